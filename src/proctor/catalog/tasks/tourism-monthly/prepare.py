@@ -1,0 +1,10 @@
+"""The monthly series of the tourism forecasting competition, with its own split."""
+
+from pathlib import Path
+
+from proctor_kit import read_competition_series, write_forecasting
+
+
+def prepare(raw: Path, public: Path, private: Path, seed: int) -> None:
+    series = read_competition_series(raw / "tcomp_data.json", period="monthly")
+    write_forecasting(series, public, private, seed=seed)
