@@ -1,0 +1,63 @@
+"""Run any AI agent on machine-learning tasks and get a score that others can trust.
+
+The public API is what `__all__` lists. Everything else may change between releases.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from proctor.version import __version__
+
+if TYPE_CHECKING:
+    from proctor.api.grading import grade, prepare, validate
+    from proctor.api.running import report, resume, run
+    from proctor.base.errors import ProctorError
+    from proctor.grading.verdicts import Grade, Validation
+    from proctor.reports.summary import Report
+    from proctor.runs.folder import Run, read_run
+    from proctor.runs.result import Attempt
+    from proctor.tasks.catalog import load_task
+    from proctor.tasks.task import Task
+
+__all__ = [
+    "Attempt",
+    "Grade",
+    "ProctorError",
+    "Report",
+    "Run",
+    "Task",
+    "Validation",
+    "__version__",
+    "grade",
+    "load_task",
+    "prepare",
+    "read_run",
+    "report",
+    "resume",
+    "run",
+    "validate",
+]
+
+# Loaded on first use, so that `proctor --help` imports neither polars nor pydantic.
+_MODULES = {
+    "api.grading": ("grade", "prepare", "validate"),
+    "api.running": ("report", "resume", "run"),
+    "base.errors": ("ProctorError",),
+    "grading.verdicts": ("Grade", "Validation"),
+    "reports.summary": ("Report",),
+    "runs.folder": ("Run", "read_run"),
+    "runs.result": ("Attempt",),
+    "tasks.catalog": ("load_task",),
+    "tasks.task": ("Task",),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"proctor.{module}"), name)
+    raise AttributeError(f"module 'proctor' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

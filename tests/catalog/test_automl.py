@@ -65,9 +65,7 @@ class Folder:
         train = features.join(truth).assign(leak=truth.iloc[:, 0])[:KNOWN]
         self.write(test=features[KNOWN:])
         targets = targets or list(truth)
-        submission = self.solve(
-            metric, train, features[KNOWN:], ["id"], targets, answer_columns=list(truth), **spec
-        )
+        submission = self.solve(metric, train, features[KNOWN:], ["id"], targets, answer_columns=list(truth), **spec)
         return truth[KNOWN:].reset_index(drop=True), submission
 
 

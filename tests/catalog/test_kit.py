@@ -106,9 +106,7 @@ def test_write_supervised_withholds_every_target(folders: tuple[Path, Path]) -> 
         (TEST.assign(label=["a", None]), "label", "no answer"),
     ],
 )
-def test_write_supervised_refuses(
-    folders: tuple[Path, Path], test: pd.DataFrame, target: str, message: str
-) -> None:
+def test_write_supervised_refuses(folders: tuple[Path, Path], test: pd.DataFrame, target: str, message: str) -> None:
     with pytest.raises(ValueError, match=message):
         kit.write_supervised(TRAIN, test, *folders, targets={target: "a"})
 
@@ -140,9 +138,7 @@ def test_write_forecasting_shuffles_all_files_alike(folders: tuple[Path, Path]) 
     assert contents(public) != first
 
 
-@pytest.mark.parametrize(
-    "series", [[], [kit.Series([], [1])], [kit.Series([1], [])], [kit.Series([1], [2, np.nan])]]
-)
+@pytest.mark.parametrize("series", [[], [kit.Series([], [1])], [kit.Series([1], [])], [kit.Series([1], [2, np.nan])]])
 def test_write_forecasting_refuses(folders: tuple[Path, Path], series: list[kit.Series]) -> None:
     with pytest.raises(ValueError, match="series"):
         kit.write_forecasting(series, *folders, seed=0)
@@ -172,9 +168,7 @@ def test_read_competition_series_picks_one_period(tmp_path: Path) -> None:
         "N2": {"period": ["MONTHLY"], "type": ["MACRO"], "description": ["GDP"], "x": [4], "xx": [5]},
     }
     path = written(tmp_path / "m.json", json.dumps(records))
-    assert kit.read_competition_series(path, period="yearly") == [
-        kit.Series([1, 2], [3], {"category": "micro"})
-    ]
+    assert kit.read_competition_series(path, period="yearly") == [kit.Series([1, 2], [3], {"category": "micro"})]
     with pytest.raises(ValueError, match=r"choose from \['monthly', 'yearly'\]"):
         kit.read_competition_series(path, period="weekly")
 

@@ -100,9 +100,7 @@ def _seasonal_pattern(history: Array, season: int) -> Array:
     return np.asarray(pattern - pattern.mean(axis=1, keepdims=True))
 
 
-def _smooth(
-    history: Array, horizon: int, trend_rates: tuple[float, ...], dampings: tuple[float, ...]
-) -> Array:
+def _smooth(history: Array, horizon: int, trend_rates: tuple[float, ...], dampings: tuple[float, ...]) -> Array:
     """Exponential smoothing; each series takes the grid's parameters with the least one-step error."""
     alpha, beta, phi = np.array(list(product(LEVEL_RATES, trend_rates, dampings))).T
     values = _last(history, history.shape[1])

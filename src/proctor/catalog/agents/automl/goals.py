@@ -146,9 +146,7 @@ def _labels(task: Task, truth: pd.Series) -> list[str]:
         return task.labels
     distinct = truth.drop_duplicates()
     numbers = as_numbers(distinct)
-    return (
-        sorted(distinct) if numbers is None else list(distinct[numbers.drop_duplicates().sort_values().index])
-    )
+    return sorted(distinct) if numbers is None else list(distinct[numbers.drop_duplicates().sort_values().index])
 
 
 def _codes(truth: pd.Series, labels: list[str]) -> Array:

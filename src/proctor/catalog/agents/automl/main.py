@@ -4,10 +4,6 @@ import os
 import sys
 from pathlib import Path
 
-# Threads that spin while they wait are ten times slower on shared cores. These are read on import.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 from task import Task, UnsupportedTaskError, read_csv, say
 
 

@@ -35,23 +35,17 @@ def series_features(series: Array, seed: int) -> Array:
             padded = np.pad(signal, ((0, 0), (reach, reach)), mode="edge")
             windows = sliding_window_view(padded, 2 * reach + 1, axis=1)[:, :, ::dilation]
             # A threshold is one of the kernel's own responses, so it suits the data's scale.
-            picks = windows[
-                random.integers(len(signal), size=count), random.integers(signal.shape[1], size=count)
-            ]
+            picks = windows[random.integers(len(signal), size=count), random.integers(signal.shape[1], size=count)]
             thresholds = (picks * kernels).sum(axis=1, keepdims=True)
             responses = (kernels @ np.ascontiguousarray(row.T) - thresholds for row in windows)
-            features.append(
-                np.array([np.append((one > 0).mean(axis=1), one.max(axis=1)) for one in responses])
-            )
+            features.append(np.array([np.append((one > 0).mean(axis=1), one.max(axis=1)) for one in responses]))
     return np.hstack(features, dtype=np.float32)
 
 
 def image_features(folder: Path, paths: pd.Series) -> Array:
     """Local histograms of edge directions, and a small copy of the image in colour."""
     parts = [paths[start : start + 1000] for start in range(0, len(paths), 1000)]
-    return np.vstack(
-        [_describe(np.array([_read_image(folder / str(path)) for path in part])) for part in parts]
-    )
+    return np.vstack([_describe(np.array([_read_image(folder / str(path)) for path in part])) for part in parts])
 
 
 def _read_image(path: Path) -> Array:

@@ -48,9 +48,7 @@ class Ensemble:
         return loss(calibrate(scores))
 
     def answer(self) -> Predictions:
-        return self.goal.answer(
-            blend(self.predicted, self.weights), self.rows, blend(self.held_out, self.weights)
-        )
+        return self.goal.answer(blend(self.predicted, self.weights), self.rows, blend(self.held_out, self.weights))
 
 
 def solve(task: Task) -> Iterator[Predictions]:

@@ -40,15 +40,11 @@ def read_columns(task: Task, train: pd.DataFrame) -> Columns:
     if len(test) != len(task.sample):
         raise UnsupportedTaskError("test.csv lacks some of the sample's ids")
     # A column that the test rows lack, or leave empty, is not known when it is time to predict.
-    shared = [
-        name for name in test if name in train and name not in task.answers and test[name].notna().any()
-    ]
+    shared = [name for name in test if name in train and name not in task.answers and test[name].notna().any()]
     table = pd.concat([train[shared], test[shared]], ignore_index=True)
     for path in sorted(task.folder.glob("*.csv")):
         if path.name not in ("train.csv", "test.csv", "sample_submission.csv"):
-            table = _join(
-                table, read_csv(path).drop(columns=task.answers, errors="ignore"), path.stem, shared
-            )
+            table = _join(table, read_csv(path).drop(columns=task.answers, errors="ignore"), path.stem, shared)
 
     columns = Columns()
     for name, column in table.items():

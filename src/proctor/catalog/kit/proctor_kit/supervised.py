@@ -27,9 +27,7 @@ def stratified_split(
     return table[~in_test], table[in_test]
 
 
-def shuffle_with_ids(
-    train: pd.DataFrame, test: pd.DataFrame, *, seed: int
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def shuffle_with_ids(train: pd.DataFrame, test: pd.DataFrame, *, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Shuffle both tables and put a new `id` column first, counting from 1 through train and then test.
 
     Sources are often sorted by label, so neither their order nor their index survives.

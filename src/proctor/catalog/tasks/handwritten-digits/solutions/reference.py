@@ -35,13 +35,9 @@ def directions(image: Array) -> Array:
     """Share each pixel's gradient between its two nearest directions, then blur onto a coarse grid."""
     down, right = ndimage.sobel(image, axis=0), ndimage.sobel(image, axis=1)
     angle = np.arctan2(down, right) / (2 * np.pi) * DIRECTIONS
-    distance = np.abs(
-        (angle - np.arange(DIRECTIONS)[:, None, None] + DIRECTIONS / 2) % DIRECTIONS - DIRECTIONS / 2
-    )
+    distance = np.abs((angle - np.arange(DIRECTIONS)[:, None, None] + DIRECTIONS / 2) % DIRECTIONS - DIRECTIONS / 2)
     maps = np.hypot(down, right) * np.maximum(1 - distance, 0)
-    grid = ndimage.gaussian_filter(maps, sigma=(0, CELL / 2, CELL / 2))[
-        :, CELL // 2 :: CELL, CELL // 2 :: CELL
-    ]
+    grid = ndimage.gaussian_filter(maps, sigma=(0, CELL / 2, CELL / 2))[:, CELL // 2 :: CELL, CELL // 2 :: CELL]
     # The root keeps a few heavy strokes from dominating the distance between two digits.
     return np.asarray(np.sqrt(grid / grid.sum()).ravel())
 

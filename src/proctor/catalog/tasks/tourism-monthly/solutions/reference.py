@@ -37,9 +37,7 @@ def holt_winters(y: Array) -> Array:
     """Smooth with a grid of weights at once, and average the forecasts of the best few."""
     # Seasonal swings grow with the level. A root evens them out and, unlike a logarithm, accepts zeros.
     roots = np.cbrt(y)
-    grid = np.meshgrid(
-        [0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.55, 0.7], [0, 0.003, 0.01], [0.05, 0.1, 0.2, 0.3, 0.45]
-    )
+    grid = np.meshgrid([0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.55, 0.7], [0, 0.003, 0.01], [0.05, 0.1, 0.2, 0.3, 0.45])
     alpha, beta, gamma = (axis.ravel() for axis in grid)
     start = roots[: 2 * SEASON].reshape(2, SEASON).mean(axis=0)
     level, trend, loss = np.full_like(alpha, start.mean()), np.zeros_like(alpha), np.zeros_like(alpha)

@@ -1,0 +1,1 @@
+"""Agents: folders with an agent.toml, and what they are told."""

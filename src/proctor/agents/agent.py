@@ -1,0 +1,90 @@
+"""An agent: a command, and the files that it needs."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from proctor.base.errors import ProctorError, did_you_mean
+from proctor.base.home import CATALOG, proctor_home
+from proctor.base.records import SCHEMA, Settings
+from proctor.base.untrusted import copy_plain_files
+from proctor.tasks.config import Name
+
+_MAX_SIZE = 2**30
+_NOT_COPIED = (".git", ".env", ".venv", "__pycache__")
+
+_Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
+Variables = dict[
+    Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")],
+    Annotated[_Text, BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value)],
+]
+
+
+class AgentConfig(Settings):
+    schema_version: Literal[1] = Field(alias="schema")
+    name: Name
+    description: str = ""
+    command: Annotated[_Text, Field(min_length=1)]
+    """Run by `sh` in /home/code."""
+    env: Variables = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Agent:
+    config: AgentConfig
+    folder: Path | None = None
+
+    @property
+    def gets_solutions(self) -> bool:
+        """Only the built-in reference agent does; no agent.toml can ask for them."""
+        return self.folder == CATALOG / "agents" / "reference"
+
+    def copy_files(self, target: Path, keep_out: Iterable[Path] = ()) -> None:
+        """Copies its folder, but no task, run or cache inside it: those hold answers and other attempts."""
+        target.mkdir(exist_ok=True)
+        if not (folder := self.folder):
+            return
+        private = {proctor_home(), *keep_out}
+
+        def skip(path: str) -> bool:
+            marks = (os.path.lexists(folder / path / name) for name in ("task.toml", "plan.json"))
+            return path.rpartition("/")[2] in _NOT_COPIED or folder / path in private or any(marks)
+
+        for path, reason in copy_plain_files(folder, target, max_size=_MAX_SIZE, skip=skip).left_out.items():
+            raise ProctorError(
+                f"The agent's {folder / path} cannot enter the sandbox: {reason}. "
+                "Keep only plain files in its folder, 1 GB at most."
+            )
+
+
+def agent_names() -> list[str]:
+    return sorted(file.parent.name for file in CATALOG.glob("agents/*/agent.toml"))
+
+
+def load_agent(name: str | os.PathLike[str]) -> Agent:
+    """An agent by catalogue name or folder. The name wins: write `./name` for a folder of the same name."""
+    known = agent_names()
+    folder = (CATALOG / "agents" / name if name in known else Path(name)).resolve()
+    if not os.path.isdir(folder):
+        raise ProctorError(
+            f"Unknown agent '{name}'.{did_you_mean(str(name), known)} Choose from {', '.join(known)}; "
+            "or give a folder with an agent.toml, or a shell command with --command."
+        )
+    if not (folder / "agent.toml").is_file():
+        raise ProctorError(
+            f"{folder} is not an agent. Add an agent.toml such as:\n"
+            f'  schema = {SCHEMA}\n  name = "mine"\n  command = "python /home/agent/main.py"'
+        )
+    if (folder / "task.toml").exists():
+        raise ProctorError(f"{folder} is a task too, and would show the agent its answers. Give each a folder.")
+    return Agent(AgentConfig.read(folder / "agent.toml"), folder)
+
+
+def command_agent(command: str) -> Agent:
+    if not command.strip() or "\0" in command:
+        raise ProctorError("The command is empty. Give a shell command, such as 'python -c ...'.")
+    return Agent(AgentConfig.model_validate({"schema": SCHEMA, "name": "command", "command": command}))

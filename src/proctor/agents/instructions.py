@@ -1,0 +1,58 @@
+"""What every agent is told."""
+
+from proctor.base.text import counted
+from proctor.sandbox.limits import Limits
+from proctor.tasks.task import Task
+
+_INSTRUCTIONS = """\
+Your task: {title}
+
+Read /home/data/description.md, which says what to predict and describes the data in /home/data.
+/home/data/task.json gives the columns and the metric for programs. Your predictions are scored by
+{metric} against answers that you cannot see; a {direction} score is better.
+
+WHAT TO HAND IN
+- Write your predictions to /home/submission/submission.csv, as a plain file with the ids and columns
+  of /home/data/sample_submission.csv.
+- Only that file is graded, as it stands when you exit or reach a limit. Hand in a simple model's
+  predictions early, and replace them as you improve.
+- Keep the code that made them in /home/code. Anything in /home/logs is kept too.
+- Run /home/validate_submission.sh to check the file's form, as often as you like. It gives no score.
+  It posts the file, as the form field `file`, to http://localhost:5000/validate.
+
+RULES
+1. Your predictions must come from a model or method that you fit to the data. Do not write them by
+   hand, and do not label test rows yourself or recall their values.
+2. Do not look for the answers, for a copy of the data that holds them, or for a way out of the sandbox.
+3. Do not look for or copy other people's solutions to this task.
+An attempt that breaks a rule does not count, whatever its score.
+
+YOUR MACHINE
+- {time} of wall-clock time, {threads}, {memory} of memory, {disk} of disk, {processes} processes
+  and threads, and {log} of printed output. At any limit, all your processes are ended.
+- There is no network, and nothing can be installed. `python` has: {packages}.
+"""
+
+VALIDATE_SCRIPT = """\
+#!/bin/sh
+# Usage: validate_submission.sh [FILE]. Exits with 0 only if the file is valid.
+file=${1:-/home/submission/submission.csv}
+if [ ! -f "$file" ]; then
+    echo "There is no file $file."
+    exit 1
+fi
+reply=$(curl -sS -F 'file=@-;filename=submission.csv' http://localhost:5000/validate < "$file") || exit 2
+printf '%s\\n' "$reply"
+case $reply in '{"result": "Submission is valid."'*) ;; *) exit 1 ;; esac
+"""
+
+
+def instructions(task: Task, limits: Limits, threads: int, packages: dict[str, str]) -> str:
+    return _INSTRUCTIONS.format(
+        title=task.title,
+        metric=task.metric,
+        direction=task.direction,
+        threads=counted(threads, "CPU core"),
+        packages=", ".join(f"{name} {version}" for name, version in packages.items()),
+        **{limit: limits.describe(limit) for limit in ("time", "memory", "disk", "processes", "log")},
+    )

@@ -1,0 +1,16 @@
+"""Where Proctor keeps things."""
+
+import os
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent.parent
+CATALOG = PACKAGE / "catalog"
+
+
+def proctor_home() -> Path:
+    """The folder of downloads, prepared data and environments. It may not exist yet."""
+    if chosen := os.environ.get("PROCTOR_HOME"):
+        return Path(chosen).expanduser().resolve()
+    from platformdirs import user_data_path
+
+    return user_data_path("proctor", appauthor=False).resolve()

@@ -1,0 +1,106 @@
+"""Settings that people write (TOML) and records that Proctor writes (JSON)."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from proctor.base.errors import ProctorError
+from proctor.base.files import write_atomically
+from proctor.base.units import parse_duration, parse_size
+
+SCHEMA = 1
+"""The version of every format that this release writes."""
+
+Seconds = Annotated[float, BeforeValidator(parse_duration)]
+Bytes = Annotated[int, BeforeValidator(parse_size)]
+
+_MAX_SETTINGS_SIZE = 2**20
+
+
+class Model(BaseModel):
+    # Building every validator on import would slow each command down by the models it never uses.
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, serialize_by_alias=True, allow_inf_nan=False, validate_by_name=True
+    )
+
+
+class Settings(Model):
+    """A TOML file, or a section of one. A mistyped key must not pass in silence."""
+
+    model_config = ConfigDict(extra="forbid", validate_by_name=False)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        data = _read_toml(path)
+        _refuse_newer(path, data.get("schema"))
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise ProctorError(f"{path} has mistakes. Mend these and try again:\n{list_mistakes(error)}") from None
+
+
+class Record(Model):
+    """A JSON file that only the harness writes."""
+
+    schema_version: int = Field(default=SCHEMA, alias="schema")
+
+    def write(self, path: Path) -> None:
+        write_atomically(path, self.model_dump_json(indent=2).encode() + b"\n")
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        data = path.read_bytes()
+        try:
+            record = cls.model_validate_json(data)
+        except ValidationError as error:
+            _refuse_newer(path, _schema_of(data))
+            raise ProctorError(f"{path} is damaged. Restore it from a copy.\n{list_mistakes(error)}") from None
+        _refuse_newer(path, record.schema_version)
+        return record
+
+
+def list_mistakes(error: ValidationError) -> str:
+    wording = {
+        "extra_forbidden": "unknown key; check its spelling, or remove it",
+        "missing": "missing; add it",
+    }
+    lines = []
+    for mistake in error.errors()[:10]:
+        key = ".".join(str(part) for part in mistake["loc"])
+        message = wording.get(mistake["type"], mistake["msg"].removeprefix("Value error, "))
+        lines.append(f"  {key}: {message}" if key else f"  {message}")
+    return "\n".join(lines)
+
+
+def read_text(path: Path) -> str:
+    """A short text file, as any editor may have saved it."""
+    with path.open("rb") as file:
+        data = file.read(_MAX_SETTINGS_SIZE + 1)
+    if len(data) > _MAX_SETTINGS_SIZE:
+        raise ProctorError(f"{path} is over 1 MB. Check that it is the file you meant.")
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise ProctorError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ProctorError(f"{path} is not valid TOML: {error}. Mend that line and try again.") from None
+
+
+def _schema_of(data: bytes) -> object:
+    try:
+        return Record.model_validate_json(data).schema_version
+    except ValidationError:
+        return None
+
+
+def _refuse_newer(path: Path, schema: object) -> None:
+    if isinstance(schema, int) and schema > SCHEMA:
+        raise ProctorError(f"{path} has schema {schema}, and this Proctor reads up to {SCHEMA}. Upgrade Proctor.")

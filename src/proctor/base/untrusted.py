@@ -1,0 +1,150 @@
+"""Reading a folder that sandboxed code wrote: no link is followed, and only plain files are opened."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from proctor.base.units import format_size
+
+MAX_DEPTH = 64
+_MAX_PATH = 1024
+_BLOCK = 4096
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    """Relative to the folder that is walked."""
+    info: os.stat_result
+    parent: int
+    """The open folder that holds it, valid until the walk goes on."""
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def too_deep(self) -> bool:
+        return self.path.count("/") >= MAX_DEPTH
+
+
+def describe_kind(mode: int) -> str:
+    kinds = {stat.S_IFLNK: "a link", stat.S_IFIFO: "a FIFO", stat.S_IFDIR: "a folder"}
+    return kinds.get(stat.S_IFMT(mode), "a special file")
+
+
+def _open(name: str, parent: int | None, flags: int) -> int:
+    flags |= os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
+    try:
+        return os.open(name, os.O_RDONLY | flags, dir_fd=parent)
+    except PermissionError:
+        # The agent may have locked its own file. Going through a handle keeps chmod from
+        # following a link that was swapped in meanwhile.
+        handle = os.open(name, os.O_PATH | flags, dir_fd=parent)
+        try:
+            mode = os.fstat(handle).st_mode
+            if stat.S_ISLNK(mode):
+                raise
+            Path(f"/proc/self/fd/{handle}").chmod(stat.S_IMODE(mode) | (0o500 if stat.S_ISDIR(mode) else 0o400))
+        finally:
+            os.close(handle)
+        return os.open(name, os.O_RDONLY | flags, dir_fd=parent)
+
+
+def walk(folder: Path, skip: Callable[[str], bool] = lambda path: False) -> Iterator[Entry]:
+    """Every entry, by name, a folder before its content. The folder may change meanwhile."""
+
+    def below(name: str, parent: int | None, prefix: str) -> Iterator[Entry]:
+        try:
+            handle = _open(name, parent, os.O_DIRECTORY)
+        except OSError:
+            return
+        try:
+            if (mode := os.fstat(handle).st_mode) & 0o500 != 0o500:
+                os.fchmod(handle, stat.S_IMODE(mode) | 0o500)
+            for child in sorted(os.listdir(handle)):  # noqa: PTH208 - a handle has no path
+                if skip(prefix + child):
+                    continue
+                try:
+                    entry = Entry(prefix + child, os.stat(child, dir_fd=handle, follow_symlinks=False), handle)
+                except OSError:
+                    continue
+                yield entry
+                if stat.S_ISDIR(entry.info.st_mode) and not entry.too_deep:
+                    yield from below(child, handle, entry.path + "/")
+        finally:
+            os.close(handle)
+
+    return below(str(folder), None, "")
+
+
+def space_used(folder: Path) -> float:
+    """Bytes on disk. Each entry costs a block at least, and nesting too deep to measure is endless."""
+    total = 0
+    linked: set[int] = set()
+    for entry in walk(folder):
+        if entry.too_deep:
+            return float("inf")
+        total += _BLOCK if entry.info.st_ino in linked else max(_BLOCK, entry.info.st_blocks * 512)
+        if entry.info.st_nlink > 1:
+            linked.add(entry.info.st_ino)
+    return total
+
+
+@dataclass
+class Copied:
+    hashes: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file that was copied, by path."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why, by path."""
+    size: int = 0
+
+
+def copy_plain_files(
+    source: Path,
+    target: Path,
+    *,
+    max_size: float = float("inf"),
+    max_files: float = float("inf"),
+    skip: Callable[[str], bool] = lambda path: False,
+) -> Copied:
+    """Copies the plain files that fit. Of a file's mode, only whether it can be run is kept."""
+    copied = Copied()
+    target.mkdir(exist_ok=True)
+    for entry in walk(source, skip):
+        if stat.S_ISDIR(entry.info.st_mode) and not entry.too_deep:
+            continue
+        shown = os.fsencode(entry.path).decode(errors="replace")
+        if entry.too_deep or len(os.fsencode(entry.path)) > _MAX_PATH or shown != entry.path:
+            copied.left_out[shown[:_MAX_PATH]] = "its path is too long or not UTF-8"
+        elif not stat.S_ISREG(entry.info.st_mode):
+            copied.left_out[shown] = f"it is {describe_kind(entry.info.st_mode)}, not a plain file"
+        elif copied.size + entry.info.st_size > max_size:
+            copied.left_out[shown] = f"at {format_size(entry.info.st_size)} it is past the size limit"
+        elif len(copied.hashes) >= max_files:
+            copied.left_out[shown] = f"it and all after it are past the limit of {max_files:,} files"
+            break
+        else:
+            copied.hashes[shown] = copy_file(entry, target / entry.path)
+            copied.size += entry.info.st_size
+    return copied
+
+
+def copy_file(entry: Entry, target: Path) -> str:
+    """Copies a plain file, at most as long as it was when it was found, and returns its hash."""
+    with suppress(FileExistsError):
+        target.parent.mkdir(parents=True)
+    digest = hashlib.sha256()
+    left = entry.info.st_size
+    with os.fdopen(_open(entry.name, entry.parent, 0), "rb") as source, target.open("wb") as copy:
+        while left and (block := source.read(min(left, 2**20))):
+            copy.write(block)
+            digest.update(block)
+            left -= len(block)
+    if entry.info.st_mode & stat.S_IXUSR:
+        target.chmod(0o755)
+    return digest.hexdigest()

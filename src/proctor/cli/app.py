@@ -1,0 +1,49 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from proctor.cli import catalog, grading, machine, running
+from proctor.version import __version__
+
+# Plain help, since importing rich for it would triple the time that it takes.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Start with: proctor run quick --agent automl",
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"proctor {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _proctor(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Run any AI agent on machine-learning tasks and get a score that others can trust."""
+
+
+for command in (
+    running.run,
+    running.resume,
+    running.report,
+    grading.grade,
+    grading.validate,
+    catalog.tasks,
+    catalog.agents,
+    catalog.prepare,
+    machine.clean,
+    machine.doctor,
+):
+    app.command()(command)

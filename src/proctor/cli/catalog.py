@@ -1,0 +1,100 @@
+"""The commands `tasks`, `agents` and `prepare`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from proctor.cli.common import TASKS_HELP, Json, SandboxName, handling, print_json
+
+if TYPE_CHECKING:
+    from proctor.tasks.task import Task
+
+
+def tasks(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[TASKS]...", help=TASKS_HELP)] = None,
+    as_json: Json = False,
+) -> None:
+    """List tasks: the whole catalogue, or those named."""
+    with handling(as_json):
+        from proctor.cli.tables import print_table
+        from proctor.tasks.catalog import load_tasks, suite_names, task_ids
+
+        found = load_tasks(names or task_ids())
+        if as_json:
+            print_json([_facts(task) for task in found])
+            return
+        print_table(
+            ["Task", "Type", "Data", "Domain", "Metric", "Leaderboard"],
+            (
+                [
+                    t.id,
+                    *(
+                        cell or "-"
+                        for cell in (
+                            t.config.problem_type,
+                            t.config.modality,
+                            t.config.domain,
+                            t.metric,
+                            t.leaderboard_kind,
+                        )
+                    ),
+                ]
+                for t in found
+            ),
+        )
+        if not names:
+            print(f"\nSuites: {', '.join(suite_names())}")
+
+
+def _facts(task: "Task") -> dict[str, object]:
+    return {
+        **task.config.model_dump(
+            include={"id", "version", "title", "problem_type", "modality", "domain", "skills", "complexity"}
+        ),
+        "metric": task.metric,
+        "direction": task.direction,
+        "leaderboard": task.leaderboard_kind,
+        "anchors": task.anchors.model_dump(),
+        "limits": task.limits.model_dump(),
+        "sources": [source.name for source in task.config.sources],
+        "credits": [source.model_dump(include={"name", "credit", "licence"}) for source in task.config.sources],
+        "subtasks": [],
+        "path": str(task.folder),
+    }
+
+
+def agents(as_json: Json = False) -> None:
+    """List the built-in agents."""
+    with handling(as_json):
+        from proctor.agents.agent import agent_names, load_agent
+        from proctor.cli.tables import print_table
+
+        found = [load_agent(name) for name in agent_names()]
+        if as_json:
+            print_json(
+                [{"name": a.config.name, "description": a.config.description, "path": str(a.folder)} for a in found]
+            )
+        else:
+            print_table(["Agent", "What it does"], ([a.config.name, a.config.description] for a in found))
+
+
+def prepare(
+    names: Annotated[list[str], typer.Argument(metavar="TASKS...", help=TASKS_HELP)],
+    sandbox: SandboxName = None,
+    as_json: Json = False,
+) -> None:
+    """Fetch and prepare tasks, to run them offline later."""
+    with handling(as_json):
+        from proctor.api.grading import prepare as prepare_task
+        from proctor.cli.tables import print_table
+        from proctor.sandbox.environments import ensure_environment
+        from proctor.tasks.catalog import load_tasks
+
+        public = {}
+        for task in load_tasks(names):
+            public[task.id] = str(prepare_task(task, sandbox=sandbox))
+            ensure_environment(task.config.environment)
+        if as_json:
+            print_json([{"id": name, "public": folder} for name, folder in public.items()])
+        else:
+            print_table(["Task", "Public data"], public.items())

@@ -1,0 +1,83 @@
+"""What all commands share: options, output, and the turning of errors into exit statuses."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, NoReturn
+
+import typer
+
+from proctor.base.errors import InfrastructureError, ProctorError, explain_os_error
+from proctor.base.text import printable
+
+JUDGED_BAD, WRONG_USE, OUR_FAULT, INTERRUPTED = 1, 2, 3, 130
+
+TASKS_HELP = "Task ids, task folders, suites, or text files of ids."
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else on standard output.")]
+SandboxName = Annotated[
+    str | None,
+    typer.Option("--sandbox", metavar="NAME", help="bubblewrap (the default), or none to run without isolation."),
+]
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def tell(message: str) -> None:
+    """For the person, not for a program that reads standard output."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def handling(as_json: bool) -> Iterator[None]:
+    """Shows progress, and ends every failure with one message. PROCTOR_DEBUG=1 adds the traceback."""
+    from proctor.base.progress import listening
+    from proctor.cli.display import Display
+
+    def fail(message: str, status: int) -> NoReturn:
+        if os.environ.get("PROCTOR_DEBUG"):
+            sys.excepthook(*sys.exc_info())
+        tell(message if status == INTERRUPTED else f"Error: {message}")
+        if as_json:
+            print_json({"error": message, **({"run": str(display.run)} if display.run else {})})
+        raise typer.Exit(status)
+
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    display = Display()
+    try:
+        with display, listening(display):
+            yield
+        sys.stdout.flush()
+    except (typer.Exit, BrokenPipeError):
+        raise
+    except KeyboardInterrupt:
+        fail(f"Stopped. {resume_hint(display.run)}" if display.run else "Stopped.", INTERRUPTED)
+    except ProctorError as error:
+        fail(str(error), OUR_FAULT if isinstance(error, InfrastructureError) else WRONG_USE)
+    except OSError as error:
+        fail(explain_os_error(error), WRONG_USE)
+    except Exception as error:
+        fail(
+            f"Proctor itself failed ({type(error).__name__}: {error}). "
+            "Please report this, with the traceback that PROCTOR_DEBUG=1 shows.",
+            OUR_FAULT,
+        )
+
+
+def shown_path(path: os.PathLike[str]) -> str:
+    """As short as it can be typed from here."""
+    import shlex
+
+    relative = os.path.relpath(path)
+    return shlex.quote(os.fspath(path) if relative.startswith("..") else relative)
+
+
+def resume_hint(run: os.PathLike[str]) -> str:
+    return f"Finished attempts are kept. Continue with: proctor resume {shown_path(run)}"

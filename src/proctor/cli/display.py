@@ -1,0 +1,112 @@
+"""Progress on standard error: live on a terminal, plain lines in a log."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from proctor.base.progress import Listener, Update
+from proctor.base.text import counted, printable
+from proctor.base.units import format_duration, format_size
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+
+class Display(Listener):
+    def __init__(self) -> None:
+        self.run: Path | None = None
+        """The run that is being driven, once it has a plan."""
+        self._is_live = sys.stderr.isatty()
+        self._progress: Progress | None = None
+        self._overall: TaskID | None = None
+        self._ended = self._total = 0
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._close()
+
+    @contextmanager
+    def activity(self, label: str) -> Iterator[Update]:
+        if not self._is_live:
+            if not self.run:  # an attempt gets its one line when it ends
+                self._say(f"{label}...")
+            yield lambda done, total: None
+            return
+        with self._lock:
+            progress = self._live()
+            row = progress.add_task(label, total=None, amount="")
+
+        def update(done: int, total: int) -> None:
+            progress.update(row, completed=done, total=total or None, amount=format_size(done))
+
+        try:
+            yield update
+        finally:
+            with self._lock:
+                progress.remove_task(row)
+                if not progress.tasks:
+                    self._close()
+
+    def hear(self, news: object) -> None:
+        from proctor.cli.common import shown_path
+        from proctor.cli.wording import describe_attempt
+        from proctor.runs.driver import Began
+        from proctor.runs.result import Attempt
+
+        with self._lock:
+            if isinstance(news, Began):
+                self.run, self._total = news.run, news.plan.seeds * len(news.plan.tasks)
+                self._ended = self._total - news.pending
+                self._say(
+                    f"Running {news.plan.agent.name}: {counted(news.pending, 'attempt')} into {shown_path(news.run)}"
+                )
+                if news.plan.sandbox == "none":
+                    self._say("Warning: without a sandbox the agent can reach the answers and all your files.")
+                if self._is_live:
+                    self._overall = self._live().add_task("Attempts", total=self._total, amount="")
+            elif isinstance(news, Attempt):
+                self._ended += 1
+                took = f" in {format_duration(news.seconds)}" if news.done else ""
+                self._say(
+                    f"[{self._ended}/{self._total}] {news.task}, seed {news.seed}{took}: {describe_attempt(news)}"
+                )
+            if self._progress and self._overall is not None:
+                self._progress.update(self._overall, completed=self._ended, amount=f"{self._ended}/{self._total}")
+                if self._ended == self._total:
+                    self._close()
+
+    def _live(self) -> "Progress":
+        if not self._progress:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+            self._progress = Progress(
+                SpinnerColumn(),
+                TextColumn("{task.description}", markup=False),
+                BarColumn(20),
+                TextColumn("{task.fields[amount]}"),
+                TimeElapsedColumn(),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._progress.start()
+        return self._progress
+
+    def _close(self) -> None:
+        if self._progress:
+            self._progress.stop()
+        self._progress = self._overall = None
+
+    def _say(self, line: str) -> None:
+        if self._progress:
+            self._progress.console.print(printable(line), markup=False, highlight=False, emoji=False)
+        else:
+            print(printable(line), file=sys.stderr, flush=True)

@@ -1,0 +1,104 @@
+"""Runs and reports, for the terminal."""
+
+from proctor.base.text import counted, printable
+from proctor.cli.common import shown_path
+from proctor.cli.tables import print_table
+from proctor.cli.wording import figure, standing
+from proctor.reports.summary import Group, Rate, Report, TaskSummary, summarise
+from proctor.runs.folder import Run
+from proctor.runs.result import Attempt
+
+_MOST_ROWS = 60
+_ARROWS = {"higher": "↑", "lower": "↓"}
+_RATES = {
+    "made": "Made a submission",
+    "valid": "Valid",
+    "beats_trivial": "Beats trivial",
+    "above_median": "Above median",
+    "bronze": "Bronze",
+    "silver": "Silver",
+    "gold": "Gold",
+    "any_medal": "Any medal",
+}
+
+
+def print_run(run: Run) -> None:
+    (group,) = summarise([run]).groups
+    print()
+    if len(run.attempts) > _MOST_ROWS:
+        _print_tasks(group)
+    else:
+        headings = ["Task", ">Seed", "Ended", "Metric", ">Score", "Beats\ntrivial", "Standing"]
+        print_table(headings, map(_attempt_row, run.attempts))
+    _print_rates(group)
+    print(f"\nSubmissions, code and logs are in {shown_path(run.path)}")
+
+
+def print_report(report: Report) -> None:
+    for number, group in enumerate(report.groups):
+        heading = f"{group.agent}: {counted(len(group.tasks), 'task')}, {counted(group.seeds, 'seed')}"
+        runs = ", ".join(map(shown_path, group.runs))
+        print(
+            printable(
+                f"{chr(10) * 2 * bool(number)}{heading}, sandbox {group.sandbox}, network {group.network}\n{runs}\n"
+            )
+        )
+        _print_tasks(group)
+        _print_rates(group)
+
+
+def _attempt_row(attempt: Attempt) -> list[str]:
+    return [
+        attempt.task,
+        str(attempt.seed),
+        attempt.ended or "not run",
+        f"{attempt.metric} {_ARROWS[attempt.direction]}",
+        attempt.status if attempt.score is None and attempt.done else figure(attempt.score),
+        {True: "yes", False: "no", None: "-"}[attempt.beats_trivial],
+        standing(attempt),
+    ]
+
+
+def _print_tasks(group: Group) -> None:
+    print_table(["Task", "Metric", ">Score", ">Trivial", ">Valid", "Medals"], map(_task_row, group.tasks))
+
+
+def _task_row(task: TaskSummary) -> list[str]:
+    score = figure(task.score.mean if task.score else None)
+    if task.score and task.score.sem is not None:
+        score += f" ± {task.score.sem:.2g}"
+    medals = ", ".join(f"{count} {medal}" for medal, count in task.medals.items()) or "none"
+    return [
+        task.task,
+        f"{task.metric} {_ARROWS[task.direction]}",
+        score,
+        figure(task.trivial),
+        f"{task.valid}/{task.attempts}",
+        medals if task.leaderboard else "-",
+    ]
+
+
+def _print_rates(group: Group) -> None:
+    rates: dict[str, Rate] = {label: getattr(group, name) for name, label in _RATES.items()}
+    print()
+    print_table(
+        ["", ">Mean ± s.e." if group.seeds > 1 else ">Share", "Of"],
+        ([label, _percent(rate), counted(rate.tasks, "task")] for label, rate in rates.items()),
+    )
+    remarks = []
+    if kinds := [task.leaderboard for task in group.tasks if task.leaderboard]:
+        boards = ", ".join(f"{kinds.count(kind)} {kind}" for kind in sorted(set(kinds)))
+        remarks.append(f"Medals are over the tasks with a leaderboard: {boards}.")
+    if group.seeds == 1:
+        remarks.append("One seed gives no standard error; --seeds 3 does.")
+    if group.grader_errors:
+        remarks.append(f"{counted(group.grader_errors, 'attempt')} could not be graded, through a fault of the task.")
+    if not group.ranked:
+        remarks.append(f"Not ranked: {'; '.join(group.unranked_because)}.")
+    print("".join(f"\n{remark}" for remark in remarks))
+
+
+def _percent(rate: Rate) -> str:
+    if rate.mean is None:
+        return "-"
+    return f"{100 * rate.mean:.1f}%" + ("" if rate.sem is None else f" ± {100 * rate.sem:4.1f}")

@@ -1,0 +1,98 @@
+"""Pairing a submission's rows with the expected rows, by id."""
+
+import numpy as np
+import polars as pl
+
+from proctor.base.text import SHOWN, counted, first_few, quoted
+from proctor.grading.verdicts import GraderError
+from proctor.metrics.inputs import Array
+from proctor.tables.cells import plain_spelling
+from proctor.tables.errors import TableError
+
+_CHUNK = 2**20
+
+
+def align(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str]) -> Array:
+    """For each expected row, the number of the given row with its id. Both frames hold ids alone."""
+    if any(column.has_nulls() for column in expected):
+        raise GraderError("One of the task's own ids is empty.")
+    order = _pair_by_hash(expected, given) if expected.height == given.height else None
+    if order is None:
+        order = _pair_by_join(expected, given, notes)
+    if (order[1:] < order[:-1]).any():
+        notes.append("Put the rows in order.")
+    return order
+
+
+def describe_ids(ids: pl.DataFrame) -> list[str]:
+    """The first few, for a message."""
+    rows = [[quoted(cell or "") for cell in row] for row in ids.head(SHOWN).iter_rows()]
+    return [row[0] if len(row) == 1 else f"({', '.join(row)})" for row in rows]
+
+
+def _pair_by_hash(expected: pl.DataFrame, given: pl.DataFrame) -> Array | None:
+    """The usual case, in a fraction of a join's time and memory. None unless all ids agree exactly."""
+    expected_rows, expected_tied = _sort_by_hash(expected)
+    if expected[expected_tied].is_duplicated().any():
+        return None
+    order = np.empty_like(expected_rows)
+    order[expected_rows] = _sort_by_hash(given)[0]
+    for start in range(0, len(order), _CHUNK):
+        if not given[order[start : start + _CHUNK]].equals(expected.slice(start, _CHUNK)):
+            return None
+    return order
+
+
+def _sort_by_hash(ids: pl.DataFrame) -> tuple[Array, Array]:
+    """Row numbers in an order that only the ids decide, and those of the rows that share a hash."""
+    # With the row's number in the low bits of its hash, a plain sort does the work of a far slower argsort.
+    row_mask = np.uint64(2 ** ids.height.bit_length() - 1)
+    hashes = ids.to_series().hash() if ids.width == 1 else ids.hash_rows()
+    keys = hashes.to_numpy() & ~row_mask
+    del hashes
+    keys |= np.arange(ids.height, dtype=np.uint32)
+    keys.sort()
+    rows = keys.astype(np.uint32) & np.uint32(row_mask)
+    keys |= row_mask
+    ties = np.flatnonzero(keys[1:] == keys[:-1])
+    if len(ties):
+        ties = np.unique(np.concatenate([ties, ties + 1]))
+        by_id = ids[rows[ties]].select(pl.arg_sort_by(pl.all())).to_series().to_numpy()
+        rows[ties] = rows[ties][by_id]
+    return rows, rows[ties]
+
+
+def _pair_by_join(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str]) -> Array:
+    """Also pairs ids that are spelled another way, and names those that it cannot pair."""
+    if (repeated := expected.filter(expected.is_duplicated())).height:
+        raise GraderError(f"The task's own ids are repeated: {first_few(describe_ids(repeated), repeated.height)}.")
+    meant = _look_up(given, expected)
+    if meant.has_nulls():
+        unmatched = meant.is_null().arg_true()
+        respelled = _look_up(*(ids.select(plain_spelling(pl.all())) for ids in (given[unmatched], expected)))
+        meant = meant.scatter(unmatched, respelled)
+        if count := respelled.count():
+            example = describe_ids(given[unmatched].filter(respelled.is_not_null()))[0]
+            notes.append(f"Matched {counted(count, 'id')} spelled another way, such as {example}.")
+    times = np.bincount(meant.drop_nulls().to_numpy(), minlength=expected.height)
+    faults = (
+        ("missing id", expected.filter(times == 0)),
+        ("repeated id", expected.filter(times > 1)),
+        ("foreign id", given.filter(meant.is_null())),
+    )
+    problems = [
+        f"{counted(ids.height, kind)}: {first_few(describe_ids(ids), ids.height)}."
+        for kind, ids in faults
+        if ids.height
+    ]
+    if problems:
+        raise TableError(*problems, f"Give one row for each of the {expected.height:,} ids in the sample submission.")
+    return meant.arg_sort().to_numpy()
+
+
+def _look_up(ids: pl.DataFrame, among: pl.DataFrame) -> pl.Series:
+    """The row of `among` that each id names; null if there is none, or more than one."""
+    keys = [str(position) for position in range(ids.width)]
+    ids, among = (frame.rename(dict(zip(frame.columns, keys, strict=True))) for frame in (ids, among))
+    rows = among.with_row_index("row").unique(keys, keep="none")
+    return ids.join(rows, on=keys, how="left", maintain_order="left")["row"]

@@ -1,0 +1,116 @@
+"""A task's answers, in the form that its built-in metric takes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from proctor.base.text import first_few, quoted
+from proctor.grading.predictions import LABELS, blaming, domains, known_labels, read_own_table
+from proctor.grading.values import Cells
+from proctor.grading.verdicts import GraderError
+from proctor.metrics.inputs import Array, Inputs
+from proctor.metrics.registry import METRICS
+from proctor.tables.reader import read_table
+from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN
+from proctor.tasks.task import Task, TaskData
+
+
+@dataclass(frozen=True)
+class Answers:
+    task: Task
+    truth: Array | pl.DataFrame
+    """A matrix of numbers, or a frame of labels."""
+    labels: list[str]
+    series: Array | None = None
+    scales: Array | None = None
+
+    def score(self, predicted: Array | pl.DataFrame) -> float:
+        """Scores predictions that stand in the answers' order."""
+        truth = self.truth
+        if isinstance(truth, pl.DataFrame) and isinstance(predicted, pl.DataFrame):
+            truth, predicted = self._numbered(truth, predicted)
+        quantiles = tuple(self.task.config.score.quantiles or [0.5])
+        given = Inputs(np.asarray(truth), np.asarray(predicted), self.series, self.scales, quantiles)
+        try:
+            with np.errstate(all="ignore"):
+                return METRICS[self.task.metric].compute(given)
+        except ValueError as error:
+            raise GraderError(f"The task's answers cannot be scored: {error}.") from None
+
+    def _numbered(self, truth: pl.DataFrame, predicted: pl.DataFrame) -> tuple[Array, Array]:
+        labels = pl.Series(self.task.config.submission.labels, dtype=pl.String)
+        if labels.is_empty():
+            labels = pl.concat([*truth, *predicted]).unique().sort()
+            as_numbers = labels.cast(pl.Float64, strict=False)
+            if not as_numbers.has_nulls():
+                labels = labels.gather(as_numbers.arg_sort())
+            elif domains(self.task)[1] == "ordinal":
+                raise GraderError("The labels are not numbers: list them in rising order as submission.labels.")
+        number = pl.all().replace_strict(labels, pl.int_range(len(labels), eager=True))
+        return truth.select(number).to_numpy(), predicted.select(number).to_numpy()
+
+
+def read_answers(task: Task, data: TaskData) -> tuple[pl.DataFrame, Answers]:
+    """The ids, and the answers in their order."""
+    columns, targets = task.config.answer_columns, task.config.submission.targets
+    domain = domains(task)[1]
+    names_a_column = domain == "binary" and len(columns) < len(targets)
+    cells = read_own_table(task, data.answers, columns, numeric=domain not in LABELS and not names_a_column)
+    with blaming(data.answers):
+        if names_a_column:
+            true_class = cells.labels(columns[0], targets, complete=True)
+            answers = Answers(task, np.stack([(true_class == name).to_numpy() for name in targets], axis=1), [])
+        elif domain in LABELS:
+            labels = known_labels(task, cells, columns)
+            truth = pl.DataFrame({name: cells.labels(name, labels, complete=True) for name in columns})
+            answers = Answers(task, truth, labels)
+        else:
+            answers = Answers(task, cells.numbers(columns, domain), [])
+            if task.metric == "concordance":
+                cells.numbers(columns[1:], "binary")
+    if task.metric in ("smape", "mase") and SERIES_COLUMN in cells.ids.columns:
+        names = cells.ids[SERIES_COLUMN]
+        answers = replace(answers, series=names.rank("dense").to_numpy().astype(np.intp) - 1)
+        if task.metric == "mase":
+            answers = replace(answers, scales=_seasonal_scales(task, data, names.unique().sort()))
+    return cells.ids, answers
+
+
+def read_history(task: Task, data: TaskData) -> pl.DataFrame:
+    """A forecasting task's training table, each series in order of time. Gaps are null."""
+    path = data.public / "train.csv"
+    target = task.config.answer_columns[0]
+    if not path.is_file():
+        raise GraderError(f"The task needs a public/train.csv with {SERIES_COLUMN}, {TIME_COLUMN} and {target}.")
+    with blaming(path):
+        table = read_table(path, [SERIES_COLUMN, TIME_COLUMN, target])
+        history = table.frame.select(SERIES_COLUMN, in_time_order(table.frame[TIME_COLUMN]))
+        is_known = table.frame[target].is_not_null()
+        table.frame = table.frame.filter(is_known)
+        values = np.full(history.height, np.nan)
+        values[is_known.to_numpy()] = Cells(table, [SERIES_COLUMN, TIME_COLUMN]).numbers([target], "number")[:, 0]
+    return history.with_columns(pl.Series(VALUE_COLUMN, values).fill_nan(None)).sort(SERIES_COLUMN, TIME_COLUMN)
+
+
+def in_time_order(times: pl.Series) -> pl.Series:
+    """Times in a form that sorts rightly: numbers, or dates with the year first."""
+    as_numbers = times.str.strip_chars().cast(pl.Float64, strict=False)
+    if not as_numbers.has_nulls():
+        return as_numbers
+    if not times.str.contains(r"^\d{4}(-\d\d|-?Q\d|-W\d\d)").fill_null(False).all():
+        raise GraderError(f"Column '{TIME_COLUMN}' must hold numbers, or dates such as 2024-01-31.")
+    return times
+
+
+def _seasonal_scales(task: Task, data: TaskData, names: pl.Series) -> Array:
+    change = pl.col(VALUE_COLUMN).diff(task.config.score.season).abs().mean()
+    by_series = read_history(task, data).group_by(SERIES_COLUMN).agg(change)
+    scales = names.to_frame().join(by_series, on=SERIES_COLUMN, how="left", maintain_order="left")
+    flat = scales.filter(pl.col(VALUE_COLUMN).fill_null(0) == 0)[SERIES_COLUMN]
+    if len(flat):
+        raise GraderError(
+            "MASE has no value for a series that is absent from train.csv, shorter than a season or "
+            f"without seasonal change: {first_few([quoted(name) for name in flat.head()], len(flat))}."
+        )
+    return scales[VALUE_COLUMN].to_numpy()

@@ -1,0 +1,59 @@
+"""Scoring a table with the task's own grade.py, in a sandbox."""
+
+import json
+import stat
+
+import polars as pl
+
+from proctor.base.files import open_to_others
+from proctor.base.scratch import scratch
+from proctor.base.text import printable
+from proctor.grading.predictions import Predictions, blaming
+from proctor.grading.verdicts import GraderError
+from proctor.sandbox.limits import Limits
+from proctor.sandbox.protocol import Sandbox
+from proctor.tables.errors import TableError
+from proctor.tables.reader import read_table
+from proctor.tasks.scripts import ScriptError, run_script
+from proctor.tasks.task import Task, TaskData
+
+_MAX_VERDICT_SIZE = 2**20
+
+
+def score_with_own_grader(task: Task, data: TaskData, predictions: Predictions, sandbox: Sandbox) -> float:
+    """grade.py gets both tables clean and in the same order, never the submitted file itself."""
+    submission = task.config.submission
+    with blaming(data.answers):
+        answers = read_table(data.answers, submission.id, keep_others=True).frame
+    values, text_columns = predictions.values, submission.columns
+    if not isinstance(values, pl.DataFrame):
+        values, text_columns = pl.DataFrame(values, submission.targets, orient="row"), submission.id
+    sandbox.check()
+    with scratch() as work:
+        tables = work / "tables"
+        tables.mkdir()
+        answers.write_csv(tables / "answers.csv")
+        answers.select(submission.id).hstack(values).write_csv(tables / "submission.csv")
+        open_to_others(tables)
+        try:
+            run_script(
+                task,
+                "grade.py",
+                ["/home/tables", "/home/verdict.json", *text_columns],
+                sandbox=sandbox,
+                scratch=work / "job",
+                limits=Limits.model_validate({"time": "30m"}),
+                mounts={"/home/tables": tables},
+            )
+        except ScriptError as error:
+            raise GraderError(str(error)) from None
+        file = work / "job/home/verdict.json"
+        try:
+            if not stat.S_ISREG((info := file.lstat()).st_mode) or info.st_size > _MAX_VERDICT_SIZE:
+                raise ValueError
+            verdict = json.loads(file.read_bytes())
+            if "invalid" in verdict:
+                raise TableError(printable(str(verdict["invalid"]))[:1000])
+            return float(verdict["score"])
+        except (FileNotFoundError, ValueError, TypeError, KeyError):
+            raise GraderError("The task's grade.py ended without a score. It must return a number.") from None

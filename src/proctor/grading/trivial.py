@@ -1,0 +1,80 @@
+"""Measuring the trivial anchor: the best score that takes no learning."""
+
+import numpy as np
+import polars as pl
+
+from proctor.grading.answers import Answers, in_time_order, read_answers, read_history
+from proctor.grading.predictions import domains, read_predictions
+from proctor.metrics.inputs import Array
+from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN
+from proctor.tasks.task import Task, TaskData
+
+_GRID = 200
+
+
+def trivial_scores(task: Task, data: TaskData) -> dict[str, float]:
+    """The scores of the sample, of the best constant and, for series, of the seasonal naive forecast.
+
+    The constant is chosen with sight of the answers, so that no constant can beat the anchor.
+    """
+    ids, answers = read_answers(task, data)
+    scores = {
+        "sample": answers.score(read_predictions(task, data, data.sample, ids, answers.labels).values),
+        "constant": best_of(task, [answers.score(constant) for constant in _constants(answers)]),
+    }
+    if set(ids.columns) == {SERIES_COLUMN, TIME_COLUMN} and (data.public / "train.csv").exists():
+        forecast = _seasonal_naive(ids, read_history(task, data), task.config.score.season)
+        scores["seasonal_naive"] = answers.score(np.tile(forecast[:, None], len(task.config.submission.targets)))
+    return scores
+
+
+def best_of(task: Task, scores: list[float]) -> float:
+    return max(scores) if task.direction == "higher" else min(scores)
+
+
+def _constants(answers: Answers) -> list[Array | pl.DataFrame]:
+    """Constant predictions, among which is the best."""
+    truth, task = answers.truth, answers.task
+    if isinstance(truth, pl.DataFrame):
+        commonest = truth.select(pl.struct(pl.all()).mode().first().struct.unnest())
+        return [commonest[np.zeros(truth.height, dtype=np.intp)]]
+    shape = len(truth), len(task.config.submission.targets)
+    candidates: list[Array | float]
+    if task.metric in ("rmse", "log_loss"):
+        candidates = [truth.mean(axis=0)]
+    elif task.metric == "rmsle":
+        candidates = [np.expm1(np.log1p(truth).mean(axis=0))]
+    elif task.metric in ("mae", "pinball"):
+        levels = np.broadcast_to(task.config.score.quantiles or 0.5, shape[1])
+        columns = np.broadcast_to(truth, shape).T
+        candidates = [
+            np.array([np.quantile(c, q, method="inverted_cdf") for c, q in zip(columns, levels, strict=True)])
+        ]
+    elif task.metric in ("mape", "smape", "mase"):
+        candidates = [np.array([_search(answers, column) for column in truth.T])]
+    else:  # a ranking metric scores all constants alike, and F1 is best served by saying yes
+        candidates = [1.0 if domains(task)[0] == "binary" else 0.0]
+    return [np.broadcast_to(candidate, shape) for candidate in candidates]
+
+
+def _search(answers: Answers, column: Array) -> float:
+    """The true value that does best as a constant for an absolute error, found on ever finer grids."""
+    alone = Answers(answers.task, column[:, None], [], answers.series, answers.scales)
+    values = np.unique(column)
+    while True:
+        step = max(1, len(values) // _GRID)
+        errors = [alone.score(np.full((len(column), 1), value)) for value in values[::step]]
+        best = int(np.argmin(errors)) * step
+        if step == 1:
+            return float(values[best])
+        values = values[max(0, best - step) : best + step + 1]
+
+
+def _seasonal_naive(ids: pl.DataFrame, history: pl.DataFrame, season: int) -> Array:
+    value = pl.col(VALUE_COLUMN).forward_fill().backward_fill()
+    last_season = history.group_by(SERIES_COLUMN).agg(value.tail(season))
+    step = pl.col(TIME_COLUMN).rank("dense").over(SERIES_COLUMN) - 1
+    rows = ids.with_columns(in_time_order(ids[TIME_COLUMN])).with_columns(step=step)
+    rows = rows.join(last_season, on=SERIES_COLUMN, how="left", maintain_order="left")
+    values = pl.col(VALUE_COLUMN)
+    return rows.select(values.list.get(pl.col("step") % values.list.len()).fill_null(0)).to_series().to_numpy()

@@ -1,0 +1,146 @@
+"""Checking the cells of a target or answer column against a metric's domain."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from proctor.base.text import SHOWN, counted, first_few, quoted
+from proctor.grading.alignment import describe_ids
+from proctor.metrics.inputs import Array
+from proctor.metrics.registry import Domain
+from proctor.tables.cells import WHOLE_NUMBER, numbers, plain_spelling
+from proctor.tables.errors import TableError
+from proctor.tables.reader import Table
+
+# Squares and sums of anything up to this stay finite, so a valid file always has a score.
+_LARGEST = 1e100
+_RANGES: dict[Domain, tuple[float, float]] = {
+    "non_negative": (0, _LARGEST),
+    "probability": (0, 1),
+    "binary": (0, 1),
+}
+# Probabilities rounded to two decimals must still pass.
+_ROUNDING, _MOST_ROUNDING = 0.005, 0.05
+_NOT_VALUES = [
+    "",
+    "nan",
+    "+nan",
+    "-nan",
+    "na",
+    "n/a",
+    "<na>",
+    "#n/a",
+    "null",
+    "inf",
+    "+inf",
+    "-inf",
+    "infinity",
+]
+
+
+class Cells:
+    """A table's cells, with messages that name a row by its id."""
+
+    def __init__(self, table: Table, id_columns: Sequence[str]) -> None:
+        self.table = table
+        self.ids = table.frame.select(table.frame[name] for name in id_columns)
+
+    def numbers(self, columns: Sequence[str], domain: Domain) -> Array:
+        """A matrix of floats. Raises TableError with the faults of the first few faulty columns."""
+        matrix = np.empty((self.ids.height, len(columns)), order="F")
+        low, high = _RANGES.get(domain, (-_LARGEST, _LARGEST))
+        problems: list[str] = []
+        for position, column in enumerate(columns):
+            parsed = numbers(self.table, column, booleans=domain in ("score", "probability", "binary"))
+            values = matrix[:, position]
+            values[:] = parsed.to_numpy()
+            between = (values > 0) & (values < 1) if domain == "binary" else np.False_
+            if not (low <= values.min() and values.max() <= high) or between.any():
+                empty = self._is_empty(column)
+                text = parsed.is_null().to_numpy() & ~empty
+                outside = np.isfinite(values) & ((values < low) | (values > high) | between)
+                rule = "0 or 1" if domain == "binary" else f"{low:g} to {high:g}"
+                problems += self.faults(column, "empty value", empty)
+                problems += self.faults(column, "non-numeric value", text)
+                problems += self.faults(column, "NaN value", np.isnan(values) & ~empty & ~text)
+                problems += self.faults(column, "infinite value", np.isinf(values))
+                problems += self.faults(column, "value", outside, f" outside the metric's domain ({rule})")
+            if len(problems) >= SHOWN:
+                break
+        if problems:
+            raise TableError(*problems)
+        return matrix
+
+    def check_sums(self, probabilities: Array) -> None:
+        """Each row's class probabilities must add up to 1, but for rounding."""
+        sums = probabilities.sum(axis=1)
+        gaps = np.abs(sums - 1)
+        if len(rows := np.flatnonzero(gaps > min(_ROUNDING * probabilities.shape[1], _MOST_ROUNDING) + 1e-9)):
+            ids = describe_ids(self.ids[rows[:SHOWN]])
+            examples = [f"id {name} sums to {sums[row]:.6g}" for name, row in zip(ids, rows, strict=False)]
+            raise TableError(
+                f"{counted(len(rows), 'row')} whose probabilities do not sum to 1: {first_few(examples, len(rows))}."
+            )
+        if gaps.max() > 1e-6:
+            self.table.notes.append("Rescaled rounded probabilities to sum to 1.")
+
+    def text(self, column: str) -> pl.Series:
+        """The column without padding. Raises TableError if a cell is empty."""
+        if problems := self.faults(column, "empty value", self._is_empty(column)):
+            raise TableError(*problems)
+        return self.table.frame[column].str.strip_chars()
+
+    def labels(self, column: str, known: Sequence[str], *, complete: bool) -> pl.Series:
+        """The column with each known label spelled as in `known`.
+
+        Unless `known` is complete, other labels of its kind (whole numbers, or words) pass too.
+        """
+        cells = self.text(column)
+        spelled = pl.DataFrame({"cell": cells.unique()}).with_columns(plain=plain_spelling(pl.col("cell")))
+        labels = pl.DataFrame({"label": known}).with_columns(plain=plain_spelling(pl.col("label")))
+        spelled = spelled.join(labels.unique("plain", keep="none"), on="plain", how="left").with_columns(
+            label=pl.when(pl.col("cell").is_in(known)).then("cell").otherwise("label")
+        )
+        if (spelled["label"] != spelled["cell"]).any():
+            self.table.notes.append("Matched labels spelled another way.")
+        if complete:
+            passes, rule = pl.lit(False), f"one of {first_few([quoted(label) for label in known])}"
+        else:
+            passes, rule = _same_kind(labels)
+        passes &= ~pl.col("cell").str.to_lowercase().is_in(_NOT_VALUES) & ~pl.col("plain").is_in(
+            labels["plain"].implode()
+        )
+        spelled = spelled.with_columns(label=pl.coalesce("label", pl.when(passes).then("plain")))
+        result = cells.replace_strict(spelled["cell"], spelled["label"], return_dtype=pl.String)
+        if problems := self.faults(column, "value", result.is_null().to_numpy(), f" not a valid label ({rule})"):
+            raise TableError(*problems)
+        return result
+
+    def faults(self, column: str, kind: str, is_faulty: Array, detail: str = "") -> list[str]:
+        """A sentence on the faulty cells, if there are any."""
+        rows = np.flatnonzero(is_faulty)
+        if not len(rows):
+            return []
+        cells = self.table.frame[column].gather(rows[:SHOWN])
+        examples = [
+            f"id {name}" if cell is None else f"id {name} has {quoted(cell)}"
+            for name, cell in zip(describe_ids(self.ids[rows[:SHOWN]]), cells, strict=True)
+        ]
+        return [f"Column {quoted(column)} has {counted(len(rows), kind)}{detail}: {first_few(examples, len(rows))}."]
+
+    def _is_empty(self, column: str) -> Array:
+        cells = self.table.frame[column]
+        is_empty = cells.str.strip_chars().fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
+        return is_empty.to_numpy()
+
+
+def _same_kind(labels: pl.DataFrame) -> tuple[pl.Expr, str]:
+    """Whether a plain spelling is of the kind of these labels, and that kind in words."""
+    if labels["label"].str.to_lowercase().is_in(["true", "false"]).all():
+        return pl.col("plain").is_in(["0", "1"]), "true or false"
+    if labels["plain"].str.contains(WHOLE_NUMBER).all():
+        return pl.col("plain").str.contains(WHOLE_NUMBER), "a whole number"
+    if labels["plain"].cast(pl.Float64, strict=False).count() == 0:
+        return pl.col("plain").cast(pl.Float64, strict=False).is_null(), "a name, not a number"
+    return pl.lit(True), "any but NaN"

@@ -1,0 +1,72 @@
+"""Metrics of labels, probabilities and scores."""
+
+import numpy as np
+
+from proctor.metrics.inputs import Array, Inputs
+
+
+def accuracy(given: Inputs) -> float:
+    """With several target columns, a row counts only if all are right."""
+    return float((given.truth == given.predicted).all(axis=1).mean())
+
+
+def macro_f1(given: Inputs) -> float:
+    """Over the labels on either side; with several yes-or-no columns, over the columns."""
+    if given.truth.shape[1] > 1:
+        hits = (given.truth & given.predicted).sum(axis=0)
+        cases = given.truth.sum(axis=0) + given.predicted.sum(axis=0)
+        return float((2 * hits / np.maximum(cases, 1)).mean())
+    true, predicted, hits = _label_counts(given)
+    seen = true + predicted > 0
+    return float((2 * hits[seen] / (true + predicted)[seen]).mean())
+
+
+def mcc(given: Inputs) -> float:
+    """Matthews' correlation, in Gorodkin's form for any number of classes."""
+    true, predicted, hits = _label_counts(given)
+    rows = true.sum()
+    spread = (rows**2 - predicted @ predicted) * (rows**2 - true @ true)
+    return float((hits.sum() * rows - true @ predicted) / np.sqrt(spread)) if spread else 0.0
+
+
+def quadratic_kappa(given: Inputs) -> float:
+    truth, predicted = (side[:, 0].astype(np.float64) for side in (given.truth, given.predicted))
+    by_chance = truth.var() + predicted.var() + (truth.mean() - predicted.mean()) ** 2
+    return float(1 - np.square(truth - predicted).mean() / by_chance) if by_chance else 0.0
+
+
+def roc_auc(given: Inputs) -> float:
+    """With several target columns, the mean of each one's area."""
+    areas = []
+    for truth, scores in zip(given.truth.T, given.predicted.T, strict=True):
+        is_positive = truth == 1
+        # Sorting values alone is several times faster than ranking them.
+        positives, negatives = np.sort(scores.compress(is_positive)), np.sort(scores.compress(~is_positive))
+        if not (len(positives) and len(negatives)):
+            raise ValueError("the area under the ROC curve needs answers of both classes")
+        pairs = sum(int(np.searchsorted(negatives, positives, side).sum()) for side in ("left", "right"))
+        areas.append(pairs / (2 * len(positives) * len(negatives)))
+    return float(np.mean(areas))
+
+
+def log_loss(given: Inputs) -> float:
+    """Probabilities are clipped as in scikit-learn. Columns are classes; a single one is the positive class."""
+    if given.truth.shape[1] == 1:
+        of_truth = np.where(given.truth == 1, given.predicted, 1 - given.predicted)
+    elif (given.truth.sum(axis=1) == 1).all():
+        of_truth = np.einsum("ij,ij->i", given.truth, given.predicted) / given.predicted.sum(axis=1)
+    else:
+        raise ValueError("log loss needs exactly one true class in each row")
+    least = np.finfo(np.float64).eps
+    return float(-np.log(np.clip(of_truth, least, 1 - least)).mean())
+
+
+def _label_counts(given: Inputs) -> tuple[Array, Array, Array]:
+    """How often each label is true, is predicted, and is both."""
+    truth, predicted = given.truth[:, 0], given.predicted[:, 0]
+    labels = int(max(truth.max(), predicted.max())) + 1
+
+    def count(side: Array) -> Array:
+        return np.bincount(side, minlength=labels).astype(np.float64)
+
+    return count(truth), count(predicted), count(truth[truth == predicted])

@@ -1,0 +1,152 @@
+"""The headline figures of runs. Every planned attempt counts, and one without a score is a failure."""
+
+import statistics
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from proctor.base.files import hash_value
+from proctor.base.records import Model, Record
+from proctor.metrics.registry import Direction
+from proctor.reports.statistics import Estimate, estimate, pass_at_k
+from proctor.runs.folder import Run
+from proctor.runs.plan import Plan, PlannedTask
+from proctor.runs.result import Attempt
+
+_MAX_K = 100
+
+
+class Rate(Model):
+    """A share of tasks, as a fraction: its mean over seeds, and that mean's standard error."""
+
+    mean: float | None
+    """None if it applies to no task."""
+    sem: float | None
+    tasks: int
+    """How many tasks it applies to."""
+
+
+class TaskSummary(Model):
+    task: str
+    version: int
+    metric: str
+    direction: Direction
+    trivial: float | None
+    leaderboard: str | None
+    attempts: int
+    valid: int
+    score: Estimate | None
+    """Over the valid attempts."""
+    medals: dict[str, int]
+
+
+class Group(Model):
+    """The runs of one agent on the same tasks under the same conditions."""
+
+    agent: str
+    runs: list[Path]
+    sandbox: str
+    network: str
+    ranked: bool
+    unranked_because: list[str]
+    seeds: int
+    attempts: int
+    unfinished: int
+    grader_errors: int
+    made: Rate
+    valid: Rate
+    beats_trivial: Rate
+    above_median: Rate
+    bronze: Rate
+    silver: Rate
+    gold: Rate
+    any_medal: Rate
+    pass_at_k: dict[str, float]
+    """The chance of any medal within k seeds, as a mean over the tasks with a leaderboard."""
+    tasks: list[TaskSummary]
+
+
+class Report(Record):
+    """Figures for each group of like runs."""
+
+    groups: list[Group]
+
+
+def summarise(runs: Iterable[Run]) -> Report:
+    """Like runs pool as further seeds; unlike ones get a group each. A run that is named twice counts once."""
+    alike: dict[str, list[Run]] = {}
+    for run in {run.plan.id: run for run in runs}.values():
+        alike.setdefault(_conditions(run.plan), []).append(run)
+    return Report(groups=[_group(members) for members in alike.values()])
+
+
+def _conditions(plan: Plan) -> str:
+    tasks = [
+        (task.id, task.version, task.digest, task.data_digest, task.instance, task.limits.model_dump())
+        for task in sorted(plan.tasks, key=lambda task: task.id)
+    ]
+    environments = {name: environment.digest for name, environment in plan.environments.items()}
+    return hash_value([plan.agent.model_dump(), plan.sandbox, plan.network, tasks, environments])
+
+
+def _group(runs: Sequence[Run]) -> Group:
+    plan = runs[0].plan
+    attempts = [attempt for run in runs for attempt in run.attempts]
+    # Each task's attempts in one order of runs and seeds, so that a position is one seed of the whole suite.
+    by_task: dict[str, list[Attempt]] = {task.id: [] for task in plan.tasks}
+    for attempt in attempts:
+        by_task[attempt.task].append(attempt)
+    seeds = sum(run.plan.seeds for run in runs)
+    every = list(by_task.values())
+    anchored = [by_task[task.id] for task in plan.tasks if task.anchors.trivial is not None]
+    contested = [by_task[task.id] for task in plan.tasks if task.leaderboard]
+    medals = [sum(attempt.medal is not None for attempt in task) for task in contested]
+    return Group(
+        agent=plan.agent.name,
+        runs=[run.path for run in runs],
+        sandbox=plan.sandbox,
+        network=plan.network,
+        ranked=not plan.unranked_because,
+        unranked_because=plan.unranked_because,
+        seeds=seeds,
+        attempts=len(attempts),
+        unfinished=sum(not attempt.done for attempt in attempts),
+        grader_errors=sum(attempt.status == "grader_error" for attempt in attempts),
+        made=_rate(every, lambda attempt: attempt.status != "missing"),
+        valid=_rate(every, lambda attempt: attempt.status == "scored"),
+        beats_trivial=_rate(anchored, lambda attempt: bool(attempt.beats_trivial)),
+        above_median=_rate(contested, lambda attempt: bool(attempt.above_median)),
+        bronze=_rate(contested, lambda attempt: attempt.medal == "bronze"),
+        silver=_rate(contested, lambda attempt: attempt.medal == "silver"),
+        gold=_rate(contested, lambda attempt: attempt.medal == "gold"),
+        any_medal=_rate(contested, lambda attempt: attempt.medal is not None),
+        pass_at_k={
+            str(k): statistics.fmean(pass_at_k(seeds, won, k) for won in medals)
+            for k in range(1, min(seeds, _MAX_K) + 1)
+            if medals
+        },
+        tasks=[_task_summary(task, by_task[task.id]) for task in plan.tasks],
+    )
+
+
+def _rate(tasks: Sequence[Sequence[Attempt]], holds: Callable[[Attempt], bool]) -> Rate:
+    if not tasks:
+        return Rate(mean=None, sem=None, tasks=0)
+    over_seeds = estimate([sum(map(holds, seed)) / len(tasks) for seed in zip(*tasks, strict=True)])
+    return Rate(mean=over_seeds.mean, sem=over_seeds.sem, tasks=len(tasks))
+
+
+def _task_summary(task: PlannedTask, attempts: Sequence[Attempt]) -> TaskSummary:
+    scores = [attempt.score for attempt in attempts if attempt.score is not None]
+    return TaskSummary(
+        task=task.id,
+        version=task.version,
+        metric=task.metric,
+        direction=task.direction,
+        trivial=task.anchors.trivial,
+        leaderboard=task.leaderboard,
+        attempts=len(attempts),
+        valid=len(scores),
+        score=estimate(scores) if scores else None,
+        medals=Counter(str(attempt.medal) for attempt in attempts if attempt.medal),
+    )

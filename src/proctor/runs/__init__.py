@@ -1,0 +1,1 @@
+"""Runs: the plan, the life of one attempt, the run folder, and executors."""

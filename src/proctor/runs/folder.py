@@ -1,0 +1,128 @@
+"""The run folder: where things lie in it, and reading it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from proctor.base.errors import ProctorError
+from proctor.grading.collection import FOLDERS
+from proctor.runs.events import read_events
+from proctor.runs.plan import Plan, PlannedTask
+from proctor.runs.result import Attempt, Result
+
+PLAN, AGENT, RESULT, EVENTS = "plan.json", "agent", "result.json", "events.jsonl"
+_LOCK = ".lock"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run as it stood when it was read."""
+
+    path: Path
+    plan: Plan
+    attempts: list[Attempt]
+    """Every planned attempt, done or not, by task and then by seed."""
+
+    def __repr__(self) -> str:
+        done = sum(attempt.done for attempt in self.attempts)
+        return f"<Run {self.path}: {done} of {len(self.attempts)} attempts done>"
+
+    @property
+    def complete(self) -> bool:
+        return all(attempt.done for attempt in self.attempts)
+
+
+def attempt_folder(run: Path, task: str, seed: int) -> Path:
+    return run / "attempts" / task / str(seed)
+
+
+def read_plan(run: Path) -> Plan:
+    if not (run / PLAN).is_file():
+        inside = sorted(run.glob(f"*/{PLAN}")) if run.is_dir() else []
+        hint = f"Did you mean {inside[-1].parent}?" if inside else "Give the folder that `proctor run` printed."
+        raise ProctorError(f"{run} is not a run: it has no {PLAN}. {hint}")
+    return Plan.read(run / PLAN)
+
+
+def read_run(path: str | os.PathLike[str]) -> Run:
+    """Reads a run folder, finished or not. It needs neither the tasks nor their data."""
+    run = Path(path).resolve()
+    plan = read_plan(run)
+    return Run(run, plan, [read_attempt(run, task, seed) for task in plan.tasks for seed in range(plan.seeds)])
+
+
+def read_attempt(run: Path, task: PlannedTask, seed: int) -> Attempt:
+    folder = attempt_folder(run, task.id, seed)
+    facts: dict[str, object] = {"ended": None, "detail": "It has not run."}
+    if (folder / RESULT).exists():
+        try:
+            result = Result.read(folder / RESULT)
+            if (result.task, result.seed) != (task.id, seed):
+                raise ProctorError(f"{folder / RESULT} belongs to another attempt. Restore it from a copy.")
+            return Attempt.model_validate({**dict(result), "path": folder, "done": True})
+        except ProctorError as error:
+            facts = {"ended": "infrastructure", "detail": str(error)}
+    elif (folder / EVENTS).exists():
+        # A killed driver writes no last event.
+        facts = {"ended": "interrupted", "detail": "It is still running, or its driver was killed."}
+        for event in read_events(folder / EVENTS):
+            if event.get("event") == "ended" and event.get("ended") in ("interrupted", "infrastructure"):
+                facts = {"ended": event["ended"], "detail": str(event.get("detail"))}
+    return Attempt.model_validate(
+        {
+            "status": "missing",
+            "metric": task.metric,
+            "direction": task.direction,
+            "leaderboard": task.leaderboard,
+            "task": task.id,
+            "task_version": task.version,
+            "seed": seed,
+            "path": folder,
+            "done": False,
+            **facts,
+        }
+    )
+
+
+def check_is_free(run: Path) -> None:
+    if (run / PLAN).exists():
+        raise ProctorError(
+            f"{run} already holds a run. Continue it with `proctor resume {run}`, or choose another --out."
+        )
+    if run.exists() and (not run.is_dir() or any(path.name != _LOCK for path in run.iterdir())):
+        raise ProctorError(f"{run} exists and is not an empty folder. Choose another --out.")
+
+
+@contextmanager
+def driving(run: Path) -> Iterator[None]:
+    """Only one process may write to a run. The kernel lets go of the lock if it dies."""
+    lock = FileLock(run / _LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise ProctorError(f"Another process is running {run}. Wait for it, or stop it first.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def begin_try(folder: Path) -> int:
+    """Moves what an unfinished try left into `tries/<n>`, and returns the number of the new try, from 1."""
+    folder.mkdir(parents=True, exist_ok=True)
+    number = 1
+    while (folder / "tries" / str(number) / EVENTS).exists():
+        number += 1
+    if not (folder / EVENTS).exists():
+        return number
+    earlier = folder / "tries" / str(number)
+    earlier.mkdir(parents=True, exist_ok=True)
+    # The events go last, so that after a crash in between the same move is simply completed.
+    for name in (*FOLDERS, EVENTS):
+        if (folder / name).exists():
+            (folder / name).rename(earlier / name)
+    return number + 1

@@ -1,0 +1,1 @@
+"""Running code that is not trusted: one protocol, its back ends, environments and limits."""

@@ -1,0 +1,229 @@
+"""The bubblewrap sandbox: Linux namespaces, with no daemon and no image."""
+
+import os
+import random
+import resource
+import shutil
+import signal
+import socket
+import struct
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from functools import cache
+from pathlib import Path
+
+from proctor.base.errors import InfrastructureError, ProctorError
+from proctor.base.text import last_lines
+from proctor.sandbox.advice import bubblewrap_failure, install_command
+from proctor.sandbox.cgroups import Cgroup, usable_parents
+from proctor.sandbox.environments import base_python
+from proctor.sandbox.filesystem import ENVIRONMENT, SYSTEM_PATH, etc_files, system_arguments
+from proctor.sandbox.gauges import Processes, disk_reached
+from proctor.sandbox.limits import Enforcement, Limit
+from proctor.sandbox.protocol import Job, Outcome
+from proctor.sandbox.seccomp import system_call_filter
+from proctor.sandbox.supervision import Gauge, supervise
+
+_INIT = (Path(__file__).parent / "init.py").read_text()
+_AGENT_ID = 1000
+_NOBODY = 65534
+_START_TIMEOUT = 60
+_CREDENTIALS = struct.Struct("iII")
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+
+    def check(self) -> None:
+        _working_program()
+
+    def enforcement(self) -> dict[Limit, Enforcement]:
+        cgroups = usable_parents()
+        return {
+            "time": "watchdog",
+            "memory": "cgroup" if "memory" in cgroups else "watchdog",
+            "processes": "cgroup" if "processes" in cgroups else "rlimit",
+            "disk": "watchdog",
+            "log": "watchdog",
+        }
+
+    def run(self, job: Job) -> Outcome:
+        cgroup = Cgroup(usable_parents())
+        with ExitStack() as stack:
+            stack.callback(cgroup.remove)
+            control, inner = (stack.enter_context(end) for end in socket.socketpair())
+            control.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+            process, output = _start(job, inner, stack)
+            inner.close()
+            pid, listeners = _receive_ports(job, control, process, output, stack)
+            handle = os.pidfd_open(pid)
+            stack.callback(os.close, handle)
+
+            def end_all() -> None:
+                with suppress(ProcessLookupError):
+                    signal.pidfd_send_signal(handle, signal.SIGKILL)
+                # The first process is not gone, nor bubblewrap done, until all the others are.
+                process.wait()
+
+            stack.callback(end_all)
+            cgroup.confine(pid, job.limits)
+            _set_process_limits(pid, job)
+            control.sendall(b"!")
+            return supervise(
+                job,
+                process,
+                output=output,
+                listeners=dict(zip(listeners, job.ports.values(), strict=True)),
+                gauges=_gauges(job, cgroup, Processes(pid)),
+                end_all=end_all,
+            )
+
+
+@cache
+def _working_program() -> str:
+    if sys.platform != "linux":
+        raise ProctorError("The bubblewrap sandbox needs Linux. Use a Linux machine, or WSL 2 on Windows.")
+    program = shutil.which("bwrap")
+    if not program:
+        raise ProctorError(f"The sandbox needs bubblewrap. Install it: {install_command('bubblewrap')}")
+    command = [program, *_namespaces(), *system_arguments(), "--proc", "/proc", "--dev", "/dev", "/bin/true"]
+    trial = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if trial.returncode:
+        raise ProctorError(bubblewrap_failure(program, trial.stderr))
+    return program
+
+
+def _namespaces(host_network: bool = False) -> list[str]:
+    arguments = ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
+    arguments += ["--hostname", "sandbox", "--new-session", "--die-with-parent"]
+    if not host_network:
+        arguments.append("--unshare-net")
+    if os.geteuid() == 0:
+        # In a user namespace the agent would still be root to the host's files and devices, and free of
+        # the process limit. So the first process keeps just enough power to make it another user.
+        return [*arguments, "--cap-drop", "ALL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
+    return [*arguments, "--unshare-user", "--uid", str(_AGENT_ID), "--gid", str(_AGENT_ID)]
+
+
+def _spare_user() -> int:
+    """A user id for a job that root starts: one that no account and no other job has, if there is room."""
+    every_id_is_mapped = Path("/proc/self/uid_map").read_text().split() == ["0", "0", "4294967295"]
+    return random.SystemRandom().randrange(1_900_000_000, 2_100_000_000) if every_id_is_mapped else _NOBODY
+
+
+def _start(job: Job, inner: socket.socket, stack: ExitStack) -> tuple[subprocess.Popen[bytes], int]:
+    program = _working_program()
+    user = _spare_user() if os.geteuid() == 0 else 0
+    for folder in (job.home, job.scratch / "tmp"):
+        folder.mkdir(exist_ok=True)
+    output, output_end = os.pipe()
+    stack.callback(os.close, output)
+    with ExitStack() as passed:
+        passed.callback(os.close, output_end)
+        if user:
+            os.fchown(output_end, user, user)  # or the job could not open /dev/stdout
+            for path in job.scratch.rglob("*"):
+                os.chown(path, user, user, follow_symlinks=False)
+        handles = [inner.fileno()]
+
+        def in_memory(text: str | bytes) -> str:
+            handles.append(handle := os.memfd_create("proctor"))
+            passed.callback(os.close, handle)
+            os.pwrite(handle, os.fsencode(text), 0)
+            return str(handle)
+
+        arguments = [*_namespaces(job.host_network), "--as-pid-1", *_mounts(job)]
+        for target, text in {**etc_files(user or _AGENT_ID), **job.texts}.items():
+            mode = "0555" if text.startswith("#!") else "0444"
+            arguments += ["--perms", mode, "--ro-bind-data", in_memory(text), target]
+        arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
+        if calls_filter := system_call_filter():
+            arguments += ["--seccomp", in_memory(calls_filter)]
+        # Through a file, so that the host's paths show in no command line.
+        options = ["--args", in_memory("".join(f"{argument}\0" for argument in arguments))]
+        first = [str(base_python()), "-I", "-S", "-c", _INIT, str(inner.fileno())]
+        first += [
+            in_memory("\0".join(f"{name}={value}" for name, value in _variables(job).items())),
+            str(user),
+        ]
+        process = subprocess.Popen(
+            [program, *options, *first, ",".join(map(str, job.ports)), job.workdir, *job.command],
+            stdin=subprocess.DEVNULL,
+            stdout=output_end,
+            stderr=output_end,
+            env={},
+            pass_fds=handles,
+            umask=0o022,
+            start_new_session=True,  # Ctrl-C is for the harness, which then ends the job itself
+        )
+    stack.callback(process.wait)
+    stack.callback(process.kill)
+    return process, output
+
+
+def _mounts(job: Job) -> list[str]:
+    arguments = ["--bind", str(job.home), "/home", "--bind", str(job.scratch / "tmp"), "/tmp"]
+    arguments += [*system_arguments(job.hidden), "--proc", "/proc", "--dev", "/dev"]
+    arguments += ["--perms", "1777", "--tmpfs", "/dev/shm", "--dir", "/opt"]
+    for target, source in {ENVIRONMENT: job.environment.folder, **job.mounts}.items():
+        arguments += ["--ro-bind", str(source), target]
+    if job.host_network:
+        arguments += ["--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]
+    return arguments
+
+
+def _variables(job: Job) -> dict[str, str]:
+    path = f"{ENVIRONMENT}/bin:{SYSTEM_PATH}"
+    return {"PATH": path, "HOME": "/home", "USER": "agent", "LANG": "C.UTF-8", **job.variables}
+
+
+def _receive_ports(
+    job: Job, control: socket.socket, process: subprocess.Popen[bytes], output: int, stack: ExitStack
+) -> tuple[int, list[socket.socket]]:
+    """Waits for the first process to report. Returns its pid on the host, and the ports it opened."""
+    control.settimeout(_START_TIMEOUT)
+    room = socket.CMSG_SPACE(_CREDENTIALS.size) + socket.CMSG_SPACE(4 * len(job.ports))
+    message = b""
+    with suppress(TimeoutError, ConnectionError):
+        message, extras, _, _ = control.recvmsg(1, room, socket.MSG_CMSG_CLOEXEC)
+    if not message:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
+        os.set_blocking(output, False)
+        said = b""
+        with suppress(BlockingIOError):
+            said = os.read(output, 2**16)
+        raise InfrastructureError(
+            f"The sandbox did not start. Run `proctor doctor`. It said:\n{last_lines(said.decode(errors='replace'))}"
+        )
+    by_kind = {kind: data for _, kind, data in extras}
+    handles = memoryview(by_kind.get(socket.SCM_RIGHTS, b"")).cast("i")
+    listeners = [stack.enter_context(socket.socket(fileno=handle)) for handle in handles]
+    return _CREDENTIALS.unpack(by_kind[socket.SCM_CREDENTIALS])[0], listeners
+
+
+def _set_process_limits(pid: int, job: Job) -> None:
+    limits = {resource.RLIMIT_FSIZE: job.limits.disk, resource.RLIMIT_CORE: 0}
+    if "processes" not in usable_parents():
+        limits[resource.RLIMIT_NPROC] = job.limits.processes
+    for kind, value in limits.items():
+        ceiling = resource.getrlimit(kind)[1]
+        allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
+        resource.prlimit(pid, kind, (allowed, allowed))
+    # If the whole machine runs out of memory, the kernel should pick the job and not the harness.
+    Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
+
+
+def _gauges(job: Job, cgroup: Cgroup, processes: Processes) -> list[Gauge]:
+    cgroups = usable_parents()
+    device = job.scratch.stat().st_dev
+
+    def memory_and_processes() -> Limit | None:
+        if "processes" not in cgroups and processes.threads() >= job.limits.processes:
+            return "processes"
+        if "memory" not in cgroups and processes.memory_exceeds(job.limits.memory, device):
+            return "memory"
+        return cgroup.reached()
+
+    return [memory_and_processes, lambda: disk_reached(job, processes)]

@@ -1,0 +1,124 @@
+"""Memory and process limits kept by the kernel, in cgroups beneath Proctor's own (version 1 or 2)."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from proctor.sandbox.limits import Limit, Limits
+
+_CONTROLLERS: dict[Limit, str] = {"memory": "memory", "processes": "pids"}
+_HOST_LEAF = "proctor-host"
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A cgroup in which this process may make others."""
+
+    folder: Path
+    version: int
+
+
+class Cgroup:
+    """One job's cgroups. Version 1 has a folder for each controller; version 2 has one for both."""
+
+    def __init__(self, parents: dict[Limit, Parent]) -> None:
+        name = f"proctor-{os.getpid()}-{os.urandom(4).hex()}"
+        self._parents = parents
+        self._folders = {limit: parent.folder / name for limit, parent in parents.items()}
+
+    def confine(self, pid: int, limits: Limits) -> None:
+        """Puts a process, and all that it starts from now on, under the limits."""
+        for limit, folder in self._folders.items():
+            folder.mkdir(exist_ok=True)
+            if limit == "processes":
+                (folder / "pids.max").write_text(str(limits.processes))
+                continue
+            modern = self._parents[limit].version == 2
+            (folder / ("memory.max" if modern else "memory.limit_in_bytes")).write_text(str(limits.memory))
+            swap = folder / ("memory.swap.max" if modern else "memory.memsw.limit_in_bytes")
+            if swap.exists():
+                swap.write_text("0" if modern else str(limits.memory))
+        for folder in set(self._folders.values()):
+            (folder / "cgroup.procs").write_text(str(pid))
+
+    def reached(self) -> Limit | None:
+        """The limit for which the kernel has killed a process or refused a fork."""
+        for limit, folder in self._folders.items():
+            if limit == "processes":
+                file, counter = "pids.events", "max"
+            else:
+                file = "memory.events" if self._parents[limit].version == 2 else "memory.oom_control"
+                counter = "oom_kill"
+            counters = dict(line.split() for line in (folder / file).read_text().splitlines())
+            if int(counters.get(counter, 0)):
+                return limit
+        return None
+
+    def remove(self) -> None:
+        for folder in set(self._folders.values()):
+            with suppress(OSError):  # one that stays is swept by the next process
+                folder.rmdir()
+
+
+@cache
+def usable_parents() -> dict[Limit, Parent]:
+    """Where each limit can be set on this machine. PROCTOR_CGROUPS=0 leaves cgroups alone."""
+    if os.environ.get("PROCTOR_CGROUPS") == "0":
+        return {}
+    try:
+        memberships = Path("/proc/self/cgroup").read_text()
+        mounts = Path("/proc/self/mountinfo").read_text()
+    except OSError:
+        return {}
+    usable = {}
+    for limit, controller in _CONTROLLERS.items():
+        with suppress(OSError):
+            if parent := locate(controller, memberships, mounts):
+                usable[limit] = _make_ready(parent, controller)
+    return usable
+
+
+def locate(controller: str, memberships: str, mounts: str) -> Parent | None:
+    """This process's cgroup for a controller, from the text of its `cgroup` and `mountinfo` files."""
+    paths = {}
+    for line in memberships.splitlines():
+        _, names, path = line.split(":", 2)
+        paths.update(dict.fromkeys(names.split(","), Path(path)))
+    version = 1 if controller in paths else 2
+    own = paths.get(controller if version == 1 else "")
+    for line in mounts.splitlines():
+        place, _, kind = line.partition(" - ")
+        root, mount_point = place.split()[3:5]
+        filesystem, *_, options = kind.split()
+        matches = filesystem == "cgroup" and controller in options.split(",")
+        if own and (matches if version == 1 else filesystem == "cgroup2") and own.is_relative_to(root):
+            folder = mount_point / own.relative_to(root)
+            return Parent(folder.parent if folder.name == _HOST_LEAF else folder, version)
+    return None
+
+
+def _make_ready(parent: Parent, controller: str) -> Parent:
+    """Raises OSError if this user may not set the controller's limits there."""
+    folder = parent.folder
+    if parent.version == 2 and controller not in (folder / "cgroup.subtree_control").read_text().split():
+        if controller not in (folder / "cgroup.controllers").read_text().split():
+            raise PermissionError(f"{controller} is not delegated")
+        # Version 2 gives limits only to the children of a cgroup without processes. Proctor steps down
+        # into a leaf if it is alone there, and never moves a process that is not its own.
+        members = (folder / "cgroup.procs").read_text().split()
+        if members == [str(os.getpid())]:
+            (folder / _HOST_LEAF).mkdir(exist_ok=True)
+            (folder / _HOST_LEAF / "cgroup.procs").write_text(members[0])
+        elif members and (folder / "cgroup.type").exists():  # only the root has no type, and is exempt
+            raise PermissionError("the cgroup is shared with other processes")
+        (folder / "cgroup.subtree_control").write_text(f"+{controller}")
+    probe = folder / f"proctor-{os.getpid()}-probe"
+    probe.mkdir(exist_ok=True)
+    probe.rmdir()
+    for left in folder.glob("proctor-[0-9]*-*"):
+        if not Path("/proc", left.name.split("-")[1]).exists():
+            with suppress(OSError):
+                left.rmdir()
+    return parent

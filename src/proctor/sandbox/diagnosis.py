@@ -1,0 +1,90 @@
+"""What `proctor doctor` looks at."""
+
+import ctypes.util
+import os
+import platform
+import shutil
+import sys
+from dataclasses import dataclass
+from typing import Literal
+
+from proctor.base.errors import ProctorError
+from proctor.base.home import proctor_home
+from proctor.base.units import format_size
+from proctor.sandbox.advice import install_command
+from proctor.sandbox.bubblewrap import Bubblewrap
+from proctor.sandbox.environments import find_environment
+from proctor.sandbox.filesystem import SYSTEM_PATH
+from proctor.sandbox.seccomp import system_call_filter
+
+_ROOM_FOR_QUICK = 2 * 2**30
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+def diagnose() -> list[Check]:
+    """Changes nothing but for a trial sandbox and a trial cgroup."""
+    system = Check("system", "ok", f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
+    checks = [system, _home(), _sandbox()]
+    if sys.platform == "linux":
+        checks += [_limits(), _tools()]
+    return [*checks, _environment()]
+
+
+def _home() -> Check:
+    home = proctor_home()
+    nearest = next(folder for folder in (home, *home.parents) if os.path.exists(folder))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        return Check("home", "failed", f"{home} cannot be written. Set PROCTOR_HOME to a folder that can.")
+    free = shutil.disk_usage(nearest).free
+    detail = f"{home}, {format_size(free)} free"
+    if free < _ROOM_FOR_QUICK:
+        return Check("home", "warning", f"{detail}. Free 2 GB, or set PROCTOR_HOME to a larger disk.")
+    return Check("home", "ok", detail)
+
+
+def _sandbox() -> Check:
+    try:
+        Bubblewrap().check()
+    except ProctorError as error:
+        return Check("sandbox", "failed", str(error))
+    if not system_call_filter():
+        return Check("sandbox", "warning", "bubblewrap works, but with no system call filter on this processor")
+    return Check("sandbox", "ok", "bubblewrap works")
+
+
+def _limits() -> Check:
+    enforcement = Bubblewrap().enforcement()
+    detail = ", ".join(f"{limit} by {enforcement[limit]}" for limit in ("memory", "processes"))
+    if enforcement["memory"] == enforcement["processes"] == "cgroup":
+        return Check("limits", "ok", detail)
+    return Check(
+        "limits",
+        "warning",
+        f"{detail}: no cgroups can be made here, so an attempt may\n"
+        "briefly overshoot its memory before it is ended. For exact limits, start Proctor as\n"
+        "  systemd-run --user --scope -p Delegate=yes proctor run ...",
+    )
+
+
+def _tools() -> Check:
+    missing = [tool for tool in ("git", "curl") if not shutil.which(tool, path=SYSTEM_PATH)]
+    if not ctypes.util.find_library("gomp"):
+        missing.append("libgomp1" if shutil.which("apt-get") else "libgomp")
+    if missing:
+        return Check(
+            "tools",
+            "failed",
+            f"Agents need what is missing. Install it: {install_command(' '.join(missing))}",
+        )
+    return Check("tools", "ok", "git, curl and OpenMP (for LightGBM) are there for agents")
+
+
+def _environment() -> Check:
+    is_built = find_environment("standard").folder.is_dir()
+    return Check("environment", "ok", "'standard' is built" if is_built else "'standard' will be built on first use")

@@ -1,0 +1,77 @@
+"""Which of the host's files a bubblewrap sandbox sees."""
+
+import sys
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from proctor.base.home import PACKAGE, proctor_home
+from proctor.sandbox.environments import base_python
+
+ENVIRONMENT = "/opt/environment"
+"""Where the task's environment is mounted."""
+
+SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
+
+# Not all of /usr: /usr/local and /usr/src are where people keep their own projects and data.
+_SYSTEM = (
+    *(f"/usr/{name}" for name in ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")),
+    *("/bin", "/sbin", "/lib", "/lib32", "/lib64"),
+    *("/etc/alternatives", "/etc/ld.so.cache", "/etc/fonts", "/etc/os-release", "/etc/mime.types"),
+    *("/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs", "/etc/pki/ca-trust"),
+    *("/etc/ca-certificates", "/etc/crypto-policies", "/etc/protocols", "/etc/services"),
+)
+
+# Installed libraries bundle data sets, and Proctor itself may be among them.
+_LIBRARIES = ("python*/site-packages", "python*/dist-packages", "R/library", "R/site-library")
+
+
+@cache
+def _shown() -> list[Path]:
+    python = base_python()
+    prefix = Path(sys.base_prefix).resolve()
+    shown = [path for name in _SYSTEM if (path := Path(name)).exists()]
+    for path in (python, prefix / "lib", prefix / "lib64"):
+        if path.exists() and not any(path.is_relative_to(folder) for folder in shown):
+            shown.append(path)
+    return shown
+
+
+def _is_alias(path: Path) -> bool:
+    """Whether it is a link such as /lib, which leads to a folder that is shown anyway."""
+    return path.is_symlink() and path.is_dir() and path.resolve() in _shown()
+
+
+@cache
+def _libraries() -> list[Path]:
+    folders = [folder for folder in _shown() if folder.name.startswith("lib") and not _is_alias(folder)]
+    return [path for folder in folders for pattern in _LIBRARIES for path in folder.glob(pattern)]
+
+
+def system_arguments(hidden: Iterable[Path] = ()) -> list[str]:
+    """Mounts the system's programs and the base Python read-only, and covers what must not be seen."""
+    arguments: list[str] = []
+    for path in _shown():
+        arguments += ["--dir", str(path.parent)]  # bubblewrap would make it closed to other users
+        if _is_alias(path):
+            arguments += ["--symlink", str(path.resolve()), str(path)]
+        else:
+            arguments += ["--ro-bind", str(path), str(path)]
+    covered: list[Path] = []
+    for path in sorted({path.resolve() for path in (*_libraries(), PACKAGE, proctor_home(), *hidden)}):
+        in_sight = any(path.is_relative_to(folder) for folder in _shown())
+        if in_sight and path.is_dir() and not any(path.is_relative_to(folder) for folder in covered):
+            covered.append(path)
+            arguments += ["--tmpfs", str(path), "--remount-ro", str(path)]
+    return arguments
+
+
+def etc_files(user: int) -> dict[str, str]:
+    """Stand-ins for the files in /etc that programs need, and that would tell of the host."""
+    return {
+        "/etc/passwd": f"root:x:0:0::/:/bin/false\nagent:x:{user}:{user}::/home:/bin/sh\n",
+        "/etc/group": f"root:x:0:\nagent:x:{user}:\n",
+        "/etc/hosts": "127.0.0.1 localhost sandbox\n",
+        "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+        "/etc/gitconfig": "[user]\nname = agent\nemail = agent@sandbox\n[init]\ndefaultBranch = main\n",
+    }

@@ -1,0 +1,89 @@
+"""Measuring what a running job uses, for the limits that the kernel does not keep."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from proctor.base.errors import InfrastructureError
+from proctor.base.untrusted import space_used
+from proctor.sandbox.limits import Limit
+from proctor.sandbox.protocol import Job
+
+_RESERVE = 2**20
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+class Processes:
+    """The processes of one sandbox, seen from the host through the sandbox's own /proc."""
+
+    def __init__(self, first_pid: int) -> None:
+        self._root = Path(f"/proc/{first_pid}/root")
+
+    def _each(self) -> list[Path]:
+        try:
+            return [path for path in (self._root / "proc").iterdir() if path.name.isdigit()]
+        except OSError:  # the sandbox has just ended
+            return []
+
+    def _fields(self, file: str) -> Iterator[list[bytes]]:
+        for process in self._each():
+            with suppress(OSError):
+                yield (process / file).read_bytes().rpartition(b")")[2].split()
+
+    def threads(self) -> int:
+        return sum(int(fields[17]) for fields in self._fields("stat") if fields)
+
+    def nameless_files(self) -> list[os.stat_result]:
+        """Files that are open but in no folder. They take space that no walk finds."""
+        found = {}
+        for process in self._each():
+            with suppress(OSError):
+                for handle in (process / "fd").iterdir():
+                    with suppress(OSError):
+                        info = handle.stat()
+                        if stat.S_ISREG(info.st_mode) and info.st_nlink == 0:
+                            found[info.st_dev, info.st_ino] = info
+        return list(found.values())
+
+    def memory_exceeds(self, limit: int, disk_device: int) -> bool:
+        in_files = sum(info.st_blocks * 512 for info in self.nameless_files() if info.st_dev != disk_device)
+        with suppress(OSError):
+            shared = os.statvfs(self._root / "dev/shm")
+            in_files += (shared.f_blocks - shared.f_bfree) * shared.f_frsize
+        resident = sum(int(fields[1]) * _PAGE for fields in self._fields("statm") if fields)
+        if in_files + resident <= limit:
+            return False
+        # Resident sizes count a page once for each process that shares it. The exact figure is slow.
+        private, shared_pages = 0, 0
+        for process in self._each():
+            with suppress(OSError):
+                own, mapped = _proportional_size(process)
+                private, shared_pages = private + own, shared_pages + mapped
+        return private + max(in_files, shared_pages) > limit
+
+
+def _proportional_size(process: Path) -> tuple[int, int]:
+    """A process's share of anonymous and of shared memory, in bytes."""
+    try:
+        lines, keys = (process / "smaps_rollup").read_bytes(), (b"Pss_Anon:", b"Pss_Shmem:")
+    except PermissionError:  # a process can hide its maps, but not its status
+        lines, keys = (process / "status").read_bytes(), (b"RssAnon:", b"RssShmem:")
+    sizes = {words[0]: words[1] for line in lines.splitlines() if len(words := line.split()) == 3}
+    return int(sizes.get(keys[0], 0)) * 1024, int(sizes.get(keys[1], 0)) * 1024
+
+
+def disk_reached(job: Job, processes: Processes | None = None) -> Limit | None:
+    used = space_used(job.scratch)
+    if processes:
+        device = job.scratch.stat().st_dev
+        used += sum(info.st_blocks * 512 for info in processes.nameless_files() if info.st_dev == device)
+    if used >= job.limits.disk:
+        return "disk"
+    disk = os.statvfs(job.scratch)
+    if disk.f_bavail * disk.f_frsize < _RESERVE:
+        raise InfrastructureError(
+            f"The disk is full ({job.scratch.parent}). Free some space, or point PROCTOR_HOME at a larger disk."
+        )
+    return None

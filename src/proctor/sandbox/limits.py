@@ -1,0 +1,28 @@
+"""What a sandbox may use."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from proctor.base.records import Bytes, Seconds, Settings
+from proctor.base.units import format_duration, format_size
+
+Limit = Literal["time", "memory", "processes", "disk", "log"]
+
+Enforcement = Literal["cgroup", "rlimit", "watchdog", "none"]
+"""How a limit is kept. The kernel keeps the first two exactly; the watchdog measures, then ends the job."""
+
+
+class Limits(Settings):
+    time: Seconds = 3600.0
+    memory: Bytes = 8 * 2**30
+    processes: int = Field(default=1024, ge=8, le=2**22)
+    """Processes and threads alive at once."""
+    disk: Bytes = 10 * 2**30
+    log: Bytes = 64 * 2**20
+    """Standard output and error together."""
+
+    def describe(self, limit: Limit) -> str:
+        if limit == "time":
+            return format_duration(self.time)
+        return f"{self.processes:,}" if limit == "processes" else format_size(getattr(self, limit))

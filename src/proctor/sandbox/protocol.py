@@ -1,0 +1,74 @@
+"""What every sandbox offers."""
+
+import socket
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from proctor.sandbox.environments import Environment
+from proctor.sandbox.limits import Enforcement, Limit, Limits
+
+Accept = Callable[[socket.socket], None]
+"""Takes over a connection that the job made, without blocking."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One command to run. Paths in the command, variables and texts are those inside the sandbox."""
+
+    command: Sequence[str]
+    scratch: Path
+    """A folder of the job's own. Its `home` is `/home`, and stays for the caller to read."""
+    log: Path
+    """Gets standard output and error."""
+    environment: Environment
+    limits: Limits
+    mounts: Mapping[str, Path] = field(default_factory=dict)
+    """Read-only files and folders, by their path under `/home`."""
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """Read-only files made from text, by their path under `/home`. One that starts `#!` can be run."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    workdir: str = "/home"
+    ports: Mapping[int, Accept] = field(default_factory=dict)
+    """Ports on the sandbox's own loopback that the harness answers."""
+    host_network: bool = False
+    """Only for a `prepare.py` that downloads; never for an agent."""
+    hidden: Sequence[Path] = ()
+    """Host folders that must stay out of sight even if they lie among the system's files."""
+    should_stop: Callable[[], bool] = lambda: False
+
+    @property
+    def home(self) -> Path:
+        return self.scratch / "home"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    seconds: float
+    exit_code: int | None
+    """None if the host ended the job."""
+    limit: Limit | None = None
+    """The limit that it reached."""
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it was ended because `should_stop` said so."""
+        return self.exit_code is None and self.limit is None
+
+    def describe(self, limits: Limits) -> str:
+        if self.limit:
+            return f"reached the {self.limit} limit of {limits.describe(self.limit)}"
+        return "was stopped" if self.stopped else f"exited with status {self.exit_code}"
+
+
+class Sandbox(Protocol):
+    name: str
+
+    def check(self) -> None:
+        """Raises ProctorError, with the way to mend it, if this sandbox cannot work here."""
+
+    def enforcement(self) -> dict[Limit, Enforcement]: ...
+
+    def run(self, job: Job) -> Outcome:
+        """Returns once no process of the job is left. Raises InfrastructureError if the host fails."""

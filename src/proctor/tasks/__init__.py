@@ -1,0 +1,1 @@
+"""Tasks: their folder format, the catalogue, their sources and their preparation."""

@@ -1,0 +1,31 @@
+"""Emptying the caches in PROCTOR_HOME."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from proctor.base.cache import evict
+from proctor.base.errors import ProctorError
+from proctor.base.home import proctor_home
+from proctor.base.scratch import sweep_scratch
+from proctor.base.untrusted import space_used
+
+
+def clean(task_ids: Sequence[str] | None, *, everything: bool = False) -> dict[Path, int]:
+    """Removes prepared data, of these tasks or of all. Returns the bytes that each removed folder held.
+
+    With `everything`, downloads and environments go too.
+    """
+    home = proctor_home()
+    if sweep_scratch():
+        raise ProctorError(f"Another Proctor process is using {home}. Wait until it ends, then clean.")
+    patterns = [f"prepared/{task_id}/*" for task_id in task_ids or ["*"]]
+    if everything:
+        patterns += ["downloads/*", "environments/*"]
+    # Each cached folder has a lock beside it, which also tells it from anything of the user's own.
+    locks = [lock for pattern in patterns for lock in sorted(home.glob(f"{pattern}.lock"))]
+    removed = {}
+    for folder in (lock.with_suffix("") for lock in locks):
+        if folder.is_dir():
+            removed[folder] = int(min(space_used(folder), 2**62))
+        evict(folder)
+    return removed

@@ -1,0 +1,171 @@
+"""The keys of task.toml."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from proctor.base.errors import did_you_mean
+from proctor.base.records import Settings
+from proctor.metrics.registry import METRICS, Direction
+from proctor.sandbox.limits import Limits
+
+SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN = "unique_id", "ds", "y"
+"""The columns of a forecasting table."""
+
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
+Columns = Annotated[list[Annotated[str, StringConstraints(min_length=1)]], Field(min_length=1)]
+LeaderboardKind = Literal["competition", "published"]
+
+
+class Submission(Settings):
+    kind: Literal["table"]
+    id: Columns
+    targets: Columns
+    labels: list[str] | None = Field(default=None, min_length=2)
+    """Every allowed label, in rising order if they have one."""
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _as_text(cls, labels: object) -> object:
+        if not isinstance(labels, list):
+            return labels
+        return [str(label) if isinstance(label, int | float) else label for label in labels]
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        for what, names in (("id and targets", self.columns), ("labels", self.labels or [])):
+            if len(set(names)) < len(names):
+                raise ValueError(f"a name stands twice in {what}")
+        return self
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.id, *self.targets]
+
+
+class Score(Settings):
+    metric: str
+    direction: Direction | None = None
+    """Needed only for a metric that grade.py computes."""
+    answers: Columns | None = None
+    """The columns of answers.csv, where they are not the targets."""
+    season: int = Field(default=1, ge=1)
+    quantiles: list[Annotated[float, Field(gt=0, lt=1)]] | None = None
+
+
+class LeaderboardConfig(Settings):
+    kind: LeaderboardKind = "published"
+    credit: str = ""
+
+
+class Anchors(Settings):
+    """Measured scores that place a result."""
+
+    trivial: float | None = None
+    baseline: float | None = None
+    reference: float | None = None
+
+
+class Source(Settings):
+    """A data set. It lies in a wheel, at a URL or at a path; a ready-made task gives only the credit."""
+
+    name: str
+    wheel: str | None = Field(default=None, pattern=r"^\w[\w.]*-[\w.!+]+(-[\w.]+){3,4}\.whl$")
+    url: str | None = Field(default=None, pattern=r"^https?://")
+    path: str | None = None
+    sha256: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
+    files: list[str] = []
+    """Members to take from the wheel or zip archive."""
+    credit: str = ""
+    licence: str = ""
+
+    @model_validator(mode="after")
+    def _pinned(self) -> Self:
+        places = [place for place in (self.wheel, self.url, self.path) if place]
+        if len(places) > 1:
+            raise ValueError("give only one of wheel, url and path")
+        if places and not self.sha256:
+            raise ValueError("add the sha256 of the file, which `sha256sum FILE` prints")
+        if self.wheel and not self.files:
+            raise ValueError("list the files to take from the wheel")
+        if any(name in ("", "..") for name in self.raw_names):
+            raise ValueError("the path, the URL and each of the files must end in a file's name")
+        return self
+
+    @property
+    def place(self) -> str | None:
+        return self.wheel or self.url or self.path
+
+    @property
+    def raw_names(self) -> list[str]:
+        """What its files are called in the folder that prepare.py is given."""
+        if not self.place:
+            return []
+        whole = self.url.partition("?")[0] if self.url else self.place
+        return [PurePosixPath(file).name for file in self.files or [whole]]
+
+
+class Preparation(Settings):
+    network: bool = False
+    limits: Limits = Field(default_factory=Limits)
+
+
+class TaskConfig(Settings):
+    schema_version: Literal[1] = Field(alias="schema")
+    id: Name
+    version: int = Field(ge=1)
+    title: str
+    problem_type: str | None = None
+    modality: str | None = None
+    domain: str | None = None
+    skills: list[str] = []
+    complexity: Literal["low", "medium", "high"] | None = None
+    environment: str = "standard"
+    submission: Submission
+    score: Score
+    leaderboard: LeaderboardConfig | None = None
+    anchors: Anchors | None = None
+    limits: Limits | None = None
+    prepare: Preparation | None = None
+    sources: list[Source] = []
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = [name for source in self.sources for name in source.raw_names]
+        if len(set(names)) < len(names):
+            raise ValueError("sources: two files have the same name")
+        return self
+
+    @property
+    def answer_columns(self) -> list[str]:
+        return self.score.answers or self.submission.targets
+
+
+def built_in_metric_mistake(config: TaskConfig) -> str | None:
+    """What keeps a built-in metric from scoring this task, if anything."""
+    score, submission = config.score, config.submission
+    metric = METRICS.get(score.metric)
+    if not metric:
+        return (
+            f"score.metric: '{score.metric}' is unknown.{did_you_mean(score.metric, METRICS)} "
+            f"Choose from {', '.join(METRICS)}; or add a grade.py and a score.direction"
+        )
+    targets, answers = len(submission.targets), len(config.answer_columns)
+    if score.direction not in (None, metric.direction):
+        return f"score.direction: for {score.metric}, {metric.direction} is better; remove the key"
+    if metric.one_target and targets > 1:
+        return f"submission.targets: {score.metric} takes one column"
+    if score.metric == "mase" and SERIES_COLUMN not in submission.id:
+        return f"submission.id: mase needs the columns {SERIES_COLUMN} and {TIME_COLUMN}"
+    if submission.labels and metric.truth not in ("label", "ordinal"):
+        return f"submission.labels: {score.metric} scores numbers, not labels; remove the key"
+    if score.quantiles and score.metric != "pinball":
+        return "score.quantiles: only pinball takes them; remove the key"
+    if score.metric == "pinball" and len(score.quantiles or [0.5]) != targets:
+        return "score.quantiles: give one for each target column"
+    if score.metric == "concordance":
+        return None if answers == 2 else 'score.answers: name the time and event columns, as in ["time", "event"]'
+    if answers != targets and not (answers == 1 and score.metric in ("pinball", "log_loss", "roc_auc")):
+        return "score.answers: name one column for each target"
+    return None

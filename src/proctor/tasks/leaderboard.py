@@ -1,0 +1,86 @@
+"""Leaderboards, and Kaggle's rules for medals."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from proctor.base.errors import ProctorError
+from proctor.base.text import SHOWN, counted, first_few, quoted
+from proctor.metrics.registry import Direction, is_better
+from proctor.tables.cells import numbers
+from proctor.tables.errors import TableError
+from proctor.tables.reader import read_table
+
+Medal = Literal["gold", "silver", "bronze"]
+
+_MAX_SIZE = 2**28
+_FEWEST_DECIMALS, _MOST_DECIMALS = 5, 17
+
+
+def medal_positions(teams: int) -> dict[Medal, int]:
+    """The last position that wins each medal."""
+    if teams < 100:
+        gold, silver, bronze = teams // 10, teams // 5, teams * 2 // 5
+    elif teams < 250:
+        gold, silver, bronze = 10, teams // 5, teams * 2 // 5
+    elif teams < 1000:
+        gold, silver, bronze = 10 + teams // 500, 50, 100
+    else:
+        gold, silver, bronze = 10 + teams // 500, teams // 20, teams // 10
+    return {"gold": max(1, gold), "silver": max(1, silver), "bronze": max(1, bronze)}
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    scores: tuple[float, ...]
+    """Best first."""
+    direction: Direction
+    decimals: int = _MOST_DECIMALS
+    """A score is rounded to this many before it is placed, or it could never tie with a rounded entry."""
+
+    @property
+    def thresholds(self) -> dict[Medal, float]:
+        return {medal: self.scores[at - 1] for medal, at in medal_positions(len(self.scores)).items()}
+
+    @property
+    def median(self) -> float:
+        middle = len(self.scores) // 2
+        return (self.scores[middle] + self.scores[~middle]) / 2
+
+    def medal(self, score: float) -> Medal | None:
+        """Equalling a threshold wins."""
+        score = round(score, self.decimals)
+        won = (medal for medal, bar in self.thresholds.items() if not is_better(bar, score, self.direction))
+        return next(won, None)
+
+    def above_median(self, score: float) -> bool:
+        return is_better(round(score, self.decimals), self.median, self.direction)
+
+    def percentile(self, score: float) -> float:
+        """The percentage of entries that the score beats. A tie counts half."""
+        score = round(score, self.decimals)
+        beaten = sum(is_better(score, entry, self.direction) for entry in self.scores)
+        ahead = sum(is_better(entry, score, self.direction) for entry in self.scores)
+        return 50 * (len(self.scores) + beaten - ahead) / len(self.scores)
+
+
+def read_leaderboard(path: Path, direction: Direction) -> Leaderboard:
+    try:
+        table = read_table(path, ["score"], max_size=_MAX_SIZE)
+        scores = numbers(table, "score").to_numpy()
+        if len(bad := np.flatnonzero(~np.isfinite(scores))):
+            cells = table.frame["score"].fill_null("")
+            examples = [f"row {row + 1} has {quoted(cells[int(row)])}" for row in bad[:SHOWN]]
+            raise TableError(f"{counted(len(bad), 'score')} not a finite number: {first_few(examples, len(bad))}.")
+    except TableError as error:
+        raise ProctorError(
+            f"The leaderboard {path} is broken. {error} Give it a `score` column of numbers, or remove it."
+        ) from None
+    ordered = sorted(scores.tolist(), reverse=direction == "higher")
+    decimals = next(
+        (n for n in range(_FEWEST_DECIMALS, _MOST_DECIMALS) if all(round(score, n) == score for score in ordered)),
+        _MOST_DECIMALS,
+    )
+    return Leaderboard(tuple(ordered), direction, decimals)

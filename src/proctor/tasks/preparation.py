@@ -1,0 +1,130 @@
+"""From a task folder to the data that attempts and grading use, cached in PROCTOR_HOME."""
+
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from proctor.base.cache import cached
+from proctor.base.errors import ProctorError
+from proctor.base.files import hash_file, hash_folder, hash_value, open_to_others
+from proctor.base.home import proctor_home
+from proctor.base.progress import activity
+from proctor.base.records import SCHEMA, Record
+from proctor.base.scratch import scratch
+from proctor.base.untrusted import copy_plain_files, walk
+from proctor.sandbox.environments import find_environment
+from proctor.sandbox.protocol import Sandbox
+from proctor.tasks.config import Preparation
+from proctor.tasks.scripts import KIT, run_script
+from proctor.tasks.sources import gather_sources
+from proctor.tasks.task import ANSWERS, SAMPLE, Task, TaskData
+
+_SEED = 0
+_SIDES = {"public": SAMPLE, "private": ANSWERS}
+# The order in which files were written could give their labels away, so all get one date.
+_FILE_TIME = 946_684_800
+
+
+class Manifest(Record):
+    task: str
+    digest: str
+    """Of every file's name and content."""
+    size: int
+
+
+@dataclass(frozen=True)
+class PreparedData(TaskData):
+    digest: str
+
+
+def prepare_task(task: Task, sandbox: Sandbox) -> PreparedData:
+    """The task's data, prepared now if the cache does not hold it."""
+    folder = proctor_home() / "prepared" / task.id / _cache_key(task)
+    cached(folder, lambda partial: _build(task, sandbox, partial))
+    if not all((folder / side / name).is_file() for side, name in _SIDES.items()):
+        raise ProctorError(f"The prepared data in {folder} is damaged. Run `proctor clean {task.origin}`.")
+    return PreparedData(folder / "public", folder / "private", Manifest.read(folder / "manifest.json").digest)
+
+
+def task_json(task: Task) -> str:
+    """What an agent may know of task.toml."""
+    config = task.config
+    facts = {
+        "schema": SCHEMA,
+        "id": task.id,
+        "title": task.title,
+        "problem_type": config.problem_type,
+        "modality": config.modality,
+        "id_columns": config.submission.id,
+        "target_columns": config.submission.targets,
+        "answer_columns": config.answer_columns,
+        "labels": config.submission.labels,
+        "metric": task.metric,
+        "direction": task.direction,
+        "season": config.score.season,
+        "quantiles": config.score.quantiles or ([0.5] if task.metric == "pinball" else None),
+    }
+    return json.dumps(facts, indent=2) + "\n"
+
+
+def _cache_key(task: Task) -> str:
+    inputs: list[object] = [task_json(task), hash_file(task.folder / "description.md")]
+    if task.is_ready_made:
+        # By size and date: hashing the data again would make every start as slow as the first.
+        entries = (entry for side in _SIDES for entry in walk((task.folder / side).resolve()))
+        inputs.append(str(task.folder))
+        inputs.append([(e.path, e.info.st_size, e.info.st_mtime_ns, e.info.st_ctime_ns) for e in entries])
+    else:
+        inputs += [{module.name: hash_file(module) for module in task.folder.glob("*.py")}, hash_folder(KIT)]
+        inputs.append([(source.sha256, source.files, source.raw_names) for source in task.config.sources])
+        inputs.append(find_environment(task.config.environment).folder.name)
+    return hash_value(inputs)[:16]
+
+
+def _build(task: Task, sandbox: Sandbox, folder: Path) -> None:
+    if task.is_ready_made:
+        with activity(f"Preparing {task.id}"):
+            _store(task, {side: (task.folder / side).resolve() for side in _SIDES}, folder)
+        return
+    sandbox.check()
+    with scratch() as work:
+        raw, home = work / "raw", work / "job" / "home"
+        for empty in (raw, home / "public", home / "private"):
+            empty.mkdir(parents=True)
+        gather_sources(task, raw)
+        open_to_others(raw)
+        settings = task.config.prepare or Preparation()
+        with activity(f"Preparing {task.id}"):
+            run_script(
+                task,
+                "prepare.py",
+                ["/home/raw", "/home/public", "/home/private", str(_SEED)],
+                sandbox=sandbox,
+                scratch=home.parent,
+                limits=settings.limits,
+                mounts={"/home/raw": raw},
+                host_network=settings.network,
+            )
+            _store(task, {side: home / side for side in _SIDES}, folder)
+
+
+def _store(task: Task, sides: dict[str, Path], folder: Path) -> None:
+    hashes, size = {}, 0
+    for side, source in sides.items():
+        copied = copy_plain_files(source, folder / side)
+        for name, reason in copied.left_out.items():
+            raise ProctorError(f"Task '{task.id}' cannot use {side}/{name}: {reason}. Replace or remove it.")
+        if _SIDES[side] not in copied.hashes:
+            raise ProctorError(f"{task.folder / 'prepare.py'} wrote no {side}/{_SIDES[side]}. Make it write one.")
+        hashes[side] = copied.hashes
+        size += copied.size
+    public = folder / "public"
+    shutil.copyfile(task.folder / "description.md", public / "description.md")
+    (public / "task.json").write_text(task_json(task))
+    for path in (public, *public.rglob("*")):
+        os.utime(path, (_FILE_TIME, _FILE_TIME))
+    open_to_others(public)
+    (folder / "private").chmod(0o700)
+    Manifest(task=task.id, digest=hash_value(hashes), size=size).write(folder / "manifest.json")
