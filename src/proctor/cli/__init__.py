@@ -1,7 +1,17 @@
 """The command line: parse, call, print. Each command imports what it needs only when it runs."""
 
+import gc
+import os
+
 
 def main() -> None:
+    # A short command is mostly imports, whose objects all live to the end: looking for garbage among
+    # them, on the way and once more at exit, would take a fifth of its time.
+    gc.set_threshold(500_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the harness multiplies no matrices
     from proctor.cli.app import app
 
-    app(prog_name="proctor")
+    try:
+        app(prog_name="proctor")
+    finally:
+        gc.freeze()

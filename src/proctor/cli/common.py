@@ -55,7 +55,7 @@ def handling(as_json: bool) -> Iterator[None]:
         with display, listening(display):
             yield
         sys.stdout.flush()
-    except (typer.Exit, BrokenPipeError):
+    except (typer.Exit, SystemExit, BrokenPipeError):
         raise
     except KeyboardInterrupt:
         fail(f"Stopped. {resume_hint(display.run)}" if display.run else "Stopped.", INTERRUPTED)
@@ -63,7 +63,7 @@ def handling(as_json: bool) -> Iterator[None]:
         fail(str(error), OUR_FAULT if isinstance(error, InfrastructureError) else WRONG_USE)
     except OSError as error:
         fail(explain_os_error(error), WRONG_USE)
-    except Exception as error:
+    except BaseException as error:  # a panic in polars is no Exception
         fail(
             f"Proctor itself failed ({type(error).__name__}: {error}). "
             "Please report this, with the traceback that PROCTOR_DEBUG=1 shows.",

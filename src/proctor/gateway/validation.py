@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from aiohttp import BodyPartReader, web
+from polars.exceptions import PanicException
 
 from proctor.base.units import format_size
 
@@ -36,7 +37,7 @@ class ValidationServer:
                     return _verdict(await asyncio.to_thread(self._check, Path(file.name)))
             except _RefusedError as refusal:
                 return refusal.reply
-            except Exception:
+            except (Exception, PanicException):
                 return _error(500, "The validator failed.", "This says nothing about your file. Carry on.")
 
     async def _receive(self, request: web.BaseRequest, write: Callable[[bytes], int]) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from proctor.base.text import SHOWN, counted, first_few, quoted
+from proctor.base.threads import on_both
 from proctor.grading.verdicts import GraderError
 from proctor.metrics.inputs import Array
 from proctor.tables.cells import plain_spelling
@@ -32,11 +33,11 @@ def describe_ids(ids: pl.DataFrame) -> list[str]:
 
 def _pair_by_hash(expected: pl.DataFrame, given: pl.DataFrame) -> Array | None:
     """The usual case, in a fraction of a join's time and memory. None unless all ids agree exactly."""
-    expected_rows, expected_tied = _sort_by_hash(expected)
+    (expected_rows, expected_tied), (given_rows, _) = on_both(_sort_by_hash, expected, given)
     if expected[expected_tied].is_duplicated().any():
         return None
     order = np.empty_like(expected_rows)
-    order[expected_rows] = _sort_by_hash(given)[0]
+    order[expected_rows] = given_rows
     for start in range(0, len(order), _CHUNK):
         if not given[order[start : start + _CHUNK]].equals(expected.slice(start, _CHUNK)):
             return None
@@ -52,12 +53,13 @@ def _sort_by_hash(ids: pl.DataFrame) -> tuple[Array, Array]:
     del hashes
     keys |= np.arange(ids.height, dtype=np.uint32)
     keys.sort()
-    rows = keys.astype(np.uint32) & np.uint32(row_mask)
+    rows = keys.astype(np.uint32)
+    rows &= np.uint32(row_mask)
     keys |= row_mask
     ties = np.flatnonzero(keys[1:] == keys[:-1])
     if len(ties):
         ties = np.unique(np.concatenate([ties, ties + 1]))
-        by_id = ids[rows[ties]].select(pl.arg_sort_by(pl.all())).to_series().to_numpy()
+        by_id = ids[rows[ties]].select(pl.arg_sort_by(ids.columns)).to_series().to_numpy()
         rows[ties] = rows[ties][by_id]
     return rows, rows[ties]
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from proctor.base.threads import on_both
 from proctor.metrics.inputs import Array, Inputs
 
 
@@ -41,11 +42,13 @@ def roc_auc(given: Inputs) -> float:
     for truth, scores in zip(given.truth.T, given.predicted.T, strict=True):
         is_positive = truth == 1
         # Sorting values alone is several times faster than ranking them.
-        positives, negatives = np.sort(scores.compress(is_positive)), np.sort(scores.compress(~is_positive))
+        positives, negatives = on_both(np.sort, scores.compress(is_positive), scores.compress(~is_positive))
         if not (len(positives) and len(negatives)):
             raise ValueError("the area under the ROC curve needs answers of both classes")
-        pairs = sum(int(np.searchsorted(negatives, positives, side).sum()) for side in ("left", "right"))
-        areas.append(pairs / (2 * len(positives) * len(negatives)))
+        below = np.searchsorted(negatives, positives)
+        is_tied = negatives.take(below, mode="clip") == positives
+        ties = np.searchsorted(negatives, positives[is_tied], "right") - below[is_tied]
+        areas.append((int(below.sum()) + int(ties.sum()) / 2) / (len(positives) * len(negatives)))
     return float(np.mean(areas))
 
 

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from polars.exceptions import PanicException
+
 from proctor.base.errors import ProctorError, explain_os_error
 from proctor.base.files import hash_file
 from proctor.base.scratch import scratch
@@ -139,7 +141,7 @@ def _grade(ready: ReadyTask, folder: Path, collected: Collected, sandbox: Sandbo
         return grade_table(ready.task, ready.data, folder / SUBMISSION, sandbox.name)
     except (OSError, MemoryError, ProctorError):
         raise
-    except Exception as error:
+    except (Exception, PanicException) as error:
         return unscored(ready.task, "grader_error", _explain(error))
 
 

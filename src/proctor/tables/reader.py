@@ -106,7 +106,11 @@ def _read_quickly(
     if any(frame.to_series(at).has_nulls() for at in (*positions.values(), -1)):
         return None
     notes += _blank_lines(rows - frame.height)
-    return pl.DataFrame({name: frame.to_series(at) for name, at in positions.items()})
+    columns = frame.get_columns()
+    del frame
+    for at in positions.values():  # one at a time, to spare memory; picking rows from one chunk is far faster
+        columns[at] = columns[at].rechunk()
+    return pl.DataFrame({name: columns[at] for name, at in positions.items()})
 
 
 def _read_slowly(
