@@ -27,9 +27,10 @@ class Measured:
 def run_once(command: Command) -> Measured:
     variables = {**os.environ, **command.variables}
     variables.pop("PYTHONDONTWRITEBYTECODE", None)  # the first run must be able to compile both sides
-    with tempfile.TemporaryFile("w+") as output:
+    # The peer writes a cache into its working folder.
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        process = subprocess.Popen(command.words, stdout=output, stderr=subprocess.STDOUT, env=variables)
+        process = subprocess.Popen(command.words, stdout=output, stderr=subprocess.STDOUT, env=variables, cwd=folder)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)

@@ -10,7 +10,7 @@ from proctor.metrics.inputs import Array
 from proctor.tables.cells import plain_spelling
 from proctor.tables.errors import TableError
 
-_CHUNK = 2**20
+_CHUNK = 2**17
 
 
 def align(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str]) -> Array:
@@ -38,10 +38,12 @@ def _pair_by_hash(expected: pl.DataFrame, given: pl.DataFrame) -> Array | None:
         return None
     order = np.empty_like(expected_rows)
     order[expected_rows] = given_rows
-    for start in range(0, len(order), _CHUNK):
-        if not given[order[start : start + _CHUNK]].equals(expected.slice(start, _CHUNK)):
-            return None
-    return order
+
+    def agree(starts: range) -> bool:
+        return all(given[order[at : at + _CHUNK]].equals(expected.slice(at, _CHUNK)) for at in starts)
+
+    chunks = range(0, len(order), _CHUNK)
+    return order if all(on_both(agree, chunks[::2], chunks[1::2])) else None
 
 
 def _sort_by_hash(ids: pl.DataFrame) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ def accuracy(given: Inputs) -> float:
 def macro_f1(given: Inputs) -> float:
     """Over the labels on either side; with several yes-or-no columns, over the columns."""
     if given.truth.shape[1] > 1:
-        hits = (given.truth & given.predicted).sum(axis=0)
+        hits = (given.truth * given.predicted).sum(axis=0)
         cases = given.truth.sum(axis=0) + given.predicted.sum(axis=0)
         return float((2 * hits / np.maximum(cases, 1)).mean())
     true, predicted, hits = _label_counts(given)

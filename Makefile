@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+CATALOG := src/proctor/catalog
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: demo setup system test test-slow lint benchmark pins
+
+demo: setup  ## Run the automl agent on six real tasks, and grade it
+	@$(BIN)/proctor run quick --agent automl
+
+setup: system .venv/.installed  ## Install Proctor into .venv, and the system packages that it needs
+
+test: system .venv/.developing
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+test-slow: system .venv/.developing  ## Solutions, anchors, automl, and installs from a wheel and a git URL
+	$(BIN)/pytest -m slow
+
+lint: .venv/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/mypy
+	$(BIN)/python scripts/typecheck_catalog.py
+
+benchmark: setup  ## make benchmark MLEBENCH=path/to/its/venv/bin/mlebench
+	$(BIN)/python benchmarks/grading.py $(MLEBENCH)
+
+pins: .venv/.developing  ## Pin what pyproject.toml and each environment ask for; UPGRADE=--upgrade moves old pins
+	$(PIN) $(UPGRADE) pyproject.toml --group dev --output-file constraints.txt
+	for recipe in $(CATALOG)/environments/*; do \
+		$(PIN) $(UPGRADE) $$recipe/requirements.in --output-file $$recipe/requirements.txt || exit; done
+
+system:
+	@sh scripts/install-system-packages.sh $(PYTHON)
+
+# Through pip, which follows the user's own index settings.
+.venv/.installed: pyproject.toml constraints.txt | system
+	@echo "Installing Proctor into .venv"
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/.developing: .venv/.installed
+	@echo "Installing the development tools into .venv"
+	@$(INSTALL) --group dev
+	@touch $@

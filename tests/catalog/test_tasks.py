@@ -1,0 +1,106 @@
+"""The built-in tasks, on their real data."""
+
+import pandas as pd
+import pytest
+from scipy import stats
+
+import proctor
+from proctor.grading.trivial import best_of, trivial_scores
+from proctor.metrics.registry import is_better
+from proctor.sandbox.choice import choose_sandbox
+from proctor.tasks.catalog import load_tasks, task_ids
+from proctor.tasks.preparation import prepare_task
+
+pytestmark = pytest.mark.usefixtures("catalog_home")
+
+QUICK = [task.id for task in load_tasks("quick")]
+
+
+def data_of(name):
+    return prepare_task(proctor.load_task(name), choose_sandbox())
+
+
+def test_the_last_value_scores_as_m3s_naive2_entry(tmp_path):
+    public = proctor.prepare("m3-yearly")
+    last = pd.read_csv(public / "train.csv").sort_values("ds").groupby("unique_id")["y"].last()
+    forecast = pd.read_csv(public / "sample_submission.csv")
+    forecast.assign(y=forecast["unique_id"].map(last)).to_csv(tmp_path / "naive.csv", index=False)
+    grade = proctor.grade("m3-yearly", tmp_path / "naive.csv")
+    assert grade.score == pytest.approx(17.87989, abs=5e-6)
+    assert (grade.beats_trivial, grade.medal, grade.above_median) == (False, None, False)
+    assert grade.percentile == pytest.approx(100 * 7.5 / 22)  # it beats seven entries, and ties with NAIVE2
+
+
+def test_exponential_smoothing_scores_as_published_on_tourism(tmp_path):
+    """The Monash archive's 3.306 for SES. How the smoothing is fitted moves the last digits."""
+    public = proctor.prepare("tourism-monthly")
+
+    def level(series):
+        fits = [series.ewm(alpha=alpha / 50, adjust=False).mean() for alpha in range(1, 51)]
+        return min(fits, key=lambda fit: ((series.values[1:] - fit.values[:-1]) ** 2).sum()).iloc[-1]
+
+    levels = pd.read_csv(public / "train.csv").groupby("unique_id")["y"].apply(level)
+    forecast = pd.read_csv(public / "sample_submission.csv")
+    forecast.assign(y=forecast["unique_id"].map(levels)).to_csv(tmp_path / "ses.csv", index=False)
+    assert proctor.grade("tourism-monthly", tmp_path / "ses.csv").score == pytest.approx(3.306, rel=0.02)
+
+
+@pytest.mark.parametrize("name", task_ids())
+def test_the_trivial_anchor_is_as_measured_and_the_anchors_are_in_order(name):
+    task = proctor.load_task(name)
+    anchors = task.anchors
+    assert anchors.trivial == pytest.approx(
+        best_of(task, list(trivial_scores(task, data_of(name)).values())), rel=1e-12
+    )
+    assert is_better(anchors.baseline, anchors.trivial, task.direction)
+    assert not is_better(anchors.baseline, anchors.reference, task.direction)
+    assert all(source.credit and source.licence and source.sha256 for source in task.config.sources)
+
+
+@pytest.mark.parametrize("name", QUICK)
+def test_the_sample_is_valid_and_does_not_beat_trivial(name):
+    (attempt,) = proctor.run(name, agent="sample").attempts
+    assert (attempt.status, attempt.beats_trivial, attempt.notes) == ("scored", False, [])
+
+
+@pytest.mark.parametrize("name", ["osuleaf", "flight-delays", "newsgroups", "handwritten-digits"])
+def test_neither_ids_nor_order_nor_columns_give_the_target_away(name):
+    data = data_of(name)
+    (target,) = proctor.load_task(name).config.submission.targets
+    test = pd.read_csv(data.public / "test.csv")
+    assert not {target, "arr_delay", "dep_delay", "arr_time", "dep_time", "air_time"} & set(test.columns)
+    rows = test[["id"]].reset_index().merge(pd.read_csv(data.answers))
+    for column in ("id", "index"):
+        assert stats.kruskal(*(group[column] for _, group in rows.groupby(target))).pvalue > 0.001
+
+
+def test_flights_are_split_by_time():
+    train, test = (pd.read_csv(data_of("flight-delays").public / f"{part}.csv") for part in ("train", "test"))
+    assert train["time_hour"].max() < test["time_hour"].min()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", task_ids())
+@pytest.mark.parametrize("solution", ["baseline", "reference"])
+def test_solutions_score_their_anchors(name, solution):
+    (attempt,) = proctor.run(name, agent="reference", env={"SOLUTION": solution}).attempts
+    assert attempt.score == pytest.approx(getattr(proctor.load_task(name).anchors, solution), rel=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", task_ids())
+def test_preparing_again_gives_the_same_bytes(name, catalog_home, tmp_path, monkeypatch):
+    first = data_of(name)
+    (tmp_path / "other").mkdir()
+    for kept in ("environments", "downloads"):
+        (tmp_path / "other" / kept).symlink_to(catalog_home / kept)
+    monkeypatch.setenv("PROCTOR_HOME", str(tmp_path / "other"))
+    second = data_of(name)
+    assert second.public != first.public
+    assert second.digest == first.digest
+
+
+@pytest.mark.parametrize("name", QUICK)
+def test_automl_beats_the_trivial_anchor(name):
+    (attempt,) = proctor.run(name, agent="automl").attempts
+    assert (attempt.ended, attempt.beats_trivial) == ("finished", True)

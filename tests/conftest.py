@@ -1,0 +1,63 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from proctor.sandbox.environments import ensure_environment
+from support.paths import SHARED_HOME
+from support.tasks import write_task
+
+settings.register_profile(
+    "proctor",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("proctor")
+# Without bytecode, every `proctor` that a test starts would compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+@pytest.fixture(scope="session")
+def environment():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PROCTOR_HOME", str(SHARED_HOME))
+        return ensure_environment("standard")
+
+
+@pytest.fixture(scope="session")
+def task_python(environment):
+    return environment.folder / "bin" / "python"
+
+
+@pytest.fixture(autouse=True)
+def empty_home(tmp_path, monkeypatch):
+    """Each test has a PROCTOR_HOME and a working folder of its own."""
+    monkeypatch.setenv("PROCTOR_HOME", str(tmp_path / "proctor-home"))
+    for name in ("PROCTOR_SANDBOX", "PROCTOR_CGROUPS", "PROCTOR_DEBUG"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "proctor-home"
+
+
+@pytest.fixture
+def home(empty_home, environment):
+    """The test's own home, with the environment already built."""
+    empty_home.mkdir()
+    (empty_home / "environments").symlink_to(environment.folder.parent)
+    return empty_home
+
+
+@pytest.fixture
+def catalog_home(monkeypatch, environment):
+    """A home that keeps the built-in tasks' downloads and data between tests."""
+    monkeypatch.setenv("PROCTOR_HOME", str(SHARED_HOME))
+    return SHARED_HOME
+
+
+@pytest.fixture
+def task(tmp_path):
+    """A ready-made regression task whose answers are 1, 2, 3, 4 and whose sample is all 0."""
+    return write_task(tmp_path / "toy", extra="[anchors]\ntrivial = 1.0\n")
