@@ -24,12 +24,27 @@ Variables = dict[
 ]
 
 
+class Install(Settings):
+    """An environment of the agent's own, from the requirements.txt in its folder."""
+
+    python: str | None = None
+    """The versions that will do, such as `>=3.12`; by default the one that runs Proctor."""
+    remove: list[str] = []
+    """Patterns under site-packages: bundled data sets."""
+
+
 class AgentConfig(Settings):
     schema_version: Literal[1] = Field(alias="schema")
     name: Name
     description: str = ""
     command: Annotated[_Text, Field(min_length=1)]
     """Run by `sh` in /home/code."""
+    resume: _Text | None = None
+    """Run in its place to continue an unfinished try, in the /home that the try left."""
+    protocols: list[Literal["chat", "responses", "messages"]] = []
+    """The model APIs that it can speak. One that names any needs a model."""
+    kit: bool = False
+    install: Install | None = None
     env: Variables = Field(default_factory=dict)
 
 

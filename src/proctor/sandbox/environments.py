@@ -32,6 +32,8 @@ class Environment:
     """Of the pins, so it is the same on every machine."""
     folder: Path
     """A virtual environment that works from any path."""
+    python: Path
+    """The interpreter that it was made from, which must be in the sandbox too."""
 
     def packages(self) -> dict[str, str]:
         """Installed versions, by package."""
@@ -55,7 +57,7 @@ def find_environment(name: str) -> Environment:
     recipe = CATALOG / "environments" / name
     digest = hash_value([hash_file(recipe / "requirements.txt"), hash_file(recipe / "environment.toml")])
     key = hash_value([digest, str(base_python()), platform.python_version(), platform.machine()])
-    return Environment(name, digest, proctor_home() / "environments" / f"{name}-{key[:12]}")
+    return Environment(name, digest, proctor_home() / "environments" / f"{name}-{key[:12]}", base_python())
 
 
 def ensure_environment(name: str) -> Environment:

@@ -1,0 +1,91 @@
+"""The words that the gateway's parts share."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from proctor.base.records import Model
+
+Api = Literal["chat", "responses", "messages"]
+"""OpenAI's chat completions, OpenAI's responses, or Anthropic's messages."""
+
+Provider = Literal["openai", "anthropic"]
+"""Whose API a server speaks, whoever runs it."""
+
+Json = dict[str, Any]
+
+PASSED: dict[Provider, tuple[Api, ...]] = {"openai": ("chat", "responses"), "anthropic": ("messages",)}
+"""What each provider takes unchanged. Translation leads to the first."""
+
+
+class Recorder(Protocol):
+    """Adds an event to the attempt's record."""
+
+    def __call__(self, kind: str, **facts: object) -> None: ...
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A model, and how the host reaches it."""
+
+    provider: Provider
+    name: str
+    base_url: str
+    """As its SDK takes it: OpenAI's ends in /v1, and Anthropic's does not."""
+    key: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    endpoint: Endpoint
+    api: Api
+    """The one that the agent spoke."""
+    body: Json
+    headers: Mapping[str, str]
+    suffix: str = ""
+    """What follows the API's path: a query, or a further part."""
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A provider's answer, in the API that the agent spoke: JSON, or server-sent events."""
+
+    status: int
+    headers: Mapping[str, str]
+    """With names in lower case."""
+    chunks: AsyncIterator[bytes]
+
+
+class Upstream(Protocol):
+    def send(self, request: Outgoing) -> AbstractAsyncContextManager[Incoming]:
+        """Tries once. Raises ConnectionError if no answer comes, and so do the chunks if it is cut short."""
+
+
+class Tokens(Model):
+    input: int = 0
+    """Cached ones included."""
+    cached: int = 0
+    """Read from the provider's cache."""
+    cache_written: int = 0
+    output: int = 0
+    """Reasoning included."""
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(**{kind: count + getattr(other, kind) for kind, count in self})
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One finished call, for those who watch."""
+
+    request: Outgoing
+    reply: Json | None
+    """Whole, also where it was streamed."""
+    status: int
+    tokens: Tokens
+    cost: float | None
+    started: float
+    ended: float
+    """Both in seconds since 1970."""
+    error: str | None
