@@ -1,9 +1,8 @@
-"""Pinned Python environments for tasks, built once and mounted read-only."""
+"""Pinned Python environments, for tasks and agents, built once and mounted read-only."""
 
-import os
 import platform
 import subprocess
-import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -14,9 +13,12 @@ from proctor.base.cache import cached
 from proctor.base.errors import ProctorError, did_you_mean
 from proctor.base.files import hash_file, hash_value, open_to_others, remove_tree
 from proctor.base.home import CATALOG, proctor_home
-from proctor.base.index import download_failure, uv_index_variables
+from proctor.base.index import download_failure
 from proctor.base.progress import activity
 from proctor.base.records import Settings
+from proctor.base.text import last_lines
+from proctor.sandbox.pythons import Python, run_uv, running_python
+from proctor.sandbox.pythons import base_python as base_python
 
 
 class EnvironmentConfig(Settings):
@@ -42,62 +44,79 @@ class Environment:
         return {name.replace("_", "-"): version for name, version in pairs}
 
 
-def base_python() -> Path:
-    """The interpreter that Proctor's own virtual environment, and each task's, is made from."""
-    return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
-
-
 def find_environment(name: str) -> Environment:
-    """The environment as it is, or will be once it is built."""
+    """A task's environment as it is, or will be once it is built."""
+    recipe = _recipe(name)
+    digest = hash_value([hash_file(recipe / "requirements.txt"), hash_file(recipe / "environment.toml")])
+    return locate_environment(name, digest, running_python())
+
+
+def ensure_environment(name: str) -> Environment:
+    environment = find_environment(name)
+
+    def build(folder: Path) -> None:
+        install_packages(environment, folder, _recipe(name) / "requirements.txt")
+        seal(environment, folder, bundled_data(name))
+
+    cached(environment.folder, build)
+    return environment
+
+
+def bundled_data(name: str) -> tuple[str, ...]:
+    """The patterns that a task's environment removes."""
+    return EnvironmentConfig.read(_recipe(name) / "environment.toml").remove
+
+
+def locate_environment(name: str, digest: str, python: Python) -> Environment:
+    key = hash_value([digest, str(python.path), python.version, platform.machine()])
+    return Environment(name, digest, proctor_home() / "environments" / f"{name}-{key[:12]}", python.path)
+
+
+def install_packages(environment: Environment, folder: Path, requirements: Path) -> None:
+    """Makes `folder` a virtual environment that holds exactly these pins."""
+    with activity(f"Installing the '{environment.name}' environment"):
+        _uv(environment.name, "venv", "--relocatable", "--no-project", "--python", environment.python, folder)
+        # Wheels only, so that no package's code runs outside a sandbox.
+        pins = ("--no-deps", "--only-binary", ":all:", "-r", requirements)
+        _uv(environment.name, "pip", "install", "--python", folder / "bin" / "python", *pins)
+
+
+def seal(environment: Environment, folder: Path, remove: Iterable[str]) -> None:
+    """Readies the installed packages for a sandbox."""
+    packages = site_packages(folder)
+    for path in [path for pattern in remove for path in packages.glob(pattern)]:
+        if path.is_dir():
+            remove_tree(path)
+        else:
+            path.unlink(missing_ok=True)
+    # A sandbox cannot write bytecode, and would compile pandas anew at every start. The base Python does
+    # it: the environment's own would run the packages' .pth files.
+    with activity(f"Compiling the '{environment.name}' environment"):
+        command = [str(environment.python), "-I", "-m", "compileall", "-qq", "-j0", str(packages)]
+        subprocess.run(command, capture_output=True, check=False)
+    open_to_others(folder)
+
+
+def site_packages(folder: Path) -> Path:
+    (packages,) = folder.glob("lib/python*/site-packages")
+    return packages
+
+
+def _recipe(name: str) -> Path:
     known = sorted(folder.name for folder in (CATALOG / "environments").iterdir())
     if name not in known:
         raise ProctorError(
             f"There is no environment '{name}'.{did_you_mean(name, known)} Choose from: {', '.join(known)}."
         )
-    recipe = CATALOG / "environments" / name
-    digest = hash_value([hash_file(recipe / "requirements.txt"), hash_file(recipe / "environment.toml")])
-    key = hash_value([digest, str(base_python()), platform.python_version(), platform.machine()])
-    return Environment(name, digest, proctor_home() / "environments" / f"{name}-{key[:12]}", base_python())
-
-
-def ensure_environment(name: str) -> Environment:
-    environment = find_environment(name)
-    cached(environment.folder, lambda folder: _build(name, folder))
-    return environment
-
-
-def _build(name: str, folder: Path) -> None:
-    recipe = CATALOG / "environments" / name
-    config = EnvironmentConfig.read(recipe / "environment.toml")
-    with activity(f"Installing the '{name}' environment"):
-        _uv(name, "venv", "--relocatable", "--no-project", "--python", base_python(), folder)
-        # Wheels only, so that no package's code runs outside a sandbox.
-        pins = ("--no-deps", "--only-binary", ":all:", "-r", recipe / "requirements.txt")
-        _uv(name, "pip", "install", "--python", folder / "bin" / "python", *pins)
-    (packages,) = folder.glob("lib/python*/site-packages")
-    for path in [path for pattern in config.remove for path in packages.glob(pattern)]:
-        if path.is_dir():
-            remove_tree(path)
-        else:
-            path.unlink(missing_ok=True)
-    # A sandbox cannot write bytecode, and would compile pandas anew at every start.
-    with activity(f"Compiling the '{name}' environment"):
-        command = [str(base_python()), "-I", "-m", "compileall", "-qq", "-j0", str(packages)]
-        subprocess.run(command, capture_output=True, check=False)
-    open_to_others(folder)
+    return CATALOG / "environments" / name
 
 
 def _uv(name: str, *arguments: str | Path) -> None:
-    from uv import find_uv_bin
-
-    done = subprocess.run(
-        [find_uv_bin(), "--quiet", *arguments],
-        env={**uv_index_variables(), **os.environ},
-        cwd="/",  # away from a project whose uv settings are not meant for this
-        capture_output=True,
-        text=True,
-        errors="replace",
-        check=False,
-    )
+    done = run_uv(*arguments)
+    if done.returncode and "no usable wheels" in done.stderr:
+        raise ProctorError(
+            f"A package of the '{name}' environment has no wheel for this machine, and building one would run "
+            f"its code outside a sandbox. Pin a version that has one. The installer said:\n{last_lines(done.stderr, 4)}"
+        )
     if done.returncode:
         raise download_failure(f"the '{name}' environment", done.stderr)
