@@ -1,0 +1,208 @@
+"""The proxy through which a sandbox reaches other hosts: what it lets out, and the record of it."""
+
+import asyncio
+import os
+import re
+import socket
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+import h11
+
+from proctor.gateway.addresses import (
+    Address,
+    Allowed,
+    is_public,
+    join_authority,
+    normal_host,
+    own_addresses,
+    resolve,
+    split_authority,
+)
+from proctor.gateway.blocklist import Blocklist
+from proctor.gateway.network import Network
+from proctor.gateway.relay import Peer, forward, tunnel
+from proctor.gateway.wire import Recorder
+
+MAX_REQUESTS = 20_000
+"""Later ones are refused, so that nothing leaves unrecorded."""
+MAX_REFUSALS_RECORDED = 1000
+
+_HEAD_SECONDS = 30
+_CONNECT_SECONDS = 10
+_ADDRESSES_TRIED = 4
+_MAX_TARGET = 8192
+_URL_RECORDED = 500
+_HTTP_URL = re.compile(r"http://(?:[^/?#]*@)?([^/?#]*)([^#]*)", re.IGNORECASE)
+
+# The same for every rule, so that it tells nothing about the blocked URLs.
+_FORBIDDEN = "This run's network rules do not allow that address."
+_USAGE = "This is a proxy. Send CONNECT host:port, or a request for a whole http:// URL."
+
+# Names that are slow to resolve must not hold up the threads that the gateway's other services use.
+_RESOLVERS = ThreadPoolExecutor(8, thread_name_prefix="resolver")
+
+
+class _Refusal(Exception):
+    """The reason is for the record, and the text for the agent."""
+
+    def __init__(self, reason: str, status: int = 403, text: str = _FORBIDDEN) -> None:
+        self.reason, self.status, self.text = reason, status, text
+
+
+@dataclass(frozen=True)
+class _Target:
+    host: str
+    port: int
+    path: str | None
+    """With its query. A tunnel has none."""
+
+    @classmethod
+    def of(cls, request: h11.Request) -> Self:
+        """Raises ValueError."""
+        text = request.target.decode()
+        if len(text) > _MAX_TARGET:
+            raise ValueError("too long")
+        if request.method == b"CONNECT":
+            host, port = split_authority(text)
+            return cls(host, port or 443, None)
+        if not (url := _HTTP_URL.match(text)):
+            raise ValueError("not an http:// URL")
+        host, port = split_authority(url[1])
+        return cls(host, port or 80, url[2] if url[2].startswith("/") else f"/{url[2]}")
+
+    @property
+    def authority(self) -> str:
+        return join_authority(self.host, None if self.path and self.port == 80 else self.port)
+
+    def __str__(self) -> str:
+        return f"http://{self.authority}{self.path}" if self.path else self.authority
+
+
+class Egress:
+    """One try's proxy. Each connection carries one tunnel or one request."""
+
+    def __init__(self, network: Network, blocked: Sequence[str], record: Recorder) -> None:
+        self._mode = network.mode
+        self._allowed = [Allowed.parse(entry) for entry in network.allow]
+        self._blocklist = Blocklist(blocked)
+        self._record = record
+        self._requests = 0
+        self._refusals = 0
+
+    async def handle(self, connection: socket.socket) -> None:
+        """Serves a connection and closes it. Cancelled, it still records what had passed."""
+        with connection:
+            client = Peer(*await asyncio.open_connection(sock=connection), h11.Connection(h11.SERVER))
+            try:
+                with suppress(OSError):
+                    await self._serve(client)
+                    await client.finish()
+            finally:
+                client.writer.transport.abort()
+
+    async def _serve(self, client: Peer) -> None:
+        facts: dict[str, object] = {}
+        try:
+            try:
+                async with asyncio.timeout(_HEAD_SECONDS):
+                    request = await client.next_event()
+                if not isinstance(request, h11.Request):
+                    return
+                facts = {"method": request.method.decode()[:20], "url": request.target.decode()[:_URL_RECORDED]}
+                target = _Target.of(request)
+                if target.path is None and not isinstance(await client.next_event(), h11.EndOfMessage):
+                    raise ValueError("a tunnel's request has no body")
+            except (h11.ProtocolError, ValueError):
+                raise _Refusal("malformed", 400, _USAGE) from None
+            facts |= {"url": str(target)[:_URL_RECORDED], "host": target.host, "port": target.port}
+            self._check(target)
+            if self._requests >= MAX_REQUESTS:
+                raise _Refusal("limit", 429, f"An attempt may make {MAX_REQUESTS:,} requests, and this one has.")
+            self._requests += 1
+            await self._pass(client, request, target, facts)
+        except _Refusal as refusal:
+            self._refusals += 1
+            if self._refusals <= MAX_REFUSALS_RECORDED:
+                last = {"last_recorded": True} if self._refusals == MAX_REFUSALS_RECORDED else {}
+                self._record("network_refused", **facts, reason=refusal.reason, **last)
+            if client.status is None:
+                await client.answer(refusal.status, refusal.text)
+
+    def _check(self, target: _Target) -> None:
+        """Comes before resolving, since even a question to a name server carries data out."""
+        listed = self._mode == "allowlist" and any(entry.covers(target.host, target.port) for entry in self._allowed)
+        if not listed and self._mode != "open":
+            raise _Refusal("not_listed")
+        if self._blocklist.blocks(str(target)) if target.path else self._blocklist.closes(target.authority):
+            raise _Refusal("blocked")
+
+    async def _pass(self, client: Peer, request: h11.Request, target: _Target, facts: dict[str, object]) -> None:
+        def check_name(name: str) -> None:
+            # One address often serves many sites, and this name chooses among them.
+            facts["tls_name"] = name[:_URL_RECORDED]
+            try:
+                self._check(_Target(normal_host(name), target.port, None))
+            except ValueError:
+                raise _Refusal("malformed") from None
+
+        started, server, refused = time.monotonic(), None, False
+        error: str | None = "the attempt ended"
+        try:
+            server = await self._connect(await self._addresses(target, facts), target.port, facts)
+            if target.path is None:
+                await tunnel(client, server, check_name)
+            else:
+                await forward(client, server, request, target.authority, target.path)
+            error = None
+        except _Refusal:
+            refused = True
+            raise
+        except (OSError, h11.ProtocolError) as failure:
+            error = _explain(failure)
+            if client.status is not None:
+                raise ConnectionAbortedError from failure
+            await client.answer(502, f"The request to {target.authority} failed: {error}.")
+        finally:
+            if server:
+                server.writer.transport.abort()
+            if not refused:
+                moved = {"sent": server.sent if server else 0, "received": server.received if server else 0}
+                seconds = round(time.monotonic() - started, 3)
+                self._record("network_request", **facts, status=client.status, **moved, seconds=seconds, error=error)
+
+    async def _addresses(self, target: _Target, facts: dict[str, object]) -> list[Address]:
+        """Resolves once. Only these are connected to, so a name cannot change its answer after the check."""
+        addresses, own = await asyncio.get_running_loop().run_in_executor(
+            _RESOLVERS, lambda: (resolve(target.host), own_addresses())
+        )
+        for address in addresses:
+            if not is_public(address, own) and not any(entry.lists(address, target.port) for entry in self._allowed):
+                facts["address"] = str(address)
+                raise _Refusal("not_public")
+        return addresses
+
+    async def _connect(self, addresses: Sequence[Address], port: int, facts: dict[str, object]) -> Peer:
+        failure = OSError("it has no address")
+        for address in addresses[:_ADDRESSES_TRIED]:
+            facts["address"] = str(address)
+            try:
+                async with asyncio.timeout(_CONNECT_SECONDS):
+                    return Peer(*await asyncio.open_connection(str(address), port), h11.Connection(h11.CLIENT))
+            except OSError as error:
+                failure = error
+        raise failure
+
+
+def _explain(error: OSError | h11.ProtocolError) -> str:
+    if isinstance(error, h11.ProtocolError):
+        return "a message was cut short or was not HTTP"
+    if isinstance(error, socket.gaierror):
+        return "the name was not found"
+    if isinstance(error, TimeoutError):
+        return "no answer came in time"
+    return os.strerror(error.errno).lower() if error.errno else str(error)

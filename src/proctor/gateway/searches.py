@@ -1,0 +1,128 @@
+"""Exa's and Semantic Scholar's APIs: what is asked of them, and how their answers are read."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from urllib.parse import quote, urlencode
+
+from proctor.gateway.wire import Json
+
+TEXT_LENGTH = 2000
+_WEB_RESULTS = 10
+_FIELDS = "title,abstract,url,year,publicationDate,externalIds,openAccessPdf"
+_PAPER_ID = re.compile(r"[0-9a-f]{40}|(corpusid|doi|arxiv|mag|acl|pmid|pmcid|url):\S+", re.IGNORECASE)
+# A task blocks a paper by the addresses at which people know it.
+_PAGES = {
+    "arxiv": ("arxiv.org/abs/{}", "arxiv.org/pdf/{}"),
+    "doi": ("doi.org/{}",),
+    "acl": ("aclanthology.org/{}",),
+    "pubmed": ("pubmed.ncbi.nlm.nih.gov/{}",),
+    "pmid": ("pubmed.ncbi.nlm.nih.gov/{}",),
+    "url": ("{}",),
+}
+
+
+@dataclass(frozen=True)
+class Found:
+    shown: Json
+    """As the agent gets it."""
+    published_by: date | None
+    """The latest day on which it may have appeared."""
+    urls: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Search:
+    path: str
+    """Below the service's base URL, already escaped."""
+    read: Callable[[Json], list[Found]]
+    """Raises ValueError at an answer of another shape."""
+    shown: int
+    """How many results the agent gets. More may be asked for, since some are withheld."""
+    body: Json | None = None
+    urls: Sequence[str] = ()
+    """Those of the thing that is asked about."""
+
+
+def web_search(query: str, cutoff: date | None, excluded: Sequence[str]) -> Search:
+    # With maxAgeHours at -1 no page is fetched anew, which would show it as it is today.
+    contents = {"text": {"maxCharacters": TEXT_LENGTH}, "maxAgeHours": -1}
+    body: Json = {"query": query, "numResults": _WEB_RESULTS, "contents": contents}
+    if cutoff:
+        body["endPublishedDate"] = f"{cutoff}T23:59:59.999Z"
+    if excluded:
+        body["excludeDomains"] = list(excluded)
+    return Search("/search", lambda answer: [_page(page) for page in _objects(answer.get("results"))], 10, body)
+
+
+def paper_search(query: str, cutoff: date | None) -> Search:
+    def read(answer: Json) -> list[Found]:
+        return [] if answer.get("total") == 0 else [_paper(paper) for paper in _objects(answer.get("data"))]
+
+    # Its search finds nothing for a word with a hyphen.
+    return Search(f"/graph/v1/paper/search?{_parameters(cutoff, 20, query=query.replace('-', ' '))}", read, 10)
+
+
+def paper_citations(paper_id: str, cutoff: date | None) -> Search:
+    """Raises ValueError unless `paper_id` is one: it becomes part of a path that is sent with the host's key."""
+
+    def read(answer: Json) -> list[Found]:
+        citing = [citation.get("citingPaper") for citation in _objects(answer.get("data"))]
+        return [_paper(paper) for paper in _objects(citing)]
+
+    if not _PAPER_ID.fullmatch(paper_id) or {".", ".."} & set(paper_id.split("/")):
+        raise ValueError("`paper_id` must come from a search, or be like ARXIV:1706.03762 or DOI:10.1000/182.")
+    path = f"/graph/v1/paper/{quote(paper_id, safe=':/')}/citations?{_parameters(cutoff, 100)}"
+    kind, _, value = paper_id.partition(":")
+    return Search(path, read, 20, urls=_pages(kind, value) if value else [f"semanticscholar.org/paper/{paper_id}"])
+
+
+def _parameters(cutoff: date | None, limit: int, **others: str) -> str:
+    dated = {"publicationDateOrYear": f":{cutoff}"} if cutoff else {}
+    return urlencode({**others, "fields": _FIELDS, "limit": limit, **dated})
+
+
+def _page(page: Json) -> Found:
+    day, url = _day(page.get("publishedDate")), _text(page.get("url"))
+    shown = {"title": _text(page.get("title")), "url": url, "date": day and str(day), "text": _text(page.get("text"))}
+    return Found(shown, day, [url, _text(page.get("id"))])
+
+
+def _paper(paper: Json) -> Found:
+    day, url = _day(paper.get("publicationDate")), _text(paper.get("url"))
+    end_of_year = _day(f"{paper.get('year')}-12-31")
+    shown = {
+        "title": _text(paper.get("title")),
+        "url": url,
+        "date": str(day) if day else end_of_year and str(end_of_year.year),
+        "text": _text(paper.get("abstract")),
+        "paper_id": _text(paper.get("paperId")),
+    }
+    others = [page for kind, value in _object(paper.get("externalIds")).items() for page in _pages(kind, str(value))]
+    return Found(shown, day or end_of_year, [url, _text(_object(paper.get("openAccessPdf")).get("url")), *others])
+
+
+def _pages(kind: str, value: str) -> list[str]:
+    return [page.format(value) for page in _PAGES.get(kind.lower(), ())]
+
+
+def _objects(value: object) -> list[Json]:
+    if not isinstance(value, list):
+        raise ValueError("not a list")
+    return [item for item in value if isinstance(item, dict)]
+
+
+def _object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: object) -> str:
+    return value[:TEXT_LENGTH] if isinstance(value, str) else ""
+
+
+def _day(value: object) -> date | None:
+    with suppress(ValueError):
+        return date.fromisoformat(_text(value)[:10])
+    return None
