@@ -29,6 +29,7 @@ def main() -> int:
         for package in (path for path in Path(folder).rglob("*") if path.is_dir()):
             (package / "__init__.py").touch()
         statuses = [mypy("tasks", Path(folder, "tasks"), *CATALOG.glob("kit/**/*.py"))]
+    statuses.append(mypy("agents", *CATALOG.glob("agent_kit/**/*.py")))
     for agent in sorted(CATALOG.glob("agents/*")):
         if scripts := sorted(agent.glob("*.py")):
             statuses.append(mypy("agents", *scripts))
