@@ -24,8 +24,8 @@ from proctor.gateway.addresses import (
     split_authority,
 )
 from proctor.gateway.blocklist import Blocklist
+from proctor.gateway.forwarding import Peer, forward, tunnel
 from proctor.gateway.network import Network
-from proctor.gateway.relay import Peer, forward, tunnel
 from proctor.gateway.wire import Recorder
 
 MAX_REQUESTS = 20_000
