@@ -34,14 +34,14 @@ def ensure_agent_environment(name: str, folder: Path, install: Install) -> Envir
     for pattern in install.remove:
         _check_pattern(name, pattern)
     remove = [*bundled_data("standard"), *install.remove]
-    overridden = _overridden(folder)
-    digest = hash_value([hash_file(requirements), remove, overridden])
+    excluded = _excluded(folder)
+    digest = hash_value([hash_file(requirements), remove, excluded])
     python = ensure_python(install.python)
     environment = locate_environment(f"agent-{name}", digest, python)
 
     def build(partial: Path) -> None:
         install_packages(environment, partial, requirements)
-        if unmet := _unmet(site_packages(partial), python, overridden):
+        if unmet := _unmet(site_packages(partial), python, excluded):
             more = f", and {len(unmet) - 3} more" if len(unmet) > 3 else ""
             raise ProctorError(f"{requirements} is not complete: {', '.join(unmet[:3])}{more}. {_how_to_pin(folder)}")
         seal(environment, partial, remove)
@@ -51,10 +51,10 @@ def ensure_agent_environment(name: str, folder: Path, install: Install) -> Envir
 
 
 def _how_to_pin(folder: Path) -> str:
-    overrides = " --override overrides.txt" if (folder / "overrides.txt").is_file() else ""
+    excludes = " --excludes excludes.txt" if (folder / "excludes.txt").is_file() else ""
     return (
         "List what the agent needs in requirements.in, and pin it with all its dependencies:\n"
-        f"  cd {shlex.quote(str(folder))} && uv pip compile requirements.in{overrides} --universal -o requirements.txt"
+        f"  cd {shlex.quote(str(folder))} && uv pip compile requirements.in{excludes} --universal -o requirements.txt"
     )
 
 
@@ -74,16 +74,16 @@ def _check_pattern(name: str, pattern: str) -> None:
         )
 
 
-def _overridden(folder: Path) -> list[str]:
-    """The packages that the author, through uv's overrides, left out or pinned against another's wishes."""
+def _excluded(folder: Path) -> list[str]:
+    """The dependencies that the author left out on purpose."""
     from packaging.utils import canonicalize_name
 
-    file = folder / "overrides.txt"
+    file = folder / "excludes.txt"
     lines = _lines(file) if file.is_file() else []
     return sorted({canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines})
 
 
-def _unmet(packages: Path, python: Python, overridden: list[str]) -> list[str]:
+def _unmet(packages: Path, python: Python, excluded: list[str]) -> list[str]:
     """What the installed packages need and lack. Not `uv pip check`, which may start the environment's Python."""
     from packaging.requirements import InvalidRequirement, Requirement
     from packaging.utils import canonicalize_name
@@ -99,7 +99,7 @@ def _unmet(packages: Path, python: Python, overridden: list[str]) -> list[str]:
             except InvalidRequirement:
                 continue  # old packages have some, which installers forgive
             other = canonicalize_name(need.name)
-            if other in overridden or (need.marker and not need.marker.evaluate({**machine, "extra": extra})):
+            if other in excluded or (need.marker and not need.marker.evaluate({**machine, "extra": extra})):
                 continue
             if other in installed and need.specifier.contains(installed[other].version, prereleases=True):
                 wanted += [(other, each) for each in sorted(need.extras) if (other, each) not in wanted]

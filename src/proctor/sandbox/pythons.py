@@ -61,7 +61,7 @@ def ensure_python(versions: str | None) -> Python:
     for program in _installed(releases, wanted):
         if (python := _describe(program)) and python.version in wanted:
             return python
-    folder = cached(_downloads() / releases[0], lambda partial: _download(releases[0], wanted, partial))
+    folder = cached(_downloaded(releases[0]), lambda partial: _download(releases[0], wanted, partial))
     if (python := _describe(folder / "bin/python3")) and python.version in wanted:
         return python
     raise ProctorError(f"{folder} holds no working Python {wanted}. Remove it, or put such a Python on PATH.")
@@ -73,13 +73,13 @@ def run_uv(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
     return _run(find_uv_bin(), "--quiet", *arguments, variables=uv_index_variables())
 
 
-def _downloads() -> Path:
-    return proctor_home() / "environments" / "pythons"
+def _downloaded(release: str) -> Path:
+    return proctor_home() / "environments" / f"python-{release}"
 
 
 def _installed(releases: list[str], wanted: "SpecifierSet") -> Iterator[Path]:
     """Programs that may do, the likeliest first."""
-    yield from (_downloads() / release / "bin/python3" for release in releases)
+    yield from (_downloaded(release) / "bin/python3" for release in releases)
     yield from filter(None, [_found_by_uv(f"cpython{wanted}")])
     # uv sees only the versions that pyenv has been told to use.
     pyenv = Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))  # noqa: PTH111, which may raise
@@ -111,7 +111,7 @@ def _download(release: str, wanted: "SpecifierSet", folder: Path) -> None:
             remove_tree(folder / "uv")
         elif micromamba := shutil.which("micromamba"):
             remove_tree(folder)  # it makes the folder itself
-            place = ("--prefix", folder, "--relocate-prefix", _downloads() / release)
+            place = ("--prefix", folder, "--relocate-prefix", _downloaded(release))
             channel = ("--override-channels", "--channel", "conda-forge")
             done = _run(micromamba, "create", "--yes", "--quiet", *place, *channel, f"python={release}")
     if done.returncode:

@@ -1,0 +1,217 @@
+"""Five real agents, each in a real sandbox against the scripted provider."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from proctor.agents.agent import load_agent
+from proctor.agents.installation import ensure_agent_environment
+from support import commands
+from support.provider import Provider, Reply
+from support.tasks import write_task
+
+pytestmark = [pytest.mark.presets, pytest.mark.usefixtures("home")]
+
+PRICE_IN, PRICE_OUT = 2, 10
+PROVIDERS = {"chat": "openai", "responses": "openai", "messages": "anthropic"}
+
+# y = 2x, so a line fits exactly, and the score is the offset. lightgbm is in no agent's own environment.
+TRAIN = """\
+import sys
+import lightgbm
+import pandas as pd
+from sklearn.linear_model import LinearRegression
+train, test = pd.read_csv("/home/data/train.csv"), pd.read_csv("/home/data/test.csv")
+test["y"] = LinearRegression().fit(train[["x"]], train["y"]).predict(test[["x"]]) + {offset}
+test[["id", "y"]].to_csv("{target}", index=False)
+print("trained in", sys.prefix)
+"""
+TRAINED = "trained in /opt/environment"
+SUBMISSION = "/home/submission/submission.csv"
+WRITE_SCRIPT = f"cat > train.py <<'END'\n{TRAIN.format(offset=0, target=SUBMISSION)}END"
+# As Debian's /etc/profile does, this takes the task's environment off PATH.
+IN_LOGIN_SHELL = """env PATH=/usr/bin:/bin bash -lc 'python -c "import sys; print(\\"login\\", sys.prefix)"'"""
+
+
+@pytest.fixture
+def task(tmp_path):
+    files = {
+        "public/train.csv": "x,y\n" + "".join(f"{x},{2 * x}\n" for x in range(10, 30)),
+        "public/test.csv": "id,x\n1,0.5\n2,1\n3,1.5\n4,2\n",
+    }
+    return write_task(tmp_path / "line", files=files)
+
+
+def shell_call(agent, command):
+    name, arguments = {
+        "codex": ("exec_command", {"cmd": command, "yield_time_ms": 30000}),
+        "claude-code": ("Bash", {"command": command}),
+        "mini-swe-agent": ("bash", {"command": command}),
+        "openhands": ("terminal", {"command": command}),
+    }[agent]
+    return Reply("Next.", [(name, arguments)], input=1200, output=70)
+
+
+def farewell(agent):
+    if agent == "mini-swe-agent":
+        return shell_call(agent, "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")
+    return Reply("Done.", [("finish", {"message": "Done."})] if agent == "openhands" else [])
+
+
+def solution(offset, target="./working/submission.csv", more=""):
+    return Reply(f"A line, moved by {offset}.\n```python\n{TRAIN.format(offset=offset, target=target)}{more}\n```")
+
+
+def review(metric, lower_is_better=True):
+    verdict = {"is_bug": False, "summary": "It ran.", "metric": metric, "lower_is_better": lower_is_better}
+    return Reply(calls=[("submit_review", verdict)], input=700, output=30)
+
+
+def arguments(task, agent, model, *more):
+    price = f"{PRICE_IN},{PRICE_OUT}"
+    return ["run", task, "--agent", agent, "--model", model, "--price", price, "--time", "5m", "--out", "run", *more]
+
+
+def only_attempt(done):
+    assert done.status == 0, done.err
+    (attempt,) = done.json["attempts"]
+    return attempt
+
+
+def assert_solved(attempt, provider, score=0):
+    assert (attempt["ended"], attempt["status"]) == ("finished", "scored"), commands.console_log(attempt)[-3000:]
+    assert attempt["score"] == pytest.approx(score, abs=1e-6)
+    tokens = (provider.total("input"), provider.total("output"))
+    assert (attempt["tokens"]["input"], attempt["tokens"]["output"]) == tokens
+    assert attempt["cost"] == pytest.approx((tokens[0] * PRICE_IN + tokens[1] * PRICE_OUT) / 1e6)
+    assert attempt["steps"] == len(provider.billed) == len(provider.script)
+
+
+def stop_at(marker, provider, words, stop):
+    """Runs Proctor until the agent sleeps for `marker` seconds, stops it there, and resumes."""
+    command = [*commands.PROCTOR, *map(str, words)]
+    with subprocess.Popen(command, env=os.environ | provider.env, start_new_session=True) as driver:
+        try:
+            commands.wait_until(lambda: driver.poll() is not None or commands.processes_with(marker), 600)
+            assert driver.poll() is None
+            os.killpg(driver.pid, stop)
+            driver.wait(60)
+        finally:
+            driver.kill()
+    commands.wait_until(lambda: not commands.processes_with(marker))
+    attempt = only_attempt(commands.proctor("resume", "run", "--json", env=provider.env))
+    assert attempt["tries"] == 2
+    return attempt
+
+
+@pytest.mark.parametrize(
+    ("agent", "model", "protocol"),
+    [
+        ("codex", "openai/scripted", "responses"),
+        ("claude-code", "anthropic/claude-sonnet-4-5", "messages"),
+        ("mini-swe-agent", "openai/scripted", "chat"),
+        ("mini-swe-agent", "anthropic/claude-sonnet-4-5", "messages"),
+        ("openhands", "openai/scripted", "chat"),
+        ("openhands", "openai/gpt-5", "responses"),
+        ("openhands", "anthropic/claude-sonnet-4-5", "messages"),
+    ],
+)
+def test_an_agent_trains_a_model_in_the_tasks_environment(task, agent, model, protocol):
+    steps = [WRITE_SCRIPT, f"python train.py && {IN_LOGIN_SHELL}"]
+    with Provider([*(shell_call(agent, step) for step in steps), farewell(agent)]) as provider:
+        attempt = only_attempt(commands.proctor(*arguments(task, agent, model, "--json"), env=provider.env))
+    assert_solved(attempt, provider)
+    assert {(each.protocol, each.body["model"]) for each in provider.requests} == {(protocol, model.split("/")[1])}
+    assert "Your task: A toy" in provider.requests[0].text
+    assert TRAINED in provider.requests[-1].text
+    assert "login /opt/environment" in provider.requests[-1].text
+    assert (Path(attempt["path"]) / "code/train.py").is_file()
+
+
+@pytest.mark.parametrize(("agent", "model"), [("codex", "anthropic/scripted"), ("claude-code", "openai/scripted")])
+def test_an_agent_of_one_provider_works_with_the_other_by_translation(task, agent, model):
+    pytest.importorskip("litellm")
+    with Provider([shell_call(agent, f"{WRITE_SCRIPT}\npython train.py"), farewell(agent)]) as provider:
+        attempt = only_attempt(commands.proctor(*arguments(task, agent, model, "--json"), env=provider.env))
+    assert_solved(attempt, provider)
+    assert TRAINED in provider.requests[-1].text
+
+
+@pytest.mark.parametrize(
+    ("agent", "model", "stop"),
+    [
+        ("codex", "openai/scripted", signal.SIGKILL),
+        ("claude-code", "anthropic/claude-sonnet-4-5", signal.SIGKILL),
+        ("mini-swe-agent", "openai/scripted", signal.SIGINT),
+        ("openhands", "openai/scripted", signal.SIGINT),
+    ],
+)
+def test_a_stopped_agent_resumes_with_its_earlier_turns(task, agent, model, stop):
+    marker = commands.unique_seconds()
+    # The pause lets an agent that saves its session in the background catch up.
+    steps = [WRITE_SCRIPT, "echo remember-$((6 * 7))", f"bash -c 'sleep 2; exec sleep {marker}'", "python train.py"]
+    with Provider([*(shell_call(agent, step) for step in steps), farewell(agent)]) as provider:
+        attempt = stop_at(marker, provider, arguments(task, agent, model), stop)
+    assert_solved(attempt, provider)
+    resumed = provider.requests[3].text
+    assert "Your task: A toy" in resumed
+    assert "remember-42" in resumed
+    assert TRAINED in provider.requests[-1].text
+
+
+@pytest.mark.parametrize("protocol", ["chat", "messages"])
+def test_aide_hands_in_its_best_solution_and_not_its_last(task, protocol):
+    script = [solution(3), review(3.0), solution(1), review(1.0), solution(2), review(2.0, lower_is_better=False)]
+    first, second = (f"{PROVIDERS[protocol]}/{name}" for name in ("gpt-coder", "reviewer"))
+    options = ["--second-model", second, "--env", "AIDE_OPTIONS=agent.steps=3 agent.search.num_drafts=2", "--json"]
+    with Provider(script) as provider:
+        attempt = only_attempt(commands.proctor(*arguments(task, "aide", first, *options), env=provider.env))
+    assert_solved(attempt, provider, score=1)
+    asked = [(each.protocol, each.body["model"]) for each in provider.requests]
+    assert asked == [(protocol, "gpt-coder"), (protocol, "reviewer")] * 3
+    assert "Your task: A toy" in provider.requests[0].text
+    assert TRAINED in provider.requests[1].text
+    assert "+ 1" in (Path(attempt["path"]) / "code/solution.py").read_text()
+
+
+def test_aide_keeps_its_best_through_bad_solutions_and_replies_until_it_is_ended(task):
+    script = [
+        *(solution(1), review(1.0)),
+        *(solution(0, target="./elsewhere.csv"), review(0.5)),
+        *(solution(4, target=SUBMISSION), review(0.25)),
+        *(solution(5), Reply("A review without the tool call.")),
+        solution(6),
+    ]
+    options = ["--steps", len(script), "--env", "AIDE_OPTIONS=agent.search.num_drafts=1", "--json"]
+    with Provider(script) as provider:
+        done = commands.proctor(*arguments(task, "aide", "openai/scripted", *options), env=provider.env)
+    attempt = only_attempt(done)
+    assert (attempt["ended"], attempt["score"], attempt["steps"]) == ("steps", pytest.approx(1), len(script))
+    assert "cannot be handed in" in provider.requests[3].text
+    journal = json.loads((Path(attempt["path"]) / "logs/aide/journal.json").read_text())
+    assert [node["exc_type"] for node in journal["nodes"]] == [None, "InvalidSubmission", "PermissionError"]
+
+
+def test_a_stopped_aide_resumes_with_its_journal(task):
+    marker = commands.unique_seconds()
+    slow = solution(5, more=f"import os\nos.system('exec sleep {marker}')")
+    script = [solution(2), review(2.0), solution(1), review(1.0), slow, solution(3), review(3.0)]
+    options = ["--env", "AIDE_OPTIONS=agent.steps=3 agent.search.num_drafts=1"]
+    with Provider(script) as provider:
+        attempt = stop_at(marker, provider, arguments(task, "aide", "openai/scripted", *options), signal.SIGKILL)
+    assert_solved(attempt, provider, score=1)
+    assert "A line, moved by 2." in provider.requests[5].text
+    assert "A line, moved by 1." in provider.requests[5].text
+
+
+@pytest.mark.parametrize("name", ["aide", "claude-code", "codex", "mini-swe-agent", "openhands"])
+def test_no_data_set_is_installed_with_an_agent(name):
+    agent = load_agent(name)
+    folder = ensure_agent_environment(name, agent.folder, agent.config.install).folder
+    tables = [path for path in folder.rglob("*") if path.suffix in (".csv", ".tsv", ".arff", ".parquet")]
+    # numpy's tests compare against tables of numbers.
+    assert [path for path in tables if "numpy" not in path.parts] == []
