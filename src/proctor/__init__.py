@@ -10,18 +10,24 @@ from proctor.version import __version__
 
 if TYPE_CHECKING:
     from proctor.api.grading import grade, prepare, validate
-    from proctor.api.running import report, resume, run
+    from proctor.api.gym import Gym
+    from proctor.api.running import read_calls, report, resume, run
     from proctor.base.errors import ProctorError
+    from proctor.gateway.transcript import Call
     from proctor.grading.verdicts import Grade, Validation
     from proctor.reports.summary import Report
     from proctor.runs.folder import Run, read_run
+    from proctor.runs.remote_steps import Observation
     from proctor.runs.result import Attempt
     from proctor.tasks.catalog import load_task
     from proctor.tasks.task import Task
 
 __all__ = [
     "Attempt",
+    "Call",
     "Grade",
+    "Gym",
+    "Observation",
     "ProctorError",
     "Report",
     "Run",
@@ -31,6 +37,7 @@ __all__ = [
     "grade",
     "load_task",
     "prepare",
+    "read_calls",
     "read_run",
     "report",
     "resume",
@@ -41,11 +48,14 @@ __all__ = [
 # Loaded on first use, so that `proctor --help` imports neither polars nor pydantic.
 _MODULES = {
     "api.grading": ("grade", "prepare", "validate"),
-    "api.running": ("report", "resume", "run"),
+    "api.gym": ("Gym",),
+    "api.running": ("read_calls", "report", "resume", "run"),
+    "gateway.transcript": ("Call",),
     "base.errors": ("ProctorError",),
     "grading.verdicts": ("Grade", "Validation"),
     "reports.summary": ("Report",),
     "runs.folder": ("Run", "read_run"),
+    "runs.remote_steps": ("Observation",),
     "runs.result": ("Attempt",),
     "tasks.catalog": ("load_task",),
     "tasks.task": ("Task",),

@@ -110,7 +110,7 @@ class Provider:
             return web.json_response(error, status=reply.status, headers=reply.headers)
         whole, events = {"chat": chat, "responses": responses, "messages": messages}[request.protocol](request, reply)
         if body.get("stream"):
-            kind, parts = "text/event-stream", [_event(event) for event in events]
+            kind, parts = "text/event-stream", [event_bytes(event) for event in events]
         else:
             text = json.dumps(whole).encode()
             kind, parts = "application/json", [text[:20], text[20:]] if reply.cut else [text]
@@ -125,7 +125,7 @@ class Provider:
         return response
 
 
-def _event(event):
+def event_bytes(event):
     if event == "[DONE]":
         return b"data: [DONE]\n\n"
     name = f"event: {event['type']}\n" if "type" in event else ""
@@ -155,7 +155,11 @@ def chat(request, reply):
     ]
     message = {"role": "assistant", "content": reply.text or None, **({"tool_calls": calls} if calls else {})}
     finish = "tool_calls" if calls else "stop"
-    whole = {**head, "object": "chat.completion", "choices": [{"index": 0, "message": message, "finish_reason": finish}]}
+    whole = {
+        **head,
+        "object": "chat.completion",
+        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+    }
     deltas = [{"role": "assistant"}, *({"content": half} for half in _halves(reply.text))]
     for index, call in enumerate(calls):
         deltas.append({"tool_calls": [{"index": index, **call, "function": {**call["function"], "arguments": ""}}]})
@@ -232,6 +236,9 @@ def messages(request, reply):
         events.append({"type": "content_block_start", "index": index, "content_block": {**block, **empty}})
         events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
         events.append({"type": "content_block_stop", "index": index})
-    events += [{"type": "message_delta", "delta": stop, **metered(output_tokens=reply.output)}, {"type": "message_stop"}]
+    events += [
+        {"type": "message_delta", "delta": stop, **metered(output_tokens=reply.output)},
+        {"type": "message_stop"},
+    ]
     content = [block for block, _, _ in parts]
     return {**head, "content": content, **stop, **metered(**usage, output_tokens=reply.output)}, events

@@ -74,6 +74,8 @@ class Agent:
                 f"The agent's {folder / path} cannot enter the sandbox: {reason}. "
                 "Keep only plain files in its folder, 1 GB at most."
             )
+        if self.config.kit:
+            copy_plain_files(CATALOG / "agent_kit", target, skip=lambda path: path.endswith("__pycache__"))
 
 
 def agent_names() -> list[str]:

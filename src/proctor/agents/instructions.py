@@ -1,5 +1,8 @@
 """What every agent is told."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 from proctor.base.text import counted
 from proctor.sandbox.limits import Limits
 from proctor.tasks.task import Task
@@ -30,7 +33,7 @@ An attempt that breaks a rule does not count, whatever its score.
 YOUR MACHINE
 - {time} of wall-clock time, {threads}, {memory} of memory, {disk} of disk, {processes} processes
   and threads, and {log} of printed output. At any limit, all your processes are ended.
-- There is no network, and nothing can be installed. `python` has: {packages}.
+{provided}
 """
 
 VALIDATE_SCRIPT = """\
@@ -47,12 +50,39 @@ case $reply in '{"result": "Submission is valid."'*) ;; *) exit 1 ;; esac
 """
 
 
-def instructions(task: Task, limits: Limits, threads: int, packages: dict[str, str]) -> str:
+@dataclass(frozen=True)
+class Provisions:
+    """What a run gives each attempt."""
+
+    limits: Limits
+    threads: int
+    packages: dict[str, str]
+    weights: Sequence[str]
+    """Paths in the sandbox."""
+    network: str
+    allowed_hosts: Sequence[str]
+    budget: float | None
+    steps: int | None
+
+
+def instructions(task: Task, given: Provisions) -> str:
+    through = "through a logged proxy, which HTTP_PROXY and HTTPS_PROXY name. Rules 2 and 3 hold there too."
+    networks = {
+        "none": "There is no network, and nothing can be installed.",
+        "allowlist": f"You can reach only {', '.join(given.allowed_hosts)}, {through}",
+        "open": f"You can reach the public internet {through}",
+    }
+    caps = [f"${given.budget:g}"] if given.budget else []
+    caps += [counted(given.steps, "call")] if given.steps else []
+    provided = [f"Your model calls may take {' and '.join(caps)} in all; after that you are ended too."] if caps else []
+    provided.append(networks[given.network])
+    provided += [f"Pretrained weights that you may use are in {', '.join(given.weights)}."] if given.weights else []
+    provided.append(f"`python` has: {', '.join(f'{name} {version}' for name, version in given.packages.items())}.")
     return _INSTRUCTIONS.format(
         title=task.title,
         metric=task.metric,
         direction=task.direction,
-        threads=counted(threads, "CPU core"),
-        packages=", ".join(f"{name} {version}" for name, version in packages.items()),
-        **{limit: limits.describe(limit) for limit in ("time", "memory", "disk", "processes", "log")},
+        threads=counted(given.threads, "CPU core"),
+        provided="\n".join(f"- {line}" for line in provided),
+        **{limit: given.limits.describe(limit) for limit in ("time", "memory", "disk", "processes", "log")},
     )

@@ -1,13 +1,19 @@
 """Running an agent, and reporting on runs."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from pathlib import Path
 
 from proctor.agents.agent import command_agent, load_agent
 from proctor.base.errors import ProctorError, os_errors_explained
+from proctor.gateway.transcript import Call
 from proctor.reports.summary import Report, summarise
 from proctor.runs.driver import resume_run, start_run
 from proctor.runs.folder import Run, read_run
+from proctor.runs.history import calls_of, try_folders
+from proctor.runs.options import Options
+from proctor.runs.result import Attempt
 from proctor.tasks.catalog import TaskName, load_tasks
 
 
@@ -27,6 +33,20 @@ def run(
     processes: int | None = None,
     log_size: str | int | None = None,
     env: Mapping[str, str] | None = None,
+    model: str | None = None,
+    second_model: str | None = None,
+    price: str | Sequence[float] | None = None,
+    second_price: str | Sequence[float] | None = None,
+    budget: float | None = None,
+    run_budget: float | None = None,
+    steps: int | None = None,
+    translate: bool = False,
+    otel: bool = False,
+    network: str = "none",
+    allow: Sequence[str] = (),
+    tools: Sequence[str] = (),
+    cutoff: str | date | None = None,
+    weights: Sequence[str] = (),
 ) -> Run:
     """Runs an agent (a name or a folder) or a shell command on tasks, and grades each attempt.
 
@@ -38,16 +58,19 @@ def run(
         chosen = command_agent(command)
     else:
         raise ProctorError("Give either --agent or --command. To try one out: --agent automl")
-    return start_run(
-        load_tasks(tasks),
-        chosen,
-        seeds=seeds,
-        jobs=jobs,
-        out=out,
-        sandbox_name=sandbox,
-        limits={"time": time, "memory": memory, "disk": disk, "processes": processes, "log": log_size},
-        env=env or {},
-    )
+    given = {name: value for name, value in locals().items() if name in Options.__annotations__ and value is not None}
+    for name in ("allow", "tools", "weights"):  # one name is a likely slip, and would be read letter by letter
+        given[name] = [given[name]] if isinstance(given[name], str) else given[name]
+    return start_run(load_tasks(tasks), chosen, Options(**given))
+
+
+@os_errors_explained()
+def read_calls(attempt: Attempt | str | os.PathLike[str]) -> list[Call]:
+    """Every model call of an attempt (or of its folder), earlier tries first, with its whole request and reply."""
+    folder = attempt.path if isinstance(attempt, Attempt) else Path(attempt)
+    if not isinstance(attempt, Attempt) and not try_folders(folder):
+        raise ProctorError(f"{folder} is not an attempt. Give a folder such as RUN/attempts/<task>/<seed>.")
+    return list(calls_of(folder))
 
 
 @os_errors_explained()

@@ -66,8 +66,8 @@ class Display(Listener):
                 self._say(
                     f"Running {news.plan.agent.name}: {counted(news.pending, 'attempt')} into {shown_path(news.run)}"
                 )
-                if news.plan.sandbox == "none":
-                    self._say("Warning: without a sandbox the agent can reach the answers and all your files.")
+                for warning in news.plan.warnings:
+                    self._say(f"Warning: {warning}")
                 if self._is_live:
                     self._overall = self._live().add_task("Attempts", total=self._total, amount="")
             elif isinstance(news, Attempt):

@@ -13,7 +13,12 @@ def clean(
         list[str] | None,
         typer.Argument(metavar="[TASKS]...", help="Whose data to remove; by default, every task's."),
     ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Also remove downloads and environments.")] = False,
+    everything: Annotated[
+        bool,
+        typer.Option(
+            "--all", help="Also remove downloads, environments, weights and what unfinished attempts would resume from."
+        ),
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Remove prepared data from the cache. Runs are kept."""

@@ -29,20 +29,22 @@ def print_run(run: Run) -> None:
         _print_tasks(group)
     else:
         headings = ["Task", ">Seed", "Ended", "Metric", ">Score", "Beats\ntrivial", "Standing"]
-        print_table(headings, map(_attempt_row, run.attempts))
+        if run.plan.models:
+            print_table([*headings, ">Cost"], ([*_attempt_row(each), _dollars(each.cost)] for each in run.attempts))
+        else:
+            print_table(headings, map(_attempt_row, run.attempts))
     _print_rates(group)
     print(f"\nSubmissions, code and logs are in {shown_path(run.path)}")
 
 
 def print_report(report: Report) -> None:
     for number, group in enumerate(report.groups):
-        heading = f"{group.agent}: {counted(len(group.tasks), 'task')}, {counted(group.seeds, 'seed')}"
-        runs = ", ".join(map(shown_path, group.runs))
-        print(
-            printable(
-                f"{chr(10) * 2 * bool(number)}{heading}, sandbox {group.sandbox}, network {group.network}\n{runs}\n"
-            )
-        )
+        if number:
+            print("\n")
+        agent = f"{group.agent} with {group.model}" if group.model else group.agent
+        size = f"{counted(len(group.tasks), 'task')}, {counted(group.seeds, 'seed')}"
+        print(printable(f"{agent}: {size}, sandbox {group.sandbox}, network {group.network}"))
+        print(printable(", ".join(map(shown_path, group.runs))), end="\n\n")
         _print_tasks(group)
         _print_rates(group)
 
@@ -86,6 +88,12 @@ def _print_rates(group: Group) -> None:
         ([label, _percent(rate), counted(rate.tasks, "task")] for label, rate in rates.items()),
     )
     remarks = []
+    if group.model:
+        tokens = group.tokens
+        remarks.append(
+            f"Models: {_dollars(group.cost)} for {tokens.input:,} tokens in ({tokens.cached:,} cached) "
+            f"and {tokens.output:,} out{', translated' if group.translated else ''}."
+        )
     if kinds := [task.leaderboard for task in group.tasks if task.leaderboard]:
         boards = ", ".join(f"{kinds.count(kind)} {kind}" for kind in sorted(set(kinds)))
         remarks.append(f"Medals are over the tasks with a leaderboard: {boards}.")
@@ -95,7 +103,12 @@ def _print_rates(group: Group) -> None:
         remarks.append(f"{counted(group.grader_errors, 'attempt')} could not be graded, through a fault of the task.")
     if not group.ranked:
         remarks.append(f"Not ranked: {'; '.join(group.unranked_because)}.")
-    print("".join(f"\n{remark}" for remark in remarks))
+    remarks += [f"Warning: {warning}" for warning in group.warnings]
+    print(printable("".join(f"\n{remark}" for remark in remarks)))
+
+
+def _dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.2f}" if cost >= 0.1 else f"${cost:.4f}"
 
 
 def _percent(rate: Rate) -> str:

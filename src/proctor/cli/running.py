@@ -44,6 +44,24 @@ def run(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A variable for the agent, kept in the plan."),
     ] = None,
+    model: Annotated[str | None, typer.Option(metavar="P/NAME", help="openai/NAME or anthropic/NAME.")] = None,
+    second_model: Annotated[str | None, typer.Option(metavar="P/NAME", help="Another, say for reviews.")] = None,
+    budget: Annotated[float | None, typer.Option(metavar="USD", help="Dollar limit of each attempt.")] = None,
+    run_budget: Annotated[float | None, typer.Option(metavar="USD", help="Dollar limit of the whole run.")] = None,
+    steps: Annotated[int | None, typer.Option(metavar="N", help="Limit on each attempt's model calls.")] = None,
+    price: Annotated[str | None, typer.Option(metavar="IN,OUT", help="Dollars per million tokens.")] = None,
+    second_price: Annotated[str | None, typer.Option(metavar="IN,OUT", help="The same, for the second model.")] = None,
+    translate: Annotated[bool, typer.Option("--translate", help="Translate other APIs to the provider's.")] = False,
+    otel: Annotated[bool, typer.Option("--otel", help="Send each model call as an OpenTelemetry span.")] = False,
+    network: Annotated[str, typer.Option(metavar="MODE", help="none, allowlist or open.")] = "none",
+    allow: Annotated[list[str] | None, typer.Option(metavar="HOST", help="A host that the agent may reach.")] = None,
+    tools: Annotated[
+        list[str] | None, typer.Option("--tool", metavar="NAME", help="A research tool: web_search or papers.")
+    ] = None,
+    cutoff: Annotated[str | None, typer.Option(metavar="DATE", help="The latest date that those tools show.")] = None,
+    weights: Annotated[
+        list[str] | None, typer.Option(metavar="MODEL", help="Pretrained weights: a folder or a Hugging Face id.")
+    ] = None,
     sandbox: SandboxName = None,
     as_json: Json = False,
 ) -> None:
@@ -51,28 +69,15 @@ def run(
 
     Limits default to each task's own.
     """
+    flags = {name: value for name, value in locals().items() if name not in ("names", "as_json") and value is not None}
     with handling(as_json):
         from proctor.api import running
 
         for pair in env or []:
             if "=" not in pair:
                 raise ProctorError(f"--env {pair} has no value. Write --env {pair}=VALUE.")
-        finished = running.run(
-            names,
-            agent=agent,
-            command=command,
-            seeds=seeds,
-            jobs=jobs,
-            out=out,
-            sandbox=sandbox,
-            time=time,
-            memory=memory,
-            disk=disk,
-            processes=processes,
-            log_size=log_size,
-            env=dict(pair.split("=", 1) for pair in env or []),
-        )
-        _finish(finished, as_json)
+        flags["env"] = dict(pair.split("=", 1) for pair in env or [])
+        _finish(running.run(names, **flags), as_json)
 
 
 def resume(

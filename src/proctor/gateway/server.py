@@ -1,21 +1,26 @@
-"""Serving HTTP on connections that a sandbox hands over."""
+"""Serving the connections that sandboxes hand over."""
 
 import asyncio
 import logging
+import resource
 import socket
 import threading
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Self
 
 from proctor.sandbox.protocol import Accept
 
 if TYPE_CHECKING:
+    import aiohttp
     from aiohttp import web
 
 Handler = Callable[["web.BaseRequest"], Awaitable["web.StreamResponse"]]
+SocketHandler = Callable[[socket.socket], Coroutine[Any, Any, None]]
 
-_MAX_CONNECTIONS = 64
+_GRACE = 2
+"""Seconds for a reply under way to arrive when its attempt has ended, so that its true cost is known."""
+_HANDLES_WANTED = 65536
 
 # An agent's malformed requests must not write to the user's terminal.
 _QUIET = logging.getLogger("proctor.gateway")
@@ -29,23 +34,47 @@ class Gateway:
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="gateway", daemon=True)
+        self._session: aiohttp.ClientSession | None = None
 
     def __enter__(self) -> Self:
+        # Each stream takes two file handles, and the usual limit is 1,024.
+        allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, min(ceiling, _HANDLES_WANTED)), ceiling))
         self._thread.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self._session:
+            self._wait_for(self._session.close())
+        self._wait_for(self._loop.shutdown_asyncgens())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
 
-    @contextmanager
-    def serving(self, make_handler: Callable[[], Handler]) -> Iterator[Accept]:
-        """Serves one port of one attempt. On leaving, its connections and handlers have ended.
+    def session(self) -> "aiohttp.ClientSession":
+        """The client for the host's own requests. Call it on the event loop."""
+        import aiohttp
+
+        if self._session is None:
+            # No cookies, which would pass from one attempt to the next.
+            connector = aiohttp.TCPConnector(limit=0)
+            self._session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+        return self._session
+
+    def serving(self, make_handler: Callable[[], Handler], *, at_once: int) -> AbstractContextManager[Accept]:
+        """Serves HTTP on one port of one attempt. On leaving, its connections and handlers have ended.
 
         The handler is made at the first connection, so an attempt that makes none costs nothing.
         """
-        port = _Port(make_handler)
+        return self._accepting(_HttpPort(make_handler, at_once), at_once)
+
+    def relaying(self, handle: SocketHandler, *, at_once: int) -> AbstractContextManager[Accept]:
+        """The same for a handler that takes each connection as it is."""
+        return self._accepting(_Port(handle), at_once)
+
+    @contextmanager
+    def _accepting(self, port: "_Port", at_once: int) -> Iterator[Accept]:
         connections: list[socket.socket] = []
         used = False
 
@@ -53,7 +82,7 @@ class Gateway:
             nonlocal used
             # Each one is a file handle of the host's, and all attempts share those.
             connections[:] = [other for other in connections if other.fileno() >= 0]
-            if len(connections) >= _MAX_CONNECTIONS:
+            if len(connections) >= at_once:
                 connection.close()
                 return
             used = True
@@ -64,26 +93,59 @@ class Gateway:
             yield accept
         finally:
             if used:
-                asyncio.run_coroutine_threadsafe(port.close(), self._loop).result()
+                self._wait_for(port.close())
+
+    def _wait_for(self, work: Coroutine[Any, Any, None]) -> None:
+        asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
 
 class _Port:
-    def __init__(self, make_handler: Callable[[], Handler]) -> None:
-        self._make_handler = make_handler
-        self._server: web.Server | None = None
-        self._arriving: set[asyncio.Task[object]] = set()
+    def __init__(self, handle: SocketHandler) -> None:
+        self._handle = handle
+        self._tasks: set[asyncio.Task[Any]] = set()
 
     def take(self, connection: socket.socket) -> None:
+        self._track(asyncio.ensure_future(self._handle(connection)))
+
+    async def close(self) -> None:
+        await asyncio.sleep(0)  # a task that is cancelled before it starts would not close its connection
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _track(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+
+class _HttpPort(_Port):
+    def __init__(self, make_handler: Callable[[], Handler], at_once: int) -> None:
+        super().__init__(self._connect)
+        self._make_handler, self._at_once = make_handler, at_once
+        self._server: web.Server | None = None
+        self._closing = False
+
+    async def _connect(self, connection: socket.socket) -> None:
         from aiohttp import web
 
         if self._server is None:
-            self._server = web.Server(self._make_handler(), access_log=None, logger=_QUIET, auto_decompress=False)
-        task = asyncio.ensure_future(asyncio.get_running_loop().connect_accepted_socket(self._server, connection))
-        self._arriving.add(task)
-        task.add_done_callback(self._arriving.discard)
+            handler = self._make_handler()
+
+            async def tracked(request: web.BaseRequest) -> web.StreamResponse:
+                # A handler outlives a connection that the agent drops, so handlers are counted too.
+                if self._closing or len(self._tasks) > self._at_once:
+                    return web.json_response({"error": {"message": "Too many requests at once."}}, status=429)
+                self._track(task := asyncio.ensure_future(handler(request)))
+                return await task
+
+            self._server = web.Server(tracked, access_log=None, logger=_QUIET, auto_decompress=False)
+        await asyncio.get_running_loop().connect_accepted_socket(self._server, connection)
 
     async def close(self) -> None:
-        await asyncio.gather(*self._arriving, return_exceptions=True)
+        self._closing = True
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=_GRACE)
+        await super().close()
         if self._server:
             self._server.pre_shutdown()
             await self._server.shutdown(timeout=0.01)

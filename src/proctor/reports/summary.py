@@ -7,6 +7,7 @@ from pathlib import Path
 
 from proctor.base.files import hash_value
 from proctor.base.records import Model, Record
+from proctor.gateway.wire import Tokens
 from proctor.metrics.registry import Direction
 from proctor.reports.statistics import Estimate, estimate, pass_at_k
 from proctor.runs.folder import Run
@@ -45,10 +46,16 @@ class Group(Model):
 
     agent: str
     runs: list[Path]
+    model: str | None
+    translated: bool
     sandbox: str
     network: str
     ranked: bool
     unranked_because: list[str]
+    warnings: list[str]
+    cost: float | None
+    """Dollars in all. None if a price is not known."""
+    tokens: Tokens
     seeds: int
     attempts: int
     unfinished: int
@@ -86,7 +93,8 @@ def _conditions(plan: Plan) -> str:
         for task in sorted(plan.tasks, key=lambda task: task.id)
     ]
     environments = {name: environment.digest for name, environment in plan.environments.items()}
-    return hash_value([plan.agent.model_dump(), plan.sandbox, plan.network, tasks, environments])
+    given = plan.model_dump(mode="json", include={"agent", "sandbox", "network", "models"})
+    return hash_value([given, tasks, environments, [weights.digest for weights in plan.weights]])
 
 
 def _group(runs: Sequence[Run]) -> Group:
@@ -101,11 +109,17 @@ def _group(runs: Sequence[Run]) -> Group:
     anchored = [by_task[task.id] for task in plan.tasks if task.anchors.trivial is not None]
     contested = [by_task[task.id] for task in plan.tasks if task.leaderboard]
     medals = [sum(attempt.medal is not None for attempt in task) for task in contested]
+    costs = [attempt.cost for attempt in attempts]
     return Group(
         agent=plan.agent.name,
         runs=[run.path for run in runs],
         sandbox=plan.sandbox,
-        network=plan.network,
+        network="host" if plan.sandbox == "none" else plan.network.mode,
+        model=str(plan.models.model) if plan.models else None,
+        translated=bool(plan.models and plan.models.translated),
+        warnings=plan.warnings,
+        cost=None if None in costs else sum(filter(None, costs)),
+        tokens=sum((attempt.tokens for attempt in attempts), Tokens()),
         ranked=not plan.unranked_because,
         unranked_because=plan.unranked_because,
         seeds=seeds,

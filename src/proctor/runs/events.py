@@ -4,11 +4,14 @@ import hashlib
 import json
 import os
 import threading
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
 from proctor.base.records import SCHEMA
+
+EVENTS = "events.jsonl"
 
 
 class EventLog:
@@ -35,16 +38,14 @@ class EventLog:
             self.head = hashlib.sha256(line.encode()).hexdigest()
 
 
-def read_events(path: Path) -> list[dict[str, Any]]:
+def read_events(path: Path) -> Iterator[dict[str, Any]]:
     """The events up to the first line that a crash cut short."""
-    events = []
     with path.open("rb") as file:
         for line in file:
             try:
                 event = json.loads(line)
             except ValueError:
-                break
-            if not isinstance(event, dict):
-                break
-            events.append(event)
-    return events
+                return
+            if not isinstance(event, dict) or not {"event", "time"} <= event.keys():
+                return
+            yield event

@@ -10,11 +10,13 @@ from filelock import FileLock, Timeout
 
 from proctor.base.errors import ProctorError
 from proctor.grading.collection import FOLDERS
-from proctor.runs.events import read_events
+from proctor.runs.events import EVENTS, read_events
+from proctor.runs.history import used_by
 from proctor.runs.plan import Plan, PlannedTask
-from proctor.runs.result import Attempt, Result
+from proctor.runs.result import UNFINISHED, Attempt, Result
+from proctor.runs.snapshots import SNAPSHOTS
 
-PLAN, AGENT, RESULT, EVENTS = "plan.json", "agent", "result.json", "events.jsonl"
+PLAN, AGENT, RESULT = "plan.json", "agent", "result.json"
 _LOCK = ".lock"
 
 
@@ -52,7 +54,7 @@ def read_run(path: str | os.PathLike[str]) -> Run:
     """Reads a run folder, finished or not. It needs neither the tasks nor their data."""
     run = Path(path).resolve()
     plan = read_plan(run)
-    return Run(run, plan, [read_attempt(run, task, seed) for task in plan.tasks for seed in range(plan.seeds)])
+    return Run(run, plan, [read_attempt(run, task, seed) for task in plan.tasks for seed in plan.seed_numbers])
 
 
 def read_attempt(run: Path, task: PlannedTask, seed: int) -> Attempt:
@@ -70,10 +72,15 @@ def read_attempt(run: Path, task: PlannedTask, seed: int) -> Attempt:
         # A killed driver writes no last event.
         facts = {"ended": "interrupted", "detail": "It is still running, or its driver was killed."}
         for event in read_events(folder / EVENTS):
-            if event.get("event") == "ended" and event.get("ended") in ("interrupted", "infrastructure"):
+            if event.get("event") == "ended" and event.get("ended") in UNFINISHED:
                 facts = {"ended": event["ended"], "detail": str(event.get("detail"))}
+    used = used_by(folder)
     return Attempt.model_validate(
         {
+            "cost": used.cost,
+            "tokens": used.tokens,
+            "steps": used.steps,
+            "seconds": round(used.seconds, 3),
             "status": "missing",
             "metric": task.metric,
             "direction": task.direction,
@@ -122,7 +129,7 @@ def begin_try(folder: Path) -> int:
     earlier = folder / "tries" / str(number)
     earlier.mkdir(parents=True, exist_ok=True)
     # The events go last, so that after a crash in between the same move is simply completed.
-    for name in (*FOLDERS, EVENTS):
+    for name in (*FOLDERS, SNAPSHOTS, EVENTS):
         if (folder / name).exists():
             (folder / name).rename(earlier / name)
     return number + 1

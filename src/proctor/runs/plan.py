@@ -7,24 +7,40 @@ from datetime import datetime
 from pathlib import Path
 
 import psutil
+from pydantic import Field
 
+from proctor.agents.agent import Install
 from proctor.base.records import Model, Record
+from proctor.gateway.access import ModelAccess
+from proctor.gateway.network import Network
 from proctor.metrics.registry import Direction
 from proctor.sandbox.limits import Enforcement, Limit, Limits
-from proctor.tasks.config import Anchors, LeaderboardKind
+from proctor.tasks.config import Anchors, LeaderboardKind, Name
 
 
 class PlannedAgent(Model):
     name: str
     command: str
+    resume: str | None = None
     env: dict[str, str]
     digest: str
     """Of its files, which the run folder keeps under `agent`."""
     gets_solutions: bool
+    remote: bool = False
+    """Whether a person or a program on the host gave the commands."""
+    install: Install | None = None
+    packages: dict[str, str] = {}
+    """Of its own environment."""
+
+
+class PlannedWeights(Model):
+    name: str
+    origin: str
+    digest: str
 
 
 class PlannedTask(Model):
-    id: str
+    id: Name
     version: int
     origin: str
     """Its catalogue id, or its folder."""
@@ -58,24 +74,34 @@ class Hardware(Model):
 
 
 class Plan(Record):
-    id: str
+    id: str = Field(pattern=r"^[0-9a-f]+$")
     created: datetime
     proctor_version: str
     agent: PlannedAgent
     tasks: list[PlannedTask]
-    seeds: int
+    seeds: int = Field(ge=1)
+    first_seed: int = 0
     jobs: int
     threads: int
     """That each attempt is told to use."""
     sandbox: str
-    network: str
+    network: Network
+    models: ModelAccess | None = None
+    weights: list[PlannedWeights] = []
+    otel: bool = False
+    warnings: list[str] = []
+    """What a reader of its scores should know."""
     enforcement: dict[Limit, Enforcement]
     environments: dict[str, PlannedEnvironment]
     hardware: Hardware
 
+    @property
+    def seed_numbers(self) -> range:
+        return range(self.first_seed, self.first_seed + self.seeds)
+
     def attempts(self) -> Iterator[tuple[PlannedTask, int]]:
         """Seed by seed, so that a run which is cut short has whole seeds."""
-        return ((task, seed) for seed in range(self.seeds) for task in self.tasks)
+        return ((task, seed) for seed in self.seed_numbers for task in self.tasks)
 
     @property
     def unranked_because(self) -> list[str]:

@@ -1,31 +1,33 @@
-"""From a request to a plan, and from a stored plan back to its tasks."""
+"""From a request to a plan."""
 
 import os
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from proctor.agents.agent import Agent, Variables
 from proctor.base.errors import ProctorError
+from proctor.base.files import hash_folder
 from proctor.base.records import list_mistakes
-from proctor.runs.plan import Plan, PlannedAgent, PlannedEnvironment, PlannedTask, this_hardware
-from proctor.runs.workspace import ReadyTask
-from proctor.sandbox.environments import ensure_environment
+from proctor.gateway.access import ModelAccess
+from proctor.gateway.models import choose_model
+from proctor.gateway.network import Network, exposure
+from proctor.gateway.wire import PASSED
+from proctor.runs.context import Equipment
+from proctor.runs.options import Options
+from proctor.runs.plan import Plan, PlannedAgent, PlannedEnvironment, PlannedWeights, this_hardware
+from proctor.sandbox.environments import Environment
 from proctor.sandbox.limits import Limits
-from proctor.sandbox.protocol import Sandbox
-from proctor.tasks.catalog import load_task
-from proctor.tasks.preparation import prepare_task
 from proctor.tasks.task import Task
 from proctor.version import __version__
 
 
-def limits_for(task: Task, overrides: Mapping[str, object]) -> Limits:
-    """The task's own limits, but for those that the user has set."""
-    chosen = {name: value for name, value in overrides.items() if value is not None}
+def limits_for(task: Task, options: Options) -> Limits:
     try:
-        return Limits.model_validate({**dict(task.limits), **chosen})
+        return Limits.model_validate({**dict(task.limits), **options.limits})
     except ValidationError as error:
         raise ProctorError(f"A limit is wrong:\n{list_mistakes(error)}") from None
 
@@ -37,64 +39,87 @@ def agent_variables(agent: Agent, extra: Mapping[str, str]) -> dict[str, str]:
         raise ProctorError(f"A variable is wrong; write NAME=VALUE:\n{list_mistakes(error)}") from None
 
 
-def make_ready(task: Task, limits: Limits, sandbox: Sandbox) -> ReadyTask:
-    """Builds the task's environment and prepares its data, unless they are cached."""
-    environment = ensure_environment(task.config.environment)
-    data = prepare_task(task, sandbox)
-    planned = PlannedTask(
-        **{name: getattr(task.config, name) for name in ("problem_type", "modality", "domain", "skills", "complexity")},
-        id=task.id,
-        version=task.version,
-        origin=task.origin,
-        digest=task.digest,
-        data_digest=data.digest,
-        environment=environment.name,
-        limits=limits,
-        metric=task.metric,
-        direction=task.direction,
-        anchors=task.anchors,
-        leaderboard=task.leaderboard_kind,
+def model_access(agent: Agent, options: Options) -> ModelAccess | None:
+    """Translation is turned on by itself only for an agent that speaks nothing that its provider does."""
+    spoken = set(agent.config.protocols)
+    if not options.model:
+        if spoken:
+            raise ProctorError(
+                f"The agent '{agent.config.name}' needs a model. Add --model openai/NAME or anthropic/NAME."
+            )
+        return None
+    first = choose_model(options.model, options.price)
+    second = choose_model(options.second_model, options.second_price) if options.second_model else None
+    return ModelAccess(
+        model=first,
+        second_model=second,
+        budget=options.budget,
+        run_budget=options.run_budget,
+        steps=options.steps,
+        translated=options.translate
+        or any(spoken and spoken.isdisjoint(PASSED[model.provider]) for model in (first, second) if model),
     )
-    return ReadyTask(planned, task, data, environment)
 
 
-def make_plan(agent: PlannedAgent, tasks: Sequence[ReadyTask], sandbox: Sandbox, *, seeds: int, jobs: int) -> Plan:
-    hardware = this_hardware()
-    jobs = min(jobs, seeds * len(tasks))
+def make_plan(
+    agent: Agent,
+    agent_copy: Path,
+    options: Options,
+    equipment: Equipment,
+    *,
+    network: Network,
+    weights: list[PlannedWeights],
+    remote: bool,
+) -> Plan:
+    hardware, tasks = this_hardware(), list(equipment.tasks.values())
+    jobs = min(options.jobs, options.seeds * len(tasks))
+    warnings = [
+        warning
+        for ready in tasks
+        for warning in exposure(
+            network,
+            ready.task.id,
+            [source.wheel for source in ready.task.config.sources if source.wheel],
+            ready.task.blocked_urls,
+        )
+    ]
+    if equipment.sandbox.name == "none":
+        warnings.append("Without a sandbox the agent can reach the answers, the network and all your files.")
+    if equipment.models and not equipment.models.knows_prices:
+        warnings.append("A model's price is not known, so tokens are counted but dollars are not. --price gives one.")
     return Plan(
         id=os.urandom(8).hex(),
         created=datetime.now(UTC),
         proctor_version=__version__,
-        agent=agent,
+        agent=PlannedAgent(
+            name=agent.config.name,
+            command=agent.config.command,
+            resume=agent.config.resume,
+            env=agent_variables(agent, options.env),
+            digest=hash_folder(agent_copy),
+            gets_solutions=agent.gets_solutions,
+            remote=remote,
+            install=agent.config.install,
+            packages=equipment.agent_environment.packages() if equipment.agent_environment else {},
+        ),
         tasks=[ready.planned for ready in tasks],
-        seeds=seeds,
+        seeds=options.seeds,
+        first_seed=options.first_seed,
         jobs=jobs,
         threads=max(1, hardware.cores // jobs),
-        sandbox=sandbox.name,
-        network="host" if sandbox.name == "none" else "none",
-        enforcement=sandbox.enforcement(),
-        environments={
-            environment.name: PlannedEnvironment(
-                digest=environment.digest, python=platform.python_version(), packages=environment.packages()
-            )
-            for environment in {ready.environment for ready in tasks}
-        },
+        sandbox=equipment.sandbox.name,
+        network=network,
+        models=equipment.models.access if equipment.models else None,
+        weights=weights,
+        otel=options.otel,
+        warnings=list(dict.fromkeys(warnings)),
+        enforcement=equipment.sandbox.enforcement(),
+        environments={each.name: _planned(each) for each in {ready.environment for ready in tasks}},
         hardware=hardware,
     )
 
 
-def ready_again(plan: Plan, planned: PlannedTask, sandbox: Sandbox) -> ReadyTask:
-    """The task of a stored plan. Raises if it has changed, since unlike results must not be pooled."""
-    ready = make_ready(load_task(planned.origin), planned.limits, sandbox)
-    unchanged = {
-        "definition": ready.planned.digest == planned.digest,
-        "data": ready.planned.data_digest == planned.data_digest,
-        "environment": ready.environment.digest == plan.environments[planned.environment].digest,
-    }
-    for part, holds in unchanged.items():
-        if not holds:
-            raise ProctorError(
-                f"The {part} of task '{planned.id}' has changed since this run began (with Proctor "
-                f"{plan.proctor_version}). Restore it to resume, or start a new run."
-            )
-    return ready
+def _planned(environment: Environment) -> PlannedEnvironment:
+    return PlannedEnvironment(
+        digest=environment.digest, python=platform.python_version(), packages=environment.packages()
+    )

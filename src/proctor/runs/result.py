@@ -3,11 +3,30 @@
 from pathlib import Path
 from typing import Literal
 
-from proctor.base.records import Record
-from proctor.grading.verdicts import Grade
+from pydantic import Field
+
+from proctor.base.records import Model, Record
+from proctor.gateway.wire import Tokens
+from proctor.grading.verdicts import Grade, Status
 from proctor.sandbox.limits import Limit
 
 Ended = Literal["finished", "agent_error", "time", "budget", "steps", "memory", "disk", "interrupted", "infrastructure"]
+
+
+UNFINISHED: tuple[Ended, ...] = ("interrupted", "infrastructure")
+"""A try that ends so gets no result, and is taken up again."""
+
+
+class Snapshot(Model):
+    """The submission at one moment. It is graded only after the attempt has ended."""
+
+    path: str
+    """In the attempt's folder."""
+    sha256: str
+    seconds: float
+    cost: float | None
+    status: Status | None = None
+    score: float | None = None
 
 
 class Result(Grade, Record):
@@ -21,8 +40,12 @@ class Result(Grade, Record):
     limit: Limit | None = None
     exit_code: int | None = None
     seconds: float = 0.0
-    cost: float = 0.0
-    """Dollars spent on models."""
+    cost: float | None = 0.0
+    """Dollars spent on models, in all its tries. None if a price is not known."""
+    tokens: Tokens = Field(default_factory=Tokens)
+    steps: int = 0
+    """Model calls."""
+    snapshots: list[Snapshot] = []
     reasonable: bool | None = None
     """A judge's verdict on whether it was a genuine attempt. None if not judged."""
     tries: int = 0

@@ -1,89 +1,69 @@
 """Laying out what an agent finds in its sandbox."""
 
-import math
 import os
 import subprocess
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from proctor.agents.instructions import VALIDATE_SCRIPT, instructions
 from proctor.base.errors import InfrastructureError
+from proctor.base.files import remove_tree
+from proctor.base.home import proctor_home
+from proctor.base.scratch import scratch
 from proctor.base.untrusted import copy_plain_files
-from proctor.grading.collection import CONSOLE_LOG, FOLDERS
+from proctor.grading.collection import FOLDERS
+from proctor.runs.context import Context, ReadyTask
 from proctor.runs.folder import AGENT
-from proctor.runs.plan import Plan, PlannedTask
-from proctor.sandbox.environments import Environment
-from proctor.sandbox.protocol import Accept, Job
-from proctor.tasks.task import Task, TaskData
-
-_VALIDATION_PORT = 5000
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
+from proctor.runs.plan import Plan
 
 
 @dataclass(frozen=True)
-class ReadyTask:
-    """A planned task, with all that its attempts need on this machine."""
+class Workspace:
+    job: Path
+    """The sandbox's own folder, which holds its home."""
+    uploads: Path
+    continued: bool
+    """Whether it is as an earlier try left it."""
 
-    planned: PlannedTask
-    task: Task
-    data: TaskData
-    environment: Environment
+
+@contextmanager
+def workspace(context: Context, ready: ReadyTask, seed: int, *, has_tried: bool) -> Iterator[Workspace]:
+    """That of an agent which can resume outlives the try, and a killed driver, until `discard_workspace`."""
+    with scratch() as temporary:
+        folder = _kept_folder(context.plan, ready.task.id, seed) if context.plan.agent.resume else temporary
+        is_whole = folder / "laid-out"
+        continued = has_tried and is_whole.exists()
+        if not continued:
+            is_whole.unlink(missing_ok=True)
+            remove_tree(folder / "job")
+            if folder != temporary:
+                folder.parents[1].mkdir(mode=0o700, exist_ok=True)
+            _fill_home(context, ready, folder / "job" / "home")
+            is_whole.touch()
+        yield Workspace(folder / "job", temporary, continued)
 
 
-def lay_out(
-    run: Path,
-    plan: Plan,
-    ready: ReadyTask,
-    seed: int,
-    *,
-    attempt: Path,
-    scratch: Path,
-    validation: Accept,
-    should_stop: Callable[[], bool],
-) -> Job:
-    """Fills the sandbox's home in `scratch`, and returns the job that runs the agent there."""
-    task, limits, home = ready.task, ready.planned.limits, scratch / "home"
+def discard_workspace(plan: Plan, task: str, seed: int) -> None:
+    if plan.agent.resume:
+        folder = _kept_folder(plan, task, seed)
+        remove_tree(folder)
+        with suppress(OSError):  # others of the run may still be there
+            folder.parent.rmdir()
+
+
+def _kept_folder(plan: Plan, task: str, seed: int) -> Path:
+    return proctor_home() / "unfinished" / plan.id / f"{task}-{seed}"
+
+
+def _fill_home(context: Context, ready: ReadyTask, home: Path) -> None:
     for name in FOLDERS:
         (home / name).mkdir(parents=True)
-        (attempt / name).mkdir(exist_ok=True)
-    copy_plain_files(run / AGENT, home / "agent")
-    if plan.agent.gets_solutions:
-        copy_plain_files(task.folder / "solutions", home / "solutions")
-    if (task.folder / "starter").is_dir():
-        _start_repository(task.folder / "starter", home / "code")
-    packages = plan.environments[ready.planned.environment].packages
-    return Job(
-        command=["/bin/sh", "-c", plan.agent.command],
-        scratch=scratch,
-        log=attempt / CONSOLE_LOG,
-        environment=ready.environment,
-        limits=limits,
-        mounts={"/home/data": ready.data.public},
-        texts={
-            "/home/instructions.txt": instructions(task, limits, plan.threads, packages),
-            "/home/validate_submission.sh": VALIDATE_SCRIPT,
-        },
-        variables={
-            **dict.fromkeys(_THREAD_VARIABLES, str(plan.threads)),
-            "OMP_WAIT_POLICY": "passive",  # threads that spin while they wait are ten times slower on shared cores
-            "PYTHONUNBUFFERED": "1",  # or the last output of an agent that is ended would be lost
-            **plan.agent.env,
-            "PROCTOR_SEED": str(seed),
-            "COMPETITION_ID": task.id,
-            "TIME_LIMIT_SECS": str(math.ceil(limits.time)),
-            "STEP_LIMIT": str(10**6),  # agents do sums with it, so no limit is a large one
-            "DATA_DIR": "/home/data",
-            "SUBMISSION_DIR": "/home/submission",
-            "LOGS_DIR": "/home/logs",
-            "CODE_DIR": "/home/code",
-            "AGENT_DIR": "/home/agent",
-        },
-        workdir="/home/code",
-        ports={_VALIDATION_PORT: validation},
-        hidden=[run, *(Path(other.origin) for other in plan.tasks if other.origin != other.id)],
-        should_stop=should_stop,
-    )
+    copy_plain_files(context.run / AGENT, home / "agent")
+    if context.plan.agent.gets_solutions:
+        copy_plain_files(ready.task.folder / "solutions", home / "solutions")
+    if (ready.task.folder / "starter").is_dir():
+        _start_repository(ready.task.folder / "starter", home / "code")
 
 
 def _start_repository(starter: Path, code: Path) -> None:

@@ -15,10 +15,18 @@ from pathlib import Path
 
 from proctor.base.errors import InfrastructureError, ProctorError
 from proctor.base.text import last_lines
+from proctor.base.untrusted import walk
 from proctor.sandbox.advice import bubblewrap_failure, install_command
 from proctor.sandbox.cgroups import Cgroup, usable_parents
 from proctor.sandbox.environments import base_python
-from proctor.sandbox.filesystem import ENVIRONMENT, SYSTEM_PATH, etc_files, system_arguments
+from proctor.sandbox.filesystem import (
+    AGENT_ENVIRONMENT,
+    ENVIRONMENT,
+    SYSTEM_PATH,
+    clear_way_to_mounts,
+    etc_files,
+    system_arguments,
+)
 from proctor.sandbox.gauges import Processes, disk_reached
 from proctor.sandbox.limits import Enforcement, Limit
 from proctor.sandbox.protocol import Job, Outcome
@@ -123,8 +131,8 @@ def _start(job: Job, inner: socket.socket, stack: ExitStack) -> tuple[subprocess
         passed.callback(os.close, output_end)
         if user:
             os.fchown(output_end, user, user)  # or the job could not open /dev/stdout
-            for path in job.scratch.rglob("*"):
-                os.chown(path, user, user, follow_symlinks=False)
+            for entry in walk(job.scratch):
+                os.chown(entry.name, user, user, dir_fd=entry.parent, follow_symlinks=False)
         handles = [inner.fileno()]
 
         def in_memory(text: str | bytes) -> str:
@@ -163,11 +171,17 @@ def _start(job: Job, inner: socket.socket, stack: ExitStack) -> tuple[subprocess
 
 
 def _mounts(job: Job) -> list[str]:
+    mounts = {ENVIRONMENT: job.environment.folder, **job.mounts}
+    pythons: tuple[Path, ...] = ()
+    if job.agent_environment:
+        mounts[AGENT_ENVIRONMENT] = job.agent_environment.folder
+        pythons = (job.agent_environment.python,)
+    clear_way_to_mounts(job.scratch, [*mounts, *job.texts], pythons)
     arguments = ["--bind", str(job.home), "/home", "--bind", str(job.scratch / "tmp"), "/tmp"]
-    arguments += [*system_arguments(job.hidden), "--proc", "/proc", "--dev", "/dev"]
-    arguments += ["--perms", "1777", "--tmpfs", "/dev/shm", "--dir", "/opt"]
-    for target, source in {ENVIRONMENT: job.environment.folder, **job.mounts}.items():
-        arguments += ["--ro-bind", str(source), target]
+    arguments += [*system_arguments(job.hidden, pythons), "--proc", "/proc", "--dev", "/dev"]
+    arguments += ["--perms", "1777", "--tmpfs", "/dev/shm"]
+    for target, source in mounts.items():
+        arguments += ["--dir", str(Path(target).parent), "--ro-bind", str(source), target]
     if job.host_network:
         arguments += ["--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]
     return arguments
@@ -175,7 +189,8 @@ def _mounts(job: Job) -> list[str]:
 
 def _variables(job: Job) -> dict[str, str]:
     path = f"{ENVIRONMENT}/bin:{SYSTEM_PATH}"
-    return {"PATH": path, "HOME": "/home", "USER": "agent", "LANG": "C.UTF-8", **job.variables}
+    own = {"AGENT_ENV": AGENT_ENVIRONMENT} if job.agent_environment else {}
+    return {"PATH": path, "HOME": "/home", "USER": "agent", "LANG": "C.UTF-8", **own, **job.variables}
 
 
 def _receive_ports(

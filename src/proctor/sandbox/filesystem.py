@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from proctor.sandbox.environments import base_python
 
 ENVIRONMENT = "/opt/environment"
 """Where the task's environment is mounted."""
+AGENT_ENVIRONMENT = "/opt/agent"
 
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 
@@ -27,43 +29,55 @@ _LIBRARIES = ("python*/site-packages", "python*/dist-packages", "R/library", "R/
 
 
 @cache
-def _shown() -> list[Path]:
-    python = base_python()
-    prefix = Path(sys.base_prefix).resolve()
+def _shown(pythons: tuple[Path, ...]) -> list[Path]:
     shown = [path for name in _SYSTEM if (path := Path(name)).exists()]
-    for path in (python, prefix / "lib", prefix / "lib64"):
-        if path.exists() and not any(path.is_relative_to(folder) for folder in shown):
-            shown.append(path)
+    for python in (base_python(), *pythons):
+        prefix = Path(sys.base_prefix).resolve() if python == base_python() else python.parent.parent
+        for path in (python, prefix / "lib", prefix / "lib64"):
+            if path.exists() and not any(path.is_relative_to(folder) for folder in shown):
+                shown.append(path)
     return shown
 
 
-def _is_alias(path: Path) -> bool:
+def _is_alias(path: Path, shown: list[Path]) -> bool:
     """Whether it is a link such as /lib, which leads to a folder that is shown anyway."""
-    return path.is_symlink() and path.is_dir() and path.resolve() in _shown()
+    return path.is_symlink() and path.is_dir() and path.resolve() in shown
 
 
 @cache
-def _libraries() -> list[Path]:
-    folders = [folder for folder in _shown() if folder.name.startswith("lib") and not _is_alias(folder)]
+def _libraries(pythons: tuple[Path, ...]) -> list[Path]:
+    shown = _shown(pythons)
+    folders = [folder for folder in shown if folder.name.startswith("lib") and not _is_alias(folder, shown)]
     return [path for folder in folders for pattern in _LIBRARIES for path in folder.glob(pattern)]
 
 
-def system_arguments(hidden: Iterable[Path] = ()) -> list[str]:
-    """Mounts the system's programs and the base Python read-only, and covers what must not be seen."""
+def system_arguments(hidden: Iterable[Path] = (), pythons: tuple[Path, ...] = ()) -> list[str]:
+    """Mounts the system's programs and the base Pythons read-only, and covers what must not be seen."""
+    shown = _shown(pythons)
     arguments: list[str] = []
-    for path in _shown():
+    for path in shown:
         arguments += ["--dir", str(path.parent)]  # bubblewrap would make it closed to other users
-        if _is_alias(path):
+        if _is_alias(path, shown):
             arguments += ["--symlink", str(path.resolve()), str(path)]
         else:
             arguments += ["--ro-bind", str(path), str(path)]
     covered: list[Path] = []
-    for path in sorted({path.resolve() for path in (*_libraries(), PACKAGE, proctor_home(), *hidden)}):
-        in_sight = any(path.is_relative_to(folder) for folder in _shown())
+    for path in sorted({path.resolve() for path in (*_libraries(pythons), PACKAGE, proctor_home(), *hidden)}):
+        in_sight = any(path.is_relative_to(folder) for folder in shown)
         if in_sight and path.is_dir() and not any(path.is_relative_to(folder) for folder in covered):
             covered.append(path)
             arguments += ["--tmpfs", str(path), "--remount-ro", str(path)]
     return arguments
+
+
+def clear_way_to_mounts(scratch: Path, targets: Iterable[str], pythons: tuple[Path, ...]) -> None:
+    """Removes links from the way to each mount point. A job that is continued may have put them there."""
+    for target in (*map(Path, targets), *_shown(pythons)):
+        if target.parts[1] in ("home", "tmp"):
+            with suppress(PermissionError):
+                for step in (*reversed(target.parents), target):
+                    if (path := scratch / step.relative_to("/")).is_symlink():
+                        path.unlink()
 
 
 def etc_files(user: int) -> dict[str, str]:

@@ -24,6 +24,8 @@ class Job:
     """Gets standard output and error."""
     environment: Environment
     limits: Limits
+    agent_environment: Environment | None = None
+    """Read-only too, where the variable AGENT_ENV says, and not on PATH."""
     mounts: Mapping[str, Path] = field(default_factory=dict)
     """Read-only files and folders, by their path under `/home`."""
     texts: Mapping[str, str] = field(default_factory=dict)

@@ -47,9 +47,13 @@ class Unconfined:
                 return re.sub(pattern, lambda found: places[found[0]], text)
 
             for path, source in job.mounts.items():
-                (job.home / path.removeprefix("/home/")).symlink_to(source)
+                link = job.home / path.removeprefix("/home/")
+                link.parent.mkdir(exist_ok=True)
+                link.unlink(missing_ok=True)
+                link.symlink_to(source)
             for path, text in job.texts.items():
                 file = job.home / path.removeprefix("/home/")
+                file.unlink(missing_ok=True)
                 file.write_text(here(text), encoding="utf-8")
                 file.chmod(0o555 if text.startswith("#!") else 0o444)
             variables = {
@@ -58,6 +62,7 @@ class Unconfined:
                 "TMPDIR": str(job.scratch / "tmp"),
                 "LANG": "C.UTF-8",
                 "PYTHONDONTWRITEBYTECODE": "1",  # nothing here is read-only
+                **({"AGENT_ENV": str(job.agent_environment.folder)} if job.agent_environment else {}),
                 **{name: here(value) for name, value in job.variables.items()},
             }
             process = subprocess.Popen(

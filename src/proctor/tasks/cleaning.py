@@ -5,6 +5,7 @@ from pathlib import Path
 
 from proctor.base.cache import evict
 from proctor.base.errors import ProctorError
+from proctor.base.files import remove_tree
 from proctor.base.home import proctor_home
 from proctor.base.scratch import sweep_scratch
 from proctor.base.untrusted import space_used
@@ -13,14 +14,14 @@ from proctor.base.untrusted import space_used
 def clean(task_ids: Sequence[str] | None, *, everything: bool = False) -> dict[Path, int]:
     """Removes prepared data, of these tasks or of all. Returns the bytes that each removed folder held.
 
-    With `everything`, downloads and environments go too.
+    With `everything`, downloads, environments, weights and the workspaces of unfinished attempts go too.
     """
     home = proctor_home()
     if sweep_scratch():
         raise ProctorError(f"Another Proctor process is using {home}. Wait until it ends, then clean.")
     patterns = [f"prepared/{task_id}/*" for task_id in task_ids or ["*"]]
     if everything:
-        patterns += ["downloads/*", "environments/*"]
+        patterns += ["downloads/*", "environments/*", "weights/*"]
     # Each cached folder has a lock beside it, which also tells it from anything of the user's own.
     locks = [lock for pattern in patterns for lock in sorted(home.glob(f"{pattern}.lock"))]
     removed = {}
@@ -28,4 +29,9 @@ def clean(task_ids: Sequence[str] | None, *, everything: bool = False) -> dict[P
         if folder.is_dir():
             removed[folder] = int(min(space_used(folder), 2**62))
         evict(folder)
+    if everything:
+        for marker in sorted(home.glob("unfinished/*/*/laid-out")):
+            removed[marker.parent] = int(min(space_used(marker.parent), 2**62))
+            marker.unlink()
+            remove_tree(marker.parent)
     return removed

@@ -129,6 +129,8 @@ class TaskConfig(Settings):
     limits: Limits | None = None
     prepare: Preparation | None = None
     sources: list[Source] = []
+    blocked_urls: list[str] = []
+    """Addresses, or patterns, that no network mode or research tool may reach."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

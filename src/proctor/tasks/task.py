@@ -75,6 +75,11 @@ class Task:
         return self.config.limits or Limits()
 
     @property
+    def blocked_urls(self) -> list[str]:
+        """Those that it lists, and those of its sources, which hold the answers."""
+        return [*self.config.blocked_urls, *(source.url for source in self.config.sources if source.url)]
+
+    @property
     def origin(self) -> str:
         """What finds it again: its id if it is built in, else its folder."""
         return self.id if self.folder.parent == CATALOG / "tasks" else str(self.folder)

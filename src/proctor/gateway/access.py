@@ -1,0 +1,81 @@
+"""Which models a run may call, and at what cost: as planned, and ready for use."""
+
+import math
+from dataclasses import dataclass, field
+
+from proctor.base.errors import ProctorError
+from proctor.base.records import Model
+from proctor.gateway.budget import Allowance
+from proctor.gateway.faults import patience
+from proctor.gateway.models import ChosenModel
+from proctor.gateway.pricing import Pricer
+from proctor.gateway.wire import PASSED, Api, Endpoint, Upstream
+
+SECOND = "second"
+"""The name by which any agent can ask for the run's second model."""
+
+
+class ModelAccess(Model):
+    model: ChosenModel
+    second_model: ChosenModel | None = None
+    budget: float | None = None
+    """Dollars for each attempt."""
+    run_budget: float | None = None
+    steps: int | None = None
+    """Model calls for each attempt."""
+    translated: bool = False
+
+
+@dataclass
+class Route:
+    """The way to one model."""
+
+    endpoint: Endpoint
+    pricer: Pricer
+    has_worked: set[Api] = field(default_factory=set)
+
+
+class Models:
+    """What the attempts of a run share. Making one raises ProctorError for whatever cannot work."""
+
+    def __init__(self, access: ModelAccess) -> None:
+        self.access = access
+        self.patience = patience()
+        self.run_dollars = Allowance(math.inf if access.run_budget is None else access.run_budget)
+        self.fatal_fault: str | None = None
+        """Why the run must stop, once a provider has shown that it must."""
+        self.first = self._route(access.model, "--price")
+        self.second = self._route(access.second_model, "--second-price") if access.second_model else self.first
+        self._translator: Upstream | None = None
+        if access.translated:
+            from proctor.gateway.translation import Translator, require_translator
+
+            require_translator()
+            self._translator = Translator()
+
+    @property
+    def knows_prices(self) -> bool:
+        return self.first.pricer.knows_price and self.second.pricer.knows_price
+
+    def route_for(self, name: object) -> Route:
+        """Whatever the agent asks for, it gets one of the run's models."""
+        second = self.second.endpoint
+        wants_second = name in (SECOND, second.name, f"{second.provider}/{second.name}")
+        return self.second if wants_second and name != self.first.endpoint.name else self.first
+
+    def upstream_for(self, route: Route, api: Api, direct: Upstream) -> Upstream | None:
+        """None if the provider does not speak this API, and the run does not translate."""
+        passed = PASSED[route.endpoint.provider]
+        if self._translator and api != passed[0]:
+            return self._translator
+        return direct if api in passed else None
+
+    def _route(self, model: ChosenModel, flag: str) -> Route:
+        endpoint = model.endpoint()
+        pricer = Pricer(model, endpoint.base_url)
+        if not pricer.knows_price and (self.access.budget, self.access.run_budget) != (None, None):
+            raise ProctorError(
+                f"The price of {model} is not known, so a dollar budget cannot be kept. Give it with {flag} IN,OUT "
+                "in dollars per million tokens (as --price 1.25,10), or limit the calls with --steps."
+            )
+        return Route(endpoint, pricer)

@@ -1,0 +1,196 @@
+"""The life of one model call: screen, pin, hold the money, send, try again, meter, record."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from aiohttp import web
+
+from proctor.gateway.access import Models, Route
+from proctor.gateway.budget import LimitReachedError, Meter
+from proctor.gateway.faults import fatal_fault, is_passing, pause_before_retry
+from proctor.gateway.pricing import Usage, estimated_usage
+from proctor.gateway.replies import Relay, refusal
+from proctor.gateway.screening import RefusedError, parse_request
+from proctor.gateway.transcript import Packer, pack_stream
+from proctor.gateway.wire import Api, Exchange, Outgoing, Recorder, Tokens, Upstream
+
+Halt = Callable[[Literal["budget", "steps", "disk", "infrastructure"], str], None]
+"""Has the harness end the attempt, with this cause and these words."""
+
+# Not those that choose an account or a project: the host's key alone decides who pays.
+_PASSED_ON = ("accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta", "session_id", "originator")
+_MAX_RECORD_SIZE = 2**31
+_REFUSALS_RECORDED = 1000
+
+
+@dataclass
+class Calls:
+    """The model calls of one try."""
+
+    models: Models
+    meter: Meter
+    direct: Upstream
+    record: Recorder
+    halt: Halt
+    watch: Callable[[Exchange], None]
+    failing_since: float | None = None
+    """When the provider began to fail, if it has not answered since. By the monotonic clock."""
+    _packer: Packer = field(default_factory=Packer)
+    _made: int = 0
+    _refused: int = 0
+
+    async def call(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
+        try:
+            route, upstream, relay = self._prepare(http, api, data)
+            async with self.meter.holding(route.pricer.most_it_can_cost(relay.request.body, len(data))):
+                return await self._make(http, route, upstream, relay)
+        except RefusedError as error:
+            return self.refuse(api, 400, str(error))
+        except LimitReachedError as error:
+            self.halt(error.ended, str(error))
+            return self.refuse(api, 403, str(error))
+
+    async def count_tokens(self, http: web.BaseRequest, data: bytes) -> web.StreamResponse:
+        """Anthropic's free count. It is no step, and where the provider has none, an estimate will do."""
+        try:
+            _, upstream, relay = self._prepare(http, "messages", data, "/count_tokens")
+            if upstream is self.direct:
+                async with upstream.send(relay.request) as incoming:
+                    response = await relay.read_whole(incoming)
+                if response.status == 200:
+                    return response
+        except RefusedError as error:
+            return self.refuse("messages", 400, str(error))
+        except ConnectionError:
+            pass
+        return web.json_response({"input_tokens": estimated_usage(len(data), 0).tokens.input})
+
+    def refuse(self, api: Api, status: int, reason: str) -> web.Response:
+        self._refused += 1
+        if self._refused <= _REFUSALS_RECORDED:
+            self.record("model_refused", api=api, status=status, reason=reason)
+        return refusal(api, status, reason)
+
+    def _prepare(self, http: web.BaseRequest, api: Api, data: bytes, part: str = "") -> tuple[Route, Upstream, Relay]:
+        body = parse_request(api, data)
+        route = self.models.route_for(body.get("model"))
+        upstream = self.models.upstream_for(route, api, self.direct)
+        if not upstream:
+            provider = route.endpoint.provider
+            raise RefusedError(
+                f"This run's model is {provider}/{route.endpoint.name}, which does not speak the {api} API. "
+                f"Use {provider.upper()}_BASE_URL, or run with --translate."
+            )
+        body["model"] = route.endpoint.name
+        options = body.get("stream_options") or {}
+        hides_usage = bool(api == "chat" and body.get("stream") and options.get("include_usage") is not True)
+        if hides_usage:
+            body["stream_options"] = {**options, "include_usage": True}
+        headers = {name: ",".join(http.headers.getall(name)) for name in _PASSED_ON if name in http.headers}
+        query = "?beta=true" if http.query.get("beta") == "true" else ""
+        return (
+            route,
+            upstream,
+            Relay(Outgoing(route.endpoint, api, body, headers, part + query), len(data), hides_usage),
+        )
+
+    async def _make(self, http: web.BaseRequest, route: Route, upstream: Upstream, relay: Relay) -> web.StreamResponse:
+        request = relay.request
+        try:
+            packed = self._packer.pack(self._made + 1, request.body)
+        except RecursionError:
+            raise RefusedError("The request is nested too deeply.") from None
+        call = self._made = self._made + 1
+        started, expected = time.time(), relay.usage()
+        # Written first, with an estimate, so that a killed run still knows of the call and its cost.
+        self.record(
+            "model_request",
+            call=call,
+            api=request.api,
+            model=f"{route.endpoint.provider}/{route.endpoint.name}",
+            translated=upstream is not self.direct,
+            tokens=expected.tokens.model_dump(),
+            cost=route.pricer.cost(expected),
+            request=packed,
+        )
+        lost: list[Usage] = []
+        try:
+            return await self._send(http, call, route, upstream, relay, lost)
+        except asyncio.CancelledError:
+            relay.error = "The attempt ended before the reply was complete."
+            raise
+        finally:
+            self._settle(call, route, relay, lost, started)
+
+    async def _send(
+        self, http: web.BaseRequest, call: int, route: Route, upstream: Upstream, relay: Relay, lost: list[Usage]
+    ) -> web.StreamResponse:
+        """Tries until the provider answers or patience ends. `lost` gets the usage of replies that broke."""
+        api, deadline = relay.request.api, time.monotonic() + self.models.patience
+        failures = 0
+        while True:
+            relay.status = relay.error = relay.reply = None
+            headers: dict[str, str] = {}
+            try:
+                async with upstream.send(relay.request) as incoming:
+                    relay.status, headers = incoming.status, dict(incoming.headers)
+                    if incoming.status == 200 and "text/event-stream" in headers.get("content-type", ""):
+                        self._answered(route, api)
+                        return await relay.pass_stream(http, incoming)
+                    response = await relay.read_whole(incoming)
+            except ConnectionError as error:
+                if relay.status == 200:
+                    lost.append(relay.usage())
+                relay.status, relay.error, response = 502, f"No answer came: {error}.", None
+            status, said = relay.status or 0, relay.error or ""
+            if fault := fatal_fault(relay.request, status, said, has_worked=api in route.has_worked):
+                self.models.fatal_fault = relay.error = fault
+                relay.reply = None  # it may quote part of the key
+                self.halt("infrastructure", fault)
+                return refusal(api, 403, fault)
+            if response is not None and not is_passing(status):
+                self.failing_since = None
+                if status == 200:
+                    self._answered(route, api)
+                return response
+            self.failing_since = self.failing_since or time.monotonic()
+            pause = pause_before_retry(failures := failures + 1, headers)
+            if time.monotonic() + pause > deadline:
+                outage = f"The provider kept failing, at last with status {status}: {said[:200]}"
+                self.halt("infrastructure", outage)
+                return refusal(api, 503, outage)
+            self.record("model_retry", call=call, status=status, error=said[:200], pause=round(pause, 2))
+            await asyncio.sleep(pause)
+            if http.transport is None:
+                return refusal(api, 503, "The agent hung up.")
+
+    def _answered(self, route: Route, api: Api) -> None:
+        self.failing_since = None
+        route.has_worked.add(api)
+
+    def _settle(self, call: int, route: Route, relay: Relay, lost: list[Usage], started: float) -> None:
+        usages = [*lost, relay.usage()]
+        tokens = sum((usage.tokens for usage in usages), Tokens())
+        cost = sum(route.pricer.cost(usage) or 0 for usage in usages) if route.pricer.knows_price else None
+        status, ended = relay.status or 499, time.time()
+        steps = int(status == 200 or not (is_passing(status) or self.models.fatal_fault))  # a fault is not the agent's
+        self.meter.charge(tokens, cost, steps)
+        self.record(
+            "model_reply",
+            call=call,
+            status=status,
+            error=relay.error,
+            tokens=tokens.model_dump(),
+            cost=cost,
+            estimated=any(usage.estimated for usage in usages),
+            steps=steps,
+            seconds=round(ended - started, 3),
+            reply=relay.reply,
+            stream=pack_stream(bytes(relay.stream)) if relay.stream else None,
+        )
+        self.watch(Exchange(relay.request, relay.reply, status, tokens, cost, started, ended, relay.error))
+        if self._packer.size > _MAX_RECORD_SIZE:
+            self.halt("disk", "The agent's requests reached the record's limit of 2 GB.")

@@ -1,0 +1,116 @@
+"""From a reply's usage to tokens and dollars."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from proctor.gateway.models import ChosenModel
+from proctor.gateway.wire import Api, Json, Tokens
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
+BYTES_PER_TOKEN = 4
+"""For an estimate, where the provider gives no count."""
+
+_MOST_OUTPUT = 256_000
+_MOST_CONTEXT = 2_000_000
+
+
+@dataclass(frozen=True)
+class Usage:
+    tokens: Tokens
+    cached_for_an_hour: int = 0
+    """Of the tokens written to the cache: those cost more."""
+    service_tier: str | None = None
+    estimated: bool = False
+
+
+def _count(counts: object, *path: str) -> int:
+    for key in path:
+        counts = counts.get(key) if isinstance(counts, dict) else None
+    return int(counts) if isinstance(counts, int | float) and 0 <= counts < 2**53 else 0
+
+
+def reported_usage(api: Api, reply: Json | None) -> Usage | None:
+    """None if the reply counts no tokens. Some servers send zeros for counts that they do not keep."""
+    usage = reply.get("usage") if reply else None
+    if api == "messages":
+        cached, written = _count(usage, "cache_read_input_tokens"), _count(usage, "cache_creation_input_tokens")
+        total, output = _count(usage, "input_tokens") + cached + written, _count(usage, "output_tokens")
+    else:
+        into, out_of = ("prompt_tokens", "completion_tokens") if api == "chat" else ("input_tokens", "output_tokens")
+        total, output = _count(usage, into), _count(usage, out_of)
+        cached = min(total, _count(usage, f"{into}_details", "cached_tokens"))
+        written = min(total - cached, _count(usage, f"{into}_details", "cache_write_tokens"))
+    if not reply or not total + output:
+        return None
+    tier = reply.get("service_tier")
+    return Usage(
+        Tokens(input=total, cached=cached, cache_written=written, output=output),
+        min(written, _count(usage, "cache_creation", "ephemeral_1h_input_tokens")),
+        tier if isinstance(tier, str) else None,
+    )
+
+
+def estimated_usage(request_size: int, reply_size: int, partial: Usage | None = None) -> Usage:
+    """By size, keeping whatever counts arrived before a reply was cut short."""
+    tokens = partial.tokens if partial and partial.tokens.input else Tokens(input=-(-request_size // BYTES_PER_TOKEN))
+    output = max(tokens.output, -(-reply_size // BYTES_PER_TOKEN))
+    return Usage(tokens.model_copy(update={"output": output}), estimated=True)
+
+
+class Pricer:
+    """By the user's price, or else by the one that genai-prices knows for this server or provider."""
+
+    def __init__(self, model: ChosenModel, base_url: str) -> None:
+        self._price = model.price
+        self._published = None if model.price else _look_up(model, base_url)
+        # The dearest that a token can be: past every size tier, written to the long cache, served first.
+        many = Tokens(input=_MOST_CONTEXT, cache_written=_MOST_CONTEXT)
+        more = many + Tokens(output=_MOST_CONTEXT)
+        for_input, for_both = (self.cost(Usage(tokens, _MOST_CONTEXT, "priority")) or 0 for tokens in (many, more))
+        self._dearest = for_input / _MOST_CONTEXT, (for_both - for_input) / _MOST_CONTEXT
+
+    @property
+    def knows_price(self) -> bool:
+        return bool(self._price or self._published)
+
+    def cost(self, usage: Usage) -> float | None:
+        tokens = usage.tokens
+        if price := self._price:
+            fresh = tokens.input - tokens.cached
+            return (fresh * price.input + tokens.cached * price.cached + tokens.output * price.output) / 1e6
+        if not self._published:
+            return None
+        import genai_prices
+
+        counts = genai_prices.Usage(
+            input_tokens=tokens.input,
+            cache_read_tokens=tokens.cached,
+            cache_write_tokens=tokens.cache_written,
+            cache_write_1h_tokens=usage.cached_for_an_hour,
+            output_tokens=tokens.output,
+        )
+        context = {"service_tier": usage.service_tier} if usage.service_tier else None
+        return float(
+            self._published.model.calc_price(counts, self._published.provider, price_context=context).total_price
+        )
+
+    def most_it_can_cost(self, body: Json, size: int) -> float:
+        """A token takes a byte at least, unless the request refers to what the provider has stored."""
+        refers = body.get("previous_response_id") or body.get("conversation")
+        limits = (_count(body, key) for key in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
+        output = (max(limits) or _MOST_OUTPUT) * max(1, _count(body, "n"))
+        return (_MOST_CONTEXT if refers else size + 1000) * self._dearest[0] + output * self._dearest[1]
+
+
+def _look_up(model: ChosenModel, base_url: str) -> "PriceCalculation | None":
+    import genai_prices
+
+    nothing = genai_prices.Usage(input_tokens=0)
+    with suppress(LookupError):
+        return genai_prices.calc_price(nothing, model.name, provider_api_url=base_url)
+    with suppress(LookupError):
+        return genai_prices.calc_price(nothing, model.name, provider_id=model.provider)
+    return None

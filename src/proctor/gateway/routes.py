@@ -1,0 +1,88 @@
+"""The port on which an agent finds its models, its research tools and what it has left."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from proctor.base.errors import explain_os_error
+from proctor.gateway.budget import Allowance
+from proctor.gateway.calls import Calls, Halt
+from proctor.gateway.replies import refusal
+from proctor.gateway.research import Research
+from proctor.gateway.wire import Api, Json
+
+_APIS: dict[str, Api] = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}
+_COUNT = "/v1/messages/count_tokens"
+_MAX_REQUEST_SIZE = 64 * 2**20
+_MAX_SIZE_AT_ONCE = 256 * 2**20
+
+
+@dataclass
+class Routes:
+    calls: Calls | None
+    """None in a run without a model."""
+    research: Research
+    seconds_left: Callable[[], float]
+    halt: Halt
+    _in_memory: int = 0
+
+    async def __call__(self, http: web.BaseRequest) -> web.StreamResponse:
+        api = _APIS.get(http.path, "messages" if http.path == _COUNT else "chat")
+        data = bytearray()
+        try:
+            async for chunk in http.content.iter_any():
+                data += chunk
+                self._in_memory += len(chunk)
+                if len(data) > _MAX_REQUEST_SIZE:
+                    return refusal(api, 413, "The request is over 64 MB.")
+                if self._in_memory > _MAX_SIZE_AT_ONCE:
+                    return refusal(api, 429, "The requests under way are over 256 MB together. Wait for some.")
+            return await self._route(http, api, bytes(data))
+        except ConnectionError:
+            return refusal(api, 400, "The request was cut short.")
+        except OSError as error:  # a call that cannot be recorded must not be made
+            self.halt("infrastructure", explain_os_error(error))
+            return refusal(api, 503, "The harness cannot write its record.")
+        finally:
+            self._in_memory -= len(data)
+
+    async def _route(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
+        if http.path == "/status":
+            return web.json_response(self._status())
+        if http.method == "POST" and http.path.startswith("/tools/"):
+            try:
+                arguments = json.loads(data)
+            except (ValueError, RecursionError):
+                return web.json_response({"error": "The request is not valid JSON."}, status=400)
+            status, answer = await self.research.call(http.path.removeprefix("/tools/"), arguments)
+            return web.json_response(answer, status=status)
+        if not self.calls:
+            return refusal(api, 400, "This run has no model. Start it with --model openai/NAME or anthropic/NAME.")
+        if http.method == "POST" and http.path in _APIS:
+            return await self.calls.call(http, api, data)
+        if http.method == "POST" and http.path == _COUNT:
+            return await self.calls.count_tokens(http, data)
+        if http.path == "/v1/models":
+            names = dict.fromkeys(route.endpoint.name for route in (self.calls.models.first, self.calls.models.second))
+            return web.json_response({"object": "list", "data": [{"id": name, "object": "model"} for name in names]})
+        reason = f"{http.method} {http.path[:100]} is not offered here. Use POST {', '.join(_APIS)}."
+        return self.calls.refuse(api, 404, reason) if http.method == "POST" else refusal(api, 404, reason)
+
+    def _status(self) -> Json:
+        meter = self.calls.meter if self.calls else None
+        steps = _least(meter.steps) if meter else None
+        return {
+            "seconds_left": round(self.seconds_left(), 1),
+            "dollars_left": _least(meter.dollars, meter.run_dollars) if meter else None,
+            "steps_left": None if steps is None else int(steps),
+            "cost": meter.dollars.spent if meter else 0.0,
+            "tools": self.research.names,
+        }
+
+
+def _least(*allowances: Allowance) -> float | None:
+    left = min(allowance.left for allowance in allowances)
+    return None if left == math.inf else left

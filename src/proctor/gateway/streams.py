@@ -1,0 +1,131 @@
+"""Server-sent events: splitting them, and putting a streamed reply together."""
+
+import json
+import re
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+from proctor.gateway.wire import Api, Json
+
+_EVENT_END = re.compile(rb"\r\n\r\n|\n\n")
+
+
+async def split_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[bytes]]:
+    """The whole events that each chunk completes, with their blank lines."""
+    rest = b""
+    async for chunk in chunks:
+        searched = max(0, len(rest) - 3)
+        rest += chunk
+        ends = [0, *(end.end() for end in _EVENT_END.finditer(rest, searched))]
+        if len(ends) > 1:
+            yield [rest[start:end] for start, end in pairwise(ends)]
+            rest = rest[ends[-1] :]
+    if rest.strip():
+        yield [rest]
+
+
+class Assembly:
+    """The reply that a stream has given so far, in the shape of one that was not streamed."""
+
+    def __init__(self, api: Api) -> None:
+        self.reply: Json = {}
+        self.complete = False
+        self.error: str | None = None
+        self.output_size = 0
+        """Characters of text and arguments."""
+        self._add = {"chat": self._add_chat, "responses": self._add_response, "messages": self._add_message}[api]
+
+    def add(self, event: bytes) -> Json | None:
+        """Returns the event's data. One that makes no sense is the agent's to judge, and is passed over."""
+        text = b"\n".join(line[5:].strip() for line in event.splitlines() if line.startswith(b"data:"))
+        if text == b"[DONE]":
+            self.complete = True
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            data: Json = json.loads(text)
+            if data.get("type") == "error" or data.get("error"):
+                self.error = json.dumps(data.get("error") or data)[:500]
+            else:
+                self._add(data)
+            return data
+        return None
+
+    def _add_chat(self, chunk: Json) -> None:
+        self.reply |= {key: value for key, value in chunk.items() if key != "choices" and value is not None}
+        self.reply["object"] = "chat.completion"
+        for choice in chunk.get("choices") or ():
+            whole = _at(self.reply.setdefault("choices", []), choice.get("index", 0))
+            self._merge(whole.setdefault("message", {}), choice.get("delta") or {})
+            if choice.get("finish_reason"):
+                whole["finish_reason"] = choice["finish_reason"]
+                self.complete = True
+
+    def _merge(self, whole: Json, delta: Json) -> None:
+        for key, value in delta.items():
+            if isinstance(value, dict):
+                self._merge(whole.setdefault(key, {}), value)
+            elif key == "tool_calls":
+                for call in value or ():
+                    self._merge(_at(whole.setdefault(key, []), call.get("index", 0)), call)
+            elif isinstance(value, str) and key not in ("role", "id", "type"):
+                whole[key] = whole.get(key, "") + value
+                self.output_size += len(value)
+            elif isinstance(value, list):
+                whole.setdefault(key, []).extend(value)
+            elif value is not None:
+                whole[key] = value
+
+    def _add_response(self, event: Json) -> None:
+        kind = event["type"]
+        if isinstance(event.get("delta"), str):
+            self.output_size += len(event["delta"])
+        elif kind == "response.output_item.done":
+            self.reply.setdefault("output", []).append(event["item"])
+        elif isinstance(response := event.get("response"), dict):
+            self.reply = {**response, "output": response.get("output") or self.reply.get("output", [])}
+            self.complete = kind in ("response.completed", "response.incomplete", "response.failed")
+            if kind == "response.failed":
+                self.error = json.dumps(response.get("error"))[:500]
+
+    def _add_message(self, event: Json) -> None:
+        kind = event["type"]
+        if kind == "message_start":
+            self.reply = {**event["message"], "content": []}
+        elif kind == "content_block_start":
+            self.reply["content"].append(event["content_block"])
+        elif kind == "content_block_delta":
+            delta = {key: value for key, value in event["delta"].items() if key != "type"}
+            self._merge(self.reply["content"][event["index"]], delta)
+        elif kind == "content_block_stop":
+            block = self.reply["content"][event["index"]]
+            if block.get("partial_json"):
+                block["input"] = json.loads(block["partial_json"])  # broken arguments stay as their text
+            block.pop("partial_json", None)
+        elif kind == "message_delta":
+            counts = {key: count for key, count in (event.get("usage") or {}).items() if count}
+            self.reply |= {**event["delta"], "usage": {**(self.reply.get("usage") or {}), **counts}}
+        elif kind == "message_stop":
+            self.complete = True
+
+
+def _at(items: list[Json], index: Any) -> Json:
+    found = next((item for item in items if item["index"] == index), None)
+    if found is None:
+        items.append(found := {"index": index})
+    return found
+
+
+def error_body(api: Api, status: int, message: str) -> Json:
+    """In the shape that the API's own SDK reads."""
+    kinds = {400: "invalid_request_error", 403: "permission_error", 404: "not_found_error", 429: "rate_limit_error"}
+    error = {"type": kinds.get(status, "api_error"), "message": message}
+    return {"type": "error", "error": error} if api == "messages" else {"error": {**error, "code": None, "param": None}}
+
+
+def error_event(api: Api, message: str) -> bytes:
+    body = error_body(api, 502, message)
+    if api == "responses":
+        body |= {"type": "error", "code": "server_error", "message": message, "param": None}
+    name = "" if api == "chat" else "event: error\n"
+    return f"{name}data: {json.dumps(body)}\n\n".encode()

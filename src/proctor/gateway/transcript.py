@@ -1,0 +1,153 @@
+"""Storing requests so that the record grows with what is new in each, and reading them back.
+
+Each field of a request is a list of items (a field that is no list is one item). It is stored as steps:
+
+    {"new": ITEM}                                       an item that no earlier request had
+    {"call": 3, "field": F, "start": 0, "count": 40}    items that call 3 had
+    {"call": 3, "field": F, "start": 2, "prefix": 9000, "rest": TEXT}
+                                                        an item whose JSON starts as that one's did
+"""
+
+import base64
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from proctor.base.records import Model
+from proctor.gateway.wire import Api, Json, Tokens
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+_SHORT = 80
+_WORTHWHILE_PREFIX = 200
+_CALLS_REMEMBERED = 256
+
+_Place = tuple[int, str, int]
+"""A call, a field and a position."""
+
+
+class Packer:
+    def __init__(self) -> None:
+        self.size = 0
+        """Roughly how many bytes it has given out."""
+        self._latest: dict[bytes, _Place] = {}
+        self._hashes: dict[tuple[int, str], list[bytes]] = {}
+        self._previous: dict[str, tuple[int, list[str]]] = {}
+
+    def pack(self, call: int, body: Json) -> Json:
+        packed: Json = {}
+        for field, value in body.items():
+            items = value if isinstance(value, list) else [value]
+            texts = [_encode(item) for item in items]
+            if sum(map(len, texts)) <= _SHORT:
+                packed[field] = {"value": value}
+                self.size += len(field) + _SHORT
+            else:
+                packed[field] = {"list" if isinstance(value, list) else "one": self._steps(call, field, items, texts)}
+        while len(self._hashes) > _CALLS_REMEMBERED:
+            del self._hashes[next(iter(self._hashes))]
+        return packed
+
+    def _steps(self, call: int, field: str, items: list[Any], texts: list[str]) -> list[Json]:
+        hashes = [hashlib.sha256(text.encode()).digest() for text in texts]
+        last_call, last_texts = self._previous.get(field, (0, []))
+        steps: list[Json] = []
+        position = 0
+        while position < len(items):
+            # The same place in the last call comes first, since an item such as "go on" stands in many.
+            places = [(last_call, field, position)] if last_texts[position : position + 1] == [texts[position]] else []
+            places += [place] if (place := self._latest.get(hashes[position])) else []
+            if places:
+                count, (other, other_field, start) = max((self._run(at, hashes, position), at) for at in places)
+                steps.append({"call": other, "field": other_field, "start": start, "count": count})
+                position += count
+                continue
+            text = texts[position]
+            shared = _shared_length(text, last_texts[position]) if position < len(last_texts) else 0
+            if shared >= _WORTHWHILE_PREFIX:
+                steps.append(
+                    {"call": last_call, "field": field, "start": position, "prefix": shared, "rest": text[shared:]}
+                )
+            else:
+                steps.append({"new": items[position]})
+            self.size += len(text) - shared
+            position += 1
+        self.size += len(field) + _SHORT * len(steps)
+        self._latest.update((digest, (call, field, at)) for at, digest in enumerate(hashes))
+        self._hashes[call, field] = hashes
+        self._previous[field] = call, texts
+        return steps
+
+    def _run(self, place: _Place, hashes: list[bytes], position: int) -> int:
+        """How many items agree from these two places on. The first is known to."""
+        earlier = self._hashes.get(place[:2], [])
+        count = 1
+        most = min(len(earlier) - place[2], len(hashes) - position)
+        while count < most and earlier[place[2] + count] == hashes[position + count]:
+            count += 1
+        return count
+
+
+def _shared_length(first: str, second: str) -> int:
+    block, at = 1024, 0
+    while at + block <= len(first) and first[at : at + block] == second[at : at + block]:
+        at += block
+    return at + len(os.path.commonprefix([first[at : at + block], second[at : at + block]]))  # noqa: RUF071 - text
+
+
+def pack_stream(stream: bytes) -> str:
+    """A stream is some thirty times its text, nearly all of it repeated."""
+    return base64.b64encode(zlib.compress(stream, 3)).decode()
+
+
+class Call(Model):
+    """One model call, as the host recorded it. Without a `status`, the run was killed before its reply."""
+
+    number: int
+    api: Api
+    model: str
+    request: Json
+    """As it went to the provider or the translator."""
+    reply: Json | None = None
+    """Whole, also where it was streamed."""
+    stream: bytes | None = None
+    """The events as they came."""
+    status: int | None = None
+    error: str | None = None
+    tokens: Tokens
+    cost: float | None
+    estimated: bool = True
+    """Whether the tokens were reckoned from sizes, for want of the provider's count."""
+    seconds: float | None = None
+
+
+def unpack_calls(events: Iterable[Json]) -> Iterator[Call]:
+    """The calls among one try's events, in the order in which they were made."""
+    fields: dict[tuple[int, str], list[Any]] = {}
+    calls: dict[int, Json] = {}
+    for event in events:
+        if event["event"] == "model_request":
+            request = {name: _unpack(event["call"], name, stored, fields) for name, stored in event["request"].items()}
+            calls[event["call"]] = {**event, "number": event["call"], "request": request}
+        elif event["event"] == "model_reply":
+            stream = zlib.decompress(base64.b64decode(event["stream"])) if event.get("stream") else None
+            calls[event["call"]] |= {**event, "stream": stream}
+    return map(Call.model_validate, calls.values())
+
+
+def _unpack(call: int, field: str, stored: Json, fields: dict[tuple[int, str], list[Any]]) -> object:
+    ((shape, steps),) = stored.items()
+    if shape == "value":
+        return steps
+    items = fields[call, field] = []
+    for step in steps:
+        if "new" in step:
+            items.append(step["new"])
+        elif "count" in step:
+            items += fields[step["call"], step["field"]][step["start"] : step["start"] + step["count"]]
+        else:
+            earlier = _encode(fields[step["call"], step["field"]][step["start"]])
+            items.append(json.loads(earlier[: step["prefix"]] + step["rest"]))
+    return items if shape == "list" else items[0]

@@ -1,0 +1,54 @@
+"""What the attempts of a run share."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from proctor.gateway.access import Models
+from proctor.gateway.server import Gateway
+from proctor.gateway.wire import Recorder
+from proctor.runs.plan import Plan, PlannedTask
+from proctor.sandbox.environments import Environment
+from proctor.sandbox.protocol import Accept, Sandbox
+from proctor.tasks.task import Task, TaskData
+
+if TYPE_CHECKING:
+    from proctor.gateway.telemetry import Telemetry
+
+Remote = Callable[[Recorder], Accept]
+"""Lets a person or a program on the host act as the agent: it takes the connection that the sandbox makes."""
+
+
+@dataclass(frozen=True)
+class ReadyTask:
+    """A planned task, with all that its attempts need on this machine."""
+
+    planned: PlannedTask
+    task: Task
+    data: TaskData
+    environment: Environment
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What a plan names, made ready on this machine."""
+
+    sandbox: Sandbox
+    tasks: Mapping[str, ReadyTask]
+    agent_environment: Environment | None
+    weights: Mapping[str, Path]
+    models: Models | None
+    telemetry: "Telemetry | None"
+
+
+@dataclass(frozen=True)
+class Context:
+    run: Path
+    plan: Plan
+    plan_digest: str
+    equipment: Equipment
+    gateway: Gateway
+    stop: threading.Event
+    remote: Remote | None

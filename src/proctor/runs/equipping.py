@@ -1,0 +1,105 @@
+"""Making ready what a run needs on this machine, for a new plan or a stored one."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from proctor.agents.agent import Install
+from proctor.base.errors import ProctorError
+from proctor.base.files import hash_folder
+from proctor.gateway.access import Models
+from proctor.gateway.network import check_keys
+from proctor.runs.context import Equipment, ReadyTask
+from proctor.runs.folder import AGENT
+from proctor.runs.plan import Plan, PlannedTask, PlannedWeights
+from proctor.sandbox.choice import choose_sandbox
+from proctor.sandbox.environments import Environment, ensure_environment
+from proctor.sandbox.limits import Limits
+from proctor.sandbox.protocol import Sandbox
+from proctor.tasks.catalog import load_task
+from proctor.tasks.preparation import prepare_task
+from proctor.tasks.task import Task
+
+if TYPE_CHECKING:
+    from proctor.gateway.telemetry import Telemetry
+
+_DESCRIPTIVE = ("problem_type", "modality", "domain", "skills", "complexity")
+
+
+def make_ready(task: Task, limits: Limits, sandbox: Sandbox) -> ReadyTask:
+    """Builds the task's environment and prepares its data, unless they are cached."""
+    environment = ensure_environment(task.config.environment)
+    data = prepare_task(task, sandbox)
+    planned = PlannedTask(
+        **{name: getattr(task.config, name) for name in _DESCRIPTIVE},
+        id=task.id,
+        version=task.version,
+        origin=task.origin,
+        digest=task.digest,
+        data_digest=data.digest,
+        environment=environment.name,
+        limits=limits,
+        metric=task.metric,
+        direction=task.direction,
+        anchors=task.anchors,
+        leaderboard=task.leaderboard_kind,
+    )
+    return ReadyTask(planned, task, data, environment)
+
+
+def install_agent(name: str, folder: Path | None, install: Install | None) -> Environment | None:
+    if not (folder and install):
+        return None
+    from proctor.agents.installation import ensure_agent_environment
+
+    return ensure_agent_environment(name, folder, install)
+
+
+def stage(origins: Sequence[str]) -> tuple[list[PlannedWeights], dict[str, Path]]:
+    """Pretrained weights as the plan names them, and their folders by name."""
+    if not origins:
+        return [], {}
+    from proctor.agents.weights import stage_weights
+
+    staged = [stage_weights(origin) for origin in origins]
+    folders = {weights.name: weights.folder for weights in staged}
+    if len(folders) < len(staged):
+        raise ProctorError("Two of --weights have the same name. Name each once, or rename a folder.")
+    return [PlannedWeights(name=each.name, origin=each.origin, digest=each.digest) for each in staged], folders
+
+
+def start_telemetry(wanted: bool) -> "Telemetry | None":
+    if not wanted:
+        return None
+    from proctor.gateway.telemetry import Telemetry
+
+    return Telemetry()
+
+
+def equip_again(run: Path, plan: Plan, tasks: Iterable[PlannedTask]) -> Equipment:
+    """Raises if anything has changed since the plan was made, since unlike results must not be pooled."""
+
+    def require(holds: bool, what: str) -> None:
+        if not holds:
+            raise ProctorError(
+                f"{what} has changed since this run began (with Proctor {plan.proctor_version}). "
+                "Restore it to resume, or start a new run."
+            )
+
+    require(hash_folder(run / AGENT) == plan.agent.digest, str(run / AGENT))
+    check_keys(plan.network)
+    models = Models(plan.models) if plan.models else None
+    sandbox = choose_sandbox(plan.sandbox)
+    sandbox.check()
+    ready = {}
+    for task in tasks:
+        ready[task.id] = again = make_ready(load_task(task.origin), task.limits, sandbox)
+        require(again.planned.digest == task.digest, f"The definition of task '{task.id}'")
+        require(again.planned.data_digest == task.data_digest, f"The data of task '{task.id}'")
+        require(
+            again.environment.digest == plan.environments[task.environment].digest, f"The environment of '{task.id}'"
+        )
+    weights, folders = stage([each.origin for each in plan.weights])
+    require(weights == plan.weights, "A folder of --weights")
+    agent_environment = install_agent(plan.agent.name, run / AGENT, plan.agent.install)
+    return Equipment(sandbox, ready, agent_environment, folders, models, start_telemetry(plan.otel))

@@ -1,0 +1,118 @@
+"""The host's side of one try: the ports that its sandbox can reach, its meter and its clock."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from proctor.gateway.budget import Allowance, Meter
+from proctor.gateway.server import Handler
+from proctor.gateway.wire import Exchange
+from proctor.grading.grader import validate_table
+from proctor.grading.predictions import size_limit
+from proctor.grading.verdicts import GraderError
+from proctor.runs.context import Context, ReadyTask
+from proctor.runs.events import EventLog
+from proctor.runs.history import Used
+from proctor.runs.result import Ended
+from proctor.sandbox.protocol import Accept
+
+if TYPE_CHECKING:
+    from proctor.gateway.calls import Calls
+
+VALIDATION_PORT, GATEWAY_PORT, PROXY_PORT, REMOTE_PORT = 5000, 5801, 5802, 5803
+
+_VALIDATIONS_RECORDED = 1000
+
+
+class Services:
+    def __init__(self, context: Context, ready: ReadyTask, events: EventLog, used: Used) -> None:
+        self._context, self._ready, self._events, self._used = context, ready, events, used
+        self._started = time.monotonic()
+        self._calls: Calls | None = None
+        self.halted: tuple[Ended, str] | None = None
+        """Why the host wants the try ended, if it does."""
+        models = context.equipment.models
+        access = models.access if models else None
+        self.meter = Meter(
+            dollars=Allowance((access and access.budget) or math.inf, used.cost),
+            run_dollars=models.run_dollars if models else Allowance(),
+            steps=Allowance((access and access.steps) or math.inf, used.steps),
+            tokens=used.tokens,
+        )
+
+    def seconds(self) -> float:
+        """Of the attempt, with those of the tries that this one continues."""
+        return self._used.seconds + time.monotonic() - self._started
+
+    def cost(self) -> float | None:
+        models = self._context.equipment.models
+        return round(self.meter.dollars.spent, 12) if not models or models.knows_prices else None
+
+    def outage_seconds(self) -> float:
+        """For how long the provider has been failing, if it still is."""
+        since = self._calls.failing_since if self._calls else None
+        return time.monotonic() - since if since else 0.0
+
+    def should_stop(self) -> bool:
+        return self.halted is not None or self._context.stop.is_set()
+
+    @contextmanager
+    def ports(self, seed: int, folder: Path) -> Iterator[dict[int, Accept]]:
+        """`folder` takes uploads. On leaving, no call is under way any more."""
+        context, gateway = self._context, self._context.gateway
+        with ExitStack() as stack:
+            watch: Callable[[Exchange], None] = lambda exchange: None  # noqa: E731
+            if telemetry := context.equipment.telemetry:
+                names = context.plan.id, context.plan.agent.name, self._ready.task.id
+                watch = stack.enter_context(telemetry.attempt(*names, seed))
+            ports = {
+                VALIDATION_PORT: stack.enter_context(gateway.serving(lambda: self._validation(folder), at_once=64)),
+                GATEWAY_PORT: stack.enter_context(gateway.serving(lambda: self._routes(watch), at_once=512)),
+            }
+            if context.plan.network.mode != "none":
+                from proctor.gateway.egress import Egress
+
+                egress = Egress(context.plan.network, self._ready.task.blocked_urls, self._events.add)
+                ports[PROXY_PORT] = stack.enter_context(gateway.relaying(egress.handle, at_once=256))
+            if context.remote:
+                ports[REMOTE_PORT] = context.remote(self._events.add)
+            self._started = time.monotonic()
+            yield ports
+
+    def _halt(self, ended: Ended, detail: str) -> None:
+        self.halted = self.halted or (ended, detail)
+        if (models := self._context.equipment.models) and models.fatal_fault:
+            self._context.stop.set()
+
+    def _routes(self, watch: Callable[[Exchange], None]) -> Handler:
+        from proctor.gateway.calls import Calls
+        from proctor.gateway.research import Research
+        from proctor.gateway.routes import Routes
+        from proctor.gateway.upstream import Direct
+
+        context, record = self._context, self._events.add
+        if models := context.equipment.models:
+            self._calls = Calls(models, self.meter, Direct(context.gateway.session), record, self._halt, watch)
+        research = Research(context.plan.network, self._ready.task.blocked_urls, record, context.gateway.session)
+        return Routes(
+            self._calls, research, lambda: max(0, self._ready.planned.limits.time - self.seconds()), self._halt
+        )
+
+    def _validation(self, folder: Path) -> Handler:
+        from proctor.gateway.validation import ValidationServer
+
+        calls = itertools.count(1)
+
+        def check(file: Path) -> list[str]:
+            validation = validate_table(self._ready.task, self._ready.data, file)
+            if (call := next(calls)) <= _VALIDATIONS_RECORDED:
+                self._events.add("validated", call=call, status=validation.status, problems=validation.problems)
+            if validation.status == "grader_error":
+                raise GraderError
+            return validation.problems
+
+        return ValidationServer(check, max_size=size_limit(self._ready.data), folder=folder)

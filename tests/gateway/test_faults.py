@@ -1,0 +1,122 @@
+"""A provider that fails, and a driver that dies."""
+
+import os
+import signal
+import socket
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
+
+import pytest
+
+import proctor
+from proctor.gateway.faults import pause_before_retry
+from support import commands
+from support.provider import Reply
+from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE
+
+MODEL = ("--model", "openai/toy", "--price", "2,10")
+
+
+def test_passing_faults_are_tried_again_unseen(episode, provider):
+    replies = [Reply(status=429, headers={"Retry-After": "1"}), Reply(status=529), Reply("ok")]
+    attempt, [(status, _), took] = episode("start = time.time(); show(ask()); show(time.time() - start)", replies)
+    assert (status, len(provider.requests), attempt.steps, attempt.cost) == (200, 3, 1, pytest.approx(0.003))
+    assert took > 1.7
+    assert (attempt.path / "events.jsonl").read_text().count("model_retry") == 2
+
+
+def test_a_reply_that_breaks_off_is_tried_again_and_charged(episode):
+    attempt, [(status, _)] = episode("show(ask(text='x' * 4000))", [Reply(cut=True), Reply("ok")])
+    assert (status, attempt.cost) == (200, pytest.approx(0.002 + 0.003, rel=0.02))
+
+
+def test_pauses():
+    soon = format_datetime(datetime.now(UTC) + timedelta(seconds=30), usegmt=True)
+    assert 28 < pause_before_retry(1, {"retry-after": soon}) <= 30
+    assert pause_before_retry(1, {"retry-after-ms": "1500", "retry-after": "2"}) == 1.5
+    assert 1.5 <= pause_before_retry(3, {"retry-after": "later"}) <= 2
+    assert pause_before_retry(50, {}) <= 30
+
+
+def test_the_providers_word_on_a_bad_request_reaches_the_agent(episode):
+    replies = [Reply(), Reply("No response 'r1'.", status=404), Reply("Too long.", status=400)]
+    attempt, shown = episode("for _ in range(3): show(ask())", replies)
+    assert ([status for status, _ in shown], attempt.ended) == ([200, 404, 400], "finished")
+    assert "Too long." in shown[2][1]
+
+
+@pytest.mark.parametrize(
+    ("key", "reply", "cause"),
+    [
+        ("sk-wrong-key-123", Reply(), "Check OPENAI_API_KEY"),
+        (None, Reply("The model `toy` does not exist", status=404), "knows no model 'toy'"),
+        (None, Reply("insufficient_quota", status=429), "out of credit"),
+    ],
+)
+def test_a_fault_that_cannot_pass_stops_the_run_at_once(home, task, provider, client, key, reply, cause):
+    provider.script = [reply]
+    agent = client("if ask()[0] != 200: time.sleep(60)")
+    done = commands.proctor(
+        "run", task, "--agent", agent, *MODEL, "--seeds", 3, "--out", "run", env=key and {"OPENAI_API_KEY": key}
+    )
+    assert (done.status, len(provider.requests)) == (2, 1)
+    assert cause in done.err
+    stopped = proctor.read_run("run").attempts
+    assert [attempt.ended for attempt in stopped] == ["infrastructure", None, None]
+    assert "sk-wrong" not in (stopped[0].path / "events.jsonl").read_text() + done.err
+    provider.script = [Reply()]
+    assert proctor.resume("run").complete
+
+
+def test_a_lasting_outage_is_resumed_and_its_spend_kept(episode, provider, monkeypatch):
+    monkeypatch.setenv("PROCTOR_PATIENCE", "1s")
+    attempt, _ = episode(
+        f"ask(); ask(); os.system({HAND_IN_SAMPLE!r})", [Reply(), Reply("Down.", status=503)], out="run"
+    )
+    assert (attempt.done, attempt.ended, attempt.cost) == (False, "infrastructure", pytest.approx(0.003))
+    assert "503" in attempt.detail
+    provider.script = [Reply()]
+    (attempt,) = proctor.resume("run").attempts
+    assert (attempt.score, attempt.tries, attempt.steps) == (SAMPLE_SCORE, 2, 2)
+    assert (attempt.cost, len(proctor.read_calls(attempt))) == (pytest.approx(0.009), 4)
+
+
+def test_time_that_runs_out_in_an_outage_is_not_the_agents_fault(episode, monkeypatch):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{unheard.getsockname()[1]}/v1")
+        attempt, _ = episode("ask()", [], time=4)
+    assert (attempt.done, attempt.ended, attempt.cost) == (False, "infrastructure", 0)
+
+
+RESUMABLE = f"""
+turns = os.path.getsize("/tmp/turns") if os.path.exists("/tmp/turns") else 0
+show([sys.argv[1:], turns, int(os.environ["TIME_LIMIT_SECS"]), int(os.environ["STEP_LIMIT"])])
+if not turns:
+    os.system({HAND_IN_SAMPLE!r}); time.sleep(2)
+for _ in range(turns, 4):
+    ask()
+    with open("/tmp/turns", "a") as file: file.write(".")
+show(json.load(send("/status"))["dollars_left"])
+"""
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_an_agent_that_can_resume_goes_on_with_what_is_left(home, task, provider, client, stop):
+    provider.script = [Reply(), Reply(), Reply(delay=60), Reply()]
+    agent = client(RESUMABLE, "resume = 'python /home/agent/main.py again'")
+    limits = ("--budget", 1, "--steps", 10, "--time", 100)
+    with commands.start_proctor("run", task, "--agent", agent, *MODEL, *limits, "--out", "run") as process:
+        commands.wait_until(lambda: len(provider.requests) == 3)
+        os.killpg(process.pid, stop)
+        process.communicate()
+    (attempt,) = proctor.resume("run").attempts
+    started, dollars_left = map(eval, (attempt.path / "logs/console.log").read_text().splitlines())
+    assert started[:2] == [["again"], 2]
+    assert (started[2] <= 98, started[3] <= 8) == (True, True)
+    assert len(provider.requests) == 5  # only the call that got no reply was made twice
+    assert 0.012 < attempt.cost < 0.0121
+    assert dollars_left == pytest.approx(1 - attempt.cost)
+    assert (attempt.score, attempt.seconds > 2) == (SAMPLE_SCORE, True)
+    assert [(each.path, each.score) for each in attempt.snapshots] == [("tries/1/snapshots/1.csv", SAMPLE_SCORE)]
+    assert list((home / "unfinished").iterdir()) == []
