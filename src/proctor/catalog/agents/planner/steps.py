@@ -35,7 +35,7 @@ def parse_step(text: str) -> Step:
         headings.append(heading)
     ends = [*(heading.start() for heading in headings[1:]), len(text)]
     fields = {name: text[at.end() : end].strip() for name, at, end in zip(FIELDS, headings, ends, strict=True)}
-    rest = fields["Action Input"]
+    rest = fields["Action Input"] or "{}"
     try:
         _, end = json.JSONDecoder(strict=False).raw_decode(rest, start := rest.index("{"))
     except ValueError as error:

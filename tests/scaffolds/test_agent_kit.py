@@ -1,0 +1,126 @@
+"""proctor_agent, and what all the scaffolds get from it."""
+
+import json
+import shlex
+import time
+
+import pytest
+from scaffolds.episodes import PROVIDERS, TRAIN, call, check_messages, console
+
+from proctor.base.home import CATALOG
+from support import commands
+from support.paths import ROOT
+from support.provider import Provider, Reply
+
+
+@pytest.mark.parametrize("agent", ["react", "tree", "planner"])
+def test_a_refusal_that_persists_ends_the_agent_with_its_cause(episode, agent):
+    made = episode(agent, [Reply("The prompt was flagged.", status=400)])
+    attempt = made.run()
+    assert (attempt.ended, len(made.requests)) == ("agent_error", 1)
+    assert "The prompt was flagged." in console(attempt)
+    assert "Traceback" not in console(attempt)
+
+
+def test_a_wrong_setting_is_named_before_any_call(episode):
+    made = episode("tree", [Reply()])
+    attempt = made.run(DEBUG_PROBABILITY="1.5")
+    assert (attempt.ended, made.requests) == ("agent_error", [])
+    assert "DEBUG_PROBABILITY is '1.5', but must be a number from 0 to 1" in console(attempt)
+
+
+def test_the_agent_in_the_manual_works(episode, tmp_path):
+    (folder := tmp_path / "mine").mkdir()
+    (folder / "main.py").write_text((ROOT / "docs/scaffolds.md").read_text().split("```python\n")[1].split("```")[0])
+    config = 'schema = 1\nname = "mine"\ncommand = "python /home/agent/main.py"\n'
+    (folder / "agent.toml").write_text(f'{config}kit = true\nprotocols = ["chat", "messages"]\n')
+    made = episode(folder, [call("shell", command=f"python -c {shlex.quote(TRAIN)}"), Reply("Done.")], "anthropic")
+    made.assert_solved_and_metered(made.run())
+
+
+@pytest.fixture
+def kit(monkeypatch):
+    monkeypatch.syspath_prepend(CATALOG / "agent_kit")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    import proctor_agent
+
+    monkeypatch.setattr("proctor_agent.model._PAUSES", (0,) * 5)
+    return proctor_agent
+
+
+def model_on(kit, provider, kind, monkeypatch):
+    for name, value in {**provider.env, "PROCTOR_PROVIDER": kind, "PROCTOR_MODEL": "big"}.items():
+        monkeypatch.setenv(name, value)
+    return kit.Model()
+
+
+@pytest.mark.parametrize("kind", PROVIDERS)
+def test_cut_and_failed_replies_are_tried_again_but_not_for_ever(kit, kind, monkeypatch):
+    script = [Reply("Cut.", cut=True), Reply(status=502), Reply("Hello.", cached=400), Reply("Down.", status=503)]
+    with Provider(script) as provider:
+        model = model_on(kit, provider, kind, monkeypatch)
+        reply = model.ask("Be brief.", "Hello?")
+        assert (reply.text, reply.tokens, len(provider.requests)) == ("Hello.", 1100, 3)
+        with pytest.raises(kit.ModelError, match=r"failed 5 times.*503.*Down"):
+            model.ask("Be brief.", "Hello?")
+
+
+def test_anthropic_gets_its_thinking_back_and_a_cache_mark_at_the_end(kit):
+    from proctor_agent.protocols import read_messages, write_chat, write_messages
+
+    thinking = {"type": "thinking", "thinking": "Hm.", "signature": "abc"}
+    use = {"type": "tool_use", "id": "a", "name": "clip", "input": {"text": "x", "limit": 1}}
+    reply = read_messages({"content": [thinking, {"type": "text", "text": "\n"}, use], "stop_reason": "max_tokens"})
+    assert (reply.truncated, reply.tokens) == (True, 0)
+    turns = [{"role": "user", "content": "Go."}, reply.message, {"role": "tool", "tool_call_id": "a", "content": ""}]
+    before = json.dumps(turns)
+    body = write_messages("Be brief.", turns, [kit.clip])
+    check_messages({"max_tokens": 1, **body})
+    assert body["messages"][1]["content"] == [thinking, use]
+    assert "cache_control" in body["system"][0]
+    assert "cache_control" in body["messages"][-1]["content"][-1]
+    assert json.dumps(turns) == before
+    assert "signature" not in json.dumps(write_chat("", turns, []))
+
+
+def test_calls_without_an_id_of_their_own_get_one(kit):
+    from proctor_agent.protocols import read_chat
+
+    function = {"name": "shell", "arguments": {"command": "ls"}}
+    calls = [{"id": "a", "function": function}, {"id": "a", "function": function}, {}]
+    reply = read_chat({"choices": [{"message": {"content": None, "tool_calls": calls}}]})
+    assert len({call.id for call in reply.calls}) == 3
+    assert [call["id"] for call in reply.message["tool_calls"]] == [call.id for call in reply.calls]
+    assert reply.calls[0].arguments == '{"command": "ls"}'
+
+
+def test_a_command_keeps_both_ends_of_a_long_output(kit):
+    finished = kit.run_command("echo first; yes ééé | head -n 2000000; echo last >&2; exit 4", timeout=60, limit=100)
+    assert finished.exit_code == 4
+    assert (finished.output[:6], finished.output[-5:]) == ("first\n", "last\n")
+    assert "left out" in finished.output
+    assert "\ufffd" not in finished.output
+    assert len(finished.output) < 150
+
+
+def test_a_timeout_kills_a_command_and_its_children(kit):
+    marker = commands.unique_seconds()
+    finished = kit.run_command(f"sleep {marker} & yes", timeout=0.3, limit=10)
+    assert finished.exit_code is None
+    commands.wait_until(lambda: not commands.processes_with(marker), 10)
+
+
+def test_a_child_that_holds_the_output_open_is_not_waited_for(kit):
+    started = time.monotonic()
+    finished = kit.run_command("sleep 5 & echo done", timeout=60)
+    assert (finished.output, finished.exit_code) == ("done\n", 0)
+    assert time.monotonic() - started < 4
+
+
+def test_a_save_that_fails_leaves_the_old_state(kit, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOGS_DIR", str(tmp_path))
+    assert kit.load_state() == {}
+    kit.save_state({"turn": 1})
+    with pytest.raises(TypeError):
+        kit.save_state({"turn": object()})
+    assert kit.load_state() == {"turn": 1}
