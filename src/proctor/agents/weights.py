@@ -90,6 +90,11 @@ def _files_below(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator
         if entry.name in _NOT_STAGED:
             continue
         real = Path(os.path.realpath(entry))
+        if real != entry and not _belongs_to(above[0] if above else folder, real):
+            raise ProctorError(
+                f"{entry} is a link out of the folder, to {real}. "
+                "If the agent may read that, put a copy in the link's place."
+            )
         if os.path.isdir(real):
             yield from _files_below(real, f"{prefix}{entry.name}/", (*above, folder))
         elif os.path.isfile(real):
@@ -98,6 +103,11 @@ def _files_below(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator
             yield prefix + entry.name, real
         else:
             raise ProctorError(f"{entry} is a broken link or a special file. Restore it or remove it.")
+
+
+def _belongs_to(top: Path, target: Path) -> bool:
+    """Whether a link stays in the folder, or in the hub's cache around it. A stranger's link could lead to a key."""
+    return any(target.is_relative_to(place) for place in (top, *(parent / "blobs" for parent in top.parents)))
 
 
 def _refuse_private(folder: Path) -> None:

@@ -93,6 +93,7 @@ class Egress:
         self._record = record
         self._requests = 0
         self._refusals = 0
+        self._record_failed = False
 
     async def handle(self, connection: socket.socket) -> None:
         """Serves a connection and closes it. Cancelled, it still records what had passed."""
@@ -123,15 +124,23 @@ class Egress:
             self._check(target)
             if self._requests >= MAX_REQUESTS:
                 raise _Refusal("limit", 429, f"An attempt may make {MAX_REQUESTS:,} requests, and this one has.")
+            if self._record_failed:
+                raise _Refusal("unrecorded", 503, "The harness cannot write its record.")
             self._requests += 1
             await self._pass(client, request, target, facts)
         except _Refusal as refusal:
             self._refusals += 1
             if self._refusals <= MAX_REFUSALS_RECORDED:
                 last = {"last_recorded": True} if self._refusals == MAX_REFUSALS_RECORDED else {}
-                self._record("network_refused", **facts, reason=refusal.reason, **last)
+                self._note("network_refused", **facts, reason=refusal.reason, **last)
             if client.status is None:
                 await client.answer(refusal.status, refusal.text)
+
+    def _note(self, kind: str, **facts: object) -> None:
+        try:
+            self._record(kind, **facts)
+        except OSError:
+            self._record_failed = True
 
     def _check(self, target: _Target) -> None:
         """Comes before resolving, since even a question to a name server carries data out."""
@@ -173,7 +182,7 @@ class Egress:
             if not refused:
                 moved = {"sent": server.sent if server else 0, "received": server.received if server else 0}
                 seconds = round(time.monotonic() - started, 3)
-                self._record("network_request", **facts, status=client.status, **moved, seconds=seconds, error=error)
+                self._note("network_request", **facts, status=client.status, **moved, seconds=seconds, error=error)
 
     async def _addresses(self, target: _Target, facts: dict[str, object]) -> list[Address]:
         """Resolves once. Only these are connected to, so a name cannot change its answer after the check."""

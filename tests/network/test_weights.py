@@ -1,0 +1,118 @@
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from proctor.agents.weights import stage_weights
+from proctor.base.errors import ProctorError
+from proctor.base.files import closed_to_others, files_in
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def content(folder):
+    return {path.relative_to(folder).as_posix(): path.read_text() for path in files_in(folder)}
+
+
+def test_a_folder_is_staged_once_as_files_that_others_can_read(tmp_path, empty_home):
+    files = {"config.json": "{}", "part/model.bin": "123"}
+    before = os.umask(0o077)
+    try:
+        source = write(tmp_path / "my model", {**files, ".env": "TOKEN=1", ".git/config": ""})
+        weights = stage_weights("my model")
+    finally:
+        os.umask(before)
+    assert (weights.name, weights.origin) == ("my-model", str(source))
+    assert weights.folder.is_relative_to(empty_home / "weights")
+    assert content(weights.folder) == files
+    assert not (weights.folder / ".git").exists()
+    assert list(closed_to_others(weights.folder)) == []
+    inode = (weights.folder / "config.json").stat().st_ino
+    assert stage_weights(weights.origin) == weights
+    assert (weights.folder / "config.json").stat().st_ino == inode
+
+
+def test_the_digest_follows_the_content(tmp_path):
+    source = write(tmp_path / "model", {"model.bin": "123"})
+    first = stage_weights("model")
+    os.utime(source / "model.bin", (1, 1))
+    assert stage_weights("model").digest == first.digest
+    write(source, {"model.bin": "456"})
+    assert stage_weights("model").digest != first.digest
+    assert content(first.folder) == {"model.bin": "123"}
+
+
+def test_a_snapshot_of_the_hubs_cache_becomes_plain_files(tmp_path):
+    cache = write(tmp_path / "models--maker--tiny", {"blobs/aa": "123"})
+    snapshot = cache / "snapshots" / ("0" * 40)
+    (snapshot / "onnx").mkdir(parents=True)
+    (snapshot / "model.bin").symlink_to("../../blobs/aa")
+    (snapshot / "onnx/model.bin").symlink_to("../../../blobs/aa")
+    weights = stage_weights(str(snapshot))
+    assert weights.name == "tiny"
+    assert content(weights.folder) == {"model.bin": "123", "onnx/model.bin": "123"}
+    assert not any(path.is_symlink() for path in weights.folder.rglob("*"))
+
+
+def test_answers_cannot_be_staged(tmp_path, task, empty_home):
+    run = write(tmp_path / "all/runs/one", {"plan.json": "{}", "attempts/toy/0/result.json": "{}"})
+    prepared = write(empty_home / "prepared/toy", {"answers.csv": ""})
+    for origin in (task, task / "private", tmp_path, tmp_path / "all", run / "attempts", prepared):
+        with pytest.raises(ProctorError, match="must stay hidden from the agent"):
+            stage_weights(str(origin))
+    assert not (empty_home / "weights").exists()
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda folder: None, "holds no files"),
+        (lambda folder: (folder / "a").symlink_to("gone"), "broken link"),
+        (lambda folder: (folder / "a").symlink_to("a"), "broken link"),
+        (lambda folder: (folder / "a").symlink_to("../toy/private/answers.csv"), "link out of the folder"),
+        (lambda folder: (folder / "a").symlink_to("../toy/private"), "link out of the folder"),
+        (lambda folder: os.mkfifo(folder / "a"), "special file"),
+        (lambda folder: (folder / "a").symlink_to("."), "leads back"),
+    ],
+)
+def test_an_unfit_folder_is_explained(task, make, words):
+    Path("model").mkdir()
+    make(Path("model"))
+    with pytest.raises(ProctorError, match=words):
+        stage_weights("model")
+
+
+def test_what_is_no_folder_is_explained(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    write(tmp_path, {"model.bin": ""})
+    cases = {"model.bin": "is a file", "maker/model": r"ml-proctor\[weights\]"}
+    cases |= dict.fromkeys(["", "./gone", "/gone", "~gone/x", "a/b/c", "a/b@"], "neither a folder nor a model id")
+    for origin, words in cases.items():
+        with pytest.raises(ProctorError, match=words):
+            stage_weights(origin)
+
+
+@pytest.mark.slow
+def test_a_model_comes_from_the_hub_once(tmp_path, monkeypatch):
+    from huggingface_hub import snapshot_download
+
+    weights = stage_weights("timm/resnet18.a1_in1k@main")
+    assert weights.name == "resnet18.a1_in1k"
+    assert re.fullmatch(r"timm/resnet18\.a1_in1k@[0-9a-f]{40}", weights.origin)
+    assert json.loads((weights.folder / "config.json").read_text())["architecture"] == "resnet18"
+    assert (weights.folder / "model.safetensors").stat().st_size > 40_000_000
+    assert not any(path.is_symlink() or path.name == ".cache" for path in weights.folder.rglob("*"))
+    cached = stage_weights(snapshot_download("timm/resnet18.a1_in1k", cache_dir=tmp_path / "hub"))
+    assert (cached.name, cached.digest) == (weights.name, weights.digest)
+    with pytest.raises(ProctorError, match="could not be fetched"):
+        stage_weights("timm/resnet18.a1_in1k@no-such-revision")
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    assert stage_weights(weights.origin) == weights
