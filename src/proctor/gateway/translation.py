@@ -1,0 +1,270 @@
+"""Translating the agent's API to the provider's main one, with litellm.
+
+litellm only rewrites requests and replies. It never gets the key, and sends through a transport of ours, so the
+status, the usage and whether a stream came whole are the provider's word and not litellm's estimate.
+"""
+
+import copy
+import functools
+import json
+import logging
+import os
+import re
+import warnings
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from proctor.base.errors import ProctorError
+from proctor.gateway.pricing import Usage
+from proctor.gateway.streams import error_body
+from proctor.gateway.wire import Api, Incoming, Json, Outgoing
+
+if TYPE_CHECKING:
+    from proctor.gateway.translation_line import Line
+
+# litellm takes its own options as keywords beside these, so nothing else of a body may reach it.
+_PARAMETERS: dict[Api, tuple[str, ...]] = {
+    "chat": (
+        *("messages", "max_tokens", "max_completion_tokens", "stop", "response_format", "reasoning_effort"),
+        *("parallel_tool_calls", "seed", "frequency_penalty", "presence_penalty"),
+    ),
+    "responses": ("input", "instructions", "max_output_tokens", "text", "reasoning", "parallel_tool_calls", "include"),
+    "messages": ("messages", "system", "max_tokens", "stop_sequences", "thinking", "output_config"),
+}
+_COMMON_PARAMETERS = ("tools", "tool_choice", "temperature", "top_p")
+
+# litellm would run some of the others itself, on the host: MCP servers, file search, an advisor at any address.
+_AGENTS_OWN_TOOLS = re.compile(r"function|custom|namespace|(bash|text_editor|computer|memory)_\d+")
+
+_VARIABLES = {
+    "LITELLM_MODE": "PRODUCTION",  # or it loads a .env file into this process
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "MAX_IMAGE_URL_DOWNLOAD_SIZE_MB": "0",  # or the host would fetch any URL that an agent names as an image
+    "EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER": "True",  # or it would use OpenAI's client, not our transport
+}
+
+
+@functools.cache
+def require_translator() -> None:
+    """Imports litellm, which takes seconds, and turns off all that it does beside translating."""
+    os.environ.update(_VARIABLES)
+    try:
+        import litellm
+        from litellm.constants import MAX_IMAGE_URL_DOWNLOAD_SIZE_MB
+        from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER
+    except ImportError as error:
+        raise ProctorError("Translating needs litellm. Run: pip install 'ml-proctor[translate]'") from error
+    if MAX_IMAGE_URL_DOWNLOAD_SIZE_MB:
+        raise ProctorError(
+            "litellm was imported before Proctor could stop it from fetching an agent's URLs. "
+            "Set MAX_IMAGE_URL_DOWNLOAD_SIZE_MB=0 before importing it."
+        )
+    settings = {
+        "use_chat_completions_url_for_anthropic_messages": True,
+        "modify_params": True,  # mends a conversation that the provider would refuse, such as one with no user turn
+        "disable_token_counter": True,  # counting fetches tokenizers and images
+        "disable_streaming_logging": True,
+        "suppress_debug_info": True,
+        "REPEATED_STREAMING_CHUNK_LIMIT": 2**31,  # a model that repeats itself is billed all the same
+    }
+    for name, value in settings.items():
+        setattr(litellm, name, value)
+    # Its worker for callbacks has no switch, and would outlive the gateway's event loop.
+    vars(GLOBAL_LOGGING_WORKER)["ensure_initialized_and_enqueue"] = lambda async_coroutine: async_coroutine.close()
+    logging.getLogger("LiteLLM").disabled = True
+    warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+
+
+class Translator:
+    """An Upstream for an API that the provider does not take as it is."""
+
+    def __init__(self) -> None:
+        require_translator()
+
+    @asynccontextmanager
+    async def send(self, request: Outgoing) -> AsyncIterator[Incoming]:
+        from proctor.gateway.translation_line import Line
+
+        async with Line(request) as line:
+            try:
+                answer = await _call(request, line)
+            except Exception as error:  # litellm's have no common base, and it raises plain ones too
+                incoming = _failure(request.api, line, error)
+            else:
+                kind = "text/event-stream" if request.body.get("stream") else "application/json"
+                async with aclosing(_chunks(request, answer, line)) as chunks:
+                    yield Incoming(200, {"content-type": kind}, chunks)
+                return
+            yield incoming
+
+
+def _check(request: Outgoing) -> None:
+    if request.suffix.startswith("/"):
+        raise ValueError(f"only the provider itself could answer {request.suffix}")
+    for name in ("previous_response_id", "conversation"):
+        if request.body.get(name):
+            raise ValueError(f"nothing is stored for `{name}`, so send the whole conversation")
+    for tool in _tools(request.body):
+        kind = str(tool.get("type") or "custom")
+        if not (_AGENTS_OWN_TOOLS.fullmatch(kind) or (kind == "tool_search" and tool.get("execution") == "client")):
+            raise ValueError(f"it has a tool of type {kind[:60]!r}, so offer a function in its place")
+
+
+def _tools(holder: Json) -> Iterator[Json]:
+    """Tools also travel in namespaces, and in items of the conversation."""
+    for key in ("tools", "input", "messages"):
+        for each in holder[key] if isinstance(holder.get(key), list) else []:
+            if isinstance(each, dict):
+                yield from (each, *_tools(each)) if key == "tools" else _tools(each)
+
+
+async def _call(request: Outgoing, line: "Line") -> Any:
+    import litellm
+    from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+    _check(request)
+    names = (*_PARAMETERS[request.api], *_COMMON_PARAMETERS)
+    # litellm changes what it is given, and the record must show what the agent sent.
+    options = copy.deepcopy({name: request.body[name] for name in names if request.body.get(name) is not None})
+    options |= {
+        "model": f"{request.endpoint.provider}/{request.endpoint.name}",
+        "api_base": request.endpoint.base_url,
+        "api_key": "added-by-the-transport",
+        "client": AsyncHTTPHandler(transport=line, follow_redirects=False),
+        "stream": bool(request.body.get("stream")),
+        "drop_params": True,
+        "num_retries": 0,
+        "no-log": True,
+    }
+    if request.endpoint.provider == "anthropic":
+        options["enable_prompt_caching"] = True  # an agent written for OpenAI counts on caching without asking
+    if request.api == "responses":
+        return await litellm.aresponses(**options, use_chat_completions_api=True)
+    # Some of OpenAI's models would be sent on to the responses API.
+    options["_skip_responses_api_bridge"] = True
+    return await (litellm.acompletion if request.api == "chat" else litellm.anthropic_messages)(**options)
+
+
+async def _chunks(request: Outgoing, answer: Any, line: "Line") -> AsyncGenerator[bytes, None]:
+    try:
+        if request.body.get("stream"):
+            async for chunk in _stream(request.api, answer, line):
+                yield chunk
+        else:
+            yield json.dumps(_with_usage(request.api, _plain(answer), line.usage)).encode()
+    except Exception as error:
+        raise _broken(line, error) from error
+
+
+async def _stream(api: Api, answer: Any, line: "Line") -> AsyncIterator[bytes]:
+    """litellm gives a cut stream a proper end, so the last events wait until the provider's stream proves whole."""
+    last: list[Json] = []
+    event: Json = {}
+    async for piece in answer:
+        for event in _events(piece):
+            if line.fault or event.get("type") in ("error", "response.failed"):
+                raise ConnectionError(json.dumps(event)[:1000])
+            event.pop("usage", None)
+            if last or _ends(event):
+                last.append(event)
+            elif api != "chat" or event["choices"]:
+                yield _frame(event)
+    await line.finish()
+    if not last:
+        raise ConnectionError("it has no end")
+    for each in last:
+        if each.get("type") == "message_delta":
+            _with_usage(api, each, line.usage)
+        elif "response" in each:
+            _with_usage(api, each["response"], line.usage)
+        if api != "chat" or _ends(each):
+            yield _frame(each)
+    if api == "chat":
+        if line.usage:
+            yield _frame(_with_usage(api, {**event, "choices": []}, line.usage))
+        yield b"data: [DONE]\n\n"
+
+
+def _ends(event: Json) -> bool:
+    finished = any(choice.get("finish_reason") for choice in event.get("choices", []))
+    return finished or event.get("type") in ("message_delta", "response.completed", "response.incomplete")
+
+
+def _events(piece: object) -> list[Json]:
+    if isinstance(piece, bytes):
+        return [json.loads(line[5:]) for line in piece.splitlines() if line.startswith(b"data:")]
+    return [_plain(piece)]
+
+
+def _plain(value: Any) -> Json:
+    return dict(value) if isinstance(value, dict) else json.loads(value.model_dump_json(exclude_unset=True))
+
+
+def _frame(event: Json) -> bytes:
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+def _with_usage(api: Api, reply: Json, usage: Usage | None) -> Json:
+    """Puts the provider's own counts in place of litellm's, or leaves none if it gave none."""
+    counted = reply.pop("usage", None) or {}
+    if usage is None:
+        return reply
+    tokens = usage.tokens
+    details = {"cached_tokens": tokens.cached, "cache_write_tokens": tokens.cache_written}
+    total = {"total_tokens": tokens.input + tokens.output}
+    reply["usage"] = {
+        "chat": {
+            "prompt_tokens": tokens.input,
+            "prompt_tokens_details": details,
+            "completion_tokens": tokens.output,
+            **total,
+        },
+        "responses": {
+            "input_tokens": tokens.input,
+            "input_tokens_details": details,
+            "output_tokens": tokens.output,
+            "output_tokens_details": {
+                "reasoning_tokens": (counted.get("output_tokens_details") or {}).get("reasoning_tokens") or 0
+            },
+            **total,
+        },
+        "messages": {
+            "input_tokens": tokens.input - tokens.cached - tokens.cache_written,
+            "cache_read_input_tokens": tokens.cached,
+            "cache_creation_input_tokens": tokens.cache_written,
+            "output_tokens": tokens.output,
+        },
+    }[api]
+    if usage.cached_for_an_hour:  # dearer, and OpenAI's APIs have no field for it
+        reply["usage"]["cache_creation"] = {"ephemeral_1h_input_tokens": usage.cached_for_an_hour}
+    return reply
+
+
+def _failure(api: Api, line: "Line", error: Exception) -> Incoming:
+    """The provider's own status where it gave one, and not the one that litellm makes of it."""
+    if line.incoming is None:
+        if line.fault:
+            raise ConnectionError(line.fault)
+        reason = f"This request cannot be translated: {str(error).partition('Traceback')[0][:500]}"
+        return Incoming(400, {"content-type": "application/json"}, _once(error_body(api, 400, reason)))
+    status = line.incoming.status
+    if status == 200:  # it was paid for, which the caller learns from this status
+        return Incoming(200, {"content-type": "application/json"}, _once(_broken(line, error)))
+    body = error_body(api, status, line.body.decode(errors="replace")[:2000])
+    with suppress(ValueError, LookupError, TypeError):
+        body["error"] |= json.loads(line.body)["error"]
+    headers = {name: value for name, value in line.incoming.headers.items() if name.startswith("retry-after")}
+    return Incoming(status, {**headers, "content-type": "application/json"}, _once(body))
+
+
+def _broken(line: "Line", error: Exception) -> ConnectionError:
+    return ConnectionError(line.fault or f"the provider's reply cannot be translated: {str(error)[:500]}")
+
+
+async def _once(body: Json | ConnectionError) -> AsyncIterator[bytes]:
+    if isinstance(body, ConnectionError):
+        raise body
+    yield json.dumps(body).encode()
