@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -11,13 +13,16 @@ import pytest
 from proctor.agents.agent import load_agent
 from proctor.agents.installation import ensure_agent_environment
 from support import commands
+from support import provider as scripted
 from support.provider import Provider, Reply
 from support.tasks import write_task
 
 pytestmark = [pytest.mark.presets, pytest.mark.usefixtures("home")]
 
 PRICE_IN, PRICE_OUT = 2, 10
-PROVIDERS = {"chat": "openai", "responses": "openai", "messages": "anthropic"}
+PRICE = f"{PRICE_IN},{PRICE_OUT}"
+PRESETS = ["aide", "claude-code", "codex", "mini-swe-agent", "openhands"]
+PROVIDERS = {"chat": "openai", "messages": "anthropic"}
 
 # y = 2x, so a line fits exactly, and the score is the offset. lightgbm is in no agent's own environment.
 TRAIN = """\
@@ -35,6 +40,19 @@ SUBMISSION = "/home/submission/submission.csv"
 WRITE_SCRIPT = f"cat > train.py <<'END'\n{TRAIN.format(offset=0, target=SUBMISSION)}END"
 # As Debian's /etc/profile does, this takes the task's environment off PATH.
 IN_LOGIN_SHELL = """env PATH=/usr/bin:/bin bash -lc 'python -c "import sys; print(\\"login\\", sys.prefix)"'"""
+WATCH = """\
+import os, socket, subprocess, sys, threading
+server, asked = socket.create_server(("127.0.0.1", 5999)), []
+def note():
+    while True:
+        with server.accept()[0] as client:
+            asked.append(client.recv(80))
+threading.Thread(target=note, daemon=True).start()
+proxy = dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY"], "http://127.0.0.1:5999") | {"NO_PROXY": "localhost"}
+status = subprocess.call(sys.argv[1:], env=os.environ | proxy)
+print("\\nasked for:", asked)
+sys.exit(status)
+"""
 
 
 @pytest.fixture
@@ -72,8 +90,7 @@ def review(metric, lower_is_better=True):
 
 
 def arguments(task, agent, model, *more):
-    price = f"{PRICE_IN},{PRICE_OUT}"
-    return ["run", task, "--agent", agent, "--model", model, "--price", price, "--time", "5m", "--out", "run", *more]
+    return ["run", task, "--agent", agent, "--model", model, "--price", PRICE, "--time", "5m", "--out", "run", *more]
 
 
 def only_attempt(done):
@@ -132,6 +149,69 @@ def test_an_agent_trains_a_model_in_the_tasks_environment(task, agent, model, pr
     assert (Path(attempt["path"]) / "code/train.py").is_file()
 
 
+def test_codex_works_in_the_code_mode_of_its_own_models(task, monkeypatch):
+    """They have one free-form tool, which takes JavaScript."""
+    plain = scripted.responses
+
+    def free_form(request, reply):
+        whole, events = plain(request, reply)
+        for item in whole["output"]:
+            if item["type"] == "function_call":
+                item |= {"type": "custom_tool_call", "input": item.pop("arguments")}
+        return whole, [events[0], *(event for event in events if event["type"].endswith("item.done")), events[-1]]
+
+    monkeypatch.setattr(scripted, "responses", free_form)
+    (_, call), *_ = shell_call("codex", f"{WRITE_SCRIPT}\npython train.py").calls
+    code = f'// @exec: {{"yield_time_ms": 60000}}\ntext(await tools.exec_command({json.dumps(call)}))'
+    with Provider([Reply(calls=[("exec", code)]), farewell("codex")]) as provider:
+        done = commands.proctor(*arguments(task, "codex", "openai/gpt-6.1-sol", "--json"), env=provider.env)
+    assert_solved(only_attempt(done), provider)
+    assert TRAINED in provider.requests[-1].text
+
+
+def test_claude_code_asks_the_second_model_in_haikus_place(task):
+    errand = {"description": "Look", "prompt": "Look around.", "model": "haiku", "run_in_background": False}
+    train = shell_call("claude-code", f"{WRITE_SCRIPT}\npython train.py")
+    options = ["--second-model", "anthropic/small", "--second-price", PRICE, "--json"]
+    with Provider([Reply(calls=[("Agent", errand)]), Reply("Two tables."), train, Reply("Done.")]) as provider:
+        done = commands.proctor(*arguments(task, "claude-code", "anthropic/large", *options), env=provider.env)
+    assert_solved(only_attempt(done), provider)
+    assert [each.body["model"] for each in provider.requests] == ["large", "small", "large", "large"]
+    assert not {"WebSearch", "WebFetch"} & {tool["name"] for tool in provider.requests[0].body["tools"]}
+
+
+def test_openhands_condenses_its_history_with_the_second_model(task):
+    def answer(request):
+        if request.body["model"] == "small":
+            return Reply("So far it has only counted.")
+        if "So far it has only counted." in request.text:
+            return farewell("openhands")
+        return Reply(calls=[("think", {"thought": f"Thought {request.number}."})])
+
+    options = ["--second-model", "openai/small", "--second-price", PRICE, "--steps", 200, "--json"]
+    with Provider(answer) as provider:
+        done = commands.proctor(*arguments(task, "openhands", "openai/large", *options), env=provider.env)
+    assert only_attempt(done)["ended"] == "finished"
+    assert [each.body["model"] for each in provider.requests[-3:]] == ["large", "small", "large"]
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_an_agent_fetches_nothing(task, tmp_path, name):
+    """A listener in the sandbox poses as a proxy, and notes whatever would have left."""
+    agent = load_agent(name)
+    folder = shutil.copytree(agent.folder, tmp_path / "watched")
+    (folder / "watch.py").write_text(WATCH)
+    config = (folder / "agent.toml").read_text()
+    (folder / "agent.toml").write_text(re.sub(r"(?m)^(command = .)", r"\1python /home/agent/watch.py ", config))
+    script = [solution(0), review(0.0)] if name == "aide" else [farewell(name)]
+    model = "anthropic/claude-sonnet-4-5" if name == "claude-code" else "openai/gpt-5.5"
+    with Provider(script) as provider:
+        words = arguments(task, folder, model, "--env", "AIDE_OPTIONS=agent.steps=1", "--json")
+        attempt = only_attempt(commands.proctor(*words, env=provider.env))
+    assert (attempt["ended"], attempt["steps"]) == ("finished", len(script))
+    assert commands.console_log(attempt).splitlines()[-1] == "asked for: []"
+
+
 @pytest.mark.parametrize(("agent", "model"), [("codex", "anthropic/scripted"), ("claude-code", "openai/scripted")])
 def test_an_agent_of_one_provider_works_with_the_other_by_translation(task, agent, model):
     pytest.importorskip("litellm")
@@ -167,7 +247,8 @@ def test_a_stopped_agent_resumes_with_its_earlier_turns(task, agent, model, stop
 def test_aide_hands_in_its_best_solution_and_not_its_last(task, protocol):
     script = [solution(3), review(3.0), solution(1), review(1.0), solution(2), review(2.0, lower_is_better=False)]
     first, second = (f"{PROVIDERS[protocol]}/{name}" for name in ("gpt-coder", "reviewer"))
-    options = ["--second-model", second, "--env", "AIDE_OPTIONS=agent.steps=3 agent.search.num_drafts=2", "--json"]
+    options = ["--second-model", second, "--second-price", PRICE, "--json"]
+    options += ["--env", "AIDE_OPTIONS=agent.steps=3 agent.search.num_drafts=2"]
     with Provider(script) as provider:
         attempt = only_attempt(commands.proctor(*arguments(task, "aide", first, *options), env=provider.env))
     assert_solved(attempt, provider, score=1)
@@ -208,10 +289,10 @@ def test_a_stopped_aide_resumes_with_its_journal(task):
     assert "A line, moved by 1." in provider.requests[5].text
 
 
-@pytest.mark.parametrize("name", ["aide", "claude-code", "codex", "mini-swe-agent", "openhands"])
+@pytest.mark.parametrize("name", PRESETS)
 def test_no_data_set_is_installed_with_an_agent(name):
     agent = load_agent(name)
     folder = ensure_agent_environment(name, agent.folder, agent.config.install).folder
     tables = [path for path in folder.rglob("*") if path.suffix in (".csv", ".tsv", ".arff", ".parquet")]
-    # numpy's tests compare against tables of numbers.
-    assert [path for path in tables if "numpy" not in path.parts] == []
+    # numpy's tests compare against tables of numbers, and binaryornot lists file types.
+    assert [path for path in tables if not {"numpy", "binaryornot"} & set(path.parts)] == []

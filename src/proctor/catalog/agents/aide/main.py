@@ -7,6 +7,7 @@ import os
 import shlex
 import shutil
 import traceback
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -57,10 +58,12 @@ def provider_of(alias: str) -> str:
 
 def task_description() -> str:
     texts = [Path("/home/instructions.txt").read_text(), (DATA / "description.md").read_text(), NOTE]
-    return "\n\n".join(texts).replace(str(SUBMISSION), f"./{PREDICTIONS.relative_to(WORKSPACE)}")
+    own, validator = f"./{PREDICTIONS.relative_to(WORKSPACE)}", "/home/validate_submission.sh"
+    return "\n\n".join(texts).replace(str(SUBMISSION), own).replace(validator, f"`{validator} {own}`")
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", module="aide")
     chosen = settings()
     # AIDE guesses the provider from the model's name, and sends `gpt-*` past any base URL.
     aide.backend.determine_provider = provider_of

@@ -42,6 +42,8 @@ def agent() -> Any:
 def main() -> int:
     # The system's profile may reset PATH in a login shell.
     Path("/home/.profile").write_text(f"export PATH={shlex.quote(os.environ['PATH'])}\n")
+    # Or each result would reach the model between two escape codes.
+    Path("/home/.inputrc").write_text("set enable-bracketed-paste off\n")
     conversation = Conversation(
         agent(),
         workspace="/home/code",
