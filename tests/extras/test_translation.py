@@ -16,6 +16,7 @@ from proctor.gateway.translation import Translator
 from proctor.gateway.wire import PASSED, Endpoint, Outgoing, Tokens
 from support import commands
 from support import provider as scripted
+from support.paths import ROOT
 from support.provider import KEY, Provider, Reply
 
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}
@@ -275,6 +276,30 @@ def test_the_module_imports_without_litellm_and_names_the_extra():
     code += "from proctor.gateway.translation import require_translator; require_translator()"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert done.stderr.endswith("ProctorError: Translating needs litellm. Run: pip install 'ml-proctor[translate]'\n")
+
+
+WATCHED = """
+import runpy, sys
+
+def watch(event, arguments):
+    host = arguments[0] if event == "socket.getaddrinfo" else arguments[1][0] if event == "socket.connect" else None
+    if host not in (None, "127.0.0.1"):
+        print("wanted to reach", host)
+        raise OSError("stopped by the test")
+
+sys.addaudithook(watch)
+tests = runpy.run_path(sys.argv[1])
+with tests["Provider"]([tests["Reply"]("No usage", usage=False)]) as model:
+    for pair in tests["PAIRS"]:
+        for stream in (False, True):
+            assert tests["ask"](model.url, *pair, name="llama-3", stream=stream).complete
+"""
+
+
+def test_litellm_reaches_for_nothing_else_and_says_nothing():
+    variables = {"PYTHONPATH": str(ROOT / "tests")}
+    done = subprocess.run([sys.executable, "-c", WATCHED, __file__], env=variables, capture_output=True, check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
 
 @pytest.mark.usefixtures("home")
