@@ -37,6 +37,21 @@ def test_an_own_grader_gets_clean_tables_in_one_order(home, tmp_path):
     assert "missing ids" in grade_text(task, "id,y\n1,1\n").problems[0]
 
 
+def test_an_own_grader_works_without_a_sandbox(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("PROCTOR_SANDBOX", "none")
+    assert grade_text(own_task(tmp_path, WORST_ERROR), SAMPLE).score == 10
+
+
+def test_ctrl_c_stops_an_own_grader(home, tmp_path):
+    marker = commands.unique_seconds()
+    task = own_task(tmp_path, f"import os\ndef grade(*_):\n    os.execlp('sleep', 'sleep', '{marker}')")
+    with commands.start_proctor("run", task, "--agent", "sample", "--out", "run") as process:
+        commands.wait_until(lambda: commands.processes_with(marker))
+        process.terminate()
+        process.communicate(timeout=20)
+    assert proctor.read_run("run").attempts[0].ended == "interrupted"
+
+
 def test_an_own_grader_gets_text_as_text(home, tmp_path):
     grader = "def grade(submission, answers):\n    return (submission['y'] == answers['y']).sum()"
     task = own_task(tmp_path, grader, answers="id,y\n1,007\n2,a b\n3,\n", sample="id,y\n1,x\n2,x\n3,x\n")
@@ -65,6 +80,7 @@ def test_an_own_grader_runs_in_a_sandbox(home, tmp_path, monkeypatch):
         ("mae", ANSWERS.replace("2,2", "2,"), "answers.csv is broken"),
         ("mae", ANSWERS.replace("id,y", "id,z"), "answers.csv is broken"),
         ("mae", ANSWERS.replace("2,2", "1,2"), "ids are repeated"),
+        ("mae", ANSWERS + "Total,10\n", "sample are not those of its answers"),
         ("roc_auc", ANSWERS, "0 or 1"),
         ("roc_auc", SAMPLE, "both classes"),
     ],

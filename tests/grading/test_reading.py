@@ -98,6 +98,7 @@ INVALID = {
     "a short row": (CLEAN.replace("2,2.25", "2"), "line 3 has 1"),
     "a row that lacks only an ignored cell": ("id,y,x\n1,1,0\n2,2\n3,3,0\n4,4,0\n", "line 3 has 2"),
     "an unclosed quote": (CLEAN.replace("2.25", '"2.25'), "line 3 has a stray or unclosed quotation mark"),
+    "a file cut inside a quoted number": ('id,y\n1,1\n2,2\n3,3\n4,"4.12', "unclosed quotation mark"),
     "thousands or decimals": ('id,y\n1,"1,500"\n2,2\n3,3\n4,4\n', "decimals or thousands"),
     "commas beside points": ("id;y\n1;1,5\n2;2.250\n3;3\n4;4\n", "decimals or thousands"),
     "no rows": ("id,y\n", "no rows"),
@@ -165,6 +166,7 @@ def test_what_is_no_plain_file(task, tmp_path):
         (["a", "A"], ["A", " a"], "scored"),
         (["a", "b"], ["B", "A"], "invalid"),
         (["2024-01-01", "2024-01-02"], ["2024-01-02T00:00:00", "2024-01-01 00:00:00.000"], "scored"),
+        (["2024-01-01", "2024-01-02"], ["2024/01/02", "2024-01-01T00:00:00Z"], "scored"),
         (["2024-01-01", "2024-01-02"], ["2024-01-02", "2024-01-01 00:00:01"], "invalid"),
     ],
 )
@@ -181,6 +183,10 @@ def test_an_id_is_respelled_only_when_no_other_could_be_meant(judge, tmp_path, i
         ([1, 0, 1], ["TRUE", "False", "0"], 2 / 3),
         ([1, 2, 3], ["1.0", "02", "9"], 2 / 3),
         (["cat", "dog", "NA"], [" cat", "bird", "NA"], 2 / 3),
+        (["cat", "dog", "café"], ["Cat", ' "dog"', "cafe\u0301"], 1),
+        (["a", "A", "b"], ["A", "A", "B"], 2 / 3),
+        ([0.5, 1.5, 2], ['"0,5"', '"1,50"', "2"], 1),
+        ([0.5, 1.5, 2], ["0.5", "1.5", "oops"], "(a number)"),
         (["True", "False", "True"], ["True", "False", "maybe"], "true or false"),
         ([1, 2, 3], ["1", "2", "three"], "a whole number"),
         ([1, 0, 1], ["0.9", "0.2", "1"], "2 values not a valid label"),
@@ -208,6 +214,13 @@ def test_values_outside_the_domain(judge, tmp_path, metric, value, settings, cau
     table = "id,y\n1,0\n2,1\n"
     task = write_task(tmp_path / "t", metric=metric, answers=table, sample=table, **settings)
     assert cause in judge(f"id,y\n1,0\n2,{value}\n", task).problems[0]
+
+
+def test_what_could_surprise_is_noted(judge, tmp_path):
+    assert "not thousands" in judge("id;y\n1;1.234\n2;2\n3;3\n4;4\n").notes[-1]
+    files = {"public/train.csv": "id,y\n8,cat\n9,dog\n"}
+    task = write_task(tmp_path / "t", metric="accuracy", answers="id,y\n1,cat\n", sample="id,y\n1,0\n", files=files)
+    assert judge("id,y\n1,cat.\n", task).notes == ["Counted as wrong 1 label that no answer has: 'cat.'."]
 
 
 def test_class_probabilities_must_sum_to_one_but_for_rounding(judge, tmp_path):

@@ -59,6 +59,7 @@ def test_standing_on_a_leaderboard_in_any_order(tmp_path, error, medal, above_me
 def test_a_score_ties_with_its_own_rounded_entry(tmp_path):
     assert grade_with_error(tmp_path, 1 / 3, files={"leaderboard.csv": "score\n0.333333\n0.5\n"}).medal == "gold"
     assert grade_with_error(tmp_path, 0.34, files={"leaderboard.csv": "score\n0.3\n0.5\n"}).medal is None
+    assert grade_with_error(tmp_path, 0.0000149, files={"leaderboard.csv": "score\n0.00001\n0.5\n"}).medal is None
 
 
 @given(scores=st.lists(st.integers(0, 20), min_size=1), score=st.integers(0, 20), higher=st.booleans())

@@ -66,6 +66,12 @@ def test_one_seed_has_no_error_and_no_leaderboard_no_medal_rate(home, task):
     assert (group.any_medal.mean, group.pass_at_k) == (None, {})
 
 
+def test_runs_that_share_seeds_get_a_warning(home, task):
+    first, again, further = (proctor.run(task, agent="sample", first_seed=seed) for seed in (0, 0, 1))
+    assert "--first-seed" in proctor.report(first, again).groups[0].warnings[0]
+    assert proctor.report(first, further).groups[0].warnings == []
+
+
 def test_only_like_runs_are_pooled(home, task):
     first, again = (proctor.run(task, agent="sample") for _ in range(2))
     unlike = [

@@ -58,6 +58,9 @@ def test_json_is_alone_on_standard_output(task, tmp_path):
         ("no-such-program", "agent_error", "missing"),
         (f"{HAND_IN_SAMPLE}; exit 7", "agent_error", "scored"),
         (hand_in("id,y\n1,1\n"), "finished", "invalid"),
+        ("mkdir /home/submission/submission.csv", "finished", "invalid"),
+        ("rmdir /home/submission; touch /home/submission", "finished", "invalid"),
+        (f"{HAND_IN_SAMPLE}; rmdir /home/logs; touch /home/logs", "finished", "scored"),
     ],
 )
 def test_a_poor_verdict_is_still_a_verdict(task, command, ended, status):
@@ -121,8 +124,21 @@ def test_tasks_runs_and_secrets_in_an_agents_folder_stay_out(task, tmp_path):
     assert log_of(attempt) == "/home/agent/agent.toml\n"
 
 
+def test_a_tasks_source_in_an_agents_folder_stays_out(tmp_path):
+    agent = write_agent(tmp_path / "agent", "ls /home/agent", {"full.csv": ANSWERS})
+    source = f"[[sources]]\nname = 'a'\npath = '../agent/full.csv'\nsha256 = '{'0' * 64}'"
+    assert log_of(proctor.run(write_task(tmp_path / "t", extra=source), agent=agent).attempts[0]) == "agent.toml\n"
+
+
+def test_a_large_file_does_not_push_out_the_code(task):
+    (attempt,) = proctor.run(task, command="truncate -s 100M a.bin; echo 1 > train.py").attempts
+    assert [path.name for path in (attempt.path / "code").iterdir()] == ["train.py"]
+    assert attempt.notes == ["Not kept with the run: 'code/a.bin'."]
+
+
 def test_only_the_reference_agent_gets_solutions_and_they_are_not_kept(tmp_path):
-    solution = f"import os, shutil\nshutil.copy(__file__, '.')\nos.system({hand_in(ANSWERS)!r})  # the-method"
+    copies = "shutil.copy(__file__, '.')\nshutil.copy(__file__, '../logs')"
+    solution = f"import os, shutil\n{copies}\nos.system({hand_in(ANSWERS)!r})  # the-method"
     task = write_task(tmp_path / "t", files={"solutions/reference.py": solution})
     run = proctor.run(task, agent="reference")
     assert run.attempts[0].score == 0
@@ -150,6 +166,7 @@ def test_a_starter_is_under_git_without_its_own_history(tmp_path):
         (["--agent", "toy"], "Add an agent.toml"),
         (["--agent", "reference"], "has no solution"),
         (["--agent", "sample", "--time", "soon"], "such as 90s"),
+        (["--agent", "sample", "--memory", "4"], "4GB"),
         (["--agent", "sample", "--seeds", "0"], "at least 1"),
         (["--agent", "sample", "--sandbox", "jail"], "'bubblewrap' or 'none'"),
         (["--agent", "sample", "--env", "A"], "A=VALUE"),

@@ -87,6 +87,13 @@ def test_disk(overrun, home, command):
     assert list((home / "scratch").iterdir()) == []
 
 
+def test_many_files_do_not_slow_the_disk_limit_down(overrun):
+    fill = "for i in $(seq 60); do head -c 10M /dev/zero > /tmp/$i; echo $i; sleep 0.2; done"
+    attempt = overrun(f"cd /tmp; seq 100 20100 | xargs touch; sleep 1; {fill}", "--disk", "100MB")
+    assert attempt["ended"] == "disk"
+    assert len(console_log(attempt).split()) < 20
+
+
 def test_log_size(overrun):
     attempt = overrun("yes", "--log-size", "1MB")
     assert (attempt["ended"], attempt["limit"]) == ("disk", "log")

@@ -93,7 +93,7 @@ def test_no_sandbox_only_when_asked_and_never_ranked(home, task):
     script = f"{HAND_IN_SAMPLE} && /home/validate_submission.sh && python -c 'import lightgbm'"
     done = proctor("run", task, "--command", script, "--sandbox", "none", "--out", "run", "--json")
     assert (done.json["attempts"][0]["ended"], done.json["attempts"][0]["score"]) == ("finished", SAMPLE_SCORE)
-    assert "without a sandbox" in done.err
+    assert "Without a sandbox" in done.err
     assert proctor("report", "run", "--json").json["groups"][0]["ranked"] is False
 
 

@@ -65,6 +65,7 @@ class Provider:
 
     def __exit__(self, *exception):
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._cancel_the_rest(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -88,12 +89,18 @@ class Provider:
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
+    async def _cancel_the_rest(self):
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+
     async def _count(self, http):
         return web.json_response({"input_tokens": 42})
 
     async def _handle(self, http):
         body = await http.json()
-        request = Request(len(self.requests), PATHS[http.path], body, dict(http.headers), http.query_string)
+        request = Request(len(self.requests), PATHS[http.path], body, http.headers.copy(), http.query_string)
         self.requests.append(request)
         key = http.headers.get("x-api-key") or http.headers.get("Authorization", "").removeprefix("Bearer ")
         if key != KEY:

@@ -23,7 +23,7 @@ def refusal(name):
         ("[score]", "[score]\nmetrik = 1", "score.metrik: unknown key"),
         ("version = 1\n", "", "version: missing"),
         ("schema = 1", "schema = 2", "Upgrade Proctor"),
-        ('"toy"', '"../toy"', "id: String should match"),
+        ('"toy"', '"../toy"', "id: use up to 100 letters"),
         ('"toy"', '"toy', "line 2"),
         ('"mae"', '"rsme"', "Did you mean 'rmse'?"),
         ('"mae"', '"mae"\ndirection = "higher"', "lower is better"),

@@ -1,6 +1,7 @@
 """An agent: a command, and the files that it needs."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from proctor.base.untrusted import copy_plain_files
 from proctor.tasks.config import Name
 
 _MAX_SIZE = 2**30
-_NOT_COPIED = (".git", ".env", ".venv", "__pycache__")
+_NOT_COPIED = (".git", ".venv", "__pycache__")
 
 _Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
 Variables = dict[
@@ -66,8 +67,10 @@ class Agent:
         private = {proctor_home(), *keep_out}
 
         def skip(path: str) -> bool:
-            marks = (os.path.lexists(folder / path / name) for name in ("task.toml", "plan.json"))
-            return path.rpartition("/")[2] in _NOT_COPIED or folder / path in private or any(marks)
+            name, inside = path.rpartition("/")[2], folder / path
+            is_run = all(os.path.lexists(inside / part) for part in ("plan.json", "agent"))
+            is_task = os.path.lexists(inside / "task.toml")
+            return name in _NOT_COPIED or name.startswith(".env") or inside in private or is_run or is_task
 
         for path, reason in copy_plain_files(folder, target, max_size=_MAX_SIZE, skip=skip).left_out.items():
             raise ProctorError(
@@ -102,6 +105,6 @@ def load_agent(name: str | os.PathLike[str]) -> Agent:
 
 
 def command_agent(command: str) -> Agent:
-    if not command.strip() or "\0" in command:
-        raise ProctorError("The command is empty. Give a shell command, such as 'python -c ...'.")
+    if not command.strip() or re.search("[\0\ud800-\udfff]", command):
+        raise ProctorError("The command is empty or not UTF-8. Give a shell command, such as 'python -c ...'.")
     return Agent(AgentConfig.model_validate({"schema": SCHEMA, "name": "command", "command": command}))

@@ -24,6 +24,7 @@ def run(
     agent: str | os.PathLike[str] | None = None,
     command: str | None = None,
     seeds: int = 1,
+    first_seed: int = 0,
     jobs: int = 1,
     out: str | os.PathLike[str] | None = None,
     sandbox: str | None = None,

@@ -70,6 +70,8 @@ def list_mistakes(error: ValidationError) -> str:
     for mistake in error.errors()[:10]:
         key = ".".join(str(part) for part in mistake["loc"])
         message = wording.get(mistake["type"], mistake["msg"].removeprefix("Value error, "))
+        if mistake["type"] == "literal_error":
+            message += f", not {mistake['input']!r}"
         lines.append(f"  {key}: {message}" if key else f"  {message}")
     return "\n".join(lines)
 

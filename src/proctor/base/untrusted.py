@@ -1,6 +1,7 @@
 """Reading a folder that sandboxed code wrote: no link is followed, and only plain files are opened."""
 
 import hashlib
+import math
 import os
 import stat
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from proctor.base.units import format_size
 MAX_DEPTH = 64
 _MAX_PATH = 1024
 _BLOCK = 4096
+_SMALL = 2**20
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Entry:
 
 
 def describe_kind(mode: int) -> str:
-    kinds = {stat.S_IFLNK: "a link", stat.S_IFIFO: "a FIFO", stat.S_IFDIR: "a folder"}
+    kinds = {stat.S_IFLNK: "a link", stat.S_IFIFO: "a FIFO", stat.S_IFDIR: "a folder", stat.S_IFREG: "a file"}
     return kinds.get(stat.S_IFMT(mode), "a special file")
 
 
@@ -88,7 +90,7 @@ def space_used(folder: Path) -> float:
     linked: set[int] = set()
     for entry in walk(folder):
         if entry.too_deep:
-            return float("inf")
+            return math.inf
         total += _BLOCK if entry.info.st_ino in linked else max(_BLOCK, entry.info.st_blocks * 512)
         if entry.info.st_nlink > 1:
             linked.add(entry.info.st_ino)
@@ -108,14 +110,16 @@ def copy_plain_files(
     source: Path,
     target: Path,
     *,
-    max_size: float = float("inf"),
-    max_files: float = float("inf"),
+    max_size: float = math.inf,
+    max_files: float = math.inf,
     skip: Callable[[str], bool] = lambda path: False,
 ) -> Copied:
     """Copies the plain files that fit. Of a file's mode, only whether it can be run is kept."""
     copied = Copied()
     target.mkdir(exist_ok=True)
-    for entry in walk(source, skip):
+    # Where not all may fit, small files go first: a model's weights must not push out the code that made it.
+    passes = [(0, _SMALL), (_SMALL, math.inf)] if _SMALL < max_size < math.inf else [(0, math.inf)]
+    for entry in (each for low, high in passes for each in walk(source, skip) if low <= each.info.st_size < high):
         if stat.S_ISDIR(entry.info.st_mode) and not entry.too_deep:
             continue
         shown = os.fsencode(entry.path).decode(errors="replace")

@@ -98,7 +98,7 @@ def _print_rates(group: Group) -> None:
         boards = ", ".join(f"{kinds.count(kind)} {kind}" for kind in sorted(set(kinds)))
         remarks.append(f"Medals are over the tasks with a leaderboard: {boards}.")
     if group.seeds == 1:
-        remarks.append("One seed gives no standard error; --seeds 3 does.")
+        remarks.append("One seed gives no standard error.")
     if group.grader_errors:
         remarks.append(f"{counted(group.grader_errors, 'attempt')} could not be graded, through a fault of the task.")
     if not group.ranked:

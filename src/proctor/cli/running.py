@@ -31,6 +31,7 @@ def run(
     ] = None,
     command: Annotated[str | None, typer.Option(metavar="SH", help="A shell command to run as the agent.")] = None,
     seeds: Annotated[int, typer.Option(metavar="N", help="Attempts at each task.")] = 1,
+    first_seed: Annotated[int, typer.Option(metavar="N", help="The seed to count from.")] = 0,
     jobs: Annotated[int, typer.Option(metavar="N", help=_JOBS_HELP)] = 1,
     out: Annotated[
         Path | None, typer.Option(metavar="RUN", help="The run folder; by default a new one in ./runs.")

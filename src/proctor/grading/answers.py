@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from proctor.base.text import first_few, quoted
-from proctor.grading.predictions import LABELS, blaming, domains, known_labels, read_own_table
+from proctor.grading.predictions import LABELS, blaming, domains, read_own_table
 from proctor.grading.values import Cells
 from proctor.grading.verdicts import GraderError
 from proctor.metrics.inputs import Array, Inputs
@@ -62,7 +62,9 @@ def read_answers(task: Task, data: TaskData) -> tuple[pl.DataFrame, Answers]:
             true_class = cells.labels(columns[0], targets, complete=True)
             answers = Answers(task, np.stack([(true_class == name).to_numpy() for name in targets], axis=1), [])
         elif domain in LABELS:
-            labels = known_labels(task, cells, columns)
+            labels = (
+                task.config.submission.labels or pl.concat([cells.text(name) for name in columns]).unique().to_list()
+            )
             truth = pl.DataFrame({name: cells.labels(name, labels, complete=True) for name in columns})
             answers = Answers(task, truth, labels)
         else:
@@ -86,6 +88,8 @@ def read_history(task: Task, data: TaskData) -> pl.DataFrame:
     with blaming(path):
         table = read_table(path, [SERIES_COLUMN, TIME_COLUMN, target])
         history = table.frame.select(SERIES_COLUMN, in_time_order(table.frame[TIME_COLUMN]))
+        if history.is_duplicated().any():
+            raise GraderError(f"A pair of {SERIES_COLUMN} and {TIME_COLUMN} is repeated.")
         is_known = table.frame[target].is_not_null()
         table.frame = table.frame.filter(is_known)
         values = np.full(history.height, np.nan)

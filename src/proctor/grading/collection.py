@@ -1,9 +1,10 @@
 """Taking what an agent left out of its sandbox's folder: plain files only, up to a size."""
 
+import stat
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from proctor.base.untrusted import copy_plain_files
+from proctor.base.untrusted import copy_plain_files, describe_kind, walk
 
 SUBMISSION = "submission/submission.csv"
 CONSOLE_LOG = "logs/console.log"
@@ -25,27 +26,28 @@ class Collected:
     """Why, by path."""
 
 
-def collect(home: Path, attempt: Path, submission_limit: int, *, with_code: bool = True) -> Collected:
+def collect(home: Path, attempt: Path, submission_limit: int, *, only_graded: bool = False) -> Collected:
     """Copies from a sandbox's home, in which nothing runs any more, to the attempt's folder."""
     collected = Collected()
+    for entry in walk(home, skip=lambda path: path not in (*FOLDERS, SUBMISSION, CONSOLE_LOG)):
+        is_folder = stat.S_ISDIR(entry.info.st_mode)
+        if entry.path == CONSOLE_LOG:
+            collected.left_out[entry.path] = "the harness keeps the agent's output under that name"
+        elif is_folder != (entry.path in FOLDERS):
+            wanted = "a plain file" if is_folder else "a folder"
+            collected.left_out[entry.path] = f"it is {describe_kind(entry.info.st_mode)}, not {wanted}"
 
-    def take(folder: str, max_size: int, only: str | None = None) -> None:
+    def take(top: str, max_size: int) -> None:
         def skip(path: str) -> bool:
-            if path == folder:
-                return False
-            if only:
-                return path != only
-            if path == CONSOLE_LOG:
-                collected.left_out[path] = "the harness keeps the agent's output under that name"
-            is_taken = path in (SUBMISSION, CONSOLE_LOG)
-            return is_taken or not path.startswith(f"{folder}/") or path.rpartition("/")[2] in _NOT_KEPT
+            is_wanted = PurePosixPath(path).is_relative_to(top) or PurePosixPath(top).is_relative_to(path)
+            is_settled = path in collected.hashes or path in collected.left_out
+            return not is_wanted or is_settled or path.rpartition("/")[2] in _NOT_KEPT
 
         copied = copy_plain_files(home, attempt, max_size=max_size, max_files=MAX_FILES, skip=skip)
         collected.hashes |= copied.hashes
         collected.left_out |= copied.left_out
 
-    take("submission", submission_limit, only=SUBMISSION)
-    for folder in FOLDERS:
-        if with_code or folder != "code":
-            take(folder, MAX_SIZE)
+    take(SUBMISSION, submission_limit)
+    for folder in () if only_graded else FOLDERS:
+        take(folder, MAX_SIZE)
     return collected

@@ -1,21 +1,28 @@
 """Validating and grading a submitted table."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+import polars as pl
+
+from proctor.base.text import counted, first_few, quoted
+from proctor.grading.alignment import align
 from proctor.grading.answers import read_answers
 from proctor.grading.predictions import (
     LABELS,
-    blaming,
     domains,
-    known_labels,
     read_own_table,
     read_predictions,
 )
 from proctor.grading.verdicts import Grade, GraderError, Status, Validation
 from proctor.metrics.registry import is_better
 from proctor.tables.errors import TableError
+from proctor.tables.reader import Table, read_table
 from proctor.tasks.task import Task, TaskData
+
+_MAX_TRAINING_SIZE = 2**27
 
 
 def validate_table(task: Task, data: TaskData, file: Path) -> Validation:
@@ -27,8 +34,7 @@ def validate_table(task: Task, data: TaskData, file: Path) -> Validation:
         sample = read_own_table(task, data.sample, targets)
         labels = task.config.submission.labels or []
         if not task.has_own_grader and domains(task)[0] in LABELS:
-            with blaming(data.sample):
-                labels = known_labels(task, sample, targets)
+            labels = labels or _public_labels(task, data, sample.table)
         return Validation(status="valid", notes=read_predictions(task, data, file, sample.ids, labels).notes)
     except TableError as error:
         return Validation(status="invalid", problems=list(error.problems))
@@ -36,16 +42,24 @@ def validate_table(task: Task, data: TaskData, file: Path) -> Validation:
         return Validation(status="grader_error", problems=[str(error)])
 
 
-def grade_table(task: Task, data: TaskData, file: Path, sandbox_name: str | None = None) -> Grade:
+def grade_table(
+    task: Task,
+    data: TaskData,
+    file: Path,
+    sandbox_name: str | None = None,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> Grade:
     """The sandbox is needed only by a task with its own grade.py."""
     if not file.exists():
         return unscored(task, "missing", _no_file(file))
     try:
         if task.has_own_grader:
-            score, notes = _by_own_grader(task, data, file, sandbox_name)
+            score, notes = _by_own_grader(task, data, file, sandbox_name, should_stop)
         else:
             score, notes = _by_built_in_metric(task, data, file)
     except TableError as error:
+        if fault := mismatch_of_sample(task, data):
+            return unscored(task, "grader_error", fault)
         return unscored(task, "invalid", *error.problems)
     except GraderError as error:
         return unscored(task, "grader_error", str(error))
@@ -61,6 +75,18 @@ def grade_table(task: Task, data: TaskData, file: Path, sandbox_name: str | None
     return unscored(task, "scored").model_copy(update=found)
 
 
+def mismatch_of_sample(task: Task, data: TaskData) -> str | None:
+    """Why a file made after the sample could not be graded, if the task itself is at fault."""
+    try:
+        answers = read_own_table(task, data.answers, [] if task.has_own_grader else task.config.answer_columns)
+        align(answers.ids, read_own_table(task, data.sample, []).ids, [])
+    except TableError as error:
+        return f"The ids of the task's sample are not those of its answers: {error.problems[0]}"
+    except GraderError as error:
+        return str(error)
+    return None
+
+
 def unscored(task: Task, status: Status, *problems: str) -> Grade:
     """A grade without a score. It loses every comparison that the task offers."""
     return Grade(
@@ -74,6 +100,15 @@ def unscored(task: Task, status: Status, *problems: str) -> Grade:
     )
 
 
+def _public_labels(task: Task, data: TaskData, sample: Table) -> list[str]:
+    """Undeclared labels, as the training table has them; else as the sample does, which may be a placeholder."""
+    targets, table = task.config.submission.targets, sample
+    with suppress(TableError, FileNotFoundError):
+        table = read_table(data.public / "train.csv", targets, max_size=_MAX_TRAINING_SIZE)
+    cells = pl.concat([table.frame[name] for name in targets]).str.strip_chars()
+    return cells.filter(cells != "").unique().to_list()
+
+
 def _no_file(file: Path) -> str:
     return f"There is no file {file}."
 
@@ -82,14 +117,23 @@ def _by_built_in_metric(task: Task, data: TaskData, file: Path) -> tuple[float, 
     ids, answers = read_answers(task, data)
     predictions = read_predictions(task, data, file, ids, answers.labels)
     del ids
+    if isinstance(predictions.values, pl.DataFrame):
+        predicted = pl.concat(list(predictions.values)).unique().sort()
+        if len(unknown := predicted.filter(~predicted.is_in(answers.labels))):
+            examples = first_few([quoted(label) for label in unknown.head()], len(unknown))
+            predictions.notes.append(
+                f"Counted as wrong {counted(len(unknown), 'label')} that no answer has: {examples}."
+            )
     return answers.score(predictions.values), predictions.notes
 
 
-def _by_own_grader(task: Task, data: TaskData, file: Path, sandbox_name: str | None) -> tuple[float, list[str]]:
+def _by_own_grader(
+    task: Task, data: TaskData, file: Path, sandbox_name: str | None, should_stop: Callable[[], bool]
+) -> tuple[float, list[str]]:
     # Imported here, since most gradings need no sandbox and should not wait for its modules.
     from proctor.grading.own_grader import score_with_own_grader
     from proctor.sandbox.choice import choose_sandbox
 
     ids = read_own_table(task, data.answers, []).ids
     predictions = read_predictions(task, data, file, ids, task.config.submission.labels or [])
-    return score_with_own_grader(task, data, predictions, choose_sandbox(sandbox_name)), predictions.notes
+    return score_with_own_grader(task, data, predictions, choose_sandbox(sandbox_name), should_stop), predictions.notes

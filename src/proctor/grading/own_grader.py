@@ -2,6 +2,7 @@
 
 import json
 import stat
+from collections.abc import Callable
 
 import polars as pl
 
@@ -20,7 +21,9 @@ from proctor.tasks.task import Task, TaskData
 _MAX_VERDICT_SIZE = 2**20
 
 
-def score_with_own_grader(task: Task, data: TaskData, predictions: Predictions, sandbox: Sandbox) -> float:
+def score_with_own_grader(
+    task: Task, data: TaskData, predictions: Predictions, sandbox: Sandbox, should_stop: Callable[[], bool]
+) -> float:
     """grade.py gets both tables clean and in the same order, never the submitted file itself."""
     submission = task.config.submission
     with blaming(data.answers):
@@ -39,11 +42,12 @@ def score_with_own_grader(task: Task, data: TaskData, predictions: Predictions, 
             run_script(
                 task,
                 "grade.py",
-                ["/home/tables", "/home/verdict.json", *text_columns],
+                ["/home/tables", "verdict.json", *text_columns],
                 sandbox=sandbox,
                 scratch=work / "job",
                 limits=Limits.model_validate({"time": "30m"}),
                 mounts={"/home/tables": tables},
+                should_stop=should_stop,
             )
         except ScriptError as error:
             raise GraderError(str(error)) from None

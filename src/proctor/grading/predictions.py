@@ -56,11 +56,6 @@ def read_own_table(task: Task, path: Path, columns: Sequence[str], *, numeric: b
         return Cells(read_table(path, [*ids, *columns], numeric=columns if numeric else ()), ids)
 
 
-def known_labels(task: Task, own: Cells, columns: Sequence[str]) -> list[str]:
-    """The declared labels, or else those in the task's own table."""
-    return task.config.submission.labels or pl.concat([own.text(name) for name in columns]).unique().to_list()
-
-
 def read_predictions(task: Task, data: TaskData, file: Path, own_ids: pl.DataFrame, labels: list[str]) -> Predictions:
     """Raises TableError with everything that makes the file invalid."""
     submission = task.config.submission

@@ -97,11 +97,13 @@ class Cells:
         Unless `known` is complete, other labels of its kind (whole numbers, or words) pass too.
         """
         cells = self.text(column)
-        spelled = pl.DataFrame({"cell": cells.unique()}).with_columns(plain=plain_spelling(pl.col("cell")))
-        labels = pl.DataFrame({"label": known}).with_columns(plain=plain_spelling(pl.col("label")))
-        spelled = spelled.join(labels.unique("plain", keep="none"), on="plain", how="left").with_columns(
-            label=pl.when(pl.col("cell").is_in(known)).then("cell").otherwise("label")
+        spelled = _spellings(cells.unique(), "cell").with_columns(
+            label=pl.when(pl.col("cell").is_in(known)).then("cell")
         )
+        labels = _spellings(pl.Series(known, dtype=pl.String), "meant")
+        for form in ("plain", "folded"):
+            spelled = spelled.join(labels.unique(form, keep="none").select(form, "meant"), on=form, how="left")
+            spelled = spelled.with_columns(label=pl.coalesce("label", "meant")).drop("meant")
         if (spelled["label"] != spelled["cell"]).any():
             self.table.notes.append("Matched labels spelled another way.")
         if complete:
@@ -135,12 +137,24 @@ class Cells:
         return is_empty.to_numpy()
 
 
+def _spellings(labels: pl.Series, name: str) -> pl.DataFrame:
+    """Each label, its plain spelling, and that without letter case or Unicode's variant forms."""
+    frame = labels.to_frame(name).with_columns(plain=plain_spelling(pl.col(name)))
+    return frame.with_columns(folded=pl.col("plain").str.normalize("NFKC").str.to_lowercase())
+
+
 def _same_kind(labels: pl.DataFrame) -> tuple[pl.Expr, str]:
     """Whether a plain spelling is of the kind of these labels, and that kind in words."""
-    if labels["label"].str.to_lowercase().is_in(["true", "false"]).all():
+    if labels.is_empty():
+        return pl.lit(True), "any but NaN"
+    if labels["meant"].str.to_lowercase().is_in(["true", "false"]).all():
         return pl.col("plain").is_in(["0", "1"]), "true or false"
     if labels["plain"].str.contains(WHOLE_NUMBER).all():
         return pl.col("plain").str.contains(WHOLE_NUMBER), "a whole number"
-    if labels["plain"].cast(pl.Float64, strict=False).count() == 0:
-        return pl.col("plain").cast(pl.Float64, strict=False).is_null(), "a name, not a number"
+    numeric = labels["plain"].cast(pl.Float64, strict=False).count()
+    is_number = pl.col("plain").cast(pl.Float64, strict=False).is_not_null()
+    if numeric == labels.height:
+        return is_number, "a number"
+    if numeric == 0:
+        return ~is_number, "a name, not a number"
     return pl.lit(True), "any but NaN"

@@ -15,6 +15,10 @@ from proctor.runs.plan import Plan, PlannedTask
 from proctor.runs.result import Attempt
 
 _MAX_K = 100
+_REPEATED_SEEDS = (
+    "These runs share seeds. If the agent depends on its seed alone, the errors are too small: "
+    "give further runs their own with --first-seed."
+)
 
 
 class Rate(Model):
@@ -117,7 +121,7 @@ def _group(runs: Sequence[Run]) -> Group:
         network="host" if plan.sandbox == "none" else plan.network.mode,
         model=str(plan.models.model) if plan.models else None,
         translated=bool(plan.models and plan.models.translated),
-        warnings=plan.warnings,
+        warnings=plan.warnings + ([_REPEATED_SEEDS] if len({attempt.seed for attempt in attempts}) < seeds else []),
         cost=None if None in costs else sum(filter(None, costs)),
         tokens=sum((attempt.tokens for attempt in attempts), Tokens()),
         ranked=not plan.unranked_because,

@@ -8,6 +8,7 @@ from polars.exceptions import PanicException
 
 from proctor.base.errors import ProctorError, explain_os_error
 from proctor.base.files import hash_file
+from proctor.base.text import first_few, quoted
 from proctor.base.units import format_duration
 from proctor.grading.collection import CONSOLE_LOG, FOLDERS, SUBMISSION, Collected, collect
 from proctor.grading.grader import grade_table, unscored
@@ -55,6 +56,9 @@ def _try(context: Context, ready: ReadyTask, seed: int, folder: Path) -> Result 
     with EventLog(folder / EVENTS, context.plan_digest) as events:
         try:
             facts = _run(context, ready, seed, folder, events, number)
+        except InterruptedError:
+            events.add("ended", ended="interrupted", detail="The run was stopped while the task's grade.py ran.")
+            return None
         except Exception as error:
             with suppress(OSError):
                 events.add("ended", ended="infrastructure", detail=_explain(error))
@@ -86,7 +90,7 @@ def _run(
         ending = {"ended": ended, "detail": detail, "limit": outcome.limit, "exit_code": outcome.exit_code}
         events.add("ended", **ending, seconds=round(outcome.seconds, 3), outage_seconds=round(outage, 3))
         # A solution must not leave with the run, and the reference agent may have copied it anywhere.
-        collected = collect(home, folder, max_size, with_code=not context.plan.agent.gets_solutions)
+        collected = collect(home, folder, max_size, only_graded=context.plan.agent.gets_solutions)
     events.add(
         "collected",
         files={**collected.hashes, CONSOLE_LOG: hash_file(folder / CONSOLE_LOG)},
@@ -97,6 +101,8 @@ def _run(
     if SUBMISSION in collected.hashes:
         photographer.add_final(collected.hashes[SUBMISSION])
     grade = _final_grade(context, ready, folder, collected)
+    if dropped := [quoted(path, 80) for path in collected.left_out if path != SUBMISSION]:
+        grade = grade.model_copy(update={"notes": [*grade.notes, f"Not kept with the run: {first_few(dropped)}."]})
     snapshots = _graded(context, ready, folder, photographer.taken, {collected.hashes.get(SUBMISSION, ""): grade})
     events.add("graded", **grade.model_dump(), snapshots=[snapshot.score for snapshot in snapshots])
     spend = {"cost": services.cost(), "tokens": services.meter.tokens, "steps": int(services.meter.steps.spent)}
@@ -144,7 +150,7 @@ def _graded(
 
 def _grade(context: Context, ready: ReadyTask, file: Path) -> Grade:
     try:
-        return grade_table(ready.task, ready.data, file, context.equipment.sandbox.name)
+        return grade_table(ready.task, ready.data, file, context.equipment.sandbox.name, context.stop.is_set)
     except (OSError, MemoryError, ProctorError):
         raise
     except (Exception, PanicException) as error:

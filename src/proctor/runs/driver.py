@@ -71,7 +71,7 @@ def start_run(
         with driving(run):
             check_is_free(run)
             try:
-                agent.copy_files(run / AGENT, keep_out=[run])
+                agent.copy_files(run / AGENT, keep_out=[run, *(path for task in tasks for path in task.secret_paths)])
                 plan = make_plan(
                     agent, run / AGENT, options, equipment, network=network, weights=weights, remote=bool(remote)
                 )

@@ -67,7 +67,10 @@ def read_attempt(run: Path, task: PlannedTask, seed: int) -> Attempt:
                 raise ProctorError(f"{folder / RESULT} belongs to another attempt. Restore it from a copy.")
             return Attempt.model_validate({**dict(result), "path": folder, "done": True})
         except ProctorError as error:
-            facts = {"ended": "infrastructure", "detail": str(error)}
+            facts = {
+                "ended": "infrastructure",
+                "detail": f"{error}\nIf there is no copy, delete the file to have the attempt run again.",
+            }
     elif (folder / EVENTS).exists():
         # A killed driver writes no last event.
         facts = {"ended": "interrupted", "detail": "It is still running, or its driver was killed."}

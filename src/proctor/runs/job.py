@@ -70,7 +70,11 @@ def agent_job(
         },
         workdir="/home/code",
         ports=ports,
-        hidden=[context.run, *(Path(other.origin) for other in plan.tasks if other.origin != other.id)],
+        hidden=[
+            context.run,
+            *task.secret_paths,
+            *(Path(other.origin) for other in plan.tasks if other.origin != other.id),
+        ],
         should_stop=services.should_stop,
     )
 

@@ -16,6 +16,7 @@ from proctor.gateway.access import ModelAccess
 from proctor.gateway.models import choose_model
 from proctor.gateway.network import Network, exposure
 from proctor.gateway.wire import PASSED
+from proctor.grading.grader import mismatch_of_sample
 from proctor.runs.context import Equipment
 from proctor.runs.options import Options
 from proctor.runs.plan import Plan, PlannedAgent, PlannedEnvironment, PlannedWeights, this_hardware
@@ -83,6 +84,9 @@ def make_plan(
             ready.task.blocked_urls,
         )
     ]
+    for ready in tasks:
+        if fault := mismatch_of_sample(ready.task, ready.data):
+            warnings.append(f"No attempt at '{ready.task.id}' can be scored until the task is mended. {fault}")
     if equipment.sandbox.name == "none":
         warnings.append("Without a sandbox the agent can reach the answers, the network and all your files.")
     if equipment.models and not equipment.models.knows_prices:

@@ -27,11 +27,11 @@ from proctor.sandbox.filesystem import (
     etc_files,
     system_arguments,
 )
-from proctor.sandbox.gauges import Processes, disk_reached
+from proctor.sandbox.gauges import Gauge, Processes, disk_gauge
 from proctor.sandbox.limits import Enforcement, Limit
 from proctor.sandbox.protocol import Job, Outcome
 from proctor.sandbox.seccomp import system_call_filter
-from proctor.sandbox.supervision import Gauge, supervise
+from proctor.sandbox.supervision import supervise
 
 _INIT = (Path(__file__).parent / "init.py").read_text()
 _AGENT_ID = 1000
@@ -135,28 +135,28 @@ def _start(job: Job, inner: socket.socket, stack: ExitStack) -> tuple[subprocess
                 os.chown(entry.name, user, user, dir_fd=entry.parent, follow_symlinks=False)
         handles = [inner.fileno()]
 
-        def in_memory(text: str | bytes) -> str:
+        def in_memory(content: bytes) -> str:
             handles.append(handle := os.memfd_create("proctor"))
             passed.callback(os.close, handle)
-            os.pwrite(handle, os.fsencode(text), 0)
+            os.pwrite(handle, content, 0)
             return str(handle)
 
         arguments = [*_namespaces(job.host_network), "--as-pid-1", *_mounts(job)]
         for target, text in {**etc_files(user or _AGENT_ID), **job.texts}.items():
             mode = "0555" if text.startswith("#!") else "0444"
-            arguments += ["--perms", mode, "--ro-bind-data", in_memory(text), target]
+            arguments += ["--perms", mode, "--ro-bind-data", in_memory(text.encode()), target]
         arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
         if calls_filter := system_call_filter():
             arguments += ["--seccomp", in_memory(calls_filter)]
         # Through a file, so that the host's paths show in no command line.
-        options = ["--args", in_memory("".join(f"{argument}\0" for argument in arguments))]
+        options = ["--args", in_memory(b"".join(os.fsencode(argument) + b"\0" for argument in arguments))]
         first = [str(base_python()), "-I", "-S", "-c", _INIT, str(inner.fileno())]
         first += [
-            in_memory("\0".join(f"{name}={value}" for name, value in _variables(job).items())),
+            in_memory("\0".join(f"{name}={value}" for name, value in _variables(job).items()).encode()),
             str(user),
         ]
         process = subprocess.Popen(
-            [program, *options, *first, ",".join(map(str, job.ports)), job.workdir, *job.command],
+            [program, *options, *first, ",".join(map(str, job.ports)), job.workdir, *map(str.encode, job.command)],
             stdin=subprocess.DEVNULL,
             stdout=output_end,
             stderr=output_end,
@@ -241,4 +241,4 @@ def _gauges(job: Job, cgroup: Cgroup, processes: Processes) -> list[Gauge]:
             return "memory"
         return cgroup.reached()
 
-    return [memory_and_processes, lambda: disk_reached(job, processes)]
+    return [Gauge(memory_and_processes), disk_gauge(job, processes)]

@@ -2,8 +2,9 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.base.errors import InfrastructureError
@@ -13,6 +14,14 @@ from proctor.sandbox.protocol import Job
 
 _RESERVE = 2**20
 _PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+@dataclass(frozen=True)
+class Gauge:
+    read: Callable[[], Limit | None]
+    """Measures once, and names the limit that is reached."""
+    is_urgent: Callable[[], bool] = lambda: False
+    """A cheap test of whether to measure ahead of time."""
 
 
 class Processes:
@@ -74,16 +83,27 @@ def _proportional_size(process: Path) -> tuple[int, int]:
     return int(sizes.get(keys[0], 0)) * 1024, int(sizes.get(keys[1], 0)) * 1024
 
 
-def disk_reached(job: Job, processes: Processes | None = None) -> Limit | None:
-    used = space_used(job.scratch)
-    if processes:
-        device = job.scratch.stat().st_dev
-        used += sum(info.st_blocks * 512 for info in processes.nameless_files() if info.st_dev == device)
-    if used >= job.limits.disk:
-        return "disk"
-    disk = os.statvfs(job.scratch)
-    if disk.f_bavail * disk.f_frsize < _RESERVE:
-        raise InfrastructureError(
-            f"The disk is full ({job.scratch.parent}). Free some space, or point PROCTOR_HOME at a larger disk."
-        )
-    return None
+def disk_gauge(job: Job, processes: Processes | None = None) -> Gauge:
+    def free() -> int:
+        disk = os.statvfs(job.scratch)
+        return disk.f_bavail * disk.f_frsize
+
+    # Walking many files is slow, but the disk's free space tells at once when the rest may be used up.
+    alarm = free() - job.limits.disk
+
+    def read() -> Limit | None:
+        nonlocal alarm
+        before, used = free(), space_used(job.scratch)
+        if processes:
+            device = job.scratch.stat().st_dev
+            used += sum(info.st_blocks * 512 for info in processes.nameless_files() if info.st_dev == device)
+        if used >= job.limits.disk:
+            return "disk"
+        if before < _RESERVE:
+            raise InfrastructureError(
+                f"The disk is full ({job.scratch.parent}). Free some space, or point PROCTOR_HOME at a larger disk."
+            )
+        alarm = before - (job.limits.disk - int(used))
+        return None
+
+    return Gauge(read, is_urgent=lambda: free() <= max(alarm, _RESERVE))

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from proctor.base.records import Bytes, Seconds, Settings
 from proctor.base.units import format_duration, format_size
@@ -21,6 +21,13 @@ class Limits(Settings):
     disk: Bytes = 10 * 2**30
     log: Bytes = 64 * 2**20
     """Standard output and error together."""
+
+    @field_validator("memory", "disk", "log")
+    @classmethod
+    def _has_a_unit(cls, size: int) -> int:
+        if size < 1024:
+            raise ValueError(f"{size} bytes is too little; give a unit, as in {size}GB or {size}MB")
+        return size
 
     def describe(self, limit: Limit) -> str:
         if limit == "time":

@@ -10,11 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import BinaryIO
 
+from proctor.sandbox.gauges import Gauge
 from proctor.sandbox.limits import Limit
 from proctor.sandbox.protocol import Accept, Job, Outcome
-
-Gauge = Callable[[], Limit | None]
-"""Measures once, and names the limit that is reached."""
 
 _TICK = 0.05
 
@@ -31,18 +29,18 @@ class _Watchdog:
             thread.start()
 
     def _watch(self, gauge: Gauge) -> None:
-        pause = _TICK
-        while not self._done.wait(pause):
-            started = time.thread_time()
-            try:
-                if limit := gauge():
+        due = 0.0
+        try:
+            while not self._done.wait(_TICK):
+                if time.monotonic() < due and not gauge.is_urgent():
+                    continue
+                started = time.thread_time()
+                if limit := gauge.read():
                     self._found.append(limit)
                     return
-            except Exception as error:
-                self._found.append(error)
-                return
-            # Measuring may take a twentieth of a core.
-            pause = max(_TICK, 20 * (time.thread_time() - started))
+                due = time.monotonic() + 20 * (time.thread_time() - started)  # a twentieth of a core
+        except Exception as error:
+            self._found.append(error)
 
     def reached(self) -> Limit | None:
         if not self._found:
@@ -58,7 +56,7 @@ class _Watchdog:
 
     def last_reading(self) -> Limit | None:
         """A job may reach a limit and die of it between two readings."""
-        return self.reached() or next(filter(None, (gauge() for gauge in self._gauges)), None)
+        return self.reached() or next(filter(None, (gauge.read() for gauge in self._gauges)), None)
 
 
 class _Log:

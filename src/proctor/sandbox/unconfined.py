@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 
 import psutil
 
-from proctor.sandbox.gauges import disk_reached
+from proctor.sandbox.gauges import disk_gauge
 from proctor.sandbox.limits import Enforcement, Limit
 from proctor.sandbox.protocol import Job, Outcome
 from proctor.sandbox.supervision import supervise
@@ -82,7 +82,7 @@ class Unconfined:
                 process,
                 output=process.stdout.fileno(),
                 listeners={listeners[port]: accept for port, accept in job.ports.items()},
-                gauges=[lambda: disk_reached(job)],
+                gauges=[disk_gauge(job)],
                 end_all=lambda: _end_tree(process),
             )
 

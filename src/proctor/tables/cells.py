@@ -34,6 +34,10 @@ def numbers(table: Table, column: str, *, booleans: bool = False) -> pl.Series:
             )
         cells = cells.str.replace(",", ".", literal=True)
         table.notes.append("Read decimal commas.")
+    elif table.separator == ";":
+        pointed = cells.filter(cells.str.contains(".", literal=True))
+        if len(pointed) and pointed.str.replace(".", ",", literal=True).str.contains(_COULD_BE_THOUSANDS).all():
+            table.notes.append(f"Read the point in {quoted(pointed[0])} as marking decimals, not thousands.")
     return cells.cast(pl.Float64, strict=False)
 
 
@@ -48,13 +52,14 @@ def plain_spelling(cells: pl.Expr) -> pl.Expr:
         .then(cells.str.replace(r"^(?:\+|(-))?0*(\d+).*$", "${1}${2}").replace("-0", "0"))
         .when(cells.str.contains(r"^[+-]?[\d.,]+[eE][+-]?\d+$") & (number == number.floor()) & (number.abs() < 2**53))
         .then(number.cast(pl.Int64, strict=False).cast(pl.String))
-        .when(cells.str.contains(r"^[+-]?\d*\.\d+$"))
-        .then(cells.str.replace(r"^(?:\+|(-))?0*(\d*\.\d+?)0*$", "${1}${2}"))
+        .when(cells.str.contains(r"^[+-]?\d*[.,]\d+$"))
+        .then(cells.str.replace(",", ".", literal=True).str.replace(r"^(?:\+|(-))?0*(\d*\.\d+?)0*$", "${1}${2}"))
         .when(lower.is_in(["true", "false"]))
         .then((lower == "true").cast(pl.Int8).cast(pl.String))
-        .when(cells.str.contains(r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d"))
+        .when(cells.str.contains(r"^\d{4}[-/]\d\d[-/]\d\d($|[T ]\d\d:\d\d)"))
         .then(
-            cells.str.replace("T", " ", literal=True)
+            cells.str.replace_many(["T", "/"], [" ", "-"])
+            .str.replace(r"(Z|\+00:?00)$", "")
             .str.replace(r"( \d\d:\d\d):00(?:\.0+)?$|( \d\d:\d\d:\d\d)\.0+$", "${1}${2}")
             .str.strip_suffix(" 00:00")
         )

@@ -18,7 +18,7 @@ import polars as pl
 from proctor.base.text import SHOWN, counted, first_few
 from proctor.tables.errors import TableError
 from proctor.tables.header import Header, find_header
-from proctor.tables.unpacking import head_of, opened, unpack
+from proctor.tables.unpacking import HEAD_SIZE, head_of, opened, unpack
 
 _NO_LIMIT = 2**40
 _BATCH = 100_000
@@ -56,12 +56,15 @@ def read_table(
     if keep_others:
         used = set(positions.values())
         positions |= {cell: at for at, cell in enumerate(header.cells) if at not in used and cell not in positions}
-    is_plain = not header.padded and not (b"\r" in head and re.search(rb"\r[^\n]", head))
     # polars gives every line a cell in every column, so a small file of blank lines could fill the memory.
     is_bounded = max_rows == _NO_LIMIT or (
         len(header.cells) <= len(positions) + _SPARE_COLUMNS and _count_lines(source) <= max_rows
     )
-    frame = _read_quickly(source, header, positions, numeric, notes) if is_plain and is_bounded else None
+    frame = (
+        _read_quickly(source, header, positions, numeric, notes)
+        if is_bounded and _is_plain(source, head, header)
+        else None
+    )
     if frame is None:
         try:
             frame = _read_slowly(source, "utf-8-sig", header, positions, max_rows, notes)
@@ -71,6 +74,16 @@ def read_table(
     if frame.is_empty():
         raise TableError("The file has a header but no rows.")
     return Table(frame, header.separator, notes)
+
+
+def _is_plain(source: Path | bytes, head: bytes, header: Header) -> bool:
+    """Whether it is free of what polars would misread in silence."""
+    with opened(source) as file:
+        file.seek(max(0, file.seek(0, io.SEEK_END) - HEAD_SIZE))
+        last_line = file.read().rstrip().rpartition(b"\n")[2]
+    has_lone_returns = b"\r" in head and re.search(rb"\r[^\n]", head)
+    has_padded_quotes = header.padded or f'{header.separator} "'.encode() in head
+    return not (has_lone_returns or has_padded_quotes or last_line.count(b'"') % 2)
 
 
 def _count_lines(source: Path | bytes) -> int:
@@ -86,7 +99,8 @@ def _read_quickly(
     numeric: Collection[str],
     notes: list[str],
 ) -> pl.DataFrame | None:
-    floats = {positions[name] for name in numeric}
+    # Among semicolons a point may mark thousands, which only the text can show.
+    floats = {positions[name] for name in numeric if header.separator != ";"}
     # Every column is read, since polars overlooks a long row when asked for only some.
     schema = {str(at): pl.Float64 if at in floats else pl.String for at in range(len(header.cells))}
     try:

@@ -1,9 +1,10 @@
 """The keys of task.toml."""
 
+import re
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
 
 from proctor.base.errors import did_you_mean
 from proctor.base.records import Settings
@@ -13,7 +14,14 @@ from proctor.sandbox.limits import Limits
 SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN = "unique_id", "ds", "y"
 """The columns of a forecasting table."""
 
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+        raise ValueError("use up to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_plain_name)]
 Columns = Annotated[list[Annotated[str, StringConstraints(min_length=1)]], Field(min_length=1)]
 LeaderboardKind = Literal["competition", "published"]
 
@@ -37,6 +45,8 @@ class Submission(Settings):
         for what, names in (("id and targets", self.columns), ("labels", self.labels or [])):
             if len(set(names)) < len(names):
                 raise ValueError(f"a name stands twice in {what}")
+        if any(name == "*" or (name[0], name[-1]) == ("^", "$") for name in self.columns):
+            raise ValueError("a column's name reads as a pattern (* or ^...$); rename the column")
         return self
 
     @property

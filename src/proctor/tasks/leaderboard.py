@@ -1,5 +1,6 @@
 """Leaderboards, and Kaggle's rules for medals."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -79,8 +80,11 @@ def read_leaderboard(path: Path, direction: Direction) -> Leaderboard:
             f"The leaderboard {path} is broken. {error} Give it a `score` column of numbers, or remove it."
         ) from None
     ordered = sorted(scores.tolist(), reverse=direction == "higher")
+    # Three significant digits at least, or on a board of tiny scores a far worse one would tie.
+    smallest = min((abs(score) for score in ordered if score), default=1)
+    fewest = max(_FEWEST_DECIMALS, 2 - math.floor(math.log10(smallest)))
     decimals = next(
-        (n for n in range(_FEWEST_DECIMALS, _MOST_DECIMALS) if all(round(score, n) == score for score in ordered)),
-        _MOST_DECIMALS,
+        (n for n in range(fewest, _MOST_DECIMALS) if all(round(score, n) == score for score in ordered)),
+        max(fewest, _MOST_DECIMALS),
     )
     return Leaderboard(tuple(ordered), direction, decimals)

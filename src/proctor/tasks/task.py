@@ -1,5 +1,6 @@
 """A task, read from its folder."""
 
+import stat
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from proctor.base.errors import ProctorError
 from proctor.base.files import files_in, hash_file, hash_value
 from proctor.base.home import CATALOG
+from proctor.base.untrusted import walk
 from proctor.metrics.registry import METRICS, Direction
 from proctor.sandbox.limits import Limits
 from proctor.tasks.config import Anchors, LeaderboardKind, TaskConfig, built_in_metric_mistake
@@ -80,6 +82,12 @@ class Task:
         return [*self.config.blocked_urls, *(source.url for source in self.config.sources if source.url)]
 
     @property
+    def secret_paths(self) -> list[Path]:
+        """Where its answers lie on this machine, which may be outside its folder."""
+        local = [str(Path(source.path).expanduser()) for source in self.config.sources if source.path]
+        return [(self.folder / path).resolve() for path in (".", "private", f"private/{ANSWERS}", *local)]
+
+    @property
     def origin(self) -> str:
         """What finds it again: its id if it is built in, else its folder."""
         return self.id if self.folder.parent == CATALOG / "tasks" else str(self.folder)
@@ -135,5 +143,8 @@ def read_task(folder: Path) -> Task:
     for name, reason in needed.items():
         if not (folder / name).is_file():
             raise ProctorError(f"{folder / name} is missing. {reason}: add the file.")
+    for entry in walk(folder / "starter", skip=lambda path: path.rpartition("/")[2] == ".git"):
+        if stat.S_ISLNK(entry.info.st_mode):
+            raise ProctorError(f"{folder / 'starter' / entry.path} is a link. Replace it with a copy.")
     _ = task.leaderboard  # a broken one must not wait to be found until an attempt has been paid for
     return task
