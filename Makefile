@@ -4,7 +4,7 @@ CATALOG := src/proctor/catalog
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo setup system test test-slow lint benchmark pins
+.PHONY: demo setup system test test-slow test-presets test-local-model lint benchmark pins
 
 demo: setup  ## Run the automl agent on six real tasks, and grade it
 	@$(BIN)/proctor run quick --agent automl
@@ -12,10 +12,17 @@ demo: setup  ## Run the automl agent on six real tasks, and grade it
 setup: system .venv/.installed  ## Install Proctor into .venv, and the system packages that it needs
 
 test: system .venv/.developing
+	@sh scripts/install-system-packages.sh $(PYTHON) openssl
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 test-slow: system .venv/.developing  ## Solutions, anchors, automl, and installs from a wheel and a git URL
 	$(BIN)/pytest -m slow
+
+test-presets: system .venv/.developing  ## Installs the five third-party agents, and runs each
+	$(BIN)/pytest -m presets
+
+test-local-model: system .venv/.developing  ## Needs a running local server; see docs/model-extras.md
+	$(BIN)/pytest -m local_model -s
 
 lint: .venv/.developing
 	$(BIN)/ruff check .
@@ -24,11 +31,12 @@ lint: .venv/.developing
 	$(BIN)/mypy
 	$(BIN)/python scripts/typecheck_catalog.py
 
-benchmark: setup  ## make benchmark MLEBENCH=path/to/its/venv/bin/mlebench
-	$(BIN)/python benchmarks/grading.py $(MLEBENCH)
+benchmark: setup  ## make benchmark MLEBENCH=its-venv/bin/mlebench LITELLM=its-venv/bin/litellm
+	$(BIN)/python benchmarks/gateway.py $(if $(LITELLM),--litellm $(LITELLM))
+	$(if $(MLEBENCH),$(BIN)/python benchmarks/grading.py $(MLEBENCH))
 
 pins: .venv/.developing  ## Pin what pyproject.toml and each environment ask for; UPGRADE=--upgrade moves old pins
-	$(PIN) $(UPGRADE) pyproject.toml --group dev --output-file constraints.txt
+	$(PIN) $(UPGRADE) pyproject.toml --all-extras --group dev --output-file constraints.txt
 	for recipe in $(CATALOG)/environments/*; do \
 		$(PIN) $(UPGRADE) $$recipe/requirements.in --output-file $$recipe/requirements.txt || exit; done
 
@@ -44,5 +52,5 @@ system:
 
 .venv/.developing: .venv/.installed
 	@echo "Installing the development tools into .venv"
-	@$(INSTALL) --group dev
+	@$(INSTALL) --group dev --editable '.[otel,translate,weights]'
 	@touch $@

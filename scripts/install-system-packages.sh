@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs what the sandbox and its agents need and this machine lacks. Usage: install-system-packages.sh PYTHON
+# Installs what the sandbox and its agents need and this machine lacks.
+# Usage: install-system-packages.sh PYTHON [FURTHER_TOOL]
 set -eu
 python=${1:-python3}
 
@@ -20,7 +21,7 @@ done
 missing=
 command -v bwrap >/dev/null || missing="$missing bubblewrap"
 # An agent sees the system's programs only, not those elsewhere on the user's PATH.
-for tool in git curl; do
+for tool in git curl ${2:-}; do
     [ -x /usr/bin/$tool ] || [ -x /bin/$tool ] || missing="$missing $tool"
 done
 if ! "$python" -c 'import ctypes; ctypes.CDLL("libgomp.so.1")' 2>/dev/null; then

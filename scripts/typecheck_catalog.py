@@ -30,7 +30,7 @@ def main() -> int:
             (package / "__init__.py").touch()
         statuses = [mypy("tasks", Path(folder, "tasks"), *CATALOG.glob("kit/**/*.py"))]
     statuses.append(mypy("agents", *CATALOG.glob("agent_kit/**/*.py")))
-    for agent in sorted(CATALOG.glob("agents/*")):
+    for agent in sorted([*CATALOG.glob("agents/*"), *CATALOG.glob("remotes/*")]):
         if scripts := sorted(agent.glob("*.py")):
             statuses.append(mypy("agents", *scripts))
     return max(statuses)

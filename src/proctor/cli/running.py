@@ -128,12 +128,5 @@ def _tell_unfinished(run: "Run") -> None:
 
     if unfinished := [attempt for attempt in run.attempts if not attempt.done]:
         faults = list(dict.fromkeys(attempt.detail for attempt in unfinished if attempt.ended == "infrastructure"))
-        tell(
-            "\n".join(
-                [
-                    f"\n{counted(len(unfinished), 'attempt')} without a result.",
-                    *faults[:SHOWN],
-                    resume_hint(run.path),
-                ]
-            )
-        )
+        hint = [] if run.plan.agent.remote else [resume_hint(run.path)]
+        tell("\n".join([f"\n{counted(len(unfinished), 'attempt')} without a result.", *faults[:SHOWN], *hint]))

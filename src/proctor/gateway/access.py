@@ -1,7 +1,7 @@
 """Which models a run may call, and at what cost: as planned, and ready for use."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from proctor.base.errors import ProctorError
 from proctor.base.records import Model
@@ -32,7 +32,7 @@ class Route:
 
     endpoint: Endpoint
     pricer: Pricer
-    has_worked: set[Api] = field(default_factory=set)
+    has_worked: bool = False
 
 
 class Models:

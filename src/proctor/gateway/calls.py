@@ -138,7 +138,7 @@ class Calls:
                 async with upstream.send(relay.request) as incoming:
                     relay.status, headers = incoming.status, dict(incoming.headers)
                     if incoming.status == 200 and "text/event-stream" in headers.get("content-type", ""):
-                        self._answered(route, api)
+                        self._answered(route)
                         return await relay.pass_stream(http, incoming)
                     response = await relay.read_whole(incoming)
             except ConnectionError as error:
@@ -146,7 +146,7 @@ class Calls:
                     lost.append(relay.usage())
                 relay.status, relay.error, response = 502, f"No answer came: {error}.", None
             status, said = relay.status or 0, relay.error or ""
-            if fault := fatal_fault(relay.request, status, said, has_worked=api in route.has_worked):
+            if fault := fatal_fault(relay.request, status, said, has_worked=route.has_worked):
                 self.models.fatal_fault = relay.error = fault
                 relay.reply = None  # it may quote part of the key
                 self.halt("infrastructure", fault)
@@ -154,7 +154,7 @@ class Calls:
             if response is not None and not is_passing(status):
                 self.failing_since = None
                 if status == 200:
-                    self._answered(route, api)
+                    self._answered(route)
                 return response
             self.failing_since = self.failing_since or time.monotonic()
             pause = pause_before_retry(failures := failures + 1, headers)
@@ -167,9 +167,9 @@ class Calls:
             if http.transport is None:
                 return refusal(api, 503, "The agent hung up.")
 
-    def _answered(self, route: Route, api: Api) -> None:
+    def _answered(self, route: Route) -> None:
         self.failing_since = None
-        route.has_worked.add(api)
+        route.has_worked = True
 
     def _settle(self, call: int, route: Route, relay: Relay, lost: list[Usage], started: float) -> None:
         usages = [*lost, relay.usage()]
