@@ -62,8 +62,8 @@ BODIES = {
 PAIRS = [("responses", "openai"), ("messages", "openai"), ("chat", "anthropic"), ("responses", "anthropic")]
 ANSWER = Reply("The answer", [("read", {"path": "second.csv"})], cached=600)
 
-# litellm silences these itself, and pytest undoes that.
-pytestmark = pytest.mark.filterwarnings("ignore:.*(`ReadOnly` qualifier|attribute on the instance is deprecated)")
+# These are silenced on import, and pytest undoes that.
+pytestmark = pytest.mark.filterwarnings("ignore:.*(`ReadOnly` qualifier|on the instance is deprecated|serializer warn)")
 every_pair = pytest.mark.parametrize(("api", "provider"), PAIRS)
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 
@@ -248,15 +248,29 @@ def test_what_cannot_be_translated_is_refused_unsent(api, fields, cause):
     assert "Traceback" not in got.reply["error"]["message"]
 
 
-@pytest.mark.parametrize("name", ["gpt-5", "gpt-5.4", "gpt-5-pro", "some/local-model"])
-def test_a_model_is_asked_by_chat_or_not_at_all(name):
-    with Provider([ANSWER]) as model:
-        got = ask(model.url, "messages", "openai", name=name, thinking={"type": "adaptive"})
-    if got.status == 200:
-        assert [(request.protocol, request.body["model"]) for request in model.requests] == [("chat", name)]
-    else:
-        assert (name, model.requests) == ("gpt-5-pro", [])
-        assert "does not take the chat API" in got.reply["error"]["message"]
+@both_ways
+@pytest.mark.parametrize(("host", "protocol"), [("elsewhere", "chat"), ("127.0.0.1", "responses")])
+@pytest.mark.parametrize("arguments", ['{"path": "second.csv"}', '{"path": second.csv'], ids=["sound", "broken"])
+def test_only_openai_itself_is_asked_by_responses_to_reason_with_tools(monkeypatch, stream, host, protocol, arguments):
+    monkeypatch.setattr("proctor.gateway.translation._OPENAI_HOST", host)
+    with Provider([Reply("The answer", [("read", arguments)], cached=600)]) as model:
+        got = ask(model.url, "messages", "openai", name="gpt-5.5", thinking={"type": "adaptive"}, stream=stream)
+    (sent,) = model.requests
+    assert (sent.protocol, sent.body["model"], got.complete) == (protocol, "gpt-5.5", True)
+    assert "The result" in sent.text
+    assert said("messages", got.reply)[:2] == ("The answer", "read")
+    assert "second.csv" in json.dumps(got.reply["content"][1])
+    assert reported_usage("messages", got.reply).tokens == Tokens(input=1000, cached=600, output=100)
+
+
+@both_ways
+def test_faults_of_openai_itself_come_back_too(monkeypatch, stream):
+    monkeypatch.setattr("proctor.gateway.translation._OPENAI_HOST", "127.0.0.1")
+    with Provider([Reply("Wait", status=429), Reply("Half", cut=True), Reply("Free", usage=False)]) as model:
+        refused, cut, free = (ask(model.url, "messages", "openai", stream=stream) for _ in range(3))
+    assert [request.protocol for request in model.requests] == ["responses"] * 3
+    assert (refused.status, cut.status, cut.complete, bool(cut.broke)) == (429, 200, False, True)
+    assert (free.complete, reported_usage("messages", free.reply)) == (True, None)
 
 
 def test_the_host_fetches_no_image(monkeypatch):

@@ -14,6 +14,7 @@ import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from proctor.base.errors import ProctorError
 from proctor.gateway.pricing import Usage
@@ -36,6 +37,8 @@ _COMMON_PARAMETERS = ("tools", "tool_choice", "temperature", "top_p")
 
 # litellm would run some of the others itself, on the host: MCP servers, file search, an advisor at any address.
 _AGENTS_OWN_TOOLS = re.compile(r"function|custom|namespace|(bash|text_editor|computer|memory)_\d+")
+
+_OPENAI_HOST = "api.openai.com"
 
 _VARIABLES = {
     "LITELLM_MODE": "PRODUCTION",  # or it loads a .env file into this process
@@ -122,6 +125,7 @@ def _tools(holder: Json) -> Iterator[Json]:
 
 async def _call(request: Outgoing, line: "Line") -> Any:
     import litellm
+    from litellm.llms.anthropic.messages.responses_adapters.handler import LiteLLMMessagesToResponsesAPIHandler
     from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 
     _check(request)
@@ -142,9 +146,13 @@ async def _call(request: Outgoing, line: "Line") -> Any:
         options["enable_prompt_caching"] = True  # an agent written for OpenAI counts on caching without asking
     if request.api == "responses":
         return await litellm.aresponses(**options, use_chat_completions_api=True)
-    # Some of OpenAI's models would be sent on to the responses API.
-    options["_skip_responses_api_bridge"] = True
-    return await (litellm.acompletion if request.api == "chat" else litellm.anthropic_messages)(**options)
+    if request.api == "chat":
+        return await litellm.acompletion(**options)
+    # OpenAI's later models reason with tools only in its responses API, which another server may not have.
+    if urlsplit(request.endpoint.base_url).hostname == _OPENAI_HOST and not options.get("stop_sequences"):
+        adapter = LiteLLMMessagesToResponsesAPIHandler.async_anthropic_messages_handler
+        return await adapter(**options, custom_llm_provider="openai")
+    return await litellm.anthropic_messages(**options, _skip_responses_api_bridge=True)
 
 
 async def _chunks(request: Outgoing, answer: Any, line: "Line") -> AsyncGenerator[bytes, None]:

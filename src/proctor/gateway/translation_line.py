@@ -16,7 +16,7 @@ _PASSED_ON = ("anthropic-version", "anthropic-beta")
 
 
 class Line(httpx.AsyncBaseTransport):
-    """Carries one request, to the provider's main API alone."""
+    """Carries one request, to the run's provider alone."""
 
     def __init__(self, request: Outgoing) -> None:
         self.incoming: Incoming | None = None
@@ -38,8 +38,9 @@ class Line(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if self.incoming or self.fault:
             raise RuntimeError("litellm asked for a second call, which would not be metered")
-        if not request.url.path.endswith(("/chat/completions", "/messages")):
-            raise RuntimeError(f"the model {self._endpoint.name} does not take the {self._api} API")
+        if request.url.path.endswith("/responses"):
+            self._api = "responses"
+            self._assembly = Assembly(self._api)
         headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
         outgoing = Outgoing(self._endpoint, self._api, json.loads(request.content), headers)
         session = await self._open.enter_async_context(aiohttp.ClientSession())
@@ -58,7 +59,7 @@ class Line(httpx.AsyncBaseTransport):
         if self._needs_objects:
             _wrap_broken_arguments(reply)
         # litellm fails on a reply without usage. Whatever it counts is replaced.
-        content = json.dumps({**reply, "usage": reply.get("usage") or {}})
+        content = json.dumps({"usage": {}, **reply} if self._api == "messages" else reply)
         return httpx.Response(200, headers={"content-type": "application/json"}, content=content)
 
     async def finish(self) -> None:
@@ -89,10 +90,11 @@ class Line(httpx.AsyncBaseTransport):
 
 def _wrap_broken_arguments(reply: Json) -> None:
     """Anthropic's API has only objects as arguments. Wrapped in one, broken ones reach the agent, who can say so."""
-    for choice in reply["choices"]:
-        for call in choice["message"].get("tool_calls") or ():
-            text = call["function"].get("arguments") or "{}"
-            with suppress(ValueError):
-                if not isinstance(text, str) or isinstance(json.loads(text), dict):
-                    continue
-            call["function"]["arguments"] = json.dumps({"invalid_json": text})
+    messages = (choice["message"] for choice in reply.get("choices", ()))
+    calls = [call["function"] for message in messages for call in message.get("tool_calls") or ()]
+    for call in (*calls, *reply.get("output", ())):
+        text = call.get("arguments") or "{}"
+        with suppress(ValueError):
+            if not isinstance(text, str) or isinstance(json.loads(text), dict):
+                continue
+        call["arguments"] = json.dumps({"invalid_json": text})
