@@ -102,6 +102,10 @@ def locate(controller: str, memberships: str, mounts: str) -> Parent | None:
 def _make_ready(parent: Parent, controller: str) -> Parent:
     """Raises OSError if this user may not set the controller's limits there."""
     folder = parent.folder
+    kind = folder / "cgroup.type"  # in version 2, on every cgroup but the root
+    if kind.exists() and kind.read_text().strip() != "domain":
+        # As when `pids` was turned on while it held processes. Children can be made, but not entered.
+        raise PermissionError("the cgroup is threaded")
     if parent.version == 2 and controller not in (folder / "cgroup.subtree_control").read_text().split():
         if controller not in (folder / "cgroup.controllers").read_text().split():
             raise PermissionError(f"{controller} is not delegated")
@@ -111,7 +115,7 @@ def _make_ready(parent: Parent, controller: str) -> Parent:
         if members == [str(os.getpid())]:
             (folder / _HOST_LEAF).mkdir(exist_ok=True)
             (folder / _HOST_LEAF / "cgroup.procs").write_text(members[0])
-        elif members and (folder / "cgroup.type").exists():  # only the root has no type, and is exempt
+        elif members and kind.exists():  # the root is exempt
             raise PermissionError("the cgroup is shared with other processes")
         (folder / "cgroup.subtree_control").write_text(f"+{controller}")
     probe = folder / f"proctor-{os.getpid()}-probe"
