@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CATALOG := src/proctor/catalog
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+PIN := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate
 
 .PHONY: demo setup system test test-slow test-presets test-local-model lint benchmark pins
 
@@ -36,9 +36,14 @@ benchmark: setup  ## make benchmark MLEBENCH=its-venv/bin/mlebench LITELLM=its-v
 	$(if $(MLEBENCH),$(BIN)/python benchmarks/grading.py $(MLEBENCH))
 
 pins: .venv/.developing  ## Pin what pyproject.toml and each environment ask for; UPGRADE=--upgrade moves old pins
-	$(PIN) $(UPGRADE) pyproject.toml --all-extras --group dev --output-file constraints.txt
+	$(PIN) $(UPGRADE) --python-version 3.11 pyproject.toml --all-extras --group dev --output-file constraints.txt
 	for recipe in $(CATALOG)/environments/*; do \
-		$(PIN) $(UPGRADE) $$recipe/requirements.in --output-file $$recipe/requirements.txt || exit; done
+		$(PIN) $(UPGRADE) --python-version 3.11 $$recipe/requirements.in --output-file $$recipe/requirements.txt || exit; done
+	for agent in $(dir $(wildcard $(CATALOG)/agents/*/requirements.in)); do \
+		python=$$(sed -n 's/^python = ">=\(.*\)"/\1/p' $$agent/agent.toml); \
+		$(PIN) $(UPGRADE) --python-version $${python:-3.11} --only-binary :all: $$agent/requirements.in \
+			$$(test -f $$agent/excludes.txt && echo --excludes $$agent/excludes.txt) \
+			--output-file $$agent/requirements.txt || exit; done
 
 system:
 	@sh scripts/install-system-packages.sh $(PYTHON)

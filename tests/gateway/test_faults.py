@@ -25,9 +25,38 @@ def test_passing_faults_are_tried_again_unseen(episode, provider):
     assert (attempt.path / "events.jsonl").read_text().count("model_retry") == 2
 
 
-def test_a_reply_that_breaks_off_is_tried_again_and_charged(episode):
-    attempt, [(status, _)] = episode("show(ask(text='x' * 4000))", [Reply(cut=True), Reply("ok")])
-    assert (status, attempt.cost) == (200, pytest.approx(0.002 + 0.003, rel=0.02))
+def test_a_reply_that_breaks_off_is_charged_but_is_no_step(episode):
+    attempt, shown = episode("for _ in range(2): show(ask(text='x' * 4000)[0])", [Reply(cut=True), Reply("ok")])
+    assert (shown, attempt.steps, attempt.cost) == ([502, 200], 1, pytest.approx(0.002 + 0.003, rel=0.02))
+
+
+def test_replies_that_keep_breaking_cannot_pass_the_budget(episode, provider):
+    attempt, _ = episode("while True: ask(text='x' * 4000)", [Reply(cut=True)], budget=0.005)
+    assert (attempt.ended, len(provider.requests)) == ("budget", 3)
+
+
+def test_streams_that_keep_failing_are_an_outage(episode, monkeypatch):
+    monkeypatch.setenv("PROCTOR_PATIENCE", "1s")
+    attempt, _ = episode("while True: ask(stream=True)", [Reply("abc", cut=True)], steps=3)
+    assert (attempt.ended, attempt.steps) == ("infrastructure", 0)
+
+
+def test_one_failure_is_no_outage(episode):
+    attempt, _ = episode("ask()", [Reply(status=429), Reply(delay=6)], time=4)
+    assert (attempt.done, attempt.ended) == (True, "time")
+
+
+def test_credit_that_runs_out_midway_stops_the_run(episode):
+    with pytest.raises(proctor.ProctorError, match="out of credit"):
+        episode("ask(); ask()", [Reply(), Reply("Your credit balance is too low to access the API.", status=400)])
+
+
+def test_a_run_does_not_resume_on_another_server(episode, provider, monkeypatch):
+    attempt, _ = episode("ask()", [Reply()], out="run")
+    (attempt.path / "result.json").unlink()
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.url.replace("127.0.0.1", "localhost"))
+    with pytest.raises(proctor.ProctorError, match="Set OPENAI_BASE_URL as it was"):
+        proctor.resume("run")
 
 
 def test_pauses():
@@ -39,9 +68,9 @@ def test_pauses():
 
 
 def test_the_providers_word_on_a_bad_request_reaches_the_agent(episode):
-    replies = [Reply(), Reply("No response 'r1'.", status=404), Reply("Too long.", status=400)]
+    replies = [Reply(), Reply("No response 'r1'.", status=404), Reply("Request too large. Too long.", status=429)]
     attempt, shown = episode("for _ in range(3): show(ask())", replies)
-    assert ([status for status, _ in shown], attempt.ended) == ([200, 404, 400], "finished")
+    assert ([status for status, _ in shown], attempt.ended) == ([200, 404, 429], "finished")
     assert "Too long." in shown[2][1]
 
 
@@ -95,7 +124,7 @@ show([sys.argv[1:], turns, int(os.environ["TIME_LIMIT_SECS"]), int(os.environ["S
 if not turns:
     os.system({HAND_IN_SAMPLE!r}); time.sleep(2)
 for _ in range(turns, 4):
-    ask()
+    ask(max_tokens=1)
     with open("/tmp/turns", "a") as file: file.write(".")
 show(json.load(send("/status"))["dollars_left"])
 """

@@ -26,6 +26,8 @@ def said(content):
         {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]},
         {"tools": [{"type": "namespace", "tools": [{"type": "web_search"}]}]},
         {"input": [{"type": "additional_tools", "tools": [{"type": "web_search"}]}]},
+        {"tools": [{"googleSearch": {}}]},
+        said([{"type": "audio_url", "audio_url": "http://example.org/a.wav"}]),
         {"web_search_options": {}},
         {"mcp_servers": [{"url": "x"}]},
         {"plugins": [{"id": "web"}]},
@@ -78,13 +80,23 @@ def conversation(turns, style):
             messages[-2] = {**messages[-2], "cache_control": {"type": "ephemeral"}}
         elif style == "one growing text":
             messages = [{"role": "user", "content": "".join(message["content"] for message in history)}]
+        elif style == "two growing texts":
+            messages = [{"role": "user", "content": "".join(each["content"] for each in history[turn % 2 :: 2])}]
         elif style == "a sliding window":
             messages = messages[len(messages) // 2 :]
         yield {"model": "m", "messages": [system, *messages], "tools": [{"description": "long " * 400}]}
 
 
 @pytest.mark.parametrize(
-    "style", ["plain", "a clock in the system prompt", "a moving cache mark", "one growing text", "a sliding window"]
+    "style",
+    [
+        "plain",
+        "a clock in the system prompt",
+        "a moving cache mark",
+        "one growing text",
+        "two growing texts",
+        "a sliding window",
+    ],
 )
 def test_a_thousand_turns_grow_linearly(style):
     bodies = list(conversation(1000, style))
@@ -131,6 +143,13 @@ def test_senseless_events_are_passed_over(api, events):
         assembly.add(f"data: {json.dumps(event)}\n\n".encode())
     assert reported_usage(api, assembly.reply) is None
     assert not assembly.complete
+
+
+def test_tokens_that_only_a_total_or_a_list_of_iterations_shows():
+    chat = reported_usage("chat", {"usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 115}})
+    rounds = [{"input_tokens": 180, "output_tokens": 3}, {"input_tokens": 23, "output_tokens": 1}]
+    compacted = reported_usage("messages", {"usage": {**rounds[1], "iterations": rounds, "speed": "fast"}})
+    assert (chat.tokens.output, compacted.tokens.input, compacted.terms) == (105, 203, {"speed": "fast"})
 
 
 def test_anthropics_cache_is_priced_by_kind(monkeypatch):

@@ -152,8 +152,20 @@ def test_an_agent_that_hangs_up_still_pays(episode):
     assert (attempt.cost, proctor.read_calls(attempt)[0].estimated) == (pytest.approx(0.003), False)
 
 
-def test_a_call_under_way_at_the_time_limit_is_on_record(episode):
-    attempt, _ = episode("ask(text='x' * 4000)", [Reply(delay=30)], time=2)
+def test_a_reply_under_way_at_the_time_limit_is_waited_for(episode):
+    attempt, _ = episode("ask()", [Reply(delay=5)], time=2)
+    assert (attempt.ended, attempt.cost, proctor.read_calls(attempt)[0].estimated) == ("time", 0.003, False)
+
+
+def test_a_key_that_is_a_common_word_leaves_replies_alone(episode, monkeypatch):
+    monkeypatch.setattr(scripted, "KEY", "placeholder")
+    monkeypatch.setenv("OPENAI_API_KEY", "placeholder")
+    assert "tf.placeholder" in episode("show(ask())", [Reply("tf.placeholder")])[1][0][1]
+
+
+def test_a_reply_that_never_comes_is_charged_by_estimate(episode, monkeypatch):
+    monkeypatch.setattr("proctor.runs.services._GRACE", 0.5)
+    attempt, _ = episode("ask(text='x' * 4000, max_tokens=100)", [Reply(delay=60)], time=2)
     (call,) = proctor.read_calls(attempt)
     assert (attempt.ended, call.estimated, "attempt ended" in call.error) == ("time", True, True)
-    assert attempt.cost == pytest.approx(0.002, rel=0.05)
+    assert attempt.cost == pytest.approx(0.003, rel=0.05)

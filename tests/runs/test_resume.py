@@ -1,5 +1,7 @@
 """Stopping a run in every way, and taking it up again."""
 
+import hashlib
+import json
 import os
 import signal
 from pathlib import Path
@@ -81,6 +83,19 @@ def test_a_changed_task_or_agent_is_not_resumed(task, file, cause):
         changed.write("\n")
     with pytest.raises(proctor.ProctorError, match=cause):
         proctor.resume("run")
+
+
+def test_an_attempt_stopped_after_its_agent_ended_is_only_graded(task):
+    (first,) = proctor.run(task, command=f"{HAND_IN_SAMPLE}; date +%N", out="run").attempts
+    printed = (first.path / "logs/console.log").read_text()
+    (first.path / "result.json").unlink()
+    events = first.path / "events.jsonl"
+    events.write_bytes(events.read_bytes()[:-40])  # as a crash while it was written would leave it
+    (again,) = proctor.resume("run").attempts
+    assert again.model_dump(exclude={"events_digest"}) == first.model_dump(exclude={"events_digest"})
+    assert (again.path / "logs/console.log").read_text() == printed
+    *_, cut, last = events.read_bytes().splitlines()
+    assert json.loads(last)["previous"] == hashlib.sha256(cut).hexdigest()
 
 
 def test_a_damaged_result_is_named_and_never_overwritten(task):

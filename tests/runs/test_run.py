@@ -92,7 +92,7 @@ def test_the_run_folder_is_whole_and_chained(task):
         event = json.loads(line)
         assert (event["schema"], event["previous"]) == (1, previous)
         previous, events[event["event"]] = hashlib.sha256(line).hexdigest(), event
-    assert list(events) == ["started", "ended", "collected", "snapshot", "graded"]
+    assert list(events) == ["started", "ended", "snapshot", "collected", "graded"]
     assert events["collected"]["files"] == {
         name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in artifacts
     }

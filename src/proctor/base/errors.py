@@ -35,6 +35,15 @@ def explain_os_error(error: OSError) -> str:
     return f"{error.strerror or error}{where}. Check the path; `proctor doctor` checks the machine."
 
 
+def explain(error: BaseException) -> str:
+    """Any failure, in words for the user."""
+    if isinstance(error, OSError):
+        return explain_os_error(error)
+    if isinstance(error, ProctorError):
+        return str(error)
+    return f"Proctor itself failed ({type(error).__name__}: {error}). Please report this."
+
+
 @contextmanager
 def os_errors_explained() -> Iterator[None]:
     try:

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from proctor.base.errors import InfrastructureError, ProctorError, explain_os_error
+from proctor.base.errors import InfrastructureError, ProctorError, explain
 from proctor.base.text import printable
 
 JUDGED_BAD, WRONG_USE, OUR_FAULT, INTERRUPTED = 1, 2, 3, 130
@@ -59,16 +59,10 @@ def handling(as_json: bool) -> Iterator[None]:
         raise
     except KeyboardInterrupt:
         fail(f"Stopped. {resume_hint(display.run)}" if display.run else "Stopped.", INTERRUPTED)
-    except ProctorError as error:
-        fail(str(error), OUR_FAULT if isinstance(error, InfrastructureError) else WRONG_USE)
-    except OSError as error:
-        fail(explain_os_error(error), WRONG_USE)
+    except (ProctorError, OSError) as error:
+        fail(explain(error), OUR_FAULT if isinstance(error, InfrastructureError) else WRONG_USE)
     except BaseException as error:  # a panic in polars is no Exception
-        fail(
-            f"Proctor itself failed ({type(error).__name__}: {error}). "
-            "Please report this, with the traceback that PROCTOR_DEBUG=1 shows.",
-            OUR_FAULT,
-        )
+        fail(f"{explain(error)} PROCTOR_DEBUG=1 shows the traceback.", OUR_FAULT)
 
 
 def shown_path(path: os.PathLike[str]) -> str:

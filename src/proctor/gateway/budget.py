@@ -12,8 +12,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from proctor.gateway.wire import Tokens
-
 
 class LimitReachedError(Exception):
     def __init__(self, ended: Literal["budget", "steps"], limit: str) -> None:
@@ -48,7 +46,6 @@ class Meter:
     dollars: Allowance
     run_dollars: Allowance
     steps: Allowance
-    tokens: Tokens
 
     @asynccontextmanager
     async def holding(self, most_dollars: float) -> AsyncIterator[None]:
@@ -68,8 +65,7 @@ class Meter:
             for allowance, amount in wanted:
                 allowance.release(amount)
 
-    def charge(self, tokens: Tokens, cost: float | None, steps: int) -> None:
-        self.tokens += tokens
+    def charge(self, cost: float | None, steps: int) -> None:
         self.steps.spent += steps
         for allowance in (self.dollars, self.run_dollars):
             allowance.spent += cost or 0

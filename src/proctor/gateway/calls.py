@@ -10,12 +10,12 @@ from aiohttp import web
 
 from proctor.gateway.access import Models, Route
 from proctor.gateway.budget import LimitReachedError, Meter
-from proctor.gateway.faults import fatal_fault, is_passing, pause_before_retry
-from proctor.gateway.pricing import Usage, estimated_usage
+from proctor.gateway.faults import Outage, fatal_fault, pause_before_retry
+from proctor.gateway.pricing import estimated_usage
 from proctor.gateway.replies import Relay, refusal
 from proctor.gateway.screening import RefusedError, parse_request
 from proctor.gateway.transcript import Packer, pack_stream
-from proctor.gateway.wire import Api, Exchange, Outgoing, Recorder, Tokens, Upstream
+from proctor.gateway.wire import Api, Exchange, Outgoing, Recorder, Upstream
 
 Halt = Callable[[Literal["budget", "steps", "disk", "infrastructure"], str], None]
 """Has the harness end the attempt, with this cause and these words."""
@@ -36,8 +36,7 @@ class Calls:
     record: Recorder
     halt: Halt
     watch: Callable[[Exchange], None]
-    failing_since: float | None = None
-    """When the provider began to fail, if it has not answered since. By the monotonic clock."""
+    outage: Outage = field(default_factory=Outage)
     _packer: Packer = field(default_factory=Packer)
     _made: int = 0
     _refused: int = 0
@@ -45,8 +44,11 @@ class Calls:
     async def call(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
         try:
             route, upstream, relay = self._prepare(http, api, data)
+            arrived = time.monotonic()
             async with self.meter.holding(route.pricer.most_it_can_cost(relay.request.body, len(data))):
-                return await self._make(http, route, upstream, relay)
+                if http.transport is None:
+                    return refusal(api, 503, "The agent hung up.")
+                return await self._make(http, route, upstream, relay, waited=time.monotonic() - arrived)
         except RefusedError as error:
             return self.refuse(api, 400, str(error))
         except LimitReachedError as error:
@@ -58,14 +60,11 @@ class Calls:
         try:
             _, upstream, relay = self._prepare(http, "messages", data, "/count_tokens")
             if upstream is self.direct:
-                async with upstream.send(relay.request) as incoming:
-                    response = await relay.read_whole(incoming)
+                response = await relay.try_once(http, upstream)
                 if response.status == 200:
                     return response
         except RefusedError as error:
             return self.refuse("messages", 400, str(error))
-        except ConnectionError:
-            pass
         return web.json_response({"input_tokens": estimated_usage(len(data), 0).tokens.input})
 
     def refuse(self, api: Api, status: int, reason: str) -> web.Response:
@@ -97,7 +96,9 @@ class Calls:
             Relay(Outgoing(route.endpoint, api, body, headers, part + query), len(data), hides_usage),
         )
 
-    async def _make(self, http: web.BaseRequest, route: Route, upstream: Upstream, relay: Relay) -> web.StreamResponse:
+    async def _make(
+        self, http: web.BaseRequest, route: Route, upstream: Upstream, relay: Relay, waited: float
+    ) -> web.StreamResponse:
         request = relay.request
         try:
             packed = self._packer.pack(self._made + 1, request.body)
@@ -114,70 +115,53 @@ class Calls:
             translated=upstream is not self.direct,
             tokens=expected.tokens.model_dump(),
             cost=route.pricer.cost(expected),
+            waited=round(waited, 3),
             request=packed,
         )
-        lost: list[Usage] = []
         try:
-            return await self._send(http, call, route, upstream, relay, lost)
+            return await self._send(http, call, route, upstream, relay)
         except asyncio.CancelledError:
-            relay.error = "The attempt ended before the reply was complete."
+            relay.abandon(time.time() - started)
             raise
         finally:
-            self._settle(call, route, relay, lost, started)
+            self._settle(call, route, relay, started)
 
     async def _send(
-        self, http: web.BaseRequest, call: int, route: Route, upstream: Upstream, relay: Relay, lost: list[Usage]
+        self, http: web.BaseRequest, call: int, route: Route, upstream: Upstream, relay: Relay
     ) -> web.StreamResponse:
-        """Tries until the provider answers or patience ends. `lost` gets the usage of replies that broke."""
-        api, deadline = relay.request.api, time.monotonic() + self.models.patience
-        failures = 0
+        """Tries until the provider answers or patience ends."""
+        api, failures = relay.request.api, 0
         while True:
-            relay.status = relay.error = relay.reply = None
-            headers: dict[str, str] = {}
-            try:
-                async with upstream.send(relay.request) as incoming:
-                    relay.status, headers = incoming.status, dict(incoming.headers)
-                    if incoming.status == 200 and "text/event-stream" in headers.get("content-type", ""):
-                        self._answered(route)
-                        return await relay.pass_stream(http, incoming)
-                    response = await relay.read_whole(incoming)
-            except ConnectionError as error:
-                if relay.status == 200:
-                    lost.append(relay.usage())
-                relay.status, relay.error, response = 502, f"No answer came: {error}.", None
+            response = await relay.try_once(http, upstream)
             status, said = relay.status or 0, relay.error or ""
             if fault := fatal_fault(relay.request, status, said, has_worked=route.has_worked):
                 self.models.fatal_fault = relay.error = fault
                 relay.reply = None  # it may quote part of the key
                 self.halt("infrastructure", fault)
                 return refusal(api, 403, fault)
-            if response is not None and not is_passing(status):
-                self.failing_since = None
-                if status == 200:
-                    self._answered(route)
+            if not relay.has_failed:
+                self.outage.end()
+                route.has_worked |= status == 200
                 return response
-            self.failing_since = self.failing_since or time.monotonic()
-            pause = pause_before_retry(failures := failures + 1, headers)
-            if time.monotonic() + pause > deadline:
+            # A broken reply has been paid for, so another must pass the budget as a call of its own.
+            pause = 0 if status == 200 else pause_before_retry(failures := failures + 1, relay.headers)
+            if self.outage.extend(pause) > self.models.patience:
                 outage = f"The provider kept failing, at last with status {status}: {said[:200]}"
                 self.halt("infrastructure", outage)
-                return refusal(api, 503, outage)
+                return response if status == 200 else refusal(api, 503, outage)
+            if status == 200:
+                return response
             self.record("model_retry", call=call, status=status, error=said[:200], pause=round(pause, 2))
             await asyncio.sleep(pause)
             if http.transport is None:
                 return refusal(api, 503, "The agent hung up.")
 
-    def _answered(self, route: Route) -> None:
-        self.failing_since = None
-        route.has_worked = True
-
-    def _settle(self, call: int, route: Route, relay: Relay, lost: list[Usage], started: float) -> None:
-        usages = [*lost, relay.usage()]
-        tokens = sum((usage.tokens for usage in usages), Tokens())
-        cost = sum(route.pricer.cost(usage) or 0 for usage in usages) if route.pricer.knows_price else None
+    def _settle(self, call: int, route: Route, relay: Relay, started: float) -> None:
+        usage = relay.usage()
+        tokens, cost = usage.tokens, route.pricer.cost(usage)
         status, ended = relay.status or 499, time.time()
-        steps = int(status == 200 or not (is_passing(status) or self.models.fatal_fault))  # a fault is not the agent's
-        self.meter.charge(tokens, cost, steps)
+        steps = int(not relay.has_failed and (status == 200 or not self.models.fatal_fault))
+        self.meter.charge(cost, steps)
         self.record(
             "model_reply",
             call=call,
@@ -185,7 +169,7 @@ class Calls:
             error=relay.error,
             tokens=tokens.model_dump(),
             cost=cost,
-            estimated=any(usage.estimated for usage in usages),
+            estimated=usage.estimated,
             steps=steps,
             seconds=round(ended - started, 3),
             reply=relay.reply,

@@ -3,8 +3,10 @@
 import os
 import random
 import re
+import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
@@ -12,10 +14,43 @@ from proctor.base.errors import ProctorError
 from proctor.base.units import parse_duration
 from proctor.gateway.wire import Outgoing
 
-_OUT_OF_MONEY = re.compile(r"insufficient_quota|credit balance is too low")
-_NO_SUCH_MODEL = re.compile(
-    r"model_not_found|(invalid|unknown|not a valid) model|model.{0,100}(not found|not exist)", re.I
-)
+# Anchored to the start of a field, where no text that the agent sent is quoted.
+_OUT_OF_MONEY = re.compile(r'": ?"(insufficient_quota|Your credit balance is too low)')
+_ABOUT_THE_REQUEST = re.compile(r"invalid_request|invalid_prompt|context_length|exceed_context|Request too large")
+_NO_SUCH_MODEL = re.compile(r"not found|not exist|(invalid|unknown|not a valid) model", re.I)
+_STILL_FAILING = 30
+
+
+@dataclass
+class Outage:
+    """The provider's present run of failures, by the monotonic clock."""
+
+    _began: float | None = None
+    _until: float = 0.0
+
+    def extend(self, pause: float) -> float:
+        """Notes a failure, and returns how long the outage will have lasted after this pause."""
+        now = time.monotonic()
+        if self._began is None:
+            self._began = now
+        self._until = max(self._until, now + pause)
+        return now + pause - self._began
+
+    def end(self) -> None:
+        self._began = None
+
+    @property
+    def seconds(self) -> float:
+        """Up to the last failure and its pause; zero if that was long ago."""
+        now = time.monotonic()
+        if self._began is None or now - self._until > _STILL_FAILING:
+            return 0.0
+        return min(now, self._until) - self._began
+
+
+def blames_request(said: str) -> bool:
+    """Whether an error that looks passing, or came inside a stream, would only come again."""
+    return bool(_ABOUT_THE_REQUEST.search(said))
 
 
 def patience() -> float:
@@ -50,12 +85,12 @@ def fatal_fault(request: Outgoing, status: int, said: str, *, has_worked: bool) 
     model, prefix = f"{endpoint.provider}/{endpoint.name}", endpoint.provider.upper()
     if status == 401 or (status == 403 and not has_worked):
         return f"The provider refused the key for {model} (status {status}). Check {prefix}_API_KEY."
-    if status == 402 or (_OUT_OF_MONEY.search(said) and (status == 429 or not has_worked)):
+    if status == 402 or (status in (400, 429) and _OUT_OF_MONEY.search(said)):
         return f"The account for {model} is out of credit. Add some."
     if has_worked:
         return None
-    if status in (400, 404) and _NO_SUCH_MODEL.search(said):
-        return f"The provider knows no model '{endpoint.name}'. Check --model, and start a new run."
+    if status in (400, 404) and ("model_not_found" in said or (endpoint.name in said and _NO_SUCH_MODEL.search(said))):
+        return f"The provider knows no model '{endpoint.name}'. Check --model; another name needs a new run."
     if status in (404, 405) or 300 <= status < 400:
         return (
             f"The provider has no model '{endpoint.name}', or no {request.api} API (status {status}). Check --model "

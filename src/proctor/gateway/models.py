@@ -32,7 +32,14 @@ class ChosenModel(Model):
         return f"{self.provider}/{self.name}"
 
     def endpoint(self) -> Endpoint:
-        return _endpoint(self.provider, self.name)
+        endpoint = _endpoint(self.provider, self.name)
+        # On resuming in another shell, one server's key must not go to another.
+        if (server := urlsplit(endpoint.base_url).hostname) != self.server:
+            raise ProctorError(
+                f"This run calls {self} at {self.server}, but the variables now name {server}. "
+                f"Set {self.provider.upper()}_BASE_URL as it was."
+            )
+        return endpoint
 
 
 def choose_model(spec: str, price: str | Sequence[float] | None) -> ChosenModel:

@@ -1,7 +1,8 @@
 """From a reply's usage to tokens and dollars."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from proctor.gateway.models import ChosenModel
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 BYTES_PER_TOKEN = 4
 """For an estimate, where the provider gives no count."""
 
+_DEAREST_TERMS = {"service_tier": "priority", "speed": "fast"}
 _MOST_OUTPUT = 256_000
 _MOST_CONTEXT = 2_000_000
 
@@ -22,7 +24,8 @@ class Usage:
     tokens: Tokens
     cached_for_an_hour: int = 0
     """Of the tokens written to the cache: those cost more."""
-    service_tier: str | None = None
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """The service tier and the speed, which change the price."""
     estimated: bool = False
 
 
@@ -36,20 +39,27 @@ def reported_usage(api: Api, reply: Json | None) -> Usage | None:
     """None if the reply counts no tokens. Some servers send zeros for counts that they do not keep."""
     usage = reply.get("usage") if reply else None
     if api == "messages":
-        cached, written = _count(usage, "cache_read_input_tokens"), _count(usage, "cache_creation_input_tokens")
-        total, output = _count(usage, "input_tokens") + cached + written, _count(usage, "output_tokens")
+        # Where the provider compacted the context on the way, only the list of iterations counts that too.
+        rounds = usage.get("iterations") if isinstance(usage, dict) else None
+        kinds = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+        fresh, cached, written, output = (
+            max(_count(usage, kind), sum(_count(each, kind) for each in (rounds if isinstance(rounds, list) else ())))
+            for kind in kinds
+        )
+        total = fresh + cached + written
     else:
         into, out_of = ("prompt_tokens", "completion_tokens") if api == "chat" else ("input_tokens", "output_tokens")
         total, output = _count(usage, into), _count(usage, out_of)
+        output = max(output, _count(usage, "total_tokens") - total)  # some count reasoning only there
         cached = min(total, _count(usage, f"{into}_details", "cached_tokens"))
         written = min(total - cached, _count(usage, f"{into}_details", "cache_write_tokens"))
     if not reply or not total + output:
         return None
-    tier = reply.get("service_tier")
+    stated = {**reply, **usage} if isinstance(usage, dict) else reply
     return Usage(
         Tokens(input=total, cached=cached, cache_written=written, output=output),
         min(written, _count(usage, "cache_creation", "ephemeral_1h_input_tokens")),
-        tier if isinstance(tier, str) else None,
+        {term: stated[term] for term in _DEAREST_TERMS if isinstance(stated.get(term), str)},
     )
 
 
@@ -58,6 +68,12 @@ def estimated_usage(request_size: int, reply_size: int, partial: Usage | None = 
     tokens = partial.tokens if partial and partial.tokens.input else Tokens(input=-(-request_size // BYTES_PER_TOKEN))
     output = max(tokens.output, -(-reply_size // BYTES_PER_TOKEN))
     return Usage(tokens.model_copy(update={"output": output}), estimated=True)
+
+
+def output_limit(body: Json) -> int:
+    """The most tokens that a request can be answered with."""
+    limits = (_count(body, key) for key in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
+    return (max(limits) or _MOST_OUTPUT) * max(1, _count(body, "n"))
 
 
 class Pricer:
@@ -69,7 +85,7 @@ class Pricer:
         # The dearest that a token can be: past every size tier, written to the long cache, served first.
         many = Tokens(input=_MOST_CONTEXT, cache_written=_MOST_CONTEXT)
         more = many + Tokens(output=_MOST_CONTEXT)
-        for_input, for_both = (self.cost(Usage(tokens, _MOST_CONTEXT, "priority")) or 0 for tokens in (many, more))
+        for_input, for_both = (self.cost(Usage(tokens, _MOST_CONTEXT, _DEAREST_TERMS)) or 0 for tokens in (many, more))
         self._dearest = for_input / _MOST_CONTEXT, (for_both - for_input) / _MOST_CONTEXT
 
     @property
@@ -92,7 +108,7 @@ class Pricer:
             cache_write_1h_tokens=usage.cached_for_an_hour,
             output_tokens=tokens.output,
         )
-        context = {"service_tier": usage.service_tier} if usage.service_tier else None
+        context = dict(usage.terms)
         return float(
             self._published.model.calc_price(counts, self._published.provider, price_context=context).total_price
         )
@@ -100,9 +116,7 @@ class Pricer:
     def most_it_can_cost(self, body: Json, size: int) -> float:
         """A token takes a byte at least, unless the request refers to what the provider has stored."""
         refers = body.get("previous_response_id") or body.get("conversation")
-        limits = (_count(body, key) for key in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
-        output = (max(limits) or _MOST_OUTPUT) * max(1, _count(body, "n"))
-        return (_MOST_CONTEXT if refers else size + 1000) * self._dearest[0] + output * self._dearest[1]
+        return (_MOST_CONTEXT if refers else size + 1000) * self._dearest[0] + output_limit(body) * self._dearest[1]
 
 
 def _look_up(model: ChosenModel, base_url: str) -> "PriceCalculation | None":

@@ -14,14 +14,16 @@ _OWN_TOOL = re.compile(
 )
 _FIELDS = {
     **dict.fromkeys(
-        ("web_search_options", "search_parameters", "plugins", "mcp_servers", "container", "prompt"),
+        ("web_search_options", "search_parameters", "enable_search", "plugins", "mcp_servers", "container", "prompt"),
         "would have the provider search, fetch or run things",
     ),
     **dict.fromkeys(("models", "fallbacks", "preset"), "could reach another model than the run's"),
     **dict.fromkeys(("api_base", "base_url"), "could lead to another server"),
     "background": "would hide the call's cost",
 }
-_NOT_PROMPT_PARTS = ("input", "parameters", "input_schema", "arguments")
+_ADDRESS = re.compile(r"\s*[a-zA-Z][\w+.-]*://")
+# Data, and citations of what a tool has already read.
+_NOT_PROMPT_PARTS = ("annotations", "citations", "input", "parameters", "input_schema", "arguments")
 
 
 class RefusedError(Exception):
@@ -67,13 +69,16 @@ def _parts(start: list[object]) -> Iterator[Json]:
 
 def _check_part(part: Json) -> None:
     for tool in tools if isinstance(tools := part.get("tools"), list) else ():
-        kind = str(tool.get("type") or "custom") if isinstance(tool, dict) else "custom"
+        if not isinstance(tool, dict):
+            continue
+        # Without a type, Anthropic's own tools have a name; other providers' hosted ones have a single odd key.
+        kind = str(tool.get("type") or ("custom" if "name" in tool or "function" in tool else next(iter(tool), "")))
         place = tool.get("environment") if kind == "shell" else None
         if not _OWN_TOOL.fullmatch(kind) or (place and not (isinstance(place, dict) and place.get("type") == "local")):
             raise RefusedError(
                 f"The tool {kind[:60]!r} is not allowed here: the provider would run it, outside the sandbox's "
                 "network rules. Offer only tools that you run yourself."
             )
-    for key in ("url", "image_url", "file_url", "file_data"):
-        if isinstance(address := part.get(key), str) and re.match(r"\s*[a-zA-Z][\w+.-]*://", address):
+    for key, value in part.items():
+        if key.endswith(("url", "file_data")) and isinstance(value, str) and _ADDRESS.match(value):
             raise RefusedError(f"`{key}` would have the provider fetch an address. Send the content itself, as base64.")

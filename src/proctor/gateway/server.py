@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 Handler = Callable[["web.BaseRequest"], Awaitable["web.StreamResponse"]]
 SocketHandler = Callable[[socket.socket], Coroutine[Any, Any, None]]
 
-_GRACE = 2
-"""Seconds for a reply under way to arrive when its attempt has ended, so that its true cost is known."""
 _HANDLES_WANTED = 65536
 
 # An agent's malformed requests must not write to the user's terminal.
@@ -62,12 +60,15 @@ class Gateway:
             self._session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
         return self._session
 
-    def serving(self, make_handler: Callable[[], Handler], *, at_once: int) -> AbstractContextManager[Accept]:
+    def serving(
+        self, make_handler: Callable[[], Handler], *, at_once: int, grace: Callable[[], float] = lambda: 2
+    ) -> AbstractContextManager[Accept]:
         """Serves HTTP on one port of one attempt. On leaving, its connections and handlers have ended.
 
         The handler is made at the first connection, so an attempt that makes none costs nothing.
+        `grace` gives the seconds that requests under way get to finish.
         """
-        return self._accepting(_HttpPort(make_handler, at_once), at_once)
+        return self._accepting(_HttpPort(make_handler, at_once, grace), at_once)
 
     def relaying(self, handle: SocketHandler, *, at_once: int) -> AbstractContextManager[Accept]:
         """The same for a handler that takes each connection as it is."""
@@ -119,9 +120,9 @@ class _Port:
 
 
 class _HttpPort(_Port):
-    def __init__(self, make_handler: Callable[[], Handler], at_once: int) -> None:
+    def __init__(self, make_handler: Callable[[], Handler], at_once: int, grace: Callable[[], float]) -> None:
         super().__init__(self._connect)
-        self._make_handler, self._at_once = make_handler, at_once
+        self._make_handler, self._at_once, self._grace = make_handler, at_once, grace
         self._server: web.Server | None = None
         self._closing = False
 
@@ -144,7 +145,7 @@ class _HttpPort(_Port):
     async def close(self) -> None:
         self._closing = True
         if self._tasks:
-            await asyncio.wait(self._tasks, timeout=_GRACE)
+            await asyncio.wait(self._tasks, timeout=self._grace())
         await super().close()
         if self._server:
             self._server.pre_shutdown()

@@ -13,6 +13,7 @@ import hashlib
 import json
 import os
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -23,6 +24,7 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 _SHORT = 80
 _WORTHWHILE_PREFIX = 200
 _CALLS_REMEMBERED = 256
+_TEXTS_REMEMBERED = 8
 
 _Place = tuple[int, str, int]
 """A call, a field and a position."""
@@ -34,7 +36,8 @@ class Packer:
         """Roughly how many bytes it has given out."""
         self._latest: dict[bytes, _Place] = {}
         self._hashes: dict[tuple[int, str], list[bytes]] = {}
-        self._previous: dict[str, tuple[int, list[str]]] = {}
+        self._recent: dict[str, deque[tuple[int, list[str]]]] = {}
+        """By field, the last calls' texts: an agent may take turns between several conversations."""
 
     def pack(self, call: int, body: Json) -> Json:
         packed: Json = {}
@@ -46,18 +49,21 @@ class Packer:
                 self.size += len(field) + _SHORT
             else:
                 packed[field] = {"list" if isinstance(value, list) else "one": self._steps(call, field, items, texts)}
+        if len(self._recent) > _CALLS_REMEMBERED:  # fields without end would fill the memory
+            self._recent.clear()
         while len(self._hashes) > _CALLS_REMEMBERED:
             del self._hashes[next(iter(self._hashes))]
         return packed
 
     def _steps(self, call: int, field: str, items: list[Any], texts: list[str]) -> list[Json]:
         hashes = [hashlib.sha256(text.encode()).digest() for text in texts]
-        last_call, last_texts = self._previous.get(field, (0, []))
+        recent = self._recent.setdefault(field, deque(maxlen=_TEXTS_REMEMBERED))
         steps: list[Json] = []
         position = 0
         while position < len(items):
-            # The same place in the last call comes first, since an item such as "go on" stands in many.
-            places = [(last_call, field, position)] if last_texts[position : position + 1] == [texts[position]] else []
+            # The same place in a recent call comes first, since an item such as "go on" stands in many.
+            beside = [(other, earlier[position]) for other, earlier in recent if position < len(earlier)]
+            places = [(other, field, position) for other, text in beside if text == texts[position]][:1]
             places += [place] if (place := self._latest.get(hashes[position])) else []
             if places:
                 count, (other, other_field, start) = max((self._run(at, hashes, position), at) for at in places)
@@ -65,10 +71,10 @@ class Packer:
                 position += count
                 continue
             text = texts[position]
-            shared = _shared_length(text, last_texts[position]) if position < len(last_texts) else 0
+            shared, other = max(((_shared_length(text, earlier), other) for other, earlier in beside), default=(0, 0))
             if shared >= _WORTHWHILE_PREFIX:
                 steps.append(
-                    {"call": last_call, "field": field, "start": position, "prefix": shared, "rest": text[shared:]}
+                    {"call": other, "field": field, "start": position, "prefix": shared, "rest": text[shared:]}
                 )
             else:
                 steps.append({"new": items[position]})
@@ -77,7 +83,7 @@ class Packer:
         self.size += len(field) + _SHORT * len(steps)
         self._latest.update((digest, (call, field, at)) for at, digest in enumerate(hashes))
         self._hashes[call, field] = hashes
-        self._previous[field] = call, texts
+        recent.appendleft((call, texts))
         return steps
 
     def _run(self, place: _Place, hashes: list[bytes], position: int) -> int:

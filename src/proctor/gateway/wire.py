@@ -16,7 +16,7 @@ Provider = Literal["openai", "anthropic"]
 Json = dict[str, Any]
 
 PASSED: dict[Provider, tuple[Api, ...]] = {"openai": ("chat", "responses"), "anthropic": ("messages",)}
-"""What each provider takes unchanged. Translation leads to the first."""
+"""What each provider takes unchanged. A run that translates passes only the first."""
 
 
 class Recorder(Protocol):

@@ -1,25 +1,22 @@
 """The life of one attempt: lay out, run, collect, grade, record."""
 
 import itertools
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from polars.exceptions import PanicException
-
-from proctor.base.errors import ProctorError, explain_os_error
+from proctor.base.errors import explain
 from proctor.base.files import hash_file
-from proctor.base.text import first_few, quoted
 from proctor.base.units import format_duration
-from proctor.grading.collection import CONSOLE_LOG, FOLDERS, SUBMISSION, Collected, collect
-from proctor.grading.grader import grade_table, unscored
+from proctor.grading.collection import CONSOLE_LOG, FOLDERS, SUBMISSION, collect
 from proctor.grading.predictions import size_limit
-from proctor.grading.verdicts import Grade
+from proctor.runs.conclusion import awaits_grading, conclude
 from proctor.runs.context import Context, ReadyTask
 from proctor.runs.events import EVENTS, EventLog
 from proctor.runs.folder import RESULT, attempt_folder, begin_try, read_attempt
 from proctor.runs.history import used_by
 from proctor.runs.job import agent_job
-from proctor.runs.result import UNFINISHED, Attempt, Ended, Result, Snapshot
+from proctor.runs.result import UNFINISHED, Attempt, Ended
 from proctor.runs.services import Services
 from proctor.runs.snapshots import Photographer
 from proctor.runs.workspace import discard_workspace, workspace
@@ -38,38 +35,40 @@ _LASTING_OUTAGE = 60
 
 
 def run_attempt(context: Context, ready: ReadyTask, seed: int) -> Attempt:
-    """Makes one try. A fault of the machine is returned as an attempt that is not done, not raised."""
+    """Makes one try. A fault of the machine is returned as an attempt that is not done, not raised.
+
+    If the last try was stopped only after its agent had ended, that one is graded, and nothing runs again.
+    """
     folder = attempt_folder(context.run, ready.task.id, seed)
     try:
-        if result := _try(context, ready, seed, folder):
+        number = None if awaits_grading(folder) else begin_try(folder)
+        result = None
+        with EventLog(folder / EVENTS, context.plan_digest) as events, _faults_recorded(events):
+            if number is None or _run(context, ready, seed, folder, events, number) not in UNFINISHED:
+                result = conclude(context, ready, folder, events)
+        if result:
             result.write(folder / RESULT)
             discard_workspace(context.plan, ready.task.id, seed)
     except Exception as error:
         # The disk may have had no room even for the cause.
-        fault = {"ended": "infrastructure", "detail": _explain(error)}
+        fault = {"ended": "infrastructure", "detail": explain(error)}
         return read_attempt(context.run, ready.planned, seed).model_copy(update=fault)
     return read_attempt(context.run, ready.planned, seed)
 
 
-def _try(context: Context, ready: ReadyTask, seed: int, folder: Path) -> Result | None:
-    number = begin_try(folder)
-    with EventLog(folder / EVENTS, context.plan_digest) as events:
-        try:
-            facts = _run(context, ready, seed, folder, events, number)
-        except InterruptedError:
-            events.add("ended", ended="interrupted", detail="The run was stopped while the task's grade.py ran.")
-            return None
-        except Exception as error:
-            with suppress(OSError):
-                events.add("ended", ended="infrastructure", detail=_explain(error))
-            raise
-    identity = {"task": ready.task.id, "task_version": ready.task.version, "seed": seed, "tries": number}
-    return Result.model_validate({**facts, **identity, "events_digest": events.head}) if facts else None
+@contextmanager
+def _faults_recorded(events: EventLog) -> Iterator[None]:
+    try:
+        yield
+    except InterruptedError:
+        events.add("fault", ended="interrupted", detail="The run was stopped while the task's grade.py ran.")
+    except Exception as error:
+        with suppress(OSError):
+            events.add("fault", ended="infrastructure", detail=explain(error))
+        raise
 
 
-def _run(
-    context: Context, ready: ReadyTask, seed: int, folder: Path, events: EventLog, number: int
-) -> dict[str, object] | None:
+def _run(context: Context, ready: ReadyTask, seed: int, folder: Path, events: EventLog, number: int) -> Ended:
     sandbox, limits, max_size = context.equipment.sandbox, ready.planned.limits, size_limit(ready.data)
     used = used_by(folder)
     for name in FOLDERS:
@@ -85,34 +84,20 @@ def _run(
         )
         with services.ports(seed, space.uploads) as ports, photographer.watching():
             outcome = sandbox.run(agent_job(context, ready, seed, folder, space, services, ports))
-            outage = services.outage_seconds()
-        ended, detail = _ending(outcome, services.halted, outage, limits)
+            outage, halted = services.outage_seconds(), services.halted
+        ended, detail = _ending(outcome, halted, outage, limits)
         ending = {"ended": ended, "detail": detail, "limit": outcome.limit, "exit_code": outcome.exit_code}
         events.add("ended", **ending, seconds=round(outcome.seconds, 3), outage_seconds=round(outage, 3))
         # A solution must not leave with the run, and the reference agent may have copied it anywhere.
         collected = collect(home, folder, max_size, only_graded=context.plan.agent.gets_solutions)
-    events.add(
-        "collected",
-        files={**collected.hashes, CONSOLE_LOG: hash_file(folder / CONSOLE_LOG)},
-        left_out=dict(itertools.islice(collected.left_out.items(), _LEFT_OUT_RECORDED)),
-    )
-    if ended in UNFINISHED:
-        return None
-    if SUBMISSION in collected.hashes:
-        photographer.add_final(collected.hashes[SUBMISSION])
-    grade = _final_grade(context, ready, folder, collected)
-    if dropped := [quoted(path, 80) for path in collected.left_out if path != SUBMISSION]:
-        grade = grade.model_copy(update={"notes": [*grade.notes, f"Not kept with the run: {first_few(dropped)}."]})
-    snapshots = _graded(context, ready, folder, photographer.taken, {collected.hashes.get(SUBMISSION, ""): grade})
-    events.add("graded", **grade.model_dump(), snapshots=[snapshot.score for snapshot in snapshots])
-    spend = {"cost": services.cost(), "tokens": services.meter.tokens, "steps": int(services.meter.steps.spent)}
-    return {
-        **dict(grade),
-        **ending,
-        **spend,
-        "seconds": round(used.seconds + outcome.seconds, 3),
-        "snapshots": snapshots,
-    }
+        if SUBMISSION in collected.hashes and ended not in UNFINISHED:
+            photographer.add_final(collected.hashes[SUBMISSION], used.seconds + outcome.seconds)
+        events.add(
+            "collected",
+            files={**collected.hashes, CONSOLE_LOG: hash_file(folder / CONSOLE_LOG)},
+            left_out=dict(itertools.islice(collected.left_out.items(), _LEFT_OUT_RECORDED)),
+        )
+    return ended
 
 
 def _ending(outcome: Outcome, halted: tuple[Ended, str] | None, outage: float, limits: Limits) -> tuple[Ended, str]:
@@ -127,39 +112,3 @@ def _ending(outcome: Outcome, halted: tuple[Ended, str] | None, outage: float, l
     if outcome.limit:
         return _ENDED_BY[outcome.limit], detail
     return "finished" if outcome.exit_code == 0 else "agent_error", detail
-
-
-def _final_grade(context: Context, ready: ReadyTask, folder: Path, collected: Collected) -> Grade:
-    if SUBMISSION in collected.hashes:
-        return _grade(context, ready, folder / SUBMISSION)
-    for path in (SUBMISSION, "submission"):
-        if reason := collected.left_out.get(path):
-            return unscored(ready.task, "invalid", f"/home/{path} was not read: {reason}.")
-    return unscored(ready.task, "missing", f"The agent wrote no /home/{SUBMISSION}.")
-
-
-def _graded(
-    context: Context, ready: ReadyTask, folder: Path, snapshots: list[Snapshot], known: dict[str, Grade]
-) -> list[Snapshot]:
-    """`known` holds grades by their file's hash."""
-    for snapshot in snapshots:
-        if snapshot.sha256 not in known:
-            known[snapshot.sha256] = _grade(context, ready, folder / snapshot.path)
-    return [each.model_copy(update=known[each.sha256].model_dump(include={"status", "score"})) for each in snapshots]
-
-
-def _grade(context: Context, ready: ReadyTask, file: Path) -> Grade:
-    try:
-        return grade_table(ready.task, ready.data, file, context.equipment.sandbox.name, context.stop.is_set)
-    except (OSError, MemoryError, ProctorError):
-        raise
-    except (Exception, PanicException) as error:
-        return unscored(ready.task, "grader_error", _explain(error))
-
-
-def _explain(error: BaseException) -> str:
-    if isinstance(error, OSError):
-        return explain_os_error(error)
-    if isinstance(error, ProctorError):
-        return str(error)
-    return f"Proctor itself failed ({type(error).__name__}: {error}). Please report this."

@@ -16,9 +16,15 @@ EVENTS = "events.jsonl"
 
 class EventLog:
     def __init__(self, path: Path, previous: str) -> None:
-        """The first line's `previous` is the plan's hash, which ties the try to its run."""
+        """The first line's `previous` is the plan's hash, which ties the try to its run. An existing log goes on."""
         self.head = previous
-        self._file = path.open("xb", buffering=0)
+        self._file = path.open("ab", buffering=0)
+        line = b"\n"
+        with path.open("rb") as earlier:
+            for line in earlier:
+                self.head = hashlib.sha256(line.removesuffix(b"\n")).hexdigest()
+        if not line.endswith(b"\n"):  # a crash cut it short; it stays, and the chain goes through it
+            self._file.write(b"\n")
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -39,13 +45,17 @@ class EventLog:
 
 
 def read_events(path: Path) -> Iterator[dict[str, Any]]:
-    """The events up to the first line that a crash cut short."""
+    """The events, without any line that a crash cut short."""
     with path.open("rb") as file:
         for line in file:
             try:
                 event = json.loads(line)
             except ValueError:
-                return
-            if not isinstance(event, dict) or not {"event", "time"} <= event.keys():
-                return
-            yield event
+                continue
+            if isinstance(event, dict) and {"event", "time"} <= event.keys():
+                yield event
+
+
+def last_events(path: Path, *kinds: str) -> dict[str, dict[str, Any]]:
+    """The last event of each of these kinds, where there is one."""
+    return {event["event"]: event for event in read_events(path) if event["event"] in kinds} if path.exists() else {}

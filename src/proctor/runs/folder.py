@@ -69,13 +69,13 @@ def read_attempt(run: Path, task: PlannedTask, seed: int) -> Attempt:
         except ProctorError as error:
             facts = {
                 "ended": "infrastructure",
-                "detail": f"{error}\nIf there is no copy, delete the file to have the attempt run again.",
+                "detail": f"{error}\nIf there is no copy, delete the file to have the attempt graded again.",
             }
     elif (folder / EVENTS).exists():
         # A killed driver writes no last event.
         facts = {"ended": "interrupted", "detail": "It is still running, or its driver was killed."}
         for event in read_events(folder / EVENTS):
-            if event.get("event") == "ended" and event.get("ended") in UNFINISHED:
+            if event["event"] in ("ended", "fault") and event.get("ended") in UNFINISHED:
                 facts = {"ended": event["ended"], "detail": str(event.get("detail"))}
     used = used_by(folder)
     return Attempt.model_validate(

@@ -8,7 +8,7 @@ from pathlib import Path
 from proctor.gateway.transcript import Call, unpack_calls
 from proctor.gateway.wire import Json, Tokens
 from proctor.runs.events import EVENTS, read_events
-from proctor.runs.result import Snapshot
+from proctor.runs.result import UNFINISHED, Snapshot
 
 
 @dataclass
@@ -51,14 +51,16 @@ def used_by(attempt: Path) -> Used:
             elif event["event"] == "snapshot":
                 path = (folder / event["path"]).relative_to(attempt).as_posix()
                 used.snapshots.append(Snapshot.model_validate({**event, "path": path}))
-            elif event["event"] == "ended" and "seconds" in event:
+            elif event["event"] == "ended":
                 ending = event
         for charge in charges.values():
             used.cost += charge["cost"] or 0
             used.tokens += Tokens(**charge["tokens"])
             used.steps += charge["steps"] or 0
         if ending:
-            used.seconds += max(0, ending["seconds"] - ending.get("outage_seconds", 0))
+            # Time lost to the outage that ended a try is given back.
+            lost = ending.get("outage_seconds", 0) if ending["ended"] in UNFINISHED else 0
+            used.seconds += max(0, ending["seconds"] - lost)
         elif times:  # a killed driver wrote no ending, only signs of life
             used.seconds += (datetime.fromisoformat(times[-1]) - datetime.fromisoformat(times[0])).total_seconds()
     return used

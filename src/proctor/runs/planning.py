@@ -91,6 +91,13 @@ def make_plan(
         warnings.append("Without a sandbox the agent can reach the answers, the network and all your files.")
     if equipment.models and not equipment.models.knows_prices:
         warnings.append("A model's price is not known, so tokens are counted but dollars are not. --price gives one.")
+    if models := equipment.models:
+        most = models.first.pricer.most_it_can_cost({}, 0)
+        if most * (jobs - 1) >= models.run_dollars.limit:
+            warnings.append(
+                f"A call without a limit on its output can cost ${most:.2f}, so under this --run-budget parallel "
+                "attempts may have to wait for each other's calls. Lower --jobs, or use --budget."
+            )
     return Plan(
         id=os.urandom(8).hex(),
         created=datetime.now(UTC),

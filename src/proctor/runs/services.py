@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 VALIDATION_PORT, GATEWAY_PORT, PROXY_PORT, REMOTE_PORT = 5000, 5801, 5802, 5803
 
 _VALIDATIONS_RECORDED = 1000
+_GRACE = 15
 
 
 class Services:
@@ -41,7 +42,6 @@ class Services:
             dollars=Allowance((access and access.budget) or math.inf, used.cost),
             run_dollars=models.run_dollars if models else Allowance(),
             steps=Allowance((access and access.steps) or math.inf, used.steps),
-            tokens=used.tokens,
         )
 
     def seconds(self) -> float:
@@ -54,8 +54,7 @@ class Services:
 
     def outage_seconds(self) -> float:
         """For how long the provider has been failing, if it still is."""
-        since = self._calls.failing_since if self._calls else None
-        return time.monotonic() - since if since else 0.0
+        return self._calls.outage.seconds if self._calls else 0.0
 
     def should_stop(self) -> bool:
         return self.halted is not None or self._context.stop.is_set()
@@ -71,7 +70,9 @@ class Services:
                 watch = stack.enter_context(telemetry.attempt(*names, seed))
             ports = {
                 VALIDATION_PORT: stack.enter_context(gateway.serving(lambda: self._validation(folder), at_once=64)),
-                GATEWAY_PORT: stack.enter_context(gateway.serving(lambda: self._routes(watch), at_once=512)),
+                GATEWAY_PORT: stack.enter_context(
+                    gateway.serving(lambda: self._routes(watch), at_once=512, grace=self._grace)
+                ),
             }
             if context.plan.network.mode != "none":
                 from proctor.gateway.egress import Egress
@@ -82,6 +83,11 @@ class Services:
                 ports[REMOTE_PORT] = context.remote(self._events.add)
             self._started = time.monotonic()
             yield ports
+
+    def _grace(self) -> float:
+        """Replies under way are waited for, so that their true cost is known; but not by a user who has stopped."""
+        is_futile = self._context.stop.is_set() or self.outage_seconds() > 0
+        return 1 if is_futile else _GRACE
 
     def _halt(self, ended: Ended, detail: str) -> None:
         self.halted = self.halted or (ended, detail)

@@ -49,9 +49,9 @@ class Photographer:
             done.set()
             thread.join()
 
-    def add_final(self, digest: str) -> None:
+    def add_final(self, digest: str, seconds: float) -> None:
         """The collected submission is the last snapshot, whatever the cap, and needs no second copy."""
-        self._add(SUBMISSION, digest)
+        self._add(SUBMISSION, digest, seconds)
 
     def _watch(self, done: threading.Event) -> None:
         last_sign = time.monotonic()
@@ -75,7 +75,7 @@ class Photographer:
                 path = f"{SNAPSHOTS}/{len(self.taken) + 1}.csv"
                 digest = copy_file(Entry(name, info, handle), self.attempt / path)
                 self._copied = state
-                if self._add(path, digest):
+                if self._add(path, digest, self.seconds()):
                     self._size += info.st_size
                 else:
                     (self.attempt / path).unlink()
@@ -88,10 +88,10 @@ class Photographer:
             return False
         return len(self.taken) < most / 2 or self.seconds() - self.taken[-1].seconds >= self.time_limit / (most / 2)
 
-    def _add(self, path: str, digest: str) -> bool:
+    def _add(self, path: str, digest: str, seconds: float) -> bool:
         if self.taken and self.taken[-1].sha256 == digest:
             return False
-        snapshot = Snapshot(path=path, sha256=digest, seconds=round(self.seconds(), 3), cost=self.cost())
+        snapshot = Snapshot(path=path, sha256=digest, seconds=round(seconds, 3), cost=self.cost())
         self.events.add("snapshot", **snapshot.model_dump(exclude={"status", "score"}))
         self.taken.append(snapshot)
         return True
