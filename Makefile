@@ -40,7 +40,7 @@ pins: .venv/.developing  ## Pin what pyproject.toml and each environment ask for
 	for recipe in $(CATALOG)/environments/*; do \
 		$(PIN) $(UPGRADE) --python-version 3.11 $$recipe/requirements.in --output-file $$recipe/requirements.txt || exit; done
 	for agent in $(dir $(wildcard $(CATALOG)/agents/*/requirements.in)); do \
-		python=$$(sed -n 's/^python = ">=\(.*\)"/\1/p' $$agent/agent.toml); \
+		python=$$(sed -n 's/^python = ">=\([0-9.]*\).*/\1/p' $$agent/agent.toml); \
 		$(PIN) $(UPGRADE) --python-version $${python:-3.11} --only-binary :all: $$agent/requirements.in \
 			$$(test -f $$agent/excludes.txt && echo --excludes $$agent/excludes.txt) \
 			--output-file $$agent/requirements.txt || exit; done

@@ -49,6 +49,12 @@ def test_a_call_passes_and_is_metered_and_recorded(episode, provider, api, strea
     assert call.reply == whole
 
 
+def test_half_a_surrogate_pair_passes(episode, provider):
+    attempt, _ = episode("ask(text='cut \\ud83d')", [Reply()])
+    assert provider.requests[0].body["messages"][0]["content"] == "cut \ud83d"
+    assert proctor.read_calls(attempt)[0].request == provider.requests[0].body
+
+
 def test_a_stream_arrives_as_it_is_made(episode):
     code = """
 reply = send(PATHS["chat"], json.dumps({"messages": [], "stream": True}))

@@ -11,7 +11,6 @@ Each field of a request is a list of items (a field that is no list is one item)
 import base64
 import hashlib
 import json
-import os
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -61,17 +60,20 @@ class Packer:
         steps: list[Json] = []
         position = 0
         while position < len(items):
-            # The same place in a recent call comes first, since an item such as "go on" stands in many.
-            beside = [(other, earlier[position]) for other, earlier in recent if position < len(earlier)]
-            places = [(other, field, position) for other, text in beside if text == texts[position]][:1]
-            places += [place] if (place := self._latest.get(hashes[position])) else []
-            if places:
-                count, (other, other_field, start) = max((self._run(at, hashes, position), at) for at in places)
+            text, opening = texts[position], texts[position][:_WORTHWHILE_PREFIX]
+            alike = [
+                (at, old[position]) for at, old in recent if position < len(old) and old[position].startswith(opening)
+            ]
+            if latest := self._latest.get(hashes[position]):
+                # The same place in a recent call is tried too, since an item such as "go on" stands in many.
+                places = [latest, *[(at, field, position) for at, old in alike if old == text][:1]]
+                count, (other, other_field, start) = max(
+                    (self._run(place, hashes, position), place) for place in places
+                )
                 steps.append({"call": other, "field": other_field, "start": start, "count": count})
                 position += count
                 continue
-            text = texts[position]
-            shared, other = max(((_shared_length(text, earlier), other) for other, earlier in beside), default=(0, 0))
+            shared, other = max([(_shared_length(text, old), at) for at, old in alike]) if alike else (0, 0)
             if shared >= _WORTHWHILE_PREFIX:
                 steps.append(
                     {"call": other, "field": field, "start": position, "prefix": shared, "rest": text[shared:]}
@@ -97,10 +99,12 @@ class Packer:
 
 
 def _shared_length(first: str, second: str) -> int:
-    block, at = 1024, 0
-    while at + block <= len(first) and first[at : at + block] == second[at : at + block]:
-        at += block
-    return at + len(os.path.commonprefix([first[at : at + block], second[at : at + block]]))  # noqa: RUF071 - text
+    """By halving, since slices compare far faster than characters do one by one."""
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if first[low:middle] == second[low:middle] else (low, middle - 1)
+    return low
 
 
 def pack_stream(stream: bytes) -> str:

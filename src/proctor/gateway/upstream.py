@@ -1,6 +1,5 @@
 """Passing a request to its provider, with the real key."""
 
-import json
 import urllib.request
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -9,6 +8,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
+from proctor.base.records import json_bytes
 from proctor.gateway.wire import Api, Incoming, Outgoing
 
 _PATHS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses", "messages": "/v1/messages"}
@@ -31,7 +31,7 @@ class Direct:
         try:
             response = await self._session().post(
                 endpoint.base_url + _PATHS[request.api] + request.suffix,
-                data=json.dumps(request.body, separators=(",", ":")).encode(),
+                data=json_bytes(request.body),
                 headers=headers,
                 timeout=_TIMEOUT,
                 allow_redirects=False,  # or the key would follow

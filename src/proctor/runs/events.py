@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from proctor.base.records import SCHEMA
+from proctor.base.records import SCHEMA, json_bytes
 
 EVENTS = "events.jsonl"
 
@@ -37,11 +37,11 @@ class EventLog:
     def add(self, kind: str, **facts: object) -> None:
         with self._lock:
             time = datetime.now(UTC).isoformat(timespec="milliseconds")
-            line = json.dumps({"schema": SCHEMA, "event": kind, "time": time, **facts, "previous": self.head})
-            data = memoryview(line.encode() + b"\n")
+            line = json_bytes({"schema": SCHEMA, "event": kind, "time": time, **facts, "previous": self.head})
+            data = memoryview(line + b"\n")
             while data:
                 data = data[self._file.write(data) :]
-            self.head = hashlib.sha256(line.encode()).hexdigest()
+            self.head = hashlib.sha256(line).hexdigest()
 
 
 def read_events(path: Path) -> Iterator[dict[str, Any]]:

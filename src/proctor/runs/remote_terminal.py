@@ -11,6 +11,7 @@ import tty
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from typing import Any
 
 from proctor.runs.folder import Run
 from proctor.runs.remote import RemoteAttempt
@@ -65,7 +66,7 @@ class _Screen:
 def _raw(keyboard: int, screen: _Screen) -> Iterator[None]:
     """Every key goes to the sandbox, Ctrl-C and Ctrl-Z too."""
 
-    def restore(settings: list[object]) -> None:
+    def restore(settings: list[Any]) -> None:
         with suppress(termios.error):  # the terminal may be gone
             termios.tcsetattr(keyboard, termios.TCSANOW, settings)
 
