@@ -46,18 +46,7 @@ class Gym:
     ) -> None:
         self._task = load_task(task)
         self._out = None if out is None else Path(out).resolve()
-        self._options = Options(
-            sandbox=sandbox,
-            time=time,
-            memory=memory,
-            disk=disk,
-            processes=processes,
-            log_size=log_size,
-            env=env or {},
-            network=network,
-            allow=[allow] if isinstance(allow, str) else allow,
-            weights=[weights] if isinstance(weights, str) else weights,
-        )
+        self._options = Options.among({**locals(), "out": None})
         self._runs: list[Path] = []
         self._attempt: RemoteAttempt | None = None
         self._steps = 0

@@ -59,10 +59,7 @@ def run(
         chosen = command_agent(command)
     else:
         raise ProctorError("Give either --agent or --command. To try one out: --agent automl")
-    given = {name: value for name, value in locals().items() if name in Options.__annotations__ and value is not None}
-    for name in ("allow", "tools", "weights"):  # one name is a likely slip, and would be read letter by letter
-        given[name] = [given[name]] if isinstance(given[name], str) else given[name]
-    return start_run(load_tasks(tasks), chosen, Options(**given))
+    return start_run(load_tasks(tasks), chosen, Options.among(locals()))
 
 
 @os_errors_explained()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from proctor.base.errors import ProctorError
+from proctor.cli import flags
 from proctor.cli.common import (
     OUR_FAULT,
     TASKS_HELP,
@@ -33,14 +34,12 @@ def run(
     seeds: Annotated[int, typer.Option(metavar="N", help="Attempts at each task.")] = 1,
     first_seed: Annotated[int, typer.Option(metavar="N", help="The seed to count from.")] = 0,
     jobs: Annotated[int, typer.Option(metavar="N", help=_JOBS_HELP)] = 1,
-    out: Annotated[
-        Path | None, typer.Option(metavar="RUN", help="The run folder; by default a new one in ./runs.")
-    ] = None,
-    time: Annotated[str | None, typer.Option(metavar="90s", help="Time limit of each attempt.")] = None,
-    memory: Annotated[str | None, typer.Option(metavar="4GB", help="Memory limit of each attempt.")] = None,
-    disk: Annotated[str | None, typer.Option(metavar="10GB", help="Disk limit of each attempt.")] = None,
-    processes: Annotated[int | None, typer.Option(metavar="N", help="Limit on its processes and threads.")] = None,
-    log_size: Annotated[str | None, typer.Option(metavar="64MB", help="Limit on its printed output.")] = None,
+    out: flags.Out = None,
+    time: flags.Time = None,
+    memory: flags.Memory = None,
+    disk: flags.Disk = None,
+    processes: flags.Processes = None,
+    log_size: flags.LogSize = None,
     env: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A variable for the agent, kept in the plan."),
@@ -54,15 +53,13 @@ def run(
     second_price: Annotated[str | None, typer.Option(metavar="IN,OUT", help="The same, for the second model.")] = None,
     translate: Annotated[bool, typer.Option("--translate", help="Translate other APIs to the provider's.")] = False,
     otel: Annotated[bool, typer.Option("--otel", help="Send each model call as an OpenTelemetry span.")] = False,
-    network: Annotated[str, typer.Option(metavar="MODE", help="none, allowlist or open.")] = "none",
-    allow: Annotated[list[str] | None, typer.Option(metavar="HOST", help="A host that the agent may reach.")] = None,
+    network: flags.Network = "none",
+    allow: flags.Allow = None,
     tools: Annotated[
         list[str] | None, typer.Option("--tool", metavar="NAME", help="A research tool: web_search or papers.")
     ] = None,
     cutoff: Annotated[str | None, typer.Option(metavar="DATE", help="The latest date that those tools show.")] = None,
-    weights: Annotated[
-        list[str] | None, typer.Option(metavar="MODEL", help="Pretrained weights: a folder or a Hugging Face id.")
-    ] = None,
+    weights: flags.Weights = None,
     sandbox: SandboxName = None,
     as_json: Json = False,
 ) -> None:
@@ -70,15 +67,15 @@ def run(
 
     Limits default to each task's own.
     """
-    flags = {name: value for name, value in locals().items() if name not in ("names", "as_json") and value is not None}
+    given = {name: value for name, value in locals().items() if name not in ("names", "as_json") and value is not None}
     with handling(as_json):
         from proctor.api import running
 
         for pair in env or []:
             if "=" not in pair:
                 raise ProctorError(f"--env {pair} has no value. Write --env {pair}=VALUE.")
-        flags["env"] = dict(pair.split("=", 1) for pair in env or [])
-        _finish(running.run(names, **flags), as_json)
+        given["env"] = dict(pair.split("=", 1) for pair in env or [])
+        _finish(running.run(names, **given), as_json)
 
 
 def resume(

@@ -1,7 +1,6 @@
 """The command `shell`."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,33 +8,32 @@ import typer
 from proctor.base.errors import ProctorError
 from proctor.base.progress import Listener, listening
 from proctor.base.text import printable
+from proctor.cli import flags
 from proctor.cli.common import OUR_FAULT, Json, SandboxName, handling, print_json, shown_path, tell
 
-_HOW_TO_LEAVE = "This session is recorded. Leave the shell (exit, or Ctrl-D) to be graded.\n"
+_HOW_TO_LEAVE = "What you do here is recorded. Leave the shell (exit, or Ctrl-D) to be graded.\n"
 
 
 def shell(
     name: Annotated[str, typer.Argument(metavar="TASK", help="A task id or a task folder.")],
-    out: Annotated[
-        Path | None, typer.Option(metavar="RUN", help="The run folder; by default a new one in ./runs.")
-    ] = None,
-    time: Annotated[str | None, typer.Option(metavar="90s", help="Time limit.")] = None,
-    memory: Annotated[str | None, typer.Option(metavar="4GB", help="Memory limit.")] = None,
-    disk: Annotated[str | None, typer.Option(metavar="10GB", help="Disk limit.")] = None,
-    processes: Annotated[int | None, typer.Option(metavar="N", help="Limit on processes and threads.")] = None,
-    log_size: Annotated[str | None, typer.Option(metavar="64MB", help="Limit on printed output.")] = None,
-    network: Annotated[str, typer.Option(metavar="MODE", help="none, allowlist or open.")] = "none",
-    allow: Annotated[list[str] | None, typer.Option(metavar="HOST", help="A host that you may reach.")] = None,
-    weights: Annotated[
-        list[str] | None, typer.Option(metavar="MODEL", help="Pretrained weights: a folder or a Hugging Face id.")
-    ] = None,
+    out: flags.Out = None,
+    time: flags.Time = None,
+    memory: flags.Memory = None,
+    disk: flags.Disk = None,
+    processes: flags.Processes = None,
+    log_size: flags.LogSize = None,
+    network: flags.Network = "none",
+    allow: flags.Allow = None,
+    weights: flags.Weights = None,
     sandbox: SandboxName = None,
     as_json: Json = False,
 ) -> None:
-    """Take a task yourself, in a shell under an agent's rules and limits.
+    """Take a task yourself, in a shell.
 
-    The session is recorded, and graded when you leave it. Commands may also be piped in.
+    An agent's rules and limits apply. What you do is recorded, and graded when you leave it.
+    Commands may also be piped in.
     """
+    given = dict(locals())
     with handling(as_json):
         from proctor.cli.results import print_run
         from proctor.cli.wording import describe_attempt
@@ -47,18 +45,7 @@ def shell(
         if sys.stdin is None:
             raise ProctorError("Standard input is closed. Run this in a terminal, or pipe commands in.")
         task = load_task(name)
-        options = Options(
-            out=out,
-            sandbox=sandbox,
-            time=time,
-            memory=memory,
-            disk=disk,
-            processes=processes,
-            log_size=log_size,
-            network=network,
-            allow=allow or [],
-            weights=weights or [],
-        )
+        options = Options.among(given)
         get_ready(task, options)
         screen = sys.stderr if as_json else sys.stdout
         with listening(_Undrawn()):

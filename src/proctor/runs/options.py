@@ -3,8 +3,9 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import date
+from typing import Any, Self
 
 from proctor.base.errors import ProctorError
 
@@ -41,6 +42,15 @@ class Options:
     tools: Sequence[str] = ()
     cutoff: str | date | None = None
     weights: Sequence[str] = ()
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """The options among a function's arguments. One that is None keeps its default."""
+        given = {each.name: value for each in fields(cls) if (value := arguments.get(each.name)) is not None}
+        for name in ("allow", "tools", "weights"):  # a single name would be read letter by letter
+            if isinstance(given.get(name), str):
+                given[name] = [given[name]]
+        return cls(**given)
 
     def __post_init__(self) -> None:
         for name, least in (("seeds", 1), ("jobs", 1), ("steps", 1), ("first_seed", 0)):

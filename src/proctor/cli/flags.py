@@ -1,0 +1,18 @@
+"""The flags that `run` and `shell` share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Out = Annotated[Path | None, typer.Option(metavar="RUN", help="The run folder; by default a new one in ./runs.")]
+Time = Annotated[str | None, typer.Option(metavar="90s", help="Time limit of each attempt.")]
+Memory = Annotated[str | None, typer.Option(metavar="4GB", help="Memory limit of each attempt.")]
+Disk = Annotated[str | None, typer.Option(metavar="10GB", help="Disk limit of each attempt.")]
+Processes = Annotated[int | None, typer.Option(metavar="N", help="Limit on its processes and threads.")]
+LogSize = Annotated[str | None, typer.Option(metavar="64MB", help="Limit on its printed output.")]
+Network = Annotated[str, typer.Option(metavar="MODE", help="none, allowlist or open.")]
+Allow = Annotated[list[str] | None, typer.Option(metavar="HOST", help="A host that an attempt may reach.")]
+Weights = Annotated[
+    list[str] | None, typer.Option(metavar="MODEL", help="Pretrained weights: a folder or a Hugging Face id.")
+]
