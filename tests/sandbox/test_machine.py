@@ -8,7 +8,7 @@ import pytest
 
 from proctor import run
 from proctor.sandbox.advice import bubblewrap_failure
-from proctor.sandbox.cgroups import Parent, locate, usable_parents
+from proctor.sandbox.cgroups import Parent, _make_ready, locate, usable_parents
 from support.commands import proctor
 from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE
 
@@ -31,6 +31,12 @@ SPLIT = (
 )
 def test_own_cgroup_is_located(memberships, mounts, expected):
     assert locate("memory", memberships, mounts) == expected
+
+
+def test_a_threaded_cgroup_is_not_used(tmp_path):
+    (tmp_path / "cgroup.type").write_text("domain threaded\n")
+    with pytest.raises(PermissionError, match="threaded"):
+        _make_ready(Parent(tmp_path, 2), "pids")
 
 
 def test_no_cgroup_is_left(home, task):
