@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from support.paths import ROOT
+from support.paths import ROOT, SHARED_HOME
 
 ORDINARY_USER = 61234
 PROCTOR = (sys.executable, "-m", "proctor")
@@ -53,7 +53,7 @@ def as_ordinary_user(folder):
     """
     for path in (folder, *folder.rglob("*")):
         os.chown(path, ORDINARY_USER, ORDINARY_USER, follow_symlinks=False)
-    needed = sorted({Path(path).resolve() for path in (sys.base_prefix, sys.prefix, ROOT, folder)})
+    needed = sorted({Path(path).resolve() for path in (sys.base_prefix, sys.prefix, ROOT / "src", SHARED_HOME, folder)})
     view, covered = ["bwrap", "--dev-bind", "/", "/"], set()
     for path in needed:
         closed = [parent for parent in path.parents if not parent.stat().st_mode & 0o001]
