@@ -63,6 +63,13 @@ def test_blocked_namespaces_get_their_cure(tmp_path, setting, value, cure):
     assert "uid map" in message
 
 
+def test_it_runs_on_a_python_built_for_old_systems(home, task, monkeypatch):
+    """As conda's and uv's are."""
+    for name in ("os.memfd_create", "os.pidfd_open", "signal.pidfd_send_signal"):
+        monkeypatch.delattr(name, raising=False)
+    assert run(task, command=f"{HAND_IN_SAMPLE}; sleep 60", time=1).attempts[0].score == SAMPLE_SCORE
+
+
 def test_doctor_passes_here():
     done = proctor("doctor", "--json")
     assert (done.status, done.json["ok"]) == (0, True)

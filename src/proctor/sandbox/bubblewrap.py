@@ -9,6 +9,7 @@ import socket
 import struct
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
@@ -65,12 +66,11 @@ class Bubblewrap:
             process, output = _start(job, inner, stack)
             inner.close()
             pid, listeners = _receive_ports(job, control, process, output, stack)
-            handle = os.pidfd_open(pid)
-            stack.callback(os.close, handle)
 
             def end_all() -> None:
-                with suppress(ProcessLookupError):
-                    signal.pidfd_send_signal(handle, signal.SIGKILL)
+                if process.poll() is None:  # after that, the pid could be another's
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGKILL)
                 # The first process is not gone, nor bubblewrap done, until all the others are.
                 process.wait()
 
@@ -135,24 +135,26 @@ def _start(job: Job, inner: socket.socket, stack: ExitStack) -> tuple[subprocess
                 os.chown(entry.name, user, user, dir_fd=entry.parent, follow_symlinks=False)
         handles = [inner.fileno()]
 
-        def in_memory(content: bytes) -> str:
-            handles.append(handle := os.memfd_create("proctor"))
-            passed.callback(os.close, handle)
-            os.pwrite(handle, content, 0)
-            return str(handle)
+        def as_handle(content: bytes) -> str:
+            # Not memfd_create, which conda's and uv's builds of Python lack, as they do pidfd_open.
+            file = passed.enter_context(tempfile.TemporaryFile(dir=job.scratch))
+            file.write(content)
+            file.seek(0)
+            handles.append(file.fileno())
+            return str(file.fileno())
 
         arguments = [*_namespaces(job.host_network), "--as-pid-1", *_mounts(job)]
         for target, text in {**etc_files(user or _AGENT_ID), **job.texts}.items():
             mode = "0555" if text.startswith("#!") else "0444"
-            arguments += ["--perms", mode, "--ro-bind-data", in_memory(text.encode()), target]
+            arguments += ["--perms", mode, "--ro-bind-data", as_handle(text.encode()), target]
         arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
         if calls_filter := system_call_filter():
-            arguments += ["--seccomp", in_memory(calls_filter)]
+            arguments += ["--seccomp", as_handle(calls_filter)]
         # Through a file, so that the host's paths show in no command line.
-        options = ["--args", in_memory(b"".join(os.fsencode(argument) + b"\0" for argument in arguments))]
+        options = ["--args", as_handle(b"".join(os.fsencode(argument) + b"\0" for argument in arguments))]
         first = [str(base_python()), "-I", "-S", "-c", _INIT, str(inner.fileno())]
         first += [
-            in_memory("\0".join(f"{name}={value}" for name, value in _variables(job).items()).encode()),
+            as_handle("\0".join(f"{name}={value}" for name, value in _variables(job).items()).encode()),
             str(user),
         ]
         process = subprocess.Popen(

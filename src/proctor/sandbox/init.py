@@ -63,6 +63,7 @@ def main() -> None:
     child = os.fork()
     if child == 0:
         become_command(int(user), workdir, command, int(variables_file))
+    os.close(int(variables_file))
     _signal.signal(_signal.SIGCHLD, lambda *_: reap(child))
     reap(child)
     # The host closes its end to stop the job, and the kernel closes it if the host dies.
