@@ -38,7 +38,7 @@ benchmark: setup  ## make benchmark MLEBENCH=its-venv/bin/mlebench LITELLM=its-v
 pins: .venv/.developing  ## Pin what pyproject.toml and each environment ask for; UPGRADE=--upgrade moves old pins
 	$(PIN) $(UPGRADE) --python-version 3.11 pyproject.toml --all-extras --group dev --output-file constraints.txt
 	for recipe in $(CATALOG)/environments/*; do \
-		$(PIN) $(UPGRADE) --python-version 3.11 $$recipe/requirements.in --output-file $$recipe/requirements.txt || exit; done
+		$(PIN) $(UPGRADE) --python-version 3.11 --fork-strategy fewest $$recipe/requirements.in --output-file $$recipe/requirements.txt || exit; done
 	for agent in $(dir $(wildcard $(CATALOG)/agents/*/requirements.in)); do \
 		python=$$(sed -n 's/^python = ">=\([0-9.]*\).*/\1/p' $$agent/agent.toml); \
 		$(PIN) $(UPGRADE) --python-version $${python:-3.11} --only-binary :all: $$agent/requirements.in \
