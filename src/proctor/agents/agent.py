@@ -10,13 +10,13 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from proctor.base.errors import ProctorError, did_you_mean
+from proctor.base.files import is_by_product, is_owners_own
 from proctor.base.home import CATALOG, proctor_home
 from proctor.base.records import SCHEMA, Settings
 from proctor.base.untrusted import copy_plain_files
 from proctor.tasks.config import Name
 
 _MAX_SIZE = 2**30
-_NOT_COPIED = (".git", ".venv", "__pycache__")
 
 _Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
 Variables = dict[
@@ -67,10 +67,10 @@ class Agent:
         private = {proctor_home(), *keep_out}
 
         def skip(path: str) -> bool:
-            name, inside = path.rpartition("/")[2], folder / path
+            inside = folder / path
             is_run = all(os.path.lexists(inside / part) for part in ("plan.json", "agent"))
             is_task = os.path.lexists(inside / "task.toml")
-            return name in _NOT_COPIED or name.startswith(".env") or inside in private or is_run or is_task
+            return is_owners_own(path) or inside in private or is_run or is_task
 
         for path, reason in copy_plain_files(folder, target, max_size=_MAX_SIZE, skip=skip).left_out.items():
             raise ProctorError(
@@ -78,7 +78,7 @@ class Agent:
                 "Keep only plain files in its folder, 1 GB at most."
             )
         if self.config.kit:
-            copy_plain_files(CATALOG / "agent_kit", target, skip=lambda path: path.endswith("__pycache__"))
+            copy_plain_files(CATALOG / "agent_kit", target, skip=is_by_product)
 
 
 def agent_names() -> list[str]:

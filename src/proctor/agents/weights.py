@@ -10,14 +10,13 @@ from pathlib import Path
 
 from proctor.base.cache import cached
 from proctor.base.errors import ProctorError, os_errors_explained
-from proctor.base.files import hash_folder, hash_value, open_to_others, remove_tree
+from proctor.base.files import hash_folder, hash_value, is_owners_own, open_to_others, remove_tree
 from proctor.base.home import proctor_home
 from proctor.base.progress import activity
 from proctor.base.text import last_lines
 
 _HUB_ID = re.compile(r"(?P<model>(?:\w[\w.-]*/)?(?P<name>\w[\w.-]*))(?:@(?P<revision>\w[\w./-]*))?", re.ASCII)
 _COMMIT = re.compile(r"[0-9a-f]{40}")
-_NOT_STAGED = (".git", ".env", ".venv", ".cache", "__pycache__")
 _MARKS = {"task.toml": "a task", "plan.json": "a run"}
 
 
@@ -87,7 +86,7 @@ def _files_below(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator
         raise ProctorError(f"A link among the weights leads back to {folder}. Remove it.")
     _refuse_private(folder)
     for entry in sorted(folder.iterdir()):
-        if entry.name in _NOT_STAGED:
+        if is_owners_own(entry.name) or entry.name == ".cache":
             continue
         real = Path(os.path.realpath(entry))
         if real != entry and not _belongs_to(above[0] if above else folder, real):

@@ -35,11 +35,22 @@ def hash_value(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def is_by_product(path: str) -> bool:
+    """Whether it is git's or Python's own. A repository's history and settings must not travel with its files."""
+    return path.rpartition("/")[2] in (".git", "__pycache__")
+
+
+def is_owners_own(path: str) -> bool:
+    """Whether it stays out of any folder of the user's that enters a sandbox, since it may hold their keys."""
+    name = path.rpartition("/")[2]
+    return is_by_product(name) or name == ".venv" or name.startswith(".env")
+
+
 def files_in(folder: Path) -> list[Path]:
     """The files of a trusted folder, in a fixed order, without Python's and git's by-products."""
     found: list[Path] = []
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name not in ("__pycache__", ".git")]
+        folders[:] = [name for name in folders if not is_by_product(name)]
         found += (path for name in names if (path := Path(parent, name)).is_file())
     return sorted(found)
 

@@ -54,7 +54,7 @@ def blames_request(said: str) -> bool:
 
 
 def patience() -> float:
-    """Seconds for which one call is tried again. Claude Code gives up on a silent gateway after 300."""
+    """Seconds for which a failing provider is tried again. Claude Code gives up on a silent gateway after 300."""
     try:
         return parse_duration(os.environ.get("PROCTOR_PATIENCE", 240))
     except ValueError as error:

@@ -4,6 +4,7 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from proctor.base.files import is_by_product
 from proctor.base.untrusted import copy_plain_files, describe_kind, walk
 
 SUBMISSION = "submission/submission.csv"
@@ -13,9 +14,6 @@ FOLDERS = ("submission", "code", "logs")
 MAX_SIZE = 100 * 2**20
 MAX_FILES = 10_000
 """For each folder, beside the graded file."""
-
-# A repository's settings can run commands for whoever looks at it later.
-_NOT_KEPT = (".git", "__pycache__")
 
 
 @dataclass
@@ -41,7 +39,7 @@ def collect(home: Path, attempt: Path, submission_limit: int, *, only_graded: bo
         def skip(path: str) -> bool:
             is_wanted = PurePosixPath(path).is_relative_to(top) or PurePosixPath(top).is_relative_to(path)
             is_settled = path in collected.hashes or path in collected.left_out
-            return not is_wanted or is_settled or path.rpartition("/")[2] in _NOT_KEPT
+            return not is_wanted or is_settled or is_by_product(path)
 
         copied = copy_plain_files(home, attempt, max_size=max_size, max_files=MAX_FILES, skip=skip)
         collected.hashes |= copied.hashes

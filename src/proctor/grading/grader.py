@@ -26,7 +26,7 @@ _MAX_TRAINING_SIZE = 2**27
 
 
 def validate_table(task: Task, data: TaskData, file: Path) -> Validation:
-    """Reads nothing but the file and the public sample, so it can tell nothing of the answers."""
+    """Reads nothing but the file and public data, so it can tell nothing of the answers."""
     if not file.exists():
         return Validation(status="missing", problems=[_no_file(file)])
     targets = task.config.submission.targets

@@ -42,7 +42,6 @@ def conclude(context: Context, ready: ReadyTask, attempt: Path, events: EventLog
         for each in used.snapshots
     ]
     events.add("graded", **grade.model_dump(), snapshots=[snapshot.score for snapshot in snapshots])
-    models = context.equipment.models
     return Result(
         **dict(grade),
         **{key: last["ended"][key] for key in ("ended", "detail", "limit", "exit_code")},
@@ -51,7 +50,7 @@ def conclude(context: Context, ready: ReadyTask, attempt: Path, events: EventLog
         seed=last["started"]["seed"],
         tries=last["started"]["number"],
         seconds=round(used.seconds, 3),
-        cost=round(used.cost, 12) if not models or models.knows_prices else None,
+        cost=context.equipment.cost(used.cost),
         tokens=used.tokens,
         steps=used.steps,
         snapshots=snapshots,

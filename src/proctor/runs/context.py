@@ -42,6 +42,10 @@ class Equipment:
     models: Models | None
     telemetry: "Telemetry | None"
 
+    def cost(self, dollars: float) -> float | None:
+        """Metered dollars as they are reported: unknown if any model's price is."""
+        return round(dollars, 12) if not self.models or self.models.knows_prices else None
+
 
 @dataclass(frozen=True)
 class Context:

@@ -49,8 +49,7 @@ class Services:
         return self._used.seconds + time.monotonic() - self._started
 
     def cost(self) -> float | None:
-        models = self._context.equipment.models
-        return round(self.meter.dollars.spent, 12) if not models or models.knows_prices else None
+        return self._context.equipment.cost(self.meter.dollars.spent)
 
     def outage_seconds(self) -> float:
         """For how long the provider has been failing, if it still is."""

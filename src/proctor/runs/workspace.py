@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.base.errors import InfrastructureError
-from proctor.base.files import remove_tree
+from proctor.base.files import is_by_product, remove_tree
 from proctor.base.home import proctor_home
 from proctor.base.scratch import scratch
 from proctor.base.untrusted import copy_plain_files
@@ -68,7 +68,7 @@ def _fill_home(context: Context, ready: ReadyTask, home: Path) -> None:
 
 def _start_repository(starter: Path, code: Path) -> None:
     # Its own history could hold what was withheld, and settings that run commands.
-    copy_plain_files(starter, code, skip=lambda path: path.rpartition("/")[2] in (".git", "__pycache__"))
+    copy_plain_files(starter, code, skip=is_by_product)
     git = [
         "git",
         "-c",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from proctor.base.errors import ProctorError
-from proctor.base.files import read_tail
+from proctor.base.files import is_by_product, read_tail
 from proctor.base.home import CATALOG
 from proctor.base.text import last_lines
 from proctor.base.untrusted import copy_plain_files
@@ -38,7 +38,7 @@ def run_script(
     (home / "task").mkdir(parents=True)
     for module in task.folder.glob("*.py"):
         shutil.copyfile(module, home / "task" / module.name)
-    copy_plain_files(KIT, home / "kit", skip=lambda path: path.endswith("__pycache__"))
+    copy_plain_files(KIT, home / "kit", skip=is_by_product)
     job = Job(
         command=["python", f"/home/kit/call_{script}", *arguments],
         scratch=scratch,
