@@ -19,7 +19,7 @@ from proctor.reports.rates import PROPERTIES, kinds_of, rate_of
 from proctor.reports.statistics import best_of_k
 from proctor.reports.task_summaries import summarise_task
 from proctor.runs.folder import Run
-from proctor.runs.result import Attempt, Ended
+from proctor.runs.result import Attempt, State
 from proctor.tasks.instances import STANDARD
 
 _MAX_K = 100
@@ -27,7 +27,7 @@ _REPEATED_SEEDS = (
     "These runs share seeds. If the agent depends on its seed alone, the errors are too small: "
     "give further runs their own with --first-seed."
 )
-_ENDINGS: dict[Ended | None, str] = {
+_ENDINGS: dict[State | None, str] = {
     "agent_error": "after the agent failed",
     "time": "when time ran out",
     "budget": "when the budget ran out",

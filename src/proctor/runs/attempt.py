@@ -9,11 +9,11 @@ from pathlib import Path
 from proctor.base.errors import explain
 from proctor.base.files import hash_file, is_by_product
 from proctor.base.scratch import scratch
-from proctor.base.units import format_duration
 from proctor.base.untrusted import copy_plain_files
 from proctor.grading.collection import CODE, CONSOLE_LOG, FOLDERS, collect, graded_file
 from proctor.runs.conclusion import awaits_grading, conclude
 from proctor.runs.context import Context, ReadyTask
+from proctor.runs.ending import ending_of
 from proctor.runs.events import EVENTS, EventLog
 from proctor.runs.folder import RESULT, attempt_folder, begin_try, read_attempt
 from proctor.runs.history import used_by
@@ -25,19 +25,9 @@ from proctor.runs.snapshots import Photographer
 from proctor.runs.workspace import discard_workspace, workspace
 from proctor.sandbox.amending import amending
 from proctor.sandbox.cores import lent_cores
-from proctor.sandbox.limits import Limit, Limits
-from proctor.sandbox.protocol import Outcome
 from proctor.tasks.upstream.research_facts import results_folder
 
-_ENDED_BY: dict[Limit, Ended] = {
-    "time": "time",
-    "memory": "memory",
-    "disk": "disk",
-    "log": "disk",
-    "processes": "agent_error",
-}
 _LEFT_OUT_RECORDED = 100
-_LASTING_OUTAGE = 60
 
 
 def run_attempt(context: Context, ready: ReadyTask, seed: int) -> Attempt:
@@ -121,10 +111,9 @@ def _run(
         watching = nullcontext() if ready.task.is_program or (upstream and upstream.beside) else photographer.watching()
         with services.ports(seed, space) as ports, watching, context.equipment.gpus.lent() as gpus:
             outcome = sandbox.run(agent_job(context, ready, seed, folder, space, services, ports, len(cores), gpus))
-            outage, halted = services.outage_seconds(), services.halted
-        ended, detail = _ending(outcome, halted, outage, limits)
-        ending = {"ended": ended, "detail": detail, "limit": outcome.limit, "exit_code": outcome.exit_code}
-        events.add("ended", **ending, seconds=round(outcome.seconds, 3), outage_seconds=round(outage, 3))
+            ending = ending_of(outcome, services, limits)
+        ended: Ended = ending["ended"]
+        events.add("ended", **ending)
         # The reference agent may have copied its solution anywhere.
         results = results_folder(ready.task)
         collected = collect(
@@ -140,17 +129,3 @@ def _run(
             left_out=dict(itertools.islice(collected.left_out.items(), _LEFT_OUT_RECORDED)),
         )
     return ended
-
-
-def _ending(outcome: Outcome, halted: tuple[Ended, str] | None, outage: float, limits: Limits) -> tuple[Ended, str]:
-    if halted:
-        return halted
-    detail = f"The agent {outcome.describe(limits)}."
-    if outcome.stopped:
-        return "interrupted", detail
-    # An agent that gave up, or ran out of time, waiting for its provider was not given its chance.
-    if outage >= min(_LASTING_OUTAGE, limits.time / 4):
-        return "infrastructure", f"The provider had been failing for {format_duration(outage)}. {detail}"
-    if outcome.limit:
-        return _ENDED_BY[outcome.limit], detail
-    return "finished" if outcome.exit_code == 0 else "agent_error", detail

@@ -17,6 +17,8 @@ Verdict = Literal["pass", "needs_review", "suspicious"]
 
 Ended = Literal["finished", "agent_error", "time", "budget", "steps", "memory", "disk", "interrupted", "infrastructure"]
 
+State = Ended | Literal["running"]
+"""How an attempt ended, or that its try is under way."""
 
 UNFINISHED: tuple[Ended, ...] = ("interrupted", "infrastructure")
 """A try that ends so gets no result, and is taken up again."""
@@ -66,6 +68,8 @@ class Attempt(Result):
     """
 
     path: Annotated[Path, PlainValidator(lambda given: Path(given))]  # pydantic's own makes each path twice
+    ended: State | None  # type: ignore[assignment]
+    """None if it has not started, or was imported."""
     done: bool
     audit: Verdict | None = None
     """The verdict of its latest audit."""

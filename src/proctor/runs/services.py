@@ -1,24 +1,21 @@
 """The host's side of one try: the ports that its sandbox can reach, its meter and its clock."""
 
-import itertools
 import math
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
 
 from proctor.gateway.budget import Allowance, Meter
 from proctor.gateway.server import Handler
 from proctor.gateway.wire import Exchange
-from proctor.grading.collection import CODE
-from proctor.grading.submissions import validate_submission
-from proctor.grading.verdicts import GraderError
 from proctor.runs.context import Context, ReadyTask
 from proctor.runs.events import EventLog
 from proctor.runs.history import Used
 from proctor.runs.result import Ended
+from proctor.runs.validation import validation_server
 from proctor.runs.workspace import Workspace
 from proctor.sandbox.protocol import Accept
 
@@ -27,7 +24,6 @@ if TYPE_CHECKING:
 
 VALIDATION_PORT, GATEWAY_PORT, PROXY_PORT, REMOTE_PORT = 5000, 5801, 5802, 5803
 
-_VALIDATIONS_RECORDED = 1000
 _GRACE = 15
 
 
@@ -69,8 +65,9 @@ class Services:
             if telemetry := context.equipment.telemetry:
                 names = context.plan.id, context.plan.agent.name, self._ready.task.id
                 watch = stack.enter_context(telemetry.attempt(*names, seed))
+            validation = partial(validation_server, context, self._ready, space, self._events, self._is_over.is_set)
             ports = {
-                VALIDATION_PORT: stack.enter_context(gateway.serving(lambda: self._validation(space), at_once=64)),
+                VALIDATION_PORT: stack.enter_context(gateway.serving(validation, at_once=64)),
                 GATEWAY_PORT: stack.enter_context(
                     gateway.serving(lambda: self._routes(watch), at_once=512, grace=self._grace)
                 ),
@@ -112,19 +109,3 @@ class Services:
         return Routes(
             self._calls, research, lambda: max(0, self._ready.planned.limits.time - self.seconds()), self._halt
         )
-
-    def _validation(self, space: Workspace) -> Handler:
-        from proctor.gateway.validation import ValidationServer
-
-        calls, ready, sandbox = itertools.count(1), self._ready, self._context.equipment.sandbox
-
-        def check(submission: Path) -> list[str]:
-            validation = validate_submission(ready.task, ready.data, submission, sandbox, self._is_over.is_set)
-            if (call := next(calls)) <= _VALIDATIONS_RECORDED:
-                self._events.add("validated", call=call, status=validation.status, problems=validation.problems)
-            if validation.status == "grader_error":
-                raise GraderError
-            return validation.problems
-
-        program = space.job / "home" / CODE if ready.task.is_program else None
-        return ValidationServer(check, max_size=ready.size_limit, folder=space.uploads, program=program)

@@ -2,9 +2,10 @@
 
 import socket
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from proctor.sandbox.environments import Environment
 from proctor.sandbox.gpus import Gpu
@@ -13,6 +14,12 @@ from proctor.sandbox.pythons import Python
 
 Accept = Callable[[socket.socket], None]
 """Takes over a connection that the job made, without blocking."""
+
+
+class Writable(Protocol):
+    def write(self, data: bytes, /) -> object: ...
+
+    def flush(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ class Job:
     gpus: Sequence[Gpu] = ()
     image: str | None = None
     """For Docker: the user's own, which takes the place of the environments."""
+    log_filter: Callable[[BinaryIO], AbstractContextManager[Writable]] = nullcontext
+    """Wraps the opened log, and so sees all output before it is stored."""
 
     def all_variables(self, path: str, agent_environment: str) -> dict[str, str]:
         """Its own, over those that every job has. The arguments say where the sandbox has put things."""

@@ -8,11 +8,11 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import BinaryIO, Protocol
+from typing import Protocol
 
 from proctor.sandbox.gauges import Gauge
 from proctor.sandbox.limits import Limit
-from proctor.sandbox.protocol import Accept, Job, Outcome
+from proctor.sandbox.protocol import Accept, Job, Outcome, Writable
 
 _TICK = 0.05
 
@@ -71,7 +71,7 @@ class _Watchdog:
 
 
 class _Log:
-    def __init__(self, source: int, file: BinaryIO, limit: int) -> None:
+    def __init__(self, source: int, file: Writable, limit: int) -> None:
         self._source, self._file, self._room = source, file, limit
         self.ended = False
         os.set_blocking(source, False)
@@ -110,7 +110,7 @@ def supervise(
     started = time.monotonic()
     deadline = started + job.limits.time
     limit: Limit | None = None
-    with job.log.open("ab") as file, selectors.DefaultSelector() as selector:
+    with job.log.open("ab") as opened, job.log_filter(opened) as file, selectors.DefaultSelector() as selector:
         log = _Log(output, file, job.limits.log)
         selector.register(output, selectors.EVENT_READ)
         for listener, accept in listeners.items():
