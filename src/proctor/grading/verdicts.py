@@ -92,6 +92,8 @@ class Grade(Model):
     """None if the task has no trivial anchor."""
     leaderboard: LeaderboardKind | None = None
     medal: Medal | None = None
+    medal_within_noise: bool = False
+    """Whether it won its medal on a task whose thresholds lie closer together than the noise of a score."""
     above_median: bool | None = None
     """None if the task has no leaderboard."""
     percentile: float | None = None
