@@ -52,7 +52,7 @@ def test_padding_and_fewer_seeds(reports):
 def test_a_split_is_a_file_or_a_registered_suite(tmp_path):
     report = [write_report(tmp_path / "r.json", entry(NOMAD, "gold"), entry(SHIP, "gold"))]
     with pytest.raises(ProctorError, match="upstream add mle-bench"):
-        group_of(report, split="low")
+        group_of(report, split="dev")
     assert commands.proctor("upstream", "add", "mle-bench", write_checkout(tmp_path / "checkout")).status == 0
     with pytest.raises(ProctorError, match=f"no entry for {PIZZA}. Add --pad-missing"):
         group_of(report, split="low")

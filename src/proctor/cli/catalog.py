@@ -44,8 +44,9 @@ def tasks(
             ),
         )
         for task in found:
-            if (upstream := upstream_facts(task)) and upstream["leak"]:
-                print(f"{task.id} has a known leak. {upstream['leak']}")
+            for caveat in task.caveats:
+                print(caveat)
+            upstream = upstream_facts(task)
             if upstream and upstream["reason"]:
                 print(f"{task.id} cannot be run. {upstream['reason']}")
         if not names:

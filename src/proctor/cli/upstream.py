@@ -56,7 +56,7 @@ def list_tasks(
                 [
                     *(task[key] or "-" for key in ("id", "complexity", "category")),
                     *(YES_NO[task[key]] for key in flags),
-                    "known leak" if task["leak"] else "" if task.get("trust") in (None, "verified") else task["trust"],
+                    _note(task),
                 ]
                 for task in facts["tasks"]
             )
@@ -108,12 +108,19 @@ def upstream_facts(task: "Task") -> dict[str, Any] | None:
     reason = why_not_runnable(upstream)
     return {
         **upstream.model_dump(include={"benchmark", "name", "commit", "modified", "category", "leak", "no_medals"}),
+        "known_issue": upstream.provenance({}).known_issue,
         "trust": upstream.trust,
         "runnable": not reason,
         "reason": reason,
         "prepared": is_prepared(upstream),
         "medals": bool(task.leaderboard_kind),
     }
+
+
+def _note(task: dict[str, Any]) -> str:
+    if task["leak"] or task["known_issue"]:
+        return "known leak" if task["leak"] else "known issue"
+    return "" if task.get("trust") in (None, "verified") else str(task["trust"])
 
 
 def _facts(registration: "Registration") -> dict[str, Any]:
@@ -123,7 +130,7 @@ def _facts(registration: "Registration") -> dict[str, Any]:
         {"id": task.id, "complexity": task.config.complexity, **(upstream_facts(task) or {})}
         for task in map(load_origin, registration.tasks)
     ]
-    unknown = dict.fromkeys(("complexity", "category", "leak", "no_medals"))
+    unknown = dict.fromkeys(("complexity", "category", "leak", "known_issue", "no_medals"))
     unknown_flags = dict.fromkeys(("runnable", "prepared", "medals"), False)
     tasks += [{"id": name, **unknown, **unknown_flags, "reason": why} for name, why in registration.unreadable.items()]
     return registration.model_dump(exclude={"unreadable"}) | {"tasks": sorted(tasks, key=lambda task: task["id"])}

@@ -132,6 +132,7 @@ def _entry(graded: Graded, competition: str) -> Entry:
         "task": task and task.id,
         "status": graded.status,
         "score": grade and grade.score,
+        "medal_within_noise": bool(grade and grade.medal_within_noise),
         "problems": graded.problems,
         "notes": grade.notes if grade else [],
         "trust": task and (task.config.upstream.trust if task.config.upstream else "verified"),

@@ -18,11 +18,12 @@ from proctor.runs.plan import Hardware, Imported, Plan, PlannedAgent, PlannedTas
 from proctor.runs.result import Result
 from proctor.sandbox.limits import Limits
 from proctor.tasks.anchors import Anchors
-from proctor.tasks.catalog import load_tasks
+from proctor.tasks.catalog import load_origin, load_tasks
 from proctor.tasks.names import is_plain_name
 from proctor.tasks.upstream.config import Provenance
 from proctor.tasks.upstream.mle_facts import LEAKS
-from proctor.tasks.upstream.places import OBFUSCATED
+from proctor.tasks.upstream.places import OBFUSCATED, registered, task_folder
+from proctor.tasks.upstream.properties import known_properties, known_split
 from proctor.version import __version__
 
 REPORTS = "reports"
@@ -117,9 +118,12 @@ def _competition(written: str, benchmark: str, file: Path) -> str:
 
 
 def _split(split: str, benchmark: str) -> list[str]:
-    if not os.path.isfile(split):
-        return [task.id.rpartition("/")[2] for task in load_tasks(split if "/" in split else f"{benchmark}/{split}")]
-    return [_competition(name, benchmark, Path(split)) for name in read_ids(Path(split))]
+    if os.path.isfile(split):
+        return [_competition(name, benchmark, Path(split)) for name in read_ids(Path(split))]
+    known = known_split(benchmark, split.removeprefix(f"{benchmark}/"))
+    if known and benchmark not in registered():
+        return known
+    return [task.id.rpartition("/")[2] for task in load_tasks(split if "/" in split else f"{benchmark}/{split}")]
 
 
 def _seed_count(wanted: dict[str, list[Entry]], pad_missing: bool) -> int:
@@ -140,7 +144,7 @@ def _planned(benchmark: str, task: str, entries: list[Entry]) -> PlannedTask:
     # Proctor writes no thresholds for a checkout whose leaderboards are pointers.
     has_board &= not entries or any(not entry.proctor or entry.medals or any(entry.thresholds) for entry in entries)
     leak = LEAKS.get(competition) if benchmark == "mle-bench" else None
-    return PlannedTask(
+    planned = PlannedTask(
         id=task,
         version=0,
         origin=task,
@@ -159,6 +163,17 @@ def _planned(benchmark: str, task: str, entries: list[Entry]) -> PlannedTask:
         complexity=None,
         upstream=Provenance(benchmark=benchmark, name=competition, commit=None, modified=None, leak=leak),
     )
+    return planned.model_copy(update=_properties(benchmark, competition))
+
+
+def _properties(benchmark: str, competition: str) -> dict[str, object]:
+    """A registered checkout goes first: it has MLE-bench's own categories, and the tasks that a fork adds."""
+    task_id = f"{benchmark}/{competition}"
+    if not task_folder(task_id):
+        return known_properties(benchmark, competition)
+    task = load_origin(task_id)
+    described = task.config.model_dump(include={"date", "complexity", "problem_type", "modality"})
+    return described | {"category": task.category}
 
 
 def _direction(entries: list[Entry]) -> Direction:

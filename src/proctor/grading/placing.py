@@ -10,11 +10,12 @@ from proctor.tasks.task import Task
 def scored(task: Task, score: float, *notes: str) -> Grade:
     if not math.isfinite(score):
         return unscored(task, "grader_error", f"The task's metric gave {score}, which is not a score.")
-    found: dict[str, object] = {"score": score, "notes": list(notes)}
+    found: dict[str, object] = {"score": score, "notes": [*notes, *task.caveats]}
     if task.anchors.trivial is not None:
         found["beats_trivial"] = is_better(score, task.anchors.trivial, task.direction)
     if board := task.leaderboard:
         found["medal"] = board.medal(score)
+        found["medal_within_noise"] = bool(found["medal"] and task.medals_within_noise)
         found["above_median"] = board.above_median(score)
         found["percentile"] = board.percentile(score)
     return unscored(task, "scored").model_copy(update=found)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 
 from proctor.base.errors import ProctorError
@@ -16,6 +15,7 @@ from proctor.tasks.changes import Obfuscate
 from proctor.tasks.config import CHECKS_METRIC, LeaderboardKind, TaskConfig
 from proctor.tasks.instances import STANDARD, Instance
 from proctor.tasks.leaderboard import Leaderboard, read_leaderboard
+from proctor.tasks.medal_noise import medals_within_noise
 from proctor.tasks.programs import Subtask, SubtaskConfig
 
 TRAIN, TEST, SAMPLE = "train.csv", "test.csv", "sample_submission.csv"
@@ -270,9 +270,12 @@ class Task:
     @property
     def medals_within_noise(self) -> bool | None:
         """Whether two medals' thresholds are closer than a score's noise. None without both."""
-        if not self.leaderboard or self.anchors.noise is None:
-            return None
-        return min(abs(a - b) for a, b in pairwise(self.leaderboard.thresholds.values())) < self.anchors.noise
+        return medals_within_noise(self.leaderboard.standings if self.leaderboard else None, self.anchors)
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader of its scores should know. These can hint at the answers, so an agent never sees them."""
+        return self.config.upstream.provenance({}).caveats if self.config.upstream else []
 
     @cached_property
     def digest(self) -> str:

@@ -37,8 +37,8 @@ class _NoSummaryError(Exception):
 def validate_research(
     task: Task, folder: Path, sandbox: str | Sandbox | None, should_stop: Callable[[], bool]
 ) -> Validation:
-    """It is grading without the score, and without anything that their grader printed."""
-    grade = grade_research(task, folder, sandbox, should_stop, quotes_grader=False)
+    """It is grading without the score, the task's caveats, or anything that their grader printed."""
+    grade = grade_research(task, folder, sandbox, should_stop, for_agent=True)
     status = "valid" if grade.status == "scored" else grade.status
     return Validation(status=status, problems=grade.problems, notes=grade.notes)
 
@@ -50,7 +50,7 @@ def grade_research(
     should_stop: Callable[[], bool],
     only: Sequence[str] = (),
     *,
-    quotes_grader: bool = True,
+    for_agent: bool = False,
 ) -> Grade:
     require_registered(task)
     upstream, wanted = upstream_of(task), chosen_subtasks(task, only)
@@ -63,7 +63,7 @@ def grade_research(
         subtasks = [_read(task, each, parts[each.id], summary) for each in wanted]
         graded_with |= scoring_packages(chosen)
     except _NoSummaryError as error:
-        problem = f"{error.problem} {printable(error.output)}" if error.output and quotes_grader else error.problem
+        problem = f"{error.problem} {printable(error.output)}" if error.output and not for_agent else error.problem
         subtasks = [_graded(task, each, error.status, problem=problem) for each in wanted]
     primary = next((each for each in subtasks if each.primary), None)
     if not primary:
@@ -74,7 +74,7 @@ def grade_research(
         grade = scored(task, primary.score)
     return grade.model_copy(
         update={
-            "notes": notes,
+            "notes": notes if for_agent else notes + grade.notes,
             "subtasks": subtasks,
             "completion": sum(each.status == "scored" for each in subtasks) / len(task.subtasks),
             "improved": primary and primary.improved,

@@ -1,4 +1,4 @@
-"""What a reader of scores on upstream tasks should know."""
+"""What a reader of scores on some tasks should know."""
 
 from collections.abc import Iterable
 
@@ -9,8 +9,9 @@ from proctor.tasks.upstream.data import is_prepared
 
 def caveats(tasks: Iterable[Task]) -> list[str]:
     without_medals: dict[str, list[str]] = {}
-    modified, without_data = [], []
+    modified, without_data, of_tasks = [], [], []
     for task in tasks:
+        of_tasks += task.caveats
         if upstream := task.config.upstream:
             if upstream.no_medals:
                 without_medals.setdefault(upstream.no_medals, []).append(task.id)
@@ -22,4 +23,5 @@ def caveats(tasks: Iterable[Task]) -> list[str]:
         *without_data,
         *(f"No medals on {first_few(ids)}. {why}" for why, ids in without_medals.items()),
         *(f"The checkout of {each} was modified, so scores may not be comparable." for each in dict.fromkeys(modified)),
+        *dict.fromkeys(of_tasks),
     ]

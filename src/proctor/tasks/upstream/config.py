@@ -7,6 +7,7 @@ from pydantic import Field
 
 from proctor.base.records import Model, Settings
 from proctor.tasks.names import InnerPath, Name
+from proctor.tasks.upstream.mle_facts import KNOWN_ISSUES
 
 ENVIRONMENT = "upstream"
 """That their graders and preparers run in."""
@@ -60,6 +61,17 @@ class Provenance(Model):
     file: Name = TABLE_FILE
     packages: dict[str, str] = {}
     """The versions that its grader's score depends on."""
+
+    @property
+    def known_issue(self) -> str | None:
+        """A known fault of the task other than a leak. It is looked up, not stored, so older runs have it too."""
+        return KNOWN_ISSUES.get(self.name) if self.benchmark == "mle-bench" else None
+
+    @property
+    def caveats(self) -> list[str]:
+        """The task's known leak and known issue, as sentences that name it."""
+        known = {"leak": self.leak, "issue": self.known_issue}
+        return [f"{self.benchmark}/{self.name} has a known {kind}. {text}" for kind, text in known.items() if text]
 
 
 class Upstream(Settings):

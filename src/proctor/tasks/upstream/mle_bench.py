@@ -67,7 +67,7 @@ def _task(
         "answers": config.dataset.answers,
         "sample": config.dataset.sample_submission,
         "gold": config.dataset.gold_submission,
-        "category": category or (facts and f"{facts.modality} {facts.problem_type}"),
+        "category": category or (facts and facts.category),
         "leak": LEAKS.get(name),
         "cells": facts and facts.cells,
     }

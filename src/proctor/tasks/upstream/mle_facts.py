@@ -20,6 +20,11 @@ class Facts:
     """Empty for all the other columns of the sample."""
     cells: dict[str, Any]
 
+    @property
+    def category(self) -> str:
+        """Stands in for MLE-bench's own category, which needs Git LFS."""
+        return f"{self.modality} {self.problem_type}"
+
 
 _PROBABILITY = {"values": "number", "least": 0, "most": 1}
 _CELLS: dict[str, dict[str, Any]] = {
@@ -144,6 +149,23 @@ LEAKS = {
     "random-acts-of-pizza": "The public field giver_username_if_known gives the outcome away.",
     "smartphone-decimeter-2022": "The public span_log.nmea files of the test set give the positions away.",
 }
-"""Those that their README admits."""
+"""Those that their README admits. They are written into task.toml, so an edit changes the task's digest."""
+
+_CROWDED = "Its leaderboard's best and median scores are almost equal, so a medal says little."
+KNOWN_ISSUES = {
+    "champs-scalar-coupling": "The structures of the test molecules are left out of the public data.",
+    "dog-breed-identification": (
+        "Its images are from the public Stanford Dogs set, so a download or a pretrained model can leak labels."
+    ),
+    "icecube-neutrinos-in-deep-ice": "Its prepared files do not match MLE-bench's checksums.",
+    "jigsaw-toxic-comment-classification-challenge": _CROWDED,
+    "ranzcr-clip-catheter-line-classification": "Its sample submission lacks some of the competition's columns.",
+    "tabular-playground-series-dec-2021": _CROWDED,
+    "tabular-playground-series-may-2022": _CROWDED,
+    "tensorflow-speech-recognition-challenge": (
+        "Its test set has far more labels than the competition's, and shares speakers with the training set."
+    ),
+}
+"""The other faults that their README lists, and that of dog-breed, from their issue tracker. No digest covers these."""
 
 PREPARED_WITH_TENSORFLOW = ("cassava-leaf-disease-classification", "siim-isic-melanoma-classification")
