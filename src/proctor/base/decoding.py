@@ -1,0 +1,47 @@
+"""Turning bytes into text. charset-normalizer ranks the encodings of whatever is not UTF-8."""
+
+import codecs
+import math
+import re
+from dataclasses import dataclass
+
+WESTERN = "cp1252"
+
+_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+# What Windows and spreadsheets save, with the commoner first.
+_ENCODINGS = [
+    *(*_WIDE, WESTERN, "cp1251", "gb18030", "cp932", "cp949", "cp1250", "cp1254"),
+    *("cp950", "cp1253", "cp1255", "cp1256", "cp1257", "cp874", "mac_roman"),
+]
+# The library looks at a few short stretches, so the middle of each run of ASCII is cut out for it.
+_FILLER = rb"(?<=[\t-~]{4})(?:[\t-~]{64}|[\t-~]{4})(?=[\t-~]{4})"
+
+
+@dataclass(frozen=True)
+class Decoded:
+    encoding: str
+    text: str
+
+    @property
+    def is_guessed(self) -> bool:
+        """Whether the encoding is a code page, which the bytes alone can never prove."""
+        return not self.encoding.startswith("utf")
+
+
+def decodings(data: bytes) -> list[Decoded]:
+    """Each encoding that the bytes could have, with an excerpt as it reads in that one. The likeliest is first."""
+    from charset_normalizer import from_bytes
+
+    excerpt, impossible = re.sub(_FILLER, b"", data), [] if b"\0" in data else _WIDE
+    matches = from_bytes(excerpt, cp_isolation=_ENCODINGS, cp_exclusion=impossible, threshold=math.inf)
+    ranked = [(matches[0] < each, min(map(_ENCODINGS.index, each.could_be_from_charset)), each) for each in matches]
+    return [Decoded(_ENCODINGS[at], str(each)) for _, at, each in sorted(ranked, key=lambda rank: rank[:2])]
+
+
+def decode(data: bytes) -> Decoded:
+    """The text of a file, or of its first part, as any editor may have saved it. Never raises."""
+    try:
+        return Decoded("utf_8", codecs.getincrementaldecoder("utf-8-sig")().decode(data))
+    except UnicodeDecodeError:
+        encoding = next((each.encoding for each in decodings(data)), WESTERN)
+        return Decoded(encoding, data.decode(encoding, "replace"))
