@@ -1,5 +1,6 @@
 """Reading a folder that sandboxed code wrote: no link is followed, and only plain files are opened."""
 
+import errno
 import hashlib
 import math
 import os
@@ -9,12 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from proctor.base.caps import LEAST_FILE_SIZE, MAX_DEPTH, MAX_PATH
 from proctor.base.units import format_size
 
-MAX_DEPTH = 64
-_MAX_PATH = 1024
-_BLOCK = 4096
 _SMALL = 2**20
+_SOURCE_CODE = (".py", ".sh", ".ipynb", ".R", ".md")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,15 @@ class Entry:
     @property
     def too_deep(self) -> bool:
         return self.path.count("/") >= MAX_DEPTH
+
+    @property
+    def shown(self) -> str:
+        """Its path as a record can hold it. An entry whose path is any other cannot be copied."""
+        return os.fsencode(self.path)[:MAX_PATH].decode(errors="replace")
+
+
+class UnreadableError(OSError):
+    """A file that was listed cannot be opened: it has gone or changed since, or it is another user's."""
 
 
 def describe_kind(mode: int) -> str:
@@ -94,7 +103,7 @@ def space_used(folder: Path) -> float:
     for entry in walk(folder):
         if entry.too_deep:
             return math.inf
-        total += _BLOCK if entry.info.st_ino in linked else max(_BLOCK, entry.info.st_blocks * 512)
+        total += LEAST_FILE_SIZE if entry.info.st_ino in linked else max(LEAST_FILE_SIZE, entry.info.st_blocks * 512)
         if entry.info.st_nlink > 1:
             linked.add(entry.info.st_ino)
     return total
@@ -120,38 +129,56 @@ def copy_plain_files(
     """Copies the plain files that fit. Of a file's mode, only whether it can be run is kept."""
     copied = Copied()
     target.mkdir(exist_ok=True)
-    # Where not all may fit, small files go first: a model's weights must not push out the code that made it.
-    passes = [(0, _SMALL), (_SMALL, math.inf)] if _SMALL < max_size < math.inf else [(0, math.inf)]
-    for entry in (each for low, high in passes for each in walk(source, skip) if low <= each.info.st_size < high):
+    entries = walk(source, skip)
+    if _SMALL < max_size < math.inf:  # not all may fit
+        entries = (entry for turn in range(3) for entry in walk(source, skip) if _turn(entry) == turn)
+    for entry in entries:
         if stat.S_ISDIR(entry.info.st_mode) and not entry.too_deep:
             continue
-        shown = os.fsencode(entry.path).decode(errors="replace")
-        if entry.too_deep or len(os.fsencode(entry.path)) > _MAX_PATH or shown != entry.path:
-            copied.left_out[shown[:_MAX_PATH]] = "its path is too long or not UTF-8"
+        path, size = entry.shown, entry.info.st_size
+        if entry.too_deep or path != entry.path:
+            copied.left_out[path] = "its path is too long or not UTF-8"
         elif not stat.S_ISREG(entry.info.st_mode):
-            copied.left_out[shown] = f"it is {describe_kind(entry.info.st_mode)}, not a plain file"
-        elif copied.size + entry.info.st_size > max_size:
-            copied.left_out[shown] = f"at {format_size(entry.info.st_size)} it is past the size limit"
+            copied.left_out[path] = f"it is {describe_kind(entry.info.st_mode)}, not a plain file"
+        elif copied.size + size > max_size:
+            copied.left_out[path] = f"at {format_size(size)} it is past the size limit of {format_size(max_size)}"
         elif len(copied.hashes) >= max_files:
-            copied.left_out[shown] = f"it and all after it are past the limit of {max_files:,} files"
+            copied.left_out[path] = f"it and all after it are past the limit of {max_files:,} files"
             break
         else:
-            copied.hashes[shown] = copy_file(entry, target / entry.path)
-            copied.size += entry.info.st_size
+            try:
+                copied.hashes[path] = copy_file(entry, target / path)
+                copied.size += size
+            except UnreadableError as error:
+                copied.left_out[path] = f"it cannot be read ({error.strerror})"
     return copied
+
+
+def _turn(entry: Entry) -> int:
+    """Source code goes first, then other small files, so that neither a cache nor weights push out the code."""
+    if entry.info.st_size >= _SMALL:
+        return 2
+    return 0 if entry.name.endswith(_SOURCE_CODE) else 1
 
 
 def copy_file(entry: Entry, target: Path) -> str:
     """Copies a plain file, at most as long as it was when it was found, and returns its hash."""
-    with suppress(FileExistsError):
-        target.parent.mkdir(parents=True)
+    try:
+        source = os.fdopen(_open(entry.name, entry.parent, 0), "rb")
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ELOOP, errno.EISDIR, errno.EACCES, errno.EPERM):
+            raise  # a fault of the machine
+        raise UnreadableError(error.errno, error.strerror, entry.path) from None
     digest = hashlib.sha256()
     left = entry.info.st_size
-    with os.fdopen(_open(entry.name, entry.parent, 0), "rb") as source, target.open("wb") as copy:
-        while left and (block := source.read(min(left, 2**20))):
-            copy.write(block)
-            digest.update(block)
-            left -= len(block)
+    with source:
+        with suppress(FileExistsError):
+            target.parent.mkdir(parents=True)
+        with target.open("wb") as copy:
+            while left and (block := source.read(min(left, 2**20))):
+                copy.write(block)
+                digest.update(block)
+                left -= len(block)
     if entry.info.st_mode & stat.S_IXUSR:
         target.chmod(0o755)
     return digest.hexdigest()

@@ -1,14 +1,18 @@
-"""Taking what an agent left out of its sandbox's folder: plain files only, up to a size."""
+"""Taking what an agent left out of its sandbox's folder: first what is graded, then as much of the rest as fits."""
 
 import itertools
 import stat
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from proctor.base.caps import MAX_FILES, MAX_SIZE
 from proctor.base.files import hash_file, is_by_product
-from proctor.base.untrusted import copy_plain_files, describe_kind, walk
-from proctor.tasks.upstream.config import Provenance, Upstream
+from proctor.base.untrusted import Copied, copy_plain_files, describe_kind, walk
+from proctor.grading.whole_folder import LINKS, NOT_WHOLE, WholeCopy, copy_whole
+from proctor.tasks.task import Task
+from proctor.tasks.upstream.config import Beside, Provenance, Upstream
+from proctor.tasks.upstream.research_facts import results_folder
 from proctor.tasks.upstream.research_folder import INCOMPLETE, ResultsFolder
 
 SUBMISSION = "submission/submission.csv"
@@ -16,9 +20,8 @@ CODE = "code"
 CONSOLE_LOG = "logs/console.log"
 FOLDERS = ("submission", CODE, "logs")
 
-MAX_SIZE = 100 * 2**20
-MAX_FILES = 10_000
-"""For each folder, beside the graded file."""
+_MARKS = {f"{CODE}/{name}" for name in (LINKS, NOT_WHOLE, INCOMPLETE)}
+"""The harness writes these, and takes nothing of the agent's under their names."""
 
 
 @dataclass
@@ -28,10 +31,133 @@ class Collected:
     left_out: dict[str, str] = field(default_factory=dict)
     """Why, by path."""
 
+    def add(self, copied: Copied | WholeCopy, folder: str = "") -> None:
+        """`folder` is the one in the home from which they were copied."""
+        prefix = f"{folder}/" if folder else ""
+        self.hashes |= {prefix + path: digest for path, digest in copied.hashes.items()}
+        self.left_out |= {prefix + path: why for path, why in copied.left_out.items()}
+
 
 def graded_file(upstream: Upstream | Provenance | None) -> str:
     """Its path in a sandbox's home, and in an attempt's folder. Some upstream tasks take no table."""
     return f"submission/{upstream.file}" if upstream else SUBMISSION
+
+
+def grades_code(task: Task) -> bool:
+    return task.is_program or bool(task.config.checks)
+
+
+def collect_work(
+    task: Task, home: Path, attempt: Path, size_limit: int, *, only_graded: bool = False, aside: Path | None = None
+) -> Collected:
+    """Copies from a sandbox's home, in which nothing runs any more, to the attempt's folder.
+
+    With `only_graded` the run keeps the graded file alone, and the code that is to be graded goes to `aside`.
+    """
+    if only_graded:
+        if aside:
+            _collect_code(task, home, aside)
+        return _collect_file(task, home, attempt, size_limit)
+    collected = collect_graded(task, home, attempt, size_limit)
+
+    def is_settled(path: str) -> bool:
+        is_never_kept = is_by_product(path) or path.endswith("/.venv") or path in _MARKS
+        return is_never_kept or path in collected.hashes or path in collected.left_out
+
+    for folder in FOLDERS:
+        if folder != CODE or task.reads_logs or not task.is_program:
+            skip = all_but([folder], is_settled)
+            collected.add(copy_plain_files(home, attempt, max_size=MAX_SIZE, max_files=MAX_FILES, skip=skip))
+    return collected
+
+
+def collect_graded(task: Task, home: Path, target: Path, size_limit: int) -> Collected:
+    """Copies all that grading reads, and no more. Each part has limits of its own, so that nothing crowds it out.
+
+    A run grades this copy, and the validator checks one.
+    """
+    collected = _collect_file(task, home, target, size_limit)
+    (target / CODE).mkdir(exist_ok=True)
+    if (upstream := task.config.upstream) and upstream.beside:
+        collected.add(copy_beside(upstream.beside, home / "submission", target / "submission"), "submission")
+    if results := results_folder(task):
+        collected.add(_collect_results(results, home / CODE, target / CODE), CODE)
+    elif grades_code(task):
+        collected.add(_collect_code(task, home, target / CODE), CODE)
+    return collected
+
+
+def misplaced(task: Task, home: Path) -> dict[str, str]:
+    """Why, by path, one of the agent's folders or the graded file is not of the kind that is collected."""
+    found, graded = {}, graded_file(task.config.upstream)
+    for entry in walk(home, skip=lambda path: path not in (*FOLDERS, graded, CONSOLE_LOG)):
+        is_right, wanted = (stat.S_ISDIR, "a folder") if entry.path in FOLDERS else (stat.S_ISREG, "a plain file")
+        if entry.path == CONSOLE_LOG:
+            found[entry.path] = "the harness keeps the agent's output under that name"
+        elif not is_right(entry.info.st_mode):
+            found[entry.path] = f"it is {describe_kind(entry.info.st_mode)}, not {wanted}"
+    return found
+
+
+def why_unread(task: Task, left_out: dict[str, str]) -> str | None:
+    """Why a file without which there is no score was not collected, though the agent left something there."""
+    upstream = task.config.upstream
+    beside = upstream.beside.required if upstream and upstream.beside else []
+    for path in ("submission", graded_file(upstream), *(f"submission/{name}" for name in beside)):
+        if path in left_out:
+            return f"/home/{path} was not read: {left_out[path]}."
+    return None
+
+
+def copy_beside(beside: Beside, source: Path, target: Path) -> Copied:
+    """Copies what an upstream grader reads beside its table. Of a folder it asks only whether that holds a file."""
+    copied = copy_plain_files(source, target, max_size=MAX_SIZE, skip=all_but(beside.required))
+    for name in beside.optional:
+        first = copy_plain_files(source, target, max_size=MAX_SIZE, max_files=1, skip=all_but([name]))
+        copied.hashes |= first.hashes
+        copied.left_out |= {} if first.hashes else first.left_out
+    return copied
+
+
+def all_but(names: Iterable[str], also: Callable[[str], bool] = is_by_product) -> Callable[[str], bool]:
+    """Skips a path unless it is one of them, lies in one, or holds one; and skips whatever `also` does."""
+    wanted = [f"{PurePosixPath(name)}/" for name in names]
+    return lambda path: also(path) or not any(f"{path}/".startswith(x) or x.startswith(f"{path}/") for x in wanted)
+
+
+def _collect_file(task: Task, home: Path, target: Path, size_limit: int) -> Collected:
+    collected = Collected(left_out=misplaced(task, home))
+    skip = all_but([graded_file(task.config.upstream)], collected.left_out.__contains__)
+    collected.add(copy_plain_files(home, target, max_size=size_limit, skip=skip))
+    return collected
+
+
+def _collect_code(task: Task, home: Path, target: Path) -> WholeCopy:
+    copy = copy_whole(task, home / CODE, target, in_sandbox=True)
+    if reason := misplaced(task, home).get(CODE):
+        copy.problem = f"/home/{CODE} was not read: {reason}."
+    if copy.problem:
+        copy.hashes[NOT_WHOLE] = _mark(target / NOT_WHOLE, copy.problem)
+    return copy
+
+
+def _collect_results(results: ResultsFolder, code: Path, target: Path) -> Copied:
+    found = (entry.path for entry in results.entries(code) if results.is_read(entry))
+    read = list(itertools.islice(found, MAX_FILES + 1))
+    wanted = {*read, *(str(folder) for path in read for folder in PurePosixPath(path).parents)}
+    wanted |= {entry.path for entry in results.entries(code) if stat.S_ISLNK(entry.info.st_mode)}  # to be named
+    copied = copy_plain_files(
+        code, target, max_size=MAX_SIZE, max_files=MAX_FILES, skip=lambda path: path not in wanted
+    )
+    if not all(path in copied.hashes for path in read):
+        reason = "Proctor could not keep all the result files that the agent left, so the rest are not graded."
+        copied.hashes[INCOMPLETE] = _mark(target / INCOMPLETE, reason)
+    return copied
+
+
+def _mark(file: Path, reason: str) -> str:
+    file.write_text(f"{reason}\n", encoding="utf-8")
+    return hash_file(file)
 
 
 def collect(

@@ -9,7 +9,7 @@ from polars.exceptions import PanicException
 from proctor.base.errors import ProctorError, explain
 from proctor.base.files import files_in, hash_file
 from proctor.base.text import first_few, quoted
-from proctor.grading.collection import CODE, graded_file
+from proctor.grading.collection import CODE, graded_file, grades_code, why_unread
 from proctor.grading.grader import grade_table
 from proctor.grading.placing import unscored
 from proctor.grading.submissions import grade_submission, with_skills
@@ -86,10 +86,6 @@ def conclude(
     )
 
 
-def grades_code(task: Task) -> bool:
-    return task.is_program or bool(task.config.checks)
-
-
 def grade_work(
     task: Task, data: TaskData, work: Work, sandbox: Sandbox, should_stop: Callable[[], bool], jobs: int | None
 ) -> tuple[Grade, list[Snapshot]]:
@@ -106,7 +102,12 @@ def grade_work(
     if task.is_program:
         grade = _guarded(task, lambda: grade_submission(task, data, work.code, sandbox, should_stop, jobs=jobs))
     else:
-        grade = graded(work.submission, work.digest) if work.digest else _without_file(task, work)
+        if problem := why_unread(task, work.left_out):
+            grade = unscored(task, "invalid", problem)
+        elif work.digest:
+            grade = graded(work.submission, work.digest)
+        else:
+            grade = unscored(task, "missing", f"The agent wrote no /home/{work.submission}.")
         grade = with_skills(grade, task, data, work.code, sandbox, should_stop)
     if dropped := [quoted(path, 80) for path in work.left_out if path != work.submission]:
         grade = grade.model_copy(update={"notes": [*grade.notes, f"Not kept with the run: {first_few(dropped)}."]})
@@ -118,13 +119,6 @@ def grade_work(
 
 def _hashes(base: Path, folder: Path) -> dict[str, str]:
     return {file.relative_to(base).as_posix(): hash_file(file) for file in files_in(folder)}
-
-
-def _without_file(task: Task, work: Work) -> Grade:
-    for path in (work.submission, "submission"):
-        if reason := work.left_out.get(path):
-            return unscored(task, "invalid", f"/home/{path} was not read: {reason}.")
-    return unscored(task, "missing", f"The agent wrote no /home/{work.submission}.")
 
 
 def _require_unchanged(path: Path, is_unchanged: bool) -> None:

@@ -5,14 +5,13 @@ gives their grader clean tables, and code that it reads as text. So nothing subm
 """
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from proctor.base.files import open_to_others
 from proctor.base.text import printable
 from proctor.base.untrusted import copy_plain_files
-from proctor.grading.collection import MAX_SIZE
+from proctor.grading.collection import all_but, copy_beside
 from proctor.grading.placing import unscored
 from proctor.grading.upstream.batch import grade_of
 from proctor.grading.upstream.stages import GRADING_TIME, READING_TIME, Stages, figures, invalid
@@ -65,7 +64,7 @@ class FolderGrading(Stages):
             return unscored(self.task, validation.status, *validation.problems)
         upstream, tables = upstream_of(self.task), Tables(self.work / "tables")
         texts = [*self._beside.code, *self._beside.optional]
-        copy_plain_files(self.work / "submitted", tables.folder / "texts", skip=_all_but(texts))
+        copy_plain_files(self.work / "submitted", tables.folder / "texts", skip=all_but(texts))
         request = {
             "tables": {name: tables.request(self.task, self.data, each) for name, each in self._tables.items()},
             "arguments": json.loads(upstream.grader_settings or "{}"),
@@ -82,16 +81,13 @@ class FolderGrading(Stages):
 
     def _copy(self, folder: Path) -> list[str]:
         """Gives what is wrong with the files that must be there."""
-        required, target = self._beside.required, self.work / "submitted"
-        copied = copy_plain_files(folder, target, max_size=MAX_SIZE, skip=_all_but(required))
-        for name in self._beside.optional:
-            copy_plain_files(folder, target, max_size=MAX_SIZE, max_files=1, skip=_all_but([name]))
-        open_to_others(target)
+        copied = copy_beside(self._beside, folder, self.work / "submitted")
+        open_to_others(self.work / "submitted")
         return [
             f"{name} was not read: {copied.left_out[name]}."
             if name in copied.left_out
             else f"There is no {name} beside {TABLE_FILE}."
-            for name in required
+            for name in self._beside.required
             if name not in copied.hashes
         ]
 
@@ -111,9 +107,3 @@ class FolderGrading(Stages):
             case {"error": str(problem)}:
                 return Validation(status="grader_error", problems=[printable(problem[:1000])])
         return invalid("The two models have the same hyperparameters, as far as their grader can tell.")
-
-
-def _all_but(names: list[str]) -> Callable[[str], bool]:
-    """Skips a path unless it is one of them, lies in one, or holds one."""
-    wanted = list(map(PurePosixPath, names))
-    return lambda path: not any(each.is_relative_to(path) or each in PurePosixPath(path).parents for each in wanted)

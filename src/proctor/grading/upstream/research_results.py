@@ -5,10 +5,10 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from proctor.base.caps import MAX_FILES, MAX_SIZE
 from proctor.base.text import first_few, quoted
 from proctor.base.units import format_size
-from proctor.base.untrusted import copy_file
-from proctor.grading.collection import MAX_FILES, MAX_SIZE
+from proctor.base.untrusted import UnreadableError, copy_file
 from proctor.tasks.upstream.research_facts import Facts
 from proctor.tasks.upstream.research_folder import INCOMPLETE
 
@@ -48,7 +48,7 @@ def copy_results(facts: Facts, source: Path, target: Path) -> Results:
             break
         try:
             copy_file(entry, copy)
-        except (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        except (UnreadableError, FileExistsError, IsADirectoryError, NotADirectoryError):
             results.problem = f"{quoted(entry.path, 80)} vanished, or has the name of another run's folder."
             break
     results.notes = [f"Links are not followed: {first_few(links)}."] if links else []

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from proctor.base.caps import FILE_GRADING_TIME, FILE_READING_TIME
 from proctor.base.files import open_to_others
 from proctor.base.text import printable
 from proctor.grading.verdicts import Validation
@@ -18,7 +19,7 @@ from proctor.tasks.upstream.calling import run_caller
 from proctor.tasks.upstream.config import ENVIRONMENT
 from proctor.tasks.upstream.data import is_closed_to_sandbox
 
-READING_TIME, GRADING_TIME = 600.0, 3600.0
+READING_TIME, GRADING_TIME = FILE_READING_TIME, FILE_GRADING_TIME
 
 
 @dataclass(frozen=True)
