@@ -15,6 +15,7 @@ from proctor.authoring.papers.filtering import Filters, verdict_on
 from proctor.authoring.papers.lookup import LookUp
 from proctor.base.errors import ProctorError
 from proctor.gateway.models import choose_model
+from proctor.gateway.searches import SCHOLAR_PACE
 from support.commands import proctor
 from support.papers import ANSWER, PAPER, TITLE, answer, card, pdf_bytes
 from support.programs import write_files
@@ -65,7 +66,7 @@ def services(monkeypatch):
             monkeypatch.setenv(name, f"http://127.0.0.1:{server.server_port}")
         for name in ("SEMANTIC_SCHOLAR_API_KEY", "GITHUB_TOKEN"):
             monkeypatch.setenv(name, f"dummy-{name}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(SCHOLAR_PACE, "seconds", 0)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -204,10 +205,10 @@ def test_a_look_up_fills_in_what_the_users_table_does_not(provide, services):
     assert (parse_qs(url.query)["query"], headers["x-api-key"]) == ([TITLE], "dummy-SEMANTIC_SCHOLAR_API_KEY")
 
 
-def test_a_look_up_waits_when_told_and_follows_a_renamed_repository_without_the_key(services):
+def test_a_look_up_waits_when_told_and_follows_a_redirect_to_another_host_without_the_key(services):
     services.answers[MATCH].insert(0, (429, {}, {"Retry-After": "0"}))
     services.answers["/repositories/1"] = services.answers[REPOSITORY]
-    services.answers[REPOSITORY] = [(301, {}, {"Location": "/repositories/1"})]
+    services.answers[REPOSITORY] = [(301, {}, {"Location": f"http://localhost:{services.server_port}/repositories/1"})]
     made = LookUp().applied_to(card())
     assert (made.citations, made.stars, made.code_is_public) == (41, 77, True)
     assert [headers["Authorization"] for _, headers in services.asked] == [

@@ -1,14 +1,26 @@
-"""Exa's and Semantic Scholar's APIs: what is asked of them, and how their answers are read."""
+"""Exa's and Semantic Scholar's APIs: what is asked of them, how often, and how their answers are read."""
 
+import asyncio
+import itertools
 import re
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from urllib.parse import quote, urlencode
 
+import aiohttp
+
+from proctor.base.http import Answer, Pace, Request, send
+from proctor.gateway.faults import patience, pause_before_retry
+from proctor.gateway.network import SERVICES, Service
 from proctor.gateway.wire import Json
 
+SCHOLAR_PACE = Pace(1.1)
+"""Semantic Scholar allows a key one request a second. The rest is for the network's jitter."""
+
+_PAUSES = (1.0, 3.0)
 _TEXT_LENGTH = 2000
 _WEB_RESULTS = 10
 _FIELDS = "title,abstract,url,year,publicationDate,externalIds,openAccessPdf"
@@ -46,6 +58,37 @@ class Search:
     """Those of the thing that is asked about."""
 
 
+async def ask_service(
+    session: aiohttp.ClientSession, service: Service, path: str, body: Json | None = None, *, patient: bool = False
+) -> Answer:
+    """Sends a request with the host's key and at the service's pace, as `ask` does."""
+    request = Request(service.base_url + path, {"x-api-key": service.key} if service.key else {}, body)
+    return await ask(session, request, SCHOLAR_PACE if service == SERVICES["papers"] else None, patient=patient)
+
+
+async def ask(
+    session: aiohttp.ClientSession, request: Request, pace: Pace | None = None, *, patient: bool = False
+) -> Answer:
+    """Sends a request until the service answers it, and returns the last answer.
+
+    A service that says 429 is waited for as long as PROCTOR_PATIENCE allows. One that fails or cannot be reached
+    gets three tries, unless the caller is `patient` with that too.
+    """
+    pauses, failures, deadline = iter(_PAUSES), itertools.count(1), time.monotonic() + patience()
+    while True:
+        if pace:
+            await pace.wait()
+        answer = await send(session, request)
+        has_failed = answer.status is None or answer.status >= 500
+        if answer.status == 429 or (has_failed and patient):
+            pause = pause_before_retry(next(failures), answer.headers)
+            if time.monotonic() + pause > deadline:
+                return answer
+        elif not has_failed or (pause := next(pauses, -1)) < 0:
+            return answer
+        await asyncio.sleep(pause)
+
+
 def web_search(query: str, cutoff: date | None, excluded: Sequence[str]) -> Search:
     # With maxAgeHours at -1 no page is fetched anew, which would show it as it is today.
     contents = {"text": {"maxCharacters": _TEXT_LENGTH}, "maxAgeHours": -1}
@@ -59,7 +102,7 @@ def web_search(query: str, cutoff: date | None, excluded: Sequence[str]) -> Sear
 
 def paper_search(query: str, cutoff: date | None) -> Search:
     def read(answer: Json) -> list[Found]:
-        return [] if answer.get("total") == 0 else [_paper(paper) for paper in _objects(answer.get("data"))]
+        return [_paper(paper) for paper in _data(answer)]
 
     # Its search finds nothing for a word with a hyphen.
     return Search(f"/graph/v1/paper/search?{_parameters(cutoff, 20, query=query.replace('-', ' '))}", read, 10)
@@ -69,7 +112,7 @@ def paper_citations(paper_id: str, cutoff: date | None) -> Search:
     """Raises ValueError unless `paper_id` is one: it becomes part of a path that is sent with the host's key."""
 
     def read(answer: Json) -> list[Found]:
-        citing = [citation.get("citingPaper") for citation in _objects(answer.get("data"))]
+        citing = [citation.get("citingPaper") for citation in _data(answer)]
         return [_paper(paper) for paper in _objects(citing)]
 
     if not _PAPER_ID.fullmatch(paper_id) or {".", ".."} & set(paper_id.split("/")):
@@ -106,6 +149,12 @@ def _paper(paper: Json) -> Found:
 
 def _pages(kind: str, value: str) -> list[str]:
     return [page.format(value) for page in _PAGES.get(kind.lower(), ())]
+
+
+def _data(answer: Json) -> list[Json]:
+    """Where Semantic Scholar has nothing to list, `data` is null, or left out beside a `total` of 0."""
+    is_empty = answer.get("data") is None and ("data" in answer or answer.get("total") == 0)
+    return [] if is_empty else _objects(answer.get("data"))
 
 
 def _objects(value: object) -> list[Json]:

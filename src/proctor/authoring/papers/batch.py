@@ -97,6 +97,8 @@ def write_cards(
             outcomes = [result_of(future) for future in [pool.submit(work, job) for job in _plan(papers, out)]]
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+            if services:
+                services.stop.set()
     if client.fatal_fault:
         raise ProctorError(f"{client.fatal_fault} The cards written so far are kept, and the same command goes on.")
     return Batch(outcomes, [warning for each in (table, services) if each for warning in each.warnings])

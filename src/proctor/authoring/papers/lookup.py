@@ -1,70 +1,58 @@
 """Asking Semantic Scholar for a paper's citations, and GitHub for its repository's stars."""
 
+import asyncio
 import json
 import os
 import threading
-import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from http.client import HTTPException
-from urllib.error import HTTPError
 from urllib.parse import urlencode
-from urllib.request import Request, urlopen
+
+import aiohttp
 
 from proctor.authoring.papers.card import Card
 from proctor.authoring.papers.dates import earlier, plain_date
 from proctor.authoring.papers.matching import folded, github_repository
+from proctor.base.http import Answer, Request
 from proctor.gateway.network import SERVICES
+from proctor.gateway.searches import ask, ask_service
 from proctor.gateway.wire import Json
-
-_PAUSES = (1.0, 3.0)
-_MAX_PAUSE = 10
-_TIMEOUT = 15
-_MAX_ANSWER = 2**22
 
 
 @dataclass
 class _Service:
     name: str
-    base_url: str
     key_variable: str
-    key_header: dict[str, str]
+    ask: Callable[[aiohttp.ClientSession, str], Awaitable[Answer]]
+    """Takes a path."""
+    stop: threading.Event
     problem: str | None = None
     """Why it is no longer asked."""
 
     def get(self, path: str) -> Json | None:
         """Empty if it knows no such thing, and None if it did not tell."""
-        for pause in (*_PAUSES, None):
-            if self.problem:
-                break
-            status, wait, answer = self._send(path)
-            if status in (400, 404, 410, 451):
-                return {}
-            if answer is not None:
-                return answer
-            if pause is not None and (status is None or status == 429 or status >= 500):
-                time.sleep(min(float(wait), _MAX_PAUSE) if wait.isdecimal() else pause)
-            else:
-                self.problem = f"{self.name} {self._explain(status)} The same command fills in what is missing."
+        if self.problem:
+            return None
+        if not (answer := asyncio.run(self._answer(path))):
+            raise CancelledError
+        if answer.status in (400, 404, 410, 451):
+            return {}
+        with suppress(ValueError, RecursionError):
+            if answer.status == 200 and isinstance(found := json.loads(answer.body), dict) and found:
+                return found
+        self.problem = f"{self.name} {self._explain(answer.status)} The same command fills in what is missing."
         return None
 
-    def _send(self, path: str) -> tuple[int | None, str, Json | None]:
-        try:
-            request = Request(self.base_url + path, headers={"User-Agent": "proctor", "Accept": "application/json"})
-            for name, value in self.key_header.items():
-                request.add_unredirected_header(name, value)  # a renamed repository redirects; the key must not follow
-            with urlopen(request, timeout=_TIMEOUT) as response:
-                body = response.read(_MAX_ANSWER)
-        except HTTPError as error:
-            with error:
-                return error.code, error.headers.get("Retry-After", ""), None
-        except (OSError, ValueError, HTTPException):
-            return None, "", None
-        with suppress(ValueError, RecursionError):
-            if isinstance(answer := json.loads(body), dict) and answer:
-                return 200, "", answer
-        return 200, "", None
+    async def _answer(self, path: str) -> Answer | None:
+        """None if it is stopped first."""
+        async with aiohttp.ClientSession() as session:
+            asking = asyncio.ensure_future(self.ask(session, path))
+            while not (asking.done() or self.stop.is_set()):
+                await asyncio.wait([asking], timeout=0.1)
+            return None if asking.cancel() else asking.result()
 
     def _explain(self, status: int | None) -> str:
         if status is None:
@@ -78,11 +66,11 @@ class LookUp:
     """One request at a time, as both services ask. A failure leaves a card as it was."""
 
     def __init__(self) -> None:
-        papers, token = SERVICES["papers"], os.environ.get("GITHUB_TOKEN", "").strip()
-        github = (os.environ.get("GITHUB_API_URL", "").strip() or "https://api.github.com").rstrip("/")
-        key = {"x-api-key": papers.key} if papers.key else {}
-        self._scholar = _Service(papers.name, papers.base_url, f"{papers.prefix}_API_KEY", key)
-        self._github = _Service("GitHub", github, "GITHUB_TOKEN", {"Authorization": f"Bearer {token}"} if token else {})
+        self.stop = threading.Event()
+        """Ends the wait for a service that is over its rate limit."""
+        papers = SERVICES["papers"]
+        self._scholar = _Service(papers.name, f"{papers.prefix}_API_KEY", _ask_scholar, self.stop)
+        self._github = _Service("GitHub", "GITHUB_TOKEN", _ask_github, self.stop)
         self._lock = threading.Lock()
 
     @property
@@ -125,6 +113,17 @@ class LookUp:
                 return card.with_facts(origin, stars=_count(found.get("stargazers_count")), code_is_public=True)
             closed += 1
         return card.with_facts(origin, code_is_public=False) if 0 < closed == len(card.code_links) else card
+
+
+async def _ask_scholar(session: aiohttp.ClientSession, path: str) -> Answer:
+    return await ask_service(session, SERVICES["papers"], path)
+
+
+async def _ask_github(session: aiohttp.ClientSession, path: str) -> Answer:
+    base_url = (os.environ.get("GITHUB_API_URL", "").strip() or "https://api.github.com").rstrip("/")
+    token = os.environ.get("GITHUB_TOKEN", "").strip()
+    headers = {"User-Agent": "proctor"} | ({"Authorization": f"Bearer {token}"} if token else {})
+    return await ask(session, Request(base_url + path, headers, follows_redirects=True))  # a renamed one redirects
 
 
 def _count(value: object) -> int | None:
