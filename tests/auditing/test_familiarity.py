@@ -88,7 +88,7 @@ def test_the_cache_serves_the_same_model_only_and_can_be_cleaned(server, measure
     assert [calls(), calls()] == [1, 0]
     server.model = "another"
     assert [calls(), calls()] == [1, 0]
-    clean(None, everything=True)
+    clean(None, replies=True)
     assert calls() == 1
 
 

@@ -92,9 +92,9 @@ def test_only_accepted_replies_are_cached_until_cleaned(provider, empty_home):
     (file,) = empty_home.glob("replies/*/*.json")
     file.write_text("{")
     assert not ask(cache_if=bool).cached
-    clean(None)
+    assert clean(None, everything=True).kept_replies
     assert ask(cache_if=bool).cached
-    clean(None, everything=True)
+    clean(None, replies=True)
     assert not ask(cache_if=bool).cached
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import proctor
+from proctor.base.scratch import scratch_root
 from support import commands
 from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE
 
@@ -127,7 +128,7 @@ def test_a_full_disk_under_the_run_is_an_infrastructure_fault(task, tmp_path):
 
 
 def test_a_full_disk_under_the_sandbox_is_not_the_agents_fault(task, home):
-    prefix = small_disk(home / "scratch", 8 * 2**20, then="true")
+    prefix = small_disk(scratch_root(), 8 * 2**20, then="true")
     script = f"{HAND_IN_SAMPLE}; [ $PROCTOR_SEED != 1 ] || head -c 20M /dev/zero > model"
     done = commands.proctor("run", task, "--command", script, "--seeds", 3, "--json", prefix=prefix)
     endings = [each["ended"] for each in done.json["attempts"]]

@@ -1,11 +1,12 @@
-"""Folders in PROCTOR_HOME that are built once, whole or not at all."""
+"""Folders that are built once, whole or not at all, even if several machines share the disk."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from proctor.base.files import remove_tree
-from proctor.base.progress import activity
+from proctor.base.locks import locked, signed_files
+from proctor.base.presence import ABANDONED_AFTER, last_touched
 
 
 def cached(folder: Path, build: Callable[[Path], None]) -> Path:
@@ -16,7 +17,11 @@ def cached(folder: Path, build: Callable[[Path], None]) -> Path:
         if not folder.is_dir():
             partial.mkdir()
             build(partial)
-            partial.rename(folder)
+            try:
+                partial.rename(folder)
+            except OSError:
+                if not folder.is_dir():  # or else another machine built it while this process was suspended
+                    raise
     return folder
 
 
@@ -29,19 +34,16 @@ def evict(folder: Path) -> None:
 
 @contextmanager
 def _building(folder: Path) -> Iterator[Path]:
-    from filelock import FileLock, Timeout
-
+    """Locks the folder, and gives a path beside it that no other process writes to, even if the lock lapses."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.with_name(f"{folder.name}.lock"))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        with activity(f"Waiting for another process to finish {folder.name}"):
-            lock.acquire()
-    partial = folder.with_name(f"{folder.name}.partial")
-    try:
-        remove_tree(partial)  # what a killed process left
-        yield partial
-    finally:
-        remove_tree(partial)
-        lock.release()
+    waiting, prefix = f"Waiting for another process to finish {folder.name}", f"{folder.name}.partial."
+    with locked(folder.with_name(f"{folder.name}.lock"), waiting) as holder:
+        for name, left in signed_files(folder.parent, prefix).items():
+            # Nothing keeps it fresh, so another machine's goes only once no build could still be at it.
+            if holder.machine.made(name) or holder.since - last_touched(left) > ABANDONED_AFTER:
+                remove_tree(left)  # what a killed process left
+        partial = folder.with_name(prefix + holder.name)
+        try:
+            yield partial
+        finally:
+            remove_tree(partial)

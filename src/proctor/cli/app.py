@@ -8,6 +8,7 @@ from proctor.cli import (
     auditing,
     authoring,
     catalog,
+    cleaning,
     comparing,
     contamination,
     creating,
@@ -74,7 +75,7 @@ for command in (
     catalog.tasks,
     catalog.agents,
     preparing.prepare,
-    machine.clean,
+    cleaning.clean,
     machine.doctor,
     exchange.export,
 ):

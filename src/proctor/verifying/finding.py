@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.base.errors import ProctorError, explain
-from proctor.base.home import proctor_home
+from proctor.base.scratch import scratch_root
 from proctor.base.text import first_few, quoted
 from proctor.grading.measuring.anchors import fresh_instance
 from proctor.runs.plan import Plan, PlannedTask
@@ -127,7 +127,7 @@ class Finder(Definitions):
 
 
 def _unpacked() -> Path:
-    return (proctor_home() / "scratch").resolve()
+    return scratch_root().resolve()
 
 
 def _loaded(load: Callable[[str], Task], name: str | Path) -> Task:

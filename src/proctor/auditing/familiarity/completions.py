@@ -17,6 +17,7 @@ from proctor.base.cache import cached
 from proctor.base.errors import ProctorError
 from proctor.base.files import hash_value
 from proctor.base.home import proctor_home
+from proctor.base.locks import locked
 from proctor.base.records import json_bytes
 from proctor.gateway.faults import blames_request, fatal_fault, is_passing, patience, pause_before_retry
 from proctor.gateway.models import ChosenModel
@@ -162,9 +163,12 @@ def _object_in(said: str) -> Json:
 
 @contextmanager
 def _cache() -> Iterator[sqlite3.Connection]:
-    """One file, since a document can take a thousand replies. `proctor clean --all` removes it."""
+    """One file, since a document can take a thousand replies. `proctor clean --replies` removes it."""
     folder = cached(proctor_home() / "replies" / "completions", lambda folder: None)
-    with closing(sqlite3.connect(folder / "replies.sqlite", timeout=30, isolation_level=None)) as cache:
+    with (
+        locked(folder / "replies.lock"),  # SQLite's own locks may stay on one client of a shared disk
+        closing(sqlite3.connect(folder / "replies.sqlite", timeout=30, isolation_level=None)) as cache,
+    ):
         cache.execute("PRAGMA synchronous = OFF")
         cache.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, value TEXT)")
         yield cache
