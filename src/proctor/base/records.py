@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
 
+from proctor.base.decoding import decode
 from proctor.base.errors import ProctorError
 from proctor.base.files import write_atomically
 from proctor.base.limits import MAX_NESTING, is_nested_over, read_limited, too_deep
@@ -120,19 +121,21 @@ def quotes_hint(refused: object) -> str:
     return "; write it without quotes" if is_quoted else ""
 
 
-def read_text(path: Path, max_size: int = _MAX_SETTINGS_SIZE, errors: str = "strict") -> str:
-    """A short text file, as any editor may have saved it."""
-    data = read_limited(path, max_size)
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors)
-    except UnicodeDecodeError:
-        raise ProctorError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def read_text(path: Path, max_size: int = _MAX_SETTINGS_SIZE) -> str:
+    """A short text file, as any editor may have saved it. Its encoding must be certain, since it holds settings."""
+    decoded = decode(read_limited(path, max_size))
+    if decoded.is_guessed:
+        raise ProctorError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return _with_unix_lines(decoded.text)
 
 
 def read_prose(path: Path) -> str:
-    """A description or the like. It may embed pictures, and a stray byte in it does no harm."""
-    return read_text(path, _MAX_PROSE_SIZE, "replace")
+    """A description or the like, in the likeliest encoding. It may embed pictures, and so be large."""
+    return _with_unix_lines(decode(read_limited(path, _MAX_PROSE_SIZE)).text)
+
+
+def _with_unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

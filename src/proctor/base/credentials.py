@@ -1,0 +1,89 @@
+"""Recognising credentials by their looks: in text, in variables and among file names."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import translate
+
+_ISSUED = {
+    b"hf_": rb"[A-Za-z0-9]{30,}",  # Hugging Face
+    b"sk-": rb"[\w-]{20,}",  # OpenAI, Anthropic, OpenRouter, DeepSeek
+    b"gsk_": rb"[A-Za-z0-9]{30,}",  # Groq
+    b"xai-": rb"[A-Za-z0-9]{30,}",
+    b"AIza": rb"[\w-]{35}",  # Google
+    b"ya29.": rb"[\w-]{30,}",
+    b"AKIA": rb"[A-Z0-9]{16}",  # AWS
+    b"ASIA": rb"[A-Z0-9]{16}",
+    b"ghp_": rb"[A-Za-z0-9]{30,}",  # GitHub
+    b"gho_": rb"[A-Za-z0-9]{30,}",
+    b"ghs_": rb"[A-Za-z0-9]{30,}",
+    b"github_pat_": rb"\w{30,}",
+    b"glpat-": rb"[\w-]{20,}",  # GitLab
+    b"xoxb-": rb"[\w-]{20,}",  # Slack
+    b"xoxp-": rb"[\w-]{20,}",
+    b"KGAT_": rb"[A-Za-z0-9]{20,}",  # Kaggle
+    b"wandb_v1_": rb"\w{30,}",
+    b"pypi-AgE": rb"[\w-]{30,}",
+    b"eyJ": rb"[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{10,}",  # a JSON web token
+}
+"""What follows each prefix in the tokens of well-known services."""
+
+_LABELS = b"token secret password passwd api_key apikey api-key access_key secret_key kaggle_key bearer basic".split()
+_ASSIGNED = rb"""[\\"'\]]{0,4}+(?: *+[:=] *+| ++)[\\"']{0,4}+([\w+/.-]{20,}+=*)"""
+"""What follows a label in `token = "..."`, `"token": "..."` or `--token ...`."""
+
+_ISSUED_PATTERNS = {prefix: re.compile(re.escape(prefix) + rest) for prefix, rest in _ISSUED.items()}
+_LABELLED_PATTERNS = {label: re.compile(label + _ASSIGNED) for label in _LABELS}
+_URL_PASSWORD = re.compile(rb"://[\w.%+-]*+:([\w.%+=~!#&^-]{2,}+)@[\w.\[-]{2}[\w.:-]{2}")
+_PRIVATE_KEY = re.compile(rb"PRIVATE KEY-----(?:\s|\\+[rn]){1,8}([A-Za-z0-9+/]{40}(?:[A-Za-z0-9+/=\s]|\\+[rn/])*)")
+_WITHIN_WORD = re.compile(rb"[A-Za-z0-9_+-]\Z")
+_AFTER_ESCAPE = re.compile(rb"(?:\\[nrt]|\\u[0-9a-f]{4}|%[0-9A-F]{2}|\[[\d;]*m)\Z")
+_RANDOM = re.compile(rb"[A-Za-z]\d.*?[A-Za-z]\d")
+_DUMMY = re.compile(r"(?i)dummy|placeholder|example|not.?needed|change.?me|^(?:none|empty|true|false|/.*|\d{0,7})$")
+_SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:PASS(?:WORD|WD|PHRASE)|SECRET|CREDENTIALS?|(?:API|ACCESS|PRIVATE)_?KEY)$")
+_MAYBE_SECRET_NAME = re.compile(r"(?i)PASSWORD|(?:^|_)(?:TOKEN|KEY|AUTH|PAT|PASS|PWD|SECRET|COOKIE|DSN|WEBHOOK)(?:$|_)")
+
+_FILES = """
+    .ssh .aws .azure .gnupg .kube .kaggle .huggingface .config/gcloud .config/gh .config/kaggle .docker/config.json
+    huggingface/token huggingface/stored_tokens .codex/auth.json .netrc _netrc .pypirc .npmrc .pgpass .s3cfg .boto
+    .git-credentials .vault-token .*_history kaggle.json *credentials.json client_secret*.json service?account*.json
+    secrets.toml secrets.yaml secrets.yml secrets.json id_rsa id_dsa id_ecdsa id_ed25519 *.env *.p12 *.pfx *.ppk *.jks
+"""
+_CREDENTIAL_FILE = re.compile("|".join(translate(f"*/{pattern}") for pattern in _FILES.split()))
+
+
+def find_credentials(text: bytes) -> Iterator[tuple[int, int]]:
+    """The start and end of each piece of the text that looks like a credential. Pieces may overlap."""
+    for prefix, pattern in _ISSUED_PATTERNS.items():
+        for match in pattern.finditer(text) if prefix in text else ():
+            before = text[max(0, match.start() - 12) : match.start()]
+            is_words = prefix == b"sk-" and not re.search(rb"[A-Za-z0-9]{16}", match[0])  # as in sk-learn-style-models
+            if not is_words and (not _WITHIN_WORD.search(before) or _AFTER_ESCAPE.search(before)):
+                yield match.span()
+    lowered = text.lower()
+    for label, pattern in _LABELLED_PATTERNS.items():
+        for match in pattern.finditer(lowered) if label in lowered else ():
+            if _is_random(text[match.start(1) : match.end(1)]):
+                yield match.span(1)
+    for pattern in (_URL_PASSWORD, _PRIVATE_KEY):
+        yield from (match.span(1) for match in pattern.finditer(text))
+
+
+def is_credential_variable(name: str, value: str) -> bool:
+    """Whether the variable's name or value says that it is secret. `SORT_KEY=date` and `API_KEY=dummy` are not."""
+    data = value.encode(errors="replace")
+    if any(find_credentials(data)):
+        return True
+    if _DUMMY.search(value):
+        return False
+    is_token = name.upper().endswith("TOKEN") and re.fullmatch(r"(?=.*\d|.{16})[\w+/=.:-]{8,}", value)
+    return bool(_SECRET_NAME.search(name) or is_token or (_MAYBE_SECRET_NAME.search(name) and _is_random(data)))
+
+
+def is_credential_file(path: str) -> bool:
+    """Whether a relative path names a file or folder in which a well-known tool keeps credentials."""
+    return bool(_CREDENTIAL_FILE.match(f"/{path}"))
+
+
+def _is_random(value: bytes) -> bool:
+    """Whether it has a long stretch of letters mixed with digits, as keys have and names and paths do not."""
+    return any(len(part) >= 16 and _RANDOM.search(part[:100]) for part in re.split(rb"[_./-]", value))
