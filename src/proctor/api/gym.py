@@ -46,6 +46,7 @@ class Gym:
         log_size: str | int | None = None,
         instance: str | None = None,
         env: Mapping[str, str] | None = None,
+        secrets: Sequence[str] = (),
         network: str = "none",
         allow: Sequence[str] = (),
         weights: Sequence[str] = (),

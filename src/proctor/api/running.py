@@ -47,6 +47,7 @@ def run(
     hint: bool = False,
     instance: str | None = None,
     env: Mapping[str, str] | None = None,
+    secrets: Sequence[str] = (),
     model: str | None = None,
     second_model: str | None = None,
     price: str | Sequence[float] | None = None,
@@ -111,9 +112,15 @@ def resume(
     jobs: int | None = None,
     executor: str | None = None,
     instance: str | None = None,
+    run_budget: float | None = None,
 ) -> Run:
-    """Runs the attempts of a run that have no result yet. One on a fresh instance needs its secret again."""
-    return resume_run(run.path if isinstance(run, Run) else run, jobs=jobs, secret=instance, executor_name=executor)
+    """Runs the attempts of a run that have no result yet.
+
+    A run on a fresh instance needs its secret again, and one with secrets their variables. `run_budget` replaces the
+    run's budget, and includes what it has spent already.
+    """
+    path = run.path if isinstance(run, Run) else run
+    return resume_run(path, jobs=jobs, secret=instance, executor_name=executor, run_budget=run_budget)
 
 
 @os_errors_explained()

@@ -1,33 +1,20 @@
 """The flags and arguments that commands share."""
 
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-Out = Annotated[Path | None, typer.Option(metavar="RUN", help="The run folder; by default a new one in ./runs.")]
-Time = Annotated[str | None, typer.Option(metavar="90s", help="Time limit of each attempt.")]
-Cores = Annotated[int | None, typer.Option(metavar="N", help="Cores that each attempt has to itself.")]
-Memory = Annotated[str | None, typer.Option(metavar="4GB", help="Memory limit of each attempt.")]
-Disk = Annotated[str | None, typer.Option(metavar="10GB", help="Disk limit of each attempt.")]
-Processes = Annotated[int | None, typer.Option(metavar="N", help="Limit on its processes and threads.")]
-LogSize = Annotated[str | None, typer.Option(metavar="64MB", help="Limit on its printed output.")]
-Instance = Annotated[
-    str | None, typer.Option(metavar="SECRET", help="Use the fresh instance that this secret makes of each task.")
-]
-Network = Annotated[str, typer.Option(metavar="MODE", help="none, allowlist or open.")]
-Allow = Annotated[list[str] | None, typer.Option(metavar="HOST", help="A host that an attempt may reach.")]
-Weights = Annotated[
-    list[str] | None, typer.Option(metavar="MODEL", help="Pretrained weights: a folder or a Hugging Face id.")
-]
-BaseImage = Annotated[str | None, typer.Option(metavar="IMAGE", help="The Docker image to build environments on.")]
-Image = Annotated[str | None, typer.Option("--image", metavar="IMAGE", help="A Docker image to run in as it is.")]
-Environment = Annotated[str | None, typer.Option(metavar="NAME", help="Another environment, such as deep-learning.")]
+from proctor.runs.options import OPTIONS, Options, flag
+
+Instance = Annotated[str | None, typer.Option(metavar="SECRET", help=OPTIONS["instance"].help)]
 Benchmark = Annotated[
     str | None, typer.Option(metavar="NAME", help="Whose competition ids are meant: mle-bench or timeseriesgym.")
 ]
 DataDir = Annotated[Path | None, typer.Option(metavar="DIR", help="Must be the one that `upstream add` was given.")]
-Gpus = Annotated[int, typer.Option(metavar="N", help="NVIDIA GPUs that each attempt has to itself.")]
 
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 RunOrArchive = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or a zip or tar archive of one.")]
@@ -40,3 +27,32 @@ TaskPlaces = Annotated[
     typer.Option("--task", metavar="TASK", help="Where one of the run's tasks is here. Can be repeated."),
 ]
 MaxSize = Annotated[str | None, typer.Option(metavar="10GB", help="The most that an archive may unpack to.")]
+
+
+def run_options(names: Iterable[str]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command a flag for each of these options of a run. It gets their values as keyword arguments."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = inspect.signature(command).parameters.values()
+        first = [each for each in own if each.kind == each.POSITIONAL_OR_KEYWORD]
+        last = [each for each in own if each.kind == each.KEYWORD_ONLY]
+        parameters = [*first, *map(_parameter, names), *last]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        return command
+
+    return decorate
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    declared, option = next(each for each in fields(Options) if each.name == name), OPTIONS[name]
+    kind: Any = declared.type
+    default = declared.default
+    if get_origin(kind) in (Sequence, Mapping):  # a flag that can be repeated
+        kind, default = list[str], None
+    elif get_args(kind):  # the first type of a union is the one that is typed in
+        kind = get_args(kind)[0]
+    described = typer.Option(*(option.flags or [flag(name)]), metavar=option.metavar, help=option.help)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind | None, described]
+    )

@@ -1,7 +1,7 @@
 """The command `shell`."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,41 +9,30 @@ from proctor.base.errors import ProctorError
 from proctor.base.progress import Listener, listening
 from proctor.base.text import printable
 from proctor.cli import flags
-from proctor.cli.common import OUR_FAULT, Json, SandboxName, handling, print_json, shown_path, tell
+from proctor.cli.common import OUR_FAULT, Json, handling, print_json, shown_path, tell
+from proctor.runs.options import Options
 
 _HOW_TO_LEAVE = "What you do here is recorded. Leave the shell (exit, or Ctrl-D) to be graded.\n"
+_LIMITS = ("time", "cores", "memory", "disk", "processes", "log_size")
+_GIVEN = ("secrets", "instance", "network", "allow", "weights")
+_MACHINE = ("sandbox", "base_image", "image", "environment", "gpus")
 
 
+@flags.run_options(["out", *_LIMITS, *_GIVEN, *_MACHINE])
 def shell(
     name: Annotated[str, typer.Argument(metavar="TASK", help="A task id or a task folder.")],
-    out: flags.Out = None,
-    time: flags.Time = None,
-    cores: flags.Cores = None,
-    memory: flags.Memory = None,
-    disk: flags.Disk = None,
-    processes: flags.Processes = None,
-    log_size: flags.LogSize = None,
-    instance: flags.Instance = None,
-    network: flags.Network = "none",
-    allow: flags.Allow = None,
-    weights: flags.Weights = None,
-    sandbox: SandboxName = None,
-    base_image: flags.BaseImage = None,
-    image: flags.Image = None,
-    environment: flags.Environment = None,
-    gpus: flags.Gpus = 0,
+    *,
     as_json: Json = False,
+    **given: Any,
 ) -> None:
     """Take a task yourself, in a shell.
 
     An agent's rules and limits apply. What you do is recorded, and graded when you leave it.
     Commands may also be piped in.
     """
-    given = dict(locals())
     with handling(as_json):
         from proctor.cli.results import print_run
         from proctor.cli.wording import describe_attempt
-        from proctor.runs.options import Options
         from proctor.runs.remote import RemoteAttempt, get_ready
         from proctor.runs.remote_terminal import attend
         from proctor.tasks.catalog import load_task

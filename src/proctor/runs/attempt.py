@@ -19,7 +19,7 @@ from proctor.runs.folder import RESULT, attempt_folder, begin_try, read_attempt
 from proctor.runs.history import used_by
 from proctor.runs.job import agent_job
 from proctor.runs.plan import Plan, PlannedTask
-from proctor.runs.result import UNFINISHED, Attempt, Ended
+from proctor.runs.result import UNFINISHED, Attempt, Ended, Result
 from proctor.runs.services import Services
 from proctor.runs.snapshots import Photographer
 from proctor.runs.workspace import discard_workspace, workspace
@@ -36,11 +36,12 @@ def run_attempt(context: Context, ready: ReadyTask, seed: int) -> Attempt:
     If the last try was stopped only after its agent had ended, that one is graded, and nothing runs again.
     """
     folder = attempt_folder(context.run, ready.task.id, seed)
+    masker = context.equipment.masker
     try:
         number = begin_try(folder) if needs_try(context.plan, ready.planned, folder) else None
         result = None
         with (
-            EventLog(folder / EVENTS, context.plan_digest) as events,
+            EventLog(folder / EVENTS, context.plan_digest, masker) as events,
             _faults_recorded(events),
             scratch() if context.plan.withholds_code(ready.planned) else nullcontext() as aside,
             lent_cores(context.plan.cores_for(ready.task.id)) as cores,
@@ -49,11 +50,11 @@ def run_attempt(context: Context, ready: ReadyTask, seed: int) -> Attempt:
             if number is None or _run(context, ready, seed, folder, events, number, aside, cores) not in UNFINISHED:
                 result = conclude(context, ready, folder, events, aside, len(cores))
         if result:
-            result.write(folder / RESULT)
+            Result.model_validate_json(masker.mask_json(result.model_dump_json().encode())).write(folder / RESULT)
             discard_workspace(context.plan, ready.task.id, seed)
     except Exception as error:
         # The disk may have had no room even for the cause.
-        fault = {"ended": "infrastructure", "detail": explain(error)}
+        fault = {"ended": "infrastructure", "detail": masker.mask_text(explain(error))}
         return read_attempt(context.run, ready.planned, seed).model_copy(update=fault)
     return read_attempt(context.run, ready.planned, seed)
 

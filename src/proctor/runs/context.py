@@ -2,13 +2,16 @@
 
 import threading
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from proctor.base.masking import Masker
 from proctor.gateway.access import Models
 from proctor.gateway.addresses import Address
-from proctor.gateway.budget import Meter
+from proctor.gateway.budget import Allowance, Meter
+from proctor.gateway.network import SERVICES
 from proctor.gateway.server import Gateway, Handler
 from proctor.gateway.wire import Recorder
 from proctor.grading.collection import MAX_SIZE
@@ -22,6 +25,8 @@ from proctor.tasks.task import Task, TaskData
 
 if TYPE_CHECKING:
     from proctor.gateway.telemetry import Telemetry
+
+_SHORTEST_REAL_KEY = 16
 
 Remote = Callable[[Recorder], Accept]
 """Lets a person or a program on the host act as the agent: it takes the connection that the sandbox makes."""
@@ -63,6 +68,16 @@ class Equipment:
     gpus: GpuPool
     image: str | None
     """The digest of the user's own."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The values of the agent's secret variables. They are held in memory alone."""
+
+    @cached_property
+    def masker(self) -> Masker:
+        """Masks the agent's secrets and the host's own keys."""
+        keys = [route.endpoint.key for route in (self.models.first, self.models.second)] if self.models else []
+        keys += [service.key for service in SERVICES.values()]
+        # The key of a local server is often a common word, which may stand in a prediction.
+        return Masker([*self.secrets.values(), *(key for key in keys if len(key) >= _SHORTEST_REAL_KEY)])
 
     def image_for(self, environment: Environment) -> str | None:
         return self.image or self.sandbox.image(environment, self.agent_environment)
@@ -92,3 +107,5 @@ class Context:
     remote: Remote | None
     stand_in: StandIn | None = None
     node: Node | None = None
+    run_dollars: Allowance = field(default_factory=Allowance)
+    """The run's budget, and what has been spent of it."""

@@ -15,11 +15,11 @@ from proctor.base.progress import activity, announce
 from proctor.base.scratch import scratch, sweep_scratch
 from proctor.base.threads import in_threads
 from proctor.gateway.access import Models
-from proctor.gateway.budget import Allowance
 from proctor.gateway.network import check_keys
 from proctor.gateway.server import Gateway
 from proctor.grading.measuring.anchors import fresh_instance
 from proctor.runs import mlebench_agents
+from proctor.runs.attempt import needs_try
 from proctor.runs.context import Context, Equipment, Remote
 from proctor.runs.equipping import (
     build_images,
@@ -32,8 +32,18 @@ from proctor.runs.equipping import (
     start_telemetry,
 )
 from proctor.runs.executors import Executor, open_executor
-from proctor.runs.folder import AGENT, PLAN, RESULT, Run, attempt_folder, check_is_free, driving, read_plan, read_run
-from proctor.runs.history import unsettled_by
+from proctor.runs.folder import (
+    AGENT,
+    PLAN,
+    RESULT,
+    Run,
+    attempt_folder,
+    check_is_free,
+    driving,
+    read_attempts,
+    read_plan,
+)
+from proctor.runs.funds import open_funds, set_run_budget, unfunded
 from proctor.runs.options import Options
 from proctor.runs.packing import most_at_once, pack, shortfalls
 from proctor.runs.plan import Plan, PlannedTask
@@ -41,6 +51,7 @@ from proctor.runs.planning import make_plan, model_access
 from proctor.runs.queue import Queue
 from proctor.runs.requests import check_request
 from proctor.runs.result import Attempt
+from proctor.runs.secrets import read_secrets, require_maskable
 from proctor.runs.shards import choose_shard
 from proctor.tasks.catalog import TaskName
 from proctor.tasks.instances import choose_instance
@@ -75,6 +86,8 @@ def start_run(
         check_is_free(Path(options.out))
     instance = choose_instance(options.instance)
     check_keys(request.network)
+    require_maskable(options.secrets)
+    secrets = read_secrets(request.agent.secrets, request.agent.found)
     models = Models(access) if (access := model_access(agent, options)) else None
     with open_executor(options.executor, sandbox_for(options), options.gpus) as executor:
         # By the whole run, so that every shard packs alike.
@@ -82,22 +95,22 @@ def start_run(
         packing = pack(tasks, request.limits, options, attempts, executor.machines)
         sandbox, gpus, telemetry = executor.sandbox, executor.gpus(packing.jobs), start_telemetry(options.otel)
         own = {name for name, _ in shard.places(options.seeds)} if shard else {task.id for task in tasks}
-        secrets = [path for task in tasks for path in task.secret_paths]
+        withheld = [path for task in tasks for path in task.secret_paths]
         sweep_scratch()
         with scratch():  # held for the whole run, to keep `proctor clean` away
-            image = mlebench_agents.image_of(agent, options, secrets) if agent.mlebench else own_image(options.image)
+            image = mlebench_agents.image_of(agent, options, withheld) if agent.mlebench else own_image(options.image)
             chosen = (fresh_instance(task, instance, sandbox) for task in tasks if task.id in own)
             ready = {t.id: make_ready(t, packing.limits[t.id], sandbox, options, has_image=bool(image)) for t in chosen}
             installed = install_agent(agent.config.name, agent.folder, agent.config.install, sandbox)
             weights, weight_folders = stage(options.weights)
-            equipment = Equipment(sandbox, ready, installed, weight_folders, models, telemetry, gpus, image)
+            equipment = Equipment(sandbox, ready, installed, weight_folders, models, telemetry, gpus, image, secrets)
             build_images(equipment)  # a build that fails must leave no run behind
             run = _new_folder(agent.config.name) if options.out is None else Path(options.out).resolve()
             run.mkdir(parents=True, exist_ok=True)
             with driving(run):
                 check_is_free(run)
                 try:
-                    agent.copy_files(run / AGENT, keep_out=[run, *secrets])
+                    agent.copy_files(run / AGENT, keep_out=[run, *withheld])
                     plan = make_plan(
                         agent,
                         run / AGENT,
@@ -117,7 +130,12 @@ def start_run(
 
 
 def resume_run(
-    path: str | os.PathLike[str], *, jobs: int | None, secret: str | None, executor_name: str | None = None
+    path: str | os.PathLike[str],
+    *,
+    jobs: int | None,
+    secret: str | None,
+    executor_name: str | None = None,
+    run_budget: float | None = None,
 ) -> Run:
     run = Path(path).resolve()
     plan = read_plan(run)
@@ -125,9 +143,11 @@ def resume_run(
     with driving(run):
         needed = {task.id: task for task, _ in _pending(run, plan)}
         if not needed:
-            return read_run(run)
+            return Run(run, plan, read_attempts(run, plan))
         if plan.agent.remote:
             raise ProctorError(f"{run} was driven by a person or a program, and cannot be resumed. Start a new one.")
+        if run_budget is not None:
+            set_run_budget(run, plan, run_budget)
         sandbox = sandbox_for(Options(sandbox=plan.sandbox, base_image=plan.base_image))
         sweep_scratch()
         with open_executor(options.executor, sandbox, plan.gpus) as executor, scratch():
@@ -150,21 +170,25 @@ def _drive(
     jobs = min(jobs, len(pending))
     queue = Queue([(each, plan.needs[each[0].id]) for each in pending], executor.room, shares_cores=plan.shares_cores)
     faults: dict[Path, Attempt] = {}
-    if equipment.models and plan.run_budget:
-        spent = sum((attempt.cost or 0) + unsettled_by(attempt.path) for attempt in read_run(run).attempts)
-        equipment.models.run_dollars = Allowance(plan.run_budget, spent)
+    funds = open_funds(run, plan)
+    if equipment.models:
+        equipment.models.run_dollars = funds
     warnings = [*plan.warnings, *executor.warnings, *shortfalls(plan, jobs, executor.machines)]
     announce(Began(run, plan, len(pending), warnings))
     try:
         with Gateway() as gateway:
-            context = Context(run, plan, hash_file(run / PLAN), equipment, gateway, stop or threading.Event(), remote)
+            stop = stop or threading.Event()
+            context = Context(run, plan, hash_file(run / PLAN), equipment, gateway, stop, remote, run_dollars=funds)
 
             def work(_: int) -> None:
                 with queue.turn() as (task, seed):
                     if context.stop.is_set():
                         return
-                    with activity(f"Running {task.id}, seed {seed}"):
-                        attempt = executor.run_attempt(context, equipment.tasks[task.id], seed)
+                    if funds.left <= 0 and needs_try(plan, task, attempt_folder(run, task.id, seed)):
+                        attempt = unfunded(run, task, seed)
+                    else:
+                        with activity(f"Running {task.id}, seed {seed}"):
+                            attempt = executor.run_attempt(context, equipment.tasks[task.id], seed)
                 if not attempt.done:
                     faults[attempt.path] = attempt
                 announce(attempt)
@@ -175,7 +199,7 @@ def _drive(
             equipment.telemetry.close()
     if equipment.models and equipment.models.fatal_fault:
         raise ProctorError(f"{equipment.models.fatal_fault} The run was stopped; `proctor resume {run}` continues it.")
-    return Run(run, plan, [faults.get(attempt.path, attempt) for attempt in read_run(run).attempts])
+    return Run(run, plan, [faults.get(attempt.path, attempt) for attempt in read_attempts(run, plan)])
 
 
 def _pending(run: Path, plan: Plan) -> list[tuple[PlannedTask, int]]:

@@ -15,12 +15,14 @@ from proctor.runs.context import Equipment, ReadyTask
 from proctor.runs.folder import AGENT
 from proctor.runs.options import Options
 from proctor.runs.plan import Plan, PlannedTask, PlannedWeights
+from proctor.runs.secrets import read_secrets
 from proctor.sandbox.choice import choose_sandbox
 from proctor.sandbox.environments import Environment, ensure_environment, find_environment
 from proctor.sandbox.gpus import GpuPool
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.catalog import load_origin
+from proctor.tasks.data_source import data_source
 from proctor.tasks.instances import STANDARD, choose_instance
 from proctor.tasks.preparation import prepare_task
 from proctor.tasks.starter import shown_modules
@@ -54,6 +56,7 @@ def make_ready(task: Task, limits: Limits, sandbox: Sandbox, options: Options, *
         data_digest=data.digest,
         instance=task.instance_name,
         parent=task.parent.id if task.parent else None,
+        data_source=data_source(task),
         environment=environment.name,
         limits=limits,
         metric=task.metric,
@@ -138,6 +141,7 @@ def equip_again(
 
     require(hash_folder(run / AGENT) == plan.agent.digest, str(run / AGENT))
     check_keys(plan.network)
+    secrets = read_secrets(plan.agent.secrets, {})
     models = Models(plan.models) if plan.models else None
     if plan.agent.image:
         from proctor.agents.mlebench.image import require_image
@@ -163,7 +167,7 @@ def equip_again(
     require(weights == plan.weights, "A folder of --weights")
     agent_environment = install_agent(plan.agent.name, run / AGENT, plan.agent.install, sandbox)
     telemetry, image = start_telemetry(plan.otel), plan.agent.image or own_image(plan.image)
-    equipment = Equipment(sandbox, ready, agent_environment, folders, models, telemetry, gpus, image)
+    equipment = Equipment(sandbox, ready, agent_environment, folders, models, telemetry, gpus, image, secrets)
     for each in ready.values():
         planned = plan.environments[each.environment.name].image
         require(equipment.image_for(each.environment) == planned, f"The image of '{each.task.id}' ({planned})")

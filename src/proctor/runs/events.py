@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from proctor.base.errors import ProctorError
 from proctor.base.limits import open_plain
+from proctor.base.masking import Masker
 from proctor.base.records import SCHEMA, json_bytes
 
 EVENTS = "events.jsonl"
@@ -23,9 +24,10 @@ _MAX_LINE = 2**29
 
 
 class EventLog:
-    def __init__(self, path: Path, previous: str) -> None:
+    def __init__(self, path: Path, previous: str, masker: Masker | None = None) -> None:
         """The first line's `previous` is the plan's hash, which ties the try to its run. An existing log goes on."""
         self.head = previous
+        self._masker = masker or Masker()
         self._file = path.open("ab", buffering=0)
         line = b"\n"
         with path.open("rb") as earlier:
@@ -46,6 +48,7 @@ class EventLog:
         with self._lock:
             time = datetime.now(UTC).isoformat(timespec="milliseconds")
             line = json_bytes({"schema": SCHEMA, "event": kind, "time": time, **facts, "previous": self.head})
+            line = self._masker.mask_json(line)
             data = memoryview(line + b"\n")
             size = os.fstat(self._file.fileno()).st_size
             try:

@@ -1,5 +1,6 @@
 """The run folder: where things lie in it, and reading it."""
 
+import fcntl
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -17,10 +18,13 @@ from proctor.runs.history import Used, used_by
 from proctor.runs.judgements import JUDGEMENTS, latest_judgement
 from proctor.runs.plan import Plan, PlannedTask
 from proctor.runs.result import RESULT as RESULT
-from proctor.runs.result import UNFINISHED, Attempt, Ended, Result
+from proctor.runs.result import UNFINISHED, Attempt, Result, State
+from proctor.tasks.medal_noise import medals_within_noise
+from proctor.tasks.upstream.properties import known_properties
 
 PLAN, AGENT, TRIES = "plan.json", "agent", "tries"
 _LOCK = ".lock"
+_WAITING = "It is waiting for its turn."
 _USUAL_SIZE, _MAX_SIZE = 2**16, 2**26
 _NOTHING_ADDED = b'"reasonable":null,"audit":null,"damage":null}'
 
@@ -33,6 +37,8 @@ class Run:
     plan: Plan
     attempts: list[Attempt]
     """Every planned attempt, done or not, by task and then by seed."""
+    is_running: bool = False
+    """Whether a process is driving it."""
 
     def __repr__(self) -> str:
         done = sum(attempt.done for attempt in self.attempts)
@@ -55,17 +61,29 @@ def read_plan(run: Path) -> Plan:
     plan = Plan.read(run / PLAN)
     if not 0 < plan.size <= MOST_ATTEMPTS:
         raise ProctorError(f"{run / PLAN} plans no attempt, or over {MOST_ATTEMPTS:,}. Restore it from a copy.")
-    return plan
+    return plan.model_copy(update={"tasks": list(map(_described, plan.tasks))}) if plan.imported else plan
+
+
+def _described(task: PlannedTask) -> PlannedTask:
+    """Adds the properties that format 1 did not store with an imported task."""
+    known = known_properties(task.upstream.benchmark, task.upstream.name) if task.upstream else {}
+    return task.model_copy(update={name: value for name, value in known.items() if getattr(task, name) is None})
 
 
 def read_run(path: str | os.PathLike[str]) -> Run:
     """Reads a run folder, finished or not. It needs neither the tasks nor their data."""
     run = Path(os.path.realpath(path))
-    plan = read_plan(run)
-    attempts = [read_attempt(run, task, seed) for task, seed in plan.attempts_by_task()]
+    plan, since = read_plan(run), driven_since(run)
+    attempts = read_attempts(run, plan, since)
+    return Run(run, plan, attempts, since is not None and not all(attempt.done for attempt in attempts))
+
+
+def read_attempts(run: Path, plan: Plan, since: float | None = None) -> list[Attempt]:
+    """`since` is when the run's present driver began, if it has one."""
+    attempts = [read_attempt(run, task, seed, since) for task, seed in plan.attempts_by_task()]
     if plan.models and any(attempt.cost is None for attempt in attempts):  # then it is known for none
         attempts = [each if each.done else each.model_copy(update={"cost": None}) for each in attempts]
-    return Run(run, plan, attempts)
+    return attempts
 
 
 def require_whole(run: Path, plan: Plan) -> None:
@@ -83,7 +101,8 @@ def find_runs(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return found
 
 
-def read_attempt(run: Path, task: PlannedTask, seed: int) -> Attempt:
+def read_attempt(run: Path, task: PlannedTask, seed: int, since: float | None = None) -> Attempt:
+    """`since` is when the run's present driver began, if it has one."""
     folder = f"{run}/attempts/{task.id}/{seed}"
     try:
         attempt = _read_result(folder)
@@ -91,6 +110,8 @@ def read_attempt(run: Path, task: PlannedTask, seed: int) -> Attempt:
             damage = f"{folder}/{RESULT} belongs to another attempt. Restore it from a copy."
         elif attempt.events_digest and attempt.status == "scored" and attempt.score is None:  # unlike an imported one
             damage = f"{folder}/{RESULT} is damaged: it is `scored`, and has no score. Restore it from a copy."
+        elif attempt.medal and not attempt.medal_within_noise and medals_within_noise(task.standings, task.anchors):
+            return attempt.model_copy(update={"medal_within_noise": True})  # which format 1 did not store
         else:
             return attempt
     except (FileNotFoundError, NotADirectoryError):
@@ -99,7 +120,7 @@ def read_attempt(run: Path, task: PlannedTask, seed: int) -> Attempt:
         damage = f"{folder}/{RESULT} cannot be read: {error.strerror}. Restore it from a copy."
     except ProctorError as error:
         damage = str(error)
-    return _unfinished(Path(folder), task, seed, damage)
+    return _unfinished(Path(folder), task, seed, damage, since)
 
 
 def _read_result(folder: str) -> Attempt:
@@ -143,17 +164,13 @@ def _added(folder: Path) -> dict[str, object]:
     return facts
 
 
-def _unfinished(folder: Path, task: PlannedTask, seed: int, damage: str | None) -> Attempt:
-    ended: Ended | None = None
-    detail = "It has not run."
+def _unfinished(folder: Path, task: PlannedTask, seed: int, damage: str | None, since: float | None) -> Attempt:
+    ended: State | None = None
+    detail = "It has not run." if since is None else _WAITING
     try:
         used = used_by(folder)
         if not damage and (folder / EVENTS).exists():
-            # A killed driver writes no last event.
-            ended, detail = "interrupted", "It is still running, or its driver was killed."
-            for event in read_events(folder / EVENTS):
-                if event["event"] in ("ended", "fault") and event.get("ended") in UNFINISHED:
-                    ended, detail = event["ended"], str(event.get("detail"))
+            ended, detail = _state_of_try(folder / EVENTS, since)
     except OSError as error:
         used = Used(damage=f"The events in {folder} cannot be read: {error.strerror}.")
         ended, detail = "interrupted", str(used.damage)
@@ -181,6 +198,18 @@ def _unfinished(folder: Path, task: PlannedTask, seed: int, damage: str | None) 
     )
 
 
+def _state_of_try(log: Path, since: float | None) -> tuple[State | None, str]:
+    if since is not None and log.stat().st_mtime < since:  # an earlier driver's
+        return None, _WAITING
+    state: tuple[State, str] = ("running", "It is running.")
+    if since is None:  # a killed driver writes no last event
+        state = "interrupted", "Its driver was killed."
+    for event in read_events(log):
+        if event["event"] in ("ended", "fault") and event.get("ended") in UNFINISHED:
+            state = event["ended"], str(event.get("detail"))
+    return state
+
+
 def check_is_free(run: Path) -> None:
     if (run / PLAN).exists():
         raise ProctorError(
@@ -197,13 +226,31 @@ def driving(run: Path) -> Iterator[None]:
 
     lock = FileLock(run / _LOCK)
     try:
-        lock.acquire(blocking=False)
+        lock.acquire(timeout=0.5)  # a reader takes it for a moment, to see whether it is free
     except Timeout:
         raise ProctorError(f"Another process is running {run}. Wait for it, or stop it first.") from None
     try:
+        (run / _LOCK).touch()
         yield
     finally:
         lock.release()
+
+
+def driven_since(run: Path) -> float | None:
+    """When the process that is now driving the run began, by the file system's clock. None if there is none."""
+    try:
+        handle = os.open(run / _LOCK, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    except OSError:
+        return None
+    try:
+        fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return os.fstat(handle).st_mtime
+    except OSError:  # a file system without locks
+        pass
+    finally:
+        os.close(handle)
+    return None
 
 
 def begin_try(folder: Path) -> int:

@@ -9,6 +9,7 @@ from proctor.grading.collection import CONSOLE_LOG
 from proctor.runs import mlebench_agents
 from proctor.runs.context import Context, ReadyTask
 from proctor.runs.plan import Plan
+from proctor.runs.secrets import with_secrets
 from proctor.runs.services import GATEWAY_PORT, PROXY_PORT, Services
 from proctor.runs.workspace import Workspace
 from proctor.sandbox.gpus import Gpu
@@ -38,6 +39,7 @@ def agent_job(
     gpus: Sequence[Gpu],
 ) -> Job:
     plan, task, limits = context.plan, ready.task, ready.planned.limits
+    secrets = context.equipment.secrets
     seconds_left = max(1.0, limits.time - services.seconds()) if space.continued else limits.time
     weights = {f"/home/weights/{name}": folder for name, folder in context.equipment.weights.items()}
     provisions = Provisions(
@@ -47,7 +49,7 @@ def agent_job(
         list(weights),
         plan.network.mode,
         plan.network.allow,
-        plan.models.budget if plan.models else None,
+        plan.budget,
         plan.models.steps if plan.models else None,
         task.hint if ready.planned.hinted else None,
         [gpu.name for gpu in gpus],
@@ -56,7 +58,7 @@ def agent_job(
     if ready.planned.kind not in plan.agent.submits:
         command = f"echo 'This agent cannot hand in a {ready.planned.kind}.'; exit 1"
     job = Job(
-        command=["/bin/sh", "-c", command],
+        command=["/bin/sh", "-c", with_secrets(command, secrets)],
         scratch=space.job,
         log=attempt / CONSOLE_LOG,
         environment=ready.environment,
@@ -71,7 +73,8 @@ def agent_job(
             **dict.fromkeys(_THREAD_VARIABLES, str(cores)),
             "OMP_WAIT_POLICY": "passive",  # threads that spin while they wait are ten times slower on shared cores
             "PYTHONUNBUFFERED": "1",  # or the last output of an agent that is ended would be lost
-            **plan.agent.env,
+            **{name: with_secrets(value, secrets) for name, value in plan.agent.env.items()},
+            **secrets,
             **_model_variables(plan),
             **_proxy_variables(plan),
             "PROCTOR_SEED": str(seed),
@@ -94,6 +97,7 @@ def agent_job(
         should_stop=services.should_stop,
         gpus=gpus,
         image=context.equipment.image,
+        log_filter=context.equipment.masker.stream,
     )
     if plan.agent.mlebench_id:
         return mlebench_agents.adapt(job, plan, instructions(task, provisions, obfuscated=True))

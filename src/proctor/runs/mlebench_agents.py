@@ -26,11 +26,11 @@ def options_for(agent: MleBenchAgent, options: Options) -> Options:
             f"The agent '{agent.id}' runs in the Docker image that its Dockerfile makes. "
             f"Leave out {'--environment' if options.environment else '--sandbox'}."
         )
-    if missing := [name for name in agent.secrets if name not in options.env]:
+    if missing := [name for name in agent.secrets if name not in (*options.env, *options.secrets)]:
         raise ProctorError(
-            f"The agent '{agent.id}' asks for {', '.join(missing)}, and no secret of the host enters a sandbox. "
-            f"Remove it from {agent.folder / CONFIG}, or add --env {missing[0]}=VALUE, which the agent and plan.json "
-            "will show. Of model calls, only those by OpenAI's and Anthropic's clients find the gateway."
+            f"The agent '{agent.id}' asks for {', '.join(missing)}, and no secret enters a sandbox unasked. "
+            f"Remove it from {agent.folder / CONFIG}, or add --secret {missing[0]}. "
+            "Of model calls, only those by OpenAI's and Anthropic's clients find the gateway."
         )
     if agent.protocols and not options.model and agent.models:
         raise ProctorError(f"The agent '{agent.id}' needs a model. For what its kwargs name, add {agent.model_flags}")

@@ -30,6 +30,8 @@ class PlannedAgent(Model):
     command: str
     resume: str | None = None
     env: dict[str, str]
+    secrets: list[str] = []
+    """The names of further variables, whose values are never stored."""
     digest: str
     """Of its files, which the run folder keeps under `agent`."""
     gets_solutions: bool
@@ -62,6 +64,8 @@ class PlannedTask(Model):
     data_digest: str
     instance: str = STANDARD
     parent: str | None = None
+    data_source: str | None = None
+    """Tasks that share it are scored on the same data. None in a run from before it was recorded."""
     environment: str
     limits: Limits
     metric: str
@@ -116,6 +120,13 @@ class Needs(Model):
     memory: int = Field(ge=1)
 
 
+class ToolBudgets(Model):
+    """The dollar limits of a run that has research tools and no model."""
+
+    budget: float | None = None
+    run_budget: float | None = None
+
+
 class Imported(Model):
     """Marks a run that was read from another harness's grading reports. Of its conditions nothing is known."""
 
@@ -151,6 +162,7 @@ class Plan(Record):
     """The user's own, in place of the tasks' environments."""
     network: Network
     models: ModelAccess | None = None
+    tool_budgets: ToolBudgets | None = None
     weights: list[PlannedWeights] = []
     otel: bool = False
     warnings: list[str] = []
@@ -181,9 +193,19 @@ class Plan(Record):
         return sorted(self.attempts(), key=lambda attempt: places[attempt[0].id])
 
     @property
+    def budget(self) -> float | None:
+        """Dollars for each attempt, for its models and research tools together."""
+        budgets = self.models or self.tool_budgets
+        return budgets.budget if budgets else None
+
+    @property
     def run_budget(self) -> float | None:
-        """Shards cannot see each other's spending, so each has the part that its attempts make up."""
-        whole = self.models.run_budget if self.models else None
+        """Dollars for the attempts of this plan together, as the run began."""
+        budgets = self.models or self.tool_budgets
+        return self.share_of(budgets.run_budget if budgets else None)
+
+    def share_of(self, whole: float | None) -> float | None:
+        """Shards cannot see each other's spending, so each has the part of a budget that its attempts make up."""
         if not (whole and self.shard):
             return whole
         return whole * len(self.shard.places(self.seeds)) / self.size

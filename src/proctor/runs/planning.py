@@ -1,5 +1,6 @@
 """From a request to a plan."""
 
+import math
 import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -20,7 +21,7 @@ from proctor.runs import mlebench_agents
 from proctor.runs.context import Equipment, ReadyTask
 from proctor.runs.options import Options
 from proctor.runs.packing import Packing
-from proctor.runs.plan import Plan, PlannedAgent, PlannedEnvironment, PlannedWeights
+from proctor.runs.plan import Plan, PlannedAgent, PlannedEnvironment, PlannedWeights, ToolBudgets
 from proctor.runs.requests import Request
 from proctor.runs.shards import Shard
 from proctor.sandbox.environments import Environment
@@ -66,7 +67,7 @@ def make_plan(
     known_warnings: Sequence[str],
 ) -> Plan:
     options, network, tasks = request.options, request.network, list(equipment.tasks.values())
-    warnings = [*known_warnings, *packing.warnings]
+    warnings = [*known_warnings, *request.agent.warnings, *packing.warnings]
     warnings += [
         warning
         for ready in tasks
@@ -98,7 +99,7 @@ def make_plan(
         warnings.append("A model's price is not known, so tokens are counted but dollars are not. --price gives one.")
     if models := equipment.models:
         most = models.first.pricer.most_it_can_cost({}, 0)
-        if most * (packing.jobs - 1) >= models.run_dollars.limit:
+        if most * (packing.jobs - 1) >= (options.run_budget or math.inf):
             warnings.append(
                 f"A call without a limit on its output can cost ${most:.2f}, so under this --run-budget parallel "
                 "attempts may have to wait for each other's calls. Lower --jobs, or use --budget."
@@ -109,9 +110,10 @@ def make_plan(
         proctor_version=__version__,
         agent=PlannedAgent(
             name=agent.config.name,
-            command=agent.config.command,
-            resume=agent.config.resume,
-            env=request.variables,
+            command=request.agent.command,
+            resume=request.agent.resume,
+            env=request.agent.env,
+            secrets=request.agent.secrets,
             digest=hash_folder(agent_copy),
             gets_solutions=agent.gets_solutions,
             remote=remote,
@@ -136,13 +138,20 @@ def make_plan(
         image=options.image,
         network=network,
         models=equipment.models.access if equipment.models else None,
+        tool_budgets=None if equipment.models else _tool_budgets(options),
         weights=weights,
         otel=options.otel,
-        warnings=list(dict.fromkeys(warnings)),
+        warnings=list(map(equipment.masker.mask_text, dict.fromkeys(warnings))),
         enforcement=packing.machine.enforcement,
         environments={each.name: _planned(each, equipment) for each in {ready.environment for ready in tasks}},
         hardware=packing.machine.hardware,
     )
+
+
+def _tool_budgets(options: Options) -> ToolBudgets | None:
+    if not (options.budget or options.run_budget):
+        return None
+    return ToolBudgets(budget=options.budget, run_budget=options.run_budget)
 
 
 def _planned(environment: Environment, equipment: Equipment) -> PlannedEnvironment:

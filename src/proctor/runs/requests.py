@@ -12,6 +12,7 @@ from proctor.base.records import list_mistakes
 from proctor.gateway.network import Network, choose_network
 from proctor.runs import mlebench_agents
 from proctor.runs.options import Options
+from proctor.runs.secrets import AgentSettings, separate_secrets
 from proctor.sandbox.limits import Limits
 from proctor.tasks.task import Task
 
@@ -22,8 +23,7 @@ class Request:
     """With what the agent needs."""
     limits: dict[str, Limits]
     network: Network
-    variables: dict[str, str]
-    """The agent's."""
+    agent: AgentSettings
 
 
 def check_request(agent: Agent, tasks: Sequence[Task], options: Options) -> Request:
@@ -53,7 +53,8 @@ def check_request(agent: Agent, tasks: Sequence[Task], options: Options) -> Requ
                 "Leave out --image and --environment."
             )
     network = choose_network(options.network, options.allow, options.tools, options.cutoff)
-    return Request(options, limits, network, variables)
+    settings = separate_secrets(agent, variables, options.secrets, has_model=bool(options.model))
+    return Request(options, limits, network, settings)
 
 
 def limits_for(task: Task, options: Options) -> Limits:

@@ -13,6 +13,7 @@ from proctor.base.limits import MOST_ATTEMPTS
 from proctor.base.text import counted, first_few, quoted
 from proctor.runs.events import EVENTS
 from proctor.runs.folder import AGENT, PLAN, attempt_folder, read_plan
+from proctor.runs.funds import FUNDS, Funds
 from proctor.runs.merging import merged_plan, shard_plan
 from proctor.runs.plan import Plan
 from proctor.runs.result import RESULT
@@ -108,6 +109,8 @@ def examine(run: Path) -> Examination:
         _check_reports(files, plan.imported.reports)
     else:
         _check_agent(files, plan, agent_files)
+    if FUNDS in files.entries:
+        _check_funds(files)
     harmless = files.close()
     if all(each.problems.get(EVENTS) == OF_ANOTHER_PLAN for each in attempts):
         files.problems[PLAN] = "is not the plan that any of its attempts ran under"
@@ -146,6 +149,13 @@ def _check_agent(files: Inventory, plan: Plan, named: dict[str, str] | None) -> 
         if hash_value({path.removeprefix(prefix): hashes[path] for path in kept}) == plan.agent.digest:
             return
     files.problems[AGENT] = "does not hold the files that the plan has the digest of"
+
+
+def _check_funds(files: Inventory) -> None:
+    try:
+        files.record(FUNDS, Funds)
+    except BrokenError as error:
+        files.problems[error.path] = error.problem
 
 
 def _check_shards(files: Inventory, plan: Plan) -> dict[tuple[str, int], list[str]]:

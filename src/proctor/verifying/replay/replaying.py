@@ -16,6 +16,7 @@ from proctor.runs.attempt import run_attempt
 from proctor.runs.context import Context, Equipment, ReadyTask
 from proctor.runs.folder import AGENT, Run
 from proctor.runs.result import Attempt
+from proctor.runs.secrets import placeholders
 from proctor.sandbox.gpus import GpuPool, find_gpus
 from proctor.tasks.catalog import TaskName
 from proctor.verifying.finding import Finder
@@ -79,7 +80,8 @@ def _replay_all(run: Run, attempts: list[Attempt], folder: Path, finder: Finder,
         raise ProctorError(f"Each attempt had GPUs ({stored.gpus}), and this machine has too few.") from None
     installed = precautions.agent_environment(stored, folder / AGENT, sandbox)
     guarded = precautions.guarded(sandbox, [run.path])
-    equipment = Equipment(guarded, tasks, installed, weights, None, None, gpus, image)
+    secrets = placeholders(stored.agent.secrets)
+    equipment = Equipment(guarded, tasks, installed, weights, None, None, gpus, image, secrets)
     # The network stays in the plan, so that the agent is told what it was told then. A stand-in serves no proxy.
     changes = {"id": os.urandom(8).hex(), "sandbox": sandbox.name, "tasks": [each.planned for each in tasks.values()]}
     plan = stored.model_copy(update={**changes, "agent": stored.agent.model_copy(update={"resume": None})})

@@ -1,0 +1,48 @@
+"""The run's budget: what it is now, and what its attempts have spent of it."""
+
+import math
+from pathlib import Path
+
+from proctor.base.errors import ProctorError
+from proctor.base.records import Record
+from proctor.gateway.budget import Allowance
+from proctor.runs.folder import read_attempt, read_attempts
+from proctor.runs.history import unsettled_by
+from proctor.runs.options import check_dollars
+from proctor.runs.plan import Plan, PlannedTask
+from proctor.runs.result import Attempt
+
+FUNDS = "funds.json"
+
+
+class Funds(Record):
+    """funds.json: the budget that `resume` was last given. It replaces the plan's, since a plan never changes."""
+
+    run_budget: float
+
+
+def run_budget_of(run: Path, plan: Plan) -> float | None:
+    """Dollars for all attempts of this folder together, or None without a limit."""
+    return plan.share_of(Funds.read(run / FUNDS).run_budget) if (run / FUNDS).exists() else plan.run_budget
+
+
+def set_run_budget(run: Path, plan: Plan, dollars: float) -> None:
+    """Replaces the run's budget. What has been spent counts against the new one."""
+    check_dollars("run_budget", dollars)
+    if not (plan.run_budget or plan.budget):
+        raise ProctorError(f"{run} began without a dollar budget, so it has none to raise. Leave out --run-budget.")
+    Funds(run_budget=dollars).write(run / FUNDS)
+
+
+def open_funds(run: Path, plan: Plan) -> Allowance:
+    """The run's budget, less what all tries so far have cost."""
+    if not (limit := run_budget_of(run, plan)):
+        return Allowance(math.inf)
+    spent = sum((attempt.cost or 0) + unsettled_by(attempt.path) for attempt in read_attempts(run, plan))
+    return Allowance(limit, spent)
+
+
+def unfunded(run: Path, task: PlannedTask, seed: int) -> Attempt:
+    """An attempt that is not started, because the run's budget is spent."""
+    detail = f"The run's budget is spent. Raise it with `proctor resume {run} --run-budget USD`."
+    return read_attempt(run, task, seed).model_copy(update={"ended": "infrastructure", "detail": detail})
