@@ -4,14 +4,18 @@ import asyncio
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from aiohttp import BodyPartReader, web
 from polars.exceptions import PanicException
 
 from proctor.base.units import format_size
 
-Check = Callable[[Path], Sequence[str]]
-"""Gives a file's problems. Whatever it raises stays on the host."""
+
+class Verdict(NamedTuple):
+    problems: Sequence[str]
+    notes: Sequence[str] = ()
+    """What an agent should know of a valid submission."""
 
 
 class _RefusedError(Exception):
@@ -20,10 +24,20 @@ class _RefusedError(Exception):
 
 
 class ValidationServer:
-    def __init__(self, check: Check, *, max_size: int, folder: Path, program: Path | None = None) -> None:
-        """`folder` takes uploads. A `program` is checked where it lies, and needs none."""
-        self._check, self._max_size, self._folder, self._program = check, max_size, folder, program
-        self._turn = asyncio.Lock()  # one upload at a time bounds the disk and memory that an agent can take
+    """Checks an uploaded file, or, if a request has no body, the agent's workspace. What a check raises stays here."""
+
+    def __init__(
+        self,
+        check_workspace: Callable[[bool], Verdict],
+        check_upload: Callable[[Path], Verdict] | None,
+        *,
+        max_size: int,
+        folder: Path,
+    ) -> None:
+        """`check_workspace` is told whether to look at the files alone. `folder` takes uploads; a program has none."""
+        self._check_workspace, self._check_upload = check_workspace, check_upload
+        self._max_size, self._folder = max_size, folder
+        self._turn = asyncio.Lock()  # one check at a time bounds the disk and memory that an agent can take
 
     async def __call__(self, request: web.BaseRequest) -> web.Response:
         if (request.method, request.path) == ("GET", "/health"):
@@ -32,12 +46,12 @@ class ValidationServer:
             return _error(404, "Not found.", "Use POST /validate or GET /health.")
         async with self._turn:
             try:
-                if self._program:
-                    return _verdict(await asyncio.to_thread(self._check, self._program))
+                if not (self._check_upload and request.body_exists):
+                    return _reply(await asyncio.to_thread(self._check_workspace, "files" in request.query))
                 with tempfile.NamedTemporaryFile(dir=self._folder) as file:
                     await self._receive(request, file.write)
                     file.flush()
-                    return _verdict(await asyncio.to_thread(self._check, Path(file.name)))
+                    return _reply(await asyncio.to_thread(self._check_upload, Path(file.name)))
             except _RefusedError as refusal:
                 return refusal.reply
             except (Exception, PanicException):
@@ -52,7 +66,7 @@ class ValidationServer:
                         size += len(block)
                         if size > self._max_size:
                             limit = format_size(self._max_size)
-                            raise _RefusedError(_verdict([f"The file is too large: the limit is {limit}."]))
+                            raise _RefusedError(_reply(Verdict([f"The file is too large: the limit is {limit}."])))
                         write(block)
                     return
         except (AssertionError, KeyError, ValueError):  # how aiohttp refuses a body that is not a form
@@ -61,9 +75,9 @@ class ValidationServer:
         raise _RefusedError(_error(400, "No file was sent.", how))
 
 
-def _verdict(problems: Sequence[str]) -> web.Response:
-    message = f"Submission invalid! {' '.join(problems)}" if problems else "Submission is valid."
-    return web.json_response({"result": message})
+def _reply(verdict: Verdict) -> web.Response:
+    result = f"Submission invalid! {' '.join(verdict.problems)}" if verdict.problems else "Submission is valid."
+    return web.json_response({"result": result} | ({"note": " ".join(verdict.notes)} if verdict.notes else {}))
 
 
 def _error(status: int, error: str, details: str) -> web.Response:

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from proctor.grading.programs.launching import Bench
     from proctor.sandbox.protocol import Sandbox
 
+SCORED_IN_PART = "It does not load, so every check that runs it will score 0."
+"""Starts the note on a program that checks alone score. Those that only read it still do, so it is valid."""
+
 
 def validate_submission(
     task: Task,
@@ -30,8 +33,14 @@ def validate_submission(
 
         return validate_program(_bench(task, data, sandbox, should_stop), submission)
     from proctor.grading.grader import validate_table
+    from proctor.grading.rehearsal import refusal_in_rehearsal
 
-    return validate_table(task, data, submission, sandbox, should_stop)
+    validation = validate_table(task, data, submission, sandbox, should_stop)
+    if validation.status == "valid" and (
+        problems := refusal_in_rehearsal(task, data, submission, sandbox, should_stop)
+    ):
+        return Validation(status="invalid", problems=problems)
+    return validation
 
 
 def grade_submission(

@@ -1,13 +1,14 @@
-"""The validator that an agent can call during its try."""
+"""The validator of one try: what its server checks, and what is recorded of it."""
 
 import itertools
 from collections.abc import Callable
 from pathlib import Path
 
 from proctor.gateway.server import Handler
-from proctor.grading.collection import CODE
+from proctor.grading.collection import misplaced, why_unread
 from proctor.grading.submissions import validate_submission
-from proctor.grading.verdicts import GraderError
+from proctor.grading.verdicts import GraderError, Validation
+from proctor.grading.workspace_validation import validate_workspace
 from proctor.runs.context import Context, ReadyTask
 from proctor.runs.events import EventLog
 from proctor.runs.workspace import Workspace
@@ -18,18 +19,30 @@ _VALIDATIONS_RECORDED = 1000
 def validation_server(
     context: Context, ready: ReadyTask, space: Workspace, events: EventLog, is_over: Callable[[], bool]
 ) -> Handler:
-    """The handler of the validation port. A validation under way is given up once the try `is_over`."""
-    from proctor.gateway.validation import ValidationServer
+    from proctor.gateway.validation import ValidationServer, Verdict
 
-    calls, sandbox = itertools.count(1), context.equipment.sandbox
+    task, data, sandbox, home = ready.task, ready.data, context.equipment.sandbox, space.job / "home"
+    calls = itertools.count(1)
 
-    def check(submission: Path) -> list[str]:
-        validation = validate_submission(ready.task, ready.data, submission, sandbox, is_over)
+    def recorded(validation: Validation) -> Verdict:
         if (call := next(calls)) <= _VALIDATIONS_RECORDED:
             events.add("validated", call=call, status=validation.status, problems=validation.problems)
         if validation.status == "grader_error":
             raise GraderError
-        return validation.problems
+        return Verdict(validation.problems, validation.notes)
 
-    program = space.job / "home" / CODE if ready.task.is_program else None
-    return ValidationServer(check, max_size=ready.size_limit, folder=space.uploads, program=program)
+    def check_workspace(only_files: bool) -> Verdict:
+        validation = validate_workspace(task, data, home, ready.size_limit, sandbox, is_over, only_files=only_files)
+        return Verdict(validation.problems, validation.notes) if only_files else recorded(validation)
+
+    def check_upload(file: Path) -> Verdict:
+        # A client follows a link as it uploads, and so does whatever copies these bytes to where they are graded.
+        if problem := why_unread(task, misplaced(task, home)):
+            return recorded(Validation(status="invalid", problems=[problem]))
+        validation = validate_submission(task, data, file, sandbox, is_over)
+        is_part = task.config.upstream and task.config.upstream.beside
+        notes = ["Only this table was checked. Post no file to check the whole submission."] if is_part else []
+        return recorded(validation.model_copy(update={"notes": notes}))
+
+    upload = None if task.is_program else check_upload
+    return ValidationServer(check_workspace, upload, max_size=ready.size_limit, folder=space.uploads)

@@ -2,6 +2,7 @@
 
 import json
 
+from proctor.base.caps import MAX_PATH, MAX_PROGRAM_FILES, MAX_PROGRAM_SIZE
 from proctor.base.records import SCHEMA
 from proctor.base.text import counted
 from proctor.base.units import format_duration, format_size
@@ -16,9 +17,15 @@ Your submission is the folder `/home/code`, from which `{module}` is imported. W
 run on data that you cannot see, in fresh sandboxes that hold a copy of that folder and `/home/data`, with your
 Python, one thread and no network. Only plain values and arrays of numbers pass in and out.
 
+{limits}"""
+
+_PROGRAM_LIMITS = """\
 - A call may take {call_time}, and all calls {scope} {time}.
-- The program may use {memory} of memory and print {log}.
-- Keep the folder under 100 MB and 10,000 files: what is past that is left out.
+- The program may use {memory} of memory, {disk} of disk with its own files, and {processes} processes and threads.
+  It may print {log}, and return {reply_size} from one call.
+- The folder is graded whole or not at all. It is invalid if it is over {size} or {files:,} files and folders, has a
+  path that is over {path:,} bytes or not UTF-8, or holds a link to a file of yours outside it. Links within it and
+  to /home/data work. Whatever is named .git, __pycache__, .venv or .env* is no part of it.
 """
 
 _SUBTASKS = """
@@ -112,15 +119,23 @@ def public_description(task: Task) -> str:
             for each in task.subtasks
         )
         text += _SUBTASKS.format(seeds=counted(program.seeds, "seed"), rows="\n".join(rows))
-    text += _PROGRAM.format(
-        module=program.module,
+    text += _PROGRAM.format(module=program.module, limits=program_limits(task))
+    return text + (_DEVELOPMENT if program.development else "")
+
+
+def program_limits(task: Task) -> str:
+    """Every limit under which a program is graded, as the items of a list."""
+    program = task.config.program
+    return _PROGRAM_LIMITS.format(
         scope="of one sub-task, over all its seeds," if task.config.subtasks else "together",
         call_time=format_duration(program.call_time),
         time=format_duration(program.time),
-        memory=format_size(program.memory),
-        log=format_size(program.log),
+        reply_size=format_size(program.reply_size),
+        size=format_size(MAX_PROGRAM_SIZE),
+        files=MAX_PROGRAM_FILES,
+        path=MAX_PATH,
+        **{limit: program.limits.describe(limit) for limit in ("memory", "disk", "processes", "log")},
     )
-    return text + (_DEVELOPMENT if program.development else "")
 
 
 def _with_changes(task: Task) -> str:
