@@ -1,6 +1,5 @@
 """JSON that another program wrote, and that a person may have saved again."""
 
-import codecs
 import json
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,6 @@ from proctor.base.limits import read_limited
 from proctor.base.text import quoted
 
 _MAX_SIZE = 2**27
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def read_foreign_text(path: Path) -> str:
@@ -27,10 +20,8 @@ def read_foreign_text(path: Path) -> str:
     data = read_limited(path, _MAX_SIZE)
     if data.startswith(b"version https://git-lfs"):
         raise ProctorError(f"{path} is a Git LFS pointer, not the file. Run `git lfs pull` in its repository.")
-    if wide := next((name for mark, name in _MARKS.items() if data.startswith(mark)), None):
-        text = data.decode(wide, errors="replace")
-    else:
-        text = data.decode("utf-8-sig", errors="surrogateescape")
+    encoding = json.detect_encoding(data)
+    text = data.decode(encoding, errors="surrogateescape" if encoding.startswith("utf-8") else "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

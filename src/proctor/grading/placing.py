@@ -7,18 +7,29 @@ from proctor.metrics.registry import is_better
 from proctor.tasks.task import Task
 
 
-def scored(task: Task, score: float, *notes: str) -> Grade:
+def scored(task: Task, score: float, *notes: str, trivial: float | None = None) -> Grade:
+    """Places a score. A medal must beat the trivial anchor or, where the task has none, `trivial`."""
     if not math.isfinite(score):
         return unscored(task, "grader_error", f"The task's metric gave {score}, which is not a score.")
-    found: dict[str, object] = {"score": score, "notes": [*notes, *task.caveats]}
+    said = [*notes, *task.caveats]
+    found: dict[str, object] = {"score": score, "notes": said}
     if task.anchors.trivial is not None:
-        found["beats_trivial"] = is_better(score, task.anchors.trivial, task.direction)
+        trivial = task.anchors.trivial
+        found["beats_trivial"] = is_better(score, trivial, task.direction)
     if board := task.leaderboard:
-        found["medal"] = board.medal(score)
-        found["medal_within_noise"] = bool(found["medal"] and task.medals_within_noise)
+        medal = board.medal(score)
+        if medal and _is_trivial(task, score, trivial):
+            said.append(f"No medal: the score does not beat {trivial:.7g}, which takes no learning.")
+            medal = None
+        found["medal"] = medal
+        found["medal_within_noise"] = bool(medal and task.medals_within_noise)
         found["above_median"] = board.above_median(score)
         found["percentile"] = board.percentile(score)
     return unscored(task, "scored").model_copy(update=found)
+
+
+def _is_trivial(task: Task, score: float, trivial: float | None) -> bool:
+    return trivial is not None and not is_better(score, trivial, task.direction)
 
 
 def unscored(task: Task, status: Status, *problems: str) -> Grade:

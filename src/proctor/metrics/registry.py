@@ -1,5 +1,6 @@
-"""Each metric's id, direction and domain."""
+"""Each metric's id, direction, domain and scale."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -15,31 +16,52 @@ Domain = Literal["number", "non_negative", "probability", "score", "binary", "la
 
 
 @dataclass(frozen=True)
+class Scale:
+    """The scores that a metric can take."""
+
+    least: float
+    most: float
+    unit: Literal["fraction", "percent"] | None = None
+    """None if a score is never written as a percentage."""
+
+    def best(self, direction: Direction) -> float:
+        return self.most if direction == "higher" else self.least
+
+
+SHARE = Scale(0, 1, "fraction")
+_CORRELATION = Scale(-1, 1, "fraction")
+_ERROR = Scale(0, math.inf)
+
+
+@dataclass(frozen=True)
 class Metric:
     compute: Callable[[Inputs], float]
     direction: Direction
     predicted: Domain
     truth: Domain
+    scale: Scale
     one_target: bool = False
 
 
 METRICS = {
-    "rmse": Metric(regression.rmse, "lower", "number", "number"),
-    "mae": Metric(regression.mae, "lower", "number", "number"),
-    "rmsle": Metric(regression.rmsle, "lower", "non_negative", "non_negative"),
-    "mape": Metric(regression.mape, "lower", "number", "number"),
-    "smape": Metric(regression.smape, "lower", "number", "number"),
-    "mase": Metric(regression.mase, "lower", "number", "number", one_target=True),
-    "pinball": Metric(regression.pinball, "lower", "number", "number"),
-    "pearson": Metric(regression.pearson, "higher", "number", "number"),
-    "spearman": Metric(regression.spearman, "higher", "number", "number"),
-    "accuracy": Metric(classification.accuracy, "higher", "label", "label"),
-    "macro_f1": Metric(classification.macro_f1, "higher", "label", "label"),
-    "mcc": Metric(classification.mcc, "higher", "label", "label", one_target=True),
-    "quadratic_kappa": Metric(classification.quadratic_kappa, "higher", "ordinal", "ordinal", one_target=True),
-    "roc_auc": Metric(classification.roc_auc, "higher", "score", "binary"),
-    "log_loss": Metric(classification.log_loss, "lower", "probability", "binary"),
-    "concordance": Metric(survival.concordance, "higher", "number", "score", one_target=True),
+    "rmse": Metric(regression.rmse, "lower", "number", "number", _ERROR),
+    "mae": Metric(regression.mae, "lower", "number", "number", _ERROR),
+    "rmsle": Metric(regression.rmsle, "lower", "non_negative", "non_negative", _ERROR),
+    "mape": Metric(regression.mape, "lower", "number", "number", Scale(0, math.inf, "fraction")),
+    "smape": Metric(regression.smape, "lower", "number", "number", Scale(0, 200, "percent")),
+    "mase": Metric(regression.mase, "lower", "number", "number", _ERROR, one_target=True),
+    "pinball": Metric(regression.pinball, "lower", "number", "number", _ERROR),
+    "pearson": Metric(regression.pearson, "higher", "number", "number", _CORRELATION),
+    "spearman": Metric(regression.spearman, "higher", "number", "number", _CORRELATION),
+    "accuracy": Metric(classification.accuracy, "higher", "label", "label", SHARE),
+    "macro_f1": Metric(classification.macro_f1, "higher", "label", "label", SHARE),
+    "mcc": Metric(classification.mcc, "higher", "label", "label", _CORRELATION, one_target=True),
+    "quadratic_kappa": Metric(
+        classification.quadratic_kappa, "higher", "ordinal", "ordinal", _CORRELATION, one_target=True
+    ),
+    "roc_auc": Metric(classification.roc_auc, "higher", "score", "binary", SHARE),
+    "log_loss": Metric(classification.log_loss, "lower", "probability", "binary", _ERROR),
+    "concordance": Metric(survival.concordance, "higher", "number", "score", SHARE, one_target=True),
 }
 
 

@@ -1,23 +1,37 @@
 """Leaderboards, and Kaggle's rules for medals."""
 
 import math
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from proctor.base.errors import ProctorError
 from proctor.base.records import Model
 from proctor.base.text import SHOWN, counted, first_few, quoted
-from proctor.metrics.registry import Direction, is_better
+from proctor.metrics.registry import Direction, Scale, is_better
 from proctor.tables.errors import TableError
+from proctor.tasks.anchors import Anchors
+from proctor.tasks.leaderboard_rows import Row, summary_rows
+from proctor.tasks.leaderboard_scale import anchor_mistake, range_mistake, rank_mistake, unit_mistake
 
 Medal = Literal["gold", "silver", "bronze"]
 
-_MAX_SIZE = 2**28
+_MAX_SIZE, _MAX_ROWS = 2**28, 10**6
 _FEWEST_DECIMALS, _MOST_DECIMALS = 5, 17
 _SCORES_KEPT = 101
+_PERCENT = ("%", "\N{FULLWIDTH PERCENT SIGN}")
+_RANK_COLUMNS = ("rank", "ranking", "place", "position", "rang", "platz", "место", "排名", "順位")
+_GIVE_NUMBERS = "Give it a `score` column of numbers, or remove it."
+
+
+class LeaderboardError(ProctorError):
+    def __init__(self, path: Path, mistake: str) -> None:
+        super().__init__(f"The leaderboard {path} is broken. {mistake}")
 
 
 class Standings(Model):
@@ -54,6 +68,26 @@ class Leaderboard:
     """A score is rounded to this many before it is placed, or it could never tie with a rounded entry."""
     exact: bool = False
     """Whether even the last bit of a float decides, as it does upstream."""
+    states_unit: bool = False
+    """Whether its scores were written with % signs."""
+    summaries: tuple[float, ...] = ()
+    """The figures of the rows that were left out, such as a total."""
+    notes: tuple[str, ...] = ()
+    """How rows that look like summaries were counted."""
+
+    @classmethod
+    def of(cls, scores: Sequence[float], direction: Direction) -> Self:
+        """Makes one from scores in any order."""
+        return cls(tuple(sorted(scores, reverse=direction == "higher")), direction, _decimals(scores))
+
+    def mistake(self, metric: str, scale: Scale | None, anchors: Anchors) -> str | None:
+        """Says why its scores cannot be those of the task's metric, if they cannot."""
+        if scale and (mistake := range_mistake(self.scores, scale, metric)):
+            return mistake
+        if self.states_unit and self.direction == "lower":  # of an error, only the unit was in doubt
+            return None
+        mistake = unit_mistake(self.scores, scale, metric, anchors) if scale else None
+        return mistake or anchor_mistake(self.scores, scale, self.direction, anchors)
 
     @property
     def thresholds(self) -> dict[Medal, float]:
@@ -94,29 +128,97 @@ class Leaderboard:
         return is_better(score, other, self.direction)
 
 
-def read_leaderboard(path: Path, direction: Direction, *, upstream: bool = False) -> Leaderboard:
-    """An `upstream` one is used as its benchmark uses it: the order of its rows is that of the ranks."""
+def read_leaderboard(
+    path: Path, metric: str, scale: Scale | None, direction: Direction, anchors: Anchors
+) -> Leaderboard:
+    """Reads a task's own leaderboard, without its summary rows. `scale` is None for a metric of the task's own.
+
+    Raises:
+        LeaderboardError: The file cannot be read, or its scores cannot be those of the metric.
+    """
+    rows = _read_rows(path)
+    summaries = summary_rows(rows)
+    left_out = {row.number for row in summaries}
+    entries = [row for row in rows if row.number not in left_out]
+    scores = _finite_scores(path, entries)
+    is_marked = {row.written.endswith(_PERCENT) for row in entries}
+    if len(is_marked) > 1:
+        raise LeaderboardError(path, "Only some of its scores have a % sign. Write them all on one scale.")
+    if True in is_marked and not (scale and scale.unit):
+        raise LeaderboardError(
+            path, f"Its scores have % signs, and {metric} is not known as a percentage. Write them as it is scored."
+        )
+    if True in is_marked and scale and scale.unit == "fraction":
+        scores = [float(Decimal(repr(score)) / 100) for score in scores]
+    notes = [
+        f"The leaderboard's {_named(row)} summarises the others, and is not counted as an entry." for row in summaries
+    ]
+    notes += [
+        f"The leaderboard's {_named(row)} does not summarise the others, and counts as an entry."
+        for row in entries
+        if row.kind and row.rank is None
+    ]
+    board = replace(
+        Leaderboard.of(scores, direction),
+        summaries=tuple(row.score for row in summaries),
+        notes=tuple(notes[:SHOWN]),
+        states_unit=True in is_marked,
+    )
+    ranked = [(row.rank, row.score) for row in entries if row.rank is not None]
+    if mistake := board.mistake(metric, scale, anchors) or rank_mistake(ranked, direction):
+        raise LeaderboardError(path, mistake)
+    return board
+
+
+def read_upstream_leaderboard(path: Path, direction: Direction) -> Leaderboard:
+    """Reads a leaderboard as its benchmark does: every row is an entry, and their order is that of the ranks."""
+    scores = _finite_scores(path, _read_rows(path))
+    return Leaderboard(tuple(scores), direction, _decimals(scores), exact=True)
+
+
+def _read_rows(path: Path) -> list[Row]:
     # These import polars, which would take a tenth of the time of a report that has no use for it.
     from proctor.tables.cells import numbers
     from proctor.tables.reader import read_table
 
     try:
-        table = read_table(path, ["score"], max_size=_MAX_SIZE)
-        scores = numbers(table, "score").to_numpy()
-        if len(bad := np.flatnonzero(~np.isfinite(scores))):
-            cells = table.frame["score"].fill_null("")
-            examples = [f"row {row + 1} has {quoted(cells[int(row)])}" for row in bad[:SHOWN]]
-            raise TableError(f"{counted(len(bad), 'score')} not a finite number: {first_few(examples, len(bad))}.")
+        table = read_table(path, ["score"], max_size=_MAX_SIZE, max_rows=_MAX_ROWS, keep_others=True)
+        written = table.frame["score"].fill_null("").str.strip_chars()
+        bare = written.str.replace(rf"\s*[{''.join(_PERCENT)}]$", "")
+        table.frame = table.frame.with_columns(bare.str.replace("\N{MINUS SIGN}", "-"))
+        scores = numbers(table, "score").fill_null(math.nan)
     except TableError as error:
-        raise ProctorError(
-            f"The leaderboard {path} is broken. {error} Give it a `score` column of numbers, or remove it."
-        ) from None
-    ordered = scores.tolist() if upstream else sorted(scores.tolist(), reverse=direction == "higher")
+        raise LeaderboardError(path, f"{error} {_GIVE_NUMBERS}") from None
+    others = table.frame.drop("score").to_dict(as_series=False)
+    ranks = next((cells for name, cells in others.items() if name.strip().casefold() in _RANK_COLUMNS), None)
+    rows = []
+    for at, (score, cell) in enumerate(zip(scores, written, strict=True)):
+        texts = (cells[at] or "" for cells in others.values())
+        label = next((text.strip() for text in texts if any(map(str.isalpha, text))), "")
+        rank = re.fullmatch(r"\W*(\d{1,9})(?:\.0*|st|nd|rd|th)?\W*", ranks[at] or "") if ranks else None
+        rows.append(Row(at + 1, score, cell, label, int(rank[1]) if rank else None))
+    return rows
+
+
+def _finite_scores(path: Path, rows: list[Row]) -> list[float]:
+    if bad := [f"row {row.number} has {quoted(row.written)}" for row in rows if not math.isfinite(row.score)]:
+        raise LeaderboardError(
+            path, f"{counted(len(bad), 'score')} not a finite number: {first_few(bad)}. {_GIVE_NUMBERS}"
+        )
+    if not rows:
+        raise LeaderboardError(path, "It has only summaries, and no entries. Add them, or remove the file.")
+    return [row.score for row in rows]
+
+
+def _named(row: Row) -> str:
+    return f"row {row.number} ({quoted(row.label)})" if row.label else f"row {row.number}"
+
+
+def _decimals(scores: Sequence[float]) -> int:
     # Three significant digits at least, or on a board of tiny scores a far worse one would tie.
-    smallest = min((abs(score) for score in ordered if score), default=1)
+    smallest = min((abs(score) for score in scores if score), default=1)
     fewest = max(_FEWEST_DECIMALS, 2 - math.floor(math.log10(smallest)))
-    decimals = next(
-        (n for n in range(fewest, _MOST_DECIMALS) if all(round(score, n) == score for score in ordered)),
+    return next(
+        (n for n in range(fewest, _MOST_DECIMALS) if all(round(score, n) == score for score in scores)),
         max(fewest, _MOST_DECIMALS),
     )
-    return Leaderboard(tuple(ordered), direction, decimals, exact=upstream)

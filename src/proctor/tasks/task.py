@@ -8,13 +8,13 @@ from proctor.base.errors import ProctorError
 from proctor.base.files import files_in, hash_file, hash_value
 from proctor.base.home import CATALOG
 from proctor.base.records import read_prose
-from proctor.metrics.registry import METRICS, Direction
+from proctor.metrics.registry import METRICS, SHARE, Direction, Scale
 from proctor.sandbox.limits import Limits
 from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors, SubtaskAnchors
 from proctor.tasks.changes import Obfuscate
 from proctor.tasks.config import CHECKS_METRIC, LeaderboardKind, TaskConfig
 from proctor.tasks.instances import STANDARD, Instance
-from proctor.tasks.leaderboard import Leaderboard, read_leaderboard
+from proctor.tasks.leaderboard import Leaderboard, read_leaderboard, read_upstream_leaderboard
 from proctor.tasks.medal_noise import medals_within_noise
 from proctor.tasks.programs import Subtask, SubtaskConfig
 
@@ -155,6 +155,13 @@ class Task:
         return self.config.score.direction or METRICS[self.metric].direction
 
     @property
+    def scale(self) -> Scale | None:
+        """The scores that its metric can take. None if a grader of its own computes them, under whatever name."""
+        if self.has_own_grader or self.config.upstream:
+            return None
+        return SHARE if self.metric == CHECKS_METRIC else METRICS[self.metric].scale
+
+    @property
     def is_program(self) -> bool:
         return self.config.submission.kind == "program"
 
@@ -263,9 +270,10 @@ class Task:
     def leaderboard(self) -> Leaderboard | None:
         if not self.leaderboard_kind:
             return None
-        return read_leaderboard(
-            self.yardstick.folder / LEADERBOARD, self.direction, upstream=bool(self.config.upstream)
-        )
+        file = self.yardstick.folder / LEADERBOARD
+        if self.config.upstream:
+            return read_upstream_leaderboard(file, self.direction)
+        return read_leaderboard(file, self.metric, self.scale, self.direction, self.anchors)
 
     @property
     def medals_within_noise(self) -> bool | None:
@@ -275,7 +283,9 @@ class Task:
     @property
     def caveats(self) -> list[str]:
         """What a reader of its scores should know. These can hint at the answers, so an agent never sees them."""
-        return self.config.upstream.provenance({}).caveats if self.config.upstream else []
+        if self.config.upstream:
+            return self.config.upstream.provenance({}).caveats
+        return [f"{self.id}: {note}" for note in self.leaderboard.notes] if self.leaderboard else []
 
     @cached_property
     def digest(self) -> str:

@@ -22,6 +22,7 @@ from proctor.tasks.task import Task
 from proctor.tasks.upstream.calling import scoring_packages
 from proctor.verifying.agreement import Scores, is_same
 from proctor.verifying.attempts import Examined
+from proctor.verifying.earlier_medals import corrected
 from proctor.verifying.finding import Finder, Found, UnavailableError
 from proctor.verifying.integrity import examine, place_of, require_run
 from proctor.verifying.verification import RegradedAttempt
@@ -121,12 +122,14 @@ def _regraded(attempt: Examined, plan: Plan, found: Found, task: PlannedTask, sa
     # A program may score otherwise each time, and must not be graded until it is lucky.
     is_recent = (later or plan).proctor_version == __version__
     if is_known and is_recent and runs_code(found.task) and not _has_grader_error(before):
-        return _row(attempt, task, before)
-    try:
-        scores = grade_again(attempt, found, sandbox)
-    except UnavailableError as reason:
-        return _row(attempt, detail=str(reason))
-    if is_known and is_same(before, scores):
+        scores = corrected(before, found, sandbox) or before
+    else:
+        try:
+            scores = grade_again(attempt, found, sandbox)
+        except UnavailableError as reason:
+            return _row(attempt, detail=str(reason))
+    has_same_board = (later.graded_under if later else attempt.task).standings == task.standings
+    if is_known and has_same_board and is_same(before, scores):
         return _row(attempt, task, before)
     record = LaterGrade(
         task=task.id,

@@ -14,9 +14,10 @@ from proctor.runs.plan import Plan, PlannedTask
 from proctor.runs.result import RESULT
 from proctor.tasks.instances import STANDARD
 from proctor.tasks.task import Task
-from proctor.verifying.agreement import Scores, compare
+from proctor.verifying.agreement import Scores, compare, is_same
 from proctor.verifying.attempts import Examined
 from proctor.verifying.departures import departures_from_tasks
+from proctor.verifying.earlier_medals import corrected, earlier_leaderboard
 from proctor.verifying.finding import Finder, Found, UnavailableError
 from proctor.verifying.integrity import Examination, examine, place_of
 from proctor.verifying.regrading import grade_again, require_gradable, runs_code
@@ -122,7 +123,9 @@ class _Checker:
         # Reports place a score by what the plan says of its task.
         own = {name: getattr(found.task, name) for name in ("version", "metric", "direction")}
         own |= {"leaderboard": found.task.leaderboard_kind, "kind": task.config.submission.kind}
-        own |= {"standings": found.task.leaderboard.standings if found.task.leaderboard else None}
+        earlier, board = earlier_leaderboard(found.task), found.task.leaderboard
+        if not earlier or planned.standings != earlier.standings:
+            own |= {"standings": board.standings if board else None}
         own |= {"trust": task.config.upstream.trust if task.config.upstream else "verified"}
         own |= {"anchors": found.task.anchors} if planned.instance == STANDARD else {}
         if wrong := [name for name, value in own.items() if getattr(planned, name) != value]:
@@ -134,6 +137,7 @@ class _Checker:
     ) -> VerifiedAttempt:
         assert attempt.result
         stored = stored or Scores(attempt.result, attempt.result.snapshots)
+        latest = Scores(attempt.later[1].grade, attempt.later[1].snapshots) if attempt.later else stored
 
         def again() -> Scores:
             scores = grade_again(attempt, found, self.finder.sandbox, stop.is_set)
@@ -145,12 +149,18 @@ class _Checker:
             fresh = again()
             if stored.grade.status == "grader_error" != fresh.grade.status:
                 raise UnavailableError("Its grader failed then, and works now. `proctor regrade` adds the grade.")
+            replaced = corrected(stored, found, self.finder.sandbox)
             agreement, detail = compare(
-                stored,
+                replaced or stored,
                 fresh,
                 again if runs_code(found.task) else None,
                 has_same_anchors=attempt.task.instance == STANDARD,
             )
+            if replaced and agreement != "different" and not is_same(replaced, latest):
+                raise UnavailableError(
+                    "Its score is borne out, but was placed on the leaderboard by an earlier rule. "
+                    f"Its medal is now {replaced.grade.medal or 'none'}. `proctor regrade` adds the grade."
+                )
         except UnavailableError as reason:
             return _row(attempt, detail=str(reason))
         if agreement == "different" and fresh.grade.status != stored.grade.status and fresh.grade.problems:

@@ -11,6 +11,7 @@ from proctor.grading.own_grader import score_with_own_grader
 from proctor.grading.predictions import Predictions, domains, read_own_table, read_predictions
 from proctor.grading.verdicts import GraderError
 from proctor.metrics.inputs import Array
+from proctor.sandbox.choice import choose_sandbox
 from proctor.sandbox.protocol import Sandbox
 from proctor.tables.errors import TableError
 from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN
@@ -20,13 +21,13 @@ _GRID = 200
 _MOST_LABELS = 10
 
 
-def trivial_scores(task: Task, data: TaskData, sandbox: Sandbox) -> dict[str, float]:
+def trivial_scores(task: Task, data: TaskData, sandbox: str | Sandbox | None) -> dict[str, float]:
     """The scores of the sample, of the best constant and, for series, of the seasonal naive forecast.
 
     The constant is chosen with sight of the answers, so that no constant can beat the anchor.
     """
     if task.has_own_grader:
-        return _by_own_grader(task, data, sandbox)
+        return _by_own_grader(task, data, choose_sandbox(sandbox))
     ids, answers = read_answers(task, data)
     scores = {
         "sample": answers.score(read_predictions(task, data, data.sample, ids, answers.labels).values),

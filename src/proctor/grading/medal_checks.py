@@ -1,0 +1,87 @@
+"""What medals need from a task's data: the score that takes no learning, and a leaderboard that fits it."""
+
+import math
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from proctor.base.cache import cached
+from proctor.base.files import hash_file, hash_value
+from proctor.base.home import proctor_home
+from proctor.base.records import Record
+from proctor.grading.placing import scored, unscored
+from proctor.grading.predictions import read_own_table, read_predictions
+from proctor.grading.verdicts import Grade, GraderError
+from proctor.tables.errors import TableError
+from proctor.tasks.leaderboard import LeaderboardError
+from proctor.tasks.leaderboard_scale import perfect_mistake
+from proctor.tasks.names import folder_name
+from proctor.tasks.task import LEADERBOARD, Task, TaskData
+from proctor.version import __version__
+
+if TYPE_CHECKING:
+    from proctor.sandbox.protocol import Sandbox
+
+
+class _Bounds(Record):
+    trivial: float | None = None
+    perfect: float | None = None
+    """The score of the true answers, for a metric of the task's own."""
+
+
+def scored_table(task: Task, data: TaskData, score: float, notes: list[str], sandbox: "str | Sandbox | None") -> Grade:
+    """Places a table's score. A leaderboard on another scale is the task's fault, not the submission's."""
+    try:
+        return scored(task, score, *notes, trivial=checked_trivial(task, data, sandbox))
+    except LeaderboardError as error:
+        return unscored(task, "grader_error", str(error))
+
+
+def checked_trivial(task: Task, data: TaskData, sandbox: "str | Sandbox | None") -> float | None:
+    """Returns the score that a medal must beat: the trivial anchor, which is measured now if the task has none.
+
+    Raises:
+        LeaderboardError: The leaderboard cannot be on the scale of the task's metric.
+    """
+    board = task.leaderboard
+    is_measured = task.anchors.trivial is not None and not task.has_own_grader
+    if not board or is_measured or task.is_program or task.is_built_in or task.config.upstream:
+        return task.anchors.trivial
+    bounds = _bounds(task, data, sandbox)
+    anchors = task.anchors.model_copy(update={"trivial": bounds.trivial})
+    mistake = bounds.perfect is not None and perfect_mistake(board.scores, task.direction, bounds.perfect)
+    if mistake := mistake or board.mistake(task.metric, task.scale, anchors):
+        raise LeaderboardError(task.yardstick.folder / LEADERBOARD, mistake)
+    return bounds.trivial
+
+
+def _bounds(task: Task, data: TaskData, sandbox: "str | Sandbox | None") -> _Bounds:
+    """Measures them once for each state of the task and its data."""
+    files = [hash_file(file) for file in (data.answers, data.sample, data.history) if file.is_file()]
+    key = hash_value([task.digest, files, __version__])[:16]
+    folder = proctor_home() / "prepared" / folder_name(task.id) / f"bounds-{key}"
+    try:
+        cached(folder, lambda partial: _measure(task, data, sandbox).write(partial / "bounds.json"))
+    except (GraderError, TableError):  # grading names what is wrong with the task, if it matters to a submission
+        return _Bounds(trivial=task.anchors.trivial)
+    return _Bounds.read(folder / "bounds.json")
+
+
+def _measure(task: Task, data: TaskData, sandbox: "str | Sandbox | None") -> _Bounds:
+    # Imported here, since most gradings need no sandbox and should not wait for its modules.
+    from proctor.grading.measuring.trivial import best_of, trivial_scores
+    from proctor.grading.own_grader import score_with_own_grader
+    from proctor.sandbox.choice import choose_sandbox
+
+    trivial = task.anchors.trivial
+    perfect = None if task.scale is None else task.scale.best(task.direction)
+    if task.has_own_grader:
+        with suppress(TableError, GraderError):  # its answers may be of another form than the predictions
+            ids = read_own_table(task, data.answers, []).ids
+            answers = read_predictions(task, data, data.answers, ids, task.config.submission.labels or [])
+            (perfect,) = score_with_own_grader(task, data, answers, choose_sandbox(sandbox))
+    if trivial is None:
+        trivial = best_of(task, list(trivial_scores(task, data, sandbox).values()))
+        # Where every answer is the same, a constant is perfect and says nothing of learning.
+        trivial = None if trivial == perfect or not math.isfinite(trivial) else trivial
+    is_known = task.has_own_grader and perfect is not None and math.isfinite(perfect)
+    return _Bounds(trivial=trivial, perfect=perfect if is_known else None)

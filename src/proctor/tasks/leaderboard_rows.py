@@ -1,0 +1,133 @@
+"""Telling a leaderboard's entries from the rows that summarise them, such as a total or a mean.
+
+Methods are called "Mean" and "Median" too, so only a total is recognised by its name alone. Any other summary must
+hold the figure that it claims to.
+"""
+
+import math
+import re
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+_WORDS = {
+    "total": "total totals subtotal grandtotal sum totale totaal totalt totais totales totaux somme somma soma suma "
+    "summa summe gesamt gesamtsumme gesamtergebnis insgesamt zwischensumme soustotal totalgénéral totalgeneral "
+    "totalgeral razem celkem toplam yhteensä összesen ialt jumlah tổng σύνολο итого итог общийитог всего сумма разом "
+    "всього 合計 合计 总计 總計 総計 小計 小计 합계 총계 المجموع कुल",
+    "mean": "mean average avg overall all moyenne mittel mittelwert durchschnitt media média promedio gemiddelde "
+    "medel medelvärde gennemsnit gjennomsnitt keskiarvo średnia průměr átlag ortalama среднее середнє "
+    "平均 平均值 平均値 평균 المتوسط औसत",
+    "median": "median médiane mediana mediaan mediaani medián medyan медиана медіана 中位数 中位數 中央値 중앙값",
+    "extreme": "min max minimum maximum mínimo máximo minimo massimo best worst минимум максимум "
+    "最小 最大 最小值 最大值",
+    "spread": "sd std stdev stddev standarddeviation standardabweichung écarttype 标准差 標準偏差",
+    "count": "count n anzahl количество",
+}
+_KINDS = {word: kind for kind, words in _WORDS.items() for word in words.split()}
+_STATISTICS: dict[str, tuple[Callable[[list[float]], float], ...]] = {
+    "total": (math.fsum, statistics.fmean),  # a pivot table calls its mean a total too
+    "mean": (statistics.fmean,),
+    "median": (statistics.median,),
+    "extreme": (min, max),
+    "spread": (statistics.stdev, statistics.pstdev),
+    "count": (len,),
+}
+_MOST_SUSPECTS = 50
+"""Each costs a pass over the leaderboard. Those nearest to its ends are examined."""
+
+
+@dataclass(frozen=True)
+class Row:
+    number: int
+    """Counted from 1, below the header."""
+    score: float
+    """NaN if the cell holds no number."""
+    written: str
+    """The score's cell."""
+    label: str = ""
+    """The first text in its other cells."""
+    rank: int | None = None
+
+    @property
+    def kind(self) -> str | None:
+        """The summary that its whole label names, if any."""
+        return _KINDS.get("".join(_words(self.label)))
+
+
+def summary_rows(rows: Sequence[Row]) -> list[Row]:
+    """Returns the rows that are no entries. A row with a rank always is one."""
+    if len(rows) < 2 or all(row.kind == "total" for row in rows):
+        return []
+    unranked = [row for row in rows if row.rank is None]
+    totals = [row for row in unranked if row.kind == "total"]
+    has_labels = sum(bool(row.label) for row in rows) > len(rows) / 2
+    suspects = [row for row in unranked if row.kind != "total" and (_hinted_kinds(row) or has_labels > bool(row.label))]
+    suspects = sorted(suspects, key=lambda row: min(row.number - 1, len(rows) - row.number))[:_MOST_SUSPECTS]
+    left_out = {row.number for row in totals}
+    named = left_out | {row.number for row in suspects}
+    plain = [row for row in rows if row.number not in named]
+    for row in sorted(suspects, key=lambda row: row.number):
+        others = [other for other in rows if other.number not in left_out and other is not row]
+        if _is_named_summary(row, plain, others):
+            left_out.add(row.number)
+    # In any language, a summary at either end shows by its arithmetic.
+    for end in (-1, -1, 0):
+        kept = [row for row in rows if row.number not in left_out]
+        rest = [row for row in kept if row is not kept[end]]
+        if has_labels and kept and kept[end].rank is None and _is_unnamed_summary(kept[end], rest):
+            left_out.add(kept[end].number)
+    return [row for row in rows if row.number in left_out]
+
+
+def _words(label: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"\(.*\)", "", label).casefold()) if not re.search(r"\w\d", label) else []
+
+
+def _hinted_kinds(row: Row) -> set[str]:
+    """Also those that one word of a longer label names, as in "Mean of all teams"."""
+    kinds = {_KINDS[word] for word in _words(row.label) if word in _KINDS}
+    return {row.kind} if row.kind else kinds & {"total", "mean", "median"}
+
+
+def _is_named_summary(row: Row, plain: list[Row], others: list[Row]) -> bool:
+    """`plain` are the rows whose names suggest no summary; `others` also has those that may yet prove to be entries."""
+    is_at_end = not plain or not plain[0].number < row.number < plain[-1].number
+    is_likely = is_at_end and (row.kind is not None or not row.label)
+    for scores in _summarised(row, plain, others):
+        margin = _precision(row.score, scores)
+        # Elsewhere, or under a longer name, a real entry must be unlikely to hit the figure by chance.
+        if is_likely or (row.kind != "extreme" and 50 * margin < max(row.score, *scores) - min(scores)):
+            kinds = _hinted_kinds(row) or {"total", "median"}
+            if any(abs(compute(scores) - row.score) < margin for kind in kinds for compute in _STATISTICS[kind]):
+                return True
+    return False
+
+
+def _summarised(row: Row, plain: list[Row], others: list[Row]) -> Iterator[list[float]]:
+    """Each set of scores that the row could summarise."""
+    above = [other for other in others if other.number < row.number]
+    group = [other for at, other in enumerate(reversed(above), 1) if other.number == row.number - at]
+    for rows in (plain, others, above, group):
+        scores = [each.score for each in rows if math.isfinite(each.score)]
+        if len(scores) > 1 and math.isfinite(row.score):
+            yield scores
+
+
+def _is_unnamed_summary(row: Row, others: list[Row]) -> bool:
+    scores = [other.score for other in others]
+    if len(scores) < 3 or not all(map(math.isfinite, [row.score, *scores])):
+        return False
+    margin, spread = _precision(row.score, scores) / 2, max(scores) - min(scores)
+    is_total = abs(math.fsum(scores) - row.score) <= margin and abs(row.score) > 2 * max(map(abs, scores))
+    # Among entries that are in order, a middling score at the end is already out of place.
+    is_in_order = len(scores) > 3 and sorted(scores) in (scores, scores[::-1])
+    is_rare = (50 if is_in_order else 2000) * margin < spread
+    return is_total or (is_rare and abs(statistics.fmean(scores) - row.score) <= margin)
+
+
+def _precision(score: float, others: list[float]) -> float:
+    """The size of the score's last digit. A spreadsheet drops zeros at the end, so the others' digits count too."""
+    last_digit, *of_others = (10.0 ** int(Decimal(repr(each)).as_tuple().exponent) for each in (score, *others[:100]))
+    return max(min(last_digit, max(min(of_others), abs(score) / 100)), 1e-12 * abs(score))
