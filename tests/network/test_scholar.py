@@ -31,10 +31,11 @@ def no_pace(monkeypatch):
     monkeypatch.setattr(searches.SCHOLAR_PACE, "seconds", 0)
 
 
-def search(count=1, **options):
+def search(count=1):
     async def ask():
         async with aiohttp.ClientSession() as session:
-            asked = (searches.ask_service(session, SERVICES["papers"], "/search", **options) for _ in range(count))
+            request, pace = searches.request_to(SERVICES["papers"], "/search"), searches.pace_of(SERVICES["papers"])
+            asked = (searches.ask(session, request, pace) for _ in range(count))
             return [answer.status for answer in await asyncio.gather(*asked)]
 
     return asyncio.run(ask())
@@ -63,11 +64,10 @@ def test_patience_has_an_end(scholar, no_pace, monkeypatch):
     assert (search(), citations()) == ([429], None)
 
 
-def test_a_failing_service_gets_three_tries_unless_the_caller_is_patient(scholar, no_pace, monkeypatch):
+def test_a_failing_service_gets_three_tries(scholar, no_pace, monkeypatch):
     monkeypatch.setattr(searches, "_PAUSES", (0, 0))
-    site = scholar(lambda seen, handler: (503, {}, {"Retry-After": "0"}) if len(site.requests) < 9 else FOUND)
+    site = scholar(lambda seen, handler: (503, {}, {"Retry-After": "0"}))
     assert (search(), len(site.requests)) == ([503], 3)
-    assert search(patient=True) == [200]
 
 
 def test_a_look_up_that_waits_can_be_stopped(scholar, no_pace):

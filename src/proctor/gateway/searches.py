@@ -58,33 +58,32 @@ class Search:
     """Those of the thing that is asked about."""
 
 
-async def ask_service(
-    session: aiohttp.ClientSession, service: Service, path: str, body: Json | None = None, *, patient: bool = False
-) -> Answer:
-    """Sends a request with the host's key and at the service's pace, as `ask` does."""
-    request = Request(service.base_url + path, {"x-api-key": service.key} if service.key else {}, body)
-    return await ask(session, request, SCHOLAR_PACE if service == SERVICES["papers"] else None, patient=patient)
+def request_to(service: Service, path: str, body: Json | None = None) -> Request:
+    """A request with the host's key. It follows no redirect, since the key would too."""
+    return Request(service.base_url + path, {"x-api-key": service.key} if service.key else {}, body)
 
 
-async def ask(
-    session: aiohttp.ClientSession, request: Request, pace: Pace | None = None, *, patient: bool = False
-) -> Answer:
+def pace_of(service: Service) -> Pace | None:
+    return SCHOLAR_PACE if service == SERVICES["papers"] else None
+
+
+async def ask(session: aiohttp.ClientSession, request: Request, pace: Pace | None = None) -> Answer:
     """Sends a request until the service answers it, and returns the last answer.
 
-    A service that says 429 is waited for as long as PROCTOR_PATIENCE allows. One that fails or cannot be reached
-    gets three tries, unless the caller is `patient` with that too.
+    A service that says 429 is waited for as long as PROCTOR_PATIENCE allows. One that fails gets three tries.
     """
-    pauses, failures, deadline = iter(_PAUSES), itertools.count(1), time.monotonic() + patience()
+    pauses, refusals, deadline = list(_PAUSES), itertools.count(1), time.monotonic() + patience()
     while True:
         if pace:
             await pace.wait()
         answer = await send(session, request)
-        has_failed = answer.status is None or answer.status >= 500
-        if answer.status == 429 or (has_failed and patient):
-            pause = pause_before_retry(next(failures), answer.headers)
+        if answer.status == 429:
+            pause = pause_before_retry(next(refusals), answer.headers)
             if time.monotonic() + pause > deadline:
                 return answer
-        elif not has_failed or (pause := next(pauses, -1)) < 0:
+        elif pauses and (answer.status is None or answer.status >= 500):
+            pause = pauses.pop(0)
+        else:
             return answer
         await asyncio.sleep(pause)
 

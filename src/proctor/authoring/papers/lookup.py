@@ -18,7 +18,7 @@ from proctor.authoring.papers.dates import earlier, plain_date
 from proctor.authoring.papers.matching import folded, github_repository
 from proctor.base.http import Answer, Request
 from proctor.gateway.network import SERVICES
-from proctor.gateway.searches import ask, ask_service
+from proctor.gateway.searches import ask, pace_of, request_to
 from proctor.gateway.wire import Json
 
 
@@ -116,7 +116,7 @@ class LookUp:
 
 
 async def _ask_scholar(session: aiohttp.ClientSession, path: str) -> Answer:
-    return await ask_service(session, SERVICES["papers"], path)
+    return await ask(session, request_to(SERVICES["papers"], path), pace_of(SERVICES["papers"]))
 
 
 async def _ask_github(session: aiohttp.ClientSession, path: str) -> Answer:
