@@ -134,7 +134,9 @@ def measure_server(folder: Path) -> None:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with serving([folder / "run-0"]) as url:
         for address in ("index.html", "grid.html", "tasks/task-0/index.html", ATTEMPT, "index.html"):
-            timed(f"Answer for {address}", lambda address=address: direct.open(url + address).read())
+            timed(
+                f"Answer for {address}", lambda address=address: direct.open(url.replace("/?", f"/{address}?")).read()
+            )
 
 
 def main() -> int:

@@ -208,7 +208,7 @@ def test_it_follows_a_real_run_and_keeps_the_search(runs, tab, tmp_path, empty_h
         try:
             expect(board.locator("tr", has_text="react with")).to_contain_text("0 of 1 done")
             wait_until(lambda: len(provider.requests) == 2)
-            page = tab(url + attempt_address(live))
+            page = tab(url.replace("/?", f"/{attempt_address(live)}?"))
             page.locator("#query").fill("needle")
             expect(page.locator(".turn mark")).to_have_count(2)  # the call, and its result
         finally:
@@ -230,7 +230,7 @@ def test_the_reader_keeps_their_place_while_the_page_grows_above_and_below(runs,
     result = (attempt / "result.json").rename(tmp_path / "result.json")
     with EventLog(attempt / "events.jsonl", "") as events, serving([run]) as url:
         add_conversation(events, [shell(f"try {step}", f"loss {step}") for step in range(100)])
-        page = tab(f"{url}{attempt_address(run)}#turn=120", tolerates_errors=True)
+        page = tab(url.replace("/?", f"/{attempt_address(run)}?") + "#turn=120", tolerates_errors=True)
         expect(page.locator(".cited")).to_be_in_viewport()
         before, total = page.locator(".cited").bounding_box()["y"], int(page.locator("#found").inner_text().split()[0])
         events.add("validated", status="valid")

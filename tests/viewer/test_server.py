@@ -24,9 +24,10 @@ OUTSIDE = "outside-the-run"
 
 
 def get(url, path, method="GET", **headers):
-    """Sends the path just as it is given."""
-    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=60)
-    connection.request(method, f"/{path}", headers={name.replace("_", "-"): value for name, value in headers.items()})
+    """Sends the path just as it is given, and the query of `url`, which holds the token."""
+    connection, query = http.client.HTTPConnection(urlsplit(url).netloc, timeout=60), urlsplit(url).query
+    headers = {name.replace("_", "-"): value for name, value in headers.items()}
+    connection.request(method, f"/{path}?{query}", headers=headers)
     reply = connection.getresponse()
     reply.text = reply.read().decode()
     connection.close()

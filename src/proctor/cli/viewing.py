@@ -1,5 +1,6 @@
 """The command that shows runs in a browser."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,16 +19,18 @@ def view(
 ) -> None:
     """Show runs in a browser, and follow them while they go on.
 
-    Only this machine can reach the pages. To publish them, use `proctor report --html`.
+    Only this machine can reach the pages, and only with the token in the printed address.
+    To publish them, use `proctor report --html`.
     """
     with handling(as_json):
         import sys
+        import tempfile
         import threading
         from contextlib import suppress
 
         from proctor.viewer.server import serving
 
-        with serving(runs, port) as url, suppress(KeyboardInterrupt):
+        with serving(runs, port) as url, tempfile.TemporaryDirectory() as private, suppress(KeyboardInterrupt):
             if as_json:
                 print_json({"url": url})
             else:
@@ -35,15 +38,18 @@ def view(
             sys.stdout.flush()
             tell("Press Ctrl-C to stop.")
             if not no_open and not as_json:
-                threading.Thread(target=_open_browser, args=(url,), daemon=True).start()
+                threading.Thread(target=_open_browser, args=(url, Path(private)), daemon=True).start()
             threading.Event().wait()
 
 
-def _open_browser(url: str) -> None:
+def _open_browser(url: str, private: Path) -> None:
+    """Opens a private file that leads to the address, since every user can read a command's arguments."""
     import os
     import sys
     import webbrowser
 
     # Without a display, Python would start a text browser in this terminal.
     if sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
-        webbrowser.open(url)
+        page = private / "proctor.html"
+        page.write_text(f'<meta http-equiv="refresh" content="0;url={url}"><a href="{url}">Open the viewer</a>')
+        webbrowser.open(page.as_uri())

@@ -3,10 +3,12 @@
 import asyncio
 import hashlib
 import os
+import re
+import secrets
 import socket
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -14,6 +16,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from proctor.base.errors import ProctorError, explain
 from proctor.viewer.assets import asset_names, read_asset
@@ -42,7 +45,7 @@ _DOWNLOAD = ".download"
 
 @contextmanager
 def serving(paths: Sequence[Path], port: int = 0) -> Iterator[str]:
-    """Gives the address. Port 0 is any that is free."""
+    """Gives the address, with the token that lets its holder in. Port 0 is any that is free."""
     follower = Follower(paths)
     follower.look()
     if not follower.library.entries:
@@ -55,11 +58,12 @@ def serving(paths: Sequence[Path], port: int = 0) -> Iterator[str]:
             f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Choose another --port."
         ) from None
     with listener, viewer.running(listener):
-        yield f"http://{HOST}:{listener.getsockname()[1]}/"
+        yield f"http://{HOST}:{listener.getsockname()[1]}/?token={viewer.token}"
 
 
 class _Viewer:
     def __init__(self, follower: Follower) -> None:
+        self.token = secrets.token_hex(16)
         self._follower, self._pages = follower, Pages()
         self._assets = {f"assets/{name}": read_asset(name) for name in asset_names()}
         self._renderer = ThreadPoolExecutor(1)
@@ -69,7 +73,7 @@ class _Viewer:
 
     @contextmanager
     def running(self, listener: socket.socket) -> Iterator[None]:
-        app = web.Application(middlewares=[self._guard])
+        app = web.Application(middlewares=[self._guard, self._authenticate])
         app.router.add_get("/{address:.*}", self._answer)
         app.on_response_prepare.append(_add_headers)
         loop, runner = asyncio.new_event_loop(), web.AppRunner(app, access_log=None, shutdown_timeout=1)
@@ -108,9 +112,7 @@ class _Viewer:
             self._stopped.wait(_PAUSE)
 
     @web.middleware
-    async def _guard(
-        self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
-    ) -> web.StreamResponse:
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """Another site's name may have been made to point here. Any port will do, as behind `ssh -L`."""
         host = request.headers.get("Host", "").lower()
         name, _, port = host.rpartition(":")
@@ -120,6 +122,23 @@ class _Viewer:
         if is_foreign and request.headers.get("Sec-Fetch-Dest") != "document":
             raise web.HTTPForbidden(text="The viewer gives nothing to another site.\n")
         return await handler(request)
+
+    @web.middleware
+    async def _authenticate(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """Keeps the machine's other users out. A browser trades the token for a cookie, so links need none."""
+        port = re.sub(r"[^0-9]", "", request.host.rpartition(":")[2])
+        # A browser sends a host's cookies to all its ports, and each viewer has a token of its own.
+        cookie, given = f"proctor-{port}", request.query.get("token")
+        if not (self._is_token(given) or self._is_token(request.cookies.get(cookie))):
+            raise web.HTTPForbidden(text="Open the address that `proctor view` printed, with its token.\n")
+        if given is None or request.headers.get("Sec-Fetch-Mode") != "navigate":
+            return await handler(request)
+        response = web.Response(status=303, headers={"Location": "/" + request.rel_url.raw_path.lstrip("/")})
+        response.set_cookie(cookie, self.token, httponly=True, samesite="Lax")  # Strict would not outlast the redirect
+        return response
+
+    def _is_token(self, text: str | None) -> bool:
+        return secrets.compare_digest((text or "").encode(errors="replace"), self.token.encode())
 
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         address = request.match_info["address"] or "index.html"
