@@ -76,7 +76,9 @@ def test_the_solution_is_never_published(runs, site, tmp_path):
 def test_without_attempts_an_earlier_sites_go_too_and_the_owners_files_stay(runs, site, tmp_path):
     folder = shutil.copytree(site, tmp_path / "site")
     (folder / "CNAME").write_text("example.org")
+    (folder / "assets/logo.svg").write_text("<svg/>")
     write_site_of([runs], folder, attempts=False)
+    assert (folder / "assets/logo.svg").exists()
     assert "attempts/" not in text_of(folder)
     names = [".proctor-site", "CNAME", "assets", "curves.html", "grid.html", "groups", "index.html", "tasks"]
     assert sorted(file.name for file in folder.iterdir()) == names
@@ -103,6 +105,13 @@ def test_it_refuses_a_run_and_a_folder_that_is_not_a_site(runs, tmp_path, target
     with pytest.raises(ProctorError, match=said):
         write_site_of([run], tmp_path / target)
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_site_that_does_not_list_its_pages_is_left_alone(runs, tmp_path):
+    (tmp_path / "site/attempts").mkdir(parents=True)
+    (tmp_path / "site/.proctor-site").touch()
+    with pytest.raises(ProctorError, match="earlier release"):
+        write_site_of([runs / "tree"], tmp_path / "site")
 
 
 def test_damage_is_named_and_the_rest_is_shown(runs, tmp_path):

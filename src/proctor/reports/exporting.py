@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from proctor.base.errors import ProctorError, did_you_mean, os_errors_explained
-from proctor.base.files import write_atomically
+from proctor.base.files import hash_value
+from proctor.base.outputs import write_outputs
 from proctor.base.text import quoted
 from proctor.reports.charts.charts import charts_of
 from proctor.reports.charts.rendering import to_png, to_svg
@@ -15,19 +16,21 @@ from proctor.reports.tables.tables import tables_of
 from proctor.runs.folder import PLAN, Run
 
 FORMATS = ("csv", "md", "tex", "svg", "png")
+_MANIFEST = ".proctor-export"
 
 
 def write_exports(runs: Sequence[Run], report: Report, folder: Path, formats: Sequence[str] = ()) -> list[Path]:
-    """Writes `NAME.FORMAT` for each table and chart, over any file of that name. No `formats` means all."""
+    """Writes `NAME.FORMAT` for each table and chart, in place of an earlier export. No `formats` means all.
+
+    Other formats of an earlier export stay if they show the same figures.
+    """
     chosen = check_formats(formats)
     with os_errors_explained():
         _check_folder(folder, runs)
-        folder.mkdir(parents=True, exist_ok=True)
-        written = []
-        for name, content in _files(runs, report, chosen):
-            write_atomically(folder / name, content.encode() if isinstance(content, str) else content)
-            written.append(folder / name)
-    return written
+        files = (
+            (name, each.encode() if isinstance(each, str) else each) for name, each in _files(runs, report, chosen)
+        )
+        return write_outputs(folder, _MANIFEST, files, edition=hash_value(report.model_dump_json()))
 
 
 def check_formats(formats: Sequence[str]) -> Sequence[str]:
@@ -44,6 +47,10 @@ def _check_folder(folder: Path, runs: Sequence[Run]) -> None:
         # Other tools write a plan.json too.
         if place in known or ((place / PLAN).is_file() and (place / "attempts").is_dir()):
             raise ProctorError(f"{folder} is in the run {place}, which must stay as it is. Export to another folder.")
+    if (target / "task.toml").exists():
+        raise ProctorError(
+            f"{folder} is a task, which would take leaderboard.csv for its own. Export to another folder."
+        )
     if target.exists() and not target.is_dir():
         raise ProctorError(f"{folder} is a file. Give a folder to export to.")
 
