@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import re
@@ -6,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from proctor.agents.weights import stage_weights
+from proctor.agents.weights import find_staged, stage_weights
 from proctor.base.errors import ProctorError
 from proctor.base.files import closed_to_others, files_in
+from support import commands
 
 
 def write(folder, files):
@@ -98,6 +100,60 @@ def test_what_is_no_folder_is_explained(tmp_path, monkeypatch):
     for origin, words in cases.items():
         with pytest.raises(ProctorError, match=words):
             stage_weights(origin)
+
+
+def test_staged_weights_are_found_when_their_folder_is_gone(tmp_path):
+    write(tmp_path / "model", {"model.bin": "123"})
+    weights = stage_weights("model")
+    (tmp_path / "model/model.bin").unlink()
+    assert (content(find_staged(weights.digest)), find_staged("0" * 64)) == ({"model.bin": "123"}, None)
+
+
+@pytest.fixture
+def hub(serve, monkeypatch, tmp_path):
+    """The routes that Hugging Face's client asks. `failing` files are refused, and all is if it `is_down`."""
+
+    def reply(seen, handler):
+        name = seen.path.rpartition("/")[2]
+        if site.is_down or (seen.method == "GET" and name in site.failing):
+            return 403, {"error": "Refused."}
+        if "/tree/" in seen.path:
+            return 200, [{"type": "file", "path": each, "size": len(each), "oid": oid(each)} for each in site.files]
+        if "/resolve/" in seen.path:
+            return 200, name.encode(), {"X-Repo-Commit": site.commit, "ETag": f'"{oid(name)}"'}
+        return 200, {"id": "maker/tiny", "sha": site.commit}
+
+    def oid(name):
+        return hashlib.sha1(f"blob {len(name)}\0{name}".encode()).hexdigest()
+
+    site = serve(reply)
+    site.commit, site.files, site.failing, site.is_down = "a" * 40, ["a.json", "b.bin", "c.bin"], [], False
+    for name, value in {"HF_ENDPOINT": site.url, "HF_HOME": str(tmp_path / "hf"), "no_proxy": "127.0.0.2"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.delenv("HF_TOKEN", raising=False)
+    return site
+
+
+def test_a_failed_file_keeps_the_rest_and_staged_weights_need_no_hub(hub, home, task):
+    hub.failing = ["c.bin"]
+    failed = commands.proctor("prepare", task, "--weights", "maker/tiny")
+    assert (failed.status, "could not be fetched" in failed.err, list(home.glob("weights/*/digest"))) == (2, True, [])
+    hub.failing, hub.requests = [], []
+    assert commands.proctor("prepare", task, "--weights", "maker/tiny").status == 0
+    fetched = [seen.path for seen in hub.requests if seen.method == "GET" and "/resolve/" in seen.path]
+    assert fetched == [f"/maker/tiny/resolve/{hub.commit}/c.bin"]
+
+    hub.is_down = True
+    look = ("--command", "cd /home/weights/tiny; ls -A; cat c.bin", "--out", "run", "--json")
+    (attempt,) = commands.proctor("run", task, "--weights", "maker/tiny@main", *look).json["attempts"]
+    assert commands.console_log(attempt).split() == ["a.json", "b.bin", "c.bin", "c.bin"]
+    Path(attempt["path"], "result.json").unlink()
+    assert commands.proctor("resume", "run", env={"HF_HUB_OFFLINE": "1"}).status == 0
+    assert commands.proctor("prepare", task, "--weights", "maker/tiny@other").status == 2
+
+    hub.is_down, hub.commit = False, "b" * 40
+    commands.proctor("prepare", task, "--weights", "maker/tiny")
+    assert len(list(home.glob("weights/*/digest"))) == 2
 
 
 @pytest.mark.slow

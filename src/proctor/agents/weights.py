@@ -10,13 +10,14 @@ from pathlib import Path
 
 from proctor.base.cache import cached
 from proctor.base.errors import ProctorError, os_errors_explained
-from proctor.base.files import hash_folder, hash_value, is_owners_own, open_to_others, remove_tree
+from proctor.base.files import hash_folder, hash_value, is_owners_own, open_to_others, remove_tree, write_atomically
 from proctor.base.home import proctor_home
 from proctor.base.progress import activity
 from proctor.base.text import last_lines
 
 _HUB_ID = re.compile(r"(?P<model>(?:\w[\w.-]*/)?(?P<name>\w[\w.-]*))(?:@(?P<revision>\w[\w./-]*))?", re.ASCII)
 _COMMIT = re.compile(r"[0-9a-f]{40}")
+_LOOK_UP_SECONDS = 15
 _MARKS = {"task.toml": "a task", "plan.json": "a run"}
 
 
@@ -46,6 +47,16 @@ def stage_weights(origin: str) -> Weights:
         return _from_hub(named["name"], named["model"], named["revision"])
 
 
+def find_staged(digest: str) -> Path | None:
+    """The folder of the staged weights with this digest, whatever has become of their origin."""
+    found = (file for file in proctor_home().glob("weights/*/digest") if ".partial" not in file.parent.name)
+    return next((file.with_name("files") for file in found if file.read_text() == digest), None)
+
+
+def _folder_for(name: str, origin: str, version: object) -> Path:
+    return proctor_home() / "weights" / f"{name}-{hash_value([origin, version])[:16]}"
+
+
 def _staged(name: str, origin: str, version: object, fill: Callable[[Path], None]) -> Weights:
     def build(partial: Path) -> None:
         with activity(f"Staging the weights {name}"):
@@ -54,7 +65,7 @@ def _staged(name: str, origin: str, version: object, fill: Callable[[Path], None
             (partial / "digest").write_text(hash_folder(partial / "files"))
             open_to_others(partial)
 
-    folder = cached(proctor_home() / "weights" / f"{name}-{hash_value([origin, version])[:16]}", build)
+    folder = cached(_folder_for(name, origin, version), build)
     return Weights(name, origin, (folder / "digest").read_text(), folder / "files")
 
 
@@ -130,21 +141,39 @@ def _is_run(folder: Path) -> bool:
 
 
 def _from_hub(name: str, model: str, revision: str | None) -> Weights:
-    commit = revision or ""
-    if not _COMMIT.fullmatch(commit):
+    """A revision is looked up at the hub. Where that fails, it means the commit that was last staged for it."""
+    if revision and _COMMIT.fullmatch(revision):
+        return _from_commit(name, model, revision)
+    last = proctor_home() / "weights" / f"{name}-{hash_value([model, revision or 'main'])[:16]}.commit"
+    try:
         with _hub_explained(model):
             from huggingface_hub import model_info
 
-            commit = str(model_info(model, revision=revision).sha)
+            commit = str(model_info(model, revision=revision, timeout=_LOOK_UP_SECONDS).sha)
+    except ProctorError:
+        if not (last.exists() and _folder_for(name, f"{model}@{last.read_text()}", None).is_dir()):
+            raise
+        with activity(f"Hugging Face gave no answer on {model}, so its staged commit {last.read_text()[:8]} is used"):
+            return _from_commit(name, model, last.read_text())
+    weights = _from_commit(name, model, commit)
+    write_atomically(last, commit.encode())
+    return weights
+
+
+def _from_commit(name: str, model: str, commit: str) -> Weights:
+    origin = f"{model}@{commit}"
 
     def fill(target: Path) -> None:
+        # It outlives a failure, so that the next try fetches only the files that are missing.
+        arrived = cached(_folder_for(name, origin, "download"), lambda folder: None)
         with _hub_explained(model):
             from huggingface_hub import snapshot_download
 
-            snapshot_download(model, revision=commit, local_dir=target)
+            snapshot_download(model, revision=commit, local_dir=arrived)
+        arrived.replace(target)
         remove_tree(target / ".cache")
 
-    return _staged(name, f"{model}@{commit}", None, fill)
+    return _staged(name, origin, None, fill)
 
 
 @contextmanager
@@ -161,5 +190,7 @@ def _hub_explained(model: str) -> Iterator[None]:
             raise
         raise ProctorError(
             f"There is no folder '{model}', and the model could not be fetched from Hugging Face. Check its id, "
-            f"its revision and the network; a gated model needs HF_TOKEN. The hub said:\n{last_lines(str(error), 3)}"
+            "its revision and the network; a gated model needs HF_TOKEN. Files that have arrived are kept for the next "
+            "try. For a machine that is offline, stage it ahead with `proctor prepare TASKS --weights ID`. "
+            f"The hub said:\n{last_lines(str(error), 3)}"
         ) from None

@@ -30,6 +30,9 @@ def prepare(
     skip_verification: Annotated[
         bool, typer.Option("--skip-verification", help="Do not check an upstream task's checksums.")
     ] = False,
+    weights: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Also stage these weights, as `run --weights` would.")
+    ] = None,
     instance: flags.Instance = None,
     sandbox: SandboxName = None,
     as_json: Json = False,
@@ -39,6 +42,7 @@ def prepare(
     If one fails, the others go on.
     """
     with handling(as_json):
+        from proctor.agents.weights import stage_weights
         from proctor.exchange import competitions as theirs
         from proctor.sandbox.choice import choose_sandbox
         from proctor.tasks.catalog import load_tasks
@@ -48,6 +52,8 @@ def prepare(
         tasks = load_tasks([*(names or []), *theirs.require_tasks(ids, benchmark), *suites])
         theirs.check_data_dir(tasks, data_dir)
         choose_sandbox(sandbox)
+        for origin in weights or []:
+            stage_weights(origin)
         outcomes: dict[str, Path | ProctorError | OSError] = {}
         for number, task in enumerate(tasks, 1):
             try:
