@@ -56,14 +56,36 @@ HELD_OUT = {
 """These were first run after that."""
 
 
+def simulate_shared(world, sizes, seeds, trials, noisier=1):
+    """As `simulate`, for tasks in units of these sizes. A unit shares its ease, and nine tenths of its luck.
+
+    The largest unit is so many times `noisier` than the others, as a small test set would be.
+    """
+    random, labels = np.random.default_rng([*sizes, seeds]), np.repeat(np.arange(len(sizes)), sizes).tolist()
+
+    def of_units(width):
+        return random.normal(size=(trials, len(sizes), width))[:, labels]
+
+    def draw(skill):
+        luck = 0.9**0.5 * of_units(seeds) + 0.1**0.5 * random.normal(size=(trials, len(labels), seeds))
+        return world.outcome(skill + ease + scale * (_SUITS * of_units(1) + luck)).astype(float)
+
+    ease, scale = world.ease * of_units(1), np.where(np.equal(labels, np.argmax(sizes)), noisier, 1)[:, np.newaxis]
+    return _coverage(world, draw(0), draw(0), draw(0.5), labels)
+
+
 def simulate(world, tasks, seeds, trials):
     """In percent: the coverage of a mean, that of a difference, and how often equal agents are told apart."""
     agents, twins, betters = world.draw(np.random.default_rng([tasks, seeds]), (trials, tasks, seeds), (0, 0, 0.5))
+    return _coverage(world, agents, twins, betters)
+
+
+def _coverage(world, agents, twins, betters, labels=None):
     mean, gain, most = world.mean(0), world.mean(0.5) - world.mean(0), world.most
     lift = 15 if world.least is None else 0  # no measure is below 0
-    means = [mean_interval(each + lift, most) for each in agents]
-    gains = [paired_difference(*pair, most) for pair in zip(betters, agents, strict=True)]
-    nulls = [paired_difference(*pair, most) for pair in zip(twins, agents, strict=True)]
+    means = [mean_interval(each + lift, most, labels) for each in agents]
+    gains = [paired_difference(*pair, most, labels) for pair in zip(betters, agents, strict=True)]
+    nulls = [paired_difference(*pair, most, labels) for pair in zip(twins, agents, strict=True)]
     return (
         100 * np.mean([low <= mean + lift <= high for low, high in means]),
         100 * np.mean([each.low <= gain <= each.high for each in gains]),

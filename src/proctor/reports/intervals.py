@@ -1,7 +1,8 @@
 """95% intervals for a mean over tasks and for a difference on the same tasks, by a studentised bootstrap.
 
 A task is drawn with all its seeds. Its mean varies with the task and with the seeds, so the spread of those means holds
-both sources, each once: drawing the seeds again would count them twice. docs/running.md has the coverage.
+both sources, each once: drawing the seeds again would count them twice. Tasks that share their data are drawn together,
+as one unit. docs/running.md has the coverage.
 """
 
 import hashlib
@@ -14,11 +15,13 @@ from numpy.typing import NDArray
 
 from proctor.base.records import Model
 from proctor.reports.student import critical_value, two_sided_p
+from proctor.reports.units import Floats as Floats
+from proctor.reports.units import Labels, Units
 
 ALPHA = 0.05
 Z = 1.959963984540054
 FEWEST_TASKS = 5
-"""With fewer, there is too little to draw from."""
+"""With fewer independent ones, there is too little to draw from."""
 
 _RESAMPLES = 2000
 _MOST_TO_RESAMPLE = 500
@@ -30,7 +33,6 @@ _HEADROOM = 8
 _UNSEEN = 2
 """An interval for a mean holds what so many further attempts would make of it, if all failed or all reached the top."""
 
-Floats = NDArray[np.float64]
 Outcomes = Sequence[Sequence[float]] | Floats
 """For each task, one finite value for each seed. Tasks may differ in their number of seeds, and weigh the same."""
 
@@ -45,20 +47,20 @@ class Interval(Model):
     tasks: int
 
 
-def mean_interval(outcomes: Outcomes, most: float | None = None) -> tuple[float, float] | None:
+def mean_interval(outcomes: Outcomes, most: float | None = None, labels: Labels = None) -> tuple[float, float] | None:
     """Of outcomes from 0 to `most`, or without end. None if the tasks are too few.
 
     It holds each mean that the sample is near enough to, by the spread that there would be around that mean. So it
     leans away from the ends of the scale, as Wilson's does.
     """
-    if (tasks := len(outcomes)) < FEWEST_TASKS:
+    if len(units := Units.of(labels, len(outcomes))) < FEWEST_TASKS:
         return None
-    means, seeds, is_yes_no = _of_tasks(outcomes, most)
-    mean = float(means.mean())
+    of_tasks, seeds, is_yes_no = _of_tasks(outcomes, most)
+    mean, means, tasks = float(of_tasks.mean()), units.means(of_tasks), units.effective()
     top = most or 1 + _HEADROOM * max(0, float(_every(outcomes).max()) - 1)
     weight = widest = Z**2 * top / tasks  # that of tasks which each give all or nothing
     if (room := mean * (1 - mean / top)) > 0:
-        weight = min(_variance(means, 0) / room * _critical_value(means, top) ** 2 / (tasks - 1), widest)
+        weight = min(_variance(means, units, 0) / room * _critical_value(means, top) ** 2 / (len(units) - 1), widest)
         if is_yes_no:  # no surer than if each attempt were a task of its own
             weight = max(weight, widest / seeds)
     centre, reach = mean + weight / 2, math.sqrt(weight * max(room, 0) + weight**2 / 4)
@@ -68,19 +70,19 @@ def mean_interval(outcomes: Outcomes, most: float | None = None) -> tuple[float,
     return max(0, min(low, mean * (1 - unseen))), min(top, max(high, mean + unseen * max(0, (most or 1) - mean)))
 
 
-def paired_difference(first: Outcomes, second: Outcomes, most: float | None = None) -> Interval:
+def paired_difference(first: Outcomes, second: Outcomes, most: float | None = None, labels: Labels = None) -> Interval:
     """First minus second, which list the same tasks in the same order. Their seeds need not match."""
     (ones, seeds, is_yes_no), (others, other_seeds, is_too) = _of_tasks(first, most), _of_tasks(second, most)
-    differences = ones - others
-    tasks, mean, seeds = len(differences), float(differences.mean()), 2 / (1 / seeds + 1 / other_seeds)
-    if tasks < FEWEST_TASKS:
+    tasks, mean, seeds = len(ones), float((ones - others).mean()), 2 / (1 / seeds + 1 / other_seeds)
+    if len(units := Units.of(labels, tasks)) < FEWEST_TASKS:
         return Interval(estimate=mean, tasks=tasks)
+    differences, freedom = units.means(ones - others), len(units) - 1
     # A few tasks often all differ alike, which is no certainty.
-    least = _one_changed(most or 1, seeds, tasks) if is_yes_no and is_too else 0
-    variance = max(least, _variance(differences, least or _one_changed(mean, seeds, tasks)))
-    reach = _critical_value(differences, None, least) * math.sqrt(variance / (tasks - 1))
+    least = _one_changed(most or 1, seeds, units.effective()) if is_yes_no and is_too else 0
+    variance = max(least, _variance(differences, units, least or _one_changed(mean, seeds, units.effective())))
+    reach = _critical_value(differences, None, least) * math.sqrt(variance / freedom)
     # Resamples cannot tell a p-value as small as many comparisons need. Student's tail, laid through their 5%, can.
-    p_value = two_sided_p(mean / reach * critical_value(tasks - 1, ALPHA), tasks - 1) if reach else 1.0
+    p_value = two_sided_p(mean / reach * critical_value(freedom, ALPHA), freedom) if reach else 1.0
     bound = most or math.inf
     return Interval(
         estimate=mean, low=max(-bound, mean - reach), high=min(bound, mean + reach), p_value=p_value, tasks=tasks
@@ -107,8 +109,8 @@ def _every(outcomes: Outcomes) -> Floats:
     return outcomes if isinstance(outcomes, np.ndarray) else np.concatenate(outcomes)
 
 
-def _variance(values: Floats, if_none: float) -> float:
-    return float(values.var()) if _varies(values) else if_none
+def _variance(values: Floats, units: Units, if_none: float) -> float:
+    return units.variance(values) if _varies(values) else if_none
 
 
 def _varies(values: Floats) -> bool:
@@ -116,7 +118,7 @@ def _varies(values: Floats) -> bool:
     return not math.isclose(low, high, rel_tol=1e-9, abs_tol=1e-12)
 
 
-def _one_changed(step: float, seeds: float, tasks: int) -> float:
+def _one_changed(step: float, seeds: float, tasks: float) -> float:
     """The variance that half an outcome, changed by `step`, would give."""
     return (step / seeds) ** 2 / 2 / tasks
 

@@ -6,17 +6,19 @@ import math
 import numpy as np
 
 from proctor.reports.intervals import Floats, draws
+from proctor.reports.units import Labels, Units
 
 _MOST = 20_000
 
 
-def p_over_seeds(first: Floats, second: Floats) -> float:
+def p_over_seeds(first: Floats, second: Floats, labels: Labels = None) -> float:
     """How often the means differ as much if each task's attempts are dealt to the two sides at random.
 
     Both have a row for each task. It assumes no shape of the outcomes, and is exact if there are few ways to deal.
+    The attempts of one seed at tasks that share their data are dealt together, since they share their luck.
     """
-    (tasks, ones), others = first.shape, second.shape[1]
-    pooled = np.hstack([first, second])
+    pooled = Units.of(labels, len(first)).weighted(np.hstack([first, second]))
+    tasks, ones, others = len(pooled), first.shape[1], second.shape[1]
     pooled -= pooled.mean(1, keepdims=True)  # now the first side's sum goes with the difference
     observed = abs(pooled[:, :ones].sum()) - 1e-9 * np.abs(pooled).max()
     if math.comb(ones + others, ones) ** tasks <= _MOST:

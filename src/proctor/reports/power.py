@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from proctor.reports.intervals import FEWEST_TASKS, Floats
 from proctor.reports.permutations import smallest_p
 from proctor.reports.student import critical_value
+from proctor.reports.units import Labels, Units
 
 POWER = 0.8
 MOST = 10_000
@@ -24,11 +25,16 @@ class Needs:
     """One seed does not show how much of the spread is the seeds' own."""
 
 
-def needs(first: Floats, second: Floats, alpha: float) -> Needs:
-    """Both have a row for each task. The variance of a task's difference is `between + within / seeds`."""
-    differences, seeds = first.mean(1) - second.mean(1), (first.shape[1], second.shape[1])
-    tasks, size, knows_seeds = len(differences), abs(float(differences.mean())), min(seeds) > 1
-    within = [float(side.var(1, ddof=1).mean()) if knows_seeds else 0.0 for side in (first, second)]
+def needs(first: Floats, second: Floats, alpha: float, labels: Labels = None) -> Needs:
+    """Both have a row for each task. The variance of a unit's difference is `between + within / seeds`.
+
+    Further tasks are taken to be independent.
+    """
+    units, differences = Units.of(labels, len(first)), first.mean(1) - second.mean(1)
+    seeds, size = (first.shape[1], second.shape[1]), abs(float(differences.mean()))
+    tasks, knows_seeds = len(units), min(seeds) > 1
+    shares = units.weights**2 * units.effective()  # of the variance of the mean
+    within = [float(units.means(side).var(1, ddof=1) @ shares) if knows_seeds else 0.0 for side in (first, second)]
     of_seeds = within[0] / seeds[0] + within[1] / seeds[1]
     more_seeds = min(seeds) + 1
 
@@ -38,13 +44,19 @@ def needs(first: Floats, second: Floats, alpha: float) -> Needs:
         return size >= errors * math.sqrt(variance)
 
     def seeds_show_it_here(count: int) -> bool:
-        return smallest_p(tasks, count) < alpha and shows(sum(within) / count / tasks, tasks * (2 * count - 2))
+        variance = sum(within) / count / units.effective()
+        return smallest_p(tasks, count) < alpha and shows(variance, tasks * (2 * count - 2))
 
     if tasks < FEWEST_TASKS:
         return Needs(_fewest(more_seeds, seeds_show_it_here) if knows_seeds else None, None, knows_seeds)
-    between = max(0.0, float(differences.var(ddof=1)) - of_seeds)
-    by_seeds = _fewest(more_seeds, lambda count: shows((between + sum(within) / count) / tasks, tasks - 1))
-    by_tasks = _fewest(tasks + 1, lambda count: shows((between + of_seeds) / count, count - 1))
+    between = max(0.0, units.variance(units.means(differences)) * units.effective() / (tasks - 1) - of_seeds)
+
+    def tasks_show_it(count: int) -> bool:
+        more = count - len(first)
+        return shows((between + of_seeds) / units.effective(more), tasks + more - 1)
+
+    by_seeds = _fewest(more_seeds, lambda count: shows((between + sum(within) / count) / units.effective(), tasks - 1))
+    by_tasks = _fewest(len(first) + 1, tasks_show_it)
     return Needs(by_seeds if knows_seeds else None, by_tasks, knows_seeds)
 
 

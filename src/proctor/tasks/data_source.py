@@ -30,7 +30,7 @@ def upstream_source(competition: str) -> str:
 
 def _test_set(task: Task) -> object:
     files = [task.folder / "private" / ANSWERS, task.folder / "public" / TEST]
-    return [_fingerprint(file) for file in files if file.is_file()] if files[0].is_file() else task.id
+    return list(map(_fingerprint, files)) if all(file.is_file() for file in files) else task.id
 
 
 def _fingerprint(file: Path) -> tuple[int, str]:
