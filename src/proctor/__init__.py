@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from proctor.api.grading import grade, prepare, validate
     from proctor.api.gym import Gym
     from proctor.api.judging import judge
+    from proctor.api.reading import read_run
     from proctor.api.reporting import compare, frame, report
     from proctor.api.running import merge, read_calls, resume, run
     from proctor.api.verifying import regrade, verify
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from proctor.reports.differences import Comparison
     from proctor.reports.figures import Report
     from proctor.runs.audits import Audit
-    from proctor.runs.folder import Run, read_run
+    from proctor.runs.folder import Run
     from proctor.runs.judgements import Judgement
     from proctor.runs.remote_steps import Observation
     from proctor.runs.result import Attempt
@@ -82,6 +83,7 @@ _MODULES = {
     "api.grading": ("grade", "prepare", "validate"),
     "api.gym": ("Gym",),
     "api.judging": ("judge",),
+    "api.reading": ("read_run",),
     "api.reporting": ("compare", "frame", "report"),
     "api.running": ("merge", "read_calls", "resume", "run"),
     "api.verifying": ("regrade", "verify"),
@@ -92,7 +94,7 @@ _MODULES = {
     "reports.differences": ("Comparison",),
     "reports.figures": ("Report",),
     "runs.audits": ("Audit",),
-    "runs.folder": ("Run", "read_run"),
+    "runs.folder": ("Run",),
     "runs.judgements": ("Judgement",),
     "runs.remote_steps": ("Observation",),
     "runs.result": ("Attempt",),

@@ -77,7 +77,7 @@ def test_a_run_that_is_unfinished_or_without_its_tasks(run, tmp_path):
     first, second = (entries(path)[0] for path in done.json["reports"])
     assert (first["gold_medal"], first["gold_threshold"]) == (True, None)
     assert (second["submission_exists"], second["submission_path"]) == (False, "None")
-    assert [warning.split()[1] for warning in done.json["warnings"]] == ["attempt", "thresholds"]
+    assert [warning.split()[1] for warning in done.json["warnings"]] == ["run", "attempt", "thresholds"]
     assert not list((tmp_path / "group").rglob("link"))
 
 

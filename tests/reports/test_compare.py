@@ -122,8 +122,8 @@ def test_unfair_conditions_are_warned_of(write):
         "They did not have the same help: network host against none; hint given against none.",
         "They did not have the same means: time 60s against 1h; sandbox none against bubblewrap.",
         "'helped' is not ranked: it ran without a sandbox.",
-        "'plain' has 1 attempt unfinished or ungraded, counted as 0.",
     ]
+    assert found.left_out == {"a": "attempts of 'plain': 1 unfinished"}
 
 
 def test_one_task_is_tested_over_its_seeds(write):

@@ -73,7 +73,9 @@ def set_on_tasks(run, **facts):
     ("facts", "anchors", "gold", "expected"),
     [
         ({"score": 0.7}, {"trivial": 0.5, "reference": 0.9}, None, 0.5),
-        ({"score": 0.7}, {"trivial": 0.5, "reference": 0.9}, 0.6, 2),
+        ({"score": 0.7}, {"trivial": 0.5, "reference": 0.9}, 0.6, 1.5),
+        ({"score": 0.62}, {"trivial": 0.5, "reference": 0.9}, 0.6, 1.2),
+        ({"score": 4, "normalised": 5}, {"baseline": 0.7, "reference": 0.8}, None, 1.5),
         ({"score": 4, "direction": "lower"}, {"trivial": 10, "reference": 2}, None, 0.75),
         ({"score": 0.1}, {"trivial": 0.5, "reference": 0.9}, None, 0),
         ({}, {"trivial": 0.5, "reference": 0.9}, None, 0),
@@ -151,13 +153,27 @@ def test_runs_pair_on_a_machine_without_their_tasks(runs):
     assert "a (its gold threshold is not known" in comparison.notes[1]
 
 
-def test_like_runs_pool_and_an_unfinished_attempt_is_a_failure(runs):
+def test_like_runs_pool_and_an_unfinished_attempt_is_no_zero(runs):
     shutil.copytree(runs / "plain", runs / "more")
     edit_plan(runs / "more", lambda plan: plan.update(id="0"))
     shutil.rmtree(runs / "more/attempts/e/0")
     (comparison,) = contamination(runs).comparisons
-    assert comparison.tasks[4].original == pytest.approx((1 + 0.75 + 0 + 0.75) / 4)
+    assert comparison.tasks[4].original == pytest.approx((1 + 0.75 + 0.75) / 3)
     assert "unfinished or not graded: 1 attempt" in comparison.notes[-1]
+
+
+def test_a_form_that_never_ran_is_no_sign_of_contamination(runs):
+    shutil.rmtree(runs / "disguised/attempts")
+    (comparison,) = contamination(runs).comparisons
+    assert comparison.differences == {}
+    assert "no attempt at it is finished and graded" in comparison.notes[0]
+
+
+def test_tasks_with_one_data_source_count_once(runs):
+    for run in ("plain", "disguised"):
+        set_on_tasks(runs / run, data_source="one")
+    (comparison,) = contamination(runs).comparisons
+    assert (comparison.differences["normalised"].tasks, comparison.differences["normalised"].p_value) == (1, None)
 
 
 def test_each_instance_is_measured_by_its_own_anchors(runs):
@@ -171,8 +187,8 @@ def test_each_instance_is_measured_by_its_own_anchors(runs):
         "fresh-1",
         ["normalised", "valid"],
     )
-    # Against the reference, `a` has (2 + 1) / 2.
-    assert [each.original for each in comparison.tasks] == pytest.approx([1.5, *ORIGINAL[1:]])
+    # Against the reference, `a` has (2 + 1) / 2, and the 2 counts as 1.5.
+    assert [each.original for each in comparison.tasks] == pytest.approx([1.25, *ORIGINAL[1:]])
     assert [each.changed for each in comparison.tasks] == pytest.approx([10 / 16, 4 / 16, 2 / 16, 1 / 16, 5 / 16])
 
 

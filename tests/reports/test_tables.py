@@ -205,7 +205,8 @@ def test_a_frame_has_values_in_every_column_and_keeps_them_when_empty(name, host
     full, empty = frame_of(name, *hostile), frame_of(name, [], summarise([]))
     unset = {column for column in full.columns if full[column].is_null().all()}
     few_tasks = name in ("research", "by_year")
-    assert unset == ({"low", "high"} if few_tasks else set())
+    caveats = {"unranked_because", "differing_conditions", "medals_within_noise"}  # null where there is none
+    assert unset - caveats == ({"low", "high"} if few_tasks else set())
     assert full.select(pl.exclude("^condition_.*$")).schema == empty.schema
     assert all(text.isprintable() for column in full.select(pl.col(pl.String)) for text in column.drop_nulls())
 

@@ -19,6 +19,7 @@ from proctor.reports.contamination.pairing import Setting, settings_of
 from proctor.reports.contamination.scales import Scales
 from proctor.reports.contamination.signs import compare_forms, correlate
 from proctor.runs.folder import PLAN, Run, read_run
+from proctor.runs.grades import as_mended
 from proctor.tasks.catalog import load_tasks
 from proctor.tasks.task import Task
 
@@ -61,7 +62,7 @@ def contamination(
     require_at_least(_SMALLEST_CONTEXT, context=context)
     require_at_least(1, positions=positions, jobs=jobs)
 
-    settings, scales = settings_of(runs), Scales(_sample_score)
+    settings, scales = settings_of(as_mended(runs)), Scales(_sample_score)
     comparisons, notes = compare_forms(settings, scales)
     if not (model or weights):
         return Contamination(familiarity=None, correlations=[], comparisons=comparisons, notes=notes)

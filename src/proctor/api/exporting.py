@@ -20,6 +20,7 @@ from proctor.viewer.privacy import path_hider, without_paths
 
 _INSTALL = "Run: pip install --upgrade 'ml-proctor[inspect]'"
 _FACTS = {"agent", "conditions", "task_set", "trust", "ranked", "unranked_because", "cost", "endings", "pass_at_k"}
+_FACTS |= {"differing_conditions", "unsettled"}
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ def _evaluation(grid: Grid, group: Group) -> Evaluation:
 def _metrics(group: Group, measure: str) -> dict[str, float]:
     rate = group.rate(measure)
     figures = {"mean": rate.mean, "stderr": rate.sem, "low": rate.low, "high": rate.high}
+    figures |= {"within_noise": rate.within_noise or None, "unsettled": sum(group.unsettled.values()) or None}
     return {name: value for name, value in figures.items() if value is not None}
 
 

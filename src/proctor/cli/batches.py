@@ -61,16 +61,19 @@ def _exit_status(graded: "Graded") -> int:
 def _print_batch(batch: "Batch") -> None:
     from proctor.cli.tables import print_table
     from proctor.exchange.grading_report import MIXED_TRUST
+    from proctor.grading.verdicts import medal_in_words
 
     def row(each: "Graded") -> list[str]:
-        score, medal = (each.grade.score, each.grade.medal) if each.grade else (None, None)
+        score, medal = (each.grade.score, medal_in_words(each.grade)) if each.grade else (None, None)
         name = each.task.id if each.task else each.listed.competition
         return [str(each.listed.line), name or "-", each.status, figure(score), medal or "-"]
 
     print_table([">Line", "Task", "Status", ">Score", "Medal"], map(row, batch.lines))
     grades = [each.grade for each in batch.lines if each.grade]
     valid, medals = sum(each.status == "scored" for each in grades), sum(bool(each.medal) for each in grades)
-    print(f"\n{counted(len(batch.lines), 'line')}: {valid} valid, {medals} with a medal.")
+    noisy = sum(each.medal_within_noise for each in grades)
+    marked = f", {noisy} of them within noise" * bool(noisy)
+    print(f"\n{counted(len(batch.lines), 'line')}: {valid} valid, {medals} with a medal{marked}.")
     print(printable(f"The report is {shown_path(batch.report)}"), flush=True)
     if batch.document["total_runs"] != sum(bool(each.listed.competition) for each in batch.lines):
         tell(f"Warning: {MIXED_TRUST}")

@@ -58,6 +58,11 @@ def _print(comparison: "Comparison") -> None:
                 _print_tasks(pair[0])
     remarks = [f"The p-values are corrected for {tests} tests, by Holm's method."] * (tests > 1)
     remarks += [f"Warning: {warning}" for each in differences for warning in each.warnings]  # first, as the end may go
+    remarks += [
+        f"{counted(each.within_noise, 'medal')} of '{each.first}' and '{each.second}' within noise, in {each.measure}."
+        for each in differences
+        if each.within_noise
+    ]
     remarks += [f"Left out: {'; '.join(by_reason(each.left_out))}." for each in differences if each.left_out]
     remarks = list(dict.fromkeys([*remarks, *comparison.notes]))
     say_lines(remarks[:_MOST_REMARKS])

@@ -10,7 +10,15 @@ from proctor.reports.figures import Group, Rate, Report
 from proctor.reports.measures import MEASURES
 from proctor.reports.rates import in_order
 from proctor.reports.tables.cells import Mean, in_words, shortened, unit_of
-from proctor.reports.tables.peers import cost_per_attempt, peers_of, rank_of
+from proctor.reports.tables.peers import (
+    conditions_in_words,
+    cost_per_attempt,
+    differing_conditions,
+    gaps_of,
+    peers_of,
+    rank_of,
+)
+from proctor.runs.grades import unsettled_in_words
 
 _MOST_COLUMNS = 6
 
@@ -51,6 +59,7 @@ def _print_board(groups: Sequence[Group], *, is_alone: bool) -> None:
         columns[">Cost per\nattempt"] = [
             "* " * bool(group.on_frontier) + dollars(cost_per_attempt(group)) for group in groups
         ]
+    columns |= _caveats(groups)
     counts, covered = counted(len(tasks), "task"), groups[0].rate(measure).tasks
     which = "" if is_alone else f" ({shortened(', '.join(task.task for task in tasks), 50)})"
     print(f"On {counts}{which}" + f"; {measure} applies to {covered}" * (covered != len(tasks)) + ":\n")
@@ -60,10 +69,20 @@ def _print_board(groups: Sequence[Group], *, is_alone: bool) -> None:
     print()
 
 
+def _caveats(groups: Sequence[Group]) -> dict[str, list[str]]:
+    """The columns that say why figures which stand together may not be alike. An empty one is left out."""
+    columns = {
+        "Not ranked": [unsettled_in_words(group.unsettled) for group in groups],
+        "Conditions that differ": [conditions_in_words(differing_conditions(group, groups)) for group in groups],
+    }
+    return {heading: cells for heading, cells in columns.items() if any(cells)}
+
+
 def _print_unrelated(groups: Sequence[Group]) -> None:
     print("Few of these groups have the same tasks, so they are not ranked:\n")
+    caveats = _caveats(groups)
     print_table(
-        ["Agent", "On", "Measure", ">Mean", ">95% interval", ">Valid"],
+        ["Agent", "On", "Measure", ">Mean", ">95% interval", ">Valid", *caveats],
         (
             [
                 shortened(group.label),
@@ -72,8 +91,9 @@ def _print_unrelated(groups: Sequence[Group]) -> None:
                 str(mean := mean_of(group.headline, group.rate(group.headline))),
                 str(mean.interval),
                 in_words(group.valid.mean, "share"),
+                *(cells[row] for cells in caveats.values()),
             ]
-            for group in groups
+            for row, group in enumerate(groups)
         ),
     )
     print()
@@ -93,7 +113,10 @@ def _print_breakdown(groups: Sequence[Group], name: str) -> None:
     print_table(
         [f"{MEASURES[measure].label} by {name}", *headings],
         (
-            [shortened(group.label), *(str(mean_of(measure, own.get(value, {}).get(measure))) for value in values)]
+            [
+                shortened(group.label) + gaps_of(group),
+                *(str(mean_of(measure, own.get(value, {}).get(measure))) for value in values),
+            ]
             for group, own in zip(groups, kinds, strict=True)
         ),
     )

@@ -6,8 +6,9 @@ from proctor.base.text import SHOWN, counted, first_few
 from proctor.reports.figures import Group
 from proctor.reports.intervals import FEWEST_TASKS
 from proctor.reports.measures import MEASURES
+from proctor.reports.normalising import CAP
 from proctor.reports.tables.cells import Unit, in_words
-from proctor.reports.tables.peers import failures_by_cause
+from proctor.reports.tables.peers import failures_by_cause, independence_note, noise_note
 
 _MOST_WARNINGS = 10
 
@@ -40,9 +41,10 @@ def remarks_on(group: Group) -> Iterator[str]:
         yield f"Medals are over the tasks with a leaderboard: {boards}."
     if leaky := [task.task for task in group.tasks if task.leak]:
         yield f"Known leaks give away the answers or the method of {first_few(leaky)}."
+    yield from _on_tasks([group])
     if group.seeds == 1:
         yield "One seed gives no standard error."
-    elif len(group.tasks) < FEWEST_TASKS:
+    if group.valid.low is None and (group.seeds > 1 or len(group.tasks) >= FEWEST_TASKS):
         yield f"An interval needs {FEWEST_TASKS} tasks."
     yield from _on_intervals([group])
     if 0 < group.judged < group.attempts:
@@ -55,6 +57,7 @@ def remarks_on(group: Group) -> Iterator[str]:
 
 
 def remarks_on_many(groups: Sequence[Group]) -> Iterator[str]:
+    yield from _on_tasks(groups)
     yield from _on_intervals(groups)
     yield from _failures(groups)
     if flagged := [f"{group.label} ({len(group.flagged):,})" for group in groups if group.flagged]:
@@ -68,9 +71,21 @@ def remarks_on_many(groups: Sequence[Group]) -> Iterator[str]:
     yield "For a group's tasks, report on its run alone. `proctor compare` tells which differences are real."
 
 
+def _on_tasks(groups: Sequence[Group]) -> Iterator[str]:
+    """What a figure over these groups' tasks does not show by itself."""
+    tasks = [task for group in groups for task in group.tasks]
+    if broken := [*dict.fromkeys(task.task for task in tasks if task.known_issue)]:
+        yield f"Their benchmark admits known issues with {first_few(broken)}. --json says what they are."
+    if note := noise_note(groups):
+        yield note
+    if capped := [*dict.fromkeys(task.task for task in tasks if task.capped)]:
+        yield f"In a mean over tasks no attempt counts as more than {CAP}, which caps {first_few(capped)}."
+
+
 def _on_intervals(groups: Sequence[Group]) -> Iterator[str]:
     """Beside 0.000 ± 0.000, an interval up to 0.390 looks like a fault."""
-    if any(len(group.tasks) >= FEWEST_TASKS for group in groups):
+    yield from filter(None, dict.fromkeys(map(independence_note, groups)))
+    if any(group.valid.low is not None for group in groups):
         errors = "± is for other seeds on these very tasks. " * any(group.seeds > 1 for group in groups)
         yield f"{errors}An interval is for other tasks like these, so few tasks make it wide."
 

@@ -16,8 +16,10 @@ from proctor.reports.measures import MEASURES
 from proctor.reports.summary import summarise
 from proctor.reports.tables.cells import one_line
 from proctor.runs.folder import Run
+from proctor.runs.grades import as_mended, unsettled_in_words
 from proctor.runs.result import RESULT, Attempt
 from proctor.tasks.instances import STANDARD
+from proctor.tasks.medal_noise import WITHIN_NOISE
 
 _MOST_ROWS = 60
 _MOST_IN_FULL = 3
@@ -25,6 +27,7 @@ _MOST_DAMAGED = 20
 
 
 def print_run(run: Run) -> None:
+    (run,) = as_mended([run])
     groups = [] if run.plan.shard else summarise([run], by=(), curves=False).groups
     print()
     if groups and len(run.attempts) > _MOST_ROWS:
@@ -70,14 +73,19 @@ def print_report(report: Report, by: Sequence[str] = ()) -> None:
 
 def tell_unfinished(*runs: Run, damaged: Mapping[Path, str] | None = None) -> None:
     """`damaged` are further runs, which could not be read."""
-    if unfinished := [attempt for run in runs for attempt in run.attempts if not attempt.done]:
+    for run in [run for run in runs if run.is_running][:SHOWN]:
+        done = sum(attempt.done for attempt in run.attempts)
+        tell(f"\n{shown_path(run.path)} is running: {done:,} of {counted(len(run.attempts), 'attempt')} done.")
+    stopped = [run for run in runs if not run.is_running and not run.complete]
+    if unfinished := [attempt for run in stopped for attempt in run.attempts if not attempt.done]:
         faults = Counter(each.detail for each in unfinished if each.ended == "infrastructure" and not each.damage)
-        hints = [resume_hint(run.path) for run in runs if not run.complete and not run.plan.agent.remote]
+        hints = [resume_hint(run.path) for run in stopped if not run.plan.agent.remote]
         more = [f"The same goes for {counted(len(hints) - SHOWN, 'more run')}."] * (len(hints) > SHOWN)
         lines = [f"\n{counted(len(unfinished), 'attempt')} without a result.", *list(faults)[:SHOWN], *hints[:SHOWN]]
         tell("\n".join([*lines, *more]))
-    tell_damaged({**(damaged or {}), **{each.path: each.damage for each in unfinished if each.damage}})
-    if any(each.damage and RESULT in each.damage for each in unfinished):
+    results = {each.path: each.damage for run in runs for each in run.attempts if each.damage and not each.done}
+    tell_damaged({**(damaged or {}), **results})
+    if any(RESULT in damage for damage in results.values()):
         tell("If there is no copy of a result, delete the file to have the attempt graded again.")
 
 
@@ -112,12 +120,17 @@ def _task_row(task: TaskSummary) -> list[str]:
     places = []
     if task.leaderboard:
         places += [f"{count} {medal}" for medal, count in task.medals.items()] or ["no medal"]
+        places[-1] += f" ({WITHIN_NOISE})" * bool(task.medals and task.medals_within_noise)
     if task.leak:
         places.append("known leak")
+    if task.known_issue:
+        places.append("known issue")
     if task.improved is not None:
         places.append(f"{task.improved} improved")
     if task.normalised:
         places.append(f"{share(task.normalised.mean)} of the withheld method")
+    if task.unsettled:
+        places.append(unsettled_in_words(task.unsettled))
     return [
         task.task,
         f"{task.metric} {ARROWS[task.direction]}",
@@ -155,5 +168,7 @@ def _print_rate_table(
     columns["Of"] = [counted(rate.tasks, "task") for _, _, rate in rows]
     if without_flagged:
         columns[">Without flagged"] = [str(mean_of(name, without_flagged.get(name))) for _, name, _ in rows]
+    if group.unsettled:
+        columns["Not ranked"] = [unsettled_in_words(group.unsettled)] * len(rows)
     print()
     print_table(list(columns), zip(*columns.values(), strict=True))

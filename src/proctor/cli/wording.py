@@ -37,18 +37,22 @@ def completed(grade: "Grade") -> str:
 
 def standing(grade: "Grade") -> str:
     """Its place on the leaderboard or among the baselines, if it has one."""
+    from proctor.grading.verdicts import medal_in_words
+
     if grade.improved is not None:
         return f"{'improved' if grade.improved else 'not improved'}, {completed(grade)} done"
     if grade.percentile is None:
         return "-"
-    return grade.medal or ("above median" if grade.above_median else "no medal")
+    return medal_in_words(grade) or ("above median" if grade.above_median else "no medal")
 
 
 def describe_attempt(attempt: "Attempt") -> str:
+    from proctor.grading.verdicts import medal_in_words
+
     if not attempt.done:
         return f"{attempt.ended or 'not run'}. {attempt.detail}"
     if attempt.score is None:
         verdict = f"{attempt.status}. {attempt.problems[0]}"
     else:
-        verdict = f"{attempt.metric} {figure(attempt.score)}{f', {attempt.medal}' if attempt.medal else ''}."
+        verdict = f"{attempt.metric} {figure(attempt.score)}{f', {medal_in_words(attempt)}' if attempt.medal else ''}."
     return verdict if attempt.ended == "finished" else f"{verdict} {attempt.detail}"

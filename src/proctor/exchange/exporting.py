@@ -15,6 +15,7 @@ from proctor.exchange.grading_report import MIXED_TRUST, Entry, document, entry_
 from proctor.exchange.submissions import write_submissions
 from proctor.grading.collection import CODE, CONSOLE_LOG, FOLDERS, SUBMISSION, graded_file
 from proctor.runs.folder import Run
+from proctor.runs.grades import as_mended, count_unsettled, unsettled_reasons
 from proctor.runs.origins import task_as_run
 from proctor.runs.plan import PlannedTask
 from proctor.runs.result import Attempt
@@ -27,6 +28,7 @@ METADATA, SUBMISSIONS = "metadata.json", "submission.jsonl"
 # Where MLE-bench's make_submission.py looks comes first.
 _LOGS = ("logs/agent.log", CONSOLE_LOG)
 _CODE = ("code/train.py", CODE)
+_OWN_FACTS = {"task", "task_version", "seed", "status", "ended", "score", "trust", "graded_with", "medal_within_noise"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def export_run(run: Run, out: Path, *, one_report: bool = False) -> Export:
     if run.plan.imported:
         raise ProctorError(f"{run.path} was imported. The grading reports that it was made from are in its `reports`.")
     with new_folder(out, [run.path]) as folder, activity(f"Exporting {counted(len(run.attempts), 'attempt')}"):
-        return _write_group(run, folder, one_report)
+        return _write_group(as_mended([run])[0], folder, one_report)
 
 
 def _write_group(run: Run, out: Path, one_report: bool) -> Export:
@@ -49,7 +51,8 @@ def _write_group(run: Run, out: Path, one_report: bool) -> Export:
     tasks = {task.id: task for task in plan.tasks}
     competitions = _competitions(list(tasks))
     boards = {task.id: _leaderboard(task) for task in plan.tasks if task.leaderboard}
-    own = {"version": __version__, "run": plan.id, "agent": plan.agent.name, "unranked_because": plan.unranked_because}
+    unranked_because = plan.unranked_because + unsettled_reasons(count_unsettled(run.attempts))
+    own = {"version": __version__, "run": plan.id, "agent": plan.agent.name, "unranked_because": unranked_because}
     runs, lines = {}, []
     entries: dict[int, list[Entry]] = {seed: [] for seed in plan.seed_numbers}
     # Seed by seed: their aggregation takes a competition's nth entry for its nth seed.
@@ -63,9 +66,7 @@ def _write_group(run: Run, out: Path, one_report: bool) -> Export:
         paths = {"submission_path": submission, "logs_path": _first(folder, _LOGS), "code_path": _first(folder, _CODE)}
         lines.append({"competition_id": competition, **{key: str(p) if p else None for key, p in paths.items()}})
         runs[folder.name] = {"success": attempt.done}
-        facts = attempt.model_dump(
-            include={"task", "task_version", "seed", "status", "ended", "score", "trust", "graded_with"}
-        )
+        facts = attempt.model_dump(include=_OWN_FACTS)
         entries[attempt.seed].append(entry_of(competition, submission, attempt, boards.get(attempt.task), facts))
     width = len(str(max(entries)))  # their aggregation sorts the reports by name
     reports = {out / f"{created}_seed-{seed:0{width}}_grading_report.json": each for seed, each in entries.items()}
@@ -76,7 +77,7 @@ def _write_group(run: Run, out: Path, one_report: bool) -> Export:
     write_submissions(out / SUBMISSIONS, lines)
     group = f"{created}_run-group_{re.sub(r'[^A-Za-z0-9.-]+', '-', plan.agent.name)}"
     write_document(out / METADATA, {"run_group": group, "created_at": created, "runs": runs, "proctor": own})
-    return Export(out, list(reports), _warnings(run, competitions, boards))
+    return Export(out, list(reports), _warnings(run, unranked_because, competitions, boards))
 
 
 def _competitions(tasks: list[str]) -> dict[str, str]:
@@ -113,9 +114,11 @@ def _first(folder: Path, names: tuple[str, ...]) -> Path | None:
     return next((path for path in paths if path.is_file() or (path.is_dir() and any(path.iterdir()))), None)
 
 
-def _warnings(run: Run, competitions: dict[str, str], boards: dict[str, Leaderboard | None]) -> list[str]:
+def _warnings(
+    run: Run, reasons: list[str], competitions: dict[str, str], boards: dict[str, Leaderboard | None]
+) -> list[str]:
     found = list(run.plan.warnings)
-    if reasons := run.plan.unranked_because:
+    if reasons:
         found.append(f"The run is not ranked, which MLE-bench's tools will not show: {'; '.join(reasons)}.")
     if run.plan.agent.gets_solutions:
         found.append("The agent's code and logs were left out, since they may hold the solutions.")
@@ -125,6 +128,11 @@ def _warnings(run: Run, competitions: dict[str, str], boards: dict[str, Leaderbo
         found.append(f"{MIXED_TRUST} MLE-bench's aggregation counts all entries alike.")
     if unfinished := sum(not attempt.done for attempt in run.attempts):
         found.append(f"{counted(unfinished, 'attempt')} without a result went out as no submission.")
+    if noisy := [attempt.task for attempt in run.attempts if attempt.medal_within_noise]:
+        found.append(
+            f"MLE-bench's tools will not show {counted(len(noisy), 'medal')} to be within noise: "
+            f"{first_few([*dict.fromkeys(noisy)])}."
+        )
     if plain := [task for task in competitions if task not in boards]:
         found.append(
             "MLE-bench's aggregation counts a task without a leaderboard as no medal, "

@@ -6,6 +6,7 @@ from proctor.base.records import Model
 from proctor.metrics.registry import Direction
 from proctor.tasks.config import LeaderboardKind
 from proctor.tasks.leaderboard import Medal
+from proctor.tasks.medal_noise import WITHIN_NOISE
 from proctor.tasks.upstream.config import Trust
 
 Status = Literal["scored", "invalid", "missing", "grader_error"]
@@ -109,3 +110,17 @@ class Grade(Model):
     """Any other is never ranked, nor pooled with verified results."""
     graded_with: dict[str, str] = {}
     """For an upstream grader: its checkout's commit, and the versions of the packages that its score depends on."""
+
+
+def medal_in_words(grade: Grade) -> str | None:
+    """Its medal, marked if it lies within the noise. None if it has none."""
+    return grade.medal and grade.medal + f" ({WITHIN_NOISE})" * grade.medal_within_noise
+
+
+def has_grader_fault(grade: Grade) -> bool:
+    """Whether the grader failed on the whole submission, on one sub-task or on one check."""
+    return (
+        grade.status == "grader_error"
+        or any(subtask.status == "grader_error" for subtask in grade.subtasks)
+        or any(skill.score is None for skill in grade.skills)
+    )

@@ -7,17 +7,19 @@ from dataclasses import dataclass
 from functools import cache
 
 from proctor.base.errors import ProctorError
-from proctor.base.text import counted
 from proctor.reports.differences import Comparison, Difference, Side, TaskDifference
 from proctor.reports.gathering import Gathered
 from proctor.reports.grids import Grid, grids_apart, identity_parts, trust_of
-from proctor.reports.intervals import ALPHA, FEWEST_TASKS, Floats, paired_difference
-from proctor.reports.measures import MEASURES, headline
+from proctor.reports.independence import units_of
+from proctor.reports.intervals import ALPHA, Floats, Interval, paired_difference
+from proctor.reports.measures import MEASURES, Measured, headline
 from proctor.reports.permutations import p_over_seeds
-from proctor.reports.power import MOST, Needs, needs
+from proctor.reports.power import needs
 from proctor.reports.reasons import by_reason
 from proctor.reports.statistics import holm
 from proctor.reports.unfairness import unfairness
+from proctor.reports.verdicts import verdict_on
+from proctor.runs.grades import count_unsettled, unsettled_in_words
 from proctor.runs.plan import PlannedTask
 
 _ANOTHER_FORM = "the other side ran another variant of it"
@@ -33,6 +35,10 @@ class _Tested:
     difference: Difference
     first: Floats
     second: Floats
+    labels: list[str]
+    """Of each task's unit."""
+    unsettled: dict[str, str]
+    """For each shared task with attempts that count as 0 through no fault of the agent's, what they lack."""
 
 
 def compare_runs(found: Gathered, measures: Sequence[str]) -> Comparison:
@@ -58,8 +64,8 @@ def compare_runs(found: Gathered, measures: Sequence[str]) -> Comparison:
                 continue
             ids = [task.id for task in shared if MEASURES[measure].applies(task)]
             unmeasured = {task.id: f"{measure} does not apply" for task in shared if task.id not in ids}
-            values = outcomes(one, measure).of(ids), outcomes(other, measure).of(ids)
-            tested.append(_test(first, second, measure, ids, *values, left_out | unmeasured))
+            sides = outcomes(one, measure).of(ids), outcomes(other, measure).of(ids)
+            tested.append(_test(first, second, measure, sides, left_out | unmeasured))
     notes = list(dict.fromkeys(notes))
     if not tested:
         raise ProctorError("\n".join(["There is nothing to compare.", *notes[:5]]))
@@ -133,13 +139,32 @@ def _why_not(measure: str, shared: Sequence[PlannedTask], *grids: Grid) -> str |
     return None
 
 
+def _unsettled(grid: Grid, task: str, measure: str) -> str | None:
+    attempts = grid.attempts[task]
+    if counts := count_unsettled(attempts):
+        return f"attempts of '{grid.label}': {unsettled_in_words(counts)}"
+    if measure == "reasonable" and any(each.reasonable is None for each in attempts):
+        return f"attempts of '{grid.label}' were not judged"
+    return None
+
+
 def _test(
-    first: Grid, second: Grid, measure: str, ids: Sequence[str], ones: Floats, others: Floats, left_out: dict[str, str]
+    first: Grid, second: Grid, measure: str, sides: tuple[Measured, Measured], left_out: dict[str, str]
 ) -> _Tested:
-    interval = paired_difference(ones, others, MEASURES[measure].most)
-    over, p_value = ("tasks" if len(ids) >= FEWEST_TASKS else None), interval.p_value
-    if not over and min(first.seeds, second.seeds) > 1:
-        over, p_value = "seeds", p_over_seeds(ones, others)
+    """Leaves out the tasks with a zero that is not an agent's own. If all have one, there are means but no test."""
+    reasons = {
+        task.id: _unsettled(first, task.id, measure) or _unsettled(second, task.id, measure) for task in sides[0].tasks
+    }
+    unsettled = {task: reason for task, reason in reasons.items() if reason}
+    settled = [task for task in reasons if task not in unsettled]
+    ids, units = settled or list(reasons), units_of(first.plan.tasks)
+    (ones, others), labels = (side.of(ids).values for side in sides), [units[task] for task in ids]
+    interval = Interval(estimate=float(ones.mean() - others.mean()), tasks=len(ids))
+    if settled:
+        interval = paired_difference(ones, others, MEASURES[measure].most, labels)
+    over, p_value, cap = (None if interval.p_value is None else "tasks"), interval.p_value, MEASURES[measure].cap
+    if settled and not over and min(first.seeds, second.seeds) > 1:
+        over, p_value = "seeds", p_over_seeds(ones, others, labels)
     tasks = [
         TaskDifference(task=task, first=one, second=other, difference=0 if math.isclose(one, other) else one - other)
         for task, one, other in zip(ids, ones.mean(1).tolist(), others.mean(1).tolist(), strict=True)
@@ -153,18 +178,20 @@ def _test(
         first_mean=first_mean,
         second_mean=second_mean,
         estimate=0 if math.isclose(first_mean, second_mean) else interval.estimate,
-        low=interval.low,
-        high=interval.high,
+        low=interval.low and max(interval.low, -cap),
+        high=interval.high and min(interval.high, cap),
+        independent_tasks=len(set(labels)),
+        within_noise=sum(side.of(ids).within_noise for side in sides),
         over=over,
         p_value=p_value,
         wins=sum(task.difference > 0 for task in tasks),
         ties=sum(task.difference == 0 for task in tasks),
         losses=sum(task.difference < 0 for task in tasks),
         tasks=tasks,
-        left_out=left_out,
+        left_out=left_out | (unsettled if settled else {}),
         warnings=unfairness(first, second, ids, measure),
     )
-    return _Tested(difference, ones, others)
+    return _Tested(difference, ones, others, labels, unsettled)
 
 
 def _conclude(tested: Sequence[_Tested]) -> Iterator[Difference]:
@@ -174,37 +201,15 @@ def _conclude(tested: Sequence[_Tested]) -> Iterator[Difference]:
         found = each.difference
         p_value = None if found.p_value is None else next(corrected)
         is_shown = p_value is not None and p_value < ALPHA
+        is_open = found.over and found.estimate and not is_shown
         # Where a test will rank among the others is not known, so the strictest of Holm's levels is planned for.
-        need = needs(each.first, each.second, ALPHA / len(p_values)) if found.over and found.estimate else None
-        need = None if is_shown else need
+        need = needs(each.first, each.second, ALPHA / len(p_values), each.labels) if is_open else None
         yield found.model_copy(
             update={
                 "p_corrected": p_value,
                 "distinguishable": is_shown,
                 "seeds_needed": need and need.seeds,
                 "tasks_needed": need and need.tasks,
-                "verdict": _verdict(found, is_shown, need),
+                "verdict": verdict_on(found, is_shown, need, each.unsettled),
             }
         )
-
-
-def _verdict(found: Difference, is_shown: bool, need: Needs | None) -> str:
-    tasks = len(found.tasks)
-    these = "this task" if tasks == 1 else f"these {tasks} tasks"
-    if not found.over:
-        return f"Not distinguishable: a test needs {FEWEST_TASKS} tasks, or several seeds on both sides."
-    if is_shown:
-        better, worse = (found.first, found.second)[:: 1 if found.estimate > 0 else -1]
-        scope = f" on {these}. It takes {FEWEST_TASKS} tasks to speak of others" * (found.over == "seeds")
-        return f"'{better}' is ahead of '{worse}'{scope}."
-    said = "Not distinguishable" + f" on {these}" * (found.over == "seeds")
-    if not need:
-        return f"{said}: their means are the same."
-    ways = [f"{counted(need.seeds, 'seed')} each"] if need.seeds else []
-    ways += [counted(need.tasks, "task")] if need.tasks else []
-    if not ways:
-        return f"{said}. A difference so small would take over {MOST:,} {found.over} to show."
-    said += f". To show a difference of this size would take about {', or '.join(ways)}."
-    if not need.knows_seeds:
-        return f"{said} One seed cannot tell whether more seeds would do."
-    return said if need.seeds else f"{said} No number of seeds would do, by the spread between these tasks."

@@ -1,6 +1,7 @@
 """What the snapshots show: how scores grew with time and money, and what the last submission gave away."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from proctor.metrics.registry import is_better
 from proctor.reports.figures import Curve, Shortfall
 from proctor.reports.grids import Grid
 from proctor.reports.measures import MEASURES
-from proctor.reports.normalising import anchored, anchored_all, has_scale
+from proctor.reports.normalising import CAP, anchored, anchored_all
 from proctor.reports.rates import rate_of
 from proctor.runs.plan import PlannedTask
 from proctor.runs.result import Attempt
@@ -17,13 +18,16 @@ _POINTS = 60
 
 
 def _wins_medal(score: float, task: PlannedTask) -> bool:
+    trivial = task.anchors.trivial
+    if trivial is not None and not is_better(score, trivial, task.direction):
+        return False
     return task.standings is not None and not is_better(task.standings.bronze, score, task.direction)
 
 
 _OF_A_SCORE: dict[str, Callable[[float, PlannedTask], float]] = {
     "valid": lambda score, task: 1,
     "any_medal": _wins_medal,
-    "anchored": anchored,
+    "anchored": lambda score, task: min(anchored(score, task), CAP),
     "normalised": lambda score, task: 0,  # only programs have it, and only their last state is graded
 }
 
@@ -41,6 +45,12 @@ def curves_of(grid: Grid) -> Iterator[Curve]:
                 for snapshot in attempt.snapshots:
                     before, score = value, snapshot.score
                     value = 0 if score is None else final if score == attempt.score else of_score(score, task)
+                    if (
+                        score is not None
+                        and attempt.score is not None
+                        and is_better(attempt.score, score, task.direction)
+                    ):
+                        value = min(value, final)  # the grade may know of a bar that the plan does not
                     # One can be taken just after the agent's clock has stopped.
                     changes.append((min(snapshot.seconds, seconds), min(snapshot.cost or 0, cost), value - before))
                 changes.append((seconds, cost, final - value))
@@ -55,19 +65,20 @@ def curves_of(grid: Grid) -> Iterator[Curve]:
                 yield Curve(measure=name, against=against, x=x.tolist(), y=y.round(12).clip(0).tolist())
 
 
-def shortfall_of(grid: Grid) -> Shortfall:
+def shortfall_of(grid: Grid, units: Mapping[str, str]) -> Shortfall:
     attempts = worse = 0
-    gaps = []
+    bests = {}
     for task in grid.plan.tasks:
         last = [attempt.score for attempt in grid.attempts[task.id]]
-        best = [_best(attempt) for attempt in grid.attempts[task.id]]
+        best = bests[task.id] = [_best(attempt) for attempt in grid.attempts[task.id]]
         attempts += len(best) - best.count(None)
         for top, final in zip(best, last, strict=True):
             if top != final and top is not None:
                 worse += final is None or is_better(top, final, task.direction)
-        if has_scale(task):
-            gaps.append(np.subtract(anchored_all(best, task), anchored_all(last, task)))
-    return Shortfall(attempts=attempts, worse=worse, anchored=rate_of(np.array(gaps), None))
+    finals = MEASURES["anchored"].outcomes(grid)
+    tops = np.reshape([anchored_all(bests[task.id], task) for task in finals.tasks], finals.values.shape)
+    gaps = replace(finals, uncapped=tops.clip(0, CAP) - finals.values)
+    return Shortfall(attempts=attempts, worse=worse, anchored=rate_of(gaps, units))
 
 
 def _best(attempt: Attempt) -> float | None:

@@ -35,7 +35,11 @@ class Difference(Model):
     estimate: float
     low: float | None = None
     high: float | None = None
-    """The 95% interval, which is not corrected. None for fewer than five tasks."""
+    """The 95% interval, which is not corrected. None for fewer than five independent tasks."""
+    independent_tasks: int = 0
+    """How many tasks it is over, with those that share their data counted as one."""
+    within_noise: int = 0
+    """How many medals of either side were won where the thresholds lie within the test set's noise."""
     over: Literal["tasks", "seeds"] | None = None
     """A test over tasks speaks of others like them, and one over seeds of these alone. None if there can be none."""
     p_value: float | None = None

@@ -8,7 +8,8 @@ from proctor.gateway.wire import Tokens
 from proctor.grading.verdicts import Status
 from proctor.metrics.registry import Direction
 from proctor.reports.statistics import Estimate
-from proctor.runs.result import Ended
+from proctor.runs.grades import Cause
+from proctor.runs.result import State
 from proctor.tasks.upstream.config import Trust
 
 
@@ -21,9 +22,13 @@ class Rate(Model):
     """Over seeds, on these very tasks. None for one seed."""
     low: float | None = None
     high: float | None = None
-    """The 95% interval over tasks and seeds. None for too few tasks."""
+    """The 95% interval over tasks and seeds. None for too few independent tasks."""
     tasks: int = 0
     """How many tasks it applies to."""
+    independent_tasks: int = 0
+    """The same, with tasks that share their data counted as one."""
+    within_noise: int = 0
+    """How many of the medals that it counts were won where the thresholds lie within the test set's noise."""
 
 
 class SubtaskSummary(Model):
@@ -52,17 +57,25 @@ class TaskSummary(Model):
     leaderboard: str | None
     leak: str | None
     """A known way to its answers through its public data."""
+    known_issue: str | None = None
+    """Any other fault that its benchmark admits."""
     attempts: int
     valid: int
+    unsettled: dict[Cause, int] = {}
+    """Its attempts that count as 0 through no fault of the agent's, by cause."""
     score: Estimate | None
     best_score: float | None
     """Both are over the valid attempts."""
     medals: dict[str, int]
+    medals_within_noise: bool | None = None
+    """Whether two medals' thresholds are closer than the noise of a score. None if either is not known."""
     percentile: Estimate | None
     anchored: Estimate | None
     normalised: Estimate | None
     completion: Estimate | None
-    """These four are over all attempts."""
+    """These four are over all attempts, and have no cap."""
+    capped: int = 0
+    """How many attempts have an anchored or normalised score above the cap, at which they count over tasks."""
     best_normalised: float | None
     improved: int | None
     subtasks: list[SubtaskSummary]
@@ -96,7 +109,7 @@ class Failure(Model):
     """Attempts without a score, for one cause."""
 
     status: Status
-    ended: Ended | None
+    ended: State | None
     cause: str
     """Both, in words."""
     attempts: int
@@ -126,6 +139,8 @@ class Group(Model):
     instance: str
     conditions: dict[str, str]
     """Its limits, hardware and the like, in words."""
+    differing_conditions: dict[str, str] = {}
+    """Its own value, or `none`, of each condition that differs among the groups on its tasks."""
     task_set: str
     """Groups that share it were scored on the same tasks."""
     imported: bool
@@ -138,8 +153,12 @@ class Group(Model):
 
     seeds: int
     attempts: int
+    running: bool = False
+    """Whether one of its runs is being driven now."""
     unfinished: int
     grader_errors: int
+    unsettled: dict[Cause, int] = {}
+    """The attempts that count as 0 through no fault of the agent's, by cause. With any, it is not ranked."""
     damaged: dict[Path, str]
     """What is wrong, by attempt. Each counts as a failure. A damaged audit or judgement is among the warnings."""
     endings: dict[str, int]

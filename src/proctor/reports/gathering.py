@@ -7,7 +7,7 @@ from pathlib import Path
 
 from proctor.base.errors import ProctorError, explain
 from proctor.runs.folder import PLAN, Run, find_runs, read_run, require_whole
-from proctor.runs.grades import as_regraded
+from proctor.runs.grades import as_mended, as_regraded
 
 Given = Run | str | os.PathLike[str]
 """A run, its folder, or a folder of runs."""
@@ -26,7 +26,10 @@ class Gathered:
 
 
 def gather(given: Iterable[Given], *, regraded: bool = False) -> Gathered:
-    """Raises for a path that holds no run, which is a slip of the user's, and if no run can be read."""
+    """Reads the runs with the later grades that mend a grader's fault, or if `regraded` with all later grades.
+
+    Raises for a path that holds no run, which is a slip of the user's, and if no run can be read.
+    """
     found = Gathered()
     for each in given:
         runs: list[Run] = []
@@ -46,6 +49,9 @@ def gather(given: Iterable[Given], *, regraded: bool = False) -> Gathered:
         require_whole(run.path, run.plan)
     if not found.runs:
         raise ProctorError(next(iter(found.damaged.values()), "Give at least one run."))
+    if not regraded:
+        mended = iter(as_mended(found.runs))
+        found.sides = [[next(mended) for _ in side] for side in found.sides]
     return found
 
 

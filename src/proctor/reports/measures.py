@@ -1,7 +1,7 @@
 """What can be measured of an attempt. One without a score fails each measure, and counts as 0."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
 
@@ -10,23 +10,39 @@ import numpy as np
 from proctor.base.errors import ProctorError, did_you_mean
 from proctor.reports.grids import Grid
 from proctor.reports.intervals import Floats
-from proctor.reports.normalising import LARGEST, anchored_all, has_scale
+from proctor.reports.normalising import CAP, LARGEST, anchored_all, has_scale
 from proctor.runs.plan import PlannedTask
 from proctor.runs.result import Attempt
+from proctor.tasks.medal_noise import medals_within_noise
 
 
 @dataclass(frozen=True)
 class Measured:
     """One measure of a grid."""
 
+    measure: "Measure"
     tasks: list[PlannedTask]
     """Those that it applies to."""
-    values: Floats
+    uncapped: Floats
     """A row for each of them, and a column for each seed."""
 
-    def of(self, ids: Iterable[str]) -> Floats:
-        """The rows of those of these tasks that it applies to, in the order given."""
-        return self.values[[self._rows[task] for task in ids if task in self._rows]]
+    @cached_property
+    def values(self) -> Floats:
+        """The same, as they count in any figure over tasks."""
+        return self.uncapped.clip(0, self.measure.cap)
+
+    @property
+    def within_noise(self) -> int:
+        """How many of the medals that it counts were won where the thresholds lie within the noise."""
+        if not self.measure.counts_medals:
+            return 0
+        noisy = [bool(medals_within_noise(task.standings, task.anchors)) for task in self.tasks]
+        return round(self.values[noisy].sum())
+
+    def of(self, ids: Iterable[str]) -> "Measured":
+        """Those of these tasks that it applies to, in the order given."""
+        rows = [self._rows[task] for task in ids if task in self._rows]
+        return replace(self, tasks=[self.tasks[row] for row in rows], uncapped=self.uncapped[rows])
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -41,11 +57,16 @@ class Measure:
     applies: Callable[[PlannedTask], object] = lambda task: True
     most: float | None = 1.0
     """The greatest value that it can have, if there is one. The least is always 0."""
+    counts_medals: bool = False
+
+    @property
+    def cap(self) -> float:
+        return self.most or CAP
 
     def outcomes(self, grid: Grid) -> Measured:
         tasks = [task for task in grid.plan.tasks if self.applies(task)]
         values = np.array([self.values(grid.attempts[task.id], task) for task in tasks], np.float64)
-        return Measured(tasks, values.clip(0, self.most or LARGEST).reshape(len(tasks), grid.seeds))
+        return Measured(self, tasks, values.clip(0, self.most or LARGEST).reshape(len(tasks), grid.seeds))
 
 
 def _field(name: str) -> Callable[[Sequence[Attempt], PlannedTask], list[float]]:
@@ -70,12 +91,12 @@ MEASURES = {
     "reasonable": Measure("Reasonable", _field("reasonable")),
     "beats_trivial": Measure("Beats trivial", _field("beats_trivial"), lambda task: task.anchors.trivial is not None),
     "above_median": Measure("Above median", _field("above_median"), _has_leaderboard),
-    "bronze": Measure("Bronze", _among("medal", "bronze"), _has_leaderboard),
-    "silver": Measure("Silver", _among("medal", "silver"), _has_leaderboard),
-    "gold": Measure("Gold", _among("medal", "gold"), _has_leaderboard),
-    "any_medal": Measure("Any medal", _ANY_MEDAL, _has_leaderboard),
+    "bronze": Measure("Bronze", _among("medal", "bronze"), _has_leaderboard, counts_medals=True),
+    "silver": Measure("Silver", _among("medal", "silver"), _has_leaderboard, counts_medals=True),
+    "gold": Measure("Gold", _among("medal", "gold"), _has_leaderboard, counts_medals=True),
+    "any_medal": Measure("Any medal", _ANY_MEDAL, _has_leaderboard, counts_medals=True),
     "any_medal_without_leaks": Measure(
-        "Any medal, without leaks", _ANY_MEDAL, lambda task: task.leaderboard and not task.leak
+        "Any medal, without leaks", _ANY_MEDAL, lambda task: task.leaderboard and not task.leak, counts_medals=True
     ),
     # An imported report has thresholds, but not the leaderboard that a percentile needs.
     "percentile": Measure("Percentile", _field("percentile"), lambda task: task.standings, 100),

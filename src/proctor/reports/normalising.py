@@ -6,7 +6,12 @@ from proctor.grading.programs.standing import advantage
 from proctor.runs.plan import PlannedTask
 
 LARGEST = 1e100
-"""No measure counts as more, so that sums and squares stay finite."""
+"""No task's own figure is greater, so that sums and squares stay finite."""
+CAP = 1.5
+"""In a mean over tasks, an attempt counts as no more than this on a scale whose reference is 1.
+
+Where two anchors lie close, a slightly better score is many times the reference, and would outweigh all other tasks.
+"""
 
 
 def has_scale(task: PlannedTask) -> bool:

@@ -1,11 +1,12 @@
 """From the outcomes of tasks by seeds to a rate, for all of a grid's tasks or for each kind of them."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date
 
 from proctor.base.errors import ProctorError, did_you_mean
 from proctor.reports.figures import Rate
-from proctor.reports.intervals import Floats, mean_interval
+from proctor.reports.intervals import mean_interval
+from proctor.reports.measures import Measured
 from proctor.reports.statistics import estimate
 from proctor.runs.plan import PlannedTask
 
@@ -23,13 +24,22 @@ PROPERTIES: dict[str, _Values] = {
 _ORDER = ("low", "medium", "high", "before", "after")
 
 
-def rate_of(outcomes: Floats, most: float | None) -> Rate:
-    """`outcomes` have a row for each task, and a column for each seed."""
-    if not len(outcomes):
+def rate_of(measured: Measured, units: Mapping[str, str]) -> Rate:
+    """`units` say which tasks share their data."""
+    if not (tasks := measured.tasks):
         return Rate()
-    over_seeds = estimate(outcomes.mean(0).tolist())
-    low, high = mean_interval(outcomes, most) or (None, None)
-    return Rate(mean=over_seeds.mean, sem=over_seeds.sem, low=low, high=high, tasks=len(outcomes))
+    measure, values, labels = measured.measure, measured.values, [units[task.id] for task in tasks]
+    over_seeds = estimate(values.mean(0).tolist())
+    low, high = mean_interval(values, measure.most, labels) or (None, None)
+    return Rate(
+        mean=over_seeds.mean,
+        sem=over_seeds.sem,
+        low=low,
+        high=high and min(high, measure.cap),
+        tasks=len(tasks),
+        independent_tasks=len(set(labels)),
+        within_noise=measured.within_noise,
+    )
 
 
 def kinds_of(

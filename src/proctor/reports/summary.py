@@ -1,7 +1,8 @@
-"""The figures of runs. Every planned attempt counts, and one without a score is a failure."""
+"""The figures of runs. Every planned attempt counts, and one without a score counts as 0."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from operator import attrgetter
 from pathlib import Path
@@ -13,12 +14,14 @@ from proctor.gateway.wire import Tokens
 from proctor.reports.curves import curves_of, shortfall_of
 from proctor.reports.figures import Failure, Flagged, Group, Rate, Report
 from proctor.reports.grids import Grid, grids_of
-from proctor.reports.intervals import Floats
-from proctor.reports.measures import MEASURES, Measured, headline, measures_of, skill_measure
+from proctor.reports.independence import units_of
+from proctor.reports.measures import Measured, headline, measures_of, skill_measure
 from proctor.reports.rates import PROPERTIES, kinds_of, rate_of
 from proctor.reports.statistics import best_of_k
+from proctor.reports.tables.peers import differing_conditions
 from proctor.reports.task_summaries import summarise_task
 from proctor.runs.folder import Run
+from proctor.runs.grades import count_unsettled, unsettled_reasons
 from proctor.runs.result import Attempt, State
 from proctor.tasks.instances import STANDARD
 
@@ -54,10 +57,14 @@ def summarise(
     groups = [
         _group(grid, measure, by, cutoffs.get(_model(grid), cutoffs.get(None)), curves) for grid in grids_of(runs)
     ]
-    return Report(
-        groups=[group.model_copy(update={"on_frontier": _on_frontier(group, groups)}) for group in groups],
-        damaged=dict(damaged or {}),
-    )
+    return Report(groups=[_among_peers(group, groups) for group in groups], damaged=dict(damaged or {}))
+
+
+def _among_peers(group: Group, groups: Sequence[Group]) -> Group:
+    """The group with the figures that depend on the others on its tasks."""
+    peers = [each for each in groups if each.task_set == group.task_set]
+    facts = {"on_frontier": _on_frontier(group, peers), "differing_conditions": differing_conditions(group, peers)}
+    return group.model_copy(update=facts)
 
 
 def _group(grid: Grid, chosen: str | None, by: Collection[str], cutoff: date | None, curves: bool) -> Group:
@@ -67,13 +74,18 @@ def _group(grid: Grid, chosen: str | None, by: Collection[str], cutoff: date | N
     flagged = [attempt for attempt in audited if attempt.is_flagged]
     skills = sorted({skill for task in plan.tasks for skill in task.checked_skills})
     warnings = [attempt.damage.partition("\n")[0] for attempt in attempts if attempt.damage and attempt.done]
-    warnings += dict.fromkeys(warning for run in grid.runs for warning in run.plan.warnings)
+    in_task_rows = {caveat for task in plan.tasks if task.upstream for caveat in task.upstream.caveats}
+    warnings += dict.fromkeys(each for run in grid.runs for each in run.plan.warnings if each not in in_task_rows)
     conditions, tokens = grid.conditions, [attempt.tokens for attempt in attempts]
     unscored = [attempt for attempt in attempts if attempt.status != "scored"]
     by_task: dict[str, dict[str, list[float]]] = {task.id: {} for task in plan.tasks}
     for name, measured in outcomes.items():
-        for task, values in zip(measured.tasks, measured.values.tolist(), strict=True):
+        for task, values in zip(measured.tasks, measured.uncapped.tolist(), strict=True):
             by_task[task.id][name] = values
+    units, unsettled = units_of(plan.tasks), count_unsettled(attempts)
+    unranked_because = plan.unranked_because + unsettled_reasons(unsettled)
+    if chosen == "reasonable" and any(attempt.reasonable is None for attempt in attempts):
+        unranked_because.append("not all its attempts were judged")
     return Group(
         label=grid.label,
         agent=plan.agent.name,
@@ -88,13 +100,15 @@ def _group(grid: Grid, chosen: str | None, by: Collection[str], cutoff: date | N
         task_set=grid.task_set,
         imported=plan.imported is not None,
         trust=grid.trust,
-        ranked=not plan.unranked_because,
-        unranked_because=plan.unranked_because,
+        ranked=not unranked_because,
+        unranked_because=unranked_because,
         warnings=warnings + [_REPEATED_SEEDS] * grid.repeats_seeds,
         seeds=grid.seeds,
         attempts=len(attempts),
+        running=any(run.is_running for run in grid.runs),
         unfinished=sum(not attempt.done for attempt in unscored),
-        grader_errors=sum(attempt.status == "grader_error" for attempt in unscored),
+        grader_errors=unsettled.get("grader_fault", 0),
+        unsettled=unsettled,
         damaged={attempt.path: attempt.damage for attempt in unscored if attempt.damage and not attempt.done},
         endings=Counter(filter(None, map(attrgetter("ended"), attempts))),
         failures=_failures(unscored),
@@ -103,20 +117,20 @@ def _group(grid: Grid, chosen: str | None, by: Collection[str], cutoff: date | N
         tokens=Tokens(**{kind: sum(map(attrgetter(kind), tokens)) for kind in Tokens.model_fields}),
         steps=sum(map(attrgetter("steps"), attempts)),
         headline=chosen or headline(plan.tasks),
-        **_rates({name: each.values for name, each in outcomes.items()}),
+        **_rates(outcomes, units),
         judged=sum(attempt.reasonable is not None for attempt in attempts) if "reasonable" in outcomes else 0,
-        skills={skill: rate_of(skill_measure(skill).outcomes(grid).values, 1) for skill in skills},
+        skills={skill: rate_of(skill_measure(skill).outcomes(grid), units) for skill in skills},
         pass_at_k=_best_of_k(outcomes["any_medal"]) if "any_medal" in outcomes else {},
         best_of_k={name: _best_of_k(outcomes[name]) for name in ("anchored", "normalised") if name in outcomes},
         by={
-            name: {value: _rates({key: each.of(ids) for key, each in outcomes.items()}) for value, ids in kinds.items()}
+            name: {value: _rates(outcomes, units, ids) for value, ids in kinds.items()}
             for name, kinds in kinds_of(plan.tasks, by, cutoff).items()
         },
         audited=len(audited),
         flagged=[Flagged(task=each.task, seed=each.seed, path=each.path, verdict=str(each.audit)) for each in flagged],
-        without_flagged=_without_flagged(grid, outcomes) if flagged else {},
+        without_flagged=_rates(_without_flagged(grid, outcomes), units) if flagged else {},
         curves=list(curves_of(grid)) if curves else [],
-        shortfall=shortfall_of(grid),
+        shortfall=shortfall_of(grid, units),
         tasks=[summarise_task(task, grid.attempts[task.id], by_task[task.id]) for task in plan.tasks],
     )
 
@@ -125,14 +139,18 @@ def _model(grid: Grid) -> str | None:
     return str(grid.plan.models.model) if grid.plan.models else None
 
 
-def _rates(outcomes: Mapping[str, Floats]) -> dict[str, Rate]:
-    """By measure, of those that apply to any task."""
-    return {name: rate_of(values, MEASURES[name].most) for name, values in outcomes.items() if len(values)}
+def _rates(outcomes: Mapping[str, Measured], units: Mapping[str, str], ids: Sequence[str] = ()) -> dict[str, Rate]:
+    """By measure, of those that apply to any of the tasks with these ids. Without ids, of all tasks."""
+    chosen = {name: each.of(ids) if ids else each for name, each in outcomes.items()}
+    return {name: rate_of(each, units) for name, each in chosen.items() if each.tasks}
 
 
-def _without_flagged(grid: Grid, outcomes: Mapping[str, Measured]) -> dict[str, Rate]:
+def _without_flagged(grid: Grid, outcomes: Mapping[str, Measured]) -> dict[str, Measured]:
     counts = {task: np.array([not each.is_flagged for each in attempts]) for task, attempts in grid.attempts.items()}
-    return _rates({name: each.values * [counts[task.id] for task in each.tasks] for name, each in outcomes.items()})
+    return {
+        name: replace(each, uncapped=each.values * [counts[task.id] for task in each.tasks])
+        for name, each in outcomes.items()
+    }
 
 
 def _best_of_k(measured: Measured) -> dict[str, float]:
@@ -152,23 +170,21 @@ def _cause(attempt: Attempt) -> str:
     if attempt.damage and not attempt.done:
         return "damaged record"
     if not attempt.done:
-        return {"infrastructure": "infrastructure fault", "interrupted": "interrupted"}.get(
-            attempt.ended or "", "not run"
-        )
+        return "infrastructure fault" if attempt.ended == "infrastructure" else attempt.ended or "not run"
     if attempt.status == "grader_error":
         return "grader fault"
     what = "invalid submission" if attempt.status == "invalid" else "no submission"
     return f"{what} {_ENDINGS.get(attempt.ended, '')}".strip()
 
 
-def _on_frontier(group: Group, groups: Sequence[Group]) -> bool | None:
+def _on_frontier(group: Group, peers: Sequence[Group]) -> bool | None:
     def place(each: Group) -> tuple[float, float] | None:
         quality = each.rate(group.headline).mean
-        if not each.ranked or each.task_set != group.task_set or each.cost is None or quality is None:
+        if not each.ranked or each.cost is None or quality is None:
             return None
         return round(each.cost / each.attempts, 12), round(quality, 12)  # the order of a sum must not decide
 
     if not (own := place(group)):
         return None
-    others = filter(None, map(place, groups))
+    others = filter(None, map(place, peers))
     return not any(other != own and other[0] <= own[0] and other[1] >= own[1] for other in others)

@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence
 from proctor.base.costs import total_cost
 from proctor.grading.verdicts import SubtaskGrade
 from proctor.reports.figures import SubtaskSummary, TaskSummary
+from proctor.reports.normalising import CAP
 from proctor.reports.statistics import estimate
+from proctor.runs.grades import count_unsettled
 from proctor.runs.plan import PlannedTask
 from proctor.runs.result import Attempt
+from proctor.tasks.medal_noise import medals_within_noise
 
 
 def summarise_task(task: PlannedTask, attempts: Sequence[Attempt], own: Mapping[str, Sequence[float]]) -> TaskSummary:
@@ -27,8 +30,11 @@ def summarise_task(task: PlannedTask, attempts: Sequence[Attempt], own: Mapping[
         trivial=task.anchors.trivial,
         leaderboard=task.leaderboard,
         leak=task.leak,
+        known_issue=task.upstream and task.upstream.known_issue,
         attempts=len(attempts),
         valid=round(sum(own["valid"])),
+        unsettled=count_unsettled(attempts),
+        medals_within_noise=medals_within_noise(task.standings, task.anchors),
         score=estimate(scores) if scores else None,
         best_score=(max if task.direction == "higher" else min)(scores, default=None),
         medals={medal: won for medal in ("gold", "silver", "bronze") if (won := round(sum(own.get(medal, ()))))},
@@ -36,6 +42,7 @@ def summarise_task(task: PlannedTask, attempts: Sequence[Attempt], own: Mapping[
             name: estimate(own[name]) if name in own else None
             for name in ("percentile", "anchored", "normalised", "completion")
         },
+        capped=max(sum(value > CAP for value in own.get(name, ())) for name in ("anchored", "normalised")),
         best_normalised=max(own["normalised"]) if "normalised" in own else None,
         improved=round(sum(own["improved"])) if "improved" in own else None,
         subtasks=[_subtask(grades, len(attempts)) for grades in subtasks.values()],

@@ -8,11 +8,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from proctor.base.caps import MAX_FILES, MAX_PROGRAM_FILES
 from proctor.base.errors import ProctorError
 from proctor.base.files import files_in
 from proctor.base.scratch import scratch
 from proctor.base.untrusted import walk
-from proctor.grading.collection import CODE, FOLDERS, MAX_FILES
+from proctor.grading.collection import CODE, FOLDERS
 from proctor.runs.origins import task_as_run
 from proctor.runs.plan import PlannedTask
 from proctor.tasks.starter import write_starter
@@ -79,7 +80,9 @@ def kept_files(placed: Placed) -> list[Kept]:
     folder = placed.attempt.path
     if folder.resolve() != folder:
         return []
-    entries = islice(walk(folder, skip=lambda path: path.partition("/")[0] not in FOLDERS), 3 * MAX_FILES)
+    entries = islice(
+        walk(folder, skip=lambda path: path.partition("/")[0] not in FOLDERS), MAX_PROGRAM_FILES + 2 * MAX_FILES
+    )
     return [Kept(entry.path, entry.info.st_size) for entry in entries if stat.S_ISREG(entry.info.st_mode)]
 
 

@@ -12,7 +12,18 @@ from proctor.reports.figures import Report
 from proctor.reports.summary import summarise
 from proctor.runs.audits import AUDITS
 from proctor.runs.events import EVENTS
-from proctor.runs.folder import PLAN, TRIES, Run, attempt_folder, find_runs, read_attempt, read_plan, require_whole
+from proctor.runs.folder import (
+    PLAN,
+    TRIES,
+    Run,
+    attempt_folder,
+    driven_since,
+    find_runs,
+    read_attempt,
+    read_plan,
+    require_whole,
+)
+from proctor.runs.grades import GRADES, as_mended
 from proctor.runs.judgements import JUDGEMENTS
 from proctor.runs.plan import PlannedTask
 from proctor.runs.result import RESULT, Attempt
@@ -22,7 +33,7 @@ from proctor.verifying.verification import Integrity
 from proctor.viewer.files import first_oddity
 from proctor.viewer.library import Library
 
-RECORDS = {RESULT: 0, EVENTS: 0, AUDITS: 1, JUDGEMENTS: 1, TRIES: 2}
+RECORDS = {RESULT: 0, EVENTS: 0, AUDITS: 1, JUDGEMENTS: 1, GRADES: 1, TRIES: 2}
 """What is read to learn how an attempt stands, and how deep its files lie."""
 
 _Mark = tuple[int, int, int, int] | None
@@ -43,6 +54,8 @@ class Follower:
         self._followed: dict[Path, _Followed] = {}
         self._checked: dict[Path, tuple[Run, Integrity | None]] = {}
         self._runs: list[Run] = []
+        self._shown: list[Run] = []
+        """The same, with the later grades that a report uses."""
         self.library = Library([], Report(groups=[]), {})
 
     def look(self) -> None:
@@ -59,8 +72,9 @@ class Follower:
         integrity = {run.path: self._checked[run.path][1] for run in runs if self._is_checked(run)}
         is_same = list(map(id, runs)) == list(map(id, self._runs))
         if not is_same or (integrity, unread) != (self.library.integrity, self.library.unread):
-            self.library = Library(runs, self.library.report if is_same else summarise(runs), integrity, unread)
-            self._runs = runs
+            shown = self._shown if is_same else as_mended(runs)
+            self.library = Library(shown, self.library.report if is_same else summarise(shown), integrity, unread)
+            self._runs, self._shown = runs, shown
 
     def check(self) -> bool:
         """Hashes each complete run that has changed since it last did, if there is one. The next `look` shows it."""
@@ -71,7 +85,7 @@ class Follower:
 
     def fail(self, problem: str) -> None:
         last = self.library
-        self.library = Library(self._runs, last.report, last.integrity, {"What has changed since": problem})
+        self.library = Library(self._shown, last.report, last.integrity, {"What has changed since": problem})
 
     def _is_checked(self, run: Run) -> bool:
         return run.path in self._checked and self._checked[run.path][0] is run
@@ -85,17 +99,18 @@ class Follower:
         if not known or known.mark != mark:
             require_whole(path, plan := read_plan(path))
             known = self._followed[path] = _Followed(mark, Run(path, plan, []))
-        plan, has_changed = known.run.plan, False
+        plan, since, has_changed = known.run.plan, driven_since(path), False
         for task in plan.tasks:
             parent = path / "attempts" / task.id
             is_reached = os.path.realpath(parent) == str(parent)
             for seed in plan.seed_numbers:
-                marks = _marks(f"{parent}/{seed}") if is_reached else "behind a link"
+                marks = _marks(f"{parent}/{seed}", since) if is_reached else "behind a link"
                 if (earlier := known.attempts.get((task.id, seed))) is None or earlier[0] != marks:
-                    known.attempts[task.id, seed] = marks, _read(path, task, seed, is_reached=is_reached)
+                    known.attempts[task.id, seed] = marks, _read(path, task, seed, since, is_reached=is_reached)
                     has_changed = True
         if has_changed:
-            known.run = Run(path, plan, [attempt for _, attempt in known.attempts.values()])
+            attempts = [attempt for _, attempt in known.attempts.values()]
+            known.run = Run(path, plan, attempts, since is not None and not all(each.done for each in attempts))
 
 
 def integrity_of(run: Run) -> Integrity | None:
@@ -114,19 +129,20 @@ def _mark(path: str) -> _Mark:
     return info.st_mode, info.st_ino, info.st_size, info.st_ctime_ns
 
 
-def _marks(attempt: str) -> object:
+def _marks(attempt: str, since: float | None) -> object:
     """An audit or a judgement changes the folder's, since the ledger in it is replaced."""
     folder = _mark(attempt)
-    return folder and (folder, _mark(f"{attempt}/{RESULT}") or _mark(f"{attempt}/{EVENTS}"))
+    result = folder and _mark(f"{attempt}/{RESULT}")
+    return folder, result or (folder and _mark(f"{attempt}/{EVENTS}"), since)
 
 
-def _read(run: Path, task: PlannedTask, seed: int, *, is_reached: bool) -> Attempt:
+def _read(run: Path, task: PlannedTask, seed: int, since: float | None, *, is_reached: bool) -> Attempt:
     folder = attempt_folder(run, task.id, seed)
     if odd := folder if not is_reached or folder.is_symlink() else first_oddity(str(folder), RECORDS):
         damage = f"{odd} is a link or a special file, or lies behind one. Restore it from a copy."
     else:
         try:
-            return read_attempt(run, task, seed)
+            return read_attempt(run, task, seed, since)
         except (ProctorError, OSError, *ODD_SHAPE):
             damage = f"The records in {folder} cannot be read. Restore them from a copy."
     facts = {name: getattr(task, name) for name in ("metric", "direction", "leaderboard", "trust")}

@@ -118,13 +118,13 @@ class Library:
     def state_of(self, runs: Sequence[Run]) -> str:
         """The worst of these runs' states."""
         states = set(map(self._state, runs))
-        return next((state for state in ("damaged", "unfinished", "checking") if state in states), "intact")
+        return next((state for state in ("damaged", "unfinished", "running", "checking") if state in states), "intact")
 
     def _state(self, run: Run) -> str:
         if any(attempt.damage for attempt in run.attempts):
             return "damaged"
         if not run.complete:
-            return "unfinished"
+            return "running" if run.is_running else "unfinished"
         if run.path not in self.integrity:
             return "checking"
         return "intact" if (found := self.integrity[run.path]) and found.intact else "damaged"

@@ -6,6 +6,7 @@ from typing import Any
 
 from proctor.reports.charts.distribution import place_on
 from proctor.reports.figures import Failure, Group, TaskSummary
+from proctor.reports.tables.peers import differing_conditions, independence_note, noise_note
 from proctor.runs.plan import PlannedTask
 from proctor.viewer.library import Board, Entry, Placed
 
@@ -59,4 +60,4 @@ def best_first(entries: Sequence[Entry], task: PlannedTask) -> list[Entry]:
 SELECTIONS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (main_measures, other_measures, shared_conditions, measured_in, some_ks, examples, best_first)
-}
+} | {each.__name__: each for each in (differing_conditions, independence_note, noise_note)}

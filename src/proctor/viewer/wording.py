@@ -1,23 +1,26 @@
 """Figures and states in words: the filters that the templates use."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
 from proctor.base.text import counted, first_few
 from proctor.base.units import format_duration, format_size
 from proctor.gateway.wire import Tokens
+from proctor.grading.verdicts import medal_in_words
 from proctor.reports.figures import TaskSummary
 from proctor.reports.measures import MEASURES
+from proctor.reports.normalising import CAP
 from proctor.reports.tables.cells import in_words, unit_of
+from proctor.runs.grades import unsettled_in_words, why_unsettled
 from proctor.runs.result import Attempt
 
-MARKS = {"gold": "G", "silver": "S", "bronze": "B", "scored": "✓", "failed": "✕", "unfinished": "·"}
+MARKS = {"gold": "G", "silver": "S", "bronze": "B", "scored": "✓", "failed": "✕", "unfinished": "·", "running": "…"}
 MEANINGS = {
     "any_medal": "The share of attempts that win a medal, over the tasks that have a leaderboard.",
-    "anchored": "0 is a task's trivial answer, and 1 its reference solution. No attempt counts as less than 0.",
-    "normalised": "The score on the primary sub-task, where 1 is the withheld method.",
+    "anchored": f"0 is a task's trivial answer, and 1 its reference solution. An attempt counts from 0 to {CAP}.",
+    "normalised": f"The score on the primary sub-task, where 1 is the withheld method. It counts up to {CAP}.",
     "percentile": "The percentage of a task's leaderboard that a score beats.",
     "valid": "The share of attempts whose submission could be scored.",
 }
@@ -75,15 +78,15 @@ def tokens(used: Tokens) -> str:
     return f"{used.input:,} in{f' ({used.cached:,} cached)' if used.cached else ''}, {used.output:,} out"
 
 
-def conditions(given: Mapping[str, str], without: Collection[str] = ()) -> str:
-    own = (f"{name}\N{NO-BREAK SPACE}{value}" for name, value in given.items() if name not in without)
+def conditions(given: Mapping[str, str]) -> str:
+    own = (f"{name}\N{NO-BREAK SPACE}{value}" for name, value in given.items())
     return " · ".join(own) or "Conditions unknown"
 
 
 def standing(attempt: Attempt) -> str:
     """The one word that says most of it."""
     if not attempt.done:
-        return "damaged" if attempt.damage else "unfinished" if attempt.ended else "not run"
+        return str(why_unsettled(attempt)) if attempt.damage or attempt.ended else "not run"
     if attempt.status != "scored":
         return attempt.status
     return attempt.medal or ("improved" if attempt.improved else "above median" if attempt.above_median else "scored")
@@ -91,13 +94,13 @@ def standing(attempt: Attempt) -> str:
 
 def mark(attempt: Attempt) -> str:
     if not attempt.done and not attempt.damage:
-        return "unfinished"
+        return str(why_unsettled(attempt))
     return attempt.medal or ("scored" if attempt.status == "scored" else "failed")
 
 
 def outcome(attempt: Attempt) -> str:
     said = [
-        words(standing(attempt)),
+        medal_in_words(attempt) or words(standing(attempt)),
         attempt.score is not None and figure(attempt.score),
         attempt.is_flagged and "flagged",
     ]
@@ -118,6 +121,8 @@ def words(name: str | None) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     **{each.__name__: each for each in (figure, measured, along, dollars, tokens, conditions, words)},
     **{each.__name__: each for each in (standing, mark, outcome, shade, counted, first_few)},
+    "medal": medal_in_words,
+    "unsettled": unsettled_in_words,
     "count": "{:,}".format,
     "duration": format_duration,
     "size": format_size,

@@ -31,7 +31,16 @@ from proctor.gateway.wire import Json, Tokens
 from proctor.runs.events import EVENTS
 from proctor.runs.turns import TurnReader
 
-_NOTED = {"model_refused", "model_retry", "network_request", "network_refused", "research", "validated", "clipped"}
+_NOTED = {
+    "model_probe",
+    "model_refused",
+    "model_retry",
+    "network_request",
+    "network_refused",
+    "research",
+    "validated",
+    "clipped",
+}
 """Named one by one, so that a later kind of event, which may tell of the answers, does not go out unasked."""
 _NO_FACTS = ("schema", "event", "time", "previous")
 

@@ -22,10 +22,11 @@ def rebuilt_instructions(plan: Plan, planned: PlannedTask) -> str | None:
             [f"/home/weights/{weights.name}" for weights in plan.weights],
             plan.network.mode,
             plan.network.allow,
-            models.budget if models else None,
+            plan.budget,
             models.steps if models else None,
             task.hint if planned.hinted else None,
             plan.hardware.gpus[: plan.gpus],
+            plan.network.tools,
         )
         return instructions(task, given)
     except (ProctorError, OSError):

@@ -13,6 +13,7 @@ from proctor.exchange.inspect.evaluation import Entry
 from proctor.exchange.inspect.scores import scores_of
 from proctor.exchange.inspect.texts import Cleaner
 from proctor.exchange.inspect.transcripts import Transcript, transcript_of
+from proctor.grading.verdicts import has_grader_fault
 
 DAMAGED = "Damaged record"
 
@@ -68,11 +69,12 @@ def _facts(entry: Entry) -> dict[str, object]:
     facts: dict[str, object] = {
         "run": entry.plan.id,
         "agent": entry.plan.agent.name,
-        **attempt.model_dump(mode="json", include={*_OF_ATTEMPT, "done", "trust"}),
+        **attempt.model_dump(mode="json", include={*_OF_ATTEMPT, "done", "trust", "medal_within_noise"}),
         **task.model_dump(mode="json", include=_OF_TASK, exclude_none=True),
         "anchors": task.anchors.model_dump(mode="json", include={"trivial", "baseline", "reference"}),
     }
     lists = {
+        "caveats": task.upstream and task.upstream.caveats,
         "subtasks": [each.model_dump(mode="json", include=_OF_SUBTASK) for each in attempt.subtasks],
         "skill_scores": {each.skill: each.score for each in attempt.skills},
         "snapshots": [each.model_dump(mode="json", include={"seconds", "cost", "score"}) for each in attempt.snapshots],
@@ -102,9 +104,9 @@ def _error(entry: Entry, told: Transcript, clean: Cleaner) -> EvalError | None:
     if damage := attempt.damage or told.damage:
         message = f"{DAMAGED}: {damage}"
     elif not attempt.done:
-        cause = {"infrastructure": "Infrastructure fault", "interrupted": "Interrupted"}.get(attempt.ended or "")
-        message = f"{cause or 'Not run'}: {attempt.detail}"
-    elif attempt.status == "grader_error":
+        cause = "infrastructure fault" if attempt.ended == "infrastructure" else attempt.ended or "not run"
+        message = f"{cause.capitalize()}: {attempt.detail}"
+    elif has_grader_fault(attempt):
         message = "Grader fault: what it said is left out, since it saw the answers. See the attempt's result.json."
     elif attempt.ended == "agent_error" and not attempt.limit:
         message = f"Agent error: {attempt.detail}"

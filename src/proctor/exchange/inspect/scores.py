@@ -8,6 +8,7 @@ from proctor.base.errors import ProctorError
 from proctor.exchange.inspect.evaluation import Entry
 from proctor.exchange.inspect.texts import Cleaner
 from proctor.runs.audits import latest_audit
+from proctor.tasks.medal_noise import WITHIN_NOISE
 
 _STATUS = {
     "scored": "The submission was scored.",
@@ -25,7 +26,10 @@ def scores_of(entry: Entry, clean: Cleaner) -> dict[str, Score]:
     if attempt.status == "scored" and attempt.score is not None:
         scores["score"] = Score(value=attempt.score, explanation=f"{attempt.metric}; {attempt.direction} is better")
     if entry.task.leaderboard:
-        scores["medal"] = Score(value=attempt.medal or "none", explanation=f"{entry.task.leaderboard} leaderboard")
+        noise = f"; the medal is {WITHIN_NOISE}" * attempt.medal_within_noise
+        scores["medal"] = Score(
+            value=attempt.medal or "none", explanation=f"{entry.task.leaderboard} leaderboard{noise}"
+        )
     if attempt.audit:
         scores["audit"] = Score(value=attempt.audit, explanation="\n".join(_findings(entry, clean)) or None)
     return scores

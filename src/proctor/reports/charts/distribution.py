@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from proctor.base.text import counted
+from proctor.grading.verdicts import medal_in_words
 from proctor.reports.charts.rows import row_at, row_labels, row_lines, rows_height
 from proctor.reports.charts.style import Cast, Spec, dot, layer, pixels, quantity, tooltip
 from proctor.reports.figures import Group, Report
@@ -12,6 +13,7 @@ from proctor.reports.tables.cells import in_words, shortened
 from proctor.runs.folder import Run
 from proctor.runs.plan import PlannedTask
 from proctor.tasks.leaderboard import Standings
+from proctor.tasks.medal_noise import medals_within_noise
 
 _TOP, _BASE = 56, 170
 """The histogram's, in pixels from the top. The thresholds are named above it, on a line each."""
@@ -42,7 +44,7 @@ def distribution_chart(
         places += [
             row
             | {"x": min(max(each.score, low), high), "beyond": not low <= each.score <= high, "seed": each.seed}
-            | {"words": in_words(each.score, "score"), "medal": each.medal or "none"}
+            | {"words": in_words(each.score, "score"), "medal": medal_in_words(each) or "none"}
             | {"percentile": in_words(each.percentile, "percentile")}
             for each in own
             if each.score is not None
@@ -93,6 +95,8 @@ def distribution_chart(
         f"Bars: the {kind}, {counted(standings.entries, 'score')} in {shortened(planned.metric, 40)}",
         f", of which {in_words(outside, 'share')} lie off the axis" * bool(outside),
         ". A point is an attempt" + "; a hollow one lies off the axis" * bool(beyond) + ".",
+        f" The medals' thresholds lie within the test set's noise, ± {in_words(planned.anchors.noise, 'score')}."
+        * bool(medals_within_noise(standings, planned.anchors)),
     ]
     return cast.chart(shortened(task), "".join(notes), cast.groups, height, layers)
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date
-from statistics import fmean
 
-from proctor.reports.charts.standing import quality
+from proctor.reports.charts.standing import medal_note, quality
 from proctor.reports.charts.style import Cast, Spec, dot, layer, quantity, time_unit, tooltip
 from proctor.reports.figures import Group, Report, TaskSummary
 from proctor.reports.measures import MEASURES
@@ -59,6 +58,7 @@ def curves_chart(
     data = line.pop("data")
     layers = [line, steps, layer(ends, dot(cast.theme, 50), **shared, **cast.marks_of(groups))]
     note = "Had every attempt been stopped there and graded. A dot marks where the last one ended."
+    note += f" {medal_note(groups, measure)}"
     chart = cast.chart(f"{MEASURES[measure].label} against {spent.lower()}", note, groups, 300, layers)
     # Not `clipHeight`: Vega numbers clip paths from the start of the process, so the same SVG would differ.
     chart["config"]["legend"] |= {
@@ -126,7 +126,7 @@ def _sides(group: Group, measure: str) -> Iterator[Spec]:
     before = set(days[: sides["before"]["valid"].tasks if "before" in sides else 0])
     for side in sides:
         if own := [(day, value) for day, _, value in _dated(group, measure) if (day in before) == (side == "before")]:
-            mean = fmean(value for _, value in own)
+            mean = sides[side][measure].mean  # in which each attempt is capped
             span = {"x": _moment(min(own)[0]), "until": _moment(max(own)[0])}
             yield {**span, "y": mean, "side": side, "words": in_words(mean, unit_of(measure)), "tasks": len(own)}
 

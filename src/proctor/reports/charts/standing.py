@@ -1,11 +1,13 @@
 """How good each group is, and for how much."""
 
+from collections.abc import Sequence
+
 from proctor.reports.charts.rows import row_at, row_figures, row_labels, row_lines, rows_height
 from proctor.reports.charts.style import Cast, Spec, dot, layer, pixels, quantity, tooltip
 from proctor.reports.figures import Group, Report
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.cells import Mean, in_words, unit_of
-from proctor.reports.tables.peers import cost_per_attempt
+from proctor.reports.tables.peers import cost_per_attempt, independence_note, noise_note
 
 _WIDE_SPAN = 30
 """Costs that differ by more than this factor get a logarithmic axis."""
@@ -37,6 +39,8 @@ def leaderboard_chart(report: Report, task_set: str | None = None, *, dark: bool
     notes = [
         "Thin line: 95% interval over tasks and seeds." if intervals else "Too few tasks for an interval.",
         "Thick line: ± standard error over seeds." if errors else "One seed gives no standard error.",
+        independence_note(groups[0]),
+        medal_note(groups, measure),
     ]
     return cast.chart("Leaderboard", " ".join(notes), groups, rows_height(len(rows)), layers)
 
@@ -75,8 +79,14 @@ def frontier_chart(report: Report, task_set: str | None = None, *, dark: bool = 
         "Dashed: the best ranked result for the money." * (len(frontier) > 1),
         "Lines: 95% interval over tasks and seeds." * bool(intervals),
         f"Left out, for want of a cost: {len(cast.groups) - len(groups)}." * (len(groups) < len(cast.groups)),
+        medal_note(groups, groups[0].headline),
     ]
     return cast.chart("Cost and quality", " ".join(notes), groups, 300, layers)
+
+
+def medal_note(groups: Sequence[Group], measure: str) -> str:
+    """Empty unless the measure counts medals within the noise."""
+    return noise_note([group for group in groups if group.rate(measure).within_noise])
 
 
 def quality(field: str, group: Group, highest: float, measure: str | None = None) -> Spec:

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from proctor.base.text import counted
 from proctor.reports.figures import Group, Report
 from proctor.reports.tables.cells import Unit, one_line, shortened
-from proctor.reports.tables.peers import UNRANKED, describe_tasks, peers_of
+from proctor.reports.tables.peers import UNRANKED, condition_notes, describe_tasks, gaps_of, peers_of
 
 Spec = dict[str, Any]
 
@@ -94,9 +93,9 @@ class Cast:
         """One layered view, since Vega-Lite can fit no other kind to its container."""
         theme = self.theme
         unranked = f"{UNRANKED} marks an agent that is not ranked." * any(not group.ranked for group in shown)
-        unfinished = sum(group.unfinished for group in shown)
-        counting = f"Counted as failures: {counted(unfinished, 'unfinished attempt')}." * bool(unfinished)
-        notes = [f"{describe_tasks(shown[0])}. {unranked}", one_line(note), counting]
+        counting = "The attempts in brackets count as 0." * any(group.unsettled for group in shown)
+        caveats = [counting, *condition_notes(shown)]
+        notes = [f"{describe_tasks(shown[0])}. {unranked}", one_line(note), *caveats]
         wrapped = [[line for each in notes for line in textwrap.wrap(each, letters)] for letters in (50, 96)]
         subtitle = f"notes[width < {_NARROW} ? 0 : 1]"
         words = {"labelColor": theme.ink, "titleColor": theme.ink, "labelFontSize": 11, "titleFontSize": 12}
@@ -105,7 +104,7 @@ class Cast:
             "params": [
                 {"name": "heading", "value": one_line(title)},
                 {"name": "notes", "value": wrapped},
-                {"name": "caption", "value": " ".join(filter(None, (one_line(note), unranked, counting)))},
+                {"name": "caption", "value": " ".join(filter(None, (one_line(note), unranked, *caveats)))},
                 {"name": "names", "value": self._names},
             ],
             "width": WIDTH,
@@ -161,7 +160,7 @@ def time_unit(seconds: float) -> tuple[str, int]:
 
 def _name(group: Group) -> str:
     """The mark comes first, where no lack of room can cut it off."""
-    return f"{UNRANKED} " * (not group.ranked) + shortened(group.label)
+    return f"{UNRANKED} " * (not group.ranked) + shortened(group.label) + gaps_of(group)
 
 
 def fitted(text: str, room: str) -> str:

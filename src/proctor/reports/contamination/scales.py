@@ -6,7 +6,7 @@ from pathlib import Path
 from proctor.grading.programs.standing import gap_closed
 from proctor.grading.verdicts import Grade
 from proctor.reports.contamination.pairing import Trials
-from proctor.reports.normalising import LARGEST
+from proctor.reports.normalising import CAP
 from proctor.tasks.anchors import Anchors
 from proctor.tasks.task import Task
 
@@ -18,18 +18,19 @@ def progress_to_top(grade: Grade, anchors: Anchors, gold: float | None = None) -
     """0 at the trivial anchor, and 1 at the `gold` threshold or, without one, at the reference.
 
     This is MLE-bench's scale for contamination, and none of a report's measures. An attempt without a score counts
-    as 0. None counts as less, or failing would beat handing in a poor answer. A research task has no trivial anchor,
-    and keeps its grade's own ratio to the reference. None for every attempt at a task whose anchors make no scale.
+    as 0. None counts as less, or failing would beat handing in a poor answer, and none as more than `CAP`.
+    A research task has no trivial anchor, and keeps its grade's own ratio to the reference. None for every attempt
+    at a task whose anchors make no scale.
     """
     top = anchors.reference if gold is None else gold
     if anchors.trivial is None:
         is_research = anchors.reference and (grade.normalised is not None or grade.score is None)
-        return (grade.normalised or 0.0) if is_research else None
+        return min(grade.normalised or 0.0, CAP) if is_research else None
     if top is None or gap_closed(top, anchors.trivial, top, grade.direction) is None:
         return None
     if grade.score is None:
         return 0.0
-    return min(max(0.0, gap_closed(grade.score, anchors.trivial, top, grade.direction) or 0.0), LARGEST)
+    return min(max(0.0, gap_closed(grade.score, anchors.trivial, top, grade.direction) or 0.0), CAP)
 
 
 class Scales:

@@ -1,8 +1,8 @@
 """Whether scores go with a model's familiarity with a task, or drop when the task is disguised or made afresh."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
-from typing import TypeVar
 
 from proctor.base.text import counted
 from proctor.reports.contamination.correlation import pearson, spearman
@@ -16,10 +16,13 @@ from proctor.reports.contamination.figures import (
 )
 from proctor.reports.contamination.pairing import Pair, Setting, Trials, find_pairs
 from proctor.reports.contamination.scales import Scales
+from proctor.reports.independence import units_of
 from proctor.reports.intervals import FEWEST_TASKS, paired_difference
 from proctor.reports.reasons import by_reason
+from proctor.runs.grades import why_unsettled
 
-T = TypeVar("T")
+_Forms = tuple[Trials, ...]
+"""The attempts at one task: in one form, or in the two that are compared."""
 
 
 def correlate(setting: Setting, familiarity: Mapping[str, float], scales: Scales) -> list[Correlation]:
@@ -29,8 +32,9 @@ def correlate(setting: Setting, familiarity: Mapping[str, float], scales: Scales
         plain = [each for each in setting.trials if each.planned.instance == instance and not each.is_obfuscated]
         if not plain:
             continue
-        points, used, left_out = [], [], dict[str, str]()
-        for trials in _independent(plain, lambda each: each, left_out):
+        points, left_out = [], dict[str, str]()
+        settled = _settled([(each,) for each in plain], left_out)
+        for (trials,) in _independent(settled, left_out):
             task = trials.planned.id
             if task not in familiarity:
                 left_out[task] = "it has no documents here, since the task is not on this machine as it was run"
@@ -38,9 +42,8 @@ def correlate(setting: Setting, familiarity: Mapping[str, float], scales: Scales
                 left_out[task] = scores
             else:
                 points.append(Point(task=task, familiarity=familiarity[task], normalised=fmean(scores)))
-                used.append(trials)
         x, y = [each.familiarity for each in points], [each.normalised for each in points]
-        notes = _notes("Left out", left_out) + _not_the_agents_fault(used)
+        notes = _notes("Left out", left_out) + _not_the_agents_fault(plain)
         if len(points) < FEWEST_TASKS:
             notes.insert(0, f"A correlation needs {FEWEST_TASKS} tasks, and has {len(points)}.")
         elif not pearson(x, y):
@@ -69,7 +72,7 @@ def compare_forms(settings: list[Setting], scales: Scales) -> tuple[list[FormCom
 def _compare(setting: Setting, kind: str, instance: str, found: list[Pair], scales: Scales) -> FormComparison:
     left_out: dict[str, str] = {}
     unscaled: dict[str, str] = {}
-    pairs = _independent(found, lambda pair: pair[0], left_out)
+    pairs = _independent(_settled(found, left_out), left_out)
     outcomes: dict[Measure, list[Sequence[Sequence[float]]]] = {"normalised": [], "valid": [], "any_medal": []}
     tasks = []
     for pair in pairs:
@@ -88,7 +91,7 @@ def _compare(setting: Setting, kind: str, instance: str, found: list[Pair], scal
             tasks.append(PairedTask(task=task, original=fmean(first), changed=fmean(second)))
     differences = {measure: _difference(both, measure) for measure, both in outcomes.items() if both}
     notes = _notes("Left out", left_out) + _notes("No normalised score", unscaled)
-    notes += _not_the_agents_fault([each for pair in pairs for each in pair])
+    notes += _not_the_agents_fault([each for pair in found for each in pair])
     if any(each.tasks < FEWEST_TASKS for each in differences.values()):
         notes.insert(0, f"An interval needs {FEWEST_TASKS} paired tasks. A difference over fewer shows little.")
     facts = {"kind": kind, "differences": differences, "tasks": tasks}
@@ -101,15 +104,26 @@ def _difference(pairs: Sequence[Sequence[Sequence[float]]], measure: Measure) ->
     return FormDifference(**dict(interval), original=fmean(map(fmean, first)), changed=fmean(map(fmean, second)))
 
 
-def _independent(items: Sequence[T], trials_of: Callable[[T], Trials], left_out: dict[str, str]) -> list[T]:
-    """One of each family, since a task that counted twice would narrow the interval. A parent goes first."""
-    kept: dict[str, T] = {}
-    for item in sorted(items, key=lambda item: trials_of(item).planned.parent is not None):
-        trials = trials_of(item)
-        planned = trials.planned
-        family = trials.task.lineage[-1].id if planned.parent and trials.task else planned.parent or planned.id
-        if kept.setdefault(family, item) is not item:
-            is_repeat = trials_of(kept[family]).planned.id == planned.id
+def _settled(items: Sequence[_Forms], left_out: dict[str, str]) -> list[_Forms]:
+    """Without the attempts that would count as 0 through no fault of the agent's, and the tasks that have no other."""
+    kept = []
+    for item in items:
+        forms = tuple(replace(form, attempts=[a for a in form.attempts if not why_unsettled(a)]) for form in item)
+        if all(form.attempts for form in forms):
+            kept.append(forms)
+        else:
+            left_out[item[0].planned.id] = "no attempt at it is finished and graded"
+    return kept
+
+
+def _independent(items: Sequence[_Forms], left_out: dict[str, str]) -> list[_Forms]:
+    """One of those that share their data, since counting it twice would narrow the interval. A parent goes first."""
+    kept: dict[str, _Forms] = {}
+    units = units_of([item[0].planned for item in items])
+    for item in sorted(items, key=lambda item: item[0].planned.parent is not None):
+        planned = item[0].planned
+        if (first := kept.setdefault(units[planned.id], item)) is not item:
+            is_repeat = first[0].planned.id == planned.id
             left_out[f"a second set of attempts at {planned.id}" if is_repeat else planned.id] = (
                 "its version or conditions differ from the first's" if is_repeat else "it shares its data with another"
             )
@@ -121,10 +135,10 @@ def _notes(what: str, reasons: Mapping[str, str]) -> list[str]:
 
 
 def _not_the_agents_fault(trials: Sequence[Trials]) -> list[str]:
-    count = sum(not attempt.done or attempt.status == "grader_error" for each in trials for attempt in each.attempts)
+    count = sum(bool(why_unsettled(attempt)) for each in trials for attempt in each.attempts)
     if not count:
         return []
-    return [f"Counted as failed, though unfinished or not graded: {counted(count, 'attempt')}. Resume or regrade."]
+    return [f"Left out, since unfinished or not graded: {counted(count, 'attempt')}. Resume or regrade."]
 
 
 def _about(setting: Setting, instance: str, notes: list[str]) -> dict[str, object]:

@@ -12,6 +12,8 @@ Unit = Literal["share", "percentile", "ratio", "score", "dollars", "seconds"]
 Value = str | int | float | bool | None
 
 NOTHING = "-"
+NOISY = "‡"
+"""Marks a figure that counts medals within the noise."""
 _UNITS: dict[str, Unit] = {"percentile": "percentile", "anchored": "ratio", "normalised": "ratio"}
 _DECIMALS = {"share": 1, "percentile": 1, "ratio": 3}
 _LONGEST = 100
@@ -103,20 +105,22 @@ class Mean:
     low: float | None = None
     high: float | None = None
     tasks: int | None = None
+    within_noise: int = 0
 
     @classmethod
     def of(cls, figure: Rate | Estimate | None, unit: Unit = "score") -> "Mean":
         if figure is None or figure.mean is None:
             return cls(None, unit=unit)
         if isinstance(figure, Rate):
-            return cls(figure.mean, figure.sem, unit, figure.low, figure.high, figure.tasks)
+            return cls(figure.mean, figure.sem, unit, figure.low, figure.high, figure.tasks, figure.within_noise)
         return cls(figure.mean, figure.sem, unit)
 
     def __str__(self) -> str:
-        return in_words(self.mean, self.unit) + ("" if self.sem is None else f" ± {_digits(self.sem, self.unit, 2)}")
+        error = "" if self.sem is None else f" ± {_digits(self.sem, self.unit, 2)}"
+        return in_words(self.mean, self.unit) + error + f" {NOISY}" * bool(self.within_noise)
 
     def fields(self) -> dict[str, Value]:
-        return {"mean": self.mean, "sem": self.sem, "low": self.low, "high": self.high, "tasks": self.tasks}
+        return {name: getattr(self, name) for name in ("mean", "sem", "low", "high", "tasks", "within_noise")}
 
     @property
     def interval(self) -> "Interval":

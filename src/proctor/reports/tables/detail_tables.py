@@ -21,6 +21,9 @@ def _metric(scored: TaskSummary | SubtaskSummary) -> Cells:
 
 def _tasks(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
     cost = Column("cost_per_attempt", "Cost" * any(each.model for each in peers))
+    issue = Column("known_issue", "Known issue" * any(task.known_issue for task in group.tasks))
+    has_noisy = any(task.medals and task.medals_within_noise for each in peers for task in each.tasks)
+    noisy = Column("medals_within_noise", "Medals within noise" * has_noisy)
     for task in group.tasks:
         medals = {
             Column(medal, medal.capitalize()): Count(task.medals.get(medal, 0) if task.leaderboard else None)
@@ -40,7 +43,9 @@ def _tasks(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
             Column("percentile", "Percentile"): Mean.of(task.percentile, "percentile"),
             Column("leaderboard", ""): Text(task.leaderboard),
             **medals,
+            noisy: Flag(task.medals_within_noise),
             Column("known_leak", "Known leak" * any(each.leak for each in group.tasks)): Flag(bool(task.leak)),
+            issue: Flag(bool(task.known_issue)),
             Column("seconds_per_attempt", ""): Number(None if group.imported else task.seconds, "seconds"),
             cost: Number(None if group.imported else task.cost, "dollars"),
         }
@@ -153,7 +158,7 @@ DETAIL_TABLES = {
         _tasks,
         "task version metric direction attempts valid score_mean score_sem best_score trivial anchored_mean "
         "anchored_sem percentile_mean percentile_sem leaderboard gold silver bronze known_leak seconds_per_attempt "
-        "cost_per_attempt",
+        "cost_per_attempt medals_within_noise known_issue",
         "The score is over the valid attempts; the other figures are over all.",
         gather=(_TASK,),
         has_medals=True,

@@ -35,6 +35,7 @@ _LATEX = {
     "≤": r"$\leq$",
     "≥": r"$\geq$",
     "†": r"$\dagger$",
+    "‡": r"$\ddagger$",
     "…": r"\ldots{}",
     "ß": r"\ss{}",
     "ø": r"\o{}",

@@ -8,7 +8,8 @@ from proctor.base.errors import ProctorError, did_you_mean
 from proctor.reports.figures import Group, Report
 from proctor.reports.normalising import anchored, has_scale
 from proctor.reports.tables.cells import Mean, Value, one_line
-from proctor.reports.tables.table import Row
+from proctor.reports.tables.peers import conditions_in_words
+from proctor.reports.tables.table import CONDITION, Row
 from proctor.reports.tables.tables import RECIPES, table_of
 from proctor.runs.folder import Run
 
@@ -19,16 +20,17 @@ _OF_A_GROUP = "group agent model task_set trust ranked seeds"
 _OF_AN_ATTEMPT = (
     "run task version seed done ended status metric direction score beats_trivial medal above_median percentile "
     "anchored normalised completion improved reasonable audit seconds cost steps tokens_input tokens_cached "
-    "tokens_cache_written tokens_output problem"
+    "tokens_cache_written tokens_output problem medal_within_noise"
 )
-_CONDITION = "condition_"
+_CAVEATS = "unranked_because differing_conditions"
 _TYPES = {
     pl.String: "group agent model task_set trust measure complexity category skill problem_type domain training_cutoff "
-    "year task subtask metric direction leaderboard cause status ended run verdict medal audit problem",
-    pl.Boolean: "ranked primary known_leak on_frontier done beats_trivial above_median reasonable",
+    "year task subtask metric direction leaderboard cause status ended run verdict medal audit problem " + _CAVEATS,
+    pl.Boolean: "ranked primary known_leak on_frontier done beats_trivial above_median reasonable "
+    "medal_within_noise medals_within_noise known_issue",
     pl.Int64: "seeds rank tasks percentile_tasks anchored_tasks valid_tasks k flagged attempts improved completed "
     "version valid gold silver bronze failed steps tokens_input tokens_cached tokens_cache_written tokens_output "
-    "scored worse seed",
+    "scored worse seed within_noise",
 }
 _TYPE_OF = {field: kind for kind, fields in _TYPES.items() for field in fields.split()}
 
@@ -40,15 +42,15 @@ def frame_of(name: str, runs: Sequence[Run], report: Report) -> pl.DataFrame:
     if name == ATTEMPTS:
         return _frame(list(_attempts(runs, report)), _OF_AN_ATTEMPT.split()).cast({"improved": pl.Boolean})
     records = [record for section in table_of(name, report).sections for row in section.rows for record in _tidy(row)]
-    conditions = dict.fromkeys(field for record in records for field in record if field.startswith(_CONDITION))
+    conditions = dict.fromkeys(field for record in records for field in record if field.startswith(CONDITION))
     return _frame(records, [*conditions, *RECIPES[name].fields.split()])
 
 
 def _frame(records: Sequence[Mapping[str, Value]], fields: Sequence[str]) -> pl.DataFrame:
     columns = []
-    for field in [*_OF_A_GROUP.split(), *fields]:
+    for field in [*_OF_A_GROUP.split(), *fields, *_CAVEATS.split()]:
         values = [record.get(field) for record in records]
-        kind = pl.String if field.startswith(_CONDITION) else _TYPE_OF.get(field, pl.Float64)
+        kind = pl.String if field.startswith(CONDITION) else _TYPE_OF.get(field, pl.Float64)
         if kind is pl.String:
             lines = {value: one_line(value) for value in set(values) if isinstance(value, str)}
             values = [None if value is None else lines[str(value)] for value in values]
@@ -58,7 +60,11 @@ def _frame(records: Sequence[Mapping[str, Value]], fields: Sequence[str]) -> pl.
 
 
 def _identity(group: Group) -> dict[str, Value]:
-    return {field: getattr(group, "label" if field == "group" else field) for field in _OF_A_GROUP.split()}
+    return {
+        **{field: getattr(group, "label" if field == "group" else field) for field in _OF_A_GROUP.split()},
+        "unranked_because": "; ".join(group.unranked_because) or None,
+        "differing_conditions": conditions_in_words(group.differing_conditions) or None,
+    }
 
 
 def _tidy(row: Row) -> Iterator[dict[str, Value]]:

@@ -1,11 +1,12 @@
 """Which groups can stand side by side, in what order, and what a reader must know of them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from proctor.base.text import counted, first_few
 from proctor.reports.figures import Group, Report
-from proctor.reports.tables.cells import shortened
+from proctor.reports.tables.cells import NOISY, shortened
+from proctor.runs.grades import unsettled_in_words
 
 UNRANKED = "†"
 
@@ -42,7 +43,49 @@ def failures_by_cause(groups: Sequence[Group]) -> Counter[str]:
 
 
 def name_of(group: Group, width: int = 100) -> str:
-    return shortened(group.label, width) + ("" if group.ranked else f" {UNRANKED}")
+    return shortened(group.label, width) + ("" if group.ranked else f" {UNRANKED}") + gaps_of(group)
+
+
+def gaps_of(group: Group) -> str:
+    """What follows a group's name if some of its zeros are not its own."""
+    return f" ({unsettled_in_words(group.unsettled)})" if group.unsettled else ""
+
+
+def differing_conditions(group: Group, peers: Sequence[Group]) -> dict[str, str]:
+    """The group's value of each condition that is not the same for all these groups. An imported one has none."""
+    known = [each.conditions for each in peers if not each.imported]
+    names = dict.fromkeys(name for conditions in known for name in conditions)
+    differing = [name for name in names if len({conditions.get(name) for conditions in known}) > 1]
+    return {} if group.imported else {name: group.conditions.get(name, "none") for name in differing}
+
+
+def conditions_in_words(conditions: Mapping[str, str]) -> str:
+    return "; ".join(f"{shortened(name)} {shortened(value)}" for name, value in conditions.items())
+
+
+def condition_notes(groups: Sequence[Group]) -> list[str]:
+    """A sentence for each set of conditions among these groups, which names those that ran under it."""
+    holders: dict[str, list[str]] = {}
+    for group in groups:
+        if differing := differing_conditions(group, groups):
+            holders.setdefault(conditions_in_words(differing), []).append(shortened(group.label))
+    return [f"Conditions ({', '.join(labels)}): {words}." for words, labels in holders.items()]
+
+
+def noise_note(groups: Sequence[Group]) -> str:
+    """What the mark on a rate of medals means. Empty if these groups won no medal within the noise."""
+    tasks = dict.fromkeys(task.task for g in groups for task in g.tasks if task.medals and task.medals_within_noise)
+    if not tasks:
+        return ""
+    return f"{NOISY} counts medals within noise: thresholds lie within the test set's noise on {first_few([*tasks])}."
+
+
+def independence_note(group: Group) -> str:
+    """Empty unless some of its tasks share their data."""
+    tasks, independent = group.valid.tasks, group.valid.independent_tasks
+    if independent == tasks:
+        return ""
+    return f"In an interval, tasks that share their data count as one, so these {tasks} count as {independent}."
 
 
 def describe_tasks(group: Group) -> str:
@@ -64,13 +107,6 @@ def caveats(groups: Sequence[Group]) -> list[str]:
 def _caveats(group: Group) -> Iterator[tuple[str, str]]:
     if not group.ranked:
         yield f"{UNRANKED} Not ranked", "; ".join(group.unranked_because)
-    faults = {
-        "unfinished": group.unfinished - len(group.damaged),
-        "damaged": len(group.damaged),
-        "with a grader fault": group.grader_errors,
-    }
-    if found := [f"{counted(count, 'attempt')} {fault}" for fault, count in faults.items() if count > 0]:
-        yield "Counted as failures", ", ".join(found)
     if group.flagged:
         yield "Flagged by the audit", counted(len(group.flagged), "attempt")
     for warning in group.warnings:

@@ -6,9 +6,10 @@ from proctor.reports.figures import Group, Rate
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.cells import Cell, Count, Mean, Number, Text, unit_of
 from proctor.reports.tables.peers import cost_per_attempt, rank_of
-from proctor.reports.tables.table import GROUP, TASKS, Cells, Column, Recipe
+from proctor.reports.tables.table import CONDITION, GROUP, TASKS, Cells, Column, Recipe
 
 _RATE = "measure mean sem low high tasks"
+_MEDAL_RATE = f"{_RATE} within_noise"
 _MEDALS = ("made", "valid", "above_median", "bronze", "silver", "gold", "any_medal", "any_medal_without_leaks")
 _VALIDITY = ("valid", "reasonable", "beats_trivial")
 _SEEDS, _SKILL, _MEASURE = Column("seeds", "Seeds"), Column("skill", "Skill"), Column("measure_label", "Measure")
@@ -35,6 +36,14 @@ def _of_quality(group: Group) -> list[str]:
     return [*dict.fromkeys([group.headline, *_BESIDE_HEADLINE])]
 
 
+def _conditions(group: Group) -> Cells:
+    """A column for each that differs among the groups on its tasks."""
+    return {
+        Column(f"{CONDITION}{name.replace(' ', '_')}", name.capitalize()): Text(group.conditions.get(name))
+        for name in group.differing_conditions
+    }
+
+
 def _leaderboard(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
     headline = Mean.of(group.rate(group.headline), unit_of(group.headline))
     others = {
@@ -52,6 +61,7 @@ def _leaderboard(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
         Column("measure", ""): Text(group.headline),
         **others,
         cost: Number(cost_per_attempt(group), "dollars"),
+        **_conditions(group),
     }
 
 
@@ -80,7 +90,7 @@ def _by(name: str, title: str, measures: Sequence[str] = (), note: str = "") -> 
             if not measures or measures[0] in rates:
                 yield {kind: Text(value), GROUP: Text(group.label), **_rates(rates, chosen)}
 
-    return Recipe(title, rows, f"{name} {_RATE}", note, gather=(kind,))
+    return Recipe(title, rows, f"{name} {_RATE if measures is _VALIDITY else _MEDAL_RATE}", note, gather=(kind,))
 
 
 def _by_k(values: Mapping[str, float], measure: str, heading: str, group: Group, peers: Sequence[Group]) -> Cells:
@@ -91,10 +101,10 @@ def _by_k(values: Mapping[str, float], measure: str, heading: str, group: Group,
         if most <= _MOST_KS
         else {*_FURTHER_KS, *(min(each.seeds, _FURTHER_KS[-1]) for each in peers)}
     )
-    tasks = group.rate(measure).tasks
+    tasks, noisy = group.rate(measure).tasks, group.rate(measure).within_noise
     cells = {
         Column(k, f"{heading}{k}" * (int(k) in shown), (("k", int(k)),)): Mean(
-            value, unit=unit_of(measure), tasks=tasks
+            value, unit=unit_of(measure), tasks=tasks, within_noise=noisy
         )
         for k, value in values.items()
     }
@@ -113,15 +123,8 @@ def _best_of_k(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
             yield {**measure, **_by_k(values, name, "Best of ", group, peers)}
 
 
-def _resources(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
-    known = [each.conditions for each in peers if not each.imported]
-    names = dict.fromkeys(name for conditions in known for name in conditions)
-    differing = [name for name in names if len({conditions.get(name) for conditions in known}) > 1]
-    if differing and not group.imported:
-        conditions = {
-            Column(f"condition_{name.replace(' ', '_')}", name.capitalize()): Text(group.conditions.get(name))
-            for name in differing
-        }
+def _resources(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
+    if conditions := _conditions(group):
         yield {**conditions, **_overall(group, [*dict.fromkeys([*_VALIDITY, group.headline])])}
 
 
@@ -158,22 +161,26 @@ RATE_TABLES = {
     "leaderboard": Recipe(
         "Leaderboard",
         _leaderboard,
-        f"rank {_RATE} {_OTHERS} cost_per_attempt",
+        f"rank {_RATE} {_OTHERS} cost_per_attempt within_noise",
         "Ranks follow the mean, and are no test of a difference.",
     ),
-    "medals": Recipe("Medals", _medals, _RATE),
+    "medals": Recipe("Medals", _medals, _MEDAL_RATE),
     "medals_by_complexity": Recipe(
-        "Any medal, by complexity", _medals_by_complexity, f"complexity {_RATE}", has_medals=True
+        "Any medal, by complexity", _medals_by_complexity, f"complexity {_MEDAL_RATE}", has_medals=True
     ),
     "medals_by_category": _by("category", "Medals by category", _OF_MEDALS),
     "pass_at_k": Recipe(
-        "Any medal within k seeds", _pass_at_k, "k measure mean tasks", "By the unbiased estimator.", has_medals=True
+        "Any medal within k seeds",
+        _pass_at_k,
+        "k measure mean tasks within_noise",
+        "By the unbiased estimator.",
+        has_medals=True,
     ),
     "validity": Recipe("Valid submissions", lambda group, _: [_overall(group, _VALIDITY)], _RATE),
     "validity_by_skill": _by("skill", "Valid submissions by skill", _VALIDITY, "A task can test several skills."),
     "validity_by_problem_type": _by("problem_type", "Valid submissions by problem type", _VALIDITY),
     "validity_by_domain": _by("domain", "Valid submissions by domain", _VALIDITY),
-    "validity_by_resources": Recipe("Valid submissions by resources", _resources, _RATE),
+    "validity_by_resources": Recipe("Valid submissions by resources", _resources, _MEDAL_RATE),
     "skills": Recipe("Checked skills", _skills, "skill mean sem low high tasks", gather=(_SKILL,)),
     "research": Recipe("Research tasks", _research, _RATE, _NORMALISED),
     "best_of_k": Recipe(
@@ -189,5 +196,5 @@ RATE_TABLES = {
         "Before and after the training cut-off",
         note="Earlier and later tasks also differ in difficulty, so a gap alone does not show contamination.",
     ),
-    "without_flagged": Recipe("With flagged attempts counted as failures", _without_flagged, f"flagged {_RATE}"),
+    "without_flagged": Recipe("With flagged attempts counted as failures", _without_flagged, f"flagged {_MEDAL_RATE}"),
 }

@@ -19,6 +19,8 @@ class Column:
 
 
 GROUP, TASKS = Column("group", "Agent"), Column("tasks", "Tasks")
+CONDITION = "condition_"
+"""What the field of a condition's column starts with."""
 Cells = Mapping[Column, Cell]
 
 

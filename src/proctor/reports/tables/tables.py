@@ -6,11 +6,19 @@ from collections.abc import Sequence
 from proctor.base.text import first_few
 from proctor.reports.figures import Group, Report
 from proctor.reports.measures import MEASURES
+from proctor.reports.normalising import CAP
 from proctor.reports.tables.cells import Cell, Interval, Mean, Text
 from proctor.reports.tables.detail_tables import DETAIL_TABLES
-from proctor.reports.tables.peers import caveats, describe_tasks, peers_of
+from proctor.reports.tables.peers import (
+    caveats,
+    condition_notes,
+    describe_tasks,
+    independence_note,
+    noise_note,
+    peers_of,
+)
 from proctor.reports.tables.rate_tables import RATE_TABLES
-from proctor.reports.tables.table import GROUP, Cells, Column, Recipe, Row, Section, Table
+from proctor.reports.tables.table import CONDITION, GROUP, Cells, Column, Recipe, Row, Section, Table
 
 RECIPES = RATE_TABLES | DETAIL_TABLES
 
@@ -34,6 +42,8 @@ def _section(recipe: Recipe, peers: Sequence[Group]) -> Section | None:
     shown = list({row.group.label: row.group for row in rows}.values())
     rows = _gathered(rows, recipe.gather)
     notes = [" ".join(filter(None, [recipe.note, *_legend(recipe, rows)])), *caveats(shown)]
+    if not any(column.field.startswith(CONDITION) for column in rows[0].cells):
+        notes += condition_notes(shown)
     return Section(peers[0].task_set, describe_tasks(peers[0]), rows, [note for note in notes if note])
 
 
@@ -60,6 +70,8 @@ def _legend(recipe: Recipe, rows: Sequence[Row]) -> list[str]:
     boards = Counter(task.leaderboard for task in first.tasks if task.leaderboard)
     has_medals = boards and (recipe.has_medals or "any_medal" in measures)
     leaks = [task.task for task in first.tasks if task.leak]
+    broken = [task.task for task in first.tasks if task.known_issue]
+    has_interval = any(isinstance(cell, Interval) for _, cell in shown)
     sentences = {
         "A rate is over the tasks that it applies to, and an attempt without a score counts as 0.": any(
             mean.tasks for _, mean in means
@@ -67,10 +79,16 @@ def _legend(recipe: Recipe, rows: Sequence[Row]) -> list[str]:
         "± is the standard error over seeds.": any(mean.sem is not None for _, mean in means),
         "One seed gives no standard error.": means and any(group.seeds == 1 for group in groups),
         "The interval is over tasks and seeds.": any(isinstance(c, Interval) and c.low is not None for _, c in shown),
+        independence_note(first): has_interval,
         "An anchored score is 0 at the trivial anchor and 1 at the reference.": "anchored" in measures,
+        f"In a mean over tasks no attempt counts as more than {CAP}.": any(
+            mean.tasks and mean.unit == "ratio" for _, mean in means
+        ),
+        noise_note(groups): any(mean.within_noise for _, mean in means),
         "An attempt that was not judged is not reasonable.": "reasonable" in measures
         and any(0 < group.judged < group.attempts for group in groups),
         f"Leaderboards: {', '.join(f'{count} {kind}' for kind, count in sorted(boards.items()))}.": has_medals,
         f"Known leaks: {first_few(leaks)}.": has_medals and leaks,
+        f"Known issues: {first_few(broken)}.": has_medals and broken,
     }
-    return [sentence for sentence, holds in sentences.items() if holds]
+    return [sentence for sentence, holds in sentences.items() if holds and sentence]
