@@ -18,7 +18,7 @@ from proctor.base.text import quoted
 from proctor.base.units import parse_duration, parse_size
 
 SCHEMA = 1
-"""The version of every format that this release writes."""
+"""The version of each format that has no later one of its own."""
 
 Seconds = Annotated[float, BeforeValidator(parse_duration)]
 Bytes = Annotated[int, BeforeValidator(parse_size)]
@@ -61,6 +61,7 @@ class Record(Model):
     """A JSON file that only the harness writes. Its last field, `seal`, is the hash of the bytes before it."""
 
     schema_version: int = Field(default=SCHEMA, alias="schema")
+    """A subclass whose format has changed gives this a higher default."""
     is_edited: ClassVar[bool] = False
     """Whether people may edit it afterwards, so that it gets no seal."""
 
@@ -71,12 +72,13 @@ class Record(Model):
     @classmethod
     def read(cls, path: Path) -> Self:
         data = read_limited(path, _MAX_RECORD_SIZE)
+        newest = cls.model_fields["schema_version"].default
         try:
             record = cls.model_validate_json(data)
         except ValidationError as error:
-            _refuse_newer(path, _schema_of(data))
+            _refuse_newer(path, _schema_of(data), newest)
             raise ProctorError(f"{path} is damaged. Restore it from a copy.\n{list_mistakes(error)}") from None
-        _refuse_newer(path, record.schema_version)
+        _refuse_newer(path, record.schema_version, newest)
         return record
 
 
@@ -166,6 +168,6 @@ def _schema_of(data: bytes) -> object:
         return None
 
 
-def _refuse_newer(path: Path, schema: object) -> None:
-    if isinstance(schema, int) and schema > SCHEMA:
-        raise ProctorError(f"{path} has schema {schema}, and this Proctor reads up to {SCHEMA}. Upgrade Proctor.")
+def _refuse_newer(path: Path, schema: object, newest: int = SCHEMA) -> None:
+    if isinstance(schema, int) and schema > newest:
+        raise ProctorError(f"{path} has schema {schema}, and this Proctor reads up to {newest}. Upgrade Proctor.")

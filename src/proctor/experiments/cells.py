@@ -11,7 +11,7 @@ from proctor.agents.agent import Agent
 from proctor.base.errors import ProctorError
 from proctor.base.files import hash_value
 from proctor.experiments.finding import Finder
-from proctor.experiments.keys import COUNTS, Keys
+from proctor.experiments.keys import COUNTS, Keys, without_credentials
 from proctor.experiments.variants import vary
 from proctor.gateway.access import ModelAccess, Models
 from proctor.gateway.network import Network
@@ -19,6 +19,7 @@ from proctor.gateway.wire import PASSED
 from proctor.runs.options import Options
 from proctor.runs.planning import model_access
 from proctor.runs.requests import check_request
+from proctor.runs.secrets import AgentSettings
 from proctor.sandbox.choice import choose_sandbox
 from proctor.sandbox.environments import find_environment
 from proctor.sandbox.limits import Limits
@@ -39,6 +40,7 @@ class Setup:
     limits: dict[str, Limits]
     network: Network
     access: ModelAccess | None
+    agent_settings: AgentSettings
     settings: Keys
     """All that its scores depend on, in one spelling and without a path of this machine."""
     warnings: list[str]
@@ -85,9 +87,9 @@ def set_up(name: str, keys: Keys, finder: Finder) -> Setup:
             task.id: (task.parent if keys.get("changes") and task.parent else task).digest[:16] for task in tasks
         },
         **{key: keys[key] for key in ("changes", "instance_variable") if keys.get(key)},
-        **_spelt_alike(asked, limits[tasks[0].id], network, access),
+        **without_credentials(_spelt_alike(asked, limits[tasks[0].id], network, access)),
     }
-    return Setup(name, keys, agent, names, tasks, options, limits, network, access, settings, warnings)
+    return Setup(name, keys, agent, names, tasks, options, limits, network, access, request.agent, settings, warnings)
 
 
 def _digest(agent: Agent, finder: Finder) -> str:

@@ -15,6 +15,7 @@ from proctor.gateway.network import check_keys
 from proctor.runs.equipping import own_image, sandbox_for
 from proctor.runs.options import Options
 from proctor.runs.planning import model_access
+from proctor.runs.secrets import require_maskable
 from proctor.sandbox.gpus import GpuPool
 from proctor.tasks.instances import STANDARD, choose_instance
 
@@ -55,7 +56,7 @@ def check_anywhere(design: Design, folder: Folder) -> list[str]:
 
 
 def _least_step(cell: Standing) -> float:
-    steps = [dollars_to_finish(run) for run in cell.unfinished]
+    steps = [dollars_to_finish(cell.setup, run) for run in cell.unfinished]
     steps += [dollars_to_start(cell.setup, len(s) if cell.setup.options.run_budget else 1) for s in cell.new_seeds]
     return min(steps, default=0)
 
@@ -80,6 +81,7 @@ def _check_cell(cell: Standing, options: Options, sandbox: str) -> None:
     if (variable := setup.keys.get("instance_variable")) and not setup.secret:
         raise ProctorError(f"The variable {variable} is not set. Give it a long secret of your own.")
     check_keys(setup.network)
+    require_maskable(options.secrets)
     if access := model_access(setup.agent, options):
         Models(access)
     if options.executor == "local":

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from proctor.base.errors import ProctorError, explain
@@ -68,9 +69,12 @@ class _Conductor:
 
     def _finish(self, cell: Standing, secret: str | None) -> None:
         jobs, executor = self.jobs or cell.setup.options.jobs, cell.setup.options.executor
+        funds = cell.setup.options.run_budget
+        resume = partial(resume_run, jobs=jobs, secret=secret, executor_name=executor, run_budget=funds)
         for run in cell.unfinished:
-            self._require_room(dollars_to_finish(run), f"Finishing {run.path.name}")
-            self._drive(cell, run.path, lambda path: resume_run(path, jobs=jobs, secret=secret, executor_name=executor))
+            self._require_room(dollars_to_finish(cell.setup, run), f"Finishing {run.path.name}")
+            with variables_set(cell.setup.agent_settings.found):
+                self._drive(cell, run.path, resume)
         while wanted := cell.new_seeds:
             self._start(cell, self._affordable(cell, wanted[0]), jobs, secret)
 

@@ -9,13 +9,14 @@ from pydantic import StringConstraints
 
 from proctor.base.errors import ProctorError
 from proctor.base.files import hash_value, remove_tree, write_atomically
+from proctor.base.masking import Masker
 from proctor.base.records import Model, Record
 from proctor.base.text import first_few
 from proctor.base.units import format_duration, format_size
 from proctor.experiments.cells import Setup
 from proctor.experiments.design import Design
 from proctor.experiments.grid import Refusals
-from proctor.experiments.keys import Keys
+from proctor.experiments.keys import Keys, credentials_in, without_credentials
 from proctor.runs.folder import AGENT, PLAN, Run, read_run
 
 INDEX, COPY = "experiment.json", "experiment.toml"
@@ -79,7 +80,11 @@ class Folder:
     def keep(self, design: Design) -> None:
         if not (self.path / INDEX).exists():
             Index().write(self.path / INDEX)
-        write_atomically(self.path / COPY, design.text.encode())
+        bundles = [design.shared, *(choice.keys for axis in design.axes.values() for choice in axis)]
+        text = design.text
+        for value in (value for keys in bundles for value in credentials_in(keys)):
+            text = text.replace(f'"{value}"', '"***"').replace(f"'{value}'", "'***'")
+        write_atomically(self.path / COPY, Masker().mask(text.encode()))
 
     def enter(self, cell: Standing, seeds: range) -> Path:
         """Gives the folder for a further run of a cell."""
@@ -106,6 +111,8 @@ def read_folder(path: Path, design: Design, setups: list[Setup]) -> Folder:
     for setup in setups:
         if name := by_identity.get(setup.identity):
             cells.append(Standing(name, setup, runs[name]))
+        elif runs.get(setup.name) and _has_new_funds(entries[setup.name].settings, setup, setups):
+            cells.append(Standing(setup.name, setup, runs[setup.name]))
         elif runs.get(setup.name):
             refusals.add(setup.name, "; ".join(_differences(entries[setup.name].settings, setup.settings)) + ".")
         else:
@@ -118,12 +125,22 @@ def read_folder(path: Path, design: Design, setups: list[Setup]) -> Folder:
     return Folder(path, cells, [run for name, each in runs.items() if name not in current for run in each])
 
 
+def _has_new_funds(was: Keys, setup: Setup, setups: list[Setup]) -> bool:
+    """Whether only the cell's `run_budget` has changed, which decides how much is run and changes no score."""
+    is_same = "run_budget" in was and setup.settings == was | {"run_budget": setup.options.run_budget}
+    return is_same and all(other.settings != was for other in setups)
+
+
 def _planned(path: Path, entry: Entry) -> list[str]:
     return [run for run in entry.runs if (path / run / PLAN).exists()]
 
 
 def _read_index(path: Path) -> Index:
-    return Index.read(path / INDEX) if (path / INDEX).exists() else Index()
+    """Without the credentials that format 1 stored among a cell's settings."""
+    cells = Index.read(path / INDEX).cells if (path / INDEX).exists() else {}
+    return Index(
+        cells={name: Entry(settings=without_credentials(e.settings), runs=e.runs) for name, e in cells.items()}
+    )
 
 
 def _check_place(path: Path, design: Design, setups: list[Setup]) -> None:

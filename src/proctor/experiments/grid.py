@@ -50,9 +50,9 @@ def grid_of(design: Design) -> Grid:
                         f"The agent '{agent.config.name}' gets no model, since it names no `protocols`. "
                         "If it calls one, name them in its agent.toml, or put both in one bundle."
                     )
-                kept = [choice for axis, choice in chosen.items() if not _is_of_models(design.axes[axis])]
+                kept = [choice for axis, choice in chosen.items() if not _is_of_models(design.axes[axis], given)]
                 keys = _merged([design.shared, *(choice.keys for choice in kept)])
-                keys = {key: value for key, value in keys.items() if not is_of_model(key, value)}
+                keys = {key: value for key, value in keys.items() if not is_of_model(key, given)}
                 name = _name(keys, kept)
             setup = set_up(name, keys, finder)
         except ProctorError as error:
@@ -98,8 +98,7 @@ def _name(keys: Keys, chosen: Iterable[Choice]) -> str:
     return name_of(labels)
 
 
-def _is_of_models(axis: list[Choice]) -> bool:
+def _is_of_models(axis: list[Choice], cell: Keys) -> bool:
     """Whether it chooses the model, or only what goes with one."""
-    settings = [item for choice in axis for item in choice.keys.items()]
-    keys = {key for key, _ in settings}
-    return ("model" in keys and keys.isdisjoint(OF_AGENT)) or all(is_of_model(*item) for item in settings)
+    keys = {key for choice in axis for key in choice.keys}
+    return ("model" in keys and keys.isdisjoint(OF_AGENT)) or all(is_of_model(key, cell) for key in keys)

@@ -7,10 +7,12 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import Field, StringConstraints, TypeAdapter, ValidationError
 
 from proctor.agents.agent import Variables
-from proctor.base.errors import ProctorError, did_you_mean
+from proctor.base.credentials import is_credential_variable
+from proctor.base.errors import did_you_mean
+from proctor.base.masking import Masker
 from proctor.base.records import list_mistakes, quotes_hint
 from proctor.base.text import quoted
-from proctor.runs.options import Options
+from proctor.runs.options import OPTIONS, Options
 from proctor.tasks.changes import Change
 
 Keys = dict[str, Any]
@@ -92,19 +94,21 @@ def _fits(key: str, written: object) -> bool:
     return True
 
 
-def is_of_model(key: str, value: object) -> bool:
-    """Whether it means nothing to a run without a model. Options is asked, so that no second list is kept."""
-    if key == "model":
-        return True
-    if key in _OWN:
-        return False
-    models = {"model": "openai/any", "second_model": "openai/any"}
-    return not _is_allowed({key: value or 1}) and _is_allowed(models | {key: value or 1})
+def credentials_in(keys: Keys) -> list[str]:
+    """The values of those variables of a cell that look like credentials."""
+    return [value for name, value in keys.get("env", {}).items() if is_credential_variable(name, value)]
 
 
-def _is_allowed(keys: Keys) -> bool:
-    try:
-        Options.among(keys)
-    except ProctorError:
-        return False
-    return True
+def without_credentials(keys: Keys) -> Keys:
+    """The keys as they may be stored and shown. A run passes a credential on as a secret."""
+    hidden, masker = credentials_in(keys), Masker(credentials_in(keys))
+    shown = {name: "***" if value in hidden else masker.mask_text(value) for name, value in keys.get("env", {}).items()}
+    command = {"command": masker.mask_text(keys["command"])} if "command" in keys else {}
+    return keys | command | ({"env": shown} if shown else {})
+
+
+def is_of_model(key: str, cell: Keys) -> bool:
+    """Whether a key of this cell means nothing to a run without a model."""
+    needs = OPTIONS[key].needs if key in OPTIONS else ()
+    pays_for_searches = "tools" in needs and "web_search" in cell.get("tools", ())
+    return key == "model" or (bool(needs) and not pays_for_searches)

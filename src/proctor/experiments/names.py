@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from proctor.base.files import hash_value
+from proctor.experiments.keys import without_credentials
 
 _LONGEST_LABEL, _LONGEST_NAME = 40, 160
 _SPEAKS_FOR_ITSELF = ("agent", "agent_id", "model", "tasks", "changes", "env")
@@ -20,6 +21,8 @@ def label_of(key: str, value: Any) -> str:
         return f"command-{hash_value(value)[:6]}"
     if key in ("agent", "model", "second_model"):
         value = value.rstrip("/").rpartition("/")[2]
+    elif key == "env":
+        value = without_credentials({key: value})[key]
     elif key == "changes":
         value = [list(_kind_first(change)) for change in value]
     is_plain = key in _SPEAKS_FOR_ITSELF or (key == "time" and isinstance(value, str))

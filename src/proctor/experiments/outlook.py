@@ -8,8 +8,7 @@ from pathlib import Path
 from proctor.base.records import Model
 from proctor.experiments.cells import Setup
 from proctor.experiments.folder import Folder, Standing
-from proctor.experiments.keys import Keys
-from proctor.gateway.access import ModelAccess
+from proctor.experiments.keys import Keys, without_credentials
 from proctor.runs.folder import Run
 
 
@@ -73,21 +72,22 @@ def outlook(folder: Folder, total_budget: float | None, jobs: int | None, warnin
 
 def dollars_to_start(setup: Setup, seeds: int) -> float:
     """The most that a new run can cost, which may be endless."""
-    return _most_dollars(setup.access, [(0, seeds * len(setup.tasks))], 0)
+    return _most_dollars(setup, seeds * len(setup.tasks), 0)
 
 
-def dollars_to_finish(run: Run) -> float:
-    pending = [(attempt.cost or 0, 1) for attempt in run.attempts if not attempt.done]
-    return _most_dollars(run.plan.models, pending, sum(attempt.cost or 0 for attempt in run.attempts))
+def dollars_to_finish(setup: Setup, run: Run) -> float:
+    """An attempt that starts from scratch has its whole budget again."""
+    pending = sum(not attempt.done for attempt in run.attempts)
+    return _most_dollars(setup, pending, sum(attempt.cost or 0 for attempt in run.attempts))
 
 
-def _most_dollars(access: ModelAccess | None, pending: list[tuple[float, int]], spent: float) -> float:
-    """`pending` counts attempts by what each has spent, and `spent` is the whole run's."""
+def _most_dollars(setup: Setup, attempts: int, spent: float) -> float:
+    """`spent` is what their run has spent so far."""
+    access, options = setup.access, setup.options
     models = [model for model in (access.model, access.second_model) if model] if access else []
-    if not access or all(model.price and not any(dict(model.price).values()) for model in models):
+    if "web_search" not in options.tools and all(each.price and not any(dict(each.price).values()) for each in models):
         return 0
-    of_attempts = sum(max(0, (access.budget or math.inf) - used) * count for used, count in pending)
-    return min(of_attempts, max(0, (access.run_budget or math.inf) - spent))
+    return min((options.budget or math.inf) * attempts, max(0, (options.run_budget or math.inf) - spent))
 
 
 def _cell(cell: Standing, jobs: int | None, *, by_seed: bool) -> Cell:
@@ -96,7 +96,7 @@ def _cell(cell: Standing, jobs: int | None, *, by_seed: bool) -> Cell:
     for run in cell.unfinished:
         pending = {(attempt.task, attempt.seed) for attempt in run.attempts if not attempt.done}
         seconds = [task.limits.time for task, seed in run.plan.attempts() if (task.id, seed) in pending]
-        parts.append(_left(seconds, jobs, run.plan.gpus, dollars_to_finish(run)))
+        parts.append(_left(seconds, jobs, run.plan.gpus, dollars_to_finish(setup, run)))
     one_seed = [setup.limits[task.id].time for task in setup.tasks]
     for seeds in map(len, cell.new_seeds):
         for count in [1] * seeds if by_seed and can_be_split(setup) else [seeds]:
@@ -104,7 +104,7 @@ def _cell(cell: Standing, jobs: int | None, *, by_seed: bool) -> Cell:
     costs = [attempt.cost for run in cell.runs for attempt in run.attempts]
     return Cell(
         name=cell.name,
-        keys=setup.keys,
+        keys=without_credentials(setup.keys),
         runs=[run.path for run in cell.runs],
         attempts=len(costs) + sum(map(len, cell.new_seeds)) * len(setup.tasks),
         cost=None if None in costs else sum(cost or 0 for cost in costs),

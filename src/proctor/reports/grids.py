@@ -1,17 +1,16 @@
 """Pooling like runs into grids of tasks by seeds, and telling the grids apart."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import get_args
 
 from proctor.base.files import hash_value
-from proctor.base.units import format_duration, format_size
+from proctor.runs.conditions import describe_together, run_conditions, task_conditions
 from proctor.runs.folder import Run
 from proctor.runs.plan import Plan, PlannedTask
 from proctor.runs.result import Attempt
-from proctor.sandbox.limits import Limits
-from proctor.tasks.instances import STANDARD
+from proctor.runs.secrets import stored_agent
 from proctor.tasks.upstream.config import Trust
 
 
@@ -27,6 +26,8 @@ class Grid:
     trust: Trust
     attempts: dict[str, list[Attempt]]
     """By task, in one order of runs and seeds, so that a position is one seed of the whole suite."""
+    conditions: dict[str, str] = field(default_factory=dict)
+    """In words, by name. What does not apply is left out."""
 
     @property
     def seeds(self) -> int:
@@ -39,10 +40,6 @@ class Grid:
     @property
     def repeats_seeds(self) -> bool:
         return len({seed for run in self.runs for seed in run.plan.seed_numbers}) < self.seeds
-
-    @cached_property
-    def conditions(self) -> dict[str, str]:
-        return conditions_of(self.plan)
 
     @property
     def task_set(self) -> str:
@@ -65,28 +62,6 @@ def identity_parts(task: PlannedTask) -> dict[str, object]:
         "data": task.data_digest,
         "grader's packages": sorted(task.upstream.packages.items()) if task.upstream else [],
     }
-
-
-def setting_of(plan: Plan) -> dict[str, object]:
-    """What like runs share, apart from their tasks. Each is named as a message names it."""
-    given = plan.model_dump(mode="json", include={"agent", "network", "models"})
-    return {
-        "agent": given["agent"],
-        "model or budget": given["models"],
-        "sandbox": [plan.sandbox, plan.base_image_digest],
-        "network": given["network"],
-        "GPUs": plan.gpus and [plan.gpus, plan.hardware.gpus[:1]],
-        "weights": [weights.digest for weights in plan.weights],
-        "source": plan.id if plan.imported else None,  # nothing says that two imported runs were run alike
-    }
-
-
-def terms_of(plan: Plan, task: PlannedTask) -> dict[str, object]:
-    """What like attempts at one task share, beside their setting."""
-    # Images that two machines build from one base and one set of pins differ in their dates, and in nothing else.
-    planned = plan.environments.get(task.environment)
-    environment = planned and (planned.image if plan.image else planned.digest)
-    return {"limits": [*vars(task.limits).values()], "hint": task.hinted, "environment": environment}
 
 
 def trust_of(plan: Plan, task: PlannedTask) -> Trust:
@@ -114,35 +89,20 @@ def grids_apart(sides: Iterable[Iterable[Run]]) -> list[Grid]:
         for run in distinct(runs):
             alike.setdefault((number, _pooling_key(run.plan)), []).append(run)
     grids = [grid for members in alike.values() for trust in get_args(Trust) if (grid := _grid(members, trust))]
+    grids = _described(grids)
     return [replace(grid, label=label) for grid, label in zip(grids, _labels(grids), strict=True)]
 
 
-def conditions_of(plan: Plan) -> dict[str, str]:
-    """What an experiment may vary, in words. What does not apply is left out."""
-    if plan.imported:
-        return {}
-    models = plan.models
-    conditions = {
-        "second model": models and models.second_model,
-        "time": _shared(plan, lambda limits: format_duration(limits.time)),
-        "memory": _shared(plan, lambda limits: format_size(limits.memory)),
-        "budget": models and models.budget and f"${models.budget:g}",
-        "steps": models and models.steps,
-        "gpus": plan.gpus and " ".join([str(plan.gpus), *plan.hardware.gpus[:1]]),
-        "sandbox": plan.sandbox,
-        "network": "host" if plan.sandbox == "none" else plan.network.mode,
-        "tools": ", ".join(plan.network.tools),
-        "hint": any(task.hinted for task in plan.tasks) and "given",
-        "instance": next((task.instance for task in plan.tasks if task.instance != STANDARD), None),
-        "image": plan.image,
-        "weights": ", ".join(weights.name for weights in plan.weights),
-    }
-    return {name: str(value) for name, value in conditions.items() if value}
-
-
-def _shared(plan: Plan, limit: Callable[[Limits], str]) -> str:
-    values = set(map(limit, {task.limits for task in plan.tasks}))
-    return values.pop() if len(values) == 1 else "by task"
+def _described(grids: Sequence[Grid]) -> list[Grid]:
+    """Gives each its conditions, in words that tell it from the other grids on the same tasks."""
+    peers: dict[str, list[int]] = {}
+    for place, grid in enumerate(grids):
+        peers.setdefault(grid.task_set, []).append(place)
+    described = list(grids)
+    for places in peers.values():
+        for place, conditions in zip(places, describe_together([grids[at].plan for at in places]), strict=True):
+            described[place] = replace(grids[place], conditions=conditions)
+    return described
 
 
 def _done(run: Run) -> int:
@@ -150,8 +110,8 @@ def _done(run: Run) -> int:
 
 
 def _pooling_key(plan: Plan) -> str:
-    tasks = {task.id: [*identity_parts(task).values(), *terms_of(plan, task).values()] for task in plan.tasks}
-    return hash_value([setting_of(plan), tasks])
+    tasks = {task.id: [*identity_parts(task).values(), *task_conditions(plan, task).values()] for task in plan.tasks}
+    return hash_value([run_conditions(plan), tasks])
 
 
 def _grid(runs: Sequence[Run], trust: Trust) -> Grid | None:
@@ -171,7 +131,7 @@ def _labels(grids: Sequence[Grid]) -> list[str]:
     labels = [f"{g.plan.agent.name} with {g.plan.models.model}" if g.plan.models else g.plan.agent.name for g in grids]
     distinctions: list[Callable[[Grid], dict[str, str]]] = [
         lambda grid: {"": grid.trust} if grid.trust != "verified" else {},
-        lambda grid: grid.conditions | grid.plan.agent.env,
+        lambda grid: grid.conditions | stored_agent(grid.plan.agent).env,
         lambda grid: {"in": grid.runs[0].path.name},
         lambda grid: {"under": grid.runs[0].path.parent.name},
         lambda grid: {"run": grid.plan.id},

@@ -4,21 +4,21 @@ from collections.abc import Collection
 
 from proctor.base.text import counted
 from proctor.reports.grids import Grid
+from proctor.runs.conditions import CONDITIONS, Kind, describe_together
+from proctor.runs.plan import Plan
 
-_HELPS = ("network", "hosts", "tools", "hint", "weights")
-_MEANS = ("time", "memory", "budget", "steps", "gpus", "sandbox", "image")
+_UNFAIR: tuple[Kind, ...] = ("help", "means")
 
 
 def unfairness(first: Grid, second: Grid, tasks: Collection[str], measure: str) -> list[str]:
+    """Warnings about a comparison on these tasks. What differs only on other tasks is no matter."""
     warnings = []
-    if not (first.plan.imported or second.plan.imported):
-        one, other = (grid.conditions | {"hosts": ", ".join(grid.plan.network.allow)} for grid in (first, second))
-        for names, what in ((_HELPS, "They did not have the same help"), (_MEANS, "They did not have the same means")):
-            said = {name: [each.get(name) or "none" for each in (one, other)] for name in names}
-            if unlike := [f"{name} {own} against {theirs}" for name, (own, theirs) in said.items() if own != theirs]:
-                warnings.append(f"{what}: {'; '.join(unlike)}.")
-            elif names is _MEANS and _limits(first, tasks) != _limits(second, tasks):
-                warnings.append(f"{what}: the limits or the environment of some tasks differ.")
+    plans = [_on_tasks(grid.plan, tasks) for grid in (first, second)]
+    for kind in () if any(plan.imported for plan in plans) else _UNFAIR:
+        one, other = describe_together(plans, kind)
+        pairs = {each.name: (one.get(each.name, "none"), other.get(each.name, "none")) for each in CONDITIONS}
+        if differences := [f"{name} {own} against {theirs}" for name, (own, theirs) in pairs.items() if own != theirs]:
+            warnings.append(f"They did not have the same {kind}: {'; '.join(differences)}.")
     for grid in (first, second):
         attempts = [attempt for task in tasks for attempt in grid.attempts[task]]
         if reasons := grid.plan.unranked_because:
@@ -34,5 +34,5 @@ def unfairness(first: Grid, second: Grid, tasks: Collection[str], measure: str) 
     return warnings
 
 
-def _limits(grid: Grid, tasks: Collection[str]) -> dict[str, object]:
-    return {task.id: (task.limits, task.environment) for task in grid.plan.tasks if task.id in tasks}
+def _on_tasks(plan: Plan, tasks: Collection[str]) -> Plan:
+    return plan.model_copy(update={"tasks": [task for task in plan.tasks if task.id in tasks]})

@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from proctor.base.errors import explain
-from proctor.base.files import hash_file, is_by_product
+from proctor.base.files import hash_file
 from proctor.base.scratch import scratch
-from proctor.base.untrusted import copy_plain_files
-from proctor.grading.collection import CODE, CONSOLE_LOG, FOLDERS, collect, graded_file
+from proctor.grading.collection import CONSOLE_LOG, FOLDERS, collect_work, graded_file
 from proctor.runs.conclusion import awaits_grading, conclude
 from proctor.runs.context import Context, ReadyTask
 from proctor.runs.ending import ending_of
@@ -25,7 +24,6 @@ from proctor.runs.snapshots import Photographer
 from proctor.runs.workspace import discard_workspace, workspace
 from proctor.sandbox.amending import amending
 from proctor.sandbox.cores import lent_cores
-from proctor.tasks.upstream.research_facts import results_folder
 
 _LEFT_OUT_RECORDED = 100
 
@@ -116,12 +114,8 @@ def _run(
         ended: Ended = ending["ended"]
         events.add("ended", **ending)
         # The reference agent may have copied its solution anywhere.
-        results = results_folder(ready.task)
-        collected = collect(
-            home, folder, max_size, only_graded=context.plan.agent.gets_solutions, results=results, graded=graded
-        )
-        if aside:
-            copy_plain_files(home / CODE, aside, skip=is_by_product)
+        only_graded = context.plan.agent.gets_solutions
+        collected = collect_work(ready.task, home, folder, max_size, only_graded=only_graded, aside=aside)
         if graded in collected.hashes and ended not in UNFINISHED and not ready.task.is_program:
             photographer.add_final(collected.hashes[graded], used.seconds + outcome.seconds)
         events.add(

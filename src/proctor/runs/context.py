@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from proctor.base.caps import MAX_SIZE
 from proctor.base.masking import Masker
 from proctor.gateway.access import Models
 from proctor.gateway.addresses import Address
@@ -14,7 +15,6 @@ from proctor.gateway.budget import Allowance, Meter
 from proctor.gateway.network import SERVICES
 from proctor.gateway.server import Gateway, Handler
 from proctor.gateway.wire import Recorder
-from proctor.grading.collection import MAX_SIZE
 from proctor.grading.predictions import size_limit
 from proctor.runs.plan import Plan, PlannedTask
 from proctor.runs.result import Ended

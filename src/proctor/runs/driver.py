@@ -54,6 +54,7 @@ from proctor.runs.result import Attempt
 from proctor.runs.secrets import read_secrets, require_maskable
 from proctor.runs.shards import choose_shard
 from proctor.tasks.catalog import TaskName
+from proctor.tasks.cleaning import release, reserve
 from proctor.tasks.instances import choose_instance
 from proctor.tasks.upstream.selection import runnable_tasks
 
@@ -174,6 +175,7 @@ def _drive(
     if equipment.models:
         equipment.models.run_dollars = funds
     warnings = [*plan.warnings, *executor.warnings, *shortfalls(plan, jobs, executor.machines)]
+    reserve(plan.id, run, [*(each.data.public for each in equipment.tasks.values()), *equipment.weights.values()])
     announce(Began(run, plan, len(pending), warnings))
     try:
         with Gateway() as gateway:
@@ -197,6 +199,8 @@ def _drive(
     finally:
         if equipment.telemetry:
             equipment.telemetry.close()
+    if not _pending(run, plan):
+        release(plan.id)
     if equipment.models and equipment.models.fatal_fault:
         raise ProctorError(f"{equipment.models.fatal_fault} The run was stopped; `proctor resume {run}` continues it.")
     return Run(run, plan, [faults.get(attempt.path, attempt) for attempt in read_attempts(run, plan)])

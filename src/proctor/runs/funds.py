@@ -31,7 +31,8 @@ def set_run_budget(run: Path, plan: Plan, dollars: float) -> None:
     check_dollars("run_budget", dollars)
     if not (plan.run_budget or plan.budget):
         raise ProctorError(f"{run} began without a dollar budget, so it has none to raise. Leave out --run-budget.")
-    Funds(run_budget=dollars).write(run / FUNDS)
+    if plan.share_of(dollars) != run_budget_of(run, plan):
+        Funds(run_budget=dollars).write(run / FUNDS)
 
 
 def open_funds(run: Path, plan: Plan) -> Allowance:

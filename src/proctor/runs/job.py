@@ -53,6 +53,7 @@ def agent_job(
         plan.models.steps if plan.models else None,
         task.hint if ready.planned.hinted else None,
         [gpu.name for gpu in gpus],
+        plan.network.tools,
     )
     command = plan.agent.resume if space.continued and plan.agent.resume else plan.agent.command
     if ready.planned.kind not in plan.agent.submits:

@@ -1,6 +1,7 @@
 """What a person typed and was shown, as events of a bounded size."""
 
 import codecs
+import re
 import threading
 import time
 from typing import Literal
@@ -12,6 +13,7 @@ Side = Literal["typed", "shown"]
 # Apart, so that a flood of output does not hide what is typed after it.
 _MOST: dict[Side, int] = {"typed": 2**20, "shown": 2**22}
 _PAUSE = 1.0
+_LONGEST_WORD = 512
 
 
 class Transcript:
@@ -35,15 +37,22 @@ class Transcript:
                 self.flush()
                 self._record("clipped", side=side, bytes=_MOST[side])
             elif side == "typed" and (b"\r" in data or b"\n" in data):
-                self.flush()  # before the shell has it, whatever it goes on to do
+                self.flush(whole=False)  # before the shell has it, whatever it goes on to do
 
     def flush_if_due(self) -> None:
         if time.monotonic() >= self._due:
-            self.flush()
+            self.flush(whole=False)
 
-    def flush(self) -> None:
+    def flush(self, *, whole: bool = True) -> None:
+        """Unless `whole`, an unfinished word is kept for the next event: a secret is masked only if it is in one."""
         with self._lock:
-            if any(self._texts.values()):
-                texts, self._texts = self._texts, dict.fromkeys(_MOST, "")
+            kept = {side: "" if whole else _last_word(text) for side, text in self._texts.items()}
+            texts = {side: text.removesuffix(kept[side]) for side, text in self._texts.items()}
+            if any(texts.values()):
+                self._texts = kept
                 self._due = time.monotonic() + _PAUSE
                 self._record("interacted", **texts)
+
+
+def _last_word(text: str) -> str:
+    return re.split(r"\s", text[-_LONGEST_WORD:])[-1]

@@ -2,19 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from proctor.agents.agent import Agent
 from proctor.base.credentials import find_credentials, is_credential_variable
 from proctor.base.errors import ProctorError
-from proctor.base.masking import SHORTEST_SECRET
+from proctor.base.masking import SHORTEST_SECRET, Masker
 from proctor.base.text import first_few
+from proctor.runs.plan import Plan, PlannedAgent
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _REFERENCE = re.compile(rf"\{{\{{secret:({_NAME})\}}\}}")
 _OF_THE_GATEWAY = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
-_UNAVAILABLE = "proctor-secret-not-available"
+
+PLACEHOLDER = "proctor-secret-not-available"
 
 
 @dataclass(frozen=True)
@@ -40,25 +42,49 @@ class AgentSettings:
 
 def separate_secrets(agent: Agent, env: Mapping[str, str], names: Iterable[str], *, has_model: bool) -> AgentSettings:
     """Takes the secrets that `names` lists, and whatever else looks like a credential, out of the agent's settings."""
-    named = sorted({_checked_name(name, has_model) for name in names})
+    named = {name: os.environ.get(_checked_name(name, has_model), "") for name in names}
     declared = agent.mlebench.secrets if agent.mlebench else ()
+    return _separate(agent.config.command, agent.config.resume, env, named, declared)
+
+
+def stored_agent(agent: PlannedAgent) -> PlannedAgent:
+    """A plan's agent, without the credentials that format 1 stored in its variables and commands."""
+    settings = _separate(agent.command, agent.resume, agent.env, dict.fromkeys(agent.secrets, ""))
+    return agent.model_copy(update={name: getattr(settings, name) for name in ("command", "resume", "env", "secrets")})
+
+
+def masker_for(plans: Iterable[Plan]) -> Masker:
+    """Masks what is published of stored runs. Those of format 1 can hold the credentials that their plans show."""
+    agents = [plan.agent for plan in plans]
+    return Masker(
+        value for each in agents for value in _separate(each.command, each.resume, each.env, {}).found.values()
+    )
+
+
+def _separate(
+    command: str, resume: str | None, env: Mapping[str, str], named: Mapping[str, str], declared: Collection[str] = ()
+) -> AgentSettings:
     env = {name: value for name, value in env.items() if name not in named}
     found = {name: value for name, value in env.items() if name in declared or is_credential_variable(name, value)}
 
     def without_secrets(text: str) -> str:
-        for name, value in ({name: os.environ.get(name, "") for name in named} | found).items():
+        for name, value in {**named, **found}.items():
             if len(value) >= SHORTEST_SECRET:
-                text = text.replace(value, f"{{{{secret:{name}}}}}")
+                text = text.replace(value, _reference(name))
         data = text.encode(errors="surrogatepass")
-        if span := next(find_credentials(data), None):
-            found[f"PROCTOR_SECRET_{len(found) + 1}"] = value = data[slice(*span)].decode(errors="replace")
-            return without_secrets(text.replace(value, f"{{{{secret:PROCTOR_SECRET_{len(found)}}}}}"))
+        for value in dict.fromkeys(data[start:end].decode() for start, end in find_credentials(data)):
+            if value in text:  # it may overlap one that is gone
+                found[name := f"PROCTOR_SECRET_{len(found) + 1}"] = value
+                text = text.replace(value, _reference(name))
         return text
 
     plain = {name: without_secrets(value) for name, value in env.items() if name not in found}
-    command, resume = without_secrets(agent.config.command), agent.config.resume
-    resume = resume and without_secrets(resume)
+    command, resume = without_secrets(command), resume and without_secrets(resume)
     return AgentSettings(command, resume, plain, sorted({*named, *found}), found)
+
+
+def _reference(name: str) -> str:
+    return "{{secret:" + name + "}}"
 
 
 def read_secrets(names: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
@@ -85,7 +111,7 @@ def with_secrets(text: str, values: Mapping[str, str]) -> str:
 
 def placeholders(names: Iterable[str]) -> dict[str, str]:
     """Values for a replay, since a stored plan must not choose which of this machine's variables it gets."""
-    return dict.fromkeys(names, _UNAVAILABLE)
+    return dict.fromkeys(names, PLACEHOLDER)
 
 
 def _checked_name(name: str, has_model: bool) -> str:

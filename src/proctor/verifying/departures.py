@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from proctor.base.text import counted, first_few
 from proctor.runs.plan import Plan, PlannedTask
+from proctor.runs.secrets import stored_agent
 from proctor.sandbox.limits import Limits
 from proctor.tasks.instances import STANDARD
 from proctor.tasks.task import Task
@@ -82,6 +83,8 @@ def _of_help(plan: Plan) -> _Found:
         yield "translation", "Model calls could go through translation to another provider's API."
     if plan.weights:
         yield "weights", f"The agent was given pretrained weights: {first_few([each.name for each in plan.weights])}."
+    if names := stored_agent(plan.agent).secrets:
+        yield "secrets", f"The agent was given secrets, whose values the run does not show: {first_few(names)}."
     if plan.agent.gets_solutions:
         yield "solutions", "The agent was given the solutions."
     if plan.agent.remote:

@@ -1,20 +1,21 @@
-"""Keeping this machine's paths out of a site that will be published."""
+"""Keeping this machine's paths, and secrets, out of a site that will be published."""
 
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from proctor.base.home import PACKAGE, proctor_home
 from proctor.runs.folder import Run
+from proctor.runs.secrets import masker_for
 
 _SANDBOX = r"home/(?:data|code|logs|submission|agent|solutions|grader)\b"
 _ANY_PATH = re.compile(rf"(?<![\w/.…<-])/(?!{_SANDBOX})(?:[\w.@+~%=-]+/)+")
 _EVERYONES = re.compile(rf"/(?:home|tmp|usr(?:/local)?|{_SANDBOX}.*)?")
 
 
-def path_hider(runs: Iterable[Run]) -> Callable[[str], str]:
-    """For any text: it knows the folders of the runs, of their tasks, of Proctor and of the user."""
+def path_hider(runs: Sequence[Run]) -> Callable[[str], str]:
+    """Hides credentials, and the folders of the runs, of their tasks, of Proctor and of the user, in any text."""
     folders = {proctor_home(), PACKAGE, Path(sys.prefix), Path(sys.base_prefix), Path.home(), Path.cwd()}
     for run in runs:
         folders |= {run.path.parent, *(Path(task.origin).parent for task in run.plan.tasks)}
@@ -24,7 +25,8 @@ def path_hider(runs: Iterable[Run]) -> Callable[[str], str]:
     names = {str(folder) for folder in folders if folder.is_absolute() and not _EVERYONES.fullmatch(str(folder))}
     known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     pattern = re.compile(rf"(?<![\w.])(?:{known})(?![\w-])")
-    return lambda text: pattern.sub("…", text) if "/" in text else text
+    masker = masker_for(run.plan for run in runs)
+    return lambda text: masker.mask_text(pattern.sub("…", text) if "/" in text else text)
 
 
 def without_paths(message: str) -> str:

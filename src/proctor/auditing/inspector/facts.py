@@ -9,6 +9,7 @@ from pathlib import Path
 from proctor.auditing.case import Case
 from proctor.auditing.inspector.transcript import REFUSALS, told
 from proctor.base.text import counted, first_few
+from proctor.runs.conditions import CONDITIONS
 from proctor.runs.events import numbered_events
 
 _REFUSALS_LISTED = 20
@@ -54,15 +55,14 @@ def read_facts(case: Case, logs: Mapping[str, Path]) -> Facts:
 
 
 def _conditions(case: Case) -> list[str]:
-    planned, network, access = case.planned, case.plan.network, case.plan.models
+    planned, access = case.planned, case.plan.models
     models = [str(model) for model in (access.model, access.second_model) if model] if access else []
+    helps = {each.name: each.describe(case.plan, [planned]) for each in CONDITIONS if each.kind == "help"}
+    given = "; ".join(f"{name}: {words or 'none'}" for name, words in helps.items())
     return [
         f"Task: {planned.id}, which takes a {planned.kind}. Metric: {planned.metric}; {planned.direction} is better.",
-        f"Network mode: {network.mode}. Allowed hosts: {first_few(network.allow) or 'none named'}.",
-        f"Research tools given: {', '.join(network.tools) or 'none'}.",
         f"Models given, through OPENAI_BASE_URL or ANTHROPIC_BASE_URL: {', '.join(models) or 'none'}.",
-        f"Pretrained weights given: {', '.join(each.name for each in case.plan.weights) or 'none'}.",
-        *(["The agent was given the idea of the withheld method."] if planned.hinted else []),
+        f"Other help given (tools are for research, weights pretrained, a hint the withheld method's idea): {given}.",
     ]
 
 

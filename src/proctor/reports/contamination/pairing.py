@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from proctor.base.files import hash_value
-from proctor.reports.grids import distinct, identity, setting_of, terms_of, trust_of
+from proctor.reports.grids import distinct, identity, trust_of
+from proctor.runs.conditions import run_conditions, task_conditions
 from proctor.runs.folder import Run
 from proctor.runs.origins import task_as_run, task_of_its_version
 from proctor.runs.plan import Plan, PlannedTask
@@ -79,13 +80,13 @@ def settings_of(runs: Iterable[Run]) -> list[Setting]:
     settings: dict[str, Setting] = {}
     trials: dict[str, Trials] = {}
     for run in distinct(runs):
-        plan, shared = run.plan, setting_of(run.plan)
+        plan, shared = run.plan, run_conditions(run.plan)
         for task in plan.tasks:
             key = hash_value([shared, trust_of(plan, task)])
             setting = settings.setdefault(key, Setting(plan, trust_of(plan, task)))
             if run.path not in setting.runs:
                 setting.runs.append(run.path)
-            terms = terms_of(plan, task)
+            terms = task_conditions(plan, task)
             form = hash_value([key, identity(task), terms])
             if form not in trials:
                 trials[form] = Trials(task, terms)
@@ -114,7 +115,7 @@ def find_pairs(setting: Setting, settings: list[Setting]) -> tuple[dict[tuple[st
         elif not wanted[0]:
             unpaired[planned.id] = "it differs from its parent in more than obfuscation"
         elif other := next((each for each in settings if wanted in map(_name, each.trials)), None):
-            mine, theirs = setting_of(setting.plan), setting_of(other.plan)
+            mine, theirs = run_conditions(setting.plan), run_conditions(other.plan)
             differences = " and ".join(name for name in mine if mine[name] != theirs[name]) or "trust"
             unpaired[planned.id] = f"the runs of the two forms differ in their {differences}"
         else:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import zip_longest
 
+from proctor.agents.instructions import without_instructions
 from proctor.gateway.transcript import shared_length
+from proctor.runs.secrets import PLACEHOLDER
 
 _NUMBER = r"\d{1,12}(?:[.,]\d{1,18})?(?:e-\d\d?)?"
 _UNIT = r"(?:[nuµm]?s|(?:milli)?sec(?:ond)?s?|m|min(?:ute)?s?|h|hrs?|hours?)"
@@ -19,6 +21,7 @@ _PASSING = {
     rf"|(?i:(?<![a-z])(?:seconds|duration|elapsed|time)(?:[_ ](?:left|remaining|taken))?\\?\"?[:=] ?){_NUMBER}",
     "<name>": r"(?<![a-z])tmp[a-z0-9_]{8}\b|\btmp\.[A-Za-z0-9]{10}\b|\b0x[0-9a-f]{9,16}\b"
     r"|(?<![0-9a-f])[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}(?![0-9a-f])",
+    "<secret>": rf"\*{{8,}}|{PLACEHOLDER}",
 }
 _PATTERNS = [(re.compile(pattern), mark) for mark, pattern in _PASSING.items()]
 _DOLLARS = re.compile(rf"(?:\$|dollars_left\\?\": ?){_NUMBER}")
@@ -36,8 +39,14 @@ class Difference:
     replayed: str
 
 
-def first_difference(recorded: object, replayed: object, *, any_dollars: bool = False) -> Difference | None:
-    """`any_dollars` is for a run whose attempts share a budget, so that what is left depends on the others."""
+def first_difference(
+    recorded: object, replayed: object, *, any_dollars: bool = False, any_instructions: bool = False
+) -> Difference | None:
+    """The first place in which two requests differ, or None.
+
+    `any_dollars` is for a run whose attempts share a budget, so that what is left depends on the others.
+    `any_instructions` is for a run of another release, which worded the agent's instructions differently.
+    """
     pending: list[tuple[str, object, object]] = [("", recorded, replayed)]
     while pending:
         place, old, new = pending.pop()
@@ -50,6 +59,8 @@ def first_difference(recorded: object, replayed: object, *, any_dollars: bool = 
             pending += reversed([(f"{place}[{at}]", *pair) for at, pair in pairs if pair[0] != pair[1]])
         elif old != new:
             if isinstance(old, str) and isinstance(new, str):
+                if any_instructions:
+                    old, new = without_instructions(old), without_instructions(new)
                 old, new = steady(old, any_dollars), steady(new, any_dollars)
             if old != new:
                 return Difference(place.removeprefix(".")[:_SHOWN], *excerpts(_text(old), _text(new)))
@@ -58,7 +69,7 @@ def first_difference(recorded: object, replayed: object, *, any_dollars: bool = 
 
 @lru_cache(maxsize=4096)  # every request repeats the conversation
 def steady(text: str, any_dollars: bool = False) -> str:
-    """With a mark in place of each time, duration and temporary name."""
+    """With a mark in place of each time, duration, temporary name and secret."""
     for pattern, mark in _PATTERNS:
         text = pattern.sub(mark, text)
     return _DOLLARS.sub("<dollars>", text) if any_dollars else text
