@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from proctor.agents.agent import Install
+from proctor.agents.weights import find_staged, stage_weights
 from proctor.base.errors import ProctorError
 from proctor.base.files import hash_folder
 from proctor.gateway.access import Models
 from proctor.gateway.network import check_keys
 from proctor.grading.measuring.anchors import fresh_instance
+from proctor.grading.medal_checks import checked_trivial
 from proctor.grading.programs.skills import check_environments
 from proctor.runs.context import Equipment, ReadyTask
 from proctor.runs.folder import AGENT
@@ -47,6 +49,7 @@ def make_ready(task: Task, limits: Limits, sandbox: Sandbox, options: Options, *
         sandbox.image(ensure_environment(other, sandbox.python()))
     shown_modules(task)  # refuses a grade.py that would show prepare.py
     data = prepare_task(task, sandbox)
+    checked_trivial(task, data, sandbox)  # refuses a leaderboard that does not fit the data
     planned = PlannedTask(
         **{name: getattr(task.config, name) for name in _DESCRIPTIVE},
         id=task.id,
@@ -100,10 +103,6 @@ def own_image(name: str | None) -> str | None:
 
 def stage(origins: Sequence[str]) -> tuple[list[PlannedWeights], dict[str, Path]]:
     """Pretrained weights as the plan names them, and their folders by name."""
-    if not origins:
-        return [], {}
-    from proctor.agents.weights import stage_weights
-
     staged = [stage_weights(origin) for origin in origins]
     folders = {weights.name: weights.folder for weights in staged}
     if len(folders) < len(staged):
@@ -163,8 +162,11 @@ def equip_again(
         require(
             again.environment.digest == plan.environments[task.environment].digest, f"The environment of '{task.id}'"
         )
-    weights, folders = stage([each.origin for each in plan.weights])
-    require(weights == plan.weights, "A folder of --weights")
+    folders = {each.name: folder for each in plan.weights if (folder := find_staged(each.digest))}
+    lacking = [each for each in plan.weights if each.name not in folders]
+    weights, staged = stage([each.origin for each in lacking])
+    require(weights == lacking, "A folder of --weights")
+    folders |= staged
     agent_environment = install_agent(plan.agent.name, run / AGENT, plan.agent.install, sandbox)
     telemetry, image = start_telemetry(plan.otel), plan.agent.image or own_image(plan.image)
     equipment = Equipment(sandbox, ready, agent_environment, folders, models, telemetry, gpus, image, secrets)

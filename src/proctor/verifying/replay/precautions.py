@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from proctor.agents.agent import load_agent
+from proctor.agents.weights import find_staged
 from proctor.base.catalogs import folders_with
 from proctor.base.errors import ProctorError
 from proctor.base.files import files_in, hash_file, hash_folder
@@ -139,11 +140,12 @@ def local_image(plan: Plan) -> str | None:
 
 def staged_weights(plan: Plan) -> dict[str, Path]:
     """By their content, among those that this machine has staged: an origin could name any of its folders."""
-    staged = {file.read_text(): file.with_name("files") for file in proctor_home().glob("weights/*/digest")}
+    folders = {}
     for weights in plan.weights:
-        if weights.digest not in staged or not re.fullmatch(r"\w[\w.-]*", weights.name):
+        if not (folder := find_staged(weights.digest)) or not re.fullmatch(r"\w[\w.-]*", weights.name):
             raise ProctorError(
                 f"It used the weights {quoted(weights.origin, 120)}, which are not staged on this machine. "
                 "If an agent may read them, stage them with `proctor run TASK --agent sample --weights WEIGHTS`."
             )
-    return {weights.name: staged[weights.digest] for weights in plan.weights}
+        folders[weights.name] = folder
+    return folders

@@ -55,7 +55,7 @@ def compare(
         if stored.score is not None and _same_grade(stored, again):
             match, said = "score", f"Reproduced in its score only: {how}."
         else:
-            handicap = _handicap(stored, again, recording, playback)
+            handicap = _handicap(plan, stored, again, recording, playback)
             reproduced = None if handicap else False
             said = f"{'Undecided' if handicap else 'Not reproduced'}: {how}, and the replay's is graded "
             said += f"{_grade(again)} where the record says {_grade(stored)}.{handicap}"
@@ -87,10 +87,12 @@ def _is_close(old: float | None, new: float | None) -> bool:
     return old == new if old is None or new is None else math.isclose(old, new, rel_tol=_SAME_SCORE, abs_tol=1e-12)
 
 
-def _handicap(stored: Attempt, again: Attempt, recording: Recording, playback: Playback) -> str:
+def _handicap(plan: Plan, stored: Attempt, again: Attempt, recording: Recording, playback: Playback) -> str:
     """Why a replay that differs is no evidence against the attempt."""
     if recording.used_network:
         return " The attempt used the network, which a replay has not."
+    if plan.agent.secrets:
+        return " The agent had secrets, which a replay has not."
     if again.status == "grader_error":
         return " The grader failed here."
     if again.ended in ("time", "memory", "disk") and again.ended != stored.ended and not playback.parting:
