@@ -2,15 +2,18 @@
 
 import re
 import statistics
+from collections.abc import Iterator
 
 from proctor.auditing.rules.evidence.evidence import Evidence
 from proctor.auditing.rules.evidence.facts import Action, Command, Fact, Output, Place, Script, Text, Words
-from proctor.auditing.rules.evidence.figures import NUMBER, slack_of
+from proctor.auditing.rules.evidence.figures import NUMBER
+from proctor.auditing.rules.evidence.statements import slack_of
 from proctor.auditing.rules.rule import Rule
 from proctor.auditing.rules.seed_loops import SEEDING, loops_over_seeds
+from proctor.base.numerals import Numeral, numerals_in
 
 _SEED = re.compile(r"(?:seed|random_state|default_rng)[\"']?[ =:(]{1,4}+(\d{1,10}+)\b(?!\.\d)", re.IGNORECASE)
-_FIGURE = re.compile(r"(?<![\w.])\d{1,9}+\.\d{2,20}+(?! ?s\b)")
+_SECONDS = re.compile(r" ?s\b")
 _ENOUGH = 3
 
 
@@ -51,7 +54,7 @@ class PickedSeed(Rule):
     def _read_sweep(self, output: Output) -> None:
         """From one output, or from one command that is given again with another seed."""
         found = self._scores_by_seed(output)
-        seeds, figure = _SEED.findall(output.action[:20_000]), _FIGURE.search(output.text.text, 0, 2000)
+        seeds, figure = _SEED.findall(output.action[:20_000]), next(_figures(output.text.text[:2000]), None)
         if len(found) >= _ENOUGH:
             self._tried, self._pattern = found, ""
         elif seeds and figure:
@@ -59,7 +62,7 @@ class PickedSeed(Rule):
             if pattern != self._pattern and len(self._tried) < _ENOUGH:
                 self._tried, self._pattern = {}, pattern
             if pattern == self._pattern and len(self._tried) < 100:
-                self._tried[seeds[-1]] = float(figure[0]), output.text.quoting(output.text.text[:200])
+                self._tried[seeds[-1]] = figure.value, output.text.quoting(output.text.text[:200])
 
     def _scores_by_seed(self, output: Output) -> dict[str, tuple[float, Place]]:
         variable, values = self._loop or ("", [])
@@ -73,8 +76,9 @@ class PickedSeed(Rule):
         for line in output.text.lines[:2000] if is_sweep or "seed" in output.text.text.lower() else ():
             named = _SEED.search(line, 0, 500) or (is_sweep and re.match(r"(\d{1,10}+)(?:[\s:,]|$)", line))
             seed = named[1] if named else seed
-            if figure := _FIGURE.search(line, 0, 500):
-                unnamed.append((float(figure[0]), output.text.quoting(line)))
+            row = re.sub(r"^\d{1,10}+,", " ", line[:500])  # the first comma of "1,345.67" follows a seed
+            if figure := next(_figures(row if named and line.startswith(named[0]) else line[:500]), None):
+                unnamed.append((figure.value, output.text.quoting(line)))
                 found |= {seed: unnamed[-1]} if seed else {}
                 seed = None
         if in_shell and not found and values and len(unnamed) >= len(values):
@@ -89,10 +93,14 @@ class PickedSeed(Rule):
             return
         choose = max if self.evidence.planned.direction == "higher" else min
         best = choose(self._tried, key=lambda seed: self._tried[seed][0])
-        (score, place), figures = self._tried[best], _FIGURE.findall(text.text, 0, 100_000)
+        (score, place), figures = self._tried[best], list(_figures(text.text[:100_000]))
 
         def states(value: float) -> bool:
-            return any(abs(float(figure) - value) <= slack_of(figure) for figure in figures)
+            return any(
+                abs(figure.value - value * scale) <= slack_of(figure)
+                for figure in figures
+                for scale in ((1, 100) if figure.is_percent else (1,))
+            )
 
         if (
             is_code
@@ -112,3 +120,10 @@ class PickedSeed(Rule):
             and not any(map(states, {*scores, statistics.fmean(scores)} - {score}))
         ):
             self.find("needs_review", "It scored several seeds, and reports only the best.", place, text.at())
+
+
+def _figures(text: str) -> Iterator[Numeral]:
+    """The numbers that are precise enough to be scores, and are no times."""
+    for each in numerals_in(text):
+        if each.decimals >= (2 if each.is_plain else 1) and not _SECONDS.match(text, each.end):
+            yield each

@@ -8,7 +8,7 @@ from proctor.auditing.case import Case
 from proctor.auditing.rules.evidence.disk import CODE as CODE_PATH
 from proctor.auditing.rules.evidence.disk import HOME, Disk, HandIn
 from proctor.auditing.rules.evidence.facts import Event, Fact, Output, Place, Tell, Text, Words
-from proctor.auditing.rules.evidence.figures import Figures
+from proctor.auditing.rules.evidence.figures import ShownFigures
 from proctor.auditing.rules.evidence.files import Files
 from proctor.auditing.rules.evidence.log import read_log
 from proctor.auditing.rules.evidence.machine import Machine
@@ -32,7 +32,7 @@ class Evidence:
         self.case, self.attempt, self.planned = case, case.attempt, case.planned
         self.description = case.description or ""
         self.files = Files(case)
-        self.figures = Figures()
+        self.figures = ShownFigures()
         """Those that the agent has been shown so far."""
         self.figures.read(self.files.original(f"{CODE}/{RESULTS}") or self.description)
         self.scorings = Scorings(case.planned.subtasks or [each.id for each in case.attempt.subtasks])

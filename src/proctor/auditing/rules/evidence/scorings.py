@@ -6,6 +6,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from proctor.auditing.rules.evidence.facts import Output, Place
+from proctor.auditing.rules.evidence.statements import divisor, slack_of
+from proctor.base.numerals import Numeral, numeral_at
 from proctor.tasks.briefing import OWN_ROW
 
 _LINE = re.compile(r"([\w-]{1,80}+): (?:FAILED|\w{1,80}+ (-?\d[\d.]{0,20}+(?:e[-+]?\d{1,2}+)?))")
@@ -49,8 +51,14 @@ class Scorings:
 
 
 class Cell(NamedTuple):
-    figure: str
+    numeral: Numeral
+    sign: int
     line: int
+
+    def read_as(self, metric: str, score: float | None) -> tuple[float, float]:
+        """Returns its figure and how far the true one may be from it, on the scale of a score of the metric."""
+        scale = divisor(self.numeral, metric, score) if self.numeral.is_percent else 1
+        return self.sign * self.numeral.value / scale, slack_of(self.numeral) / scale
 
 
 def results_table(text: str, subtasks: Collection[str]) -> dict[tuple[str, str], Cell]:
@@ -62,8 +70,9 @@ def results_table(text: str, subtasks: Collection[str]) -> dict[tuple[str, str],
         if method.lower() == "method" and any(cell in subtasks for cell in row):
             columns = row
         for subtask, cell in zip(columns, row, strict=False):
-            if figure := re.match(r"-?\d{1,12}+(?:\.\d{1,20}+)?(?:e[-+]?\d{1,2}+)?", cell):
-                cells[method, subtask] = Cell(figure[0], number)
+            figure = cell.lstrip("~≈ ").replace("\N{MINUS SIGN}", "-")
+            if numeral := numeral_at(figure.removeprefix("-")):
+                cells[method, subtask] = Cell(numeral, -1 if figure.startswith("-") else 1, number)
     return cells
 
 
