@@ -8,6 +8,7 @@ import signal
 import pytest
 
 import proctor
+from proctor.sandbox.docker.images import inspect
 from proctor.sandbox.docker.sandbox import Docker
 from support import commands
 from support.containers import BASE_IMAGE, containers_using, docker, use_docker
@@ -44,12 +45,12 @@ def test_the_container_is_confined_recorded_and_gone_once_the_driver_is_killed(t
     assert (plan.sandbox, plan.base_image, plan.environments["standard"].image) == (
         "docker",
         BASE_IMAGE,
-        facts["Image"],
+        inspect(facts["Image"]).digest,
     )
     every_core = ",".join(map(str, sorted(os.sched_getaffinity(0))))
     assert (host["NetworkMode"], host["CapDrop"], host["ReadonlyRootfs"]) == ("none", ["ALL"], True)
     assert (host["Memory"], host["PidsLimit"], host["CpusetCpus"]) == (8 * 2**30, 1024, every_core)
-    assert plan.base_image_digest == docker("image", "inspect", "--format={{.Id}}", BASE_IMAGE).strip()
+    assert plan.base_image_digest == inspect(BASE_IMAGE).digest
     assert "NVIDIA_VISIBLE_DEVICES=void" in facts["Config"]["Env"]
     assert not facts["Config"]["User"].startswith("0:")
     assert [
@@ -121,7 +122,7 @@ def test_the_users_own_image_is_used_as_it_is(task):
     assert (log_of(run), run.attempts[0].score, run.plan.environments["standard"].image) == (
         f"yes {conda}\n",
         SAMPLE_SCORE,
-        digest,
+        inspect(digest).digest,
     )
 
 

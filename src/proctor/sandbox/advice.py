@@ -4,7 +4,10 @@ import os
 import shutil
 from pathlib import Path
 
+from proctor.base.errors import InfrastructureError
 from proctor.base.text import last_lines
+
+ENDED_FROM_OUTSIDE = "was ended from outside"
 
 _INSTALLERS = {
     "apt-get": "apt-get install",
@@ -14,6 +17,39 @@ _INSTALLERS = {
     "pacman": "pacman -S",
     "apk": "apk add",
 }
+_NAMESPACES = ("user", "net", "mnt", "pid", "ipc", "uts")
+_CURES = {
+    "from outside": "A scheduler, a shutdown or another user may have sent a signal.",
+    "out-of-memory killer": "Lower --jobs or --memory, or free some of the machine's memory.",
+    "could not change its user": (
+        "Root's bubblewrap is denied its capabilities, as by Ubuntu 25.04's AppArmor profile bwrap-userns-restrict. "
+        "Run Proctor as an ordinary user, or with --sandbox docker."
+    ),
+    "could not filter system calls": (
+        "An image that is emulated, such as one for amd64 on an ARM machine, cannot be confined. "
+        "Build or pull the image for this machine's own processor, or use a machine of the image's kind."
+    ),
+    "exec format error": "The image is for another processor. Build or pull it for this machine's own.",
+    "could not select device driver": "Install NVIDIA's container toolkit, and restart Docker.",
+    "bind source path does not exist": (
+        "Docker cannot see Proctor's files. Use an engine on this machine, and point PROCTOR_HOME at a folder that "
+        "it shares: for Snap's Docker, one in your home whose name starts with no dot."
+    ),
+}
+"""By the words that show a cause."""
+
+
+def fault(what: str) -> InfrastructureError:
+    """Returns the error for a job that the host has failed. `what` completes the sentence "The sandbox ..."."""
+    return InfrastructureError(f"The sandbox {what}. {_cure(what)}")
+
+
+def failed_start(output: str) -> InfrastructureError:
+    return InfrastructureError(f"The sandbox did not start. {_cure(output)} It said:\n{last_lines(output)}")
+
+
+def _cure(symptom: str) -> str:
+    return next((cure for words, cure in _CURES.items() if words in symptom), "`proctor doctor` checks the machine.")
 
 
 def install_command(package: str) -> str:
@@ -28,7 +64,14 @@ def bubblewrap_failure(program: str, output: str, settings: Path = Path("/proc/s
         path = settings / name
         return path.read_text().strip() if os.access(path, os.R_OK) else None
 
-    if setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
+    if off := [kind for kind in _NAMESPACES if setting(f"user/max_{kind}_namespaces") == "0"]:
+        settings_needed = " ".join(f"user.max_{kind}_namespaces=15000" for kind in off)
+        cure = f"Namespaces that it needs are off. Have the administrator turn them on: sudo sysctl {settings_needed}"
+        if shutil.which("apptainer") or shutil.which("singularity"):
+            cure += "\nApptainer often runs without them, but Proctor cannot use it. Use Docker, or another node."
+    elif "APPTAINER_CONTAINER" in os.environ or "SINGULARITY_CONTAINER" in os.environ:
+        cure = "This is an Apptainer container, which allows no sandbox inside it. Run Proctor on the node itself."
+    elif setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
         profile = f"abi <abi/4.0>, profile bwrap {program} flags=(unconfined) {{ userns, }}"
         cure = (
             "AppArmor blocks user namespaces here, as on Ubuntu 24.04. Allow them for bubblewrap alone:\n"
@@ -37,8 +80,6 @@ def bubblewrap_failure(program: str, output: str, settings: Path = Path("/proc/s
         )
     elif setting("kernel/unprivileged_userns_clone") == "0":
         cure = "User namespaces are off. Turn them on: sudo sysctl kernel.unprivileged_userns_clone=1"
-    elif setting("user/max_user_namespaces") == "0":
-        cure = "User namespaces are off. Turn them on: sudo sysctl user.max_user_namespaces=15000"
     else:
         cure = (
             "This system does not let it make namespaces. In a container, start it with --privileged; "

@@ -4,31 +4,35 @@ import os
 import platform
 import resource
 import shutil
-import signal
 import socket
 import struct
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
-from proctor.base.errors import InfrastructureError, ProctorError
-from proctor.base.text import last_lines
-from proctor.sandbox.advice import bubblewrap_failure, install_command
+import psutil
+
+from proctor.base.errors import ProctorError, explain
+from proctor.sandbox.advice import ENDED_FROM_OUTSIDE, bubblewrap_failure, failed_start, fault, install_command
 from proctor.sandbox.cgroups import Cgroup, usable_parents
 from proctor.sandbox.cores import pin
+from proctor.sandbox.embedding import program_text
 from proctor.sandbox.filesystem import (
     AGENT_ENVIRONMENT,
     ENVIRONMENT,
     SYSTEM_PATH,
     clear_way_to_mounts,
     etc_files,
+    restore_workdir,
     system_arguments,
+    text_files,
 )
-from proctor.sandbox.gauges import Gauge, Processes, disk_gauge
-from proctor.sandbox.gpus import device_files
+from proctor.sandbox.gauges import Gauge, HostMemoryKills, Processes, disk_gauge
+from proctor.sandbox.gpus import DRIVER, device_files, driver_libraries
 from proctor.sandbox.hosted import Hosted
 from proctor.sandbox.limits import Enforcement, Limit
 from proctor.sandbox.protocol import Job, Outcome
@@ -37,9 +41,9 @@ from proctor.sandbox.seccomp import system_call_filter
 from proctor.sandbox.supervision import supervise
 from proctor.sandbox.users import hand_over, spare_user
 
-_INIT = (Path(__file__).parent / "init.py").read_text()
+_INIT = program_text("first_process.py", "init.py")
 _AGENT_ID = 1000
-_START_TIMEOUT = 60
+_START_TIMEOUT, _END_TIMEOUT = 60, 30
 _CREDENTIALS = struct.Struct("iII")
 
 
@@ -61,42 +65,111 @@ class Bubblewrap(Hosted):
         }
 
     def run(self, job: Job) -> Outcome:
-        cgroup = Cgroup(usable_parents())
+        parents = dict(usable_parents())
+        if not (job.take_cpu_meter or job.counts_cpu_time):
+            parents.pop("time", None)  # joining a cgroup is slow
+        cgroup = Cgroup(parents)
         with ExitStack() as stack:
             stack.callback(cgroup.remove)
             control, inner = (stack.enter_context(end) for end in socket.socketpair())
             control.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-            process, output, first = _start(job, inner, stack)
-            inner.close()
-            # Joining a cgroup waits for the kernel about as long as the sandbox takes to start, so the two overlap.
-            if first:
-                with suppress(ProcessLookupError):  # what it said as it failed is more to the point
-                    cgroup.admit(first)
-            pid, listeners = _receive_ports(job, control, process, output, stack)
-
-            def end_all() -> None:
-                if process.poll() is None:  # after that, the pid could be another's
-                    with suppress(ProcessLookupError):
-                        os.kill(pid, signal.SIGKILL)
-                # The first process is not gone, nor bubblewrap done, until all the others are.
-                process.wait()
-
-            stack.callback(end_all)
-            if pid != first:
-                cgroup.admit(pid)
-            cgroup.limit(job.limits)
-            _set_process_limits(pid, job)
-            pin(pid, job.cores)
-            control.sendall(b"!")
+            try:
+                bubblewrap, output, first = _start(job, inner, stack)
+                inner.close()
+                # Joining a cgroup waits for the kernel about as long as the sandbox takes to start, so they overlap.
+                if first:
+                    with suppress(ProcessLookupError):  # what it said as it failed is more to the point
+                        cgroup.admit(first)
+                pid, listeners = _receive_ports(job, control, bubblewrap, output, stack)
+                root = os.open(f"/proc/{pid}/root", os.O_PATH)
+                stack.callback(os.close, root)
+                process = _FirstProcess(bubblewrap, pid, control, cgroup, Processes(root))
+                stack.callback(process.end_all)
+                if pid != first:
+                    cgroup.admit(pid)
+                cgroup.limit(job.limits)
+                _set_process_limits(pid, job)
+                pin(pid, job.cores)
+                if job.take_cpu_meter:
+                    job.take_cpu_meter(process.cpu_seconds)
+                control.sendall(b"!")
+            except (OSError, psutil.Error) as error:
+                raise failed_start(explain(error) if isinstance(error, OSError) else str(error)) from None
             control.setblocking(False)
             return supervise(
                 job,
                 process,
                 output=output,
                 listeners=dict(zip(listeners, job.ports.values(), strict=True)),
-                gauges=_gauges(job, cgroup, Processes(pid), control),
-                end_all=end_all,
+                gauges=process.gauges(job),
+                end_all=process.end_all,
             )
+
+
+class _FirstProcess:
+    """The host's end of init.py. A job can reach neither that nor bubblewrap, so their deaths are the host's fault."""
+
+    def __init__(
+        self,
+        bubblewrap: subprocess.Popen[bytes],
+        pid: int,
+        control: socket.socket,
+        cgroup: Cgroup,
+        processes: Processes,
+    ) -> None:
+        self._bubblewrap, self._process, self._control = bubblewrap, psutil.Process(pid), control
+        self._cgroup, self._processes = cgroup, processes
+        self._kills = None if "memory" in usable_parents() else HostMemoryKills()
+        self._said, self._cpu_seconds = b"", 0.0
+        self._reports: dict[str, str] = {}
+
+    def fileno(self) -> int:
+        return self._control.fileno()
+
+    def poll(self) -> int | None:
+        try:
+            is_alive = bool(block := self._control.recv(2**16))
+            self._said += block
+            self._reports = dict(line.partition(" ")[::2] for line in self._said.decode().split("\n")[:-1])
+        except BlockingIOError:
+            is_alive = True
+        except ConnectionError:
+            is_alive = False
+        if "fault" in self._reports or not is_alive or self._bubblewrap.poll() is not None:
+            raise fault(self._reports.get("fault", ENDED_FROM_OUTSIDE))
+        exit_code = int(self._reports["exit"]) if "exit" in self._reports else None
+        if self._kills:
+            self._kills.check(exit_code)
+        return exit_code
+
+    def cpu_seconds(self) -> float:
+        if self._bubblewrap.returncode is None:  # after that, there is nothing left to read
+            self._cpu_seconds = self._cgroup.cpu_seconds() or self._processes.cpu_seconds()
+        return self._cpu_seconds
+
+    def gauges(self, job: Job) -> list[Gauge]:
+        cgroups, processes, device = usable_parents(), self._processes, job.scratch.stat().st_dev
+
+        def memory_and_processes() -> Limit | None:
+            if "processes" in self._reports or (
+                "processes" not in cgroups and processes.threads() >= job.limits.processes
+            ):
+                return "processes"
+            if "memory" not in cgroups and processes.memory_exceeds(job.limits.memory, device):
+                return "memory"
+            return self._cgroup.reached()
+
+        return [Gauge(memory_and_processes), disk_gauge(job, lambda: processes.nameless_bytes(device))]
+
+    def end_all(self) -> None:
+        """The first process is not gone until all the others are. Bubblewrap waits for it, unless that was killed."""
+        deadline = time.monotonic() + _END_TIMEOUT
+        with suppress(psutil.NoSuchProcess):
+            self._process.kill()
+        self._bubblewrap.wait()
+        with suppress(psutil.NoSuchProcess):
+            while self._process.is_running() and self._process.status() != "zombie" and time.monotonic() < deadline:
+                time.sleep(0.01)
 
 
 @cache
@@ -129,8 +202,8 @@ def _start(job: Job, inner: socket.socket, stack: ExitStack) -> tuple[subprocess
     """Returns bubblewrap, the job's output, and the host's pid of the sandbox's first process, if it has one."""
     program = _working_program()
     user = spare_user() if os.geteuid() == 0 else 0
-    for folder in (job.home, job.scratch / "tmp"):
-        folder.mkdir(exist_ok=True)
+    (job.scratch / "tmp").mkdir(exist_ok=True)
+    restore_workdir(job.scratch, job.workdir)
     output, output_end = os.pipe()
     stack.callback(os.close, output)
     told, told_end = os.pipe()
@@ -151,10 +224,7 @@ def _start(job: Job, inner: socket.socket, stack: ExitStack) -> tuple[subprocess
             handles.append(file.fileno())
             return str(file.fileno())
 
-        arguments = [*_namespaces(job.host_network), "--as-pid-1", "--info-fd", str(told_end), *_mounts(job)]
-        for target, text in {**etc_files(user or _AGENT_ID), **job.texts}.items():
-            mode = "0555" if text.startswith("#!") else "0444"
-            arguments += ["--perms", mode, "--ro-bind-data", as_handle(text.encode()), target]
+        arguments = [*_namespaces(job.host_network), "--as-pid-1", "--info-fd", str(told_end), *_mounts(job, user)]
         arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
         if calls_filter := system_call_filter(platform.machine()):
             arguments += ["--seccomp", as_handle(calls_filter)]
@@ -182,16 +252,18 @@ def _start(job: Job, inner: socket.socket, stack: ExitStack) -> tuple[subprocess
     return process, output, int(line.partition(b":")[2].strip(b" ,\n")) if line else None
 
 
-def _mounts(job: Job) -> list[str]:
-    mounts = {ENVIRONMENT: job.environment.folder, **job.mounts}
+def _mounts(job: Job, user: int) -> list[str]:
+    texts = text_files(job.scratch, {**etc_files(user or _AGENT_ID), **job.texts})
+    driver = {f"{DRIVER}/{file.name}": file for file in driver_libraries(job.gpus)}
+    mounts = {ENVIRONMENT: job.environment.folder, **job.mounts, **texts, **driver}
     pythons: tuple[Path, ...] = ()
     if job.agent_environment:
         mounts[AGENT_ENVIRONMENT] = job.agent_environment.folder
         pythons = (job.agent_environment.python.path,)
-    clear_way_to_mounts(job.scratch, [*mounts, *job.texts], pythons)
+    clear_way_to_mounts(job.scratch, mounts, pythons)
     arguments = ["--bind", str(job.home), "/home", "--bind", str(job.scratch / "tmp"), "/tmp"]
     arguments += [*system_arguments(job.hidden, pythons), "--proc", "/proc", "--dev", "/dev"]
-    arguments += ["--perms", "1777", "--tmpfs", "/dev/shm"]
+    arguments += ["--tmpfs", "/dev/shm"]
     for target, source in mounts.items():
         arguments += ["--dir", str(Path(target).parent), "--ro-bind", str(source), target]
     for device in device_files(job.gpus):
@@ -204,7 +276,10 @@ def _mounts(job: Job) -> list[str]:
 
 
 def _variables(job: Job) -> dict[str, str]:
-    return job.all_variables(f"{ENVIRONMENT}/bin:{SYSTEM_PATH}", AGENT_ENVIRONMENT)
+    variables = job.all_variables(f"{ENVIRONMENT}/bin:{SYSTEM_PATH}", AGENT_ENVIRONMENT)
+    if driver_libraries(job.gpus):
+        variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [variables.get("LD_LIBRARY_PATH"), DRIVER]))
+    return variables
 
 
 def _receive_ports(
@@ -223,9 +298,7 @@ def _receive_ports(
         said = b""
         with suppress(BlockingIOError):
             said = os.read(output, 2**16)
-        raise InfrastructureError(
-            f"The sandbox did not start. Run `proctor doctor`. It said:\n{last_lines(said.decode(errors='replace'))}"
-        )
+        raise failed_start(said.decode(errors="replace"))
     by_kind = {kind: data for _, kind, data in extras}
     handles = memoryview(by_kind.get(socket.SCM_RIGHTS, b"")).cast("i")
     listeners = [stack.enter_context(socket.socket(fileno=handle)) for handle in handles]
@@ -242,22 +315,3 @@ def _set_process_limits(pid: int, job: Job) -> None:
         resource.prlimit(pid, kind, (allowed, allowed))
     # If the whole machine runs out of memory, the kernel should pick the job and not the harness.
     Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
-
-
-def _gauges(job: Job, cgroup: Cgroup, processes: Processes, control: socket.socket) -> list[Gauge]:
-    cgroups = usable_parents()
-    device = job.scratch.stat().st_dev
-
-    def first_process_saw_too_many() -> bool:
-        with suppress(OSError):
-            return bool(control.recv(1, socket.MSG_PEEK))
-        return False
-
-    def memory_and_processes() -> Limit | None:
-        if "processes" not in cgroups and (first_process_saw_too_many() or processes.threads() >= job.limits.processes):
-            return "processes"
-        if "memory" not in cgroups and processes.memory_exceeds(job.limits.memory, device):
-            return "memory"
-        return cgroup.reached()
-
-    return [Gauge(memory_and_processes), disk_gauge(job, lambda: processes.nameless_bytes(device))]

@@ -6,9 +6,18 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from proctor.sandbox.advice import fault
+from proctor.sandbox.counters import (
+    KILLED_BY_HOST,
+    cgroup_cpu_seconds,
+    counter,
+    memory_kills,
+    reached_own_memory_limit,
+)
 from proctor.sandbox.limits import Limit, Limits
 
-_CONTROLLERS: dict[Limit, str] = {"memory": "memory", "processes": "pids"}
+_CONTROLLERS: dict[Limit, str] = {"memory": "memory", "processes": "pids", "time": "cpuacct"}
+"""The last only measures. Version 2 has no such controller, and measures in every cgroup."""
 _HOST_LEAF = "proctor-host"
 
 
@@ -39,6 +48,8 @@ class Cgroup:
             if limit == "processes":
                 (folder / "pids.max").write_text(str(limits.processes))
                 continue
+            if limit == "time":
+                continue
             modern = self._parents[limit].version == 2
             (folder / ("memory.max" if modern else "memory.limit_in_bytes")).write_text(str(limits.memory))
             swap = folder / ("memory.swap.max" if modern else "memory.memsw.limit_in_bytes")
@@ -46,17 +57,22 @@ class Cgroup:
                 swap.write_text("0" if modern else str(limits.memory))
 
     def reached(self) -> Limit | None:
-        """The limit for which the kernel has killed a process or refused a fork."""
-        for limit, folder in self._folders.items():
-            if limit == "processes":
-                file, counter = "pids.events", "max"
-            else:
-                file = "memory.events" if self._parents[limit].version == 2 else "memory.oom_control"
-                counter = "oom_kill"
-            counters = dict(line.split() for line in (folder / file).read_text().splitlines())
-            if int(counters.get(counter, 0)):
-                return limit
+        """Returns the limit for which the kernel has killed a process or refused a fork.
+
+        Raises InfrastructureError if it has killed one because the host, and not the job, was out of memory.
+        """
+        if (folder := self._folders.get("processes")) and counter(f"{folder}/pids.events", "max"):
+            return "processes"
+        if (folder := self._folders.get("memory")) and memory_kills(str(folder)):
+            if not reached_own_memory_limit(str(folder)):
+                raise fault(KILLED_BY_HOST)
+            return "memory"
         return None
+
+    def cpu_seconds(self) -> float | None:
+        """Returns None if none of its cgroups measures that."""
+        readings = (cgroup_cpu_seconds(str(folder)) for folder in self._folders.values())
+        return next((seconds for seconds in readings if seconds is not None), None)
 
     def remove(self) -> None:
         for folder in set(self._folders.values()):
@@ -84,14 +100,28 @@ def usable_parents() -> dict[Limit, Parent]:
 
 def own_memory_limits() -> list[int]:
     """Those of this process's cgroup and of the ones above it, as in a container."""
-    limits = []
-    with suppress(OSError):
-        own = locate("memory", Path("/proc/self/cgroup").read_text(), Path("/proc/self/mountinfo").read_text())
-        for folder in (own.folder, *own.folder.parents) if own else ():
-            for name in ("memory.max", "memory.limit_in_bytes"):
-                with suppress(OSError, ValueError):  # "max" is no limit
-                    limits.append(int((folder / name).read_text()))
+    limits, own = [], _own_memory_cgroup()
+    for folder in (own, *own.parents) if own else ():
+        for name in ("memory.max", "memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):  # "max" is no limit
+                limits.append(int((folder / name).read_text()))
     return limits
+
+
+def own_memory_kills() -> int:
+    """Counts the kills for want of memory in this process's cgroup, or on the whole machine if it has none."""
+    own = _own_memory_cgroup()
+    if own and any((own / name).exists() for name in ("memory.events", "memory.oom_control")):
+        return memory_kills(str(own))
+    return counter("/proc/vmstat", "oom_kill")
+
+
+@cache
+def _own_memory_cgroup() -> Path | None:
+    with suppress(OSError):
+        if own := locate("memory", Path("/proc/self/cgroup").read_text(), Path("/proc/self/mountinfo").read_text()):
+            return own.folder
+    return None
 
 
 def locate(controller: str, memberships: str, mounts: str) -> Parent | None:

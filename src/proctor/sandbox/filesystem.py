@@ -1,7 +1,7 @@
-"""Which of the host's files a bubblewrap sandbox sees."""
+"""Which of the host's files a sandbox sees."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -93,11 +93,35 @@ def clear_way_to_mounts(scratch: Path, targets: Iterable[str], pythons: tuple[Pa
                         path.unlink()
 
 
+def restore_workdir(scratch: Path, workdir: str) -> None:
+    """Lets a command enter its working folder again, if an earlier try of the job has removed or locked it."""
+    folder = scratch
+    for name in Path(workdir).parts[1:]:
+        folder /= name
+        if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
+            folder.unlink()
+        folder.mkdir(exist_ok=True)
+        folder.chmod(folder.stat().st_mode | 0o700)
+
+
+def text_files(scratch: Path, texts: Mapping[str, str]) -> dict[str, Path]:
+    """Writes each text to a file that is out of the job's reach, and returns those by where they are to be mounted."""
+    (scratch / "texts").mkdir(exist_ok=True)
+    files = {}
+    for number, (target, text) in enumerate(texts.items()):
+        files[target] = file = scratch / "texts" / str(number)
+        file.unlink(missing_ok=True)
+        file.write_text(text, encoding="utf-8")
+        file.chmod(0o555 if text.startswith("#!") else 0o444)
+    return files
+
+
 def etc_files(user: int) -> dict[str, str]:
     """Stand-ins for the files in /etc that programs need, and that would tell of the host."""
+    # The agent comes first, since under a rootless Docker its id is 0 too.
     return {
-        "/etc/passwd": f"root:x:0:0::/:/bin/false\nagent:x:{user}:{user}::/home:/bin/sh\n",
-        "/etc/group": f"root:x:0:\nagent:x:{user}:\n",
+        "/etc/passwd": f"agent:x:{user}:{user}::/home:/bin/sh\nroot:x:0:0::/:/bin/false\n",
+        "/etc/group": f"agent:x:{user}:\nroot:x:0:\n",
         "/etc/hosts": "127.0.0.1 localhost sandbox\n",
         "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
         "/etc/gitconfig": "[user]\nname = agent\nemail = agent@sandbox\n[init]\ndefaultBranch = main\n",

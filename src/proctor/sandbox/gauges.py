@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,9 @@ from pathlib import Path
 
 from proctor.base.errors import InfrastructureError
 from proctor.base.untrusted import space_used
+from proctor.sandbox.advice import fault
+from proctor.sandbox.cgroups import own_memory_kills
+from proctor.sandbox.counters import KILLED_BY_HOST, CpuTally, process_times
 from proctor.sandbox.limits import Limit
 from proctor.sandbox.protocol import Job
 
@@ -27,8 +31,12 @@ class Gauge:
 class Processes:
     """The processes of one sandbox, seen from the host through the sandbox's own /proc."""
 
-    def __init__(self, first_pid: int) -> None:
-        self._root = Path(f"/proc/{first_pid}/root")
+    def __init__(self, root: int) -> None:
+        """`root` is the sandbox's root folder, opened before its first process forbids tracing."""
+        self._root, self._cpu = Path(f"/proc/self/fd/{root}"), CpuTally()
+
+    def cpu_seconds(self) -> float:
+        return self._cpu.add(process_times(f"{self._root}/proc"))
 
     def _each(self) -> list[Path]:
         try:
@@ -84,6 +92,20 @@ def _proportional_size(process: Path) -> tuple[int, int]:
         lines, keys = (process / "status").read_bytes(), (b"RssAnon:", b"RssShmem:")
     sizes = {words[0]: words[1] for line in lines.splitlines() if len(words := line.split()) == 3}
     return int(sizes.get(keys[0], 0)) * 1024, int(sizes.get(keys[1], 0)) * 1024
+
+
+class HostMemoryKills:
+    """Notices the host's out-of-memory killer, for a job that has no cgroup of its own to count its victims."""
+
+    def __init__(self) -> None:
+        self._count, self._recent_until = own_memory_kills(), 0.0
+
+    def check(self, exit_code: int | None) -> None:
+        """Is called while the job runs. Raises InfrastructureError if its command was killed just as that struck."""
+        if (count := own_memory_kills()) != self._count:
+            self._count, self._recent_until = count, time.monotonic() + 5
+        if exit_code == 137 and time.monotonic() < self._recent_until:
+            raise fault(KILLED_BY_HOST)
 
 
 def disk_gauge(job: Job, nameless_bytes: Callable[[], int] = lambda: 0) -> Gauge:

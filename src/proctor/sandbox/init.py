@@ -1,8 +1,8 @@
-"""The first process in a bubblewrap sandbox. It runs there, passed as text, and is never imported.
+"""The first process in a bubblewrap sandbox. It runs there, passed as text after first_process.py.
 
 It opens the harness's ports on the sandbox's loopback and hands them to the host, waits until the host
-has applied the limits, starts the command, and reaps orphans. When it ends, the kernel ends every
-other process in the sandbox.
+has applied the limits, starts the command, and reaps orphans. It reports in lines: `exit STATUS`, `fault WHY`
+and `processes`. It stays until the host ends it, and the kernel then ends every other process in the sandbox.
 
 Arguments: the control socket, a file of the command's variables, the user id to become (0 for none),
 the limit on processes (0 if a cgroup keeps it), ports joined by commas, the working folder, then the
@@ -10,14 +10,69 @@ command. The variables come in a file because this process may be root, and must
 among them.
 """
 
-# The public `socket` and `signal` modules would double the time that a sandbox takes to start.
-import _signal  # type: ignore[import-not-found]
+from __future__ import annotations
+
+# The public `socket` module would double the time that a sandbox takes to start.
 import _socket
 import os
 import select
 import sys
+import time
 
-_KILLED = 137
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from proctor.sandbox.first_process import (
+        HostFaultError,
+        Step,
+        allow_open_files,
+        check_signals,
+        child_alarm,
+        end_the_rest,
+        exit_code_of,
+        hold_signals,
+        start_command,
+    )
+
+_SET_DUMPABLE = 4
+_PAUSE, _SHORT_PAUSE = 0.05, 0.005
+_NEAR = 256
+"""Processes are counted only when fewer than this many more would reach the limit."""
+
+
+class ProcessWatch:
+    """Looks for the limit on processes where no cgroup keeps it, since RLIMIT_NPROC refuses without leaving a record.
+
+    A job can reach the limit and leave it between two looks. Pids are given out in order, though, so the last count
+    plus the pids given out since is the most that it can have had.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._most, self._last_pid = limit, 1, 1
+        self._possible_until = 0.0
+        self.pause = _SHORT_PAUSE if 0 < limit <= _NEAR else _PAUSE
+
+    def is_at_limit(self) -> bool:
+        if not self._limit:
+            return False
+        with open("/proc/loadavg", "rb") as file:  # noqa: PTH123 (pathlib is slow to import)
+            last_pid = int(file.read().split()[-1])
+        self._most += max(0, last_pid - self._last_pid)
+        self._last_pid = last_pid
+        if self._most >= self._limit:
+            self._possible_until = time.monotonic() + 1
+        if self._most > self._limit - _NEAR:
+            self._most = sum(map(count_threads, filter(str.isdigit, os.listdir("/proc"))))  # noqa: PTH208
+        return self._most >= self._limit
+
+    def may_just_have_been_at_limit(self) -> bool:
+        return self.is_at_limit() or time.monotonic() < self._possible_until
+
+
+def count_threads(pid: str) -> int:
+    try:
+        return max(1, os.stat(f"/proc/{pid}/task").st_nlink - 2)  # noqa: PTH116
+    except OSError:
+        return 0
 
 
 def hand_over_ports(control: _socket.socket, ports: list[int]) -> None:
@@ -31,67 +86,67 @@ def hand_over_ports(control: _socket.socket, ports: list[int]) -> None:
         listener.close()
 
 
-def become_command(user: int, workdir: str, command: list[str], variables_file: int) -> None:
-    try:
-        if user:
+def become(user: int) -> None:
+    if user:
+        with Step("change its user"):
             os.setgroups([])
             os.setresgid(user, user, user)
             os.setresuid(user, user, user)
-        for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these; a shell expects not to
-            _signal.signal(number, _signal.SIG_DFL)
-        os.chdir(workdir)
-        with open(variables_file, "rb") as file:
-            variables = dict(pair.split(b"=", 1) for pair in file.read().split(b"\0"))
-        os.execvpe(command[0], command, variables)
-    except OSError as error:
-        os.write(2, f"cannot start {command[0]}: {error.strerror}\n".encode())
-    finally:
-        os._exit(127)
 
 
-def count_processes() -> int:
-    return sum(name.isdigit() for name in os.listdir("/proc"))  # noqa: PTH208 (pathlib is slow to import)
+def forbid_tracing() -> None:
+    """A command of the same user could otherwise take this process over, and report a fault of the host."""
+    with Step("protect its first process"):
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_SET_DUMPABLE, 0, 0, 0, 0)
 
 
-def attend(command: int, most_processes: int, control: _socket.socket) -> int:
-    """Reaps until the job must end, and returns its status. Not in the signal's handler, since handlers nest."""
-    woken, wake = os.pipe()
-    os.set_blocking(wake, False)
-    _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-    _signal.signal(_signal.SIGCHLD, lambda *_: None)
-    waiting = select.poll()
+def attend(command: int, user: int, watch: ProcessWatch, control: _socket.socket) -> None:
+    """Returns when the control socket closes, which the kernel does if the host dies."""
+    woken, waiting, status = child_alarm(), select.poll(), None
     for handle in (woken, control.fileno()):
         waiting.register(handle, select.POLLIN)
     while True:
-        ended, status = os.waitpid(-1, os.WNOHANG)
-        # A fork bomb can die out between two looks of the host's watchdog. Its dead count until they are reaped.
-        if most_processes and count_processes() + bool(ended) >= most_processes:
-            control.send(b"!")
-            return _KILLED
-        if ended == command:
-            code = os.waitstatus_to_exitcode(status)
-            return code if code >= 0 else 128 - code
-        ready = dict(waiting.poll(0 if ended else None))
-        # The host closes its end to stop the job, and the kernel closes it if the host dies.
+        check_signals()
+        if status is None:
+            # Before reaping: the dead of a fork bomb count until then.
+            is_at_limit = watch.is_at_limit()
+            status = 137 if is_at_limit else exit_code_of(command)
+            if status is not None:
+                is_at_limit = is_at_limit or (status != 0 and watch.may_just_have_been_at_limit())
+                become(user)  # root without capabilities cannot signal another user
+                end_the_rest()
+                check_signals()
+                control.sendall(b"processes\n" * is_at_limit + b"exit %d\n" % status)
+        ready = dict(waiting.poll(1000 * (watch.pause if status is None else _SHORT_PAUSE)))
         if control.fileno() in ready:
-            return _KILLED
+            return
         if woken in ready:
             os.read(woken, 2**16)
 
 
 def main() -> None:
     handle, variables_file, user, most_processes, ports, workdir, *command = sys.argv[1:]
-    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    hold_signals()
+    allow_open_files()
+    os.chmod("/dev/shm", 0o1777)  # noqa: PTH101 (bubblewrap has --perms only from 0.5 on)
     control = _socket.socket(fileno=int(handle))
     os.set_inheritable(int(handle), False)
+    with os.fdopen(int(variables_file), "rb") as file:
+        variables = dict(pair.split(b"=", 1) for pair in file.read().split(b"\0"))
     hand_over_ports(control, [int(port) for port in ports.split(",") if port])
     if not control.recv(1):
         return
-    child = os.fork()
-    if child == 0:
-        become_command(int(user), workdir, command, int(variables_file))
-    os.close(int(variables_file))
-    os._exit(attend(child, int(most_processes), control))
+    try:
+        if not int(user):
+            forbid_tracing()
+        child = start_command([os.fsencode(word) for word in command], variables, workdir, lambda: become(int(user)))
+        attend(child, int(user), ProcessWatch(int(most_processes)), control)
+    except HostFaultError as error:
+        control.sendall(f"fault {error}\n".encode(errors="replace"))
+        control.recv(1)
+    os._exit(0)
 
 
 if __name__ == "__main__":

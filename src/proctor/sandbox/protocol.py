@@ -14,6 +14,11 @@ from proctor.sandbox.pythons import Python
 
 Accept = Callable[[socket.socket], None]
 """Takes over a connection that the job made, without blocking."""
+CpuMeter = Callable[[], float]
+"""Returns the processor time that a job has used so far, with all its threads and children, in seconds."""
+
+WALL_FACTOR = 10
+"""Where a limit counts processor time, the wall clock may run this many times as long."""
 
 
 class Writable(Protocol):
@@ -55,6 +60,12 @@ class Job:
     """For Docker: the user's own, which takes the place of the environments."""
     log_filter: Callable[[BinaryIO], AbstractContextManager[Writable]] = nullcontext
     """Wraps the opened log, and so sees all output before it is stored."""
+    take_cpu_meter: Callable[[CpuMeter], None] | None = None
+    """Is given the job's meter before the command starts."""
+    counts_cpu_time: bool = False
+    """Whether it may go on past its time until it has had that much processor time, within WALL_FACTOR."""
+    may_trap_signals: bool = True
+    """Whether a signal could make it exit with status 0. If not, that status is believed at once."""
 
     def all_variables(self, path: str, agent_environment: str) -> dict[str, str]:
         """Its own, over those that every job has. The arguments say where the sandbox has put things."""
@@ -116,4 +127,8 @@ class Sandbox(Protocol):
     def enforcement(self) -> dict[Limit, Enforcement]: ...
 
     def run(self, job: Job) -> Outcome:
-        """Returns once no process of the job is left. Raises InfrastructureError if the host fails."""
+        """Returns once no process of the job is left. An exit status in the outcome is always the command's own.
+
+        Raises InfrastructureError if the host fails: if the command cannot be started, or the job is ended from
+        outside. If `should_stop` is true by then, the outcome is `stopped` instead.
+        """

@@ -2,30 +2,38 @@
 
 import os
 import selectors
+import signal
 import socket
-import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Protocol
 
+from proctor.base.errors import InfrastructureError
 from proctor.sandbox.gauges import Gauge
 from proctor.sandbox.limits import Limit
-from proctor.sandbox.protocol import Accept, Job, Outcome, Writable
+from proctor.sandbox.protocol import WALL_FACTOR, Accept, Job, Outcome, Writable
 
 _TICK = 0.05
+_ENDED_BY_SIGNAL = [128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)]
+_STOP_PATIENCE = 0.5
+"""A signal that reached the job may reach the harness a moment later."""
 
 
 class Process(Protocol):
-    """A job's first process, as `subprocess.Popen` shows it."""
+    """A job's command, with a process of Proctor's beside it that outlives it and witnesses signals from outside."""
 
-    @property
-    def returncode(self) -> int | None: ...
+    def poll(self) -> int | None:
+        """Returns the command's exit status, if it has one.
 
-    def poll(self) -> int | None: ...
+        Raises InfrastructureError once the host is known to be at fault, even after it has given a status.
+        """
 
-    def wait(self, timeout: float, /) -> object: ...
+    def fileno(self) -> int:
+        """Returns a file that becomes readable when `poll` has news."""
+
+    def cpu_seconds(self) -> float: ...
 
 
 class _Watchdog:
@@ -108,29 +116,32 @@ def supervise(
     Where that only asks the job to end, its output is read on until it `has_ended`.
     """
     started = time.monotonic()
-    deadline = started + job.limits.time
     limit: Limit | None = None
+    exit_code, fault, is_stopped = None, None, False
     with job.log.open("ab") as opened, job.log_filter(opened) as file, selectors.DefaultSelector() as selector:
         log = _Log(output, file, job.limits.log)
         selector.register(output, selectors.EVENT_READ)
+        selector.register(process, selectors.EVENT_READ)
         for listener, accept in listeners.items():
             listener.setblocking(False)
             selector.register(listener, selectors.EVENT_READ, (listener, accept))
         watchdog = _Watchdog(gauges)
         try:
-            while process.poll() is None and not limit and not job.should_stop():
-                for key, _ in selector.select(min(_TICK, deadline - time.monotonic())):
+            while (exit_code := process.poll()) is None and not limit and not job.should_stop():
+                left = started + job.limits.time - time.monotonic()
+                for key, _ in selector.select(left if 0 < left < _TICK else _TICK):
                     if key.data:
                         _accept(*key.data)
-                    elif not log.pump() and log.ended:
+                    elif key.fd == output and not log.pump() and log.ended:
                         selector.unregister(output)
-                        with suppress(subprocess.TimeoutExpired):
-                            process.wait(_TICK)
                 limit = watchdog.reached() or ("log" if log.full else None)
-                if not limit and time.monotonic() >= deadline:
+                if not limit and _is_out_of_time(job, process, time.monotonic() - started):
                     limit = "time"
-            exit_code = process.returncode
             seconds = time.monotonic() - started
+            if exit_code is not None and not limit:
+                is_stopped = _is_stopped_within(_grace(job, exit_code, seconds), job, process, watchdog)
+        except InfrastructureError as error:
+            seconds, fault = time.monotonic() - started, error
         finally:
             end_all()
             watchdog.close()
@@ -139,9 +150,52 @@ def supervise(
                 time.sleep(_TICK / 10)
         while not log.full and log.pump():
             pass
-    if exit_code is not None and not limit:
+    # A limit outranks a fault: at its memory limit, a job can cost the sandbox its first process.
+    if (exit_code is not None or fault) and not limit:
         limit = watchdog.last_reading() or ("log" if log.full else None)
-    return Outcome(seconds, exit_code, limit)
+    if fault and not limit and not _becomes_true(job.should_stop, _STOP_PATIENCE):
+        raise fault
+    return Outcome(seconds, None if fault or is_stopped else exit_code, limit)
+
+
+def _is_out_of_time(job: Job, process: Process, seconds: float) -> bool:
+    if seconds < job.limits.time:
+        return False
+    if job.counts_cpu_time and seconds < WALL_FACTOR * job.limits.time:
+        return process.cpu_seconds() >= job.limits.time
+    return True
+
+
+def _grace(job: Job, exit_code: int, seconds: float) -> float:
+    """Returns how long to wait before believing an exit status.
+
+    A process tree is signalled one process at a time, so the command can end before the witness has its turn.
+    A command that traps the signal can exit with any status. The wait for that is kept small beside the job's time.
+    """
+    if exit_code in _ENDED_BY_SIGNAL:
+        return 2.0
+    if exit_code == 0 and not job.may_trap_signals:
+        return 0.0
+    return min(seconds / 2, 0.25 + seconds / 100, 2.0)
+
+
+def _is_stopped_within(grace: float, job: Job, process: Process, watchdog: _Watchdog) -> bool:
+    """Raises InfrastructureError if the witness gets a signal meanwhile."""
+
+    def is_settled() -> bool:
+        process.poll()
+        return job.should_stop() or watchdog.reached() is not None
+
+    return grace > 0 and _becomes_true(is_settled, grace) and not watchdog.reached()
+
+
+def _becomes_true(condition: Callable[[], bool], patience: float) -> bool:
+    deadline = time.monotonic() + patience
+    while not condition():
+        if (left := deadline - time.monotonic()) <= 0:
+            return False
+        time.sleep(min(left, _TICK / 10))
+    return True
 
 
 def _accept(listener: socket.socket, accept: Accept) -> None:

@@ -2,23 +2,24 @@
 
 import json
 import os
+import queue
 import socket
 import subprocess
 import threading
 import time
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from proctor.base.errors import InfrastructureError
-from proctor.base.text import last_lines
+from proctor.sandbox.advice import ENDED_FROM_OUTSIDE, failed_start, fault
 from proctor.sandbox.docker.engine import LABEL, docker, program
 from proctor.sandbox.docker.tunnel import Tunnel
+from proctor.sandbox.embedding import program_text
 from proctor.sandbox.limits import Limit
 from proctor.sandbox.protocol import Accept
 
-_HERE = Path(__file__).parent
-_INIT = (_HERE / "tunnel.py").read_text() + (_HERE / "init.py").read_text().partition("import annotations")[2]
+_INIT = program_text("first_process.py", "counters.py", "docker/tunnel.py", "docker/init.py")
 _START_TIMEOUT, _END_TIMEOUT = 180, 10
 
 
@@ -29,10 +30,13 @@ class Container:
         self.name, self._ports, self._born = f"proctor-{os.urandom(8).hex()}", ports, time.time()
         self.limit: Limit | None = None
         self.nameless_bytes = 0
-        self.returncode: int | None = None
+        self._exit_code: int | None = None
+        self._fault: str | None = None
+        self._cpu_seconds, self._cpu_replies = 0.0, queue.SimpleQueue[None]()
         self._is_up, self._is_over = threading.Event(), threading.Event()
-        self._order: bytes | None = None
+        self._unsent = deque[bytes]()
         self._ending_since: float | None = None
+        self._lock = threading.Lock()
         own = ["--rm", "--interactive", "--log-driver=none", "--sig-proxy=false", "--no-healthcheck", "--init=false"]
         own += [f"--name={self.name}", f"--label={LABEL}", f"--entrypoint={python}"]
         self._client = subprocess.Popen(
@@ -46,6 +50,7 @@ class Container:
         self.output = self._client.stderr.fileno()
         os.set_blocking(self.output, False)
         self._woken, self._waker = os.pipe()
+        self._news, self._teller = os.pipe()
         self._relay = threading.Thread(target=self._keep_relaying, daemon=True)
         self._relay.start()
 
@@ -56,27 +61,40 @@ class Container:
             if self._is_over.is_set() or time.monotonic() > deadline:
                 with suppress(subprocess.TimeoutExpired):
                     self._client.wait(2)
-                said = last_lines(self._unread_output())
-                raise InfrastructureError(f"The container did not start. Run `proctor doctor`. Docker said:\n{said}")
+                raise failed_start(self._unread_output())
         self._unread_output()  # Docker's own warnings
-        self._order = json.dumps(order).encode()
-        os.write(self._waker, b"!")
+        self._send(json.dumps(order).encode())
 
     def poll(self) -> int | None:
-        """The command's exit status. Raises InfrastructureError if the container went without one."""
-        if self._is_over.is_set() and self.returncode is None:
-            if not self._ran_out_of_memory():
-                raise InfrastructureError("The container was ended from outside, or Docker failed. Check Docker.")
-            self.limit, self.returncode = "memory", 137
-        return self.returncode
+        if self._is_over.is_set() and self._exit_code is None and not self._fault and self._ran_out_of_memory():
+            self.limit = "memory"
+        if self._fault or self._is_over.is_set():
+            raise fault(self._fault or f"{ENDED_FROM_OUTSIDE}, or Docker failed or was restarted")
+        return self._exit_code
 
-    def wait(self, timeout: float) -> object:
-        return self._is_over.wait(timeout)
+    def fileno(self) -> int:
+        return self._news
+
+    def cpu_seconds(self) -> float:
+        """Asks the first process, and gives its last answer if the command has ended."""
+        self._send(b"")
+        while self._exit_code is None and not self._fault and not self._is_over.is_set():
+            with suppress(queue.Empty):
+                self._cpu_replies.get(timeout=0.05)
+                break
+        return self._cpu_seconds
+
+    def _send(self, note: bytes) -> None:
+        with self._lock:  # the meter may be read from another thread, even after the end
+            if self._ending_since is None:
+                self._unsent.append(note)
+                os.write(self._waker, b"!")
 
     def end(self) -> None:
-        if self._ending_since is None:
-            self._ending_since = time.monotonic()
-            os.write(self._waker, b"!")
+        with self._lock:
+            if self._ending_since is None:
+                self._ending_since = time.monotonic()
+                os.write(self._waker, b"!")
 
     def has_ended(self) -> bool:
         """Whether it has been removed. Its output must be read meanwhile."""
@@ -98,8 +116,8 @@ class Container:
         for pipe in (self._client.stdout, self._client.stderr):
             assert pipe
             pipe.close()
-        os.close(self._woken)
-        os.close(self._waker)
+        for handle in (self._woken, self._waker, self._news, self._teller):
+            os.close(handle)
 
     def _keep_relaying(self) -> None:
         assert self._client.stdin
@@ -110,11 +128,11 @@ class Container:
                 while self._ending_since is None:
                     if tunnel.step(60, [self._woken]):
                         os.read(self._woken, 1)
-                    if order := self._order:
-                        self._order = None
-                        tunnel.note(order)
+                    while self._unsent:
+                        tunnel.note(self._unsent.popleft())
         finally:
             self._is_over.set()
+            os.write(self._teller, b"!")
             tunnel.close()
             self._client.stdin.close()
             while os.read(self._client.stdout.fileno(), 2**16):  # or the client could not exit
@@ -125,9 +143,16 @@ class Container:
         self._is_up.set()
         if facts.get("limit") in ("memory", "processes"):
             self.limit = self.limit or facts["limit"]
-        self.nameless_bytes = max(0, int(facts.get("nameless", 0)))
-        if "exit_code" in facts:
-            self.returncode = int(facts["exit_code"])
+        if "nameless" in facts:
+            self.nameless_bytes = max(0, int(facts["nameless"]))
+        if "cpu" in facts:
+            self._cpu_seconds = float(facts["cpu"])
+            self._cpu_replies.put(None)
+        if "fault" in facts:
+            self._fault = str(facts["fault"])[:1000]
+        elif "exit_code" in facts and self._exit_code is None:
+            self._exit_code = int(facts["exit_code"])
+            os.write(self._teller, b"!")
 
     def _connect(self, port: int) -> socket.socket:
         accept = self._ports[port]

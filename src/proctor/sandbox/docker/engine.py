@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from proctor.base.errors import InfrastructureError, ProctorError
 from proctor.base.text import last_lines
@@ -28,6 +29,8 @@ class Engine:
     is_rootless: bool
     is_native: bool
     """Whether containers share this machine's kernel."""
+    is_snap: bool = False
+    is_podman: bool = False
 
 
 def docker(*arguments: str | Path, text: str = "", timeout: float | None = None) -> subprocess.CompletedProcess[str]:
@@ -50,6 +53,8 @@ def program() -> str:
 def engine() -> Engine:
     done = docker("info", "--format", "{{json .}}", timeout=60)
     facts = json.loads(done.stdout) if done.stdout.startswith("{") else {}
+    if "host" in facts:
+        return _podman(facts)
     if not facts.get("ServerVersion"):
         said = "\n".join([*(facts.get("ServerErrors") or []), done.stderr])
         cure = "Join the group docker, and log in again" if "permission denied" in said else "Start Docker"
@@ -67,4 +72,26 @@ def engine() -> Engine:
         pins_cores=facts["CPUSet"],
         is_rootless=any("rootless" in option for option in facts.get("SecurityOptions") or []),
         is_native=sys.platform == "linux" and "Docker Desktop" not in facts["OperatingSystem"],
+        is_snap=facts.get("DockerRootDir", "").startswith("/var/snap/"),
+    )
+
+
+def _podman(facts: dict[str, Any]) -> Engine:
+    """Podman's `docker` command describes the machine in a form of its own."""
+    host = facts["host"]
+    is_rootless = host["security"]["rootless"]
+    # With version 1 it lists the machine's controllers, though only root can use them.
+    controllers = [] if is_rootless and host["cgroupVersion"] == "v1" else host.get("cgroupControllers") or []
+    return Engine(
+        version=facts["version"]["Version"],
+        machine={"amd64": "x86_64", "arm64": "aarch64"}.get(host["arch"], host["arch"]),
+        cores=host["cpus"],
+        memory=host["memTotal"],
+        limits_memory="memory" in controllers,
+        limits_processes="pids" in controllers,
+        limits_cores="cpu" in controllers,
+        pins_cores="cpuset" in controllers,
+        is_rootless=is_rootless,
+        is_native=sys.platform == "linux",
+        is_podman=True,
     )

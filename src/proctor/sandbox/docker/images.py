@@ -5,6 +5,7 @@ import threading
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -50,13 +51,18 @@ COPY . {place}
 RUN ["{python}", "-I", "-c", "import compileall; compileall.compile_dir('{place}/lib', quiet=2, workers=0)"]
 """
 _MANYLINUX = (17, 28, *range(31, 41))
+_CONTENT = "content:"
+_SETTINGS = ("Env", "Entrypoint", "Cmd", "WorkingDir", "User", "Volumes")
 _building = threading.RLock()
 
 
 @dataclass(frozen=True)
 class Image:
     name: str
+    id: str
+    """This engine's own. Saving and loading can change it, since Docker's two image stores hash different things."""
     digest: str
+    """Of its layers and settings, so it is the same on every engine. Plans record this."""
     variables: dict[str, str]
     python: Python | None
     lacks: list[str]
@@ -66,11 +72,20 @@ class Image:
 
 
 def is_here(name: str) -> bool:
+    """Here and below, an image can be given by its name, its id or its digest."""
     return _facts(name) is not None
 
 
+def is_same_image(digest: str | None, recorded: str | None) -> bool:
+    """Whether a plan's record names the image with this digest. Older plans hold the engine's id."""
+    if digest == recorded or not digest or not recorded:
+        return digest == recorded
+    facts = _facts(recorded)
+    return facts is not None and _digest(facts) == digest
+
+
 def save(digest: str, file: Path) -> None:
-    if (done := docker("save", "--output", file, "--", digest)).returncode:
+    if (done := docker("save", "--output", file, "--", inspect(digest).id)).returncode:
         raise InfrastructureError(f"The image {digest} could not be saved. Docker said:\n{last_lines(done.stderr, 2)}")
 
 
@@ -83,6 +98,8 @@ def load(file: Path) -> None:
 def inspect(name: str) -> Image:
     """Pulls it if it is not here."""
     if (found := _facts(name)) is None:
+        if name.startswith(_CONTENT):
+            raise ProctorError(f"The image {name} is not on this machine. Bring it back with `docker load`.")
         with activity(f"Pulling the image {name}"):
             pulled = docker("pull", "--quiet", "--", name)
         if (found := _facts(name)) is None:
@@ -90,9 +107,9 @@ def inspect(name: str) -> Image:
                 f"The image '{name}' is not on this machine, and could not be pulled. Check its name and the "
                 f"network, or name a local one with --base-image. Docker said:\n{last_lines(pulled.stderr, 2)}"
             )
-    digest, settings = found
+    digest, settings = _digest(found), (found.get("Config") or {}).get("Env") or []
     folder = proctor_home() / "environments" / f"image-{hash_value([digest, _PROBE])[:12]}"
-    lines = (cached(folder, lambda partial: _probe(name, digest, partial)) / "probe").read_text().splitlines()
+    lines = (cached(folder, lambda partial: _probe(name, found["Id"], partial)) / "probe").read_text().splitlines()
     said = [line.partition(" ")[::2] for line in lines]
     facts, python = dict(said), None
     if "python" in facts:
@@ -107,7 +124,7 @@ def inspect(name: str) -> Image:
     lacks, secrets = (
         [word for key, rest in said if key == kind for word in rest.split()] for kind in ("lacks", "secret")
     )
-    return Image(name, digest, variables, python, lacks, secrets)
+    return Image(name, found["Id"], digest, variables, python, lacks, secrets)
 
 
 def with_tools(base: Image) -> Image:
@@ -120,39 +137,56 @@ def with_environment(base: Image, environment: Environment, place: str) -> Image
     return _built(environment.name, base, steps, environment.folder)
 
 
-def _facts(name: str) -> tuple[str, list[str]] | None:
-    done = docker("image", "inspect", "--", name, timeout=60)
-    if done.returncode:
-        return None
-    (image,) = json.loads(done.stdout)
-    return image["Id"], (image.get("Config") or {}).get("Env") or []
+def _facts(name: str) -> dict[str, Any] | None:
+    """Returns what Docker says of an image, if it is here."""
+    if not name.startswith(_CONTENT):
+        return next(iter(_inspected([name])), None)
+    ids = set(docker("images", "--all", "--quiet", "--no-trunc", timeout=60).stdout.split())
+    return next((facts for facts in _inspected(sorted(ids)) if _digest(facts) == name), None)
 
 
-def _probe(name: str, digest: str, folder: Path) -> None:
+def _inspected(names: list[str]) -> list[dict[str, Any]]:
+    """Leaves out those that are not here."""
+    return list(json.loads(docker("image", "inspect", "--", *names, timeout=60).stdout.strip() or "[]"))
+
+
+def _digest(facts: dict[str, Any]) -> str:
+    # Engines differ in whether they leave out an empty setting.
+    settings = [(facts.get("Config") or {}).get(name) or None for name in _SETTINGS]
+    return _CONTENT + hash_value([facts["Architecture"], (facts.get("RootFS") or {}).get("Layers"), settings])
+
+
+def _probe(name: str, image_id: str, folder: Path) -> None:
     options = ["--rm", "--network=none", "--cap-drop=ALL", "--user=65534", f"--label={LABEL}", "--entrypoint=sh"]
-    done = docker("run", *options, digest, "-c", _PROBE, timeout=300)
+    done = docker("run", *options, image_id, "-c", _PROBE, timeout=300)
     if done.returncode:
         raise ProctorError(f"The image '{name}' cannot run `sh`. Name another. Docker said:\n{last_lines(done.stderr)}")
     (folder / "probe").write_text(done.stdout)
 
 
 def _built(what: str, base: Image, steps: str, context: Path | None) -> Image:
-    key = hash_value([base.digest, steps, context and context.name])[:12]
+    name, older_name = (
+        f"proctor-{what.lower().strip('._-')}:{hash_value([key, steps, context and context.name])[:12]}"
+        for key in (base.digest, base.id)
+    )
     with _building:
-        return _build_once(f"proctor-{what.lower().strip('._-')}:{key}", f"FROM {base.name}\n{steps}", context)
+        return _build_once(name, older_name, f"FROM {base.name}\n{steps}", context)
 
 
 @cache
-def _build_once(name: str, recipe: str, context: Path | None) -> Image:
+def _build_once(name: str, older_name: str, recipe: str, context: Path | None) -> Image:
+    """An image that is named by its base's id is taken over, since a stored run resumes in no other."""
     locks = proctor_home() / "environments"
     locks.mkdir(parents=True, exist_ok=True)
     with FileLock(locks / f"{name.replace(':', '-')}.building"):
-        if _facts(name) is None:
+        if _facts(name) is None and docker("tag", older_name, name, timeout=60).returncode:
             where: list[str | Path] = ["--network=none", "--file=-", context] if context else ["-"]
             with activity(f"Building the image {name}"):
                 done = docker("build", "--force-rm", f"--label={LABEL}", f"--tag={name}", *where, text=recipe)
             if done.returncode:
                 cure = "" if context else " Check the network, or name a base with Python, git, curl and libgomp."
+                if context and engine().is_snap:
+                    cure = " Snap's Docker reads only your home, and no hidden folder: set PROCTOR_HOME to ~/proctor."
                 raise ProctorError(
                     f"Could not build {name}.{cure} Docker said:\n{last_lines(done.stdout + done.stderr)}"
                 )

@@ -1,13 +1,12 @@
-"""The first process in a container. It is passed as text, after the tunnel's, and is never imported.
+"""The first process in a container. It is passed as text, after the modules that it uses, and is never imported.
 
 It has the job's own user, yet is out of its reach: the kernel keeps signals from a first process, and it makes
-itself one that cannot be traced. It relays the harness's ports, reports what only it can see, and ends when the
-command does or its standard input closes, which takes every other process and the container with it.
+itself one that cannot be traced. It relays the harness's ports, reports what only it can see, and ends when its
+standard input closes, which takes every other process and the container with it.
 """
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]
 import _socket
 import ctypes
 import json
@@ -20,37 +19,55 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from proctor.sandbox.counters import (
+        KILLED_BY_HOST,
+        CpuTally,
+        cgroup_cpu_seconds,
+        counter,
+        entries,
+        memory_kills,
+        process_times,
+        reached_own_memory_limit,
+    )
     from proctor.sandbox.docker.tunnel import MOST_CONNECTIONS, Tunnel
+    from proctor.sandbox.first_process import (
+        HostFaultError,
+        Step,
+        allow_open_files,
+        check_signals,
+        child_alarm,
+        end_the_rest,
+        exit_code_of,
+        hold_signals,
+        start_command,
+    )
 
-_SET_DUMPABLE, _SET_SECCOMP, _FILTER = 4, 22, 2
-_COUNTERS = {
-    "memory": (b"oom_kill ", "/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"),
-    "processes": (b"max ", "/sys/fs/cgroup/pids.events", "/sys/fs/cgroup/pids/pids.events"),
-}
-_PAUSE = 0.1
-
-
-def contents(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:  # noqa: PTH123
-            return file.read()
-    except OSError:
-        return b""
-
-
-def entries(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)  # noqa: PTH208
-    except OSError:
-        return []
+_SET_DUMPABLE, _SET_SECCOMP, _FILTER, _SET_NO_NEW_PRIVILEGES = 4, 22, 2, 38
+_CGROUPS = "/sys/fs/cgroup"
+_PAUSE, _SHORT_PAUSE = 0.1, 0.005
 
 
-def limit_reached() -> str | None:
-    for limit, (key, *files) in _COUNTERS.items():
-        for line in b"".join(map(contents, files)).splitlines():
-            if line.startswith(key) and int(line[len(key) :]):
-                return limit
+def cgroup_of(controller: str) -> str:
+    """Version 1 has a folder for each controller."""
+    return f"{_CGROUPS}/{controller}" if os.path.isdir(f"{_CGROUPS}/{controller}") else _CGROUPS
+
+
+def limit_reached(has_cgroups: bool) -> str | None:
+    if not has_cgroups:  # what it sees is then the host's
+        return None
+    if counter(f"{cgroup_of('pids')}/pids.events", "max"):
+        return "processes"
+    if memory_kills(cgroup_of("memory")):
+        if not reached_own_memory_limit(cgroup_of("memory")):
+            raise HostFaultError(KILLED_BY_HOST)
+        return "memory"
     return None
+
+
+def cpu_seconds(has_cgroups: bool, tally: CpuTally) -> float:
+    """Leaves out this process's own time, much of which goes to relaying."""
+    total = cgroup_cpu_seconds(cgroup_of("cpuacct")) if has_cgroups else None
+    return total - time.process_time() if total else tally.add(process_times("/proc"))
 
 
 def nameless_bytes() -> int:
@@ -67,40 +84,30 @@ def nameless_bytes() -> int:
     return sum(found.values())
 
 
-def become_command(order: dict[str, Any], libc: ctypes.CDLL) -> None:
-    try:
-        os.dup2(os.open("/dev/null", os.O_RDONLY), 0)
-        os.dup2(2, 1)
-        libc.prctl(_SET_DUMPABLE, 1, 0, 0, 0)
-        # At the memory limit the kernel should pick the job's processes, and leave the first to report it.
-        os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
-        resource.setrlimit(resource.RLIMIT_FSIZE, (order["disk"], order["disk"]))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        if steps := bytes.fromhex(order["filter"]):
-            buffer = ctypes.create_string_buffer(steps, len(steps))
-            program = (ctypes.c_ulong * 2)(len(steps) // 8, ctypes.addressof(buffer))
-            if libc.prctl(_SET_SECCOMP, _FILTER, program, 0, 0):
-                raise OSError(0, "the system call filter was refused")
-        for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these; a shell expects not to
-            _signal.signal(number, _signal.SIG_DFL)
-        os.umask(0o022)
-        os.chdir(order["workdir"])
-        variables = {name.encode(): value.encode() for name, value in order["variables"].items()}
-        os.execvpe(order["command"][0], [word.encode() for word in order["command"]], variables)
-    except OSError as error:
-        os.write(2, f"cannot start {order['command'][0]}: {error.strerror}\n".encode())
-    finally:
-        os._exit(127)
+def confine(order: dict[str, Any], libc: ctypes.CDLL) -> None:
+    os.dup2(os.open("/dev/null", os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    libc.prctl(_SET_DUMPABLE, 1, 0, 0, 0)
+    # At the memory limit the kernel should pick the job's processes, and leave the first to report it.
+    os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (order["disk"], order["disk"]))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.umask(0o022)
+    with Step("forbid new privileges"):  # Snap's Docker cannot be asked to
+        prctl(libc, _SET_NO_NEW_PRIVILEGES, 1, 0)
+    if steps := bytes.fromhex(order["filter"]):
+        buffer = ctypes.create_string_buffer(steps, len(steps))
+        with Step("filter system calls"):
+            prctl(libc, _SET_SECCOMP, _FILTER, (ctypes.c_ulong * 2)(len(steps) // 8, ctypes.addressof(buffer)))
 
 
-def exit_code_of(command: int) -> int | None:
-    """Reaps orphans on the way."""
-    while True:
-        process, status = os.waitpid(-1, os.WNOHANG)
-        if process == command:
-            return os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
-        if not process:
-            return None
+def prctl(libc: ctypes.CDLL, option: int, first: int, second: object) -> None:
+    if libc.prctl(option, first, second, 0, 0):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def listen(port: int) -> _socket.socket:
@@ -120,46 +127,61 @@ def take_connection(tunnel: Tunnel, listener: _socket.socket) -> None:
     tunnel.open(connection, listener.getsockname()[1])
 
 
-def serve(libc: ctypes.CDLL) -> None:
-    notes: list[bytes] = []
-    tunnel = Tunnel(0, 1, notes.append)
+def serve(tunnel: Tunnel, notes: list[bytes], libc: ctypes.CDLL) -> None:
+    """The host's first note is the order. Each later one asks for the processor time."""
     tunnel.note(b"{}")
     while not notes:
         tunnel.step(1, [])
-    order = json.loads(notes[0])
-    listeners = {listener.fileno(): listener for listener in map(listen, order["ports"])}
-    if not (command := os.fork()):
-        become_command(order, libc)
-    woken, waker = os.pipe2(os.O_NONBLOCK)
-    _signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
-    _signal.signal(_signal.SIGCHLD, lambda *_: None)
+    order = json.loads(notes.pop(0))
+    with Step("open its ports"):
+        listeners = {listener.fileno(): listener for listener in map(listen, order["ports"])}
+    variables = {encoded(name): encoded(value) for name, value in order["variables"].items()}
+    woken, tally, has_cgroups = child_alarm(), CpuTally(), order["has_cgroups"]
+    command = start_command(
+        list(map(encoded, order["command"])), variables, order["workdir"], lambda: confine(order, libc)
+    )
     told, due = {"limit": None, "nameless": 0}, 0.0
     while (code := exit_code_of(command)) is None:
+        check_signals()
         for file in tunnel.step(_PAUSE, [woken, *(listeners if len(tunnel.channels) < MOST_CONNECTIONS else ())]):
             if file == woken:
                 os.read(woken, 4096)
             else:
                 take_connection(tunnel, listeners[file])
+        if notes:
+            notes.clear()
+            tunnel.note(json.dumps({"cpu": cpu_seconds(has_cgroups, tally)}).encode())
         if (started := time.monotonic()) >= due:
-            state: dict[str, Any] = {"limit": limit_reached(), "nameless": nameless_bytes()}
+            state: dict[str, Any] = {"limit": limit_reached(has_cgroups), "nameless": nameless_bytes()}
             if state != told:
                 tunnel.note(json.dumps(told := state).encode())
             due = started + max(_PAUSE, 20 * (time.monotonic() - started))
+    end_the_rest()
+    check_signals()
     tunnel.step(0, [])  # the command's last words
-    tunnel.note(json.dumps({"limit": limit_reached(), "exit_code": code}).encode())
-    while not tunnel.is_flushed:
-        tunnel.step(1, [])
+    tunnel.note(json.dumps({"limit": limit_reached(has_cgroups), "exit_code": code}).encode())
+    while True:
+        tunnel.step(_SHORT_PAUSE, [])
+        check_signals()
 
 
 def main() -> None:
-    libc = ctypes.CDLL(None)
+    libc = ctypes.CDLL(None, use_errno=True)
     libc.prctl(_SET_DUMPABLE, 0, 0, 0, 0)
-    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    hold_signals()
+    allow_open_files()
+    notes: list[bytes] = []
+    tunnel = Tunnel(0, 1, notes.append)
     try:
-        serve(libc)
-    except EOFError:  # the host has stopped the job, or has died
-        os._exit(137)
-    os._exit(0)
+        try:
+            serve(tunnel, notes, libc)
+        except HostFaultError as error:
+            end_the_rest()
+            tunnel.note(json.dumps({"fault": str(error)}).encode())
+        while True:
+            tunnel.step(1, [])
+    except EOFError:  # the host has ended the job, or has died
+        os._exit(0)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,14 @@ from proctor.sandbox.docker.container import Container
 from proctor.sandbox.docker.engine import engine
 from proctor.sandbox.docker.images import DEFAULT_BASE, Image, inspect, with_environment, with_tools
 from proctor.sandbox.environments import Environment
-from proctor.sandbox.filesystem import AGENT_ENVIRONMENT, ENVIRONMENT, clear_way_to_mounts, etc_files
+from proctor.sandbox.filesystem import (
+    AGENT_ENVIRONMENT,
+    ENVIRONMENT,
+    clear_way_to_mounts,
+    etc_files,
+    restore_workdir,
+    text_files,
+)
 from proctor.sandbox.gauges import Gauge, disk_gauge
 from proctor.sandbox.limits import Enforcement, Limit
 from proctor.sandbox.protocol import Job, Outcome
@@ -72,19 +79,25 @@ class Docker:
             raise ProctorError(f"The image '{image.name}' has no Python from 3.8 on, which a sandbox needs. Add one.")
         # A rootless engine's root is the user, and no other of its users could write to the job's folders.
         user = 0 if engine().is_rootless else os.geteuid() or spare_user()
-        options = [*confinement(job, user), *_mounts(job, user), *(f"--tmpfs={each}:ro" for each in image.secrets)]
+        empty = "ro,notmpcopyup" if engine().is_podman else "ro"  # Podman would fill it with what it covers
+        options = [*confinement(job, user), *_mounts(job, user), *(f"--tmpfs={each}:{empty}" for each in image.secrets)]
         if os.geteuid() == 0:
             hand_over(job.scratch, user)
         path = image.variables["PATH"] if job.image else f"{ENVIRONMENT}/bin:{image.variables['PATH']}"
+        # Claude Code will not run unattended as root, unless it is told that it is in a sandbox.
+        as_root = {} if user else {"IS_SANDBOX": "1"}
         order = {
             "command": list(job.command),
-            "variables": image.variables | job.all_variables(path, AGENT_ENVIRONMENT),
+            "variables": image.variables | as_root | job.all_variables(path, AGENT_ENVIRONMENT),
             "workdir": job.workdir,
             "ports": list(job.ports),
             "disk": job.limits.disk,
+            "has_cgroups": engine().limits_memory,
             "filter": (system_call_filter(engine().machine) or b"").hex(),
         }
-        with closing(Container(options, image.digest, image.python.path, job.ports)) as container:
+        with closing(Container(options, image.id, image.python.path, job.ports)) as container:
+            if job.take_cpu_meter:
+                job.take_cpu_meter(container.cpu_seconds)
             container.start(order)
             return supervise(
                 job,
@@ -107,7 +120,11 @@ class Docker:
 
 def confinement(job: Job, user: int) -> list[str]:
     memory = max(job.limits.memory, _LEAST_MEMORY)
-    options = [f"--user={user}:{user}", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only"]
+    options = [f"--user={user}:{user}", "--cap-drop=ALL", "--read-only"]
+    if not engine().is_snap:  # AppArmor would start no program; the first process sets it for the command in any case
+        options.append("--security-opt=no-new-privileges")
+    if engine().is_podman:  # it would add folders that no gauge sees, and the host's proxy settings
+        options += ["--read-only-tmpfs=false", "--http-proxy=false", "--image-volume=ignore"]
     options += ["--network=host"] if job.host_network else ["--network=none", "--hostname=sandbox"]
     # Shared memory counts toward the limit on memory, and needs none of its own.
     options += ["--workdir=/", "--ipc=private", f"--shm-size={2 * memory}"]
@@ -119,7 +136,9 @@ def confinement(job: Job, user: int) -> list[str]:
         options.append(f"--cpuset-cpus={','.join(map(str, job.cores))}")
     elif job.cores and engine().limits_cores:  # as much time as they have, on whichever cores
         options.append(f"--cpus={min(len(job.cores), engine().cores)}")
-    if job.gpus:
+    if job.gpus and engine().is_podman:
+        options += [f"--device=nvidia.com/gpu={gpu.uuid}" for gpu in job.gpus]
+    elif job.gpus:
         options.append(f"--gpus={_fields('device=' + ','.join(gpu.uuid for gpu in job.gpus))}")
     else:  # an image may ask for them all, and NVIDIA's runtime be the default
         options.append("--env=NVIDIA_VISIBLE_DEVICES=void")
@@ -129,14 +148,9 @@ def confinement(job: Job, user: int) -> list[str]:
 def _mounts(job: Job, user: int) -> list[str]:
     texts = {name: text for name, text in etc_files(user).items() if name != "/etc/hosts" or not job.host_network}
     own = {"/home": job.home, "/tmp": job.scratch / "tmp"}
-    for folder in (*own.values(), job.scratch / "texts"):
-        folder.mkdir(exist_ok=True)
-    mounts = dict(job.mounts)
-    for number, (target, text) in enumerate((texts | dict(job.texts)).items()):
-        mounts[target] = file = job.scratch / "texts" / str(number)
-        file.unlink(missing_ok=True)
-        file.write_text(text, encoding="utf-8")
-        file.chmod(0o555 if text.startswith("#!") else 0o444)
+    own["/tmp"].mkdir(exist_ok=True)
+    restore_workdir(job.scratch, job.workdir)
+    mounts = {**job.mounts, **text_files(job.scratch, {**texts, **job.texts})}
     clear_way_to_mounts(job.scratch, mounts, ())
     # Docker would make each mount point as root, and the user could then not remove it.
     for target, source in mounts.items():

@@ -54,10 +54,6 @@ class Tunnel:
         self.channels[self._count] = _Channel(connection)
         self._send(_OPEN, self._count, b"%d" % port)
 
-    @property
-    def is_flushed(self) -> bool:
-        return not self._unsent
-
     def step(self, timeout: float, others: list[int]) -> list[int]:
         """Waits for something to do, and does it. Gives those of `others` that can be read."""
         poll = select.poll()
