@@ -12,6 +12,12 @@ from support import commands
 from support.programs import EXACT, write_program, write_program_task
 
 SERVER = "next(each for each in __import__('gc').get_objects() if type(each).__name__ == 'Pipe')"
+BURN = """import time
+def burn(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
+"""
 
 
 def on_triple(statement):
@@ -26,8 +32,8 @@ def on_triple(statement):
         ("1 / 0", "", "raised ZeroDivisionError during predict() (method.py, line 4). division by zero"),
         ("sys.exit(0)", "", "exited with status 0 during predict()"),
         ("__import__('ctypes').string_at(0)", "", "exited with status 139"),
-        ("time.sleep(600)", 'call_time = "3s"', "took over 3 s for one call, predict()"),
-        ("os.closerange(3, 99); time.sleep(600)", 'time = "3s"', "3 s in all ran out during predict()"),
+        ("while True: pass", 'call_time = "1s"', "took over 1 s for one call, predict()"),
+        ("os.closerange(3, 99); time.sleep(600)", 'time = "0.5s"', "0.5 s in all ran out during predict()"),
         ("while True: print('x' * 9999)", 'log = "1MB"', "reached the log limit of 1 MB"),
         ("hoard = bytearray(b'x') * 2**30; time.sleep(60)", 'memory = "256MB"', "memory limit of 256 MB"),
         ("return x[:1]", "", "to have shape (2,), but it has shape (1,)"),
@@ -55,9 +61,9 @@ def test_a_failed_primary_subtask_leaves_the_task_invalid_and_the_others_scored(
 
 
 def test_the_time_of_all_calls_and_seeds_adds_up(grade):
-    slow = "import time\ndef predict(name, x):\n    time.sleep(1)\n    return x"
-    (double,) = grade(slow, program='seeds = 5\ntime = "2.5s"', only=["double"]).subtasks
-    assert "2.5 s in all ran out" in double.problem
+    slow = f"{BURN}def predict(name, x):\n    burn(0.4)\n    return x"
+    (double,) = grade(slow, program='seeds = 5\ntime = "1s"', only=["double"]).subtasks
+    assert "1 s in all ran out" in double.problem
 
 
 def test_a_program_that_stops_reading_cannot_hang_the_grader(grade):
@@ -68,9 +74,8 @@ def test_a_program_that_stops_reading_cannot_hang_the_grader(grade):
                 program.call("len", bytes(2**24))
     """
     method = f"import time\ndef stall():\n    {SERVER}.receive = lambda: time.sleep(600)"
-    assert (
-        "took over 2 s" in grade(method, program='call_time = "2s"', files={"grade.py": grader}, extra="").problems[0]
-    )
+    verdict = grade(method, program='call_time = "0.5s"', files={"grade.py": grader}, extra="")
+    assert "took over 0.5 s" in verdict.problems[0]
 
 
 @pytest.mark.parametrize(

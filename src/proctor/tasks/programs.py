@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 from proctor.base.records import Bytes, Model, Seconds, Settings
 from proctor.metrics.registry import Direction
 from proctor.sandbox.limits import Limits
+from proctor.sandbox.protocol import WALL_FACTOR
 from proctor.tasks.names import MemberName, ModuleName, Name
 
 
@@ -17,7 +18,7 @@ class ProgramConfig(Settings):
     seeds: int = Field(default=1, ge=1, le=100)
     call_time: Seconds = 60.0
     time: Seconds = 300.0
-    """All that the grader waits for the program in one sub-task, over all seeds."""
+    """Both count processor time: of one call, and of one sub-task over all its seeds."""
     memory: Bytes = Field(default=4 * 2**30, ge=2**27)
     log: Bytes = Field(default=8 * 2**20, ge=2**10)
     reply_size: Bytes = Field(default=256 * 2**20, ge=2**10)
@@ -27,7 +28,7 @@ class ProgramConfig(Settings):
     @property
     def grader_limits(self) -> Limits:
         """Far past the program's own, so that a slow program is never taken for a broken grader."""
-        return Limits(time=self.time + 1800, memory=8 * 2**30 + 2 * self.reply_size)
+        return Limits(time=WALL_FACTOR * self.time + 1800, memory=8 * 2**30 + 2 * self.reply_size)
 
     @property
     def limits(self) -> Limits:

@@ -4,6 +4,7 @@ import json
 import shutil
 import stat
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ def run_script(
     variables: Mapping[str, str] | None = None,
     ports: Mapping[int, Accept] | None = None,
     host_network: bool = False,
+    counts_cpu_time: bool = False,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> None:
     """Has the kit's `caller`, or `call_<script>`, call the task's script. What it wrote stays in `scratch/home`."""
@@ -65,6 +67,7 @@ def run_script(
         ports=ports or {},
         hidden=task.secret_paths,
         host_network=host_network,
+        counts_cpu_time=counts_cpu_time,
         should_stop=should_stop,
     )
     run_to_success(sandbox, job, str(task.part(script)), " Mend it and try again.")
@@ -72,7 +75,7 @@ def run_script(
 
 def run_to_success(sandbox: Sandbox, job: Job, what: str, advice: str = "") -> None:
     """Raises ScriptError, which names `what` and quotes its output, unless the job ends well."""
-    outcome = sandbox.run(job)
+    outcome = sandbox.run(replace(job, may_trap_signals=False))
     if outcome.stopped:
         raise InterruptedError
     if outcome.exit_code != 0 or outcome.limit:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from proctor.base.decoding import decode
+
 _MAX_SIZE = 2**20
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?(\s*%)?", re.IGNORECASE)
 
@@ -15,7 +17,7 @@ def read_claims(file: Path, subtasks: Sequence[str], baselines: Collection[str])
         return {}
     with file.open("rb") as opened:
         data = opened.read(_MAX_SIZE)
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    text = decode(data).text
     names = {name.lower(): name for name in subtasks}
     given = {name.lower() for name in baselines}
     columns: list[str | None] = []

@@ -8,12 +8,11 @@ Where sandboxes cannot share a FIFO, both connect to a second port, and the host
 import itertools
 import json
 import os
-import select
 import shutil
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -23,6 +22,7 @@ from proctor.base.files import is_by_product, open_to_others, read_tail, remove_
 from proctor.base.scratch import scratch
 from proctor.base.text import printable
 from proctor.base.untrusted import copy_plain_files
+from proctor.grading.programs.control import Control
 from proctor.grading.programs.relay import Relay
 from proctor.grading.verdicts import GraderError
 from proctor.sandbox.environments import ensure_environment
@@ -112,25 +112,22 @@ class _Launcher:
         if self._faults:
             raise self._faults[0]
 
-    def _serve(self, control: socket.socket, number: str) -> None:
+    def _serve(self, connection: socket.socket, number: str) -> None:
         folder = self.work / "programs" / number
         try:
-            with control, suppress(ConnectionError):
-                with suppress(OSError):  # not every sandbox hands over TCP
-                    control.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with closing(Control(connection)) as control:
                 pipes = _make_pipes(self.work / "pipes" / number)
-                control.sendall(json.dumps(number).encode() + b"\n")
+                control.say(number)
                 outcome = self._run(control, pipes, folder)
                 how = outcome.describe(self.bench.task.config.program.limits)
-                control.sendall(json.dumps({"how": how, "at_limit": bool(outcome.limit)}).encode() + b"\n")
+                control.say({"how": how, "at_limit": bool(outcome.limit)})
         except Exception as error:
             self._faults.append(error)
         finally:
             remove_tree(folder)
 
-    def _run(self, control: socket.socket, pipes: Path, folder: Path) -> Outcome:
-        task, hung_up = self.bench.task, select.poll()
-        hung_up.register(control, select.POLLIN)
+    def _run(self, control: Control, pipes: Path, folder: Path) -> Outcome:
+        task = self.bench.task
         shutil.copytree(self.code, folder / "job/home/code")
         is_direct = self.bench.sandbox.shares_pipes
         way = ["/home/pipe/calls", "/home/pipe/replies"] if is_direct else [_RELAY]
@@ -145,7 +142,8 @@ class _Launcher:
             variables={**REPEATABLE, "DATA_DIR": "/home/data", "CODE_DIR": "/home/code"},
             workdir="/home/code",
             hidden=task.secret_paths,
-            should_stop=lambda: self._finished or bool(hung_up.poll(0)),
+            should_stop=lambda: self._finished or control.has_hung_up,
+            take_cpu_meter=control.take_meter,
         )
         outcome = self.bench.sandbox.run(job)
         self.output = printable(read_tail(job.log, _OUTPUT_KEPT)).strip()

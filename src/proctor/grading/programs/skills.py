@@ -78,6 +78,7 @@ def _read_code(bench: Bench, code: Code, check: Check) -> dict[str, Any]:
                 sandbox=bench.sandbox,
                 scratch=work,
                 limits=_READING_LIMITS,
+                counts_cpu_time=True,
                 mounts={"/home/code": code.folder},
                 should_stop=bench.should_stop,
             )

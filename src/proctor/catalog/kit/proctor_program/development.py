@@ -7,6 +7,7 @@ import signal
 import statistics
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,6 +30,15 @@ class LocalProcess:
         os.close(their_calls)
         os.close(their_replies)
         self.pipe = Pipe(replies, calls)
+
+    def cpu_seconds(self) -> float:
+        """Sums its process group, with the children that those have waited for. Without a /proc it is wall time."""
+        ticks = 0
+        for file in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError, IndexError):
+                fields = file.read_bytes().rpartition(b")")[2].split()
+                ticks += sum(map(int, fields[11:15])) if int(fields[2]) == self._process.pid else 0
+        return ticks / os.sysconf("SC_CLK_TCK") if sys.platform == "linux" else time.monotonic()
 
     def end(self, patience: float) -> Ending:
         with suppress(subprocess.TimeoutExpired):

@@ -5,6 +5,7 @@ import math
 import os
 import select
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -15,13 +16,14 @@ _JOINED_UP_TO = 2**16
 
 
 class Pipe:
-    """Raises TimeoutError past the deadline, and EOFError once the other side has gone."""
+    """Raises EOFError once the other side has gone. Past the deadline it calls `overdue`, which gives a later one."""
 
     def __init__(self, incoming: int, outgoing: int, alarm: int | None = None) -> None:
         """`alarm` is a file that becomes readable when the other side has gone."""
         self._incoming, self._outgoing = incoming, outgoing
         self._readable, self._writable = select.poll(), select.poll()
         self.deadline = math.inf
+        self.overdue: Callable[[], float] = _time_out
         for file, poll, event in (
             (incoming, self._readable, select.POLLIN),
             (outgoing, self._writable, select.POLLOUT),
@@ -79,9 +81,14 @@ class Pipe:
             buffer = buffer[count:]
 
     def _wait(self, poll: "select.poll", file: int) -> None:
-        while (left := self.deadline - time.monotonic()) > 0:
-            if ready := dict(poll.poll(min(left, 3600) * 1000)):
+        while True:
+            if (left := self.deadline - time.monotonic()) <= 0:
+                self.deadline = self.overdue()
+            elif ready := dict(poll.poll(min(left, 3600) * 1000)):
                 if file not in ready:
                     raise EOFError
                 return
-        raise TimeoutError
+
+
+def _time_out() -> float:
+    raise TimeoutError

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 from proctor_program.pipe import Pipe
+from proctor_program.timing import Allowance, OutOfTimeError, Stopwatch
 from proctor_program.wire import WireError, encode
 
-_START_TIME = 120
+_START_TIME = 600
+_ENDING_TIME = 5
+"""The harness takes up to 2 s to tell a program's own ending from a signal that came from outside."""
 
 
 class ProgramError(Exception):
@@ -36,19 +39,11 @@ class Process(Protocol):
 
     pipe: Pipe
 
+    def cpu_seconds(self) -> float:
+        """Returns the processor time that it has used so far, with its threads and children."""
+
     def end(self, patience: float) -> Ending:
         """Gives it that long to end by itself, and returns once nothing of it is left."""
-
-
-@dataclass
-class Allowance:
-    """What a program may use in one sub-task."""
-
-    call_time: float
-    time: float
-    reply_size: int
-    used: float = 0.0
-    """Seconds that the grader has waited for it."""
 
 
 class Program:
@@ -62,7 +57,10 @@ class Program:
             process.pipe.deadline = time.monotonic() + _START_TIME
             process.pipe.receive(allowance.reply_size)
         except (EOFError, TimeoutError):
-            raise RuntimeError(f"The program's process {self._end(1).how} before it could load the code.") from None
+            how = process.end(_ENDING_TIME).how
+            raise RuntimeError(f"The program's process {how} before it could load the code.") from None
+        self._stopwatch = Stopwatch(process.cpu_seconds, allowance)
+        process.pipe.overdue = self._stopwatch.look
         try:
             self._ask(f"import {module}", "load", module, seed)
         except ProgramError:
@@ -96,31 +94,28 @@ class Program:
     def _ask(self, doing: str, *request: object) -> Any:
         if self._ending:
             raise ProgramError(f"The program had ended before {doing}.")
-        message, allowance, pipe = encode(list(request)), self._allowance, self._process.pipe
-        left, started = allowance.time - allowance.used, time.monotonic()
-        pipe.deadline = started + min(allowance.call_time, left)
+        message, pipe = encode(list(request)), self._process.pipe
         try:
-            pipe.send(message)
-            reply = pipe.receive(allowance.reply_size)
-        except TimeoutError:
+            with self._stopwatch as pipe.deadline:
+                pipe.send(message)
+                reply = pipe.receive(self._allowance.reply_size)
+        except OutOfTimeError as error:
             self._end(0)
-            if left < allowance.call_time:
-                raise ProgramError(f"The program's {allowance.time:g} s in all ran out during {doing}.") from None
-            raise ProgramError(f"The program took over {allowance.call_time:g} s for one call, {doing}.") from None
+            raise ProgramError(error.describe(doing)) from None
         except EOFError:
-            raise ProgramError(f"The program {self._end(1).how} during {doing}.") from None
+            raise ProgramError(f"The program {self._end(_ENDING_TIME).how} during {doing}.") from None
         except WireError as error:
             self._end(0)
             raise ProgramError(f"The program answered {doing} with {error}.") from None
-        finally:
-            allowance.used += time.monotonic() - started
         match reply:
             case [str("returned"), value]:
                 return value
         raise _failure(doing, reply)
 
     def _end(self, patience: float) -> Ending:
-        self._ending = self._ending or self._process.end(patience)
+        if not self._ending:
+            self._stopwatch.read()
+            self._ending = self._process.end(patience)
         return self._ending
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from proctor_program.program import Allowance, Process, Program, ProgramError
+from proctor_program.program import Process, Program, ProgramError
+from proctor_program.timing import Allowance
 
 Json = dict[str, Any]
 
