@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from proctor.cli.common import JUDGED_BAD, Json, handling, print_json
+from proctor.cli.common import JUDGED_BAD, Json, SandboxName, handling, print_json
 
 
 def clean(
@@ -38,12 +38,26 @@ def clean(
             print(f"Removed {counted(len(removed), 'folder')}, freeing {format_size(freed)}.")
 
 
-def doctor(as_json: Json = False) -> None:
-    """Tell what works on this machine, and how to mend the rest."""
+def doctor(
+    sandbox: SandboxName = None,
+    gpus: Annotated[
+        int, typer.Option("--gpus", metavar="N", min=0, help="Also try the GPUs, for attempts that have N each.")
+    ] = 0,
+    environment: Annotated[
+        str | None,
+        typer.Option("--environment", metavar="NAME", help="Try this environment, and build it if need be."),
+    ] = None,
+    image: Annotated[str | None, typer.Option("--image", metavar="IMAGE", help="Try this Docker image.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Try a whole attempt on this machine, and tell how to mend what does not work."""
     with handling(as_json):
+        from proctor.runs.trial import try_machine
+        from proctor.sandbox.choice import choose_sandbox
         from proctor.sandbox.diagnosis import diagnose
 
-        checks = diagnose()
+        chosen = choose_sandbox(sandbox or ("docker" if image else None))
+        checks = diagnose(chosen, lambda: try_machine(chosen, environment, image, gpus))
         works = all(check.status != "failed" for check in checks)
         if as_json:
             print_json({"passed": works, "checks": [asdict(check) for check in checks]})

@@ -5,20 +5,21 @@ import os
 import platform
 import shutil
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from proctor.base.errors import ProctorError
+from proctor.base.errors import ProctorError, explain
 from proctor.base.home import proctor_home
 from proctor.base.units import format_size
 from proctor.sandbox.advice import install_command
 from proctor.sandbox.bubblewrap import Bubblewrap
-from proctor.sandbox.choice import choose_sandbox
 from proctor.sandbox.docker.engine import engine
 from proctor.sandbox.docker.sandbox import Docker
 from proctor.sandbox.environments import find_environment
 from proctor.sandbox.filesystem import SYSTEM_PATH
 from proctor.sandbox.gpus import find_gpus
+from proctor.sandbox.protocol import Sandbox
 from proctor.sandbox.seccomp import system_call_filter
 
 _ROOM_FOR_QUICK = 2 * 2**30
@@ -31,17 +32,28 @@ class Check:
     detail: str
 
 
-def diagnose() -> list[Check]:
-    """Changes nothing but for a trial sandbox and a trial cgroup."""
+def diagnose(sandbox: Sandbox, trial: Callable[[], str]) -> list[Check]:
+    """`trial` makes a whole attempt in the sandbox, and says what it has proved or raises ProctorError."""
     system = Check("system", "ok", f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
-    bubblewrap, docker = _sandbox(), _docker()
-    if choose_sandbox().name == "docker":
-        unused = [replace(bubblewrap, name="bubblewrap", status="warning")] if sys.platform == "linux" else []
-        return [system, _home(), *unused[: bubblewrap.status == "failed"], replace(docker, name="sandbox"), _gpus()]
-    checks = [system, _home(), bubblewrap]
-    if sys.platform == "linux":
-        checks += [_limits(), _tools()]
-    return [*checks, _environment(), replace(docker, status="ok"), _gpus()]  # it is only an option
+    checks = [system, _home()]
+    if sandbox.name == "docker":
+        if sys.platform == "linux" and (unused := _bubblewrap()).status == "failed":
+            checks.append(replace(unused, name="bubblewrap", status="warning"))
+        checks.append(replace(_docker(sandbox), name="sandbox"))
+    elif sandbox.name == "bubblewrap":
+        checks += [_bubblewrap(), *([_limits(), _tools()] if sys.platform == "linux" else [])]
+        checks += [_environment(), replace(_docker(Docker()), status="ok")]  # it is only an option
+    else:
+        checks += [Check("sandbox", "warning", "none: agents run as you, and are never ranked"), _environment()]
+    can_try = all(check.status != "failed" for check in checks if check.name in ("home", "sandbox"))
+    return [*checks, _gpus(), *([_attempt(trial)] if can_try else [])]
+
+
+def _attempt(trial: Callable[[], str]) -> Check:
+    try:
+        return Check("attempt", "ok", trial())
+    except (ProctorError, OSError) as error:
+        return Check("attempt", "failed", explain(error))
 
 
 def _home() -> Check:
@@ -56,25 +68,26 @@ def _home() -> Check:
     return Check("home", "ok", detail)
 
 
-def _sandbox() -> Check:
+def _bubblewrap() -> Check:
     try:
         Bubblewrap().check()
     except ProctorError as error:
         return Check("sandbox", "failed", str(error))
     if not system_call_filter(platform.machine()):
-        return Check("sandbox", "warning", "bubblewrap works, but with no system call filter on this processor")
-    return Check("sandbox", "ok", "bubblewrap works")
+        return Check("sandbox", "warning", "bubblewrap starts, but with no system call filter on this processor")
+    return Check("sandbox", "ok", "bubblewrap starts")
 
 
-def _docker() -> Check:
+def _docker(sandbox: Sandbox) -> Check:
     try:
         found = engine()
     except ProctorError as error:
         return Check("docker", "failed", f"not available. {error}")
     kept = {"memory": found.limits_memory, "processes": found.limits_processes, "CPU": found.limits_cores}
+    answers = f"{'Podman' if found.is_podman else 'Docker'} {found.version} answers"
     if unkept := [name for name in kept if not kept[name]]:
-        return Check("docker", "warning", f"Docker {found.version} works, but cannot limit {' or '.join(unkept)}")
-    return Check("docker", "ok", f"Docker {found.version} works; images are built on {Docker().base_image}")
+        return Check("docker", "warning", f"{answers}, but cannot limit {' or '.join(unkept)}")
+    return Check("docker", "ok", f"{answers}; images are built on {sandbox.base_image}")
 
 
 def _gpus() -> Check:

@@ -1,5 +1,6 @@
 """Pinned Python environments, for tasks and agents, built once and mounted read-only."""
 
+import os
 import platform
 import subprocess
 from collections.abc import Iterable
@@ -61,6 +62,18 @@ def ensure_environment(name: str, python: Python | None = None) -> Environment:
     def build(folder: Path) -> None:
         install_packages(environment, folder, _recipe(name) / "requirements.txt")
         seal(environment, folder, bundled_data(name))
+
+    cached(environment.folder, build)
+    return environment
+
+
+def empty_environment(python: Python) -> Environment:
+    """Returns one without packages, which is built in a moment and needs no network."""
+    environment = locate_environment("empty", "", python)
+
+    def build(folder: Path) -> None:
+        install_packages(environment, folder, Path(os.devnull))
+        seal(environment, folder, ())
 
     cached(environment.folder, build)
     return environment
