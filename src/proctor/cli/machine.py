@@ -1,4 +1,4 @@
-"""The commands `clean` and `doctor`."""
+"""The command `doctor`."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -6,36 +6,6 @@ from typing import Annotated
 import typer
 
 from proctor.cli.common import JUDGED_BAD, Json, SandboxName, handling, print_json
-
-
-def clean(
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[TASKS]...", help="Whose data to remove; by default, every task's."),
-    ] = None,
-    everything: Annotated[
-        bool,
-        typer.Option(
-            "--all",
-            help="Also remove downloads, environments, weights, the judge's cached replies, "
-            "and what unfinished attempts would resume from.",
-        ),
-    ] = False,
-    as_json: Json = False,
-) -> None:
-    """Remove prepared data from the cache. Runs are kept."""
-    with handling(as_json):
-        from proctor.base.text import counted
-        from proctor.base.units import format_size
-        from proctor.tasks import cleaning
-        from proctor.tasks.catalog import load_tasks
-
-        removed = cleaning.clean([task.id for task in load_tasks(names)] if names else None, everything=everything)
-        freed = sum(removed.values())
-        if as_json:
-            print_json({"removed": [str(folder) for folder in removed], "bytes": freed})
-        else:
-            print(f"Removed {counted(len(removed), 'folder')}, freeing {format_size(freed)}.")
 
 
 def doctor(

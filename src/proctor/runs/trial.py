@@ -12,7 +12,7 @@ from proctor.base.scratch import scratch
 from proctor.base.text import counted, last_lines
 from proctor.base.threads import usable_cores
 from proctor.base.untrusted import copy_plain_files
-from proctor.grading.collection import FOLDERS, MAX_FILES, MAX_SIZE, SUBMISSION
+from proctor.grading.collection import FOLDERS, SUBMISSION
 from proctor.runs.context import Equipment
 from proctor.sandbox.cores import lent_cores
 from proctor.sandbox.embedding import program_text
@@ -115,7 +115,7 @@ def try_attempt(
             said = last_lines(read_tail(job.log))
             advice = "" if "cannot be used." in said else f" {_BROKEN}"
             raise ProctorError(f"{failed} It {outcome.describe(_LIMITS)}.{advice} It said:\n{said}")
-        copy_plain_files(job.home / "submission", work / "attempt/submission", max_size=MAX_SIZE, max_files=MAX_FILES)
+        copy_plain_files(job.home / "submission", work / "attempt/submission")
         handed_in = work / "attempt" / SUBMISSION
         if not handed_in.is_file() or handed_in.read_text(errors="replace") != _HEADER + _ROW:
             raise ProctorError(

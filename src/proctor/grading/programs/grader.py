@@ -11,6 +11,7 @@ from proctor.grading.programs.launching import Bench
 from proctor.grading.programs.skills import grade_skills, weighted_score
 from proctor.grading.programs.staging import Code, staged
 from proctor.grading.programs.subtasks import failed, grade_subtasks
+from proctor.grading.submissions import SCORED_IN_PART
 from proctor.grading.verdicts import Grade, GraderError, Status, SubtaskGrade, Validation
 from proctor.tasks.programs import Subtask
 from proctor.tasks.starter import RESULTS, is_untouched
@@ -28,6 +29,8 @@ def validate_program(bench: Bench, folder: Path) -> Validation:
             return Validation(status="grader_error", problems=[str(error)])
     problems = [printable(problem) for problem in verdict["problems"]]
     notes = code.notes + ([f"It said: {printable(verdict['quote'])}"] if verdict["quote"] else [])
+    if problems and not verdict.get("loads") and not bench.task.subtasks:
+        return Validation(status="valid", notes=[f"{SCORED_IN_PART} {' '.join(problems)}", *notes])
     return Validation(status="invalid" if problems else "valid", problems=problems, notes=notes)
 
 
@@ -78,6 +81,8 @@ def _refusal(task: Task, folder: Path, code: Code) -> tuple[Status, str] | None:
     module = task.config.program.module
     if folder.is_file() or folder.is_symlink():
         return "invalid", f"{folder.name} is not a folder. This task takes one, from which `{module}` is imported."
+    if code.problem:
+        return "invalid", code.problem
     if not code.hashes:
         return "missing", "The folder holds no code." if folder.exists() else f"There is no folder {folder}."
     if is_untouched(task, code.hashes):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from proctor.base.caps import CHECK_MEMORY, CHECK_TIME
 from proctor.base.files import hash_file
 from proctor.base.scratch import scratch
 from proctor.base.text import printable
@@ -19,7 +20,7 @@ from proctor.tasks.upstream.config import ENVIRONMENT as UPSTREAM_ENVIRONMENT
 
 _NEED_TOOLS = ("lint", "types")
 _TOOLS = "checks"
-_READING_LIMITS = Limits(time=120, memory=4 * 2**30)
+_READING_LIMITS = Limits(time=CHECK_TIME, memory=CHECK_MEMORY)
 _FAILURES_KEPT = 20
 
 
@@ -56,6 +57,8 @@ def _carry_out(bench: Bench, private: Path, code: Code | None, score: float | No
         return _tuning_gain(bench.task, score)
     if not code:
         return {"score": 0.0, "failures": ["No code was handed in."]}
+    if code.problem:
+        return {"score": 0.0, "failures": [code.problem]}
     if check.kind in CALLING:
         answers = private if check.kind == "behaviour" else None
         return dict(bench.run("call_check.py", code.folder, answers, check=check.model_dump())[0])
