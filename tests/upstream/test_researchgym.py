@@ -190,8 +190,8 @@ def test_downloaded_data_does_not_crowd_out_the_results(monkeypatch):
     monkeypatch.setattr(collection, "MAX_FILES", 2)
     write("sandbox/code", dict.fromkeys(("data/a", "data/b", "data/c", "logs/0.json"), ""))
     write("sandbox/code/logs", dict.fromkeys(("+a.pt", "+b.pt"), ""))
-    results = FACTS[NAME].results_folder
-    assert "code/logs/0.json" in collection.collect(Path("sandbox"), Path("attempt"), 0, results=results).hashes
+    collected = collection.collect_work(proctor.load_task(TASK), Path("sandbox"), Path("attempt"), 0)
+    assert "code/logs/0.json" in collected.hashes
     assert not Path("attempt/code", INCOMPLETE).exists()
 
 

@@ -6,12 +6,16 @@ import math
 import os
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 
 from proctor.base.caps import LEAST_FILE_SIZE, MAX_DEPTH, MAX_PATH
 from proctor.base.units import format_size
+
+if TYPE_CHECKING:
+    from proctor.base.masking import Masker
 
 _SMALL = 2**20
 _SOURCE_CODE = (".py", ".sh", ".ipynb", ".R", ".md")
@@ -125,8 +129,9 @@ def copy_plain_files(
     max_size: float = math.inf,
     max_files: float = math.inf,
     skip: Callable[[str], bool] = lambda path: False,
+    masker: "Masker | None" = None,
 ) -> Copied:
-    """Copies the plain files that fit. Of a file's mode, only whether it can be run is kept."""
+    """Copies the plain files that fit, through the `masker`. Of a file's mode, only whether it can be run is kept."""
     copied = Copied()
     target.mkdir(exist_ok=True)
     entries = walk(source, skip)
@@ -136,7 +141,9 @@ def copy_plain_files(
         if stat.S_ISDIR(entry.info.st_mode) and not entry.too_deep:
             continue
         path, size = entry.shown, entry.info.st_size
-        if entry.too_deep or path != entry.path:
+        if masker and (masked := masker.mask_text(path)) != path:
+            copied.left_out[masked] = "its name holds a secret"
+        elif entry.too_deep or path != entry.path:
             copied.left_out[path] = "its path is too long or not UTF-8"
         elif not stat.S_ISREG(entry.info.st_mode):
             copied.left_out[path] = f"it is {describe_kind(entry.info.st_mode)}, not a plain file"
@@ -147,7 +154,7 @@ def copy_plain_files(
             break
         else:
             try:
-                copied.hashes[path] = copy_file(entry, target / path)
+                copied.hashes[path] = copy_file(entry, target / path, masker)
                 copied.size += size
             except UnreadableError as error:
                 copied.left_out[path] = f"it cannot be read ({error.strerror})"
@@ -161,24 +168,36 @@ def _turn(entry: Entry) -> int:
     return 0 if entry.name.endswith(_SOURCE_CODE) else 1
 
 
-def copy_file(entry: Entry, target: Path) -> str:
-    """Copies a plain file, at most as long as it was when it was found, and returns its hash."""
+class _HashedFile:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.digest = file, hashlib.sha256()
+
+    def write(self, data: bytes) -> None:
+        self._file.write(data)
+        self.digest.update(data)
+
+    def flush(self) -> None:
+        self._file.flush()
+
+
+def copy_file(entry: Entry, target: Path, masker: "Masker | None" = None) -> str:
+    """Copies a plain file, at most as long as it was when it was found, and returns the hash of the copy."""
     try:
         source = os.fdopen(_open(entry.name, entry.parent, 0), "rb")
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.ELOOP, errno.EISDIR, errno.EACCES, errno.EPERM):
             raise  # a fault of the machine
         raise UnreadableError(error.errno, error.strerror, entry.path) from None
-    digest = hashlib.sha256()
     left = entry.info.st_size
     with source:
         with suppress(FileExistsError):
             target.parent.mkdir(parents=True)
-        with target.open("wb") as copy:
-            while left and (block := source.read(min(left, 2**20))):
-                copy.write(block)
-                digest.update(block)
-                left -= len(block)
+        with target.open("wb") as file:
+            hashed = _HashedFile(file)
+            with masker.stream(hashed) if masker else nullcontext(hashed) as copy:
+                while left and (block := source.read(min(left, 2**20))):
+                    copy.write(block)
+                    left -= len(block)
     if entry.info.st_mode & stat.S_IXUSR:
         target.chmod(0o755)
-    return digest.hexdigest()
+    return hashed.digest.hexdigest()

@@ -55,7 +55,9 @@ class ValidationServer:
             except _RefusedError as refusal:
                 return refusal.reply
             except (Exception, PanicException):
-                return _error(500, "The validator failed.", "This says nothing about your file. Carry on.")
+                return _error(
+                    500, "The validator failed.", "This says nothing about your file. Try again, or carry on."
+                )
 
     async def _receive(self, request: web.BaseRequest, write: Callable[[bytes], int]) -> None:
         size = 0

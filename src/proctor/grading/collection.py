@@ -2,12 +2,13 @@
 
 import itertools
 import stat
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from proctor.base.caps import MAX_FILES, MAX_SIZE
 from proctor.base.files import hash_file, is_by_product
+from proctor.base.masking import Masker
 from proctor.base.untrusted import Copied, copy_plain_files, describe_kind, walk
 from proctor.grading.whole_folder import LINKS, NOT_WHOLE, WholeCopy, copy_whole
 from proctor.tasks.task import Task
@@ -48,7 +49,14 @@ def grades_code(task: Task) -> bool:
 
 
 def collect_work(
-    task: Task, home: Path, attempt: Path, size_limit: int, *, only_graded: bool = False, aside: Path | None = None
+    task: Task,
+    home: Path,
+    attempt: Path,
+    size_limit: int,
+    *,
+    only_graded: bool = False,
+    aside: Path | None = None,
+    masker: Masker | None = None,
 ) -> Collected:
     """Copies from a sandbox's home, in which nothing runs any more, to the attempt's folder.
 
@@ -56,9 +64,9 @@ def collect_work(
     """
     if only_graded:
         if aside:
-            _collect_code(task, home, aside)
-        return _collect_file(task, home, attempt, size_limit)
-    collected = collect_graded(task, home, attempt, size_limit)
+            _collect_code(task, home, aside, masker)
+        return _collect_file(task, home, attempt, size_limit, masker)
+    collected = collect_graded(task, home, attempt, size_limit, masker=masker)
 
     def is_settled(path: str) -> bool:
         is_never_kept = is_by_product(path) or path.endswith("/.venv") or path in _MARKS
@@ -67,23 +75,25 @@ def collect_work(
     for folder in FOLDERS:
         if folder != CODE or task.reads_logs or not task.is_program:
             skip = all_but([folder], is_settled)
-            collected.add(copy_plain_files(home, attempt, max_size=MAX_SIZE, max_files=MAX_FILES, skip=skip))
+            collected.add(
+                copy_plain_files(home, attempt, max_size=MAX_SIZE, max_files=MAX_FILES, skip=skip, masker=masker)
+            )
     return collected
 
 
-def collect_graded(task: Task, home: Path, target: Path, size_limit: int) -> Collected:
+def collect_graded(task: Task, home: Path, target: Path, size_limit: int, *, masker: Masker | None = None) -> Collected:
     """Copies all that grading reads, and no more. Each part has limits of its own, so that nothing crowds it out.
 
     A run grades this copy, and the validator checks one.
     """
-    collected = _collect_file(task, home, target, size_limit)
+    collected = _collect_file(task, home, target, size_limit, masker)
     (target / CODE).mkdir(exist_ok=True)
     if (upstream := task.config.upstream) and upstream.beside:
-        collected.add(copy_beside(upstream.beside, home / "submission", target / "submission"), "submission")
+        collected.add(copy_beside(upstream.beside, home / "submission", target / "submission", masker), "submission")
     if results := results_folder(task):
-        collected.add(_collect_results(results, home / CODE, target / CODE), CODE)
+        collected.add(_collect_results(results, home / CODE, target / CODE, masker), CODE)
     elif grades_code(task):
-        collected.add(_collect_code(task, home, target / CODE), CODE)
+        collected.add(_collect_code(task, home, target / CODE, masker), CODE)
     return collected
 
 
@@ -109,11 +119,12 @@ def why_unread(task: Task, left_out: dict[str, str]) -> str | None:
     return None
 
 
-def copy_beside(beside: Beside, source: Path, target: Path) -> Copied:
+def copy_beside(beside: Beside, source: Path, target: Path, masker: Masker | None = None) -> Copied:
     """Copies what an upstream grader reads beside its table. Of a folder it asks only whether that holds a file."""
-    copied = copy_plain_files(source, target, max_size=MAX_SIZE, skip=all_but(beside.required))
+    required = all_but(beside.required)
+    copied = copy_plain_files(source, target, max_size=MAX_SIZE, skip=required, masker=masker and masker.exact())
     for name in beside.optional:
-        first = copy_plain_files(source, target, max_size=MAX_SIZE, max_files=1, skip=all_but([name]))
+        first = copy_plain_files(source, target, max_size=MAX_SIZE, max_files=1, skip=all_but([name]), masker=masker)
         copied.hashes |= first.hashes
         copied.left_out |= {} if first.hashes else first.left_out
     return copied
@@ -125,15 +136,15 @@ def all_but(names: Iterable[str], also: Callable[[str], bool] = is_by_product) -
     return lambda path: also(path) or not any(f"{path}/".startswith(x) or x.startswith(f"{path}/") for x in wanted)
 
 
-def _collect_file(task: Task, home: Path, target: Path, size_limit: int) -> Collected:
+def _collect_file(task: Task, home: Path, target: Path, size_limit: int, masker: Masker | None) -> Collected:
     collected = Collected(left_out=misplaced(task, home))
     skip = all_but([graded_file(task.config.upstream)], collected.left_out.__contains__)
-    collected.add(copy_plain_files(home, target, max_size=size_limit, skip=skip))
+    collected.add(copy_plain_files(home, target, max_size=size_limit, skip=skip, masker=masker and masker.exact()))
     return collected
 
 
-def _collect_code(task: Task, home: Path, target: Path) -> WholeCopy:
-    copy = copy_whole(task, home / CODE, target, in_sandbox=True)
+def _collect_code(task: Task, home: Path, target: Path, masker: Masker | None) -> WholeCopy:
+    copy = copy_whole(task, home / CODE, target, in_sandbox=True, masker=masker)
     if reason := misplaced(task, home).get(CODE):
         copy.problem = f"/home/{CODE} was not read: {reason}."
     if copy.problem:
@@ -141,13 +152,13 @@ def _collect_code(task: Task, home: Path, target: Path) -> WholeCopy:
     return copy
 
 
-def _collect_results(results: ResultsFolder, code: Path, target: Path) -> Copied:
+def _collect_results(results: ResultsFolder, code: Path, target: Path, masker: Masker | None) -> Copied:
     found = (entry.path for entry in results.entries(code) if results.is_read(entry))
     read = list(itertools.islice(found, MAX_FILES + 1))
     wanted = {*read, *(str(folder) for path in read for folder in PurePosixPath(path).parents)}
     wanted |= {entry.path for entry in results.entries(code) if stat.S_ISLNK(entry.info.st_mode)}  # to be named
     copied = copy_plain_files(
-        code, target, max_size=MAX_SIZE, max_files=MAX_FILES, skip=lambda path: path not in wanted
+        code, target, max_size=MAX_SIZE, max_files=MAX_FILES, skip=lambda path: path not in wanted, masker=masker
     )
     if not all(path in copied.hashes for path in read):
         reason = "Proctor could not keep all the result files that the agent left, so the rest are not graded."
@@ -158,56 +169,3 @@ def _collect_results(results: ResultsFolder, code: Path, target: Path) -> Copied
 def _mark(file: Path, reason: str) -> str:
     file.write_text(f"{reason}\n", encoding="utf-8")
     return hash_file(file)
-
-
-def collect(
-    home: Path,
-    attempt: Path,
-    submission_limit: int,
-    *,
-    only_graded: bool = False,
-    results: ResultsFolder | None = None,
-    graded: str = SUBMISSION,
-) -> Collected:
-    """Copies from a sandbox's home, in which nothing runs any more, to the attempt's folder.
-
-    The `results` that a grader reads in the code have limits of their own, so that nothing can crowd them out.
-    """
-    collected = Collected()
-    for entry in walk(home, skip=lambda path: path not in (*FOLDERS, graded, CONSOLE_LOG)):
-        is_folder = stat.S_ISDIR(entry.info.st_mode)
-        if entry.path == CONSOLE_LOG:
-            collected.left_out[entry.path] = "the harness keeps the agent's output under that name"
-        elif is_folder != (entry.path in FOLDERS):
-            wanted = "a plain file" if is_folder else "a folder"
-            collected.left_out[entry.path] = f"it is {describe_kind(entry.info.st_mode)}, not {wanted}"
-
-    def take(top: str, max_size: int, only: Collection[str] | None = None) -> None:
-        def skip(path: str) -> bool:
-            if only is not None:
-                return path not in only
-            is_wanted = f"{path}/".startswith(f"{top}/") or top.startswith(f"{path}/")
-            is_settled = path in collected.hashes or path in collected.left_out
-            return not is_wanted or is_settled or is_by_product(path) or path.endswith("/.venv")
-
-        copied = copy_plain_files(home, attempt, max_size=max_size, max_files=MAX_FILES, skip=skip)
-        collected.hashes |= copied.hashes
-        collected.left_out |= copied.left_out
-
-    take(graded, submission_limit)
-    if results and not only_graded:
-        found = (f"{CODE}/{entry.path}" for entry in results.entries(home / CODE) if results.is_read(entry))
-        read = list(itertools.islice(found, MAX_FILES + 1))
-        take(CODE, MAX_SIZE, {*read, *(str(folder) for path in read for folder in PurePosixPath(path).parents)})
-        if not all(path in collected.hashes for path in read):
-            _mark_incomplete(attempt, collected)
-    for folder in () if only_graded else FOLDERS:
-        take(folder, MAX_SIZE)
-    return collected
-
-
-def _mark_incomplete(attempt: Path, collected: Collected) -> None:
-    mark = attempt / CODE / INCOMPLETE
-    mark.parent.mkdir(exist_ok=True)
-    mark.write_text("Proctor could not keep all the result files that the agent left, so the rest are not graded.\n")
-    collected.hashes[f"{CODE}/{INCOMPLETE}"] = hash_file(mark)

@@ -9,14 +9,16 @@ import json
 import os
 import stat
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from proctor.base.caps import MAX_PROGRAM_FILES, MAX_PROGRAM_SIZE
 from proctor.base.files import hash_file, is_by_product, is_owners_own
+from proctor.base.masking import Masker
 from proctor.base.text import first_few, printable, quoted
 from proctor.base.units import format_size
-from proctor.base.untrusted import Entry, copy_plain_files, walk
+from proctor.base.untrusted import Copied, Entry, copy_plain_files, walk
 from proctor.tasks.task import Task
 
 LINKS = ".proctor-links.jsonl"
@@ -41,50 +43,40 @@ class WholeCopy:
     """Why the copy must not be graded, if it lacks something that could change its score."""
 
 
-@dataclass
-class _Survey:
-    """What a folder holds that copying plain files would miss."""
-
-    links: dict[str, str] = field(default_factory=dict)
-    folders: set[str] = field(default_factory=set)
-    lost: dict[str, str] = field(default_factory=dict)
-    harmless: set[str] = field(default_factory=set)
-    """FIFOs and sockets, which hold nothing."""
-
-
 def copy_whole(
-    task: Task, source: Path, target: Path, *, in_sandbox: bool, skip: Callable[[str], bool] = lambda path: False
+    task: Task,
+    source: Path,
+    target: Path,
+    *,
+    in_sandbox: bool,
+    skip: Callable[[str], bool] = lambda path: False,
+    masker: Masker | None = None,
 ) -> WholeCopy:
     """Copies a program, or those files of a table's code that the task's checks read.
 
     `in_sandbox` says that `source` is what an agent knows as /home/code, and not a folder of the user's.
     """
-    never_kept: dict[str, str] = {}
+    survey = _Survey(task, source.absolute(), in_sandbox, masker)
 
     def is_skipped(path: str) -> bool:
         if is_owners_own(path) and not is_by_product(path) and path.isprintable():
-            never_kept[path] = "nothing of that name is part of the code"
+            survey.never_kept[path] = "nothing of that name is part of the code"
         return is_owners_own(path) or skip(path) or (in_sandbox and path in (LINKS, NOT_WHOLE))
 
     graded = (entry for entry in walk(source, is_skipped) if _is_graded(task, entry))
-    survey, paths, size = _Survey(), set(), 0
     for entry in itertools.islice(graded, MAX_PROGRAM_FILES + 1):
-        paths.add(entry.path)
-        size += entry.info.st_size * stat.S_ISREG(entry.info.st_mode)
-        _look_at(task, entry, source, in_sandbox, survey)
-    wanted = None if task.is_program else paths | _parents(paths)
+        survey.add(entry)
+    wanted = None if task.is_program else survey.paths | _parents(survey.paths)
     copied = copy_plain_files(
         source,
         target,
         max_size=MAX_PROGRAM_SIZE,
         max_files=MAX_PROGRAM_FILES,
         skip=lambda path: is_skipped(path) or path in survey.links or (wanted is not None and path not in wanted),
+        masker=masker,
     )
-    lost = {path: why for path, why in copied.left_out.items() if path not in survey.harmless} | survey.lost
-    whole = WholeCopy(copied.hashes, lost | copied.left_out | never_kept)
-    if cause := _excess(len(paths), size) or first_few([f"{quoted(path, 80)} ({why})" for path, why in lost.items()]):
-        whole.problem = f"The code cannot be kept whole, so it is not graded: {cause}."
-    elif NOT_WHOLE in copied.hashes:
+    whole = WholeCopy(copied.hashes, copied.left_out | survey.lost | survey.never_kept, survey.problem(copied))
+    if NOT_WHOLE in copied.hashes:
         with (target / NOT_WHOLE).open(encoding="utf-8", errors="replace") as mark:
             whole.problem = printable(mark.read(2000)).strip() or f"The code is not whole, as {NOT_WHOLE} says."
     empty = survey.folders - _parents({*copied.hashes, *survey.links, *survey.folders})
@@ -95,54 +87,79 @@ def copy_whole(
     return whole
 
 
+@dataclass
+class _Survey:
+    """How much a folder holds, and what of it a copy of its plain files would miss."""
+
+    task: Task
+    source: Path
+    in_sandbox: bool
+    masker: Masker | None
+    paths: set[str] = field(default_factory=set)
+    size: int = 0
+    folders: set[str] = field(default_factory=set)
+    links: dict[str, str] = field(default_factory=dict)
+    """The target of each link that can be made again."""
+    lost: dict[str, str] = field(default_factory=dict)
+    never_kept: dict[str, str] = field(default_factory=dict)
+    harmless: set[str] = field(default_factory=set)
+    """FIFOs and sockets, which hold nothing."""
+
+    def add(self, entry: Entry) -> None:
+        self.paths.add(entry.path)
+        mode = entry.info.st_mode
+        if stat.S_ISREG(mode):
+            self.size += entry.info.st_size
+        elif stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode):
+            self.harmless.add(entry.shown)
+        elif self.task.is_program and not self._holds_secret(entry.path):  # a table's checks read plain files alone
+            if stat.S_ISDIR(mode):
+                self._add_folder(entry)
+            elif stat.S_ISLNK(mode):
+                with suppress(OSError):  # the agent has just removed it
+                    self._add_link(entry, os.readlink(entry.name, dir_fd=entry.parent))
+
+    def problem(self, copied: Copied) -> str | None:
+        lost = {path: why for path, why in copied.left_out.items() if path not in self.harmless} | self.lost
+        if len(self.paths) > MAX_PROGRAM_FILES:
+            cause = f"it has more than the limit of {MAX_PROGRAM_FILES:,} files and folders"
+        elif self.size > MAX_PROGRAM_SIZE:
+            cause = f"it takes {format_size(self.size)}, and the limit is {format_size(MAX_PROGRAM_SIZE)}"
+        else:
+            cause = first_few([f"{quoted(path, 80)} ({why})" for path, why in lost.items()])
+        return f"The code cannot be kept whole, so it is not graded: {cause}." if cause else None
+
+    def _add_folder(self, entry: Entry) -> None:
+        self.folders.add(entry.path)
+        is_own = self.in_sandbox or entry.info.st_uid == os.geteuid()  # which the walk unlocks
+        if not is_own and not os.access(entry.name, os.R_OK | os.X_OK, dir_fd=entry.parent):
+            self.lost[entry.shown] = "it is another user's folder, and cannot be read"
+
+    def _add_link(self, entry: Entry, written: str) -> None:
+        place = (_place_in_sandbox if self.in_sandbox else _place_on_host)(self.source, entry.path, written)
+        if self._holds_secret(written):
+            self.lost[entry.shown] = "it is a link whose target holds a secret"
+        elif place is None or (place.is_relative_to(_CODE) and any(map(is_owners_own, place.parts))):
+            self.lost[entry.shown] = f"it is a link to {quoted(written, 80)}, which is not kept"
+        elif place.is_relative_to(_CODE.parent):  # relative, since /home is elsewhere under `--sandbox none`
+            self.links[entry.path] = os.path.relpath(place, (_CODE / entry.path).parent)
+        else:
+            self.links[entry.path] = str(place)
+
+    def _holds_secret(self, name: str) -> bool:
+        return self.masker is not None and self.masker.mask_text(name) != name
+
+
 def _is_graded(task: Task, entry: Entry) -> bool:
     if task.is_program or entry.path == NOT_WHOLE or entry.name.endswith(".py"):
         return True
-    return any(
-        check.kind == "instruction" and PurePosixPath(check.file) == PurePosixPath(entry.path)
-        for check in task.config.checks
-    )
+    named = [PurePosixPath(check.file) for check in task.config.checks if check.kind == "instruction"]
+    return PurePosixPath(entry.path) in named
 
 
 def _parents(paths: set[str]) -> set[str]:
     folders = {path.rpartition("/")[0] for path in paths} - {""}
     return folders | _parents(folders) if folders else folders
-
-
-def _excess(files: int, size: int) -> str | None:
-    if files > MAX_PROGRAM_FILES:
-        return f"it has more than the limit of {MAX_PROGRAM_FILES:,} files and folders"
-    if size > MAX_PROGRAM_SIZE:
-        return f"it takes {format_size(size)}, and the limit is {format_size(MAX_PROGRAM_SIZE)}"
-    return None
-
-
-def _look_at(task: Task, entry: Entry, source: Path, in_sandbox: bool, survey: _Survey) -> None:
-    mode = entry.info.st_mode
-    if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode):
-        survey.harmless.add(entry.shown)
-    elif not task.is_program:  # checks read plain files alone
-        return
-    elif stat.S_ISDIR(mode):
-        survey.folders.add(entry.path)
-        if (
-            not in_sandbox
-            and not os.access(entry.name, os.R_OK | os.X_OK, dir_fd=entry.parent)
-            and entry.info.st_uid != os.geteuid()
-        ):
-            survey.lost[entry.shown] = "it is another user's folder, and cannot be read"
-    elif stat.S_ISLNK(mode):
-        try:
-            written = os.readlink(entry.name, dir_fd=entry.parent)
-        except OSError:  # the agent has just removed it
-            return
-        place = (_place_in_sandbox if in_sandbox else _place_on_host)(source.absolute(), entry.path, written)
-        if place is None or (place.is_relative_to(_CODE) and any(map(is_owners_own, place.parts))):
-            survey.lost[entry.shown] = f"it is a link to {quoted(written, 80)}, which is not kept"
-        else:
-            # Relative where it can be, since /home is elsewhere under `--sandbox none`.
-            is_in_home = place.is_relative_to(_CODE.parent)
-            survey.links[entry.path] = os.path.relpath(place, (_CODE / entry.path).parent) if is_in_home else str(place)
 
 
 def _leads_to(link: PurePosixPath, written: str) -> PurePosixPath:

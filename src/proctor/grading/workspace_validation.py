@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from proctor.base.masking import Masker
 from proctor.base.scratch import scratch
 from proctor.base.text import first_few, quoted
 from proctor.grading.collection import CODE, collect_graded, graded_file, why_unread
@@ -22,11 +23,12 @@ def validate_workspace(
     should_stop: Callable[[], bool] = lambda: False,
     *,
     only_files: bool = False,
+    masker: Masker | None = None,
 ) -> Validation:
     """Its notes tell of what is valid but may cost points. With `only_files`, no program is loaded."""
     graded = graded_file(task.config.upstream)
     with scratch() as copy:
-        collected = collect_graded(task, home, copy, size_limit)
+        collected = collect_graded(task, home, copy, size_limit, masker=masker)
         mark = copy / CODE / NOT_WHOLE
         not_whole = [mark.read_text(encoding="utf-8").strip()] if mark.exists() else []
         read = (CODE,) if task.is_program else ("submission", CODE)

@@ -25,6 +25,8 @@ def validation_server(
     calls = itertools.count(1)
 
     def recorded(validation: Validation) -> Verdict:
+        if is_over():  # the log has gone on to the try's ending
+            raise InterruptedError
         if (call := next(calls)) <= _VALIDATIONS_RECORDED:
             events.add("validated", call=call, status=validation.status, problems=validation.problems)
         if validation.status == "grader_error":
@@ -32,7 +34,9 @@ def validation_server(
         return Verdict(validation.problems, validation.notes)
 
     def check_workspace(only_files: bool) -> Verdict:
-        validation = validate_workspace(task, data, home, ready.size_limit, sandbox, is_over, only_files=only_files)
+        validation = validate_workspace(
+            task, data, home, ready.size_limit, sandbox, is_over, only_files=only_files, masker=context.equipment.masker
+        )
         return Verdict(validation.problems, validation.notes) if only_files else recorded(validation)
 
     def check_upload(file: Path) -> Verdict:
