@@ -39,7 +39,13 @@ def test_a_programs_limits_are_the_tasks_own(tmp_path):
     text = told(write_program_task(tmp_path / "toy", program=limits))
     for words in ("7s", "11s", "300 MB of memory", "print 5 MB", "return 9 MB", "1 GB of disk", "256 processes"):
         assert words in text
-    for words in ("500 MB or 30,000 files", "1,024 bytes", "link", ".git, __pycache__, .venv or .env*"):
+    for words in (
+        "500 MB or 30,000 files",
+        "1,024 bytes",
+        "processor time",
+        "link",
+        ".git, __pycache__, .venv or .env*",
+    ):
         assert words in text
 
 

@@ -22,7 +22,7 @@ def refusal_in_rehearsal(
     """Why the grader refuses a table that is valid in form. Empty if it does not, or if that cannot be told.
 
     The sample stands in for the answers. A refusal could then be the stand-in's doing, as of a label that the sample
-    lacks. So it counts only if the grader does not refuse the sample, nor score the table against itself.
+    lacks. So it counts only if the grader does not refuse the sample too, and refuses the table against itself.
     """
     if not _has_rules_of_its_own(task):
         return []
@@ -36,9 +36,7 @@ def refusal_in_rehearsal(
     grade = graded(file, data.sample)
     if grade.status != "invalid" or graded(data.sample, data.sample).status == "invalid":
         return []
-    # An upstream grader often just fails on what it cannot take, so there any failure bears the refusal out.
-    refusals = ("invalid", "grader_error") if task.config.upstream else ("invalid",)
-    return grade.problems if graded(file, file).status in refusals else []
+    return grade.problems if graded(file, file).status == "invalid" else []
 
 
 def _has_rules_of_its_own(task: Task) -> bool:

@@ -6,6 +6,7 @@ from proctor.base.caps import MAX_PATH, MAX_PROGRAM_FILES, MAX_PROGRAM_SIZE
 from proctor.base.records import SCHEMA
 from proctor.base.text import counted
 from proctor.base.units import format_duration, format_size
+from proctor.sandbox.protocol import WALL_FACTOR
 from proctor.tasks.task import DESCRIPTION, Task
 
 OWN_ROW = "Your method"
@@ -21,6 +22,7 @@ Python, one thread and no network. Only plain values and arrays of numbers pass 
 
 _PROGRAM_LIMITS = """\
 - A call may take {call_time}, and all calls {scope} {time}.
+  That is processor time, over all threads and child processes. By the clock they may take {factor} times as long.
 - The program may use {memory} of memory, {disk} of disk with its own files, and {processes} processes and threads.
   It may print {log}, and return {reply_size} from one call.
 - The folder is graded whole or not at all. It is invalid if it is over {size} or {files:,} files and folders, has a
@@ -130,6 +132,7 @@ def program_limits(task: Task) -> str:
         scope="of one sub-task, over all its seeds," if task.config.subtasks else "together",
         call_time=format_duration(program.call_time),
         time=format_duration(program.time),
+        factor=WALL_FACTOR,
         reply_size=format_size(program.reply_size),
         size=format_size(MAX_PROGRAM_SIZE),
         files=MAX_PROGRAM_FILES,
