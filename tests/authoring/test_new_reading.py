@@ -3,7 +3,7 @@
 import csv
 import gzip
 import io
-import zipfile
+import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from proctor.tables.errors import TableError
 from proctor.tables.saved.reader import read_saved
 from proctor.tables.saved.settings import AmbiguityError, Reading
+from support.workbooks import workbook, zipped
 
 CLEAN = "city,price,count\nZürich,1.5,3\nBern,20.25,4\nGenève,3.75,9\nBasel,4.5,2\n"
 ROWS = [("Zürich", "1.5", "3"), ("Bern", "20.25", "4"), ("Genève", "3.75", "9"), ("Basel", "4.5", "2")]
@@ -44,37 +45,6 @@ def flags_offered(call):
     return [choice.flag for choice in caught.value.choices]
 
 
-def workbook(**sheets):
-    """The least that a spreadsheet program would open. Style 1 is a date."""
-    main, office = "http://schemas.openxmlformats.org/spreadsheetml/2006/main", "http://schemas.openxmlformats.org"
-    related = f"{office}/officeDocument/2006/relationships"
-
-    def cell(value):
-        if isinstance(value, date):
-            return f'<c s="1"><v>{(value - date(1899, 12, 30)).days}</v></c>'
-        return f'<c t="inlineStr"><is><t>{value}</t></is></c>' if isinstance(value, str) else f"<c><v>{value}</v></c>"
-
-    def links(*pairs):
-        listed = (f'<Relationship Id="r{at}" Type="{related}/{a}" Target="{b}"/>' for at, (a, b) in enumerate(pairs))
-        return f'<Relationships xmlns="{office}/package/2006/relationships">{"".join(listed)}</Relationships>'
-
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        names = "".join(f'<sheet name="{name}" sheetId="{at + 1}" r:id="r{at}"/>' for at, name in enumerate(sheets))
-        archive.writestr("_rels/.rels", links(("officeDocument", "xl/workbook.xml")))
-        archive.writestr("xl/_rels/workbook.xml.rels", links(*(("worksheet", f"worksheets/{n}.xml") for n in sheets)))
-        archive.writestr(
-            "xl/workbook.xml", f'<workbook xmlns="{main}" xmlns:r="{related}"><sheets>{names}</sheets></workbook>'
-        )
-        styles = '<cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs>'
-        archive.writestr("xl/styles.xml", f'<styleSheet xmlns="{main}">{styles}</styleSheet>')
-        for name, rows in sheets.items():
-            data = "".join(f'<row r="{at}">{"".join(map(cell, row))}</row>' for at, row in enumerate(rows, 1))
-            sheet = f'<worksheet xmlns="{main}"><sheetData>{data}</sheetData></worksheet>'
-            archive.writestr(f"xl/worksheets/{name}.xml", sheet)
-    return content.getvalue()
-
-
 SAVED = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
@@ -89,6 +59,14 @@ SAVED = {
     "blank lines": CLEAN.replace("\nBern", "\n\n,,\n  \nBern") + "\n\n",
     "totals": CLEAN + "Total,30,18\n",
     "totals without a word": CLEAN + ",30,18\n",
+    "totals first": f"{HEADER}\nTotal,30,18\n{BODY}",
+    "totals first without a word": f"{HEADER}\n,30,18\n{BODY}",
+    "subtotals below": CLEAN.replace("Genève", "German Total,21.75,7\nGenève")
+    + "Rest Total,8.25,11\nGrand Total,30,18",
+    "subtotals above": CLEAN.replace("Zürich", "Total A,21.75,7\nZürich").replace("Genève", "Total B,8.25,11\nGenève"),
+    "subtotals without a word": CLEAN.replace("Genève", ",21.75,7\nGenève") + ",8.25,11\n",
+    "zip": zipped({"sales/": "", "sales/a.csv": CLEAN}),
+    "JSON Lines": "\n".join(json.dumps({"city": a, "price": float(b), "count": int(c)}) for a, b, c in ROWS),
     "footnote": CLEAN + "\nSource: the shop\n",
     "repeated header": CLEAN.replace("Bern", f"{HEADER}\nBern"),
     "padding": CLEAN.replace(",", " , "),
@@ -125,6 +103,11 @@ def test_a_table_reads_alike_however_it_was_saved(form):
         (["31/01/2024", "01/02/2024"], ["2024-01-31", "2024-02-01"]),
         (["1/31/24", "1/2/24"], ["2024-01-31", "2024-01-02"]),
         (["5 Mar 2024", "March 6th, 2024", "07-Mar-24"], ["2024-03-05", "2024-03-06", "2024-03-07"]),
+        (["Nov-19", "Dec-19", "Jan-20"], ["2019-11-01", "2019-12-01", "2020-01-01"]),
+        (["99-Dec", "00-Jan"], ["1999-12-01", "2000-01-01"]),
+        (["Jan '19", "2019 Feb", "3/2019", "2019年4月"], ["2019-01-01", "2019-02-01", "2019-03-01", "2019-04-01"]),
+        (["Q4-19", "1Q20"], ["2019-10-01", "2020-01-01"]),
+        (["Jan-19", "Jan-20", "Jan-21", "Feb-01"], ["Jan-19", "Jan-20", "Jan-21", "Feb-01"]),
         (["2024 Q2", "2024-07"], ["2024-04-01", "2024-07-01"]),
         (["1/13/2024 12:05 AM", "1/13/2024 1:05 PM"], ["2024-01-13 00:05:00", "2024-01-13 13:05:00"]),
         (["2024-01-01T00:30:00+02:00", "2024-01-01T01:00:00Z"], ["2023-12-31 22:30:00", "2024-01-01 01:00:00"]),
@@ -175,6 +158,36 @@ def test_an_unclear_header_encoding_or_last_row_is_asked_about():
     assert read(CLEAN + "Total,7.5,1\n", last_row="drop").frame.rows() == ROWS
 
 
+def test_a_named_column_settles_the_encoding():
+    russian = "город,n\nМосква,1\n".encode("cp1251")  # noqa: RUF001
+    assert read(russian, text=("город",)).frame["город"][0] == "Москва"
+    assert read("ilość,n\nŁódź,1\n".encode("cp1250"), text=("ilość",)).frame["ilość"][0] == "Łódź"
+
+
+def test_totals_are_found_by_the_label_that_they_share_with_their_parts():
+    sales = {(shop, year): 100 + 7 * shop + year % 9 for shop in range(4) for year in (2020, 2021, 2022)}
+    rows = [(str(year), f"shop {shop}", str(sold)) for (shop, year), sold in sales.items()]
+    totals = [(year, "Total", sum(sales[shop, year] for shop in range(4))) for year in (2020, 2021, 2022)]
+    assert read(as_csv([("year", "shop", "sold"), *totals, *rows])).frame.rows() == rows
+
+
+def test_a_value_that_only_sounds_like_a_total_stays():
+    rows = [(["Total", "Partial", f"Total Care {at}"][at % 3], str(at * 7 % 11), "1") for at in range(60)]
+    assert read(as_csv([("kind", "days", "n"), *rows])).frame.rows() == rows
+
+
+def test_a_total_that_adds_nothing_up_is_asked_about_wherever_it_stands():
+    content = f"{HEADER}\nTotal,7.5,1\n{BODY}"
+    assert flags_offered(lambda: read(content)) == ["--totals drop", "--totals keep"]
+    assert read(content, totals="drop").frame.rows() == ROWS
+    assert read(content, totals="keep").frame.height == 5
+
+
+def test_a_separator_too_many_is_not_dropped_where_it_could_have_shifted_cells():
+    with pytest.raises(TableError, match="line 3 has 4"):
+        read("city,price,note\nBern,1.5,\nBasel,2,5,\nChur,3.5,new\n")
+
+
 def test_every_column_gets_a_name_of_its_own():
     assert read(",a,a,,*\n0,1,2,3,4\n1,5,6,7,8\n").frame.columns == ["column_1", "a_1", "a_2", "column_4", "column_5"]
 
@@ -189,7 +202,8 @@ def test_every_column_gets_a_name_of_its_own():
         (CLEAN.replace("Bern", '"Bern'), "line 3 has a stray or unclosed"),
         (b"PK\x03\x04 and no more", "damaged"),
         (b"PAR1 and no more", "damaged"),
-        ('[{"a": 1, "b": 2}]', "JSON"),
+        ('[{"a": 1, "b": [2]}]', "not plain values"),
+        ("<html><table>", "HTML"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_cause(content, cause):

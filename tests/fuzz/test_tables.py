@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import math
+import re
 import unicodedata
 from decimal import Decimal
 from unittest.mock import patch
@@ -20,6 +21,7 @@ from proctor.tables.errors import TableError
 from proctor.tables.reader import read_table
 from support.fuzzing import damaged, fuzz
 from support.tasks import csv_text, write_task
+from support.workbooks import workbook, zipped
 
 IDS = [1, 2, 3, 40, 500]
 ANSWERS = [1, 0, 1, 1, 0]
@@ -58,8 +60,8 @@ def read_plainly(data):
     start, separator, header = next(
         (at, separator, header)
         for at, line in enumerate(lines)
-        for separator in sorted(",\t;|", key=line.count, reverse=True)
-        for header in csv.reader([line], delimiter=separator, skipinitialspace=True)
+        for separator in [*sorted(",\t;|", key=line.count, reverse=True), " "]
+        for header in csv.reader([re.sub('^("?) *#', r"\1", line)], delimiter=separator, skipinitialspace=True)
         if {"id", "y"} <= {name.strip().lower() for name in header}
     )
     names = [
@@ -67,15 +69,25 @@ def read_plainly(data):
         for name in header
     ]
     rows = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
-    rows = [dict(zip(names, row, strict=True)) for row in rows if "".join(row).strip() not in ("", "```")]
+    rows = [row for row in rows if "".join(row).strip() not in ("", "```", "\x1a") and not is_comment(row)]
+    width = max(at for at, name in enumerate(names, 1) if name)
+    assert all(len(row) >= width and not "".join(row[len(names) :]).strip() for row in rows)
+    rows = [dict(zip(names, row, strict=False)) for row in rows]
     found = sorted((number(row["id"]), number(row["y"])) for row in rows)
     assert [id_ for id_, _ in found] == IDS
     return [float(y) for _, y in found]
 
 
+def is_comment(row):
+    return len(row) == 1 and row[0].startswith("#")
+
+
 def number(cell):
     cell = unicodedata.normalize("NFKC", cell).strip().lower()
     assert "_" not in cell
+    cell = re.sub(r"^\u2212", "-", re.sub(r"^(.*)-$", r"-\1", cell))
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d*)?(e.*)?", cell):
+        cell = re.sub("[ ']", "", cell)
     return Decimal({"true": "1", "false": "0"}.get(cell, cell).replace(",", "."))
 
 
@@ -136,7 +148,7 @@ def test_the_quick_reader_agrees_with_the_slow_one(tmp_path):
     def tables_read_twice(values, chance):
         note(data := damaged(chance, written(chance, values), PIECES))
         (tmp_path / "table").write_bytes(data)
-        with patch("proctor.tables.reader._is_plain", lambda *_: False):
+        with patch("proctor.tables.delimited._read_quickly", lambda *_: None):
             slowly = read([])
         assert read(chance.choice([[], ["y"]])) == slowly
 
@@ -147,12 +159,15 @@ def test_a_damaged_packing_gets_a_verdict(grade):
     def damaged_packings(values, chance):
         data = written(chance, values)
         if chance.random() < 0.01:  # rarely, since each takes a process
-            pl.DataFrame({"id": IDS, "y": values}, strict=False).write_parquet(file := io.BytesIO())
-            grade(damaged(chance, file.getvalue(), PIECES))
-        elif chance.random() < 0.5:
+            (frame := pl.DataFrame({"id": IDS, "y": values}, strict=False)).write_parquet(file := io.BytesIO())
+            forms = [file.getvalue(), frame.write_ndjson().encode(), workbook(Sheet=[frame.columns, *frame.rows()])]
+            grade(damaged(chance, chance.choice(forms), PIECES))
+        elif chance.random() < 0.9:
             grade(damaged(chance, data.decode().encode(chance.choice(["utf-16", "utf-16-be", "utf-32"])), PIECES))
-        elif (found := grade(damaged(chance, gzip.compress(data, mtime=0), PIECES))).status == "scored":
-            assert found.score == score_of(values, "mae")  # gzip has a checksum
+        else:
+            packed = chance.choice([gzip.compress(data, mtime=0), zipped({"a.csv": data})])
+            if (found := grade(damaged(chance, packed, PIECES))).status == "scored":
+                assert found.score == score_of(values, "mae")  # both have a checksum
 
     fuzz(damaged_packings, VALUES, each=10, share=0.15)
 
@@ -163,8 +178,8 @@ def test_a_stray_quotation_mark_after_a_cell_of_two_lines_is_seen(grade, end):
     assert found.problems == ["The row at line 6 has a stray or unclosed quotation mark."]
 
 
-def test_a_separator_at_the_very_end_makes_a_ragged_row(grade):
-    assert "line 6 has 3" in grade(b"id,y\n1,1\n2,0\n3,1\n40,1\n500,0,").problems[0]
+def test_a_separator_at_the_very_end_hides_no_cell(grade):
+    assert "line 6 has 4" in grade(b"id,y\n1,1\n2,0\n3,1\n40,1\n500,0,5,").problems[0]
 
 
 def test_a_blank_row_is_skipped_though_its_cells_are_quoted(grade):

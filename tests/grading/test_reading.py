@@ -217,7 +217,6 @@ def test_values_outside_the_domain(judge, tmp_path, metric, value, settings, cau
 
 
 def test_what_could_surprise_is_noted(judge, tmp_path):
-    assert "not thousands" in judge("id;y\n1;1.234\n2;2\n3;3\n4;4\n").notes[-1]
     files = {"public/train.csv": "id,y\n8,cat\n9,dog\n"}
     task = write_task(tmp_path / "t", metric="accuracy", answers="id,y\n1,cat\n", sample="id,y\n1,0\n", files=files)
     assert judge("id,y\n1,cat.\n", task).notes == ["Counted as wrong 1 label that no answer has: 'cat.'."]

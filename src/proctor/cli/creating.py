@@ -49,6 +49,7 @@ def new(
     separator: Annotated[Word, _flag("CHAR", "Between cells; or tab or space.")] = None,
     header_row: Annotated[Count, _flag("N", "The row that names the columns, from 1; 0 for none.", min=0)] = None,
     last_row: Annotated[Word, _flag("WHAT", "keep or drop a last row that looks like totals.")] = None,
+    totals: Annotated[Word, _flag("WHAT", "keep or drop rows that look like totals, wherever they stand.")] = None,
     decimal: Annotated[Word, _flag("MARK", "point or comma, where 1,234 or 1.234 could be either.")] = None,
     date_order: Annotated[Word, _flag("ORDER", "day-first, month-first or year-first.")] = None,
     missing: Annotated[Words, _flag("WORD", "A further spelling of a missing value, such as -999.")] = None,

@@ -1,5 +1,7 @@
 """Pairing a submission's rows with the expected rows, by id."""
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 
@@ -7,8 +9,10 @@ from proctor.base.text import SHOWN, counted, first_few, quoted
 from proctor.base.threads import on_both
 from proctor.grading.verdicts import GraderError
 from proctor.metrics.inputs import Array
-from proctor.tables.cells import plain_spelling
+from proctor.tables.cells import WHOLE_NUMBER, plain_spelling
+from proctor.tables.dates import from_numbers, parse_dates
 from proctor.tables.errors import TableError
+from proctor.tables.numbers import spell_numbers
 
 _CHUNK = 2**17
 
@@ -73,7 +77,7 @@ def _pair_by_join(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str])
     meant = _look_up(given, expected)
     if meant.has_nulls():
         unmatched = meant.is_null().arg_true()
-        respelled = _look_up(*(ids.select(plain_spelling(pl.all())) for ids in (given[unmatched], expected)))
+        respelled = _look_up_respelled(given[unmatched], expected)
         meant = meant.scatter(unmatched, respelled)
         if count := respelled.count():
             example = describe_ids(given[unmatched].filter(respelled.is_not_null()))[0]
@@ -92,6 +96,41 @@ def _pair_by_join(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str])
     if problems:
         raise TableError(*problems, f"Give one row for each of the {expected.height:,} ids in the sample submission.")
     return meant.arg_sort().to_numpy()
+
+
+def _look_up_respelled(ids: pl.DataFrame, among: pl.DataFrame) -> pl.Series:
+    """The same by what the ids mean. Raises TableError if two readings fit equally well, and pair differently."""
+    ways = product(*(_readings(ids[name], among[name]) for name in among.columns))
+    found = [_look_up(*(pl.DataFrame(side) for side in zip(*way, strict=True))) for way in ways]
+    best = max(found, key=lambda rows: rows.drop_nulls().n_unique())
+    for rows in found:
+        if rows.count() == len(rows) == rows.n_unique() and (differs := rows.ne_missing(best)).any():
+            raise TableError(
+                f"The id {describe_ids(ids.filter(differs))[0]} could be more than one of the sample's: day and month "
+                "fit in either order. Write the ids as the sample submission does."
+            )
+    return best
+
+
+def _readings(given: pl.Series, expected: pl.Series) -> list[tuple[pl.Series, pl.Series]]:
+    """One column of ids on both sides, in each spelling under which the most of them are found."""
+
+    def plain(cells: pl.Series) -> pl.Series:
+        return cells.to_frame().select(plain_spelling(pl.all()).alias(given.name)).to_series()
+
+    ways = [(plain(given), own := plain(expected))]
+    if ways[0][0].is_in(own.implode()).all() and not given.has_nulls():
+        return ways
+    if own.str.contains(WHOLE_NUMBER).all():
+        ways += [(plain(each), own) for each in spell_numbers(given.str.strip_chars()).values()]
+    elif all(each.count() for each in parse_dates(expected.head(1)).values()):
+        times = [*parse_dates(given.str.strip_chars()).values(), from_numbers(given.cast(pl.Float64, strict=False))]
+        pairs = product(times, parse_dates(expected).values())
+        ways += [(one.rename(given.name), other.rename(given.name)) for one, other in pairs]
+    hits = [int(one.is_in(other.implode()).sum()) for one, other in ways]
+    best = [way for way, count in zip(ways, hits, strict=True) if count == max(hits)]
+    # Orders that make no difference are tried once.
+    return [way for at, way in enumerate(best) if not any(all(map(pl.Series.equals, way, old)) for old in best[:at])]
 
 
 def _look_up(ids: pl.DataFrame, among: pl.DataFrame) -> pl.Series:

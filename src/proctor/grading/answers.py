@@ -25,6 +25,8 @@ class Answers:
     labels: list[str]
     series: Array | None = None
     scales: Array | None = None
+    is_guessed: bool = False
+    """Whether the labels were read in an encoding that had to be guessed."""
 
     def score(self, predicted: Array | pl.DataFrame) -> float:
         """Scores predictions that stand in the answers' order."""
@@ -75,7 +77,7 @@ def read_answers(task: Task, data: TaskData) -> tuple[pl.DataFrame, Answers]:
                 task.config.submission.labels or pl.concat([cells.text(name) for name in columns]).unique().to_list()
             )
             truth = pl.DataFrame({name: cells.labels(name, labels, complete=True) for name in columns})
-            answers = Answers(task, truth, labels)
+            answers = Answers(task, truth, labels, is_guessed=cells.table.is_guessed)
         else:
             answers = Answers(task, cells.numbers(columns, domain), [])
             if task.metric == "concordance":

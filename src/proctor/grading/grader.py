@@ -1,7 +1,6 @@
 """Validating and grading a submitted table."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,22 +9,24 @@ import polars as pl
 from proctor.base.text import counted, first_few, quoted
 from proctor.grading.alignment import align
 from proctor.grading.answers import read_answers
-from proctor.grading.placing import scored, unscored
+from proctor.grading.medal_checks import scored_table
+from proctor.grading.placing import unscored
 from proctor.grading.predictions import (
     LABELS,
     domains,
+    public_labels,
     read_own_table,
     read_predictions,
+    read_training,
 )
 from proctor.grading.verdicts import Grade, GraderError, Validation
 from proctor.tables.errors import TableError
-from proctor.tables.reader import Table, read_table
-from proctor.tasks.task import TRAIN, Task, TaskData
+from proctor.tasks.task import Task, TaskData
 
 if TYPE_CHECKING:
     from proctor.sandbox.protocol import Sandbox
 
-_MAX_TRAINING_SIZE = 2**27
+_NOT_UTF8 = "The task's tables are not UTF-8, so their labels may have been misread. Save them as UTF-8."
 
 
 def validate_table(
@@ -47,7 +48,7 @@ def validate_table(
         sample = read_own_table(task, data.sample, targets)
         labels = task.config.submission.labels or []
         if not task.has_own_grader and domains(task)[0] in LABELS:
-            labels = labels or _public_labels(task, data, sample.table)
+            labels = public_labels(task, data)
         return Validation(status="valid", notes=read_predictions(task, data, file, sample.ids, labels).notes)
     except TableError as error:
         return Validation(status="invalid", problems=list(error.problems))
@@ -80,7 +81,7 @@ def grade_table(
         return unscored(task, "invalid", *error.problems)
     except GraderError as error:
         return unscored(task, "grader_error", str(error))
-    return scored(task, score, *notes)
+    return scored_table(task, data, score, notes, sandbox)
 
 
 def mismatch_of_sample(task: Task, data: TaskData) -> str | None:
@@ -99,26 +100,27 @@ def mismatch_of_sample(task: Task, data: TaskData) -> str | None:
     return None
 
 
-def _public_labels(task: Task, data: TaskData, sample: Table) -> list[str]:
-    """Undeclared labels, as the training table has them; else as the sample does, which may be a placeholder."""
-    targets, table = task.config.submission.targets, sample
-    with suppress(TableError, FileNotFoundError):
-        table = read_table(data.public / TRAIN, targets, max_size=_MAX_TRAINING_SIZE)
-    cells = pl.concat([table.frame[name] for name in targets]).str.strip_chars()
-    return cells.filter(cells != "").unique().to_list()
-
-
 def _no_file(file: Path) -> str:
     return f"There is no file {file}."
 
 
 def _by_built_in_metric(task: Task, data: TaskData, file: Path) -> tuple[float, list[str]]:
     ids, answers = read_answers(task, data)
-    predictions = read_predictions(task, data, file, ids, answers.labels)
+    try:
+        predictions = read_predictions(task, data, file, ids, answers.labels)
+    except TableError:
+        # What only the answers show to be no label is wrong, not invalid: no validator could have told the agent.
+        if not answers.labels or validate_table(task, data, file).status != "valid":
+            raise
+        predictions = read_predictions(task, data, file, ids, answers.labels, any_label=True)
     del ids
     if isinstance(predictions.values, pl.DataFrame):
         predicted = pl.concat(list(predictions.values)).unique().sort()
         if len(unknown := predicted.filter(~predicted.is_in(answers.labels))):
+            if not "".join(unknown).isascii():
+                training = read_training(data, task.config.submission.targets)
+                if answers.is_guessed or (training and training.is_guessed):
+                    raise GraderError(_NOT_UTF8)
             examples = first_few([quoted(label) for label in unknown.head()], len(unknown))
             predictions.notes.append(
                 f"Counted as wrong {counted(len(unknown), 'label')} that no answer has: {examples}."
@@ -133,7 +135,9 @@ def _by_own_grader(
     from proctor.grading.own_grader import score_with_own_grader
     from proctor.sandbox.choice import choose_sandbox
 
-    ids = read_own_table(task, data.answers, []).ids
-    predictions = read_predictions(task, data, file, ids, task.config.submission.labels or [])
+    answers = read_own_table(task, data.answers, [])
+    predictions = read_predictions(task, data, file, answers.ids, task.config.submission.labels or [])
+    if answers.table.is_guessed and isinstance(predictions.values, pl.DataFrame):
+        raise GraderError(_NOT_UTF8)
     (score,) = score_with_own_grader(task, data, predictions, choose_sandbox(sandbox), should_stop)
     return score, predictions.notes

@@ -1,23 +1,30 @@
 """Reading a table of predictions beside the task's own table: the answers, or the public sample."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from proctor.base import caps
+from proctor.base.text import quoted
 from proctor.grading.alignment import align
 from proctor.grading.values import Cells
 from proctor.grading.verdicts import GraderError
 from proctor.metrics.inputs import Array
 from proctor.metrics.registry import METRICS, Domain
-from proctor.tables.cells import numbers
+from proctor.tables.cells import are_numbers, numbers
 from proctor.tables.errors import TableError
-from proctor.tables.reader import read_table
-from proctor.tasks.task import Task, TaskData
+from proctor.tables.reader import Table, read_table
+from proctor.tasks.task import TRAIN, Task, TaskData
 
 LABELS = ("label", "ordinal")
+
+_MAX_TRAINING_SIZE = 2**27
+# What stands for a character that was lost, or the first two bytes of one in UTF-8 as Windows-1252 shows them.
+_GARBLED = r"[?\ufffd]|[\xc2-\xef][\x80-\xbf\u0152-\u0192\u02c6\u02dc\u2013-\u2122]"
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,11 @@ class Predictions:
 
 def size_limit(data: TaskData) -> int:
     """The most that a submission may take, unpacked: enough for every digit in UTF-16 where the sample has 0."""
-    return 2**20 + 32 * data.sample.stat().st_size + data.room_for_text
+    return caps.SUBMISSION_SPARE_SIZE + caps.SUBMISSION_TIMES_SAMPLE * data.sample.stat().st_size + data.room_for_text
+
+
+def row_limit(sample_rows: int) -> int:
+    return caps.TABLE_SPARE_ROWS + caps.TABLE_TIMES_ROWS * sample_rows
 
 
 @contextmanager
@@ -56,43 +67,90 @@ def read_own_table(task: Task, path: Path, columns: Sequence[str], *, numeric: b
         return Cells(read_table(path, [*ids, *columns], numeric=columns if numeric else ()), ids)
 
 
-def read_predictions(task: Task, data: TaskData, file: Path, own_ids: pl.DataFrame, labels: list[str]) -> Predictions:
+def read_training(data: TaskData, columns: Sequence[str]) -> Table | None:
+    """These columns of the training table, if there is one that has them."""
+    with suppress(TableError, FileNotFoundError):
+        return read_table(data.public / TRAIN, columns, max_size=_MAX_TRAINING_SIZE)
+    return None
+
+
+def public_labels(task: Task, data: TaskData) -> list[str]:
+    """Those declared; else as the training table has them; else as the sample does, which may be a placeholder."""
+    if labels := task.config.submission.labels:
+        return labels
+    targets = task.config.submission.targets
+    table = read_training(data, targets) or read_own_table(task, data.sample, targets).table
+    cells = pl.concat([table.frame[name] for name in targets]).str.strip_chars()
+    labels = cells.filter(cells != "").unique().to_list()
+    # One label says little of the others, but undeclared ones can be put in order only if they are numbers.
+    is_ordinal = not task.has_own_grader and domains(task)[0] == "ordinal"
+    return ["0", "1"] if len(labels) <= 1 and is_ordinal else labels
+
+
+def read_predictions(
+    task: Task, data: TaskData, file: Path, own_ids: pl.DataFrame, labels: list[str], *, any_label: bool = False
+) -> Predictions:
     """Raises TableError with everything that makes the file invalid."""
     submission = task.config.submission
     domain = _domain_for_own_grader(task, data) if task.has_own_grader else domains(task)[0]
     numeric = submission.targets if domain and domain not in LABELS else ()
-    bounds = size_limit(data), 2 * own_ids.height + 10_000
-    cells = Cells(
-        read_table(file, submission.columns, numeric=numeric, max_size=bounds[0], max_rows=bounds[1]),
-        submission.id,
+    table = read_table(
+        file,
+        submission.columns,
+        numeric=numeric,
+        max_size=size_limit(data),
+        max_rows=row_limit(own_ids.height),
+        known=lambda: [*pl.concat(own_ids).drop_nulls().unique(), *([] if numeric else public_labels(task, data))],
     )
+    cells = Cells(table, submission.id)
     problems: list[str] = []
     try:
         order = align(own_ids, cells.ids, cells.table.notes)
     except TableError as error:
         problems += error.problems
     try:
-        values = _values(task, cells, domain, labels)
+        values = _values(task, data, cells, domain, labels, any_label)
     except TableError as error:
         problems += error.problems
     if problems:
         raise TableError(*problems)
     notes = list(dict.fromkeys(cells.table.notes))
-    del cells  # the ids are the larger part of a big table
+    del cells, table  # the ids are the larger part of a big table
     return Predictions(values[order] if isinstance(values, pl.DataFrame) else values.T.take(order, axis=1).T, notes)
 
 
-def _values(task: Task, cells: Cells, domain: Domain | None, labels: list[str]) -> Array | pl.DataFrame:
+def _values(
+    task: Task, data: TaskData, cells: Cells, domain: Domain | None, labels: list[str], any_label: bool
+) -> Array | pl.DataFrame:
     submission = task.config.submission
     if domain is None:
         return cells.table.frame.select(submission.targets)
     if domain in LABELS:
+        _refuse_garbled(task, data, cells)
         complete = submission.labels is not None
-        return pl.DataFrame({name: cells.labels(name, labels, complete=complete) for name in submission.targets})
-    matrix = cells.numbers(submission.targets, domain)
+        read = (cells.labels(name, labels, complete=complete, any_label=any_label) for name in submission.targets)
+        return pl.DataFrame(dict(zip(submission.targets, read, strict=True)))
+    matrix = cells.numbers(submission.targets, domain, partial(_training_values, task, data))
     if domain == "probability" and len(submission.targets) > 1:
         cells.check_sums(matrix)
     return matrix
+
+
+def _training_values(task: Task, data: TaskData, target: str) -> pl.Series | None:
+    answers = task.config.answer_columns
+    column = answers[0] if len(answers) == 1 else target
+    with suppress(TableError):
+        return numbers(table, column) if (table := read_training(data, [column])) else None
+    return None
+
+
+def _refuse_garbled(task: Task, data: TaskData, cells: Cells) -> None:
+    """A program that opened or saved the file in the wrong encoding leaves labels such as ??? and cafÃ©."""
+    written = pl.concat([cells.table.frame[name].unique() for name in task.config.submission.targets])
+    if odd := set(written.filter(written.str.contains(_GARBLED)).str.strip_chars()):
+        known = public_labels(task, data)
+        if (garbled := odd - set(known)) and not "".join(known).isascii():
+            raise TableError(f"The label {quoted(min(garbled))} was garbled. Keep the file in UTF-8 throughout.")
 
 
 def _domain_for_own_grader(task: Task, data: TaskData) -> Domain | None:
@@ -101,5 +159,4 @@ def _domain_for_own_grader(task: Task, data: TaskData) -> Domain | None:
     if task.config.submission.labels:
         return "label"
     sample = read_own_table(task, data.sample, targets).table
-    with blaming(data.sample):
-        return None if any(numbers(sample, name).has_nulls() for name in targets) else "number"
+    return "number" if all(are_numbers(sample.frame[name]) for name in targets) else None

@@ -1,6 +1,7 @@
 """Checking the cells of a target or answer column against a metric's domain."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from proctor.metrics.inputs import Array
 from proctor.metrics.registry import Domain
 from proctor.tables.cells import WHOLE_NUMBER, numbers, plain_spelling
 from proctor.tables.errors import TableError
+from proctor.tables.missing import MISSING
 from proctor.tables.reader import Table
 
 # Squares and sums of anything up to this stay finite, so a valid file always has a score.
@@ -22,21 +24,6 @@ _RANGES: dict[Domain, tuple[float, float]] = {
 }
 # Probabilities rounded to two decimals must still pass.
 _ROUNDING, _MOST_ROUNDING = 0.005, 0.05
-_NOT_VALUES = [
-    "",
-    "nan",
-    "+nan",
-    "-nan",
-    "na",
-    "n/a",
-    "<na>",
-    "#n/a",
-    "null",
-    "inf",
-    "+inf",
-    "-inf",
-    "infinity",
-]
 
 
 class Cells:
@@ -46,13 +33,20 @@ class Cells:
         self.table = table
         self.ids = table.frame.select(table.frame[name] for name in id_columns)
 
-    def numbers(self, columns: Sequence[str], domain: Domain) -> Array:
-        """A matrix of floats. Raises TableError with the faults of the first few faulty columns."""
+    def numbers(
+        self, columns: Sequence[str], domain: Domain, usual: Callable[[str], pl.Series | None] = lambda _: None
+    ) -> Array:
+        """A matrix of floats. Raises TableError with the faults of the first few faulty columns.
+
+        `usual` gives a column's training values, whose size can tell what 1,234 means.
+        """
         matrix = np.empty((self.ids.height, len(columns)), order="F")
         low, high = _RANGES.get(domain, (-_LARGEST, _LARGEST))
+        shares = domain in ("probability", "binary")
         problems: list[str] = []
         for position, column in enumerate(columns):
-            parsed = numbers(self.table, column, booleans=domain in ("score", "probability", "binary"))
+            booleans = shares or domain == "score"
+            parsed = numbers(self.table, column, booleans=booleans, shares=shares, usual=partial(usual, column))
             values = matrix[:, position]
             values[:] = parsed.to_numpy()
             between = (values > 0) & (values < 1) if domain == "binary" else np.False_
@@ -95,10 +89,11 @@ class Cells:
             raise TableError(*problems)
         return self.table.frame[column].str.strip_chars()
 
-    def labels(self, column: str, known: Sequence[str], *, complete: bool) -> pl.Series:
+    def labels(self, column: str, known: Sequence[str], *, complete: bool, any_label: bool = False) -> pl.Series:
         """The column with each known label spelled as in `known`.
 
         Unless `known` is complete, other labels of its kind (whole numbers, or words) pass too.
+        With `any_label`, all do.
         """
         cells = self.text(column)
         spelled = _spellings(cells.unique(), "cell").with_columns(
@@ -114,10 +109,9 @@ class Cells:
             passes, rule = pl.lit(False), f"one of {first_few([quoted(label) for label in known])}"
         else:
             passes, rule = _same_kind(labels)
-        passes &= ~pl.col("cell").str.to_lowercase().is_in(_NOT_VALUES) & ~pl.col("plain").is_in(
-            labels["plain"].implode()
-        )
-        spelled = spelled.with_columns(label=pl.coalesce("label", pl.when(passes).then("plain")))
+        is_finite = pl.col("cell").cast(pl.Float64, strict=False).is_finite().fill_null(True)
+        passes &= is_finite & ~pl.col("folded").is_in(MISSING) & ~pl.col("plain").is_in(labels["plain"].implode())
+        spelled = spelled.with_columns(label=pl.coalesce("label", pl.when(passes | any_label).then("plain")))
         result = cells.replace_strict(spelled["cell"], spelled["label"], return_dtype=pl.String)
         if problems := self.faults(column, "value", result.is_null().to_numpy(), f" not a valid label ({rule})"):
             raise TableError(*problems)
@@ -149,14 +143,16 @@ def _spellings(labels: pl.Series, name: str) -> pl.DataFrame:
 
 def _same_kind(labels: pl.DataFrame) -> tuple[pl.Expr, str]:
     """Whether a plain spelling is of the kind of these labels, and that kind in words."""
-    if labels.is_empty():
+    is_number = pl.col("plain").cast(pl.Float64, strict=False).is_not_null()
+    if labels.height == 1 and labels["plain"].str.contains(WHOLE_NUMBER).all():  # it may be a sample's placeholder
+        return pl.col("plain").str.contains(WHOLE_NUMBER) | ~is_number, "a whole number or a name"
+    if labels.height <= 1:
         return pl.lit(True), "any but NaN"
     if labels["meant"].str.to_lowercase().is_in(["true", "false"]).all():
         return pl.col("plain").is_in(["0", "1"]), "true or false"
     if labels["plain"].str.contains(WHOLE_NUMBER).all():
         return pl.col("plain").str.contains(WHOLE_NUMBER), "a whole number"
     numeric = labels["plain"].cast(pl.Float64, strict=False).count()
-    is_number = pl.col("plain").cast(pl.Float64, strict=False).is_not_null()
     if numeric == labels.height:
         return is_number, "a number"
     if numeric == 0:

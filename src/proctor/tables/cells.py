@@ -1,11 +1,14 @@
 """What the text of a cell means."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from proctor.base.text import quoted
 from proctor.tables.errors import TableError
+from proctor.tables.numbers import COULD_BE_THOUSANDS, spell_numbers
 from proctor.tables.reader import Table
 
 WHOLE_NUMBER = r"^-?\d+$"
@@ -14,12 +17,20 @@ WHOLE_NUMBER = r"^-?\d+$"
 YEAR_FIRST = r"^\d{4}(-\d\d|-?Q\d|-W\d\d)"
 """Matches a date that sorts rightly as text."""
 
-_DECIMAL_COMMA = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
-_COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
+def numbers(
+    table: Table,
+    column: str,
+    *,
+    booleans: bool = False,
+    shares: bool = False,
+    usual: Callable[[], pl.Series | None] = lambda: None,
+) -> pl.Series:
+    """The column as floats, with null where a cell is not a number. Adds to the table's notes.
 
-def numbers(table: Table, column: str, *, booleans: bool = False) -> pl.Series:
-    """The column as floats, with null where a cell is not a number. Adds to the table's notes."""
+    `shares` lie between 0 and 1, so that 12.5% is 0.125. `usual` gives numbers of the size that is expected.
+    Raises TableError if nothing shows whether the mark in 1,234 stands before decimals or between thousands.
+    """
     cells = table.frame[column]
     if cells.dtype == pl.Float64:
         return cells
@@ -27,23 +38,51 @@ def numbers(table: Table, column: str, *, booleans: bool = False) -> pl.Series:
     if booleans and (words := cells.str.to_lowercase()).is_in(["true", "false"]).any():
         cells = words.replace({"true": "1", "false": "0"})
         table.notes.append("Read true and false as 1 and 0.")
-    has_comma = cells.str.contains(_DECIMAL_COMMA).fill_null(False)
-    if has_comma.any():
-        with_comma = cells.filter(has_comma)
-        # 1,234 is a decimal only if the separator or another cell says so.
-        unclear = table.separator != ";" and with_comma.str.contains(_COULD_BE_THOUSANDS).all()
-        if unclear or cells.str.contains(".", literal=True).any():
-            raise TableError(
-                f"In column {quoted(column)} a comma could mark decimals or thousands, as in "
-                f"{quoted(with_comma[0])} ({len(with_comma):,} such). Write plain numbers with a decimal point."
-            )
-        cells = cells.str.replace(",", ".", literal=True)
-        table.notes.append("Read decimal commas.")
-    elif table.separator == ";":
-        pointed = cells.filter(cells.str.contains(".", literal=True))
-        if len(pointed) and pointed.str.replace(".", ",", literal=True).str.contains(_COULD_BE_THOUSANDS).all():
-            table.notes.append(f"Read the point in {quoted(pointed[0])} as marking decimals, not thousands.")
-    return cells.cast(pl.Float64, strict=False)
+    has_comma, has_point = (cells.str.contains(mark, literal=True).any() for mark in ",.")
+    pointed = cells.str.replace(",", ".", literal=True) if has_comma else cells
+    plain = pointed.cast(pl.Float64, strict=False)
+    is_plain = plain.count() == (cells != "").sum()
+    is_marked = has_comma or (has_point and table.separator != ",")
+    if is_plain and has_comma and has_point:
+        raise _unclear(cells, cells.str.contains(",", literal=True))
+    if is_plain and not (is_marked and pointed.str.contains(COULD_BE_THOUSANDS).all()):
+        table.notes += ["Read decimal commas."] if has_comma else []
+        return plain
+    ways = {mark: each.cast(pl.Float64) for mark, each in spell_numbers(cells).items()}
+    mark, *rivals = ways
+    if rivals and (differs := ways["point"].ne_missing(ways["comma"])).any():
+        as_decimals = "comma" if has_comma else "point"
+        marks = [as_decimals] if shares else _likely_marks(ways, differs, usual())
+        if len(marks) != 1 and (has_comma or table.separator == ";"):
+            raise _unclear(cells, differs)
+        mark = marks[0] if len(marks) == 1 else "point"
+    table.notes.append(f"Read numbers as a spreadsheet shows them, with decimal {mark}s.")
+    number, is_percent = pl.lit(ways[mark]), pl.lit(cells).str.normalize("NFKC").str.contains("%", literal=True)
+    read = pl.when(is_percent).then(number / 100 if shares else None).otherwise(number)
+    return pl.select(pl.coalesce(read, pl.when(~plain.is_finite()).then(plain))).to_series()
+
+
+def are_numbers(cells: pl.Series) -> bool:
+    """Whether all are plainly so. A list such as `1 100` is not, though it could be read as one."""
+    return not cells.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).has_nulls()
+
+
+def _unclear(cells: pl.Series, is_unclear: pl.Series) -> TableError:
+    unclear = cells.filter(is_unclear)
+    return TableError(
+        f"In column {quoted(cells.name)} a mark could stand for decimals or thousands, as in {quoted(unclear[0])} "
+        f"({len(unclear):,} such). Write plain numbers with a decimal point, and part the cells by commas."
+    )
+
+
+def _likely_marks(ways: dict[str, pl.Series], differs: pl.Series, usual: pl.Series | None) -> list[str]:
+    """The readings differ a thousandfold. One is ruled out if hardly any usual number is of the size that it gives."""
+    if usual is None:
+        return []
+    sizes, least = usual.abs().drop_nulls(), differs.sum() / len(differs) / 10
+    read = {mark: way.filter(differs).abs().drop_nulls().to_numpy() for mark, way in ways.items()}
+    near = {mark: sizes.is_between(each.min() / 10, each.max() * 10) for mark, each in read.items() if len(each)}
+    return [mark for mark, is_near in near.items() if is_near.sum() > least * len(sizes)]
 
 
 def numbered(cells: pl.Series) -> NDArray[np.intp]:
@@ -55,13 +94,13 @@ def plain_spelling(cells: pl.Expr) -> pl.Expr:
     """One spelling for all that mean the same: 7 for 007, 7.0 and 7e0; 1 for True; a date for its midnight."""
     cells = cells.str.strip_chars()
     number = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    is_scientific = cells.str.contains(r"^[+-]?[\d.,]+[eE][+-]?\d+$") & (number.abs() < 2**53)
+    cells = pl.when(is_scientific).then(number.cast(pl.String)).otherwise(cells)
     lower = cells.str.to_lowercase()
     return (
         # By text, not by value: a float cannot hold a long id.
         pl.when(cells.str.contains(r"^[+-]?\d+(\.0*|,0{1,2})?$"))
         .then(cells.str.replace(r"^(?:\+|(-))?0*(\d+).*$", "${1}${2}").replace("-0", "0"))
-        .when(cells.str.contains(r"^[+-]?[\d.,]+[eE][+-]?\d+$") & (number == number.floor()) & (number.abs() < 2**53))
-        .then(number.cast(pl.Int64, strict=False).cast(pl.String))
         .when(cells.str.contains(r"^[+-]?\d*[.,]\d+$"))
         .then(cells.str.replace(",", ".", literal=True).str.replace(r"^(?:\+|(-))?0*(\d*\.\d+?)0*$", "${1}${2}"))
         .when(lower.is_in(["true", "false"]))

@@ -1,130 +1,186 @@
-"""From a file in any accepted format to UTF-8 text."""
+"""From a file in any accepted format and encoding to delimited text in UTF-8."""
 
 import codecs
-import gzip
 import io
+import json
+import os
+import re
+import signal
 import stat
 import subprocess
 import sys
-import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
+from proctor.base.decoding import Decoded, decodings
+from proctor.base.errors import ProctorError
+from proctor.base.text import last_lines, quoted
 from proctor.base.units import format_size
 from proctor.base.untrusted import describe_kind
 from proctor.tables.errors import TableError
+from proctor.tables.room import MAX_SIZE
+
+Source = Path | bytes
+"""A file of plain text need not be loaded."""
 
 _HEAD_SIZE = 2**20
 """The header must end within this many bytes."""
 
+_PACKED = (b"PK\x03\x04", b"\x1f\x8b", b"PAR1", b"\xd0\xcf\x11\xe0")
 # polars would unpack zlib and zstd by itself, with no limit on size, so they must never reach it.
 _REFUSED = {
-    (b"PK\x03\x04",): "a zip archive or an Excel workbook",
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a Python pickle",
     (b"\x93NUMPY",): "a NumPy array",
     (b"ARROW1",): "an Arrow file",
+    (b"<?xml", b"<!DOCTYPE", b"<html"): "XML or HTML",
     (b"version https://git-lfs",): "a Git LFS pointer, not the data (`git lfs pull` fetches that)",
     (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh9", b"x\x01", b"x^", b"x\x9c", b"x\xda"): (
         "compressed in a way that is not accepted"
     ),
 }
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "UTF-32"),
-    (codecs.BOM_UTF32_BE, "UTF-32"),
-    (codecs.BOM_UTF16_LE, "UTF-16"),
-    (codecs.BOM_UTF16_BE, "UTF-16"),
-)
+_JSON = rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"'
 
 
-def unpack(path: Path, max_size: int, notes: list[str]) -> Path | bytes:
-    """The path itself if it holds plain text, which then need not be loaded; else the text."""
+@dataclass
+class Text:
+    source: Source
+    formats: list[str] = field(default_factory=list)
+    """What it was unpacked or converted from."""
+    guesses: list[Decoded] = field(default_factory=list)
+    """Unless it is Unicode: the encoding that was taken, and then its rivals."""
+    sheets: list[str] = field(default_factory=list)
+    tables: dict[str, int] = field(default_factory=dict)
+    """The height of each sheet that holds a table. The first was read."""
+    numeric: list[int] = field(default_factory=list)
+    """The places of a sheet's columns that hold true numbers, and no text."""
+
+
+def read_text(
+    path: Path,
+    max_size: int,
+    notes: list[str],
+    known: Callable[[], Iterable[str]] = tuple,
+    *,
+    encoding: str | None = None,
+    sheet: str = "",
+    keep_json: bool = False,
+) -> Text:
+    """`known` gives texts that the file is likely to hold. They choose among the encodings that it could have."""
     info = path.stat()
     if not stat.S_ISREG(info.st_mode):
         raise TableError(f"It is {describe_kind(info.st_mode)}, not a plain file.")
     if info.st_size > max_size:
-        raise too_large(max_size, info.st_size)
-    source: Path | bytes = path if str(path).isprintable() else path.read_bytes()  # polars takes only UTF-8 paths
-    if head_of(source).startswith(b"\x1f\x8b"):
-        source = _gunzip(path, max_size)
-        notes.append("Unpacked gzip.")
-    if head_of(source).startswith(b"PAR1"):
-        source = _parquet_to_csv(content_of(source), max_size)
-        notes.append("Read Parquet.")
-    if encoding := _wide_encoding(head_of(source)):
-        try:
-            source = content_of(source).decode(encoding).encode()
-        except UnicodeError:
-            raise TableError(f"The file starts as {encoding} but is damaged. Save it as UTF-8.") from None
-        notes.append(f"Read {encoding} text.")
-    head = head_of(source)
-    for marks, kind in _REFUSED.items():
-        if head.startswith(marks):
-            raise TableError(f"The file is {kind}. Save the table as CSV.")
+        raise _too_large(max_size, f"is {format_size(info.st_size)}, which is")
+    text = Text(path if str(path).isprintable() else path.read_bytes())  # polars takes only UTF-8 paths
+    if head_of(path).startswith(_PACKED):
+        text = unpack(text.source, max_size, sheet)
+    _refuse_other_formats(text.source)
+    if (encoding and not text.sheets) or not _is_utf8(text.source):
+        _decode(text, encoding, known, notes)
+        _refuse_other_formats(text.source)
+    head = head_of(text.source)
     if b"\0" in head:
-        raise TableError("The file holds binary data. Save the table as CSV.")
-    return source
+        raise TableError("The file holds binary data, or damaged UTF-16. Save the table as CSV, in UTF-8.")
+    if re.match(_JSON, head) and not keep_json:
+        text.source = unpack(content_of(text.source).removeprefix(codecs.BOM_UTF8), max_size).source
+        text.formats.append("JSON")
+    elif re.match(rb"[^\r\n]*+\r(?!\n)", head):
+        text.source = re.sub(rb"\r\r?\n?", b"\n", content_of(text.source))
+        notes.append("Read old Mac or doubled line ends.")
+    notes += [f"Read a {name} file." for name in text.formats]
+    return text
 
 
-def too_large(max_size: int, size: int | None = None) -> TableError:
-    found = f"is {format_size(size)}, which is" if size else "unpacks to a size"
-    return TableError(f"The file {found} too large: the limit is {format_size(max_size)}.")
+def foreign_words(texts: Iterable[str]) -> set[str]:
+    """The words whose reading depends on the encoding."""
+    foreign = (text.casefold() for text in texts if not text.isascii())
+    return {word for text in foreign for word in re.split(r'[\s,;|"]', text) if not word.isascii()}
 
 
-def opened(source: Path | bytes) -> BinaryIO:
+def opened(source: Source) -> BinaryIO:
     return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
 
 
-def head_of(source: Path | bytes) -> bytes:
+def head_of(source: Source) -> bytes:
     with opened(source) as file:
         return file.read(_HEAD_SIZE)
 
 
-def content_of(source: Path | bytes) -> bytes:
+def content_of(source: Source) -> bytes:
     return source if isinstance(source, bytes) else source.read_bytes()
 
 
-def _gunzip(path: Path, max_size: int) -> bytes:
-    content = bytearray()
+def blocks_of(source: Source, above: int = 0) -> Iterator[bytes]:
+    """Whole lines, many at a time, but for the first `above`."""
+    with opened(source) as file:
+        for _ in range(above):
+            file.readline()
+        while block := file.read(2**18) + file.readline():
+            yield block
+
+
+def _too_large(max_size: int, found: str = "unpacks to a size") -> TableError:
+    return TableError(f"The file {found} too large: the limit is {format_size(max_size)}.")
+
+
+def _refuse_other_formats(source: Source) -> None:
+    head = head_of(source)
+    for marks, kind in _REFUSED.items():
+        if head.startswith(marks):
+            raise TableError(f"The file is {kind}. Save the table as CSV.")
+
+
+def _is_utf8(source: Source) -> bool:
     try:
-        with gzip.open(path) as file:
-            while block := file.read(2**20):
-                content += block
-                if len(content) > max_size:
-                    raise too_large(max_size)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise TableError("The gzip file is damaged or cut short. Write it again.") from None
-    return bytes(content)
+        return b"\0" not in head_of(source) and all(block.isascii() or block.decode() for block in blocks_of(source))
+    except UnicodeDecodeError:
+        return False
 
 
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    for zeros, letters, encoding in (
-        (head[1:6:2], head[:6:2], "UTF-16-LE"),
-        (head[:6:2], head[1:6:2], "UTF-16-BE"),
-    ):
-        if zeros == b"\0\0\0" and b"\0" not in letters:
-            return encoding
-    return None
-
-
-def _parquet_to_csv(content: bytes, max_size: int) -> bytes:
-    # A small Parquet file can ask for any amount of memory, or abort its reader: so not in this process.
-    script = Path(__file__).with_name("parquet.py")
+def _decode(text: Text, encoding: str | None, known: Callable[[], Iterable[str]], notes: list[str]) -> None:
+    content = content_of(text.source)
+    if not encoding:
+        ways = decodings(content)
+        if ways and ways[0].is_guessed:
+            words = foreign_words(known())
+            # The excerpt has lost parts of long words, so the known words are looked for in the whole.
+            ways.sort(key=lambda way: -len(words and words & foreign_words(_lines(content, way.encoding))))
+            text.guesses = ways
+        encoding = ways[0].encoding if ways else "utf-8"
+        notes.append(f"Read the text as {encoding.upper().replace('_', '-')}.")
     try:
-        done = subprocess.run(
-            [sys.executable, "-P", script, str(max_size)],
-            input=content,
-            capture_output=True,
-            timeout=60 + max_size / 2**24,
-            start_new_session=True,  # or Ctrl-C would make a sound file look damaged
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise too_large(max_size) from None
-    if done.returncode == 2 or done.returncode < 0:
-        raise too_large(max_size)
-    if done.returncode:
-        raise TableError("The Parquet file is damaged, or has columns that are not plain values. Save it as CSV.")
-    return done.stdout
+        text.source = content.decode(encoding).encode()
+    except LookupError:
+        raise TableError(f"The encoding {quoted(encoding)} is unknown. Give a name such as cp1252.") from None
+    except UnicodeError:
+        raise TableError(f"The file is not {encoding} text. Save it as UTF-8.") from None
+
+
+def _lines(content: bytes, encoding: str) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(content), encoding, "replace")
+
+
+def unpack(source: Source, max_size: int, sheet: str = "") -> Text:
+    """What a zip or gzip file holds; a workbook's sheet, Parquet and JSON as CSV. `sheet` is a name or a number."""
+    limits = max_size, 2**31 + min(8 * max_size, MAX_SIZE), 20 + max_size // 2**22
+    script = Path(__file__).with_name("converter.py")
+    done = subprocess.run(
+        [sys.executable, "-P", script, sheet.strip().casefold(), *map(str, limits)],
+        input=content_of(source),
+        capture_output=True,
+        env=os.environ | {"POLARS_MAX_THREADS": "2"},  # each takes memory
+        start_new_session=True,  # or Ctrl-C would reach it first
+        timeout=30 * limits[-1],
+        check=False,
+    )
+    if done.returncode in (2, -signal.SIGABRT, -signal.SIGSEGV, -signal.SIGXCPU):
+        raise _too_large(max_size)
+    if done.returncode:  # no fault of the file's
+        said = last_lines(done.stderr.decode(errors="replace"))
+        raise ProctorError(f"The process that unpacks tables ended with status {done.returncode}. Try again.\n{said}")
+    found = json.loads(done.stderr.splitlines()[-1])
+    if "problem" in found:
+        raise TableError(found["problem"])
+    return Text(done.stdout, **found)

@@ -10,7 +10,7 @@ import polars as pl
 from proctor.tables.errors import TableError
 from proctor.tables.reader import read_table
 from proctor.tables.room import MAX_SIZE, require_room_for
-from proctor.tables.unpacking import content_of, head_of, unpack
+from proctor.tables.unpacking import Source, head_of, read_text
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".json")
 
@@ -28,12 +28,12 @@ def read_whole(path: Path, *, to_rewrite: bool = False) -> pl.DataFrame:
         if (suffix := _suffix(path)) == ".parquet":
             frame = read_parquet(path)
         elif suffix in (".json", ".jsonl"):
-            source = unpack(path, MAX_SIZE, [])
+            source = read_text(path, MAX_SIZE, [], keep_json=True).source
             if to_rewrite and suffix == ".json" and not head_of(source).lstrip().startswith(b"["):
                 raise TableError("It is not a list of records.")
             frame = (pl.read_json if suffix == ".json" else pl.read_ndjson)(source, infer_schema_length=None)
         else:
-            frame = _read_text(unpack(path, MAX_SIZE, []))
+            frame = _read_delimited(read_text(path, MAX_SIZE, []).source)
         nested = [name for name, kind in frame.schema.items() if kind.is_nested() or kind == pl.Binary]
         if nested and to_rewrite:
             raise TableError(f"Its column '{nested[0]}' holds more than plain values.")
@@ -83,23 +83,15 @@ def write_whole(frame: pl.DataFrame, path: Path) -> None:
     path.write_bytes(gzip.compress(text.encode(), mtime=0) if path.suffix.lower() == ".gz" else text.encode())
 
 
-def _read_text(source: Path | bytes) -> pl.DataFrame:
-    if not (content := content_of(source)).isascii():
-        try:
-            content.decode()
-        except UnicodeDecodeError:
-            content = content.decode("cp1252", errors="replace").encode()
-    frame = pl.read_csv(content, separator=_separator(content), infer_schema=False, null_values=[""])
+def _read_delimited(source: Source) -> pl.DataFrame:
+    header = head_of(source).partition(b"\n")[0]
+    separator = max(",\t;|", key=lambda each: header.count(each.encode()))
+    frame = pl.read_csv(source, separator=separator, infer_schema=False, null_values=[""], glob=False)
     return frame.filter(~pl.all_horizontal(pl.all().is_null()))
 
 
 def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def _separator(content: bytes) -> str:
-    header = head_of(content).partition(b"\n")[0]
-    return max(",\t;|", key=lambda separator: header.count(separator.encode()))
 
 
 def _typed(frame: pl.DataFrame) -> pl.DataFrame:

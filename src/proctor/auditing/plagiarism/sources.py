@@ -12,6 +12,7 @@ from typing import Any
 
 from proctor.auditing.plagiarism.fingerprints import Hashes, kgram_hashes
 from proctor.auditing.plagiarism.tokens import Language, tokenize
+from proctor.base.decoding import decode
 from proctor.base.text import printable
 from proctor.base.units import format_size
 from proctor.base.untrusted import Entry, describe_kind, walk
@@ -156,7 +157,7 @@ def _read(entry: Entry, most: int) -> str | None:
         raise UnreadableError(f"cannot be read ({error.strerror})") from None
     if entry.name.startswith("._") and data.startswith(_APPLE_DOUBLE):
         return None
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    text = decode(data).text
     if "\0" in text:
         raise UnreadableError("is not text")
     return _plain_ends(text)

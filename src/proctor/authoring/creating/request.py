@@ -6,9 +6,9 @@ from typing import Self
 
 from proctor.base.errors import ProctorError, did_you_mean
 from proctor.metrics.registry import METRICS
-from proctor.tables.saved.dates import ORDERS
+from proctor.tables.dates import ORDERS
+from proctor.tables.numbers import MARKS
 from proctor.tables.saved.names import find_column
-from proctor.tables.saved.numbers import MARKS
 from proctor.tables.saved.settings import Reading
 
 _PROBLEM_TYPES = ("binary", "multi-class", "classification", "multi-label", "regression", "survival", "forecasting")
@@ -19,6 +19,7 @@ _CHOICES = {
     "decimal": MARKS,
     "date_order": ORDERS,
     "last_row": ("keep", "drop"),
+    "totals": ("keep", "drop"),
 }
 
 

@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from proctor.base.caps import MAX_EVENT_ROWS
 from proctor.base.errors import ProctorError
 from proctor.base.text import counted, first_few
 from proctor.grading.alignment import align, describe_ids
-from proctor.grading.predictions import blaming, size_limit
+from proctor.grading.predictions import blaming, row_limit, size_limit
 from proctor.grading.values import Cells
 from proctor.grading.verdicts import GraderError
 from proctor.metrics.inputs import Array
-from proctor.tables.cells import numbers
+from proctor.tables.cells import are_numbers
 from proctor.tables.errors import TableError
 from proctor.tables.reader import Table, read_table
 from proctor.tasks.task import Task, TaskData
@@ -28,7 +29,6 @@ _MISSING = [
 """What pandas reads as NaN, beside an empty cell."""
 _LARGEST_WHOLE = 2**53
 _ROW = "\0row"
-_MOST_EVENTS = 10**7
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def read_sample(task: Task, data: TaskData) -> Sample:
         raise GraderError(str(error)) from None
     with blaming(data.sample):
         table = read_table(data.sample, columns.id if values and columns.id else columns.all, exact=True)
-        if not values:
-            values = "text" if any(numbers(table, name).has_nulls() for name in columns.targets) else "number"
+    if not values:
+        values = "number" if all(are_numbers(table.frame[name]) for name in columns.targets) else "text"
     return Sample(columns, _cells(table, columns).ids.fill_null(""), values)
 
 
@@ -70,8 +70,9 @@ def read_submission(task: Task, data: TaskData, file: Path) -> Submission:
         columns.all,
         numeric=() if is_text else columns.targets,
         max_size=size_limit(data),
-        max_rows=_MOST_EVENTS if rows == "any" else 2 * sample.ids.height + 10_000,
+        max_rows=MAX_EVENT_ROWS if rows == "any" else row_limit(sample.ids.height),
         exact=is_text,
+        known=lambda: pl.concat(sample.ids),
     )
     cells = _cells(table, columns)
     problems: list[str] = []

@@ -11,9 +11,9 @@ import polars as pl
 
 from proctor.base.text import counted, first_few, quoted
 from proctor.base.threads import usable_cores
-from proctor.tables.saved import dates
-from proctor.tables.saved.missing import missing_among_figures, missing_among_words
-from proctor.tables.saved.numbers import MARKS, spell_numbers, units_in
+from proctor.tables import dates
+from proctor.tables.missing import missing_among_figures, missing_among_words
+from proctor.tables.numbers import COULD_BE_THOUSANDS, MARKS, spell_numbers, units_in
 from proctor.tables.saved.settings import AmbiguityError, Choice, Reading
 
 Kind = Literal["number", "date", "code", "text"]
@@ -24,7 +24,6 @@ _SAMPLE = 500
 _MOST_THREADS = 4
 _LEADING_ZERO = r"^0[0-9]+$"
 _DECIMAL_COMMA = r"^-?[0-9]+,[0-9]+$"
-_COULD_BE_THOUSANDS = r"^[+-]?([1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$"
 _NAMES_A_DATE = re.compile(r"(?<![A-Za-z])(?i:date|datum|fecha|datetime|timestamp)(?![a-z])|[a-z]Date(?![a-z])")
 
 
@@ -133,7 +132,7 @@ def _plain_numbers(cells: pl.Series, reading: Reading) -> Column | None:
         return None
     has_points = any(each.str.contains(".", literal=True).any() for each in (cells.head(_SAMPLE), cells))
     if has_points:
-        if all(each.str.contains(_COULD_BE_THOUSANDS).all() for each in (cells.head(_SAMPLE), cells)):
+        if all(each.str.contains(COULD_BE_THOUSANDS).all() for each in (cells.head(_SAMPLE), cells)):
             return None
     elif cells.name not in reading.number and (cells.str.starts_with("0") & (cells != "0")).any():
         return None
@@ -151,8 +150,6 @@ def _numbers(values: pl.Series, sample: pl.Series, reading: Reading) -> Column |
         if values.str.contains(_LEADING_ZERO).any() and not values.str.contains("[.,]").any():
             return None
     spelled = spell_numbers(values)
-    best = max(each.count() for each in spelled.values())
-    spelled = {mark: each for mark, each in spelled.items() if each.count() == best}
     first = next(iter(spelled.values()))
     as_text = Choice("keep the column as it is written", "text", name)
     notes = _faults(values, first, "number", is_forced)
@@ -237,8 +234,6 @@ def _dates(values: pl.Series, sample: pl.Series, reading: Reading) -> Column | _
         if pl.select(pl.coalesce(*dates.parse_dates(sample).values())).to_series().count() < _MOSTLY * len(sample):
             return None
     parsed = dates.parse_dates(values)
-    best = max(each.count() for each in parsed.values())
-    parsed = {order: each for order, each in parsed.items() if each.count() == best}
     # 31/01/24 could be a day in 2031, but hardly anyone writes the year first with slashes or dots.
     if len(parsed) > 1 and reading.date_order != "year-first" and not values.str.contains(r"^\d\d-").any():
         parsed.pop("year-first", None)

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 from proctor.base.text import counted, first_few, quoted
 from proctor.tables.errors import TableError
-from proctor.tables.saved.missing import is_missing_word
+from proctor.tables.missing import is_missing_word
 from proctor.tables.saved.names import folded
 from proctor.tables.saved.settings import AmbiguityError, Choice, Reading
 
-ROWS_SEEN = 200
 _ROWS_SEARCHED = 40
 _FIGURE = re.compile(r"[-+−($€£¥\s]*[.,]?\d[-+\d\s.,:/'’%)$€£¥eETZ]*")  # noqa: RUF001
 

@@ -13,7 +13,7 @@ _GIVEN_BY_PANDAS = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
 def folded(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"^# |[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def name_columns(header: Sequence[str], notes: list[str]) -> list[str]:

@@ -1,23 +1,30 @@
 """From a user's file to a table of plainly spelled cells."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
 
+from proctor.base.decoding import WESTERN
+from proctor.base.errors import did_you_mean
 from proctor.base.text import first_few, quoted
+from proctor.tables.dates import spell_dates
+from proctor.tables.delimited import ROWS_SEEN, Layout, fitted, read_cells, rows_of
 from proctor.tables.errors import TableError
+from proctor.tables.header import listed
 from proctor.tables.room import MAX_SIZE
 from proctor.tables.saved.columns import Column, Kind, read_columns
-from proctor.tables.saved.dates import spell_dates
-from proctor.tables.saved.delimited import read_delimited
+from proctor.tables.saved.header import locate_header
 from proctor.tables.saved.names import UNNAMED, find_column, name_columns
 from proctor.tables.saved.rows import data_rows
-from proctor.tables.saved.settings import Reading
-from proctor.tables.unpacking import content_of, head_of, too_large, unpack
+from proctor.tables.saved.settings import AmbiguityError, Choice, Reading
+from proctor.tables.unpacking import Text, foreign_words, head_of, read_text
 from proctor.tables.whole import read_parquet
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_MOST_FOOTERS = 5
 
 
 @dataclass(frozen=True)
@@ -37,22 +44,16 @@ def read_saved(path: Path, reading: Reading) -> SavedTable:
     notes: list[str] = []
     if not path.is_file():
         raise TableError("It is not a plain file." if path.exists() else "There is no such file.")
-    if (size := path.stat().st_size) > MAX_SIZE:
-        raise too_large(MAX_SIZE, size)
-    head, trust_points = head_of(path), False
-    if head.startswith(b"PAR1"):
+    if head_of(path).startswith(b"PAR1"):
         header, columns = _read_parquet(path, notes)
-        typed = [at for at, each in enumerate(columns) if each.dtype != pl.String]
+        typed, trust_points = [at for at, each in enumerate(columns) if each.dtype != pl.String], False
     else:
-        if head.startswith(_WORKBOOKS):
-            from proctor.tables.saved.workbook import read_workbook
-
-            header, cells, typed = read_workbook(path, reading, notes)
-        else:
-            header, cells, separator = read_delimited(*_text(path, reading, notes), notes)
-            typed, trust_points = [], separator != ";"
-        columns = data_rows(cells, header, reading, notes).get_columns()
-        del cells
+        text = _text(path, reading, notes)
+        layout = _layout(text, reading, notes)
+        header, typed, trust_points = layout.names, text.numeric, layout.separator != ";" and not text.sheets
+        columns = read_cells(text.source, layout, notes, range(len(header)), most_footers=_MOST_FOOTERS)
+        del text
+        columns = data_rows(pl.DataFrame(columns), header, reading, notes).get_columns()
     if len(columns) < 2:
         raise TableError("It has only one column, and a task needs more. If it has several, pass --separator.")
     if columns[0].is_empty():
@@ -81,14 +82,58 @@ def read_saved(path: Path, reading: Reading) -> SavedTable:
     )
 
 
-def _text(path: Path, reading: Reading, notes: list[str]) -> tuple[bytes, Reading]:
-    source = unpack(path, MAX_SIZE, notes)
-    if any(note.startswith("Read UTF-") for note in notes):
-        reading = replace(reading, encoding=None)
-    content = content_of(source)
-    if content[:100].lstrip().startswith((b'{"', b"[{", b"{\n", b"[\n", b"<?xml", b"<!DOCTYPE", b"<html")):
-        raise TableError("It is JSON, XML or HTML. Save the table as CSV, Parquet or xlsx.")
-    return content, reading
+def _text(path: Path, reading: Reading, notes: list[str]) -> Text:
+    named, sheet = reading.named_columns, reading.sheet or ""
+    text = read_text(path, MAX_SIZE, notes, lambda: named, encoding=reading.encoding, sheet=sheet)
+    if text.sheets and sheet and not text.source:
+        raise TableError(
+            f"--sheet: there is no {quoted(sheet)} with a table.{did_you_mean(sheet, text.sheets)} "
+            f"There is {listed(text.sheets)}."
+        )
+    if len(text.tables) > 1 and not sheet:
+        choices = (Choice(f"{height:,} rows", "sheet", name) for name, height in text.tables.items())
+        raise AmbiguityError(f"The workbook has {len(text.tables)} sheets with a table.", *choices)
+    if len(text.sheets) > 1 and text.tables:
+        notes.append(f"Read the sheet {quoted(next(iter(text.tables)))}.")
+    if text.guesses:
+        ways = [Choice(listed(sorted(foreign_words([way.text]))[:2]), "encoding", way.encoding) for way in text.guesses]
+        is_borne_out = foreign_words(named) & foreign_words([head_of(text.source).decode(errors="ignore")])
+        if ways[0].value != WESTERN and not is_borne_out:  # of the others, the likeliest is too often wrong
+            raise AmbiguityError("The file is not UTF-8, and does not say what it is.", *ways)
+        notes.append(f"If {ways[0].meaning} is misspelt, name the file's own encoding with --encoding.")
+    return text
+
+
+def _layout(text: Text, reading: Reading, notes: list[str]) -> Layout:
+    separator = "," if text.sheets else _separator(head_of(text.source), reading.separator)
+    head = list(islice(rows_of(text.source, separator), ROWS_SEEN + (reading.header_row or 0)))
+    header = locate_header([cells for _, cells in head], reading, notes)
+    body = [cells for _, cells in head[header.start :] if any(cells)]
+    if not body:
+        raise TableError("The file has a header but no rows.")
+    names = fitted(header.cells, body)
+    if all(len(cells) == len(names) + 1 for cells in body) and any(cells[-1] for cells in body):
+        if len({cells[0] for cells in body}) < len(body) or not all(cells[0].isdigit() for cells in body):
+            raise TableError("Every row has one cell more than the header. Name every column, and quote any comma.")
+        names = ["", *names]  # as R writes its row numbers
+    return Layout(separator, names, head[header.start][0] - 1)
+
+
+def _separator(head: bytes, given: str | None) -> str:
+    if given:
+        separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(given, given)
+        if len(separator.encode()) != 1 or separator in '"\r\n':
+            raise TableError("--separator: give one character, or the word tab or space.")
+        return separator
+    if stated := re.match(rb'(?:\xef\xbb\xbf)?"?sep=([,;|\t])', head):
+        return stated[1].decode()
+
+    def rows_alike(separator: str) -> int:
+        rows = islice(rows_of(head, separator), ROWS_SEEN)
+        return max(Counter(len(cells) for _, cells in rows if len(cells) > 1).values(), default=0)
+
+    # The comma loses a tie, since it also stands in numbers and sentences.
+    return max("\t;|,", key=rows_alike) if any(map(rows_alike, "\t;|,")) else ","
 
 
 def _read_parquet(path: Path, notes: list[str]) -> tuple[list[str], list[pl.Series]]:

@@ -1,85 +1,118 @@
-"""Rows that are no data: blank ones, repeated headers, totals and footnotes."""
+"""Rows that are no data: repeated headers, totals and footnotes."""
 
-import re
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from proctor.base.text import counted, quoted
+from proctor.tables.numbers import spell_numbers
 from proctor.tables.saved.header import is_figure
-from proctor.tables.saved.numbers import spell_numbers
 from proctor.tables.saved.settings import AmbiguityError, Choice, Reading
 
-_TOTAL = r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis|average|mean|合計|合计|итого)"
+_TOTAL = (
+    "((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis|ergebnis|zwischensumme|sous-total"
+    "|average|mean|合計|合计|小計|小计|итого)"
+)
 _MOST_FOOTERS = 8
+_SAMPLE = 1000
 
 
 def data_rows(cells: pl.DataFrame, header: Sequence[str], reading: Reading, notes: list[str]) -> pl.DataFrame:
-    first = cells.to_series().str.strip_chars().fill_null("")
-    if (first == "").any():
-        is_blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
-        cells, first = _leave_out(cells, first, first == "", is_blank)
-    if any(header) and (is_like := first == header[0].strip()).any():
+    if any(header) and (cells.to_series().fill_null("").str.strip_chars() == header[0].strip()).any():
         same = (pl.nth(at).str.strip_chars().fill_null("") == name.strip() for at, name in enumerate(header))
-        before = cells.height
-        cells, first = _leave_out(cells, first, is_like, pl.all_horizontal(same))
-        if cells.height < before:
-            notes.append(f"Left out {counted(before - cells.height, 'repetition')} of the header.")
-    if (is_subtotal := first.is_in(["Subtotal", "subtotal", "SUBTOTAL", "Sub-total", "Sub Total"])).any():
-        cells = cells.filter(~is_subtotal)
-        notes.append(f"Left out {counted(int(is_subtotal.sum()), 'row')} of subtotals.")
-    for number in range(_MOST_FOOTERS):
-        if cells.height < 3 or reading.last_row == "keep":
+        if count := (is_header := cells.select(pl.all_horizontal(same)).to_series()).sum():
+            cells = cells.filter(~is_header)
+            notes.append(f"Left out {counted(int(count), 'repetition')} of the header.")
+    kept = cells.tail(1 if reading.last_row == "keep" else 0)
+    cells = cells.head(cells.height - kept.height)
+    for number in range(0 if kept.height else _MOST_FOOTERS):
+        if cells.height < 3 or not ((reading.last_row == "drop" and not number) or _ends_in_note(cells)):
             break
-        if not ((reading.last_row == "drop" and not number) or _ends_in_footer(cells, reading)):
-            break
-        shown = ", ".join(cell for cell in cells.row(-1) if cell)
-        notes.append(f"Left out a row of totals or notes at the end: {quoted(shown)}. --last-row keep keeps it.")
+        notes.append(f"Left out a row at the end: {_shown(cells, -1)}. --last-row keep keeps it.")
         cells = cells.head(-1)
-    return cells
+    if reading.totals != "keep" and cells.height > 2 and (is_total := _find_totals(cells, reading)).any():
+        example = _shown(cells, is_total.arg_true()[0])
+        count = int(is_total.sum())
+        notes.append(f"Left out {counted(count, 'row')} of totals, such as {example}. --totals keep keeps them.")
+        cells = cells.filter(~is_total)
+    return cells.vstack(kept) if kept.height else cells
 
 
-def _leave_out(
-    cells: pl.DataFrame, first: pl.Series, suspects: pl.Series, test: pl.Expr
-) -> tuple[pl.DataFrame, pl.Series]:
-    guilty = suspects.arg_true().filter(cells.filter(suspects).select(test).to_series())
-    if guilty.is_empty():
-        return cells, first
-    kept = pl.repeat(True, cells.height, eager=True).scatter(guilty, False)
-    return cells.filter(kept), first.filter(kept)
+def _shown(cells: pl.DataFrame, row: int) -> str:
+    return quoted(", ".join(cell for cell in cells.row(row) if cell))
 
 
-def _ends_in_footer(cells: pl.DataFrame, reading: Reading) -> bool:
-    row = [(cell or "").strip() for cell in cells.row(-1)]
-    filled = [at for at, cell in enumerate(row) if cell]
-    label, above = row[filled[0]], cells.head(-1)
-    if len(filled) == 1 and cells.width > 2 and not is_figure(label) and not above.to_series(filled[0]).eq(label).any():
-        return True
-    words = [at for at in filled if not is_figure(row[at])]
-    totals = [at for at in words[:1] if re.match(rf"{_TOTAL}\b", row[at], re.IGNORECASE)]
-    if totals and above.to_series(totals[0]).eq(row[totals[0]]).any():
-        return False  # a value like any other
-    if not totals and (words or filled[0] == 0):
-        return False
-    if any(_is_sum(row[at], above.to_series(at)) for at in filled if at not in words):
-        return True
-    if not totals or not re.fullmatch(rf"{_TOTAL}:?", row[totals[0]], re.IGNORECASE):
-        return False
-    if len(filled) < len(row) and len(words) == 1:
-        return True
-    if reading.last_row == "drop":
-        return True
-    raise AmbiguityError(
-        f"The last row says {quoted(row[totals[0]])}, but holds no sum of the rows above.",
-        Choice("it is a summary", "last_row", "drop"),
-        Choice("it is data", "last_row", "keep"),
-    )
+def _ends_in_note(cells: pl.DataFrame) -> bool:
+    (at, label), *others = [(at, cell) for at, cell in enumerate(cells.row(-1)) if cell and cell.strip()]
+    return not others and cells.width > 2 and not is_figure(label) and cells.to_series(at).eq(label).sum() == 1
 
 
-def _is_sum(cell: str, above: pl.Series) -> bool:
-    for spelled in spell_numbers(pl.concat([above.str.strip_chars(), pl.Series([cell])])).values():
-        numbers = spelled.cast(pl.Float64)
-        total, parts = numbers[-1], numbers.head(-1)
-        if total and (parts != 0).sum() > 2 and abs(float(parts.sum()) - total) <= 1e-4 * abs(total):
-            return True
-    return False
+def _find_totals(cells: pl.DataFrame, reading: Reading) -> pl.Series:
+    """Rows that say so, or lack their first cell, and add up others; and rows that can be nothing but a summary."""
+    worded = [each for each in cells if not all(is_figure(cell) for cell in each.head(50).drop_nulls())]
+    labels = {each.name: each for each in [cells.to_series(), *worded[:3]]}
+    found = pl.repeat(False, cells.height, eager=True)
+    says_so = {name: _matches(each, rf"^\s*{_TOTAL}(\W|$)|\s{_TOTAL}:?\s*$") for name, each in labels.items()}
+    suspects = pl.DataFrame(says_so).select(pl.any_horizontal(pl.all())).to_series()
+    is_nameless, place = cells.to_series().is_null(), pl.int_range(cells.height, eager=True)
+    at_ends = [(suspects | is_nameless) & (place == end) for end in (0, cells.height - 1)]
+    for these in (suspects, is_nameless):
+        found |= _sums(cells, these, suspects | these, list(labels))
+    for this in at_ends:
+        found |= _sums(cells, this & ~found, this | found, list(labels))
+    for name in (name for name in labels if (says_so[name] & ~found).any()):
+        found |= _matches(labels[name], r"^\s*sub[ -]?total:?\s*$")
+        is_exact = _matches(labels[name], rf"^\s*{_TOTAL}:?\s*$")
+        # A word that many rows share is a value like any other.
+        is_exact &= labels[name].is_unique() | (reading.totals == "drop")
+        for row in (is_exact & ~found).arg_true():
+            others = [(cell or "").strip() for at, cell in enumerate(cells.row(row)) if cells.columns[at] != name]
+            is_sparse = not all(others) and all(is_figure(cell) for cell in others if cell)
+            is_at_edge = row == 0 or row >= cells.height - _MOST_FOOTERS
+            if reading.totals != "drop" and not (is_sparse and is_at_edge):
+                setting = "last_row" if row == cells.height - 1 else "totals"
+                raise AmbiguityError(
+                    f"The row {_shown(cells, row)} looks like a total, but holds no sum of other rows.",
+                    Choice("it is a summary", setting, "drop"),
+                    Choice("it is data", setting, "keep"),
+                )
+        found |= is_exact
+    return found
+
+
+def _matches(cells: pl.Series, pattern: str) -> pl.Series:
+    return cells.str.contains(f"(?i){pattern}").fill_null(False)
+
+
+def _sums(cells: pl.DataFrame, suspects: pl.Series, no_parts: pl.Series, keys: list[str]) -> pl.Series:
+    """The suspects that add up the rows above or below them, all rows, or those that share a label with them.
+
+    A few rows could do so by chance, so most suspects must, in one and the same column.
+    """
+    found = suspects & False
+    if not suspects.any():
+        return found
+    own, rest = cells[suspects.arg_true().head(_SAMPLE)], cells[(~no_parts).arg_true().head(_SAMPLE)]
+    runs = no_parts.cum_sum()
+    groups = cells.select(keys).with_columns(above=runs - no_parts, below=runs, all=0)
+    for name in cells.columns:
+        sizes = [np.abs(_numbers(each[name]).drop_nulls().to_numpy()) for each in (own, rest)]
+        if not all(map(len, sizes)) or sizes[0].mean() <= 1.2 * sizes[1].mean():
+            continue  # sums are larger than their parts, which is far quicker to see
+        total, parts = pl.col("number"), pl.when("is_part").then("number")
+        # The parts may have been rounded, but a lone row must fit closely.
+        slack = total.abs() * (5e-3 if suspects.sum() > 2 else 1e-4)
+        fits = (pl.when((parts.sum() - total).abs() < slack).then((parts != 0).sum()).over(by) for by in groups.columns)
+        frame = groups.with_columns(number=_numbers(cells[name]), is_part=~no_parts)
+        counts = frame.select(pl.when(suspects).then(pl.max_horizontal(fits))).to_series().cast(pl.Int64)
+        if counts.count() >= suspects.sum() / 2 and (counts - 1).sum() >= 2:
+            found |= counts.is_not_null()
+    return found
+
+
+def _numbers(cells: pl.Series) -> pl.Series:
+    plain = cells.cast(pl.Float64, strict=False)
+    if plain.count() == cells.count():
+        return plain
+    return next(iter(spell_numbers(cells.str.strip_chars()).values())).cast(pl.Float64)

@@ -38,6 +38,7 @@ class Reading:
     header_row: int | None = None
     """Counted from 1; 0 if there is none."""
     last_row: str | None = None
+    totals: str | None = None
     decimal: str | None = None
     date_order: str | None = None
     missing: tuple[str, ...] = ()

@@ -1,6 +1,9 @@
 """Dates and times as people write them."""
 
+import numpy as np
 import polars as pl
+
+from proctor.tables.numbers import fullest
 
 ORDERS = ("day-first", "month-first", "year-first")
 _MONTHS = (
@@ -30,11 +33,15 @@ _CLEAR = (
     rf"{_NAME}[-/ ]{_DAY},?[-/ ]{_ANY_YEAR}",
     rf"{_YEAR}[-/ ]{_NAME}[-/ ]{_DAY}",
     rf"{_NAME},?[-/ ]{_YEAR}",
+    rf"{_YEAR}[-/ ]{_NAME}",
     rf"{_YEAR}[-/m](?<m>[0-9]{{2}})",
-    rf"(?<m>[0-9]{{2}})/{_YEAR}",
+    rf"{_YEAR}[m年]{_MONTH}月?",
+    rf"{_MONTH}[-/]{_YEAR}",
     rf"{_YEAR}[- ]?q(?<q>[1-4])",
-    rf"q(?<q>[1-4])[-/ ]{_YEAR}",
+    rf"q(?<q>[1-4])[-/ ']{_ANY_YEAR}",
+    rf"(?<q>[1-4])q ?{_ANY_YEAR}",
 )
+_SHORT_MONTHS = (rf"{_NAME}(?:[-/ ]| ?')(?<y>[0-9]{{2}})", rf"(?<y>[0-9]{{2}})[- ]{_NAME}")
 _BY_ORDER = {
     "day-first": rf"{_DAY}[-/.]{_MONTH}[-/.]{_ANY_YEAR}",
     "month-first": rf"{_MONTH}[-/.]{_DAY}[-/.]{_ANY_YEAR}",
@@ -64,17 +71,20 @@ def are_iso(cells: pl.Series) -> bool:
 
 
 def parse_dates(cells: pl.Series) -> dict[str, pl.Series]:
-    """By order of day, month and year, each cell as a time in UTC, or null if it is none."""
+    """By order of day, month and year, each cell as a time in UTC, or null if it is none.
+
+    An order that reads fewer cells than another is left out.
+    """
     text = cells.str.normalize("NFKC").str.to_lowercase().str.replace(_WEEKDAY, "").rename("text")
     days = text.str.replace(_CLOCK, "").str.replace(_VERSION, "")
     since_midnight = _clock(text)
     distinct = days.unique()
-    clear = [_day(distinct, form) for form in _CLEAR]
+    clear = [*(_day(distinct, form) for form in _CLEAR), _short_months(distinct)]
     found = {}
     for order, form in _BY_ORDER.items():
         parsed = pl.select(pl.coalesce(*clear, _day(distinct, form))).to_series()
         found[order] = days.replace_strict(distinct, parsed).cast(pl.Datetime("us")) + since_midnight
-    return found
+    return fullest(found)
 
 
 def from_numbers(numbers: pl.Series) -> pl.Series:
@@ -102,6 +112,17 @@ def spell_dates(times: pl.Series) -> pl.Series:
 
 def _are_midnights(times: pl.Series) -> bool:
     return (times == times.dt.truncate("1d")).all()
+
+
+def _short_months(cells: pl.Series) -> pl.Series:
+    """Jan-19 as January 2019. All null if the cells lie closer together as days, such as the 19th of January."""
+    months = pl.select(pl.coalesce(_day(cells, form) for form in _SHORT_MONTHS)).to_series()
+    found = months.drop_nulls()
+    days = found.dt.to_string("2000-%m-%y").str.to_date("%F", strict=False).dt.ordinal_day()
+    if found.is_empty() or days.has_nulls():
+        return months
+    steps = found.dt.year() * 12 + found.dt.month()
+    return months.clear(len(months)) if np.ptp(days.to_numpy()) < np.ptp(steps.to_numpy()) else months
 
 
 def _day(days: pl.Series, form: str) -> pl.Series:

@@ -3,6 +3,8 @@
 import polars as pl
 
 MARKS = ("point", "comma")
+COULD_BE_THOUSANDS = r"^[+-]?([1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$"
+"""Matches a number that does not show whether its point, if it has one, marks decimals."""
 _UNIT = r"(?:(?:US|[ACR])?\p{Sc}|%|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł)"
 
 
@@ -12,21 +14,30 @@ def _pattern(decimal: str, thousands: str) -> str:
     return rf"^[+-]?(?:(?:{grouped}|[0-9]+)(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?$"
 
 
+def fullest(ways: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """The ways to read a column that leave the fewest of its cells null."""
+    best = max(each.count() for each in ways.values())
+    return {name: each for name, each in ways.items() if each.count() == best}
+
+
 def units_in(cells: pl.Series) -> list[str]:
     """The currency and percent signs. An empty text stands for none."""
     return sorted(cells.str.normalize("NFKC").str.extract(f"({_UNIT})").fill_null("").unique())
 
 
 def spell_numbers(cells: pl.Series) -> dict[str, pl.Series]:
-    """By decimal mark, each cell as a plain number, or null if it is none. No digit is changed."""
+    """By decimal mark, each cell as a plain number, or null if it is none. No digit is changed.
+
+    A mark that reads fewer cells than the other is left out.
+    """
     bare = (
         cells.str.normalize("NFKC")
         .str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
         .str.replace(rf"^([-+(]?) ?{_UNIT} ?| ?{_UNIT}(\)?)$", "${1}${2}")
-        .str.replace(r"^\(([0-9.,' ]+)\)$|^([0-9.,' ]+[.,][0-9]+)-$", "-${1}${2}")
+        .str.replace(r"^\(([0-9.,' ]*[0-9])\)$|^([0-9.,' ]+[.,][0-9]+)-$", "-${1}${2}")
     )
     spelled = {}
     for mark, (decimal, thousands) in zip(MARKS, ((".", ","), (",", ".")), strict=True):
         plain = bare.str.replace_many([thousands, " ", "'", decimal], ["", "", "", "."]).str.strip_prefix("+")
         spelled[mark] = pl.select(pl.when(bare.str.contains(_pattern(decimal, thousands))).then(plain)).to_series()
-    return spelled
+    return fullest(spelled)

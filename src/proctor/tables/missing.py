@@ -2,13 +2,13 @@
 
 import polars as pl
 
-_EVERYWHERE = (
+MISSING = (
     *("", "na", "n/a", "n.a.", "nan", "<na>", "null", "\\n", "?"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "#wert!"),
 )
 # Among words, each of these may be a value in its own right.
 _AMONG_FIGURES = (
-    *_EVERYWHERE,
+    *MISSING,
     *("none", "nil", "nat", "missing", "unknown", "n.a", "n.d.", "-", "--", "\u2013", "\u2014", ".", "..", "..."),
     *("-nan", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity", "∞", "-∞"),
 )
@@ -23,7 +23,7 @@ def missing_among_figures(cells: pl.Series) -> pl.Series:
 
 
 def missing_among_words(cells: pl.Series) -> pl.Series:
-    is_missing = cells.str.to_lowercase().is_in(_EVERYWHERE)
+    is_missing = cells.str.to_lowercase().is_in(MISSING)
     others = cells.filter(~is_missing)
     # Beside DE and FR it is Namibia, beside EMEA North America, and beside Cl sodium.
     if len(others) and others.str.contains(r"^[A-Z]{2,5}$").all():
