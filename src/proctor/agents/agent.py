@@ -11,10 +11,13 @@ from pydantic import BeforeValidator, Field, StringConstraints
 
 from proctor.agents.mlebench.config import CONFIG, Api, MleBenchAgent, holds_agents, read_agent
 from proctor.base.catalogs import folders_with
+from proctor.base.credentials import is_credential_file
 from proctor.base.errors import ProctorError, did_you_mean
-from proctor.base.files import is_by_product, is_owners_own
+from proctor.base.files import hash_file, is_by_product, is_owners_own
 from proctor.base.home import CATALOG, proctor_home
+from proctor.base.masking import Masker
 from proctor.base.records import SCHEMA, Settings
+from proctor.base.text import first_few
 from proctor.base.untrusted import copy_plain_files
 from proctor.tasks.names import Name
 
@@ -71,26 +74,41 @@ class Agent:
         """Only the built-in reference agent does; no agent.toml can ask for them."""
         return self.folder == CATALOG / "agents" / "reference"
 
-    def copy_files(self, target: Path, keep_out: Iterable[Path] = ()) -> None:
-        """Copies its folder, but no task, run or cache inside it: those hold answers and other attempts."""
+    def copy_files(self, target: Path, masker: Masker, keep_out: Iterable[Path] = ()) -> list[str]:
+        """Copies its folder without credentials, and returns warnings that name the files that held some.
+
+        A task, run or cache inside the folder is left out too, since those hold answers and other attempts.
+        """
         target.mkdir(exist_ok=True)
         if not (folder := self.folder):
-            return
-        private = {proctor_home(), *keep_out}
+            return []
+        private, credentials = {proctor_home(), *keep_out}, set()
 
         def skip(path: str) -> bool:
             inside = folder / path
             is_run = all(os.path.lexists(inside / part) for part in ("plan.json", "agent"))
             is_task = os.path.lexists(inside / "task.toml")
-            return is_owners_own(path) or inside in private or is_run or is_task
+            if is_owners_own(path) or inside in private or is_run or is_task:
+                return True
+            if is_credential_file(path):
+                credentials.add(path)
+            return path in credentials
 
-        for path, reason in copy_plain_files(folder, target, max_size=_MAX_SIZE, skip=skip).left_out.items():
+        copied = copy_plain_files(folder, target, max_size=_MAX_SIZE, skip=skip, masker=masker)
+        for path, reason in copied.left_out.items():
             raise ProctorError(
                 f"The agent's {folder / path} cannot enter the sandbox: {reason}. "
                 "Keep only plain files in its folder, 1 GB at most."
             )
         if self.config.kit:
             copy_plain_files(CATALOG / "agent_kit", target, skip=is_by_product)
+        masked = [path for path, digest in copied.hashes.items() if hash_file(folder / path) != digest]
+        found = {"were left out, as they may hold credentials": credentials, "had a credential masked": masked}
+        return [
+            f"These files of the agent {what}: {first_few(sorted(paths))}. Pass what it needs with --secret NAME."
+            for what, paths in found.items()
+            if paths
+        ]
 
 
 def agent_names() -> list[str]:

@@ -91,7 +91,7 @@ def _run(
     cores: list[int],
 ) -> Ended:
     sandbox, limits, max_size = context.equipment.sandbox, ready.planned.limits, ready.size_limit
-    used = used_by(folder)
+    used, masker = used_by(folder), context.equipment.masker
     for name in FOLDERS:
         (folder / name).mkdir(exist_ok=True)
     with workspace(context, ready, seed, number) as space:
@@ -102,7 +102,7 @@ def _run(
         services = Services(context, ready, events, used)
         home, graded = space.job / "home", graded_file(ready.planned.upstream)
         photographer = Photographer(
-            home, folder, events, max_size, limits.time, services.seconds, services.cost, used.snapshots, graded
+            home, folder, events, max_size, limits.time, services.seconds, services.cost, used.snapshots, masker, graded
         )
         # Grading each state of a program would take many times as long as grading the last.
         # And a file that is graded with others beside it has no score alone.
@@ -115,7 +115,9 @@ def _run(
         events.add("ended", **ending)
         # The reference agent may have copied its solution anywhere.
         only_graded = context.plan.agent.gets_solutions
-        collected = collect_work(ready.task, home, folder, max_size, only_graded=only_graded, aside=aside)
+        collected = collect_work(
+            ready.task, home, folder, max_size, only_graded=only_graded, aside=aside, masker=masker
+        )
         if graded in collected.hashes and ended not in UNFINISHED and not ready.task.is_program:
             photographer.add_final(collected.hashes[graded], used.seconds + outcome.seconds)
         events.add(

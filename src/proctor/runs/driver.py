@@ -53,6 +53,7 @@ from proctor.runs.requests import check_request
 from proctor.runs.result import Attempt
 from proctor.runs.secrets import read_secrets, require_maskable
 from proctor.runs.shards import choose_shard
+from proctor.runs.trial import try_equipment
 from proctor.tasks.catalog import TaskName
 from proctor.tasks.cleaning import release, reserve
 from proctor.tasks.instances import choose_instance
@@ -106,12 +107,13 @@ def start_run(
             weights, weight_folders = stage(options.weights)
             equipment = Equipment(sandbox, ready, installed, weight_folders, models, telemetry, gpus, image, secrets)
             build_images(equipment)  # a build that fails must leave no run behind
+            try_equipment(equipment)
             run = _new_folder(agent.config.name) if options.out is None else Path(options.out).resolve()
             run.mkdir(parents=True, exist_ok=True)
             with driving(run):
                 check_is_free(run)
                 try:
-                    agent.copy_files(run / AGENT, keep_out=[run, *withheld])
+                    about_files = agent.copy_files(run / AGENT, equipment.masker, keep_out=[run, *withheld])
                     plan = make_plan(
                         agent,
                         run / AGENT,
@@ -121,7 +123,7 @@ def start_run(
                         shard=shard,
                         weights=weights,
                         remote=bool(remote),
-                        known_warnings=left_out,
+                        known_warnings=[*left_out, *about_files],
                     )
                     plan.write(run / PLAN)
                 except BaseException:
@@ -155,6 +157,7 @@ def resume_run(
             fit = most_at_once(plan.needs.values(), plan.gpus, executor.machines, shares_cores=plan.shares_cores)
             jobs = options.jobs or (min(plan.jobs, fit) if executor.room else plan.jobs)
             equipment = equip_again(run, plan, needed.values(), secret, executor.sandbox, executor.gpus(jobs))
+            try_equipment(equipment)
             return _drive(run, plan, equipment, executor, jobs)
 
 

@@ -130,6 +130,7 @@ def equip_again(
     run: Path, plan: Plan, tasks: Iterable[PlannedTask], secret: str | None, sandbox: Sandbox, gpus: GpuPool
 ) -> Equipment:
     """Raises if anything has changed since the plan was made, since unlike results must not be pooled."""
+    from proctor.sandbox.docker.images import is_same_image
 
     def require(holds: bool, what: str) -> None:
         if not holds:
@@ -168,9 +169,11 @@ def equip_again(
     require(weights == lacking, "A folder of --weights")
     folders |= staged
     agent_environment = install_agent(plan.agent.name, run / AGENT, plan.agent.install, sandbox)
-    telemetry, image = start_telemetry(plan.otel), plan.agent.image or own_image(plan.image)
+    telemetry, image = start_telemetry(plan.otel), own_image(plan.agent.image or plan.image)
     equipment = Equipment(sandbox, ready, agent_environment, folders, models, telemetry, gpus, image, secrets)
     for each in ready.values():
         planned = plan.environments[each.environment.name].image
-        require(equipment.image_for(each.environment) == planned, f"The image of '{each.task.id}' ({planned})")
+        require(
+            is_same_image(equipment.image_for(each.environment), planned), f"The image of '{each.task.id}' ({planned})"
+        )
     return equipment

@@ -7,6 +7,7 @@ from pathlib import Path
 from proctor.agents.agent import Agent
 from proctor.agents.mlebench.config import CONFIG, MleBenchAgent
 from proctor.base.errors import ProctorError
+from proctor.base.masking import Masker
 from proctor.base.scratch import scratch
 from proctor.base.units import format_duration
 from proctor.gateway.access import Models
@@ -49,7 +50,7 @@ def image_of(agent: Agent, options: Options, keep_out: Iterable[Path]) -> str:
 
     assert agent.mlebench
     with scratch() as folder:
-        agent.copy_files(folder / "context", keep_out)
+        agent.copy_files(folder / "context", Masker(), keep_out)
         return ensure_image(agent.mlebench, folder / "context", options.image)
 
 

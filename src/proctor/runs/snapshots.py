@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from proctor.base.masking import Masker
 from proctor.base.untrusted import Entry, copy_file
 from proctor.grading.collection import SUBMISSION
 from proctor.runs.events import EventLog
@@ -34,6 +35,7 @@ class Photographer:
     seconds: Callable[[], float]
     cost: Callable[[], float | None]
     taken: list[Snapshot]
+    masker: Masker
     graded: str = SUBMISSION
     _seen: object = None
     _copied: object = None
@@ -74,7 +76,7 @@ class Photographer:
             # Only a file that has stood still since the last look, and so is not half written.
             if state == before != self._copied and stat.S_ISREG(info.st_mode) and self._has_room(info.st_size):
                 path = f"{SNAPSHOTS}/{len(self.taken) + 1}{Path(name).suffix}"
-                digest = copy_file(Entry(name, info, handle), self.attempt / path)
+                digest = copy_file(Entry(name, info, handle), self.attempt / path, self.masker.exact())
                 self._copied = state
                 if self._add(path, digest, self.seconds()):
                     self._size += info.st_size

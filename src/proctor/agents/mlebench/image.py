@@ -6,17 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
-from filelock import FileLock
-
 from proctor.agents.mlebench.config import MleBenchAgent
 from proctor.base.errors import ProctorError
 from proctor.base.files import files_in, hash_folder, hash_value, open_to_others
 from proctor.base.home import proctor_home
+from proctor.base.locks import locked
 from proctor.base.progress import activity
 from proctor.base.records import read_text
 from proctor.base.text import last_lines
 from proctor.sandbox.docker.engine import LABEL, docker
-from proctor.sandbox.docker.images import inspect
+from proctor.sandbox.docker.images import inspect, is_here
 
 _BASE = "mlebench-env"
 _ARGUMENTS = {f"{name.upper()}_DIR": f"/home/{name}" for name in ("submission", "logs", "code", "agent")}
@@ -50,7 +49,7 @@ def ensure_image(agent: MleBenchAgent, context: Path, prebuilt: str | None) -> s
     name = f"proctor-agent-{'-'.join(re.findall('[a-z0-9]+', agent.folder.name.lower()))[:60] or 'own'}:{key}"
     locks = proctor_home() / "environments"
     locks.mkdir(parents=True, exist_ok=True)
-    with FileLock(locks / f"{name.replace(':', '-')}.building"):
+    with locked(locks / f"{name.replace(':', '-')}.building"):
         if not (facts := _facts(name)):
             open_to_others(context)
             # Their base is amd64 on any machine, and Docker would look for one of the machine's own kind.
@@ -64,14 +63,14 @@ def ensure_image(agent: MleBenchAgent, context: Path, prebuilt: str | None) -> s
                     f"Could not build the image of '{agent.id}'. Mend {prebuilt or agent.dockerfile}, or check the "
                     f"network. Docker said:\n{last_lines(done.stdout + done.stderr, 12)}"
                 )
-    if not inspect(facts[0]).python:
+    if not (image := inspect(facts[0])).python:
         raise ProctorError(f"The image of '{agent.id}' has no Python from 3.8 on, which a sandbox needs. Add one.")
-    return facts[0]
+    return image.digest
 
 
 def require_image(digest: str) -> str:
     """Another build could install other versions, so a run that is resumed makes none."""
-    if not _facts(digest):
+    if not is_here(digest):
         raise ProctorError(
             f"The agent's image {digest} is not on this machine. Bring it back with `docker load`, or start a new run."
         )

@@ -130,10 +130,10 @@ def local_image(plan: Plan) -> str | None:
 
     digest = plan.agent.image or next((each.image for each in plan.environments.values()), None) or ""
     with suppress(ProctorError):
-        if re.fullmatch(r"sha256:[0-9a-f]{64}", digest):
+        if re.fullmatch(r"(sha256|content):[0-9a-f]{64}", digest):
             return require_image(digest)
     raise ProctorError(
-        f"It ran in the image {quoted(plan.image or plan.agent.name, 80)} ({quoted(digest, 71)}), which is not on "
+        f"It ran in the image {quoted(plan.image or plan.agent.name, 80)} ({quoted(digest, 72)}), which is not on "
         "this machine. If you trust it, get it with `docker pull` or `docker load`."
     )
 
