@@ -10,6 +10,8 @@ from proctor.base.records import Model
 from proctor.gateway.wire import PASSED, Endpoint, Provider
 
 _PROVIDERS: dict[Provider, str] = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+_CACHED_SHARE = 0.1
+"""Of the price of input: what a cached token costs on OpenAI's and Anthropic's current models."""
 
 
 class Price(Model):
@@ -29,14 +31,25 @@ class ChosenModel(Model):
     """The user's own; otherwise the published one is looked up."""
 
     def __str__(self) -> str:
+        return self.id if self.is_official else f"{self.id} at {self.server}"
+
+    @property
+    def id(self) -> str:
+        """The name as `--model` takes it."""
         return f"{self.provider}/{self.name}"
+
+    @property
+    def is_official(self) -> bool:
+        """Whether the server is the provider's own. Any other can serve whatever it likes under this name."""
+        own = urlsplit(_PROVIDERS[self.provider]).hostname
+        return self.server == own or self.server.endswith(f".{own}")
 
     def endpoint(self) -> Endpoint:
         endpoint = _endpoint(self.provider, self.name)
         # On resuming in another shell, one server's key must not go to another.
         if (server := urlsplit(endpoint.base_url).hostname) != self.server:
             raise ProctorError(
-                f"This run calls {self} at {self.server}, but the variables now name {server}. "
+                f"This run calls {self.id} at {self.server}, but the variables now name {server}. "
                 f"Set {self.provider.upper()}_BASE_URL as it was."
             )
         return endpoint
@@ -63,7 +76,7 @@ def _endpoint(provider: Provider, name: str) -> Endpoint:
         is_plain = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         is_plain = False
-    if not is_plain or parts.username or parts.query:
+    if not is_plain or "@" in parts.netloc or parts.query or parts.fragment:
         raise ProctorError(
             f"{url_variable} is not a plain address. Write one like {_PROVIDERS[provider]}, "
             f"and put any key in {key_variable}."
@@ -85,4 +98,5 @@ def _price(given: str | Sequence[float]) -> Price:
             f"{given!r} is not a price. Write --price IN,OUT or IN,OUT,CACHED in dollars per million tokens, "
             "such as --price 1.25,10."
         )
-    return Price(input=figures[0], output=figures[1], cached=figures[2] if len(figures) == 3 else figures[0])
+    cached = figures[2] if len(figures) == 3 else round(figures[0] * _CACHED_SHARE, 12)
+    return Price(input=figures[0], output=figures[1], cached=cached)

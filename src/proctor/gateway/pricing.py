@@ -1,5 +1,6 @@
 """From a reply's usage to tokens and dollars."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +18,9 @@ BYTES_PER_TOKEN = 4
 _DEAREST_TERMS = {"service_tier": "priority", "speed": "fast"}
 _MOST_OUTPUT = 256_000
 _MOST_CONTEXT = 2_000_000
+_OPENROUTER = "openrouter.ai"
+_CACHE_WRITE_SURCHARGES = 0.25, 1.0
+"""Anthropic's, as shares of the price of input: for five minutes, and for an hour."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Usage:
     terms: Mapping[str, str] = field(default_factory=dict)
     """The service tier and the speed, which change the price."""
     estimated: bool = False
+    dollars: float | None = None
+    """What the reply itself says that it cost."""
 
 
 def _count(counts: object, *path: str) -> int:
@@ -60,7 +66,18 @@ def reported_usage(api: Api, reply: Json | None) -> Usage | None:
         Tokens(input=total, cached=cached, cache_written=written, output=output),
         min(written, _count(usage, "cache_creation", "ephemeral_1h_input_tokens")),
         {term: stated[term] for term in _DEAREST_TERMS if isinstance(stated.get(term), str)},
+        dollars=_stated_cost(usage) if isinstance(usage, dict) else None,
     )
+
+
+def _stated_cost(usage: Json) -> float | None:
+    """With the user's own key for the model's maker, OpenRouter's `cost` is only its fee."""
+    amounts = [usage.get("cost")]
+    if usage.get("is_byok") is True:
+        details = usage.get("cost_details")
+        amounts.append(details.get("upstream_inference_cost") if isinstance(details, dict) else None)
+    known = [amount for amount in amounts if isinstance(amount, int | float) and 0 <= amount < 1e6]
+    return math.fsum(known) if len(known) == len(amounts) else None
 
 
 def estimated_usage(request_size: int, reply_size: int, partial: Usage | None = None) -> Usage:
@@ -77,10 +94,12 @@ def output_limit(body: Json) -> int:
 
 
 class Pricer:
-    """By the user's price, or else by the one that genai-prices knows for this server or provider."""
+    """By the user's price, or else by the server's own: as OpenRouter states it, or as genai-prices knows it."""
 
     def __init__(self, model: ChosenModel, base_url: str) -> None:
         self._price = model.price
+        self._states_cost = model.server == _OPENROUTER
+        self._surcharges = _CACHE_WRITE_SURCHARGES if model.provider == "anthropic" else (0, 0)
         self._published = None if model.price else _look_up(model, base_url)
         # The dearest that a token can be: past every size tier, written to the long cache, served first.
         many = Tokens(input=_MOST_CONTEXT, cache_written=_MOST_CONTEXT)
@@ -95,8 +114,11 @@ class Pricer:
     def cost(self, usage: Usage) -> float | None:
         tokens = usage.tokens
         if price := self._price:
-            fresh = tokens.input - tokens.cached
+            briefly, for_an_hour = tokens.cache_written - usage.cached_for_an_hour, usage.cached_for_an_hour
+            fresh = tokens.input - tokens.cached + briefly * self._surcharges[0] + for_an_hour * self._surcharges[1]
             return (fresh * price.input + tokens.cached * price.cached + tokens.output * price.output) / 1e6
+        if self._states_cost and usage.dollars is not None:
+            return usage.dollars
         if not self._published:
             return None
         import genai_prices
@@ -124,7 +146,7 @@ def _look_up(model: ChosenModel, base_url: str) -> "PriceCalculation | None":
 
     nothing = genai_prices.Usage(input_tokens=0)
     with suppress(LookupError):
+        if model.is_official:
+            return genai_prices.calc_price(nothing, model.name, provider_id=model.provider)
         return genai_prices.calc_price(nothing, model.name, provider_api_url=base_url)
-    with suppress(LookupError):
-        return genai_prices.calc_price(nothing, model.name, provider_id=model.provider)
     return None

@@ -51,8 +51,13 @@ class Telemetry:
         logging.getLogger("opentelemetry").addHandler(self._trouble)
 
     @contextmanager
-    def attempt(self, run_id: str, agent: str, task: str, seed: int) -> Iterator[Callable[[Exchange], None]]:
-        """One trace for a try. What it yields adds a span for a finished call, and never raises."""
+    def attempt(
+        self, run_id: str, agent: str, task: str, seed: int, mask: Callable[[str], str] = str
+    ) -> Iterator[Callable[[Exchange], None]]:
+        """One trace for a try. What it yields adds a span for a finished call, and never raises.
+
+        `mask` takes the run's secrets out of prompts, replies and errors.
+        """
         from opentelemetry import trace
         from opentelemetry.context import Context
 
@@ -70,7 +75,7 @@ class Telemetry:
 
         def watch(exchange: Exchange) -> None:
             try:
-                self._add_call(exchange, parent, shared)
+                self._add_call(exchange, parent, shared, mask)
             except Exception as error:
                 self._trouble.last = repr(error)
 
@@ -95,18 +100,19 @@ class Telemetry:
         if self._trouble.last:
             _log.warning("Some spans may be lost; check OTEL_EXPORTER_OTLP_*. The last fault: %s", self._trouble.last)
 
-    def _add_call(self, exchange: Exchange, parent: "Context", shared: Json) -> None:
+    def _add_call(self, exchange: Exchange, parent: "Context", shared: Json, mask: Callable[[str], str]) -> None:
         from opentelemetry.trace import SpanKind, StatusCode
 
         endpoint = exchange.request.endpoint
-        attributes = shared | call_facts(exchange) | (call_content(exchange) if self._with_content else {})
+        content = call_content(exchange) if self._with_content else {}
+        attributes = shared | call_facts(exchange) | {name: mask(text) for name, text in content.items()}
         span = self._tracer.start_span(
             f"chat {endpoint.name}", parent, SpanKind.CLIENT, attributes, start_time=int(exchange.started * 1e9)
         )
         if exchange.error or exchange.status >= 400:
             span.set_attribute("error.type", str(exchange.status) if exchange.status >= 400 else "_OTHER")
             # A provider's error may quote the prompt.
-            said = exchange.error if self._with_content else None
+            said = mask(exchange.error) if self._with_content and exchange.error else None
             span.set_status(StatusCode.ERROR, said.replace(endpoint.key, "***") if said and endpoint.key else said)
         span.end(int(exchange.ended * 1e9))
 
