@@ -9,13 +9,14 @@ from email.utils import format_datetime
 import pytest
 
 import proctor
-from proctor.gateway import faults
+from proctor.gateway import outages
 from proctor.gateway.faults import pause_before_retry
 from support import commands
 from support.provider import Reply
 from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE
 
 MODEL = ("--model", "openai/toy", "--price", "2,10")
+SOON = {"retry-after-ms": "1"}
 
 
 def test_passing_faults_are_tried_again_unseen(episode, provider):
@@ -26,14 +27,16 @@ def test_passing_faults_are_tried_again_unseen(episode, provider):
     assert (attempt.path / "events.jsonl").read_text().count("model_retry") == 2
 
 
-def test_a_reply_that_breaks_off_is_charged_but_is_no_step(episode):
-    attempt, shown = episode("for _ in range(2): show(ask(text='x' * 4000)[0])", [Reply(cut=True), Reply("ok")])
-    assert (shown, attempt.steps, attempt.cost) == ([502, 200], 1, pytest.approx(0.002 + 0.003, rel=0.02))
+def test_a_reply_that_breaks_off_is_sent_again_and_is_not_out_of_the_budget(episode):
+    code = "show(ask(text='x' * 4000)[0]); show(json.load(send('/status'))['dollars_left'])"
+    attempt, shown = episode(code, [Reply(cut=True), Reply("ok")], budget=1)
+    assert (shown, attempt.steps) == ([200, pytest.approx(0.997)], 1)
+    assert attempt.cost == pytest.approx(0.002 + 0.003, rel=0.02)
 
 
-def test_replies_that_keep_breaking_cannot_pass_the_budget(episode, provider):
-    attempt, _ = episode("while True: ask(text='x' * 4000)", [Reply(cut=True)], budget=0.005)
-    assert (attempt.ended, len(provider.requests)) == ("budget", 3)
+def test_replies_that_keep_breaking_cannot_pass_the_runs_budget(episode, provider):
+    attempt, _ = episode("while True: ask(text='x' * 4000)", [Reply(cut=True, headers=SOON)], run_budget=0.005)
+    assert (attempt.ended, len(provider.requests)) == ("infrastructure", 3)
 
 
 def test_streams_that_keep_failing_are_an_outage(episode, monkeypatch):
@@ -43,28 +46,23 @@ def test_streams_that_keep_failing_are_an_outage(episode, monkeypatch):
 
 
 def test_one_failure_is_no_outage(episode):
-    attempt, _ = episode("ask()", [Reply(status=429), Reply(delay=6)], time=4)
+    attempt, _ = episode("ask()", [Reply(status=429, headers=SOON), Reply(delay=6)], time=4)
     assert (attempt.done, attempt.ended) == (True, "time")
 
 
 def test_a_failure_long_ago_is_no_part_of_a_later_outage(episode, monkeypatch):
     monkeypatch.setenv("PROCTOR_PATIENCE", "2s")
-    monkeypatch.setattr(faults, "_STILL_FAILING", 1)
-    replies = [Reply(cut=True), Reply(status=429), Reply("ok")]
-    attempt, shown = episode("ask(); time.sleep(2.5); show(ask()[0])", replies)
+    monkeypatch.setattr(outages, "_STILL_FAILING", 1)
+    replies = [Reply("abc", cut=True), Reply(status=429), Reply("ok")]
+    attempt, shown = episode("ask(stream=True); time.sleep(2.5); show(ask()[0])", replies)
     assert (attempt.ended, shown) == ("finished", [200])
 
 
 def test_failures_that_are_slow_to_come_are_one_outage(episode, monkeypatch):
     monkeypatch.setenv("PROCTOR_PATIENCE", "2s")
-    monkeypatch.setattr(faults, "_STILL_FAILING", 1)
+    monkeypatch.setattr(outages, "_STILL_FAILING", 1)
     attempt, _ = episode("ask()", [Reply(status=504, delay=1.5)], time=20)
     assert "kept failing" in attempt.detail
-
-
-def test_credit_that_runs_out_midway_stops_the_run(episode):
-    with pytest.raises(proctor.ProctorError, match="out of credit"):
-        episode("ask(); ask()", [Reply(), Reply("Your credit balance is too low to access the API.", status=400)])
 
 
 def test_a_run_does_not_resume_on_another_server(episode, provider, monkeypatch):
@@ -84,7 +82,8 @@ def test_pauses():
 
 
 def test_the_providers_word_on_a_bad_request_reaches_the_agent(episode):
-    replies = [Reply(), Reply("No response 'r1'.", status=404), Reply("Request too large. Too long.", status=429)]
+    too_large = Reply("Request too large. Too long.", status=429, general=False)
+    replies = [Reply(), Reply("No response 'r1'.", status=404), too_large]
     attempt, shown = episode("for _ in range(3): show(ask())", replies)
     assert ([status for status, _ in shown], attempt.ended) == ([200, 404, 429], "finished")
     assert "Too long." in shown[2][1]
@@ -94,8 +93,8 @@ def test_the_providers_word_on_a_bad_request_reaches_the_agent(episode):
     ("key", "reply", "cause"),
     [
         ("sk-wrong-key-123", Reply(), "Check OPENAI_API_KEY"),
-        (None, Reply("The model `toy` does not exist", status=404), "knows no model 'toy'"),
-        (None, Reply("insufficient_quota", status=429), "out of credit"),
+        (None, Reply("The model `toy` does not exist", status=404, general=True), "no model 'toy'"),
+        (None, Reply("insufficient_quota", status=429), "insufficient_quota"),
     ],
 )
 def test_a_fault_that_cannot_pass_stops_the_run_at_once(home, task, provider, client, key, reply, cause):
@@ -161,7 +160,7 @@ def test_an_agent_that_can_resume_goes_on_with_what_is_left(home, task, provider
     assert (started[2] <= 98, started[3] <= 8) == (True, True)
     assert len(provider.requests) == 5  # only the call that got no reply was made twice
     assert 0.012 < attempt.cost < 0.0121
-    assert dollars_left == pytest.approx(1 - attempt.cost)
+    assert dollars_left == pytest.approx(1 - 4 * 0.003)
     assert (attempt.score, attempt.seconds > 2) == (SAMPLE_SCORE, True)
     assert [(each.path, each.score) for each in attempt.snapshots] == [("tries/1/snapshots/1.csv", SAMPLE_SCORE)]
     assert list((home / "unfinished").iterdir()) == []

@@ -46,15 +46,68 @@ def test_the_runs_budget_holds_across_parallel_attempts(home, task, provider, cl
     provider.script = [Reply(delay=0.02)]
     run = proctor.run(task, agent=client(AT_ONCE), model="openai/toy", price="2,10", run_budget=0.1, seeds=4, jobs=3)
     assert len(provider.requests) == 34
-    assert [attempt.ended for attempt in run.attempts] == ["budget"] * 4
+    assert [attempt.ended for attempt in run.attempts] == ["infrastructure"] * 4
     assert proctor.report(run).groups[0].cost == pytest.approx(0.102)
+
+
+def test_attempts_that_the_runs_budget_cannot_pay_for_stay_unfinished(home, task, provider, client):
+    provider.script = [Reply()]
+    agent = client(
+        f"assert json.load(send('/status'))['dollars_left'] is None\nask(); ask(); os.system({HAND_IN_SAMPLE!r})"
+    )
+    run = proctor.run(task, agent=agent, model="openai/toy", price="2,10", run_budget=0.008, seeds=3, jobs=1, out="run")
+    assert [(attempt.done, attempt.ended) for attempt in run.attempts][:2] == [
+        (True, "finished"),
+        (False, "infrastructure"),
+    ]
+    assert "proctor resume RUN --run-budget USD" in run.attempts[1].detail
+    attempts = proctor.resume("run", run_budget=1).attempts
+    assert [(attempt.score, attempt.cost) for attempt in attempts] == [
+        (SAMPLE_SCORE, cost) for cost in (0.006, 0.009, 0.006)
+    ]
+
+
+def test_an_agents_own_limit_comes_before_the_runs(episode):
+    assert episode(FOR_EVER, [Reply()], steps=2, run_budget=0.006)[0].ended == "steps"
+
+
+def test_time_spent_waiting_for_the_runs_budget_is_not_the_agents(home, task, provider, client):
+    provider.script = [Reply(delay=6), Reply()]  # a call without a limit on output holds all of the dollar
+    run = proctor.run(
+        task,
+        agent=client("ask(); time.sleep(60)"),
+        model="openai/toy",
+        price="2,10",
+        run_budget=1,
+        seeds=2,
+        jobs=2,
+        time=4,
+    )
+    assert sorted(attempt.ended for attempt in run.attempts) == ["infrastructure", "time"]
+
+
+def test_an_agent_that_starts_afresh_has_its_whole_budget_again(episode, task, provider, monkeypatch):
+    monkeypatch.setenv("PROCTOR_PATIENCE", "0.1")
+    episode(FOR_EVER, [Reply(), Reply(), Reply(status=503)], budget=0.009, out="run")
+    provider.script = [Reply()]
+    (attempt,) = proctor.resume("run").attempts
+    assert (attempt.ended, attempt.steps, attempt.cost) == ("budget", 3, pytest.approx(5 * 0.003))
+    assert [(each.reproduced, each.parting) for each in proctor.verify("run", replay=True, tasks=[task]).replays] == [
+        (True, None)
+    ]
 
 
 @pytest.mark.parametrize(
     ("options", "variables", "cause"),
     [
         (["--model", "openai/toy", "--budget", "1"], {}, "--price"),
-        (["--model", "openai/gpt-4o", "--second-model", "openai/toy", "--run-budget", "1"], {}, "--second-price"),
+        (
+            ["--model", "openai/a", "--price", "1,1", "--second-model", "openai/toy", "--run-budget", "1"],
+            {},
+            "--second-price",
+        ),
+        (["--model", "openai/gpt-4o", "--budget", "1"], {}, "openai/gpt-4o at 127.0.0.1 is not known"),
+        (["--model", "openai/toy"], {"OPENAI_BASE_URL": "http://:hunter2@127.0.0.1/v1"}, "OPENAI_BASE_URL is not"),
         (["--model", "gpt-4o"], {}, "openai/NAME"),
         (["--budget", "1"], {}, "--model"),
         (["--model", "openai/toy", "--price", "cheap"], {}, "IN,OUT"),

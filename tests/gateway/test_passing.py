@@ -63,10 +63,9 @@ reply.readline(); first = time.time(); reply.read(); show(time.time() - first)
     assert episode(code, [Reply("slow", pause=0.3)])[1][0] > 0.8
 
 
-def test_published_prices_count_cached_tokens(episode):
-    """OpenAI's list price of gpt-4o: $2.50 in, $1.25 cached and $10 out, per million."""
-    attempt, _ = episode("ask()", [REPLY], model="openai/gpt-4o", price=None, budget=1)
-    assert attempt.cost == pytest.approx((400 * 2.5 + 600 * 1.25 + 50 * 10) / 1e6)
+def test_a_local_server_has_neither_the_price_nor_the_label_of_a_hosted_model(episode):
+    attempt, _ = episode("ask()", [REPLY], model="openai/gpt-4o", price=None, out="run")
+    assert (attempt.cost, proctor.report("run").groups[0].label) == (None, "client with openai/gpt-4o at 127.0.0.1")
 
 
 def test_an_unpriced_model_has_tokens_but_no_cost(episode):
@@ -82,6 +81,8 @@ show(json.load(send("/v1/models")))
 """
     attempt, [listed] = episode(code, [Reply()], second_model="openai/small", second_price="0,0")
     assert [request.body["model"] for request in provider.requests] == ["toy", "toy", "small", "small"]
+    asked = [(call.asked_for, call.rerouted) for call in proctor.read_calls(attempt)]
+    assert asked == [("dear-one", True), (None, False), ("second", False), ("small", False)]
     assert [model["id"] for model in listed["data"]] == ["toy", "small"]
     assert attempt.cost == pytest.approx(2 * 0.003)
 
@@ -169,9 +170,9 @@ def test_a_key_that_is_a_common_word_leaves_replies_alone(episode, monkeypatch):
     assert "tf.placeholder" in episode("show(ask())", [Reply("tf.placeholder")])[1][0][1]
 
 
-def test_a_reply_that_never_comes_is_charged_by_estimate(episode, monkeypatch):
+def test_a_reply_that_is_still_being_thought_over_is_charged_for_its_prompt(episode, monkeypatch):
     monkeypatch.setattr("proctor.runs.services._GRACE", 0.5)
     attempt, _ = episode("ask(text='x' * 4000, max_tokens=100)", [Reply(delay=60)], time=2)
     (call,) = proctor.read_calls(attempt)
     assert (attempt.ended, call.estimated, "attempt ended" in call.error) == ("time", True, True)
-    assert attempt.cost == pytest.approx(0.003, rel=0.05)
+    assert (call.cost, call.tokens.output) == (pytest.approx(0.002, rel=0.05), 0)

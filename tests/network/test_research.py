@@ -6,7 +6,8 @@ import json
 import aiohttp
 import pytest
 
-from proctor.gateway import research
+from proctor.gateway import research, searches
+from proctor.gateway.budget import Allowance, Meter
 from proctor.gateway.network import choose_network
 
 BLOCKED = ["arxiv.org/abs/2401.00001", "code.test/author/method", "author.test", "*secret*method*"]
@@ -24,12 +25,15 @@ def paper(name, day="2020-05-06", **others):
 
 class Tools:
     def __init__(self, tools=("web_search", "papers"), cutoff=None):
-        self.events = []
+        self.events, self.halts, self.faults = [], [], []
         self.research = research.Research(
             choose_network("none", [], tools, cutoff),
             BLOCKED,
             lambda kind, **facts: self.events.append(json.loads(json.dumps(facts, allow_nan=False))),
             lambda: self.session,
+            Meter(Allowance(), Allowance(), Allowance()),
+            lambda *halt: self.halts.append(halt),
+            self.faults.append,
         )
 
     def call(self, name, arguments):
@@ -47,7 +51,8 @@ class Tools:
 
 @pytest.fixture(autouse=True)
 def no_pauses(services, monkeypatch):
-    monkeypatch.setattr(research, "_PAUSES", (0, 0))
+    monkeypatch.setattr(searches.SCHOLAR_PACE, "seconds", 0)
+    monkeypatch.setattr("proctor.gateway.outages.pause_before_retry", lambda *arguments: 0.01)
 
 
 def test_web_search_asks_for_the_rules_and_returns_the_contracts_fields(services):
@@ -153,23 +158,38 @@ def test_a_passing_fault_is_retried(services):
 
 
 @pytest.mark.parametrize(
-    ("fault", "status", "words"),
+    ("fault", "words"),
     [
-        ((503, b"down"), 502, "Exa failed with status 503"),
-        ((429, {}), 429, "too many requests"),
-        ((402, {}), 502, "EXA_API_KEY has no credit left"),
-        ((302, b"", {"Location": "/elsewhere"}), 502, "status 302"),
-        ((200, b"<html>"), 502, "could not be read"),
-        ((200, {"results": 5}), 502, "could not be read"),
-        (None, 502, "could not be reached"),
+        ((503, b"down"), "status 503"),
+        ((500, b"down"), "status 500"),
+        ((429, {}), "status 429"),
+        ((200, b"<html>"), "could not be read"),
+        ((200, {"results": 5}), "could not be read"),
+        (None, "could not be reached"),
     ],
 )
-def test_a_lasting_fault_is_told_in_plain_words(services, fault, status, words):
-    services.faults, tools = [fault] * 3, Tools()
-    answer = tools.call("web_search", {"query": "x"})
-    assert answer[0] == tools.events[0]["status"] == status
-    assert words in answer[1]["error"]
+def test_a_lasting_outage_ends_the_try_unfinished(services, monkeypatch, fault, words):
+    monkeypatch.setenv("PROCTOR_PATIENCE", "0.1")
+    services.faults, tools = [fault] * 100, Tools()
+    status, answer = tools.call("web_search", {"query": "x"})
+    assert (status, tools.halts, tools.faults) == (502, [("infrastructure", answer["error"])], [])
+    assert words in answer["error"]
+
+
+@pytest.mark.parametrize("fault", [(400, {}), (402, {}), (403, {}), (302, b"", {"Location": "/elsewhere"})])
+def test_a_service_that_refuses_every_search_stops_the_run(services, fault):
+    services.faults, tools = [fault] * 2, Tools()
+    status, answer = tools.call("web_search", {"query": "x"})
+    assert (status, tools.faults) == (502, [answer["error"]])
+    assert f"status {fault[0]}" in answer["error"]
     assert {seen.path for seen in services.requests} == {"/search"}
+
+
+@pytest.mark.parametrize("status", [400, 403, 422])
+def test_a_refusal_of_one_query_goes_back_to_the_agent(services, status):
+    services.faults, tools = [(status, {})], Tools()
+    assert tools.call("web_search", {"query": "x"})[0] == 400
+    assert (tools.halts, tools.faults, tools.events[0]["cost"]) == ([], [], 0.007)
 
 
 def test_an_unknown_paper_is_a_404():
@@ -184,7 +204,7 @@ def test_a_key_that_a_service_repeats_is_in_no_reply_or_record(services, monkeyp
     monkeypatch.setenv("EXA_API_KEY", "a-wrong-key")
     answers.append(tools.call("web_search", {"query": "x"}))
     assert answers[0][1]["results"][0]["title"] == "[key]"
-    assert "EXA_API_KEY was refused" in answers[1][1]["error"]
+    assert "Check EXA_API_KEY" in answers[1][1]["error"]
     assert not [key for key in (services.key, "a-wrong-key") if key in json.dumps([answers, tools.events])]
 
 

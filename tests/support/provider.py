@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from proctor.gateway.probes import PROBE_TEXT
+
 KEY = "sk-real-key-0123456789"
 PATHS = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}
 
@@ -32,6 +34,22 @@ class Reply:
     """Between a stream's events."""
     cut: bool = False
     """Whether the connection breaks halfway through."""
+    stall: bool = False
+    """Whether it falls silent halfway through."""
+    fails: bool = False
+    """Whether it ends as each API says that the provider failed, though with status 200."""
+    body: object = None
+    """JSON that is sent in place of the reply or the error. In a stream it is the only event."""
+    general: bool | None = None
+    """Whether it is the provider's state, which a minimal request meets too. By default a status decides."""
+
+    @property
+    def is_general(self):
+        return self.status not in (200, 400, 404, 413, 422) if self.general is None else self.general
+
+
+READY = Reply("ready", input=10, output=1)
+"""The answer to a minimal request."""
 
 
 @dataclass
@@ -48,13 +66,19 @@ class Request:
 
 
 class Provider:
-    """`script` is a function from a Request to a Reply, or a list of replies whose last one repeats."""
+    """`script` is a function from a Request to a Reply, or a list of replies whose last one repeats.
+
+    The gateway's minimal requests are kept apart, in `probes`. They take nothing from the script: they get the latest
+    reply again if that was general, and else `ready`.
+    """
 
     def __init__(self, script):
         self.script = script
         self.requests = []
         self.billed = []
-        """The replies with status 200."""
+        """The script's replies with status 200."""
+        self.probes = []
+        self.ready = self._state = READY
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
@@ -101,31 +125,39 @@ class Provider:
     async def _handle(self, http):
         body = await http.json()
         request = Request(len(self.requests), PATHS[http.path], body, http.headers.copy(), http.query_string)
-        self.requests.append(request)
+        is_probe = PROBE_TEXT in request.text
+        (self.probes if is_probe else self.requests).append(request)
         key = http.headers.get("x-api-key") or http.headers.get("Authorization", "").removeprefix("Bearer ")
         if key != KEY:
             reply = Reply(f"Incorrect API key provided: {key}", status=401)
-        elif callable(self.script):
-            reply = self.script(request)
+        elif is_probe:
+            reply = self._state if self._state.is_general else self.ready
+            reply = reply(request) if callable(reply) else reply
         else:
-            reply = self.script[min(request.number, len(self.script) - 1)]
-        if reply.status == 200:
-            self.billed.append(reply)
+            script = self.script
+            reply = self._state = script(request) if callable(script) else script[min(request.number, len(script) - 1)]
+            self.billed += [reply] * (reply.status == 200)
         await asyncio.sleep(reply.delay)
         if reply.status != 200:
             error = {"type": "error", "error": {"type": "api_error", "message": reply.text}}
-            return web.json_response(error, status=reply.status, headers=reply.headers)
+            return web.json_response(reply.body or error, status=reply.status, headers=reply.headers)
         whole, events = {"chat": chat, "responses": responses, "messages": messages}[request.protocol](request, reply)
+        if reply.fails:
+            whole, events = failed(request.protocol, whole, events)
+        if reply.body is not None:
+            whole, events = reply.body, [reply.body, *["[DONE]"] * (request.protocol == "chat")]
         if body.get("stream"):
             kind, parts = "text/event-stream", [event_bytes(event) for event in events]
         else:
             text = json.dumps(whole).encode()
-            kind, parts = "application/json", [text[:20], text[20:]] if reply.cut else [text]
+            kind, parts = "application/json", [text[:20], text[20:]] if reply.cut or reply.stall else [text]
         response = web.StreamResponse(headers={"Content-Type": kind, **reply.headers})
         await response.prepare(http)
-        for part in parts[: len(parts) // 2] if reply.cut else parts:
+        for part in parts[: len(parts) // 2] if reply.cut or reply.stall else parts:
             await response.write(part)
             await asyncio.sleep(reply.pause)
+        if reply.stall:
+            await asyncio.Event().wait()
         if reply.cut:
             await asyncio.sleep(0.05)
             http.transport.abort()
@@ -137,6 +169,17 @@ def event_bytes(event):
         return b"data: [DONE]\n\n"
     name = f"event: {event['type']}\n" if "type" in event else ""
     return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+def failed(protocol, whole, events):
+    """OpenRouter's `finish_reason: "error"`, OpenAI's failed response, and Anthropic's error in place of a message."""
+    if protocol == "chat":
+        return json.loads(json.dumps([whole, events]).replace('"finish_reason": "stop"', '"finish_reason": "error"'))
+    if protocol == "responses":
+        whole = {**whole, "status": "failed", "error": {"code": "server_error", "message": "The model failed."}}
+        return whole, [*events[:-1], {**events[-1], "type": "response.failed", "response": whole}]
+    error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    return error, [*events[:-2], error]
 
 
 def _halves(text):

@@ -1,7 +1,7 @@
 """Which models a run may call, and at what cost: as planned, and ready for use."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from proctor.base.errors import ProctorError
 from proctor.base.records import Model
@@ -9,6 +9,7 @@ from proctor.gateway.budget import Allowance
 from proctor.gateway.faults import patience
 from proctor.gateway.models import ChosenModel
 from proctor.gateway.pricing import Pricer
+from proctor.gateway.probes import Prober
 from proctor.gateway.wire import PASSED, Api, Endpoint, Upstream
 
 SECOND = "second"
@@ -33,6 +34,9 @@ class Route:
     endpoint: Endpoint
     pricer: Pricer
     has_worked: bool = False
+    working_ways: dict[tuple[Api, bool], Upstream] = field(default_factory=dict)
+    """How it has answered this process: by the API, and whether as a stream."""
+    prober: Prober = field(default_factory=Prober)
 
 
 class Models:
@@ -62,6 +66,11 @@ class Models:
         second = self.second.endpoint
         wants_second = name in (SECOND, second.name, str(second))
         return self.second if wants_second and name != self.first.endpoint.name else self.first
+
+    def reroutes(self, name: object) -> bool:
+        """Whether a request that names this model gets another."""
+        endpoint = self.route_for(name).endpoint
+        return name not in (None, SECOND, endpoint.name, str(endpoint))
 
     def upstream_for(self, route: Route, api: Api, direct: Upstream) -> Upstream | None:
         """None if the provider does not speak this API, and the run does not translate."""

@@ -7,15 +7,20 @@ that can overrun it.
 
 import asyncio
 import math
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
+Halt = Callable[[Literal["budget", "steps", "disk", "infrastructure"], str], None]
+"""Has the harness end the attempt, with this cause and these words."""
+
 
 class LimitReachedError(Exception):
-    def __init__(self, ended: Literal["budget", "steps"], limit: str) -> None:
-        super().__init__(f"The agent reached {limit}.")
+    def __init__(self, ended: Literal["budget", "steps", "infrastructure"], detail: str) -> None:
+        super().__init__(detail)
         self.ended = ended
 
 
@@ -55,30 +60,72 @@ class Meter:
     """One attempt's spend, its earlier tries included."""
 
     dollars: Allowance
+    """The agent's own budget."""
     run_dollars: Allowance
     steps: Allowance
+    cost: float = 0.0
+    """All that was paid, also what was not out of the agent's budget."""
+    _waited: float = 0.0
+    _since: float = 0.0
+    _calls: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def waited(self) -> float:
+        """Seconds in which the try had no call under way because other attempts held the run's budget."""
+        is_waiting = self._calls["waiting"] and not self._calls["under way"]
+        return self._waited + (time.monotonic() - self._since if is_waiting else 0)
 
     @asynccontextmanager
-    async def holding(self, most_dollars: float) -> AsyncIterator[None]:
+    async def holding(self, most_dollars: float, *, is_step: bool = True) -> AsyncIterator[None]:
         """Waits until one more call fits. Raises LimitReachedError if none ever will."""
-        self._check()
         with ExitStack() as held:
-            # The run's goes last, so that a call which waits for its own attempt holds up no other.
-            for allowance, amount in ((self.dollars, most_dollars), (self.steps, 1), (self.run_dollars, most_dollars)):
+
+            async def hold(allowance: Allowance, amount: float) -> None:
+                self.check(is_step=is_step)
                 if not await allowance.hold(amount):
-                    self._check()
+                    self.check(is_step=is_step)
                 held.callback(allowance.release, amount)
-            yield
+
+            await hold(self.dollars, most_dollars)
+            if is_step:
+                await hold(self.steps, 1)
+            # The run's goes last, so that a call which waits for its own attempt holds up no other.
+            with self._counted("waiting"):
+                await hold(self.run_dollars, most_dollars)
+            with self._counted("under way"):
+                yield
 
     def charge(self, cost: float | None, steps: int) -> None:
         self.steps.charge(steps)
-        for allowance in (self.dollars, self.run_dollars):
-            allowance.charge(cost or 0)
+        self.dollars.charge(cost or 0)
+        self.excuse(cost)
 
-    def _check(self) -> None:
+    def excuse(self, cost: float | None) -> None:
+        """Pays for something that is not the agent's doing: from the run's budget alone."""
+        self.cost += cost or 0
+        self.run_dollars.charge(cost or 0)
+
+    def check(self, *, is_step: bool = True) -> None:
+        """Raises LimitReachedError if no call can be made any more. The agent's own limits come first."""
         if not self.dollars.left:
-            raise LimitReachedError("budget", f"its budget of ${self.dollars.limit:g}")
+            raise LimitReachedError("budget", f"The agent reached its budget of ${self.dollars.limit:g}.")
+        if is_step and not self.steps.left:
+            raise LimitReachedError("steps", f"The agent reached its limit of {self.steps.limit:g} model calls.")
         if not self.run_dollars.left:
-            raise LimitReachedError("budget", f"the run's budget of ${self.run_dollars.limit:g}")
-        if not self.steps.left:
-            raise LimitReachedError("steps", f"its limit of {self.steps.limit:g} model calls")
+            raise LimitReachedError(
+                "infrastructure",
+                f"The run's budget of ${self.run_dollars.limit:g} is spent. "
+                "`proctor resume RUN --run-budget USD` raises it, and goes on.",
+            )
+
+    @contextmanager
+    def _counted(self, state: str) -> Iterator[None]:
+        def count(change: int) -> None:
+            self._waited, self._since = self.waited, time.monotonic()
+            self._calls[state] += change
+
+        count(1)
+        try:
+            yield
+        finally:
+            count(-1)

@@ -4,26 +4,42 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import partial
+from typing import Any, cast
 
 from aiohttp import web
 
 from proctor.gateway.access import Models, Route
-from proctor.gateway.budget import LimitReachedError, Meter
-from proctor.gateway.faults import Outage, fatal_fault, pause_before_retry
+from proctor.gateway.budget import Halt, LimitReachedError, Meter
+from proctor.gateway.faults import account_fault
 from proctor.gateway.pricing import estimated_usage
 from proctor.gateway.replies import Relay, refusal
 from proctor.gateway.screening import RefusedError, parse_request
+from proctor.gateway.sender import Pay, Sender
 from proctor.gateway.transcript import Packer, pack_stream
-from proctor.gateway.wire import Api, Exchange, Outgoing, Recorder, Upstream
-
-Halt = Callable[[Literal["budget", "steps", "disk", "infrastructure"], str], None]
-"""Has the harness end the attempt, with this cause and these words."""
+from proctor.gateway.wire import Api, Exchange, Json, Outgoing, Recorder, Upstream
 
 # Not those that choose an account or a project: the host's key alone decides who pays.
 _PASSED_ON = ("accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta", "session_id", "originator")
 _MAX_RECORD_SIZE = 2**31
 _REFUSALS_RECORDED = 1000
+
+CUT_OFF = "The attempt ended before the reply was complete."
+
+
+@dataclass(eq=False)
+class ModelCall:
+    """One call of the agent's, from its request to its record."""
+
+    sender: Sender
+    upstream: Upstream
+    pay: Pay
+    relay: Relay
+    asked_for: object
+    number: int = 0
+    started: float = 0.0
+    is_excused: bool = True
+    """It is, until it is answered or its failure is shown to be the request's own."""
 
 
 @dataclass
@@ -36,19 +52,27 @@ class Calls:
     record: Recorder
     halt: Halt
     watch: Callable[[Exchange], None]
-    outage: Outage = field(default_factory=Outage)
+    last_failed: dict[Sender, ModelCall] = field(default_factory=dict)
+    _senders: dict[int, Sender] = field(default_factory=dict)
+    """By the identity of their route."""
+    _under_way: dict[ModelCall, asyncio.Task[Any]] = field(default_factory=dict)
     _packer: Packer = field(default_factory=Packer)
     _made: int = 0
     _refused: int = 0
+    _unproven_cost: float = 0.0
+
+    @property
+    def senders(self) -> list[Sender]:
+        return list(self._senders.values())
 
     async def call(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
         try:
-            route, upstream, relay = self._prepare(http, api, data)
-            arrived = time.monotonic()
-            async with self.meter.holding(route.pricer.most_it_can_cost(relay.request.body, len(data))):
+            call, arrived = self._prepare(http, api, data), time.monotonic()
+            most = call.sender.route.pricer.most_it_can_cost(call.relay.request.body, len(data))
+            async with self.meter.holding(most):
                 if http.transport is None:
                     return refusal(api, 503, "The agent hung up.")
-                return await self._make(http, route, upstream, relay, waited=time.monotonic() - arrived)
+                return await self._make(http, call, waited=time.monotonic() - arrived)
         except RefusedError as error:
             return self.refuse(api, 400, str(error))
         except LimitReachedError as error:
@@ -58,9 +82,9 @@ class Calls:
     async def count_tokens(self, http: web.BaseRequest, data: bytes) -> web.StreamResponse:
         """Anthropic's free count. It is no step, and where the provider has none, an estimate will do."""
         try:
-            _, upstream, relay = self._prepare(http, "messages", data, "/count_tokens")
-            if upstream is self.direct:
-                response = await relay.try_once(http, upstream)
+            call = self._prepare(http, "messages", data, "/count_tokens")
+            if call.upstream is self.direct:
+                response = await call.relay.try_once(http, self.direct)
                 if response.status == 200:
                     return response
         except RefusedError as error:
@@ -73,9 +97,47 @@ class Calls:
             self.record("model_refused", api=api, status=status, reason=reason)
         return refusal(api, status, reason)
 
-    def _prepare(self, http: web.BaseRequest, api: Api, data: bytes, part: str = "") -> tuple[Route, Upstream, Relay]:
+    async def cut_off(self, grace: float) -> list[ModelCall]:
+        """Waits so long for the calls under way, then ends the rest. The caller must `settle` those."""
+        if self._under_way:
+            await asyncio.wait(self._under_way.values(), timeout=grace)
+        left, self._under_way = self._under_way, {}
+        for task in left.values():
+            task.cancel()
+        await asyncio.gather(*left.values(), return_exceptions=True)
+        return list(left)
+
+    def settle(self, call: ModelCall) -> None:
+        """Charges and records a call that is over."""
+        relay, pricer = call.relay, call.sender.route.pricer
+        usage = relay.usage()
+        tokens, cost = usage.tokens, pricer.cost(usage)
+        status, ended = relay.status or 499, time.time()
+        if call.is_excused:
+            self.meter.excuse(cost)
+        else:
+            self.meter.charge(cost, 1)
+        self.record(
+            "model_reply",
+            call=call.number,
+            status=status,
+            error=relay.error,
+            tokens=tokens.model_dump(),
+            cost=cost,
+            estimated=usage.estimated,
+            steps=int(not call.is_excused),
+            excused=call.is_excused,
+            seconds=round(ended - call.started, 3),
+            reply=relay.reply,
+            stream=pack_stream(bytes(relay.stream)) if relay.stream else None,
+        )
+        self.watch(Exchange(relay.request, relay.reply, status, tokens, cost, call.started, ended, relay.error))
+        if self._packer.size > _MAX_RECORD_SIZE:
+            self.halt("disk", "The agent's requests reached the record's limit of 2 GB.")
+
+    def _prepare(self, http: web.BaseRequest, api: Api, data: bytes, part: str = "") -> ModelCall:
         body = parse_request(api, data)
-        route = self.models.route_for(body.get("model"))
+        route = self.models.route_for(asked_for := body.get("model"))
         upstream = self.models.upstream_for(route, api, self.direct)
         if not upstream:
             raise RefusedError(
@@ -89,89 +151,87 @@ class Calls:
             body["stream_options"] = {**options, "include_usage": True}
         headers = {name: ",".join(http.headers.getall(name)) for name in _PASSED_ON if name in http.headers}
         query = "?beta=true" if http.query.get("beta") == "true" else ""
-        return (
-            route,
-            upstream,
-            Relay(Outgoing(route.endpoint, api, body, headers, part + query), len(data), hides_usage),
-        )
+        if id(route) not in self._senders:
+            self._senders[id(route)] = Sender(route, self.direct, self.models.patience)
+        relay = Relay(Outgoing(route.endpoint, api, body, headers, part + query), len(data), hides_usage)
+        return ModelCall(self._senders[id(route)], upstream, partial(self._pay_for_probe, route), relay, asked_for)
 
-    async def _make(
-        self, http: web.BaseRequest, route: Route, upstream: Upstream, relay: Relay, waited: float
-    ) -> web.StreamResponse:
-        request = relay.request
+    async def _make(self, http: web.BaseRequest, call: ModelCall, waited: float) -> web.StreamResponse:
+        request, route = call.relay.request, call.sender.route
         packed = self._packer.pack(self._made + 1, request.body)
-        call = self._made = self._made + 1
-        started, expected = time.time(), relay.usage()
+        call.number = self._made = self._made + 1
+        call.started, expected = time.time(), call.relay.usage()
         # Written first, with an estimate, so that a killed run still knows of the call and its cost.
         self.record(
             "model_request",
-            call=call,
+            call=call.number,
             api=request.api,
             model=str(route.endpoint),
-            translated=upstream is not self.direct,
+            asked_for=None if call.asked_for is None else str(call.asked_for)[:200],
+            rerouted=self.models.reroutes(call.asked_for),
+            translated=call.upstream is not self.direct,
             tokens=expected.tokens.model_dump(),
             cost=route.pricer.cost(expected),
             waited=round(waited, 3),
             request=packed,
         )
+        self._under_way[call] = cast(asyncio.Task[Any], asyncio.current_task())
         try:
-            return await self._send(http, call, route, upstream, relay)
+            return await self._send(http, call)
         except asyncio.CancelledError:
-            relay.abandon(time.time() - started)
+            call.relay.error = call.relay.error or CUT_OFF
             raise
         finally:
-            self._settle(call, route, relay, started)
+            if self._under_way.pop(call, None):  # else `cut_off` has taken it
+                self.settle(call)
 
-    async def _send(
-        self, http: web.BaseRequest, call: int, route: Route, upstream: Upstream, relay: Relay
-    ) -> web.StreamResponse:
-        """Tries until the provider answers or patience ends."""
-        api, failures = relay.request.api, 0
+    async def _send(self, http: web.BaseRequest, call: ModelCall) -> web.StreamResponse:
+        """Tries until the provider answers, the request is shown to be at fault, or patience ends."""
+        sender, relay, api = call.sender, call.relay, call.relay.request.api
         while True:
-            sent = time.monotonic()
-            response = await relay.try_once(http, upstream)
-            status, said = relay.status or 0, relay.error or ""
-            if fault := fatal_fault(relay.request, status, said, has_worked=route.has_worked):
-                self.models.fatal_fault = relay.error = fault
-                relay.reply = None  # it may quote part of the key
+            response = await sender.send(http, relay, call.upstream, call.pay)
+            if relay.failure:
+                self.last_failed[sender] = call
+            verdict = await sender.judge(relay, call.upstream, call.pay)
+            if not verdict or verdict.fault == "request":
+                call.is_excused = False
+                return response
+            if verdict.fault == "account":
+                fault = self.models.fatal_fault = account_fault(relay.request.endpoint, api, verdict.evidence)
+                relay.error, relay.reply = fault, None  # the provider's own may quote part of the key
                 self.halt("infrastructure", fault)
-                return refusal(api, 403, fault)
-            if not relay.has_failed:
-                self.outage.end()
-                route.has_worked |= status == 200
+                return refusal(api, 403, fault) if relay.passed_on is None else response
+            if verdict.fault == "outage":
+                self.halt("infrastructure", verdict.outage)
+                return refusal(api, 503, verdict.outage) if relay.passed_on is None else response
+            if relay.passed_on is not None:  # only the agent can ask again
+                call.is_excused = self._excuses_broken_stream(call)
                 return response
-            # A broken reply has been paid for, so another must pass the budget as a call of its own.
-            pause = 0 if status == 200 else pause_before_retry(failures := failures + 1, relay.headers)
-            if self.outage.extend(sent, pause) > self.models.patience:
-                outage = f"The provider kept failing, at last with status {status}: {said[:200]}"
-                self.halt("infrastructure", outage)
-                return response if status == 200 else refusal(api, 503, outage)
-            if status == 200:
-                return response
-            self.record("model_retry", call=call, status=status, error=said[:200], pause=round(pause, 2))
-            await asyncio.sleep(pause)
+            said = {"status": relay.status, "error": (relay.error or "")[:200], "pause": round(verdict.pause, 2)}
+            self.record("model_retry", call=call.number, **said, **self._excuse(sender.route, relay))
+            if not self.meter.run_dollars.left:
+                self.meter.check()
+            await asyncio.sleep(verdict.pause)
             if http.transport is None:
                 return refusal(api, 503, "The agent hung up.")
 
-    def _settle(self, call: int, route: Route, relay: Relay, started: float) -> None:
+    def _excuses_broken_stream(self, call: ModelCall) -> bool:
+        """The agent has read a part of it. One that can make streams break must not get those free without end."""
+        outage = call.sender.outages.current(time.monotonic())
+        if not (outage and outage.is_proven):
+            self._unproven_cost += call.sender.route.pricer.cost(call.relay.usage()) or 0
+            return self._unproven_cost <= self.meter.dollars.limit
+        return True
+
+    def _pay_for_probe(self, route: Route, relay: Relay) -> None:
+        request, failure = relay.request, relay.failure
+        said = failure and (account_fault(route.endpoint, request.api, failure) if failure.is_refusal else str(failure))
+        facts = {"api": request.api, "model": str(route.endpoint), "status": relay.status, "error": said}
+        self.record("model_probe", **facts, **self._excuse(route, relay))
+
+    def _excuse(self, route: Route, relay: Relay) -> Json:
+        """Pays for a request from the run's funds alone, and gives the tokens and the cost for its event."""
         usage = relay.usage()
-        tokens, cost = usage.tokens, route.pricer.cost(usage)
-        status, ended = relay.status or 499, time.time()
-        steps = int(not relay.has_failed and (status == 200 or not self.models.fatal_fault))
-        self.meter.charge(cost, steps)
-        self.record(
-            "model_reply",
-            call=call,
-            status=status,
-            error=relay.error,
-            tokens=tokens.model_dump(),
-            cost=cost,
-            estimated=usage.estimated,
-            steps=steps,
-            seconds=round(ended - started, 3),
-            reply=relay.reply,
-            stream=pack_stream(bytes(relay.stream)) if relay.stream else None,
-        )
-        self.watch(Exchange(relay.request, relay.reply, status, tokens, cost, started, ended, relay.error))
-        if self._packer.size > _MAX_RECORD_SIZE:
-            self.halt("disk", "The agent's requests reached the record's limit of 2 GB.")
+        relay.mark_paid()
+        self.meter.excuse(cost := route.pricer.cost(usage))
+        return {"tokens": usage.tokens.model_dump(), "cost": cost}

@@ -4,7 +4,6 @@ import asyncio
 import math
 import re
 import threading
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from concurrent.futures import CancelledError, Future
@@ -23,13 +22,14 @@ from proctor.gateway.budget import Allowance
 from proctor.gateway.conversation import Message as Message
 from proctor.gateway.conversation import Tool, ToolCall, read_reply, write_request
 from proctor.gateway.conversation import well_formed as well_formed
-from proctor.gateway.faults import Outage, fatal_fault, patience, pause_before_retry
+from proctor.gateway.faults import account_fault, patience
 from proctor.gateway.models import ChosenModel
 from proctor.gateway.pricing import Pricer
 from proctor.gateway.replies import Relay
+from proctor.gateway.sender import Sender
 from proctor.gateway.server import Gateway
 from proctor.gateway.upstream import Direct
-from proctor.gateway.wire import PASSED, Json, Outgoing, Tokens, Upstream
+from proctor.gateway.wire import PASSED, Json, Outgoing, Tokens
 
 T = TypeVar("T")
 
@@ -77,8 +77,8 @@ class Client:
         self.fatal_fault: str | None = None
         """Why no call is made any more, once a provider has shown that the user must mend something."""
         self._routes = {model: _route(model, needs_price=budget is not None) for model in models}
-        self._outages = {model: Outage() for model in models}
-        self._patience = patience()
+        self._direct = Direct(lambda: self._loop.session())
+        self._senders = {model: Sender(route, self._direct, patience()) for model, route in self._routes.items()}
         self._dollars = Allowance(math.inf if budget is None else budget)
         self._asking: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
@@ -142,12 +142,17 @@ class Client:
 
     async def _call(self, model: ChosenModel, request: Outgoing) -> Reply:
         """Tries until the provider answers, or patience or money ends."""
-        route, outage, size = self._routes[model], self._outages[model], len(json_bytes(request.body))
-        most = route.pricer.most_it_can_cost(request.body, size)
-        tokens, spent, failures = Tokens(), 0.0, 0
+        sender, pricer, size = self._senders[model], self._routes[model].pricer, len(json_bytes(request.body))
+        most = pricer.most_it_can_cost(request.body, size)
+        tokens, spent = Tokens(), 0.0
+
+        def pay(relay: Relay) -> None:
+            nonlocal tokens, spent
+            self._dollars.charge(cost := pricer.cost(usage := relay.usage()) or 0)
+            tokens, spent = tokens + usage.tokens, spent + cost
 
         def reply(text: str = "", problem: str | None = None, **rest: Any) -> Reply:
-            is_priced = route.pricer.knows_price or tokens == Tokens()
+            is_priced = pricer.knows_price or tokens == Tokens()
             return Reply(text, tokens, spent if is_priced else None, problem and well_formed(problem), **rest)
 
         while True:
@@ -159,27 +164,23 @@ class Client:
                         problem=f"The budget of ${self._dollars.limit:g} has run out: a call can cost up to "
                         f"${most:.4f}, and ${self._dollars.left:.4f} is left. Raise it."
                     )
-                relay, sent = _WholeRelay(request, size, hides_usage=False), time.monotonic()
-                await relay.fetch(Direct(self._loop.session))
-                cost = route.pricer.cost(usage := relay.usage()) or 0
-                self._dollars.charge(cost)
-                tokens, spent = tokens + usage.tokens, spent + cost
-            status, said = relay.status or 0, relay.error or ""
-            if fault := fatal_fault(request, status, said, has_worked=route.has_worked):
-                self.fatal_fault = fault
-                return reply(problem=fault)
-            if not relay.has_failed:
-                outage.end()
-                if status != 200:
-                    problem = f"The provider refused the request, with status {status}: {said[:200]}"
-                    return reply(problem=problem, too_long=status == 413 or bool(_TOO_LONG.search(said)))
-                route.has_worked = True
+                relay = Relay(request, size, hides_usage=False)
+                await sender.send(None, relay, self._direct, pay)
+                pay(relay)
+                verdict = await sender.judge(relay, self._direct, pay)
+            if not verdict:
                 message = read_reply(relay.reply or {})
                 return reply(message.text, calls=message.calls, reasoning=message.reasoning)
-            pause = pause_before_retry(failures := failures + 1, relay.headers)
-            if outage.extend(sent, pause) > self._patience:
-                return reply(problem=f"The provider kept failing, at last with status {status}: {said[:200]}")
-            await asyncio.sleep(pause)
+            failure = verdict.evidence
+            if verdict.fault == "request":
+                too_long = failure.status == 413 or bool(_TOO_LONG.search(failure.said))
+                return reply(problem=f"The provider refused the request, with {failure}", too_long=too_long)
+            if verdict.fault == "account":
+                self.fatal_fault = account_fault(request.endpoint, request.api, failure)
+                return reply(problem=self.fatal_fault)
+            if verdict.fault == "outage":
+                return reply(problem=verdict.outage)
+            await asyncio.sleep(verdict.pause)
 
     @asynccontextmanager
     async def _holding(self, most: float) -> AsyncIterator[bool]:
@@ -225,19 +226,6 @@ class _Loop(Gateway):
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
-
-
-class _WholeRelay(Relay):
-    """For a reply that no agent waits for."""
-
-    async def fetch(self, upstream: Upstream) -> None:
-        try:
-            async with upstream.send(self.request) as incoming:
-                self.status, self.headers = incoming.status, incoming.headers
-                await self._read_whole(incoming)
-        except ConnectionError as error:
-            self.status, self.has_failed = self.status or 502, True
-            self.error = f"No whole answer came ({error})."
 
 
 def result_of(future: Future[T]) -> T:

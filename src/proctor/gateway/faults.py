@@ -1,58 +1,55 @@
-"""What a provider's failure means: try again, give up the run, or tell the agent."""
+"""A provider's failures: whether waiting can help, for how long to wait, and what to tell the user."""
 
 import os
 import random
 import re
-import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from proctor.base.errors import ProctorError
 from proctor.base.units import parse_duration
-from proctor.gateway.wire import Outgoing
+from proctor.gateway.wire import Api, Endpoint, Outgoing
 
-# Anchored to the start of a field, where no text that the agent sent is quoted.
-_OUT_OF_MONEY = re.compile(r'": ?"(insufficient_quota|Your credit balance is too low)')
-_ABOUT_THE_REQUEST = re.compile(r"invalid_request|invalid_prompt|context_length|exceed_context|Request too large")
-_NO_SUCH_MODEL = re.compile(r"not found|not exist|(invalid|unknown|not a valid) model", re.I)
-_STILL_FAILING = 30
-"""Seconds without a request, after which nothing is known of the provider."""
+# These only spare the wait. Whose fault the failure is, a probe decides.
+_LASTING = re.compile(
+    r"invalid_request|invalid_prompt|context_length|exceed_context|Request too large|insufficient_quota"
+)
 
 
-@dataclass
-class Outage:
-    """The provider's present run of failures, by the monotonic clock."""
+@dataclass(frozen=True)
+class Failure:
+    """A request that got no answer."""
 
-    _began: float | None = None
-    _until: float = 0.0
+    status: int
+    """200 for a reply that broke off or is no answer, and 0 for silence."""
+    said: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+    is_cut: bool = False
+    """Whether a reply had begun, and broke off without a word. No request can ask for that."""
 
-    def extend(self, sent: float, pause: float) -> float:
-        """Notes that a request failed, and returns how long the outage will have lasted after this pause."""
-        now = time.monotonic()
-        # From when it was sent, since a failure may itself take minutes to come.
-        if self._began is None or sent - self._until > _STILL_FAILING:
-            self._began = self._until = now
-        self._until = max(self._until, now + pause)
-        return now + pause - self._began
-
-    def end(self) -> None:
-        self._began = None
+    def __str__(self) -> str:
+        return f"status {self.status}: {self.said[:200]}" if self.status else "no reply at all"
 
     @property
-    def seconds(self) -> float:
-        """Up to the last failure and its pause; zero if that was long ago."""
-        now = time.monotonic()
-        if self._began is None or now - self._until > _STILL_FAILING:
-            return 0.0
-        return min(now, self._until) - self._began
+    def is_refusal(self) -> bool:
+        """Whether it would only come again."""
+        return (self.status not in (0, 200) and not is_passing(self.status)) or blames_request(self.said)
+
+    @property
+    def is_overload(self) -> bool:
+        """Whether the service itself says that it is too busy, which a tiny request may get through."""
+        return self.status in (429, 503, 529) or "retry-after" in self.headers
+
+
+SILENCE = Failure(0, "")
 
 
 def blames_request(said: str) -> bool:
     """Whether an error that looks passing, or came inside a stream, would only come again."""
-    return bool(_ABOUT_THE_REQUEST.search(said))
+    return bool(_LASTING.search(said))
 
 
 def patience() -> float:
@@ -78,23 +75,28 @@ def pause_before_retry(failures: int, headers: Mapping[str, str]) -> float:
     return float(min(30, 0.25 * 2**failures) * random.uniform(0.75, 1))
 
 
-def fatal_fault(request: Outgoing, status: int, said: str, *, has_worked: bool) -> str | None:
-    """Why no attempt of this run can work, if so.
-
-    Once a model has answered, a 403 or 404 is taken to be about the request, or an agent could stop a run.
-    """
-    endpoint, prefix = request.endpoint, request.endpoint.provider.upper()
-    if status == 401 or (status == 403 and not has_worked):
+def account_fault(endpoint: Endpoint, api: Api, refusal: Failure) -> str:
+    """What the user must mend, given how even a minimal request was refused."""
+    prefix, status = endpoint.provider.upper(), refusal.status
+    if status == 401:  # whose words often hold a part of the key
         return f"The provider refused the key for {endpoint} (status {status}). Check {prefix}_API_KEY."
-    if status == 402 or (status in (400, 429) and _OUT_OF_MONEY.search(said)):
+    if status == 402:
         return f"The account for {endpoint} is out of credit. Add some."
-    if has_worked:
-        return None
-    if status in (400, 404) and ("model_not_found" in said or (endpoint.name in said and _NO_SUCH_MODEL.search(said))):
-        return f"The provider knows no model '{endpoint.name}'. Check --model. A run keeps the name that it began with."
     if status in (404, 405) or 300 <= status < 400:
         return (
-            f"The provider has no model '{endpoint.name}', or no {request.api} API (status {status}). Check --model "
+            f"The provider has no model '{endpoint.name}', or no {api} API (status {status}). Check --model "
             f"and {prefix}_BASE_URL; for a server that only speaks chat completions, add --translate."
         )
-    return None
+    said = " ".join(refusal.said.split())
+    for end in (endpoint.key[:8], endpoint.key[-4:]) if len(endpoint.key) >= 16 else ():
+        said = re.sub(rf"[\w*.-]*{re.escape(end)}[\w*.-]*", "[key]", said)
+    return (
+        f"The provider refuses even a minimal request to {endpoint} (status {status}: {said[:300]}). "
+        f"Check the account's credit and limits, {prefix}_API_KEY and --model."
+    )
+
+
+def fatal_fault(request: Outgoing, status: int, said: str, *, has_worked: bool) -> str | None:
+    """What the user must mend, where the status alone shows it."""
+    is_fatal = status in (401, 402) or (status == 403 and not has_worked)
+    return account_fault(request.endpoint, request.api, Failure(status, said)) if is_fatal else None

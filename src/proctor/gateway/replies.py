@@ -1,22 +1,34 @@
 """Bringing one answer from the provider to the agent, and keeping what is needed to record it."""
 
 import json
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from proctor.gateway.faults import blames_request, is_passing
-from proctor.gateway.pricing import BYTES_PER_TOKEN, Usage, estimated_usage, output_limit, reported_usage
-from proctor.gateway.streams import Assembly, error_body, error_event, split_events
+from proctor.gateway.faults import SILENCE, Failure
+from proctor.gateway.pricing import Usage, estimated_usage, reported_usage
+from proctor.gateway.streams import Assembly, error_body, error_event, failure_in, split_events
 from proctor.gateway.wire import Api, Incoming, Json, Outgoing, Tokens, Upstream
 
 _PASSED_BACK = ("content-type", "request-id", "x-request-id", "openai-model")
 _MAX_REPLY_SIZE = 2**28
 _SHORTEST_SECRET = 16
-_TOKENS_A_SECOND = 200
-"""About the most that hosted models write."""
+_HELD_BACK = 5
+"""Seconds for which a stream is held until its first output, so that an early failure can be retried unseen."""
+_NOTHING = Usage(Tokens())
+_FELL_SILENT = "The provider took the request, and fell silent."
+
+
+class NoAnswerError(ConnectionError):
+    """A whole reply came and is of no use. It costs only the tokens that it counts itself."""
+
+    def __init__(self, reason: str, usage: Usage | None = None) -> None:
+        super().__init__(reason)
+        self.usage = usage or _NOTHING
 
 
 def refusal(api: Api, status: int, message: str) -> web.Response:
@@ -38,30 +50,48 @@ class Relay:
     error: str | None = None
     reply: Json | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
-    has_failed: bool = False
-    """Whether the provider is at fault, and another try could work."""
     stream: bytearray = field(default_factory=bytearray)
+    passed_on: web.StreamResponse | None = None
+    """The stream of which the agent has been sent a part. Then the request cannot be tried again unseen."""
+    sent: float = 0.0
+    heard: float = 0.0
+    """When the request went out, and when the reply last grew, by the monotonic clock."""
     _assembly: Assembly | None = None
-    _unseen_output: int = 0
+    _bill: Usage | None = None
+    _is_cut: bool = False
+
+    @property
+    def failure(self) -> Failure | None:
+        """None if the provider answered."""
+        if self.error is None:
+            return None
+        if self.error == _FELL_SILENT:
+            return SILENCE
+        return Failure(self.status or 0, self.error, self.headers, self._is_cut)
 
     def usage(self) -> Usage:
-        """A refused call is free. Any other is charged, by estimate if the provider's count is not whole."""
-        if self.status not in (None, 200) or (self._assembly and self._assembly.error and not self.reply):
-            return Usage(Tokens())
-        reported = reported_usage(self.request.api, self.reply)
-        if reported and (not self._assembly or self._assembly.complete):
-            return reported
-        if self._assembly:
-            return estimated_usage(self.request_size, self._assembly.output_size, reported)
-        output = [self.reply.get(key, "") for key in ("choices", "output", "content")] if self.reply else []
-        return estimated_usage(
-            self.request_size, len(json.dumps(output)) if output else self._unseen_output * BYTES_PER_TOKEN
-        )
+        """A refused call is free, and so is a failure that neither holds nor counts a token.
 
-    async def try_once(self, http: web.BaseRequest, upstream: Upstream) -> web.StreamResponse:
-        """Gives the response for the agent. A stream has been sent to it already."""
-        self.status = self.error = self.reply = None
-        self.headers, self.has_failed = {}, False
+        Any other is charged, by estimate if the provider's count is not whole.
+        """
+        if self._bill or self.status not in (None, 200):
+            return self._bill or _NOTHING
+        reported, assembly = reported_usage(self.request.api, self.reply), self._assembly
+        if reported and (not assembly or assembly.complete):
+            return reported
+        if assembly:
+            is_free = self.error and not (assembly.output_size or reported)
+            return _NOTHING if is_free else estimated_usage(self.request_size, assembly.output_size, reported)
+        if self.reply is None:
+            return estimated_usage(self.request_size, 0)
+        output = [self.reply.get(key, "") for key in ("choices", "output", "content")]
+        return _NOTHING if self.error else estimated_usage(self.request_size, len(json.dumps(output)))
+
+    async def try_once(self, http: web.BaseRequest | None, upstream: Upstream) -> web.StreamResponse:
+        """Gives the response for the agent at `http`, if one waits. A stream has been sent to it already."""
+        self.status = self.error = self.reply = self._assembly = self._bill = None
+        self.headers, self.stream, self._is_cut = {}, bytearray(), False
+        self.sent = self.heard = time.monotonic()
         try:
             async with upstream.send(self.request) as incoming:
                 self.status, self.headers = incoming.status, incoming.headers
@@ -69,72 +99,100 @@ class Relay:
                     return await self._pass_stream(http, incoming)
                 return await self._read_whole(incoming)
         except ConnectionError as error:
-            self.status, self.has_failed = self.status or 502, True
-            self.error = f"No whole answer came from the provider ({error}). Send the request again."
+            self.status = self.status or 502
+            self._bill = error.usage if isinstance(error, NoAnswerError) else None
+            self._is_cut = self.status == 200 and not self._bill
+            cause = self._without_key(str(error).encode(errors="replace")).decode()
+            self.error = f"No whole answer came from the provider ({cause}). Send the request again."
             return refusal(self.request.api, 502, self.error)
 
-    def abandon(self, seconds: float) -> None:
-        """The provider may go on writing a reply that was not streamed, and charge for it."""
-        self.error = "The attempt ended before the reply was complete."
-        self._unseen_output = min(output_limit(self.request.body), int(seconds * _TOKENS_A_SECOND))
+    def give_up_on_silence(self) -> None:
+        """For a provider that has stopped working. Only what it did send is charged."""
+        self.error = _FELL_SILENT
+        if not self._assembly:
+            self._bill = _NOTHING
+
+    def mark_paid(self) -> None:
+        """Notes that the last try has been charged, so that the call's own record does not charge it again."""
+        self._bill = _NOTHING
 
     async def _read_whole(self, incoming: Incoming) -> web.Response:
         data = bytearray()
         async for chunk in incoming.chunks:
             data += chunk
             _check_size(data)
+            if chunk.strip():  # OpenRouter sends blanks while it waits
+                self.heard = time.monotonic()
         body = self._without_key(bytes(data))
         with suppress(ValueError, RecursionError):
             parsed = json.loads(body)
             self.reply = parsed if isinstance(parsed, dict) else None
         if self.status == 200 and self.reply is None:
-            raise ConnectionError("it is not JSON")
+            raise NoAnswerError("it is not JSON")
         if self.status == 200 and self.reply and self.reply.get("error") and not self.reply.get("usage"):
             # OpenRouter sends its status early, and then has only the body to fail in.
             code = self.reply["error"].get("code") if isinstance(self.reply["error"], dict) else None
             self.status = code if isinstance(code, int) and 400 <= code < 600 else 502
-        if self.status != 200:
+        if self.status == 200:
+            self.error = failure_in(self.request.api, self.reply or {})
+        else:
             self.error = body[:1000].decode(errors="replace")
-            self.has_failed = is_passing(self.status or 0) and not blames_request(self.error)
         return web.Response(body=body, status=self.status or 0, headers=_headers(incoming))
 
-    async def _pass_stream(self, http: web.BaseRequest, incoming: Incoming) -> web.StreamResponse:
+    async def _pass_stream(self, http: web.BaseRequest | None, incoming: Incoming) -> web.StreamResponse:
         assembly = self._assembly = Assembly(self.request.api)
-        response = web.StreamResponse(headers=_headers(incoming))
-        with suppress(ConnectionError):
-            await response.prepare(http)
+        response, held = web.StreamResponse(headers=_headers(incoming)), bytearray()
+        began, cause = time.monotonic(), ConnectionError("it ended early")
 
-        async def write(data: bytes) -> None:
-            if data and response.prepared:
+        async def pass_on() -> None:
+            if http and held:
+                self.passed_on = response
                 with suppress(ConnectionError):
-                    await response.write(data)
+                    await response.prepare(http)
+                    await response.write(bytes(held))
+            held.clear()
 
-        cause = "it ended early"
         try:
             async for events in split_events(incoming.chunks):
-                passed = []
-                for event in map(self._without_key, events):
-                    self.stream += event
-                    data = assembly.add(event)
-                    if not (self.hides_usage and data and data.get("usage") and not data.get("choices")):
-                        passed.append(event)
-                self.reply = assembly.reply
+                held += b"".join(self._note(assembly, self._without_key(event)) for event in events)
                 _check_size(self.stream)
-                await write(b"".join(passed))
+                is_due = assembly.output_size or assembly.complete or time.monotonic() > began + _HELD_BACK
+                if is_due and not assembly.error:
+                    await pass_on()
         except ConnectionError as error:
-            cause = str(error)
+            cause = error
         self.error = assembly.error
         if not assembly.complete and not assembly.error:
+            self._is_cut = not isinstance(cause, NoAnswerError)
             self.error = f"The provider's stream was cut short ({cause}). Send the request again."
-            await write(error_event(self.request.api, self.error))
-        self.has_failed = self.error is not None and not blames_request(self.error)
+        if self.error and not assembly.states_error:
+            held += error_event(self.request.api, self.error)
+        if self.error and self.passed_on is None:
+            return web.Response(body=bytes(held), headers=_headers(incoming))
+        await pass_on()
         return response
+
+    def _note(self, assembly: Assembly, event: bytes) -> bytes:
+        """Adds an event to the reply, and gives what the agent is to see of it."""
+        self.stream += event
+        data = assembly.add(event)
+        self.reply = assembly.reply
+        if data and data.get("type") != "ping":
+            self.heard = time.monotonic()
+        is_usage = self.hides_usage and data and data.get("usage") and not (data.get("choices") or data.get("error"))
+        # An SDK would take a stream that ends in the usual way for an answer.
+        return b"" if is_usage or (assembly.error and not assembly.states_error) else event
 
     def _without_key(self, data: bytes) -> bytes:
         """Some servers quote the key in their errors. A short one may be a common word, which a reply must keep."""
-        key = self.request.endpoint.key.encode()
+        endpoint = self.request.endpoint
         shortest = _SHORTEST_SECRET if self.status == 200 else _SHORTEST_SECRET // 2
-        return data.replace(key, b"[key]") if len(key) >= shortest else data
+        secrets = [endpoint.key] if len(endpoint.key) >= shortest else []
+        if self.status != 200:  # some proxies take their key as a part of the address
+            secrets += [part for part in urlsplit(endpoint.base_url).path.split("/") if len(part) >= _SHORTEST_SECRET]
+        for secret in secrets:
+            data = data.replace(secret.encode(), b"[key]")
+        return data
 
 
 def _headers(incoming: Incoming) -> dict[str, str]:

@@ -2,15 +2,23 @@
 
 import asyncio
 import json
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from functools import partial
 
 import aiohttp
-from yarl import URL
 
+from proctor.base.http import Request, send
 from proctor.gateway import searches
 from proctor.gateway.blocklist import Blocklist
+from proctor.gateway.budget import Halt, LimitReachedError, Meter
+from proctor.gateway.faults import Failure, patience
 from proctor.gateway.network import SERVICES, Network, Service, Tool
+from proctor.gateway.outages import Outages
+from proctor.gateway.probes import Prober
 from proctor.gateway.searches import Found, Search
 from proctor.gateway.wire import Json, Recorder
 
@@ -23,31 +31,49 @@ _ROUTES: dict[str, tuple[Tool, str]] = {
     "paper_citations": ("papers", "paper_id"),
 }
 _MAX_ARGUMENT = 1000
-_MAX_ANSWER = 2**23
-_TIMEOUT = aiohttp.ClientTimeout(total=30)
-_PAUSES = (1.0, 3.0)
-_MAX_PAUSE = 10
+_MOST_A_SEARCH_COSTS: dict[Tool, float] = {"web_search": 1.0}
+"""Dollars that a paid search holds of the budgets while it is under way. Exa tells the price only afterwards."""
+_PROBE_QUERY = "machine learning"
 
 
-class _Failure(Exception):
+class _ToolError(Exception):
     """Its text is ours alone: a service's own words may repeat the key."""
 
     def __init__(self, status: int, text: str) -> None:
         self.status, self.text = status, text
 
 
+@dataclass
+class _Outcome:
+    """Of one request to a service."""
+
+    failure: Failure | None
+    found: list[Found] = field(default_factory=list)
+    cost: float | None = None
+
+
 class Research:
-    """One try's tools."""
+    """One try's tools. `stop_run` is given what the user must mend, if a service refuses the host's account."""
 
     def __init__(
-        self, network: Network, blocked: Sequence[str], record: Recorder, session: Callable[[], aiohttp.ClientSession]
+        self,
+        network: Network,
+        blocked: Sequence[str],
+        record: Recorder,
+        session: Callable[[], aiohttp.ClientSession],
+        meter: Meter,
+        halt: Halt,
+        stop_run: Callable[[str], None],
     ) -> None:
         self.names = [name for name, (tool, _) in _ROUTES.items() if tool in network.tools]
+        self.outages = {tool: Outages(patience()) for tool in network.tools}
         self._cutoff = network.cutoff
         self._blocklist = Blocklist(blocked)
-        self._record = record
-        self._session = session
+        self._record, self._session = record, session
+        self._meter, self._halt, self._stop_run = meter, halt, stop_run
         self._calls: Counter[str] = Counter()
+        self._prober = Prober()
+        self._turns: defaultdict[Tool, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def call(self, name: str, arguments: object) -> tuple[int, Json]:
         """The status and the body to answer with."""
@@ -62,9 +88,13 @@ class Research:
         facts: Json = {"tool": name, "call": number, "status": None, "error": "The call was abandoned."}
         try:
             results = await self._search(name, arguments, facts)
-        except _Failure as failure:
-            facts |= {"status": failure.status, "error": failure.text}
-            return failure.status, {"error": failure.text}
+        except LimitReachedError as limit:
+            self._halt(limit.ended, str(limit))
+            facts |= {"status": 403, "error": str(limit)}
+            return 403, {"error": str(limit)}
+        except _ToolError as error:
+            facts |= {"status": error.status, "error": error.text}
+            return error.status, {"error": error.text}
         else:
             facts |= {"status": 200, "error": None, "results": results}
             return 200, {"results": results}
@@ -73,23 +103,23 @@ class Research:
 
     async def _search(self, name: str, arguments: object, facts: Json) -> list[Json]:
         tool, key = _ROUTES[name]
-        service = SERVICES[tool]
         value = arguments.get(key) if isinstance(arguments, dict) else None
         if not isinstance(value, str) or not 0 < len(value := " ".join(value.split())) <= _MAX_ARGUMENT:
-            raise _Failure(400, f'Send JSON like {{"{key}": "..."}}, with 1 to {_MAX_ARGUMENT:,} characters of text.')
+            raise _ToolError(400, f'Send JSON like {{"{key}": "..."}}, with 1 to {_MAX_ARGUMENT:,} characters of text.')
         facts[key] = value = value.encode(errors="replace").decode()
         search = self._plan(name, value)
         if self._blocklist.named_by(value) or any(map(self._blocklist.blocks, search.urls)):
             # An error would confirm a guess at what is blocked.
             facts["blocked"] = True
             return []
-        answer = await self._ask(service, search)
-        if isinstance(cost := answer.get("costDollars"), dict) and isinstance(cost.get("total"), int | float):
-            facts["service_cost"] = cost["total"]
-        try:
-            judged = [(found, self._objection(found)) for found in search.read(answer)]
-        except ValueError:
-            raise _unreadable(service) from None
+        async with AsyncExitStack() as stack:
+            if most := _MOST_A_SEARCH_COSTS.get(tool):
+                await stack.enter_async_context(self._meter.holding(most, is_step=False))
+            outcome = await self._ask(tool, search)
+            if outcome.cost is not None:
+                facts["service_cost"] = outcome.cost
+                self._meter.charge(outcome.cost, 0)
+        judged = [(found, self._objection(found)) for found in outcome.found]
         facts["withheld"] = dict(Counter(objection for _, objection in judged if objection))
         return [found.shown for found, objection in judged if not objection][: search.shown]
 
@@ -101,7 +131,7 @@ class Research:
         try:
             return searches.paper_citations(value, self._cutoff)
         except ValueError as error:
-            raise _Failure(400, str(error)) from None
+            raise _ToolError(400, str(error)) from None
 
     def _objection(self, found: Found) -> str | None:
         """The services are asked to keep the rules, but are not trusted to."""
@@ -116,59 +146,64 @@ class Research:
             return "undated"
         return "late" if found.published_by > self._cutoff else None
 
-    async def _ask(self, service: Service, search: Search) -> Json:
-        for pause in (*_PAUSES, None):
-            status, retry_after, body = await self._send(service, search)
-            if pause is None or not (status is None or status == 429 or status >= 500):
-                break
-            await asyncio.sleep(min(float(retry_after), _MAX_PAUSE) if retry_after.isdecimal() else pause)
-        if status != 200:
-            raise _explain(service, status)
-        text = body.decode(errors="replace")
+    async def _ask(self, tool: Tool, search: Search) -> _Outcome:
+        """Tries until the service answers. If it cannot, the try ends, since the agent was promised this tool."""
+        service, outages, request = SERVICES[tool], self.outages[tool], json.dumps([search.path, search.body])
+        probe = partial(self._prober.probe, tool, partial(self._send_minimal, tool))
+        while True:
+            sent = time.monotonic()
+            outcome = await self._send(tool, search)
+            if not outcome.failure:
+                outages.note_answer(request)
+                return outcome
+            verdict = await outages.judge(request, outcome.failure, sent, probe)
+            if verdict.fault == "passing":
+                await asyncio.sleep(verdict.pause)
+                continue
+            status = verdict.evidence.status
+            if verdict.fault == "request":
+                raise _explain(service, status)
+            if verdict.fault == "account":
+                advice = f"Check {service.prefix}_API_KEY and the account's credit."
+                self._stop_run(detail := f"{service.name} refuses the host's searches (status {status}). {advice}")
+            else:
+                self._halt("infrastructure", detail := f"{service.name} kept failing, at last with {verdict.evidence}")
+            raise _ToolError(502, detail)
+
+    async def _send_minimal(self, tool: Tool) -> Failure | None:
+        name = next(name for name, route in _ROUTES.items() if route[0] == tool)
+        outcome = await self._send(tool, self._plan(name, _PROBE_QUERY))
+        self._meter.excuse(outcome.cost)
+        self._record(
+            "research_probe", tool=name, error=outcome.failure and str(outcome.failure), cost=outcome.cost or 0
+        )
+        return outcome.failure
+
+    async def _send(self, tool: Tool, search: Search) -> _Outcome:
+        service = SERVICES[tool]
+        if tool == "papers":
+            async with self._turns[tool]:  # or many calls at once would take the other attempts' turns
+                await searches.SCHOLAR_PACE.wait()
+        headers = {"x-api-key": service.key} if service.key else {}
+        answer = await send(self._session(), Request(service.base_url + search.path, headers, search.body))
+        if answer.status != 200:
+            said = "it failed" if answer.status else "it could not be reached"
+            return _Outcome(Failure(answer.status or 502, said, answer.headers))
+        text = answer.body.decode(errors="replace")
         try:
-            answer = json.loads(text.replace(service.key, "[key]") if service.key else text, parse_constant=str)
-        except (ValueError, RecursionError):
-            raise _unreadable(service) from None
-        if not isinstance(answer, dict):
-            raise _unreadable(service)
-        return answer
-
-    async def _send(self, service: Service, search: Search) -> tuple[int | None, str, bytes]:
-        """The status, or None if no whole answer came; Retry-After; and the body."""
-        body = bytearray()
-        try:
-            async with self._session().request(
-                "POST" if search.body else "GET",
-                URL(service.base_url + search.path, encoded=True),
-                json=search.body,
-                headers={"x-api-key": service.key} if service.key else {},
-                timeout=_TIMEOUT,
-                allow_redirects=False,  # the key would follow
-                auto_decompress=True,
-            ) as response:
-                async for chunk in response.content.iter_any():
-                    body += chunk
-                    if len(body) > _MAX_ANSWER:
-                        raise _unreadable(service)
-                return response.status, response.headers.get("Retry-After", ""), bytes(body)
-        except (aiohttp.ClientError, OSError, ValueError):
-            return None, "", b""
+            parsed = json.loads(text.replace(service.key, "[key]") if service.key else text, parse_constant=str)
+            return _Outcome(None, search.read(parsed), _cost_in(parsed))
+        except (ValueError, RecursionError, AttributeError):
+            return _Outcome(Failure(200, "its answer could not be read"))
 
 
-def _unreadable(service: Service) -> _Failure:
-    return _Failure(502, f"{service.name} sent an answer that could not be read. Try again later.")
+def _cost_in(answer: Json) -> float | None:
+    total = answer["costDollars"].get("total") if isinstance(answer.get("costDollars"), dict) else None
+    return total if isinstance(total, int | float) and 0 <= total < 1e6 else None
 
 
-def _explain(service: Service, status: int | None) -> _Failure:
-    if status is None:
-        return _Failure(502, f"{service.name} could not be reached. Try again later.")
-    if status in (401, 402, 403):
-        cause = "has no credit left" if status == 402 else "was refused"
-        return _Failure(502, f"The host's {service.prefix}_API_KEY {cause}. Go on without {service.name}.")
+def _explain(service: Service, status: int) -> _ToolError:
+    """For a request that the service will not answer, though it answers others."""
     if status == 404:
-        return _Failure(404, f"{service.name} does not know what was asked for. Check it, or search for it.")
-    if status in (400, 422):
-        return _Failure(400, f"{service.name} did not accept the request. Word it another way.")
-    if status == 429:
-        return _Failure(429, f"{service.name} is getting too many requests. Try again in a minute.")
-    return _Failure(502, f"{service.name} failed with status {status}. Try again later.")
+        return _ToolError(404, f"{service.name} does not know what was asked for. Check it, or search for it.")
+    return _ToolError(400, f"{service.name} did not accept the request (status {status}). Word it another way.")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from proctor.base.errors import explain_os_error
-from proctor.gateway.budget import Allowance
-from proctor.gateway.calls import Calls, Halt
+from proctor.gateway.budget import Halt, Meter
+from proctor.gateway.calls import Calls
 from proctor.gateway.replies import refusal
 from proctor.gateway.research import Research
 from proctor.gateway.wire import Api, Json
@@ -25,6 +25,7 @@ class Routes:
     calls: Calls | None
     """None in a run without a model."""
     research: Research
+    meter: Meter
     seconds_left: Callable[[], float]
     halt: Halt
     _in_memory: int = 0
@@ -72,17 +73,12 @@ class Routes:
         return self.calls.refuse(api, 404, reason) if http.method == "POST" else refusal(api, 404, reason)
 
     def _status(self) -> Json:
-        meter = self.calls.meter if self.calls else None
-        steps = _least(meter.steps) if meter else None
+        """It tells nothing of the run's budget, or an agent would cut its work short for what others have spent."""
+        dollars, steps = self.meter.dollars, self.meter.steps
         return {
             "seconds_left": round(self.seconds_left(), 1),
-            "dollars_left": _least(meter.dollars, meter.run_dollars) if meter else None,
-            "steps_left": None if steps is None else int(steps),
-            "cost": meter.dollars.spent if meter else 0.0,
+            "dollars_left": None if dollars.limit == math.inf else dollars.left,
+            "steps_left": None if steps.limit == math.inf else int(steps.left),
+            "cost": dollars.spent,
             "tools": self.research.names,
         }
-
-
-def _least(*allowances: Allowance) -> float | None:
-    left = min(allowance.left for allowance in allowances)
-    return None if left == math.inf else left

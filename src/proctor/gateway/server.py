@@ -54,12 +54,10 @@ class Gateway:
 
     def session(self) -> "aiohttp.ClientSession":
         """The client for the host's own requests. Call it on the event loop."""
-        import aiohttp
+        from proctor.gateway.upstream import new_session
 
         if self._session is None:
-            # No cookies, which would pass from one attempt to the next.
-            connector = aiohttp.TCPConnector(limit=0)
-            self._session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+            self._session = new_session()
         return self._session
 
     def serving(

@@ -10,6 +10,26 @@ from typing import Any
 from proctor.gateway.wire import Api, Json
 
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n")
+_FAILED = ("error", "failed", "cancelled", "abort", "network_error", "insufficient_system_resource")
+"""What servers give as a reply's finish reason, stop reason or status when they could not make it."""
+
+
+def failure_in(api: Api, reply: Json) -> str | None:
+    """Why a whole reply with status 200 is no answer, if it is none. An empty text or a refusal is an answer."""
+    field = {"chat": "choices", "responses": "output", "messages": "content"}[api]
+    content = reply.get(field)
+    choices = [each for each in content if isinstance(each, dict)] if isinstance(content, list) else []
+    for part in (reply, *choices) if api == "chat" else (reply,):
+        if part.get("error"):
+            return json.dumps(part["error"])[:500]
+        for name in ("finish_reason", "stop_reason", "status"):
+            if part.get(name) in _FAILED:
+                return f"The provider's reply has {name} '{part[name]}'."
+    if api == "chat":
+        has_content = any(isinstance(choice.get("message"), dict) for choice in choices)
+    else:
+        has_content = isinstance(content, list | str)
+    return None if has_content else f"The provider's reply has no `{field}`."
 
 
 async def split_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[bytes]]:
@@ -33,19 +53,27 @@ class Assembly:
         self.reply: Json = {}
         self.complete = False
         self.error: str | None = None
+        self.states_error = False
+        """Whether the stream itself has an event at which an SDK raises that error."""
         self.output_size = 0
         """Characters of text and arguments."""
+        self._api = api
         self._add = {"chat": self._add_chat, "responses": self._add_response, "messages": self._add_message}[api]
 
     def add(self, event: bytes) -> Json | None:
         """Returns the event's data. One that makes no sense is the agent's to judge, and is passed over."""
         text = b"\n".join(line[5:].strip() for line in event.splitlines() if line.startswith(b"data:"))
-        if text == b"[DONE]":
-            self.complete = True
-        with suppress(ValueError, LookupError, TypeError, AttributeError):
+        self.complete |= text == b"[DONE]"
+        data = self._take(text)
+        if self.complete and not self.error:
+            self.error = failure_in(self._api, self.reply)
+        return data
+
+    def _take(self, text: bytes) -> Json | None:
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             data: Json = json.loads(text)
             if data.get("type") == "error" or data.get("error"):
-                self.error = json.dumps(data.get("error") or data)[:500]
+                self.error, self.states_error = json.dumps(data.get("error") or data)[:500], True
             else:
                 self._add(data)
             return data
@@ -86,7 +114,7 @@ class Assembly:
             self.reply = {**response, "output": response.get("output") or self.reply.get("output", [])}
             self.complete = kind in ("response.completed", "response.incomplete", "response.failed")
             if kind == "response.failed":
-                self.error = json.dumps(response.get("error"))[:500]
+                self.error, self.states_error = json.dumps(response.get("error"))[:500], True
 
     def _add_message(self, event: Json) -> None:
         kind = event["type"]

@@ -135,6 +135,10 @@ class Call(Model):
     number: int
     api: Api
     model: str
+    asked_for: str | None = None
+    """The model that the agent's request named."""
+    rerouted: bool = False
+    """Whether that is none of the run's models, so that the agent got another than it asked for."""
     request: Json
     """As it went to the provider or the translator."""
     reply: Json | None = None
@@ -147,6 +151,8 @@ class Call(Model):
     cost: float | None
     estimated: bool = True
     """Whether the tokens were reckoned from sizes, for want of the provider's count."""
+    excused: bool = False
+    """Whether it failed through no fault of the agent's, and so was no step and not out of its budget."""
     seconds: float | None = None
 
 

@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 
 from proctor.base.errors import ProctorError
 from proctor.gateway.pricing import Usage
+from proctor.gateway.replies import NoAnswerError
 from proctor.gateway.streams import error_body
 from proctor.gateway.wire import Api, Incoming, Json, Outgoing
 
@@ -248,6 +249,8 @@ def _with_usage(api: Api, reply: Json, usage: Usage | None) -> Json:
     }[api]
     if usage.cached_for_an_hour:  # dearer, and OpenAI's APIs have no field for it
         reply["usage"]["cache_creation"] = {"ephemeral_1h_input_tokens": usage.cached_for_an_hour}
+    if usage.dollars is not None:
+        reply["usage"]["cost"] = usage.dollars
     return reply
 
 
@@ -269,6 +272,8 @@ def _failure(api: Api, line: "Line", error: Exception) -> Incoming:
 
 
 def _broken(line: "Line", error: Exception) -> ConnectionError:
+    if line.fault and line.is_no_answer:
+        return NoAnswerError(line.fault, line.usage)
     return ConnectionError(line.fault or f"the provider's reply cannot be translated: {str(error)[:500]}")
 
 

@@ -4,12 +4,11 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
 
-import aiohttp
 import httpx
 
 from proctor.gateway.pricing import Usage, reported_usage
-from proctor.gateway.streams import Assembly, split_events
-from proctor.gateway.upstream import Direct
+from proctor.gateway.streams import Assembly, failure_in, split_events
+from proctor.gateway.upstream import Direct, new_session
 from proctor.gateway.wire import PASSED, Incoming, Json, Outgoing
 
 _PASSED_ON = ("anthropic-version", "anthropic-beta")
@@ -24,6 +23,8 @@ class Line(httpx.AsyncBaseTransport):
         """Of an answer that is no stream."""
         self.fault: str | None = None
         """Why no whole answer came."""
+        self.is_no_answer = False
+        """Whether the fault is one that the reply itself told of."""
         self._endpoint = request.endpoint
         self._api = PASSED[request.endpoint.provider][0]
         self._needs_objects = request.api == "messages"
@@ -43,7 +44,7 @@ class Line(httpx.AsyncBaseTransport):
             self._assembly = Assembly(self._api)
         headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
         outgoing = Outgoing(self._endpoint, self._api, json.loads(request.content), headers)
-        session = await self._open.enter_async_context(aiohttp.ClientSession())
+        session = await self._open.enter_async_context(new_session())
         try:
             self.incoming = incoming = await self._open.enter_async_context(Direct(lambda: session).send(outgoing))
             if incoming.status == 200 and outgoing.body.get("stream"):
@@ -56,6 +57,9 @@ class Line(httpx.AsyncBaseTransport):
         if incoming.status != 200:
             return httpx.Response(incoming.status, content=self.body)
         self._assembly.reply = reply = dict(json.loads(self.body))
+        if failure := failure_in(self._api, reply):  # of which litellm might make an ordinary reply
+            self.fault, self.is_no_answer = failure, True
+            raise ConnectionError(failure)
         if self._needs_objects:
             _wrap_broken_arguments(reply)
         # litellm fails on a reply without usage. Whatever it counts is replaced.
@@ -79,6 +83,7 @@ class Line(httpx.AsyncBaseTransport):
                 for event in events:
                     self._assembly.add(event)
                     if self._assembly.error:
+                        self.is_no_answer = True
                         raise ConnectionError(self._assembly.error)
                     yield event
             if not self._assembly.complete:

@@ -1,19 +1,39 @@
 """Passing a request to its provider, with the real key."""
 
-import urllib.request
+import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cache
-from urllib.parse import urlsplit
 
 import aiohttp
 
+from proctor.base.http import proxy_for
 from proctor.base.records import json_bytes
 from proctor.gateway.wire import Api, Incoming, Outgoing
 
 _PATHS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses", "messages": "/v1/messages"}
 # A model may think for a long time before its first byte; the attempt's own time limit bounds that.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=3600)
+_KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
+"""Keeps a NAT from dropping a connection while a model thinks, and finds a dead one within two minutes."""
+
+_proxy_for = cache(proxy_for)
+"""Looked up once: aiohttp would do it in a thread for every call."""
+
+
+def new_session() -> aiohttp.ClientSession:
+    """A client for the host's own requests. It keeps no cookies, which would pass from one attempt to the next."""
+    connector = aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive)
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+
+
+def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in _KEEP_ALIVE.items():
+        if hasattr(socket, name):
+            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return made
 
 
 class Direct:
@@ -54,12 +74,3 @@ async def _chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
 def _describe(error: Exception) -> str:
     # Only this kind of message is sure to hold no address with a proxy's password in it.
     return str(error) if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
-
-
-@cache
-def _proxy_for(url: str) -> str | None:
-    """The host's own proxy setting, looked up once: aiohttp would do it in a thread for every call."""
-    parts = urlsplit(url)
-    if parts.hostname in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(parts.netloc):
-        return None
-    return urllib.request.getproxies().get(parts.scheme)

@@ -18,10 +18,12 @@ from proctor.runs.result import UNFINISHED, Ended, Snapshot
 
 @dataclass
 class Used:
-    """Money counts over all tries. Time, steps and snapshots count from the agent's last fresh start."""
+    """`cost` and `tokens` count over all tries, and the rest from the agent's last fresh start."""
 
     cost: float = 0.0
     tokens: Tokens = field(default_factory=Tokens)
+    charged: float = 0.0
+    """The dollars that count against its budget."""
     seconds: float = 0.0
     steps: int = 0
     snapshots: list[Snapshot] = field(default_factory=list)
@@ -34,10 +36,10 @@ class Used:
 
 
 class _Charge(Model):
-    call: int
     tokens: Tokens
     cost: float | None = Field(default=None, ge=0, le=1e12)
     steps: int | None = None
+    excused: bool = False
 
 
 class _Ending(Model):
@@ -67,7 +69,7 @@ def used_by(attempt: Path) -> Used:
     """An event that lacks a field, or has one of another type, is passed over and named in `damage`."""
     used = Used()
     for folder in try_folders(attempt):
-        charges: dict[int, _Charge] = {}
+        charges: dict[object, _Charge] = {}
         times: list[datetime] = []
         ending, lines = None, 0
         for line, event in numbered_events(folder / EVENTS):
@@ -81,8 +83,12 @@ def used_by(attempt: Path) -> Used:
                 if event["event"] == "started" and not event.get("continued"):
                     used = used.afresh()
                 elif event["event"] in ("model_request", "model_reply"):  # a reply replaces its request's estimate
-                    charge = _Charge.model_validate(event)
-                    charges[charge.call] = charge
+                    is_unanswered = event["event"] == "model_request"
+                    charges[int(event["call"])] = _Charge.model_validate({"excused": is_unanswered, **event})
+                elif event["event"] in ("model_retry", "model_probe", "research_probe") and "cost" in event:
+                    charges["line", line] = _Charge.model_validate({"tokens": {}, **event, "excused": True})
+                elif event["event"] == "research" and "service_cost" in event:
+                    charges["line", line] = _Charge.model_validate({"tokens": {}, "cost": event["service_cost"]})
                 elif event["event"] == "snapshot":
                     path = (folder / event["path"]).relative_to(attempt).as_posix()
                     used.snapshots.append(Snapshot.model_validate({**event, "path": path}))
@@ -94,11 +100,12 @@ def used_by(attempt: Path) -> Used:
             used.damage = used.damage or _damage(folder, 1)
         for charge in charges.values():
             used.cost += charge.cost or 0
+            used.charged += 0 if charge.excused else charge.cost or 0
             used.is_priced &= charge.cost is not None
             used.tokens += charge.tokens
             used.steps += charge.steps or 0
         if ending:
-            # Time lost to the outage that ended a try is given back.
+            # A try that is taken up again gets back the time that it lost to the provider and the run's funds.
             used.seconds += max(0, ending.seconds - (ending.outage_seconds if ending.ended in UNFINISHED else 0))
         elif times:  # a killed driver wrote no ending, only signs of life
             used.seconds += max(0, (times[-1] - times[0]).total_seconds())

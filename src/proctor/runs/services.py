@@ -1,10 +1,12 @@
 """The host's side of one try: the ports that its sandbox can reach, its meter and its clock."""
 
+import asyncio
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -21,10 +23,20 @@ from proctor.sandbox.protocol import Accept
 
 if TYPE_CHECKING:
     from proctor.gateway.calls import Calls
+    from proctor.gateway.outages import Outages
 
 VALIDATION_PORT, GATEWAY_PORT, PROXY_PORT, REMOTE_PORT = 5000, 5801, 5802, 5803
 
 _GRACE = 15
+
+
+@dataclass(frozen=True)
+class Delays:
+    """What the provider, the research tools and the run's funds took of a try's time, in seconds."""
+
+    total: float = 0.0
+    last: float | None = None
+    """The length of the outage in which the try ended, if it ended in one."""
 
 
 class Services:
@@ -32,14 +44,18 @@ class Services:
         self._context, self._ready, self._events, self._used = context, ready, events, used
         self._started = time.monotonic()
         self._calls: Calls | None = None
+        self._tool_outages: list[Outages] = []
         self._is_over = threading.Event()
         self.halted: tuple[Ended, str] | None = None
         """Why the host wants the try ended, if it does."""
         models, access = context.equipment.models, context.plan.models
+        self.earlier_charge = used.charged
+        """What the tries that this one continues took of the agent's budget."""
         self.meter = Meter(
-            dollars=Allowance((access and access.budget) or math.inf, used.cost),
-            run_dollars=models.run_dollars if models else Allowance(),
+            dollars=Allowance(context.plan.budget or math.inf, used.charged),
+            run_dollars=models.run_dollars if models else context.run_dollars,
             steps=Allowance((access and access.steps) or math.inf, used.steps),
+            cost=used.cost,
         )
 
     def seconds(self) -> float:
@@ -47,11 +63,16 @@ class Services:
         return self._used.seconds + time.monotonic() - self._started
 
     def cost(self) -> float | None:
-        return self._context.equipment.cost(self.meter.dollars.spent)
+        return self._context.equipment.cost(self.meter.cost)
 
-    def outage_seconds(self) -> float:
-        """For how long the provider has been failing, if it still is."""
-        return self._calls.outage.seconds if self._calls else 0.0
+    def close_calls(self, lasting: float, *, examine: bool) -> Delays:
+        """Settles the calls that the agent left. To `examine` them is to ask the provider whose fault they are.
+
+        An outage that has gone on for `lasting` seconds is a serious one.
+        """
+        if not (self._calls or self._tool_outages):
+            return Delays()
+        return self._context.gateway.submit(self._close_calls(lasting, examine)).result()
 
     def should_stop(self) -> bool:
         return self.halted is not None or self._context.stop.is_set()
@@ -64,7 +85,7 @@ class Services:
             watch: Callable[[Exchange], None] = lambda exchange: None  # noqa: E731
             if telemetry := context.equipment.telemetry:
                 names = context.plan.id, context.plan.agent.name, self._ready.task.id
-                watch = stack.enter_context(telemetry.attempt(*names, seed))
+                watch = stack.enter_context(telemetry.attempt(*names, seed, context.equipment.masker.mask_text))
             validation = partial(validation_server, context, self._ready, space, self._events, self._is_over.is_set)
             ports = {
                 VALIDATION_PORT: stack.enter_context(gateway.serving(validation, at_once=64)),
@@ -84,15 +105,48 @@ class Services:
             stack.callback(self._is_over.set)
             yield ports
 
+    async def _close_calls(self, lasting: float, examine: bool) -> Delays:
+        from proctor.gateway.last_calls import examine_last_calls
+
+        ended, waited = time.monotonic(), self.meter.waited
+        if calls := self._calls:
+            cut_off = await calls.cut_off(self._grace())
+            try:
+                if examine:
+                    await self._unless_stopped(examine_last_calls(calls, cut_off, ended, lasting))
+            finally:
+                for call in cut_off:
+                    calls.settle(call)
+        last = [seconds for each in self._outages() if (seconds := each.conclude(ended, lasting)) is not None]
+        return Delays(waited + sum(each.lost(ended) for each in self._outages()), max(last, default=None))
+
+    async def _unless_stopped(self, work: Awaitable[None]) -> None:
+        task = asyncio.ensure_future(work)
+        while not task.done():
+            if self._context.stop.is_set():
+                self.halted = self.halted or ("interrupted", "The run was stopped while the provider was checked.")
+                task.cancel()
+            await asyncio.wait([task], timeout=0.1)
+        if not task.cancelled():
+            task.result()
+
+    def _outages(self) -> list["Outages"]:
+        return [*(sender.outages for sender in (self._calls.senders if self._calls else ())), *self._tool_outages]
+
     def _grace(self) -> float:
         """Replies under way are waited for, so that their true cost is known; but not by a user who has stopped."""
-        is_futile = self._context.stop.is_set() or self.outage_seconds() > 0
+        is_futile = self._context.stop.is_set() or any(each.current(time.monotonic()) for each in self._outages())
         return 1 if is_futile else _GRACE
 
     def _halt(self, ended: Ended, detail: str) -> None:
         self.halted = self.halted or (ended, detail)
         if (models := self._context.equipment.models) and models.fatal_fault:
             self._context.stop.set()
+
+    def _stop_run(self, fault: str) -> None:
+        if models := self._context.equipment.models:
+            models.fatal_fault = fault
+        self._halt("infrastructure", fault)
 
     def _routes(self, watch: Callable[[Exchange], None]) -> Handler:
         from proctor.gateway.calls import Calls
@@ -105,7 +159,8 @@ class Services:
             return context.stand_in.routes(self.meter, self.seconds, self._halt)
         if models := context.equipment.models:
             self._calls = Calls(models, self.meter, Direct(context.gateway.session), record, self._halt, watch)
-        research = Research(context.plan.network, self._ready.task.blocked_urls, record, context.gateway.session)
-        return Routes(
-            self._calls, research, lambda: max(0, self._ready.planned.limits.time - self.seconds()), self._halt
-        )
+        network, blocked, meter = context.plan.network, self._ready.task.blocked_urls, self.meter
+        research = Research(network, blocked, record, context.gateway.session, meter, self._halt, self._stop_run)
+        self._tool_outages = list(research.outages.values())
+        limit = self._ready.planned.limits.time
+        return Routes(self._calls, research, meter, lambda: max(0, limit - self.seconds()), self._halt)

@@ -56,8 +56,8 @@ class Playback:
         self._seconds, self._halt = seconds, halt
         meter.charge(self._recording.earlier_cost, 0)
         calls = _PlayedCalls(self._plan.models, meter, self) if self._plan.models else None
-        research = _PlayedResearch(self._plan.network, self._recording)
-        return Routes(calls, research, self._seconds_left, halt)
+        research = _PlayedResearch(self._plan.network, self._recording, meter, self)
+        return Routes(calls, research, meter, self._seconds_left, halt)
 
     def take(self, request: Outgoing) -> RecordedCall | None:
         """The next recorded call. Calls in parallel arrive in any order, so a near one that is alike goes first."""
@@ -135,7 +135,7 @@ class _PlayedCalls(Calls):
 
     async def call(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
         try:
-            _, _, relay = self._prepare(http, api, data)
+            relay = self._prepare(http, api, data).relay
             recorded = self._playback.take(relay.request)
         except RefusedError as error:
             return refusal(api, 400, str(error))
@@ -149,15 +149,16 @@ class _PlayedCalls(Calls):
             while http.transport is not None:
                 await asyncio.sleep(0.1)
             return refusal(api, 503, "The agent hung up.")
-        self.meter.charge(recorded.call.cost, recorded.steps)
+        if not recorded.call.excused:
+            self.meter.charge(recorded.call.cost, recorded.steps)
         self._playback.catch_up(recorded)
         return await relay.try_once(http, _Answer(recorded))
 
 
 class _PlayedResearch(Research):
-    def __init__(self, network: Network, recording: Recording) -> None:
-        super().__init__(network, (), _ignore, _no_session)
-        self._recording, self._asked = recording, Counter[str]()
+    def __init__(self, network: Network, recording: Recording, meter: Meter, playback: Playback) -> None:
+        super().__init__(network, (), _ignore, _no_session, meter, _ignore, _ignore)
+        self._recording, self._playback, self._asked = recording, playback, Counter[str]()
 
     async def call(self, name: str, arguments: object) -> tuple[int, Json]:
         if name not in self.names:
@@ -165,6 +166,10 @@ class _PlayedResearch(Research):
         self._asked[name] += 1
         event = self._recording.research.get((name, min(self._asked[name], MAX_CALLS + 1)), {})
         status, results = event.get("status"), event.get("results")
+        if self._recording.charges_tools and isinstance(cost := event.get("service_cost"), int | float):
+            self._meter.charge(cost, 0)
+        if status == 403:  # the budget was spent
+            self._playback.run_out()
         if status == 200 and isinstance(results, list):
             return 200, {"results": results}
         if isinstance(status, int) and 400 <= status < 600:

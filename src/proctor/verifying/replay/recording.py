@@ -43,7 +43,9 @@ class Recording:
     continued: bool = False
     used_network: bool = False
     earlier_cost: float = 0.0
-    """Of the tries before it."""
+    """What the tries before it had taken of its budget."""
+    charges_tools: bool = False
+    """Whether searches came out of that budget. In runs of the first release they did not."""
 
 
 def read_recording(attempt: Attempt) -> Recording:
@@ -59,7 +61,8 @@ def read_recording(attempt: Attempt) -> Recording:
             recording.calls.append(RecordedCall(call, *replies.get(call.number, (None, 0, None))))
     except ODD_SHAPE:
         raise ProctorError(f"Its {EVENTS} is damaged. Restore it from a copy.") from None
-    recording.earlier_cost = max(0, (attempt.cost or 0) - sum(each.call.cost or 0 for each in recording.calls))
+    if not recording.charges_tools:  # then a try also began with all that its earlier ones had spent
+        recording.earlier_cost = max(0, (attempt.cost or 0) - sum(each.call.cost or 0 for each in recording.calls))
     return recording
 
 
@@ -90,6 +93,8 @@ def _calls_among(
                 recording.research[event["tool"], event["call"]] = event
             case "network_request":
                 recording.used_network = True
+            case "ended" if "earlier_charge" in event:
+                recording.earlier_cost, recording.charges_tools = max(0.0, float(event["earlier_charge"])), True
             case "collected":
                 recording.files = {str(path): str(digest) for path, digest in event["files"].items()}
                 is_whole = True

@@ -1,0 +1,52 @@
+"""Settling the model calls in which a try ended: whether it was the provider that left the agent without a reply."""
+
+import time
+from collections.abc import Sequence
+
+from proctor.gateway.calls import CUT_OFF, Calls, ModelCall
+from proctor.gateway.faults import SILENCE
+from proctor.gateway.outages import Outage
+
+_REPEATS = 3
+"""Of a request that failed, before it is taken to be at fault itself."""
+_SPARE_SECONDS = 30
+
+
+async def examine_last_calls(calls: Calls, cut_off: Sequence[ModelCall], ended: float, lasting: float) -> None:
+    """Marks the outages that the try ended in as proven, where they are.
+
+    `ended` is by the monotonic clock. A silence needs more than a probe once it has lasted `lasting` seconds.
+    """
+    silent = [call for call in cut_off if call.relay.error == CUT_OFF and call.relay.heard < ended]
+    for sender in calls.senders:
+        if own := [call for call in silent if call.sender is sender]:
+            first = min(own, key=lambda call: call.relay.sent)
+            if await _has_stalled(calls, first, ended - first.relay.heard >= lasting):
+                sender.outages.note_failure(SILENCE, first.relay.sent).is_proven = True
+                for call in own:
+                    call.relay.give_up_on_silence()
+        outage = sender.outages.current(ended)
+        if outage and not (outage.is_proven or outage.last.is_overload):
+            outage.is_proven = await _was_providers(calls, calls.last_failed[sender], outage)
+
+
+async def _has_stalled(calls: Calls, call: ModelCall, is_lasting: bool) -> bool:
+    """A model that was only thinking answers a minimal request, and takes about as long again over the same one."""
+    sender, request, silence = call.sender, call.relay.request, time.monotonic() - call.relay.heard
+    if found := await sender.probe(request, call.upstream, call.pay, SILENCE):
+        return found.status != 429
+    if not (is_lasting and calls.meter.run_dollars.left):
+        return False
+    return not await sender.fetch(request, call.upstream, call.pay, min(silence / 4, _SPARE_SECONDS))
+
+
+async def _was_providers(calls: Calls, call: ModelCall, outage: Outage) -> bool:
+    """It was, unless the request keeps failing while a minimal one is answered."""
+    sender, request = call.sender, call.relay.request
+    for _ in range(_REPEATS):
+        if await sender.probe(request, call.upstream, call.pay, outage.last) or not calls.meter.run_dollars.left:
+            return True
+        seconds = 2 * (outage.began - outage.sent) + _SPARE_SECONDS
+        if not await sender.fetch(request, call.upstream, call.pay, seconds):
+            return True
+    return False

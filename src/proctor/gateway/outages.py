@@ -1,0 +1,129 @@
+"""Deciding by evidence whose fault a failure is, and counting the time that a service's failures took."""
+
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass
+from typing import Literal
+
+from proctor.gateway.faults import Failure, pause_before_retry
+
+Probe = Callable[[Failure], Awaitable[Failure | None]]
+"""Sends a minimal request because of this failure. Gives None if it is answered."""
+
+_STILL_FAILING = 30
+"""Seconds without a request, after which nothing is known of the service."""
+_PROBED_FROM = 3
+"""Failures of one request. Most passing faults are over before that."""
+_MOST_FAILURES, _MOST_PAID_FAILURES = 12, 5
+"""Of one request, while the service answers others."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    fault: Literal["request", "account", "passing", "outage"]
+    """The request goes back to its sender, the run stops, the request is sent again, or patience has ended."""
+    evidence: Failure
+    pause: float = 0.0
+
+    @property
+    def outage(self) -> str:
+        """The words for a provider that has used up the patience."""
+        if self.evidence.status:
+            return f"The provider kept failing, at last with {self.evidence}"
+        return "The provider fell silent, even to a minimal request. For a slow local server, raise PROCTOR_PATIENCE."
+
+
+@dataclass
+class Outage:
+    """A series of failures with no answer between them. Times are by the monotonic clock."""
+
+    sent: float
+    """Of its first request."""
+    began: float
+    """When that failed, which may itself have taken minutes."""
+    until: float
+    """The end of the pause after its last failure."""
+    last: Failure
+    is_proven: bool = False
+    """Whether it is known to be the service's fault."""
+
+    def seconds(self, now: float) -> float:
+        return max(0, min(now, self.until) - self.sent)
+
+
+class Outages:
+    """Follows the failures that one caller meets at one service."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._latest: Outage | None = None
+        self._lost = 0.0
+        self._failures: Counter[Hashable] = Counter()
+
+    @property
+    def has_failures(self) -> bool:
+        """Whether any request has failed and not been answered since."""
+        return bool(self._failures)
+
+    def current(self, now: float) -> Outage | None:
+        """The one that the service may still be in."""
+        return self._latest if self._latest and now - self._latest.until <= _STILL_FAILING else None
+
+    def lost(self, now: float) -> float:
+        """Seconds in all outages that are known to be the service's fault."""
+        return self._lost + (self._latest.seconds(now) if self._latest and self._latest.is_proven else 0)
+
+    def conclude(self, ended: float, lasting: float) -> float | None:
+        """The length of the outage in which the caller's time ended, if there is one that is the service's fault.
+
+        A caller can bring a rate limit on itself, so that counts only once it has lasted `lasting` seconds.
+        """
+        if not (outage := self.current(ended)):
+            return None
+        outage.is_proven |= outage.last.is_overload and (outage.last.status != 429 or outage.seconds(ended) >= lasting)
+        return outage.seconds(ended) if outage.is_proven else None
+
+    def note_answer(self, request: Hashable) -> None:
+        """An answer to a request that had failed shows that nothing was wrong with it."""
+        if self._failures.pop(request, 0) and self._latest:
+            self._latest.is_proven = True
+        self._close()
+
+    def note_failure(self, failure: Failure, sent: float, pause: float = 0) -> Outage:
+        now = time.monotonic()
+        if not (outage := self.current(sent)):
+            self._close()
+            outage = self._latest = Outage(sent, now, now, failure)
+        outage.until, outage.last = max(outage.until, now + pause), failure
+        return outage
+
+    async def judge(self, request: Hashable, failure: Failure, sent: float, probe: Probe) -> Verdict:
+        """Takes a failure for the request's own only if the service answers a minimal one meanwhile."""
+        if failure.status == 402:  # OpenRouter may still afford a tiny request
+            return Verdict("account", failure)
+        if failure.is_refusal:
+            if not (found := await probe(failure)):
+                self._close()
+                return Verdict("request", failure)
+            if found.is_refusal:
+                return Verdict("account", found)
+            failure = found  # nothing is shown while the service is down
+        self._failures[request] += 1
+        count = self._failures[request]
+        pause = pause_before_retry(count, failure.headers)
+        outage = self.note_failure(failure, sent, pause)
+        is_over = not failure.status or time.monotonic() + pause - outage.began > self._patience
+        outage.is_proven |= failure.is_cut or not failure.status
+        if not (outage.is_proven or failure.is_overload) and (count >= _PROBED_FROM or is_over):
+            found = await probe(failure)
+            if found and found.is_refusal:
+                return Verdict("account", found)
+            outage.is_proven = found is not None
+            if not found and (is_over or count >= (_MOST_PAID_FAILURES if failure.status == 200 else _MOST_FAILURES)):
+                return Verdict("request", failure)
+        outage.is_proven |= is_over
+        return Verdict("outage" if is_over else "passing", failure, pause)
+
+    def _close(self) -> None:
+        self._lost, self._latest = self.lost(time.monotonic()), None

@@ -1,0 +1,120 @@
+"""Sending requests to one model, and finding out whose fault it is when one fails."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from aiohttp import web
+
+from proctor.base.records import json_bytes
+from proctor.gateway.access import Route
+from proctor.gateway.faults import SILENCE, Failure
+from proctor.gateway.outages import Outages, Verdict
+from proctor.gateway.probes import minimal_bodies
+from proctor.gateway.replies import Relay, refusal
+from proctor.gateway.streams import error_event
+from proctor.gateway.wire import PASSED, Api, Outgoing, Upstream
+
+Pay = Callable[[Relay], None]
+"""Charges and records a request that was sent only as evidence."""
+
+_PROBE_WAIT = 2, 30
+"""The least and the most seconds for which a minimal request is waited for."""
+
+
+class Sender:
+    """One caller's way to one model."""
+
+    def __init__(self, route: Route, direct: Upstream, patience: float) -> None:
+        self.route, self.outages = route, Outages(patience)
+        self._direct, self._patience = direct, patience
+        self._probe_wait = min(max(patience, _PROBE_WAIT[0]), _PROBE_WAIT[1])
+
+    async def send(
+        self, http: web.BaseRequest | None, relay: Relay, upstream: Upstream, pay: Pay
+    ) -> web.StreamResponse:
+        """Tries once, for as long as the reply takes, unless the provider turns out to answer nobody."""
+        try:
+            async with asyncio.timeout(None) as deadline:
+                watching = asyncio.ensure_future(self._expire_if_dead(deadline, relay, upstream, pay))
+                try:
+                    return await relay.try_once(http, upstream)
+                finally:
+                    watching.cancel()
+        except TimeoutError:
+            relay.give_up_on_silence()
+            if relay.passed_on is None:
+                return refusal(relay.request.api, 502, str(relay.error))
+            with suppress(ConnectionError):
+                await relay.passed_on.write(error_event(relay.request.api, str(relay.error)))
+            return relay.passed_on
+
+    async def judge(self, relay: Relay, upstream: Upstream, pay: Pay) -> Verdict | None:
+        """None if the request was answered."""
+        request, failure = relay.request, relay.failure
+        if failure:
+            probe = partial(self.probe, request, upstream, pay)
+            return await self.outages.judge(hash(json_bytes(request.body)), failure, relay.sent, probe)
+        self.outages.note_answer(hash(json_bytes(request.body)) if self.outages.has_failures else None)
+        self._note_answer(request, upstream)
+        return None
+
+    async def probe(self, like: Outgoing, upstream: Upstream, pay: Pay, about: Failure) -> Failure | None:
+        """How a minimal request fares that goes the same way as this one. None if it is answered."""
+        route, way = self.route, _way(like)
+        found = await route.prober.probe(way, partial(self._send_minimal, way, upstream, pay), about)
+        if found and found.is_refusal and route.has_worked and way not in route.working_ways:
+            # An agent must not stop a run that works by calling an API that the server never offered.
+            plain = (PASSED[route.endpoint.provider][0], False), self._direct
+            usual, through = next(iter(route.working_ways.items()), plain)
+            if usual != way:
+                return await route.prober.probe(usual, partial(self._send_minimal, usual, through, pay), about)
+        return found
+
+    async def fetch(self, request: Outgoing, upstream: Upstream, pay: Pay, seconds: float) -> Failure | None:
+        """Sends a request that no agent waits for, and waits so long for its answer."""
+        relay = Relay(request, len(json_bytes(request.body)), hides_usage=False)
+        try:
+            async with asyncio.timeout(seconds):
+                await relay.try_once(None, upstream)
+        except (TimeoutError, asyncio.CancelledError) as error:
+            relay.give_up_on_silence()
+            if isinstance(error, asyncio.CancelledError):
+                raise
+        finally:
+            pay(relay)
+        return relay.failure
+
+    async def _send_minimal(self, way: tuple[Api, bool], upstream: Upstream, pay: Pay) -> Failure | None:
+        endpoint, (api, stream) = self.route.endpoint, way
+        for body in minimal_bodies(api, endpoint.name, stream=stream):
+            found = await self.fetch(request := Outgoing(endpoint, api, body, {}), upstream, pay, self._probe_wait)
+            if not found:
+                self._note_answer(request, upstream)
+            if not (found and found.is_refusal and found.status in (200, 400, 422)):
+                break
+        return found
+
+    async def _expire_if_dead(self, deadline: asyncio.Timeout, relay: Relay, upstream: Upstream, pay: Pay) -> None:
+        """A model may think in silence for many minutes, and a small server may be busy with others."""
+        while True:
+            await asyncio.sleep(self._patience)
+            asked = time.monotonic()
+            while time.monotonic() - max(relay.heard, self.route.prober.answered) >= self._patience:
+                if time.monotonic() - asked >= self._patience:
+                    deadline.reschedule(0)
+                    return
+                found = await self.probe(relay.request, upstream, pay, SILENCE)
+                if not found or found.status:
+                    break
+
+    def _note_answer(self, request: Outgoing, upstream: Upstream) -> None:
+        self.route.has_worked = True
+        self.route.working_ways[_way(request)] = upstream
+        self.route.prober.answered = time.monotonic()
+
+
+def _way(request: Outgoing) -> tuple[Api, bool]:
+    return request.api, bool(request.body.get("stream"))
