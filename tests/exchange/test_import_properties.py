@@ -45,7 +45,6 @@ def test_one_import_gives_the_rates_by_complexity_category_and_year(run):
     assert "Medium" in commands.proctor("report", run, "--by", "complexity").out.title()
 
 
-@pytest.mark.xfail(strict=True, reason="read_plan does not add them yet")
 def test_so_does_an_import_that_was_stored_without_them(run):
     plan = Plan.read(run / "plan.json")
     unknown = dict.fromkeys(("date", "complexity", "category", "problem_type", "modality"))

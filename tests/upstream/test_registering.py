@@ -173,3 +173,14 @@ def test_authoring_commands_refuse_an_upstream_task(checkout, command):
 def test_the_table_of_facts_has_every_task_once():
     assert len(FACTS) == 82
     assert LEAKS.keys() <= FACTS.keys()
+
+
+def test_files_of_the_users_in_the_registrations_folder_are_never_deleted(tmp_path, empty_home):
+    source, folder = write_checkout(tmp_path / "own-checkout", git=False), empty_home / "upstream/mle-bench"
+    add = ("upstream", "add", "mle-bench", source)
+    assert "another --data-dir" in commands.proctor(*add, "--data-dir", folder / "data").err
+    assert commands.proctor(*add).status == 0
+    (folder / "mine.txt").write_text("mine")
+    for command in (add, ("upstream", "remove", "mle-bench")):
+        assert "holds mine.txt" in commands.proctor(*command).err
+    assert (folder / "mine.txt").read_text() == "mine"

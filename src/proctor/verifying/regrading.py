@@ -9,9 +9,9 @@ from proctor.base.progress import activity
 from proctor.base.scratch import scratch
 from proctor.base.text import counted, first_few
 from proctor.base.untrusted import copy_plain_files
-from proctor.grading.collection import CODE, graded_file
+from proctor.grading.collection import CODE, graded_file, grades_code
 from proctor.runs.additions import add_record
-from proctor.runs.conclusion import Work, grade_work, grades_code
+from proctor.runs.conclusion import Work, grade_work
 from proctor.runs.folder import driving
 from proctor.runs.grades import GRADES, LaterGrade, is_same_task
 from proctor.runs.plan import Plan, PlannedTask

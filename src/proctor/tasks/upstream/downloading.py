@@ -12,10 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from proctor.base.errors import ProctorError
 from proctor.base.files import remove_tree
+from proctor.base.locks import locked
 from proctor.base.progress import activity
 from proctor.sandbox.environments import ensure_environment
 from proctor.sandbox.protocol import Sandbox
@@ -66,21 +65,16 @@ def download_and_prepare(task: Task, sandbox: Sandbox, *, verify: bool = True, k
 @contextmanager
 def _working(upstream: Upstream) -> Iterator[Path]:
     """A folder on the data's own disk, so that what is made there is moved and not copied."""
-    work, lock = upstream.folder / ".preparing", FileLock(upstream.folder / ".lock")
+    work = upstream.folder / ".preparing"
     try:
         upstream.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            with activity(f"Waiting for another process to prepare {upstream.name}"):
-                lock.acquire()
-        try:
-            remove_tree(work)  # what a killed process left
-            work.mkdir(mode=0o700)
-            yield work
-        finally:
-            remove_tree(work)
-            lock.release()
+        with locked(upstream.folder / ".lock", f"Waiting for another process to prepare {upstream.name}"):
+            try:
+                remove_tree(work)  # what a killed process left
+                work.mkdir(mode=0o700)
+                yield work
+            finally:
+                remove_tree(work)
     except OSError as error:
         if not Path(error.filename or work).is_relative_to(upstream.data_dir):
             raise

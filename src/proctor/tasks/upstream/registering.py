@@ -6,11 +6,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from proctor.base.errors import ProctorError
 from proctor.base.files import hash_file, hash_value, open_to_others, remove_tree
+from proctor.base.locks import locked
 from proctor.base.records import SCHEMA, Record
+from proctor.base.text import first_few
 from proctor.tasks.names import is_plain_name
 from proctor.tasks.task import DESCRIPTION, LEADERBOARD
 from proctor.tasks.toml import toml_text
@@ -37,7 +37,10 @@ def add(benchmark: str, checkout: Path, data_dir: Path | None = None) -> Registr
     folder = _folder(benchmark)
     partial, old = (folder.with_name(f".{benchmark}.{state}") for state in ("partial", "old"))
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(f".{benchmark}.lock")):
+    if data_dir and data_dir.expanduser().resolve().is_relative_to(folder.resolve()):
+        raise ProctorError(f"Proctor replaces {folder} whenever the benchmark is added. Choose another --data-dir.")
+    with locked(folder.with_name(f".{benchmark}.lock")):
+        _require_only_ours(folder)
         try:
             for each in (partial, old):
                 remove_tree(each)
@@ -53,9 +56,20 @@ def add(benchmark: str, checkout: Path, data_dir: Path | None = None) -> Registr
 
 def remove(benchmark: str) -> Registration:
     registration = read_registration(benchmark)
-    (_folder(benchmark) / REGISTRATION).unlink()
-    remove_tree(_folder(benchmark))
+    folder = _folder(benchmark)
+    old = folder.with_name(f".{benchmark}.old")
+    with locked(folder.with_name(f".{benchmark}.lock")):
+        _require_only_ours(folder)
+        remove_tree(old)
+        remove_tree(folder.rename(old))  # a killed removal leaves no half of a registration
     return registration
+
+
+def _require_only_ours(folder: Path) -> None:
+    """The folder is replaced or removed whole, so it must hold nothing of the user's."""
+    ours = {REGISTRATION, CODE, "tasks", "suites"} if (folder / REGISTRATION).is_file() else set()
+    if others := sorted(path.name for path in folder.glob("*") if path.name not in ours):
+        raise ProctorError(f"{folder} holds {first_few(others)}, which Proctor did not put there. Move that away.")
 
 
 def read_registration(benchmark: str) -> Registration:
