@@ -76,6 +76,13 @@ def test_timeseriesgyms_tasks_have_their_kind_and_date(tmp_path):
     assert described == [("forecasting", 2020), ("classification", 2020), ("migration", None)]
 
 
+def test_a_leaderboard_on_other_data_gives_no_imported_medal(tmp_path):
+    names = ("ventilator-pressure-prediction", "ventilator-pressure-prediction-missing")
+    report = write_report(tmp_path / "r.json", *(entry(name, "gold") for name in names))
+    run = import_reports([report], Path("run"), benchmark="timeseriesgym")
+    assert [attempt.medal for attempt in run.attempts] == ["gold", None]
+
+
 @pytest.mark.upstream
 @pytest.mark.parametrize("benchmark", ["mle-bench", "timeseriesgym"])
 def test_the_properties_are_those_of_their_checkout(benchmark):

@@ -21,6 +21,7 @@ from proctor.tasks.anchors import Anchors
 from proctor.tasks.catalog import load_origin, load_tasks
 from proctor.tasks.names import is_plain_name
 from proctor.tasks.upstream.config import Provenance
+from proctor.tasks.upstream.gym_facts import WITHOUT_MEDALS
 from proctor.tasks.upstream.mle_facts import LEAKS
 from proctor.tasks.upstream.places import OBFUSCATED, registered, task_folder
 from proctor.tasks.upstream.properties import known_properties, known_split
@@ -140,7 +141,8 @@ def _seed_count(wanted: dict[str, list[Entry]], pad_missing: bool) -> int:
 def _planned(benchmark: str, task: str, entries: list[Entry]) -> PlannedTask:
     competition = task.partition("/")[2]
     # TimeSeriesGym stands in for a leaderboard with one row, or with -1 for every threshold.
-    has_board = benchmark == "mle-bench" or any(len(set(entry.thresholds)) > 1 for entry in entries)
+    is_real = competition not in WITHOUT_MEDALS and any(len(set(entry.thresholds)) > 1 for entry in entries)
+    has_board = benchmark == "mle-bench" or is_real
     # Proctor writes no thresholds for a checkout whose leaderboards are pointers.
     has_board &= not entries or any(not entry.proctor or entry.medals or any(entry.thresholds) for entry in entries)
     leak = LEAKS.get(competition) if benchmark == "mle-bench" else None

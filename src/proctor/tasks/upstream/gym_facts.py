@@ -69,3 +69,6 @@ FROM_KAGGLE = set(TABLES) - {
     "time-series-exam-1-1",
     "ventilator-pressure-prediction-missing",
 }
+
+WITHOUT_MEDALS = {*TABLES, *FILES, *FOLDERS, *OBSTACLES} - FROM_KAGGLE | {"osic-pulmonary-fibrosis-progression"}
+"""Their leaderboards are dummies, rank another metric or other data, or hold only their first 20 teams."""

@@ -23,6 +23,7 @@ from proctor.tasks.upstream.gym_facts import (
     NEED_LIBRARIES,
     OBSTACLES,
     TABLES,
+    WITHOUT_MEDALS,
 )
 from proctor.tasks.upstream.gym_folders import Enhancement, Search, add_terms, folder_keys
 
@@ -78,8 +79,7 @@ def _task(layout: Layout, folder: Path, config: _Config) -> FoundTask:
     of_folder = config.hyperparameter_search_config or config.feature_enhancement_config
     takes_folder = name in FOLDERS and of_folder and parent.name in TABLES
     is_known, fill = name in TABLES or name in FILES or takes_folder, None
-    # The other leaderboards are dummies, rank another metric or other data, or hold only their first 20 teams.
-    has_board = name in TABLES and name in FROM_KAGGLE and name != "osic-pulmonary-fibrosis-progression"
+    has_board = name in TABLES and name not in WITHOUT_MEDALS
     upstream: dict[str, Any] = {
         "grader": grader.grade_fn,
         "preparer": config.preparer,
