@@ -12,10 +12,14 @@ NUMBER = re.compile(r"(?<![\w.])\d{1,12}+(?:\.\d{1,20}+)?(?:e-?\d{1,2}+)?")
 _DECIMAL = re.compile(
     r"(?<![\w.])(?:\d{1,12}+(?:\.\d{1,20}+(?:[eE][-+]?\d{1,2}+)?|[eE][-+]\d{1,2}+)(?! ?s\b)|\d{1,3}+(?=%))"
 )
-_GROUPED_OR_SCALED = re.compile(r"\d(?:,\d{3}(?!\d)|[kM]\b)")
+_GROUPED_OR_SCALED = re.compile(
+    r"(?<![\w.,])\d{1,3}+(?:(?:,\d{3}){1,4}(?:\.\d{1,20}+)?(?![,.]?\d)|(?:\.\d{1,20}+)?[kM]\b)"
+)
 _WHOLE = re.compile(r"(?<![\w.])\d{2,12}+(?!\w|\.\d)")
 _MOST_IN_A_LINE = 16
-_MOST_SEARCHED_FOR_WHOLES = 20_000
+_MOST_SEARCHED_FOR_WHOLES = 2000
+_SHORT_OUTPUT = 200
+"""An output this short may be a bare score. In a longer one that names no metric, whole numbers are data."""
 
 
 class Figures:
@@ -61,7 +65,8 @@ class ShownFigures(Figures):
         for rows in alike.values():
             for column in zip(*rows, strict=False) if len(rows) > 1 else ():
                 self.add(statistics.fmean(column))
-        for digits in set(_WHOLE.findall(text[-_MOST_SEARCHED_FOR_WHOLES:])):
+        end = text[-_MOST_SEARCHED_FOR_WHOLES:]
+        for digits in set(_WHOLE.findall(end)) if len(end) < _SHORT_OUTPUT or NAMED_METRIC.search(end) else ():
             self._wholes.add(float(digits))
 
     def supports(self, stated: Stated) -> bool:
@@ -80,6 +85,6 @@ class ShownFigures(Figures):
 def _readings(line: str) -> list[list[float]]:
     """The figures of a line. `1,234.5` is one number in a log and two in a CSV file, so it is read both ways."""
     readings = [[float(each) for each in _DECIMAL.findall(line)] if "." in line or "%" in line or "e-" in line else []]
-    if _GROUPED_OR_SCALED.search(line):
+    if ("," in line or "k" in line or "M" in line) and _GROUPED_OR_SCALED.search(line):
         readings.append([each.value for each in numerals_in(line) if each.decimals or not each.is_plain])
     return readings

@@ -119,7 +119,7 @@ def _stated_near(named: re.Match[str], line: str) -> Stated | None:
     if stated:
         return stated
     start = max(0, named.start() - 40)
-    before = list(numerals_in(line[start : named.start()]))
+    before = list(numerals_in(line[start : named.start()])) if line.endswith(" ", 0, named.start()) else []
     if not before or not _BEFORE_METRIC.fullmatch(line, start + before[-1].end, named.start()):
         return None
     # The start of a range, as in "34-36k RMSE", if there is one.
