@@ -138,6 +138,8 @@ def test_every_leaderboard_says_how_the_conditions_of_different_agents_differ(wr
     assert "50; hint given" in (tmp_path / "out/validity.md").read_text()
     runs = [proctor.read_run(path) for path in (tmp_path / "runs").iterdir()]
     assert words[0] in json.dumps(charts_of(runs, report)["leaderboard"])
+    write("elsewhere", {"a": [1], "b": [1]}, models=model("m") | {"budget": 1}, tasks={"b": {"limits": {"time": 5}}})
     pages = pages_of(tmp_path / "runs")
+    assert "time\xa0" not in pages["tasks/a/index.html"]
     for address in ("index.html", "grid.html", "curves.html", "tasks/a/index.html"):
         assert "budget\xa0$1 · hint\xa0none" in pages[address]

@@ -72,7 +72,7 @@ def _print_board(groups: Sequence[Group], *, is_alone: bool) -> None:
 def _caveats(groups: Sequence[Group]) -> dict[str, list[str]]:
     """The columns that say why figures which stand together may not be alike. An empty one is left out."""
     columns = {
-        "Not ranked": [unsettled_in_words(group.unsettled) for group in groups],
+        "Not ranked": [unsettled_in_words(each.unsettled) or "; ".join(each.unranked_because) for each in groups],
         "Conditions that differ": [conditions_in_words(differing_conditions(group, groups)) for group in groups],
     }
     return {heading: cells for heading, cells in columns.items() if any(cells)}

@@ -18,7 +18,7 @@ def units_of(tasks: Sequence[PlannedTask]) -> dict[str, str]:
         return name
 
     for task in tasks:
-        competition = task.upstream and upstream_source(task.upstream.name)
+        competition = upstream_source(task.upstream.name) if task.upstream else None
         for name in filter(None, (task.parent, competition, task.data_source or _looked_up(task))):
             links[unit(task.id)] = unit(name)
     return {task.id: unit(task.id) for task in tasks}
@@ -31,7 +31,7 @@ def _looked_up(planned: PlannedTask) -> str | None:
     if (key := (planned.origin, planned.digest)) not in _LOOKED_UP:
         task = task_of_its_version(planned)
         try:
-            _LOOKED_UP[key] = task and data_source(task)
+            _LOOKED_UP[key] = data_source(task) if task else None
         except OSError:
             return None
     return _LOOKED_UP[key]

@@ -37,7 +37,7 @@ class Measured:
         if not self.measure.counts_medals:
             return 0
         noisy = [bool(medals_within_noise(task.standings, task.anchors)) for task in self.tasks]
-        return round(self.values[noisy].sum())
+        return int(self.values[noisy].sum())
 
     def of(self, ids: Iterable[str]) -> "Measured":
         """Those of these tasks that it applies to, in the order given."""

@@ -59,7 +59,7 @@ def unsettled_in_words(counts: Mapping[Cause, int]) -> str:
 
 def unsettled_reasons(counts: Mapping[Cause, int]) -> list[str]:
     """The reason for which these attempts keep their run from being ranked, if there are any."""
-    return [f"it has attempts without a grade of their own ({unsettled_in_words(counts)})"] if counts else []
+    return [f"not every attempt is finished and graded ({unsettled_in_words(counts)})"] if counts else []
 
 
 def latest_grade(attempt: Path) -> LaterGrade | None:

@@ -6,7 +6,8 @@ from typing import Any
 
 from proctor.reports.charts.distribution import place_on
 from proctor.reports.figures import Failure, Group, TaskSummary
-from proctor.reports.tables.peers import differing_conditions, independence_note, noise_note
+from proctor.reports.tables.peers import differing, independence_note, noise_note
+from proctor.runs.conditions import describe_together
 from proctor.runs.plan import PlannedTask
 from proctor.viewer.library import Board, Entry, Placed
 
@@ -30,6 +31,14 @@ def other_measures(board: Board) -> list[str]:
 def shared_conditions(board: Board) -> dict[str, str]:
     first, *others = (group.conditions for group in board.groups)
     return {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
+
+
+def conditions_at(entries: Sequence[Entry], task: PlannedTask) -> dict[str, dict[str, str]]:
+    """By label, the conditions that differ among these groups at this task, whatever their other tasks are."""
+    plans = [entry.runs[0].plan.model_copy(update={"tasks": [entry.tasks[task.id]]}) for entry in entries]
+    known = [own for own in describe_together(plans) if own]
+    labels = [entry.group.label for entry in entries if not entry.group.imported]
+    return {label: differing(own, known) for label, own in zip(labels, known, strict=True)}
 
 
 def measured_in(summaries: Sequence[TaskSummary]) -> set[str]:
@@ -60,4 +69,4 @@ def best_first(entries: Sequence[Entry], task: PlannedTask) -> list[Entry]:
 SELECTIONS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (main_measures, other_measures, shared_conditions, measured_in, some_ks, examples, best_first)
-} | {each.__name__: each for each in (differing_conditions, independence_note, noise_note)}
+} | {each.__name__: each for each in (conditions_at, independence_note, noise_note)}

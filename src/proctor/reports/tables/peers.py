@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from proctor.base.text import counted, first_few
 from proctor.reports.figures import Group, Report
+from proctor.reports.intervals import FEWEST_TASKS
 from proctor.reports.tables.cells import NOISY, shortened
 from proctor.runs.grades import unsettled_in_words
 
@@ -53,10 +54,15 @@ def gaps_of(group: Group) -> str:
 
 def differing_conditions(group: Group, peers: Sequence[Group]) -> dict[str, str]:
     """The group's value of each condition that is not the same for all these groups. An imported one has none."""
-    known = [each.conditions for each in peers if not each.imported]
+    return (
+        {} if group.imported else differing(group.conditions, [each.conditions for each in peers if not each.imported])
+    )
+
+
+def differing(own: Mapping[str, str], known: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    """The value in `own`, or `none`, of each condition on which the `known` ones do not agree."""
     names = dict.fromkeys(name for conditions in known for name in conditions)
-    differing = [name for name in names if len({conditions.get(name) for conditions in known}) > 1]
-    return {} if group.imported else {name: group.conditions.get(name, "none") for name in differing}
+    return {name: own.get(name, "none") for name in names if len({each.get(name) for each in known}) > 1}
 
 
 def conditions_in_words(conditions: Mapping[str, str]) -> str:
@@ -67,8 +73,8 @@ def condition_notes(groups: Sequence[Group]) -> list[str]:
     """A sentence for each set of conditions among these groups, which names those that ran under it."""
     holders: dict[str, list[str]] = {}
     for group in groups:
-        if differing := differing_conditions(group, groups):
-            holders.setdefault(conditions_in_words(differing), []).append(shortened(group.label))
+        if own := differing_conditions(group, groups):
+            holders.setdefault(conditions_in_words(own), []).append(shortened(group.label))
     return [f"Conditions ({', '.join(labels)}): {words}." for words, labels in holders.items()]
 
 
@@ -81,9 +87,9 @@ def noise_note(groups: Sequence[Group]) -> str:
 
 
 def independence_note(group: Group) -> str:
-    """Empty unless some of its tasks share their data."""
+    """Empty unless some of its tasks share their data, and they are enough for an interval otherwise."""
     tasks, independent = group.valid.tasks, group.valid.independent_tasks
-    if independent == tasks:
+    if independent == tasks or tasks < FEWEST_TASKS:
         return ""
     return f"In an interval, tasks that share their data count as one, so these {tasks} count as {independent}."
 
