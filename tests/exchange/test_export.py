@@ -8,6 +8,7 @@ import pytest
 import proctor
 from support import commands
 from support.formats import THEIR_KEYS, ranked_task
+from support.made_up import scored, write_run
 
 # The error that the agent makes, by task and seed.
 AGENT = """
@@ -79,6 +80,21 @@ def test_a_run_that_is_unfinished_or_without_its_tasks(run, tmp_path):
     assert (second["submission_exists"], second["submission_path"]) == (False, "None")
     assert [warning.split()[1] for warning in done.json["warnings"]] == ["run", "attempt", "thresholds"]
     assert not list((tmp_path / "group").rglob("link"))
+
+
+def test_a_credential_in_a_stored_run_is_not_exported(tmp_path):
+    secret = "hf_" + "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0iL3o"
+    run = write_run(tmp_path / "run", {"a": [scored(None, detail=f"It printed {secret}.", problems=["None."])]})
+    plan = json.loads((run / "plan.json").read_text())
+    plan["agent"]["env"] = {"HF_TOKEN": secret}
+    (run / "plan.json").write_text(json.dumps(plan))
+    for name in ("logs/console.log", "code/train.py", "submission/submission.csv"):
+        (file := run / "attempts/a/0" / name).parent.mkdir()
+        file.write_text(f"before {secret} after\n")
+    commands.proctor("export", "run", "--out", "group")
+    texts = [path.read_text() for path in (tmp_path / "group").rglob("*") if path.is_file()]
+    assert sum(text.startswith("before ") for text in texts) == 3
+    assert not any(secret in text for text in texts)
 
 
 def test_the_reference_agents_code_and_logs_stay_behind(home, tmp_path):

@@ -7,7 +7,7 @@ from proctor.reports.figures import Group
 from proctor.reports.intervals import FEWEST_TASKS
 from proctor.reports.measures import MEASURES
 from proctor.reports.normalising import CAP
-from proctor.reports.tables.cells import Unit, in_words
+from proctor.reports.tables.cells import NOISY, Unit, in_words
 from proctor.reports.tables.peers import failures_by_cause, independence_note, noise_note
 
 _MOST_WARNINGS = 10
@@ -22,7 +22,8 @@ def remarks_on(group: Group) -> Iterator[str]:
         yield f"The measure {group.headline} applies to none of these tasks."
     if group.seeds > 1:
         if group.pass_at_k:
-            yield f"Any medal within k seeds (pass@k): {_by_k(group.pass_at_k, 'share')}."
+            mark = f" {NOISY}" * bool(group.any_medal.within_noise)
+            yield f"Any medal within k seeds (pass@k){mark}: {_by_k(group.pass_at_k, 'share')}."
         for measure, values in group.best_of_k.items():
             yield f"{MEASURES[measure].label}, best of k seeds: {_by_k(values, 'ratio')}."
     yield from _failures([group])

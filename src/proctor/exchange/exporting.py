@@ -4,9 +4,11 @@ import re
 import uuid
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from proctor.base.errors import ProctorError
+from proctor.base.masking import Masker
 from proctor.base.progress import activity
 from proctor.base.text import counted, first_few
 from proctor.base.untrusted import copy_plain_files
@@ -19,6 +21,7 @@ from proctor.runs.grades import as_mended, count_unsettled, unsettled_reasons
 from proctor.runs.origins import task_as_run
 from proctor.runs.plan import PlannedTask
 from proctor.runs.result import Attempt
+from proctor.runs.secrets import masker_for
 from proctor.tasks.leaderboard import Leaderboard
 from proctor.tasks.upstream.places import OBFUSCATED
 from proctor.version import __version__
@@ -53,14 +56,14 @@ def _write_group(run: Run, out: Path, one_report: bool) -> Export:
     boards = {task.id: _leaderboard(task) for task in plan.tasks if task.leaderboard}
     unranked_because = plan.unranked_because + unsettled_reasons(count_unsettled(run.attempts))
     own = {"version": __version__, "run": plan.id, "agent": plan.agent.name, "unranked_because": unranked_because}
-    runs, lines = {}, []
+    runs, lines, masker = {}, [], masker_for([plan])
     entries: dict[int, list[Entry]] = {seed: [] for seed in plan.seed_numbers}
     # Seed by seed: their aggregation takes a competition's nth entry for its nth seed.
     for attempt in sorted(run.attempts, key=lambda each: each.seed):
         competition = competitions[attempt.task]
         identity = uuid.uuid5(uuid.NAMESPACE_URL, f"{plan.id}/{attempt.task}/{attempt.seed}")
         folder = out / f"{competition.replace('/', '-')}_{identity}"
-        _copy_attempt(attempt, folder, withhold=plan.agent.gets_solutions)
+        _copy_attempt(attempt, folder, masker, withhold=plan.agent.gets_solutions)
         planned = tasks[attempt.task]
         submission = _first(folder, (CODE if planned.kind == "program" else graded_file(planned.upstream),))
         paths = {"submission_path": submission, "logs_path": _first(folder, _LOGS), "code_path": _first(folder, _CODE)}
@@ -93,20 +96,23 @@ def _leaderboard(planned: PlannedTask) -> Leaderboard | None:
     return task.leaderboard if task else None
 
 
-def _copy_attempt(attempt: Attempt, folder: Path, *, withhold: bool) -> None:
+def _copy_attempt(attempt: Attempt, folder: Path, masker: Masker, *, withhold: bool) -> None:
     """An agent that was given the solutions may have left them in any file but its table."""
     wanted = ("submission", SUBMISSION) if withhold else FOLDERS
 
-    def skip(path: str) -> bool:
-        return not attempt.done or (path if withhold else path.partition("/")[0]) not in wanted
+    def skip(path: str, *, is_data: bool) -> bool:
+        top = path.partition("/")[0]
+        return not attempt.done or (path if withhold else top) not in wanted or (top == "submission") != is_data
 
-    copy_plain_files(attempt.path, folder, skip=skip)
+    # A prediction may look like a credential, so only known secrets are masked in the submission.
+    for is_data, own in ((True, masker.exact()), (False, masker)):
+        copy_plain_files(attempt.path, folder, skip=partial(skip, is_data=is_data), masker=own)
     for name in FOLDERS:
         (folder / name).mkdir(exist_ok=True)
     lines = [f"Task {attempt.task}, seed {attempt.seed}", f"Ended: {attempt.ended or 'not run'}"]
     lines += [f"Seconds: {attempt.seconds}", f"Status: {attempt.status}"]
     lines += [] if withhold else [attempt.detail, *attempt.problems]
-    (folder / "run.log").write_text("".join(f"{line}\n" for line in lines if line), encoding="utf-8")
+    (folder / "run.log").write_text(masker.mask_text("".join(f"{line}\n" for line in lines if line)), encoding="utf-8")
 
 
 def _first(folder: Path, names: tuple[str, ...]) -> Path | None:
