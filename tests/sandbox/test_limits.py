@@ -123,3 +123,17 @@ def test_an_agent_stays_on_its_cores_and_is_told_how_many(run_command):
     roam = "import os; os.sched_setaffinity(0, range(os.cpu_count())); print(len(os.sched_getaffinity(0)))"
     attempt = run_command(f"python -c '{roam}'; echo $OMP_NUM_THREADS; grep -o '1 CPU core' /home/*.txt", "--cores", 1)
     assert console_log(attempt) == "1\n1\n1 CPU core\n"
+
+
+def test_the_limit_on_processes_is_named_though_the_agent_ends_its_threads_at_the_first_refusal(run_command):
+    script = """python -S -c '
+import _thread, os
+gate = _thread.allocate_lock()
+gate.acquire()
+try:
+    while True:
+        _thread.start_new_thread(gate.acquire, ())
+except RuntimeError:
+    os._exit(1)'"""
+    attempt = run_command(script, "--processes", "16", env={"PROCTOR_CGROUPS": "0"})
+    assert (attempt["ended"], attempt["limit"]) == ("agent_error", "processes")
