@@ -9,6 +9,7 @@ from proctor.sandbox.counters import CpuTally
 from proctor.sandbox.docker.sandbox import Docker
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import WALL_FACTOR, Job
+from proctor.tasks.programs import LEAST_WALL_TIME
 from support import commands
 from support.containers import use_docker
 from support.programs import load_module, write_program, write_program_task
@@ -100,5 +101,6 @@ def test_a_reaped_child_counts_once_and_a_lost_one_keeps_its_time():
     assert tally.add({2: (2, 2.5)}) == 8.5
 
 
-def test_the_graders_own_limit_is_reckoned_with_the_kits_factor():
-    assert load_module(CATALOG / "kit/proctor_program/timing.py").WALL_FACTOR == WALL_FACTOR
+def test_the_host_states_the_wall_limits_that_the_kit_enforces():
+    kit = load_module(CATALOG / "kit/proctor_program/timing.py")
+    assert (kit.WALL_FACTOR, kit.LEAST_WALL_TIME) == (WALL_FACTOR, LEAST_WALL_TIME)

@@ -10,6 +10,9 @@ from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import WALL_FACTOR
 from proctor.tasks.names import MemberName, ModuleName, Name
 
+LEAST_WALL_TIME = 5.0
+"""However small a program's limit, the grader waits this many seconds for it. The kit's timing.py enforces that."""
+
 
 class ProgramConfig(Settings):
     module: ModuleName = "method"

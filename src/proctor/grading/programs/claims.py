@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from proctor.base.decoding import decode
+from proctor.base.numerals import numeral_at
 
 _MAX_SIZE = 2**20
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?(\s*%)?", re.IGNORECASE)
@@ -36,7 +37,13 @@ def read_claims(file: Path, subtasks: Sequence[str], baselines: Collection[str])
 
 def _figure(cell: str) -> float | None:
     """The number that a cell such as `0.91 ± 0.01` or `91%` starts with."""
-    found = _NUMBER.match(cell[:100].replace("\N{MINUS SIGN}", "-").lstrip("~≈ "))
+    text = cell[:100].replace("\N{MINUS SIGN}", "-").lstrip("~≈ ")
+    numeral = numeral_at(text.lstrip("+-"))
+    if (
+        numeral and not (numeral.is_plain or numeral.is_percent) and (numeral.decimals or numeral.unit)
+    ):  # 34.9k, 1,234.5
+        return -numeral.value if text.startswith("-") else numeral.value
+    found = _NUMBER.match(text)
     if not found or re.match(r"[-+]?[1-9]\d{0,2},\d{3}(?!\d)", found[0]):  # 1,234 could be either of two numbers
         return None
     figure = float(found[0].rstrip("%").replace(",", ".")) / (100 if found[1] else 1)

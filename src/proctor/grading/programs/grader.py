@@ -59,7 +59,8 @@ def grade_program(
         grade = unscored(task, "grader_error", *faults)
     else:
         grade = scored(task, score)
-    facts: dict[str, object] = {"subtasks": subtasks, "skills": [] if only else skills, "notes": code.notes}
+    notes = [*code.notes, *grade.notes]
+    facts: dict[str, object] = {"subtasks": subtasks, "skills": [] if only else skills, "notes": notes}
     if subtasks:
         facts["completion"] = sum(each.status == "scored" for each in subtasks) / len(task.subtasks)
     if primary:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-WALL_FACTOR, _LEAST_WALL_TIME = 10, 5.0
+WALL_FACTOR, LEAST_WALL_TIME = 10, 5.0
 """A program that only waits uses no processor, so the wall clock has a loose limit too."""
 _INTERVAL = 0.05
 
@@ -81,4 +81,4 @@ class Stopwatch:
 
 
 def _wall_limit(limit: float) -> float:
-    return max(WALL_FACTOR * limit, _LEAST_WALL_TIME)
+    return max(WALL_FACTOR * limit, LEAST_WALL_TIME)
