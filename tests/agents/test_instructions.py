@@ -30,7 +30,7 @@ def test_a_tables_limits_are_stated(task):
 @pytest.mark.parametrize(("extra", "status"), [(0, "valid"), (1, "invalid")])
 def test_the_stated_size_is_the_enforced_one(task, tmp_path, extra, status):
     padding = 2**20 + 32 * len(SAMPLE) - len(SAMPLE) + extra
-    (tmp_path / "full.csv").write_text(SAMPLE + "\n" * padding)
+    (tmp_path / "full.csv").write_text(SAMPLE.replace("4,0", "4,0." + "0" * (padding - 1)))
     assert proctor.validate(task, tmp_path / "full.csv").status == status
 
 
@@ -52,7 +52,7 @@ def test_a_programs_limits_are_the_tasks_own(tmp_path):
 def test_the_limits_of_checks_are_stated(tmp_path):
     text = told(write_task(tmp_path / "t", extra='[[checks]]\nskill = "style"\nkind = "lint"'))
     assert "over 500 MB or 30,000 files, or one is a link" in text
-    assert "2m and 4 GB to read" in text
+    assert "2m of processor time and 4 GB to read" in text
 
 
 def test_a_runs_limits_are_stated(task):

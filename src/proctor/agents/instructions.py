@@ -207,9 +207,8 @@ def _handing_in_caps(task: Task) -> str:
         code = f"{format_size(caps.MAX_PROGRAM_SIZE)} or {caps.MAX_PROGRAM_FILES:,} files"
         lines.append(f"Checks of your code score 0 if the files that they read are over {code}, or one is a link.")
     if any(check.kind not in (*CALLING, "tuning") for check in task.config.checks):
-        lines.append(
-            f"A check has {format_duration(caps.CHECK_TIME)} and {format_size(caps.CHECK_MEMORY)} to read your code."
-        )
+        time, memory = format_duration(caps.CHECK_TIME), format_size(caps.CHECK_MEMORY)
+        lines.append(f"A check has {time} of processor time and {memory} to read your code.")
     lines.append(f"Of what is not graded, each of your folders keeps {most}.")
     return program_limits(task) * (task.is_program and not task.reads_logs) + _listed(lines)
 
@@ -227,7 +226,7 @@ def _file_caps(task: Task) -> list[str]:
     rows = f"{caps.TABLE_SPARE_ROWS:,} rows plus {caps.TABLE_TIMES_ROWS} times the sample's"
     if upstream and upstream.rows == "any":
         rows = f"{caps.MAX_EVENT_ROWS:,} rows"
-    lines = [f"The table may take {size}, also once unpacked, and have {rows}."]
+    lines = [f"The table may take {size}, also once unpacked,\n  and have {rows}."]
     if upstream and upstream.beside:
         models = f", and the models must load in {loading}" * bool(upstream.beside.models)
         most = format_size(caps.MAX_SIZE)

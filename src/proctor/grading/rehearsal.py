@@ -36,7 +36,9 @@ def refusal_in_rehearsal(
     grade = graded(file, data.sample)
     if grade.status != "invalid" or graded(data.sample, data.sample).status == "invalid":
         return []
-    return grade.problems if graded(file, file).status == "invalid" else []
+    # Upstream graders often parse the answers first, and just fail on malformed ones.
+    refusals = ("invalid", "grader_error") if task.config.upstream else ("invalid",)
+    return grade.problems if graded(file, file).status in refusals else []
 
 
 def _has_rules_of_its_own(task: Task) -> bool:

@@ -25,10 +25,10 @@ def validate_workspace(
     only_files: bool = False,
     masker: Masker | None = None,
 ) -> Validation:
-    """Its notes tell of what is valid but may cost points. With `only_files`, no program is loaded."""
+    """Its notes tell of what is valid but may cost points. With `only_files`, nothing is loaded or masked."""
     graded = graded_file(task.config.upstream)
     with scratch() as copy:
-        collected = collect_graded(task, home, copy, size_limit, masker=masker)
+        collected = collect_graded(task, home, copy, size_limit, masker=None if only_files else masker)
         mark = copy / CODE / NOT_WHOLE
         not_whole = [mark.read_text(encoding="utf-8").strip()] if mark.exists() else []
         read = (CODE,) if task.is_program else ("submission", CODE)
