@@ -20,7 +20,7 @@ from proctor.viewer.privacy import path_hider, without_paths
 
 _INSTALL = "Run: pip install --upgrade 'ml-proctor[inspect]'"
 _FACTS = {"agent", "conditions", "task_set", "trust", "ranked", "unranked_because", "cost", "endings", "pass_at_k"}
-_FACTS |= {"differing_conditions", "unsettled"}
+_FACTS |= {"model", "differing_conditions", "unsettled"}
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,10 @@ def cutoffs_of(given: Cutoff, runs: Iterable[Run]) -> dict[str | None, date]:
         pairs = [("", given)]
     else:
         pairs = [each.rpartition("=")[::2] for each in ([given] if isinstance(given, str) else given or [])]
-    used = {str(run.plan.models.model): run.plan.models.model.name for run in runs if run.plan.models}
+    used = {str(run.plan.models.model): run.plan.models.model for run in runs if run.plan.models}
     cutoffs: dict[str | None, date] = {}
     for name, day in pairs:
-        models = [model for model, short in used.items() if name in (model, short)]
+        models = [label for label, model in used.items() if name in (label, model.id, model.name)]
         if name and not models:
             known = f"They used {', '.join(used)}." if used else "They used none: give the date alone."
             raise ProctorError(f"None of these runs used the model '{name}'.{did_you_mean(name, used)} {known}")

@@ -109,7 +109,7 @@ def _header(evaluation: Evaluation, clean: Cleaner) -> EvalLog:
         solver=agent,
         tags=list(evaluation.tags),
         dataset=EvalDataset(name=first_few(tasks), samples=len(tasks), sample_ids=tasks, shuffled=False),
-        model=clean.text(str(models.model)) if models else _NO_MODEL,
+        model=clean.text(models.model.id) if models else _NO_MODEL,
         config=EvalConfig(
             epochs=evaluation.epochs,
             epochs_reducer=["mean"],
