@@ -137,7 +137,7 @@ def test_each_api_gives_the_same_conversation(real):
         (None, "none"),
     ]
     assert "'x'" in samples[2].scores["valid"].explanation
-    assert logs["openai/scripted"].eval.task == "command with openai:scripted"
+    assert logs["openai/scripted"].eval.task == "command with openai:scripted at 127.0.0.1"
     assert logs["openai/scripted"].stats.model_usage["openai/scripted"].total_tokens == 4400
 
     (plain,) = logs["none/none"].samples

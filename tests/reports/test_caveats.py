@@ -113,6 +113,13 @@ def test_a_stored_medal_that_does_not_beat_the_trivial_anchor_is_not_counted(wri
     assert group.warnings == ["Not counted: 1 stored medal for a score no better than trivial."]
 
 
+def test_a_training_cutoff_holds_for_a_model_on_any_server(write):
+    local = {"model": model("m")["model"] | {"server": "localhost"}}
+    run = write("run", {"a": [1]}, each={"date": "2001-01-01"}, models=local)
+    (group,) = proctor.report(run, training_cutoff="openai/m=2010-01-01").groups
+    assert (group.model, [*group.by["training_cutoff"]]) == ("openai/m at localhost", ["before"])
+
+
 def test_a_known_issue_is_shown_where_a_leak_is(write, tmp_path):
     upstream = {"benchmark": "mle-bench", "name": "champs-scalar-coupling", "commit": None, "modified": None}
     write("run", {"a": [10]}, each=BOARD | {"upstream": upstream})

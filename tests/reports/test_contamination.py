@@ -132,7 +132,7 @@ def test_one_form_alone_pairs_with_nothing(runs):
     [
         (lambda plan: plan["agent"].update(command="other"), "differ in their agent"),
         (lambda plan: plan["network"].update(mode="open"), "differ in their network"),
-        (lambda plan: [task["limits"].update(time=1) for task in plan["tasks"]], "differ in their limits"),
+        (lambda plan: [task["limits"].update(time=1) for task in plan["tasks"]], "differ in their time"),
         (lambda plan: [task.update(digest="older") for task in plan["tasks"]], "differ in their version of the task"),
     ],
 )

@@ -14,7 +14,7 @@ _TASK = {"version": 1, "limits": {}, "environment": "standard", "metric": "point
 
 
 def model(name):
-    return {"model": {"provider": "openai", "name": name, "server": "localhost"}}
+    return {"model": {"provider": "openai", "name": name, "server": "api.openai.com"}}
 
 
 def scored(score, *snapshots, **facts):
