@@ -28,7 +28,7 @@ def test_a_folder_is_staged_once_as_files_that_others_can_read(tmp_path, empty_h
     files = {"config.json": "{}", "part/model.bin": "123"}
     before = os.umask(0o077)
     try:
-        source = write(tmp_path / "my model", {**files, ".env": "TOKEN=1", ".git/config": ""})
+        source = write(tmp_path / "my model", {**files, ".env": "TOKEN=1", ".git/config": "", ".aws/credentials": "x"})
         weights = stage_weights("my model")
     finally:
         os.umask(before)

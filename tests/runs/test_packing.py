@@ -48,6 +48,7 @@ def packed(folder, limits="", machines=(LARGE,), **options):
         ("", {"executor": "ray"}, 1, 16, 8),
         ("", {"executor": "ray", "gpus": 1}, 4, 4, 8),
         ("cores = 6", {"executor": "ray"}, 2, 6, 8),
+        ("", {"executor": "ray", "gpus": 2, "jobs": 40}, 40, 8, 8),  # the others wait for the autoscaler's nodes
     ],
 )
 def test_what_is_stated_is_set_aside_and_the_rest_shared(tmp_path, limits, options, jobs, cores, gigabytes):

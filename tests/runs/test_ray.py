@@ -1,15 +1,21 @@
 """`--executor ray`, on a real cluster of two nodes."""
 
+import hashlib
 import json
 import os
 import signal
 import stat
 import subprocess
 import sys
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
 import pytest
+from uv import find_uv_bin
 
 import proctor
 from proctor.runs.cluster import parcels
@@ -104,6 +110,38 @@ def test_nodes_receive_what_they_lack_and_send_the_results_back(cluster, tmp_pat
     assert proctor.verify("run").verdict == "verified"
 
 
+def test_a_secret_reaches_the_agent_and_no_disk_and_uv_run_uploads_nothing(cluster, task):
+    secret = f"value-{os.urandom(12).hex()}"
+    Path(".env").write_text(f"MY_SECRET={secret}")
+    Path("pyproject.toml").write_text('[project]\nname = "mine"\nversion = "1"\n')
+    command = f"echo $MY_SECRET; printf %s $MY_SECRET | sha256sum; {HAND_IN_SAMPLE}"
+    uv_run = [find_uv_bin(), "run", "--offline", "--no-project", "--python", sys.executable, "--env-file", ".env"]
+    (attempt,) = commands.proctor(*on_ray(task, "--command", command, "--secret", "MY_SECRET"), prefix=uv_run).json[
+        "attempts"
+    ]
+    assert hashlib.sha256(secret.encode()).hexdigest() in commands.console_log(attempt)
+    files = [file for folder in (cluster.folder, Path("run")) for file in folder.rglob("*") if file.is_file()]
+    assert not [file for file in files if secret.encode() in file.read_bytes() or "_ray_pkg_" in str(file)]
+
+
+@pytest.mark.slow
+def test_all_nodes_together_ask_semantic_scholar_once_a_second(cluster, task):
+    times = []
+
+    class Scholar(BaseHTTPRequestHandler):
+        def do_GET(self):
+            times.append(time.monotonic())
+            self.wfile.write(b'HTTP/1.0 200 OK\r\n\r\n{"total": 0}')
+
+    command = """for each in 1 2 3 4 5 6; do curl -s localhost:5801/tools/paper_search -d '{"query": "x"}'; done"""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Scholar) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        scholar = {"SEMANTIC_SCHOLAR_BASE_URL": f"http://127.0.0.1:{server.server_port}"}
+        commands.proctor(*on_ray(task, "--command", command, "--seeds", 2, "--tool", "papers"), env=scholar)
+        server.shutdown()
+    assert (len(times), times[-1] - times[0] > 11) == (12, True)
+
+
 @pytest.mark.slow
 def test_one_budget_holds_across_nodes(cluster, task, provider):
     command = f"for each in 1 2 3 4; do (while :; do {CALL}; done) & done; wait"
@@ -154,7 +192,9 @@ def test_a_stopped_driver_leaves_nothing_running_and_an_agent_resumes_where_it_w
     assert proctor.verify("run").verdict == "verified"
 
 
-@pytest.mark.parametrize("lost", ["node", pytest.param("worker", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "lost", ["node", *(pytest.param(each, marks=pytest.mark.slow) for each in ("worker", "tree", "sandbox"))]
+)
 def test_a_lost_try_runs_again_on_record_and_its_neighbour_is_unharmed(cluster, task, provider, lost):
     node, released = cluster.nodes[-1], []
     provider.script = lambda request: Reply("go" if released else "wait")
@@ -162,20 +202,26 @@ def test_a_lost_try_runs_again_on_record_and_its_neighbour_is_unharmed(cluster, 
     driver = commands.start_proctor(*on_ray(task, "--command", command, "--seeds", 2, *MODEL))
     commands.wait_until(lambda: printed(0, "ready") and printed(1, "ready"), seconds=120)
     inside = psutil.Process(node.pid).children(recursive=True)
-    (node if lost == "node" else next(each for each in inside if each.name().startswith("ray::Proctor"))).kill()
+    worker = next(each for each in inside if each.name().startswith("ray::Proctor"))
+    if lost in ("node", "worker"):
+        (node if lost == "node" else worker).kill()
+    else:  # as `ray stop` or a scheduler does; the worker's own signal may come late
+        for each in [worker] * (lost == "tree") + worker.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                each.terminate()
     released.append(True)
     out, err = driver.communicate(timeout=240)
     assert driver.returncode == 0, err
     unharmed, again = sorted(json.loads(out)["attempts"], key=lambda each: each["tries"])
     assert [(each["tries"], each["score"]) for each in (unharmed, again)] == [(1, SAMPLE_SCORE), (2, SAMPLE_SCORE)]
     first = Path(again["path"], "tries/1")
-    (fault,) = events(first, "fault")
-    assert (fault["ended"], fault["node"]) == ("infrastructure", events(first, "started")[0]["node"])
+    if lost in ("node", "worker"):
+        (fault,) = events(first, "fault")
+        assert (fault["ended"], fault["node"]) == ("infrastructure", events(first, "started")[0]["node"])
+        assert any("met a fault of the machine" in each.message for each in proctor.verify("run").departures)
     assert "ready" in (first / "logs/console.log").read_text()
     assert again["cost"] >= 0.009  # its first try's call too
-    verified = proctor.verify("run")
-    assert verified.verdict == "verified"
-    assert any("met a fault of the machine" in each.message for each in verified.departures)
+    assert proctor.verify("run").verdict == "verified"
 
 
 @pytest.mark.slow
@@ -225,7 +271,7 @@ def test_a_node_without_the_users_image_is_sent_it(cluster, task, monkeypatch):
     ("options", "cause"), [(["--sandbox", "none"], "every node"), (["--gpus", 1], "No node of the cluster has a GPU")]
 )
 def test_what_cannot_work_on_the_cluster_is_refused(cluster, task, options, cause):
-    done = commands.proctor(*on_ray(task, "--command", "true", *options))
+    done = commands.proctor(*on_ray(task, "--command", "true", *options), env={"PROCTOR_PATIENCE": "1"})
     assert (done.status, cause in done.err, Path("run").exists()) == (2, True, False)
 
 

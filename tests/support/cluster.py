@@ -1,5 +1,6 @@
 """A real Ray cluster on loopback. Each node has its own PROCTOR_HOME and processes, and cannot see the tests' files."""
 
+import json
 import os
 import shutil
 import socket
@@ -78,6 +79,41 @@ class Cluster(ExitStack):
         wait_until(lambda: "--block" in (node / "log").read_text() or process.poll() is not None, seconds=180)
         assert process.poll() is None, (node / "log").read_text()
         return process
+
+    def add_autoscaling_head(self, version, **node_types):
+        """A head without cores, whose autoscaler starts nodes of these resources with Ray's own fake provider."""
+        head_id = "f" * 51 + "0" * 5  # the one that the provider expects
+        provider = {
+            "type": "external",
+            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+        }
+        provider |= dict.fromkeys(["use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check"], True)
+        provider["gcs_address"] = self.env["RAY_ADDRESS"]  # or its nodes would look for a head at Ray's usual port
+        small_store = {"object_store_memory": 100_000_000}
+        types = {
+            name: {"resources": each | small_store, "node_config": {}, "max_workers": 2}
+            for name, each in node_types.items()
+        }
+        types["ray.head.default"] = {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0}
+        config = {
+            "cluster_name": "test",
+            "provider": provider | {"head_node_id": head_id},
+            "max_workers": 2,
+            "auth": {},
+        }
+        config |= {"available_node_types": types, "head_node_type": "ray.head.default", "idle_timeout_minutes": 10}
+        config |= {"file_mounts": {}, "cluster_synced_files": [], "upscaling_speed": 1.0}
+        for kind in ("initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray"):
+            config[f"{kind}_commands"] = []
+        (self.folder / "autoscaling.json").write_text(json.dumps(config))
+        env = {
+            "RAY_enable_autoscaler_v2": str(version - 1),
+            "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+            "RAY_FAKE_CLUSTER": "1",
+        }
+        env |= {"RAY_CLOUD_INSTANCE_ID": head_id, "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head_id}
+        env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # so that the new nodes listen on loopback alone
+        return self.add(f"--autoscaling-config={self.folder}/autoscaling.json", cores=0, env=env)
 
     def lose(self, node):
         """It stays listed, so that no later node takes its address, and the last listed is again one that runs."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.base.cache import cached
+from proctor.base.credentials import is_credential_file
 from proctor.base.errors import ProctorError, os_errors_explained
 from proctor.base.files import hash_folder, hash_value, is_owners_own, open_to_others, remove_tree, write_atomically
 from proctor.base.home import proctor_home
@@ -97,7 +98,7 @@ def _files_below(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator
         raise ProctorError(f"A link among the weights leads back to {folder}. Remove it.")
     _refuse_private(folder)
     for entry in sorted(folder.iterdir()):
-        if is_owners_own(entry.name) or entry.name == ".cache":
+        if is_owners_own(entry.name) or entry.name == ".cache" or is_credential_file(prefix + entry.name):
             continue
         real = Path(os.path.realpath(entry))
         if real != entry and not _belongs_to(above[0] if above else folder, real):

@@ -45,8 +45,8 @@ class Local:
 
 
 @contextmanager
-def open_executor(name: str, sandbox: Sandbox, gpus: int) -> Iterator[Executor]:
-    """`gpus` are those that each attempt needs."""
+def open_executor(name: str, sandbox: Sandbox, gpus: int, cores: int | None = None) -> Iterator[Executor]:
+    """`gpus` and `cores` are those that each attempt needs. A cluster that can grow is asked for such a node."""
     if name == "local":
         yield Local(sandbox, gpus)
         return
@@ -54,5 +54,5 @@ def open_executor(name: str, sandbox: Sandbox, gpus: int) -> Iterator[Executor]:
         raise ProctorError("--executor ray needs an extra. Run `pip install 'ml-proctor[ray]'` on every node.")
     from proctor.runs.cluster.executor import on_ray
 
-    with on_ray(sandbox, gpus) as executor:
+    with on_ray(sandbox, gpus, cores or 1) as executor:
         yield executor

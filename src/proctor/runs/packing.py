@@ -62,6 +62,9 @@ def pack(
     least = min(machines, key=lambda each: (each.cores, each.memory))
     machine = Machine(least.hardware, least.cores, min(each.memory for each in machines), least.enforcement)
     each = math.ceil(min(attempts, options.jobs or _jobs_unasked(limits.values(), options, machines)) / len(machines))
+    if options.executor != "local":  # jobs that do not fit wait for more nodes, and must not shrink the others' share
+        stated = min(given.cores or 0 for given in limits.values())
+        each = min(each, _side_by_side(machine, stated, options.gpus) or each)
     fitted, warnings = _fit(tasks, limits, options, machine, each)
     needs = {}
     for task in tasks:
@@ -112,12 +115,14 @@ def _jobs_unasked(limits: Collection[Limits], options: Options, machines: Sequen
     if not (options.cores or options.executor != "local"):
         return 1
     cores = min(each.cores or 0 for each in limits)
-    jobs = 0
-    for machine in machines:
-        counts = [machine.cores // cores] if cores else []
-        counts += [len(machine.hardware.gpus) // options.gpus] if options.gpus else []
-        jobs += max(1, min(counts, default=1))
-    return jobs
+    return sum(_side_by_side(machine, cores, options.gpus) or 1 for machine in machines)
+
+
+def _side_by_side(machine: Machine, cores: int, gpus: int) -> int | None:
+    """How many attempts that state these cores and GPUs fit on a machine. None if they state neither."""
+    counts = [machine.cores // cores] if cores else []
+    counts += [len(machine.hardware.gpus) // gpus] if gpus else []
+    return max(1, min(counts)) if counts else None
 
 
 def _fit(

@@ -10,12 +10,12 @@ from proctor.authoring.papers.card import Card
 from proctor.authoring.papers.drafting import GRADER, Draft
 from proctor.authoring.papers.matching import slug
 from proctor.authoring.papers.references import module_of, references
+from proctor.base.caps import MAX_PROGRAM_FILES, MAX_PROGRAM_SIZE
 from proctor.base.errors import ProctorError, did_you_mean
 from proctor.base.files import is_by_product, is_owners_own, remove_tree
 from proctor.base.text import first_few
 from proctor.base.units import format_size
 from proctor.base.untrusted import Copied, copy_plain_files, walk
-from proctor.grading.collection import MAX_FILES, MAX_SIZE
 from proctor.tasks.catalog import load_task
 from proctor.tasks.programs import ProgramConfig
 from proctor.tasks.task import DESCRIPTION, HINT
@@ -157,9 +157,9 @@ def _to_do(draft: Draft, module: str, withheld: Sequence[str], starter: Copied) 
         "Write grade.py.",
         "In task.toml, keep the sub-tasks that can be run, and set the limits and the environment.",
         draft.undirected and f"In task.toml, check which way is better for {first_few(draft.undirected)}.",
-        (starter.size > MAX_SIZE or len(starter.hashes) > MAX_FILES)
+        (starter.size > MAX_PROGRAM_SIZE or len(starter.hashes) > MAX_PROGRAM_FILES)
         and f"Shrink the starter, which has {format_size(starter.size)} in {len(starter.hashes):,} files: a graded "
-        f"program may have {format_size(MAX_SIZE)} in {MAX_FILES:,}.",
+        f"program may have {format_size(MAX_PROGRAM_SIZE)} in {MAX_PROGRAM_FILES:,}.",
         f"Fill in each TODO of {DESCRIPTION}. Read it and {HINT} against the paper: a model wrote their card.",
         "Check that the repository's licence lets you pass it on.",
     ]

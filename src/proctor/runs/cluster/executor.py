@@ -6,20 +6,21 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import ray
+from ray._private import ray_constants
 from ray.exceptions import RayError
 
 from proctor.base.errors import InfrastructureError, ProctorError, explain
 from proctor.base.progress import activity
 from proctor.base.text import last_lines
 from proctor.base.units import format_duration
-from proctor.gateway.budget import Allowance
 from proctor.gateway.faults import patience
+from proctor.runs.cluster.autoscaler import REACTION, Wait, demanding
 from proctor.runs.cluster.budget import Account
 from proctor.runs.cluster.link import News
 from proctor.runs.cluster.nodes import NODE_LABEL, Nodes, Offer, short
@@ -56,12 +57,12 @@ class _Lost:
 class OnRay:
     room: Needs | None = None
 
-    def __init__(self, sandbox: Sandbox, gpus: int) -> None:
+    def __init__(self, sandbox: Sandbox, gpus: int, cores: int) -> None:
         self.sandbox = amending(sandbox, _off_the_network)
         self._setting = Setting(installed_code(), sandbox.name, sandbox.base_image)
         self._nodes = Nodes()
         with activity("Looking at the cluster's nodes"):
-            self.machines, self.warnings = self._nodes.survey(self._setting, gpus)
+            self.machines, self.warnings = self._nodes.survey(self._setting, gpus, cores)
         self._consignments: dict[str, Consignment] = {}
         self._lock = threading.Lock()
 
@@ -119,15 +120,20 @@ class OnRay:
         last = last_start(folder).get("node") if context.plan.agent.resume else None
         worker: Any = None
         answer: Any = None
-        asked, failures, last_able = None, 0, time.monotonic()
+        asked, failures, wait = None, 0, Wait(patience())
+        reaction: Wait | None = Wait(REACTION)
+        demand = ExitStack()
         try:
             while not context.stop.is_set():
                 if able := self._nodes.able(wanted, avoided):
-                    last_able = time.monotonic()
-                elif time.monotonic() > last_able + patience():
+                    wait.renew()
+                elif wait.is_over():
                     raise InfrastructureError(
                         f"For {format_duration(patience())} no node could run it. Add one with `ray start --address`."
                     )
+                if reaction and reaction.is_over():  # the autoscaler may know of no node with the worker's memory
+                    demand.enter_context(demanding(wanted.cores, wanted.gpus))
+                    reaction = None
                 # Nodes are named by what they are not, so that one which joins later is used too.
                 others = ",".join(sorted({*avoided, *self._nodes.unfit}))
                 selector = next((node for node in able if short(node) == last), others and f"!in({others})")
@@ -152,6 +158,7 @@ class OnRay:
                         asked = None
             return None
         finally:
+            demand.close()
             if worker:
                 ray.kill(worker)
 
@@ -161,7 +168,7 @@ class OnRay:
             if ready.task.id not in self._consignments:
                 self._consignments[ready.task.id] = consign(context, ready)
         consignment, models = self._consignments[ready.task.id], context.equipment.models
-        allowance = models.run_dollars if models else Allowance()
+        allowance = context.run_dollars
         account = Account(allowance, context.gateway)
         folder = attempt_folder(context.run, ready.task.id, seed)
         steward = Steward(folder, consignment, account, worker.answer.remote, worker.renew.remote)
@@ -190,7 +197,7 @@ class OnRay:
 
 
 @contextmanager
-def on_ray(sandbox: Sandbox, gpus: int) -> Iterator[OnRay]:
+def on_ray(sandbox: Sandbox, gpus: int, cores: int) -> Iterator[OnRay]:
     """Uses the program's own connection to Ray, if it has one."""
     if sandbox.name == "none":
         raise ProctorError("Without a sandbox an agent could run code on every node. Leave out --sandbox none.")
@@ -198,7 +205,7 @@ def on_ray(sandbox: Sandbox, gpus: int) -> Iterator[OnRay]:
     if is_own:
         _connect()
     try:
-        yield OnRay(sandbox, gpus)
+        yield OnRay(sandbox, gpus, cores)
     finally:
         if is_own:
             ray.shutdown()
@@ -206,6 +213,9 @@ def on_ray(sandbox: Sandbox, gpus: int) -> Iterator[OnRay]:
 
 def _connect() -> None:
     handler = signal.getsignal(signal.SIGTERM)
+    # Under `uv run`, Ray would upload the working folder, with its keys, runs and answers. It reads the variable
+    # of this name when it is imported, which the calling program may have done long ago.
+    uploads, ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV, False
     try:
         with activity("Connecting to Ray"):
             ray.init(address="auto", log_to_driver=False, logging_level=logging.ERROR)
@@ -214,6 +224,8 @@ def _connect() -> None:
             "No Ray cluster could be joined. Run `ray start --head` here, or `ray start --address HEAD:6379` to make "
             f"this machine a node; RAY_ADDRESS chooses among several. Ray said:\n{last_lines(str(error), 2)}"
         ) from None
+    finally:
+        ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = uploads
     if handler and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, handler)  # Ray's own would leave the tries unrecorded
 
@@ -229,7 +241,7 @@ def _off_the_network(job: Job) -> Job:
 
 def _record_fault(context: Context, folder: Path, detail: str, **facts: object) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    with EventLog(folder / EVENTS, context.plan_digest) as events:
+    with EventLog(folder / EVENTS, context.plan_digest, context.equipment.masker) as events:
         events.add("fault", ended="infrastructure", detail=detail, **facts)
 
 

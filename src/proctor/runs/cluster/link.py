@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from proctor.gateway.addresses import Address
 
-Subject = Literal["fetch", "begin_try", "append", "hold", "charge", "release", "done"]
+Subject = Literal["fetch", "begin_try", "append", "hold", "charge", "release", "pace", "done"]
 
 _POLL = 0.5
 

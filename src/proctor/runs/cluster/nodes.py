@@ -12,8 +12,11 @@ import ray
 from ray.exceptions import RayError
 
 from proctor.base.errors import ProctorError, explain
-from proctor.base.text import last_lines
+from proctor.base.progress import activity
+from proctor.base.text import counted, last_lines
 from proctor.gateway.addresses import Address, own_addresses, resolve
+from proctor.gateway.faults import patience
+from proctor.runs.cluster.autoscaler import REACTION, Wait, demanding
 from proctor.runs.cluster.worker import Setting
 from proctor.runs.packing import Machine, this_machine
 
@@ -82,12 +85,15 @@ class Nodes:
         left_out = {*self.unfit, *avoided}
         return [node for node, offer in self.alive().items() if offer.covers(wanted) and node not in left_out]
 
-    def survey(self, setting: Setting, gpus: int) -> tuple[list[Machine], list[str]]:
+    def survey(self, setting: Setting, gpus: int, cores: int) -> tuple[list[Machine], list[str]]:
         """The machines that can run attempts, and a warning for each other. Raises ProctorError if there is none."""
+        self._scale_up(gpus, cores)
         offers = {node: offer for node, offer in self.alive().items() if offer.covers(Offer("", 1, 0, gpus))}
         if not offers:
-            wanted = f"{gpus} GPUs" if gpus > 1 else "a GPU" if gpus else "a core"
-            raise ProctorError(f"No node of the cluster has {wanted}. Add one with `ray start --address`.")
+            raise ProctorError(
+                f"No node of the cluster has {_size(1, gpus)}, and no autoscaler started one. "
+                "Add one with `ray start --address`, or look at `ray status`."
+            )
         asked = {node: _ask(node, _probe, setting, gpus) for node in self.alive()}
         self.addresses(wait=_PROBE_SECONDS)
         machines = []
@@ -106,6 +112,22 @@ class Nodes:
         if not machines:
             raise ProctorError("\n".join(["No node of the cluster can run attempts.", *warnings]))
         return machines, warnings
+
+    def _scale_up(self, gpus: int, cores: int) -> None:
+        """Has an autoscaler start a node of this size, or else one with fewer cores, unless one is running."""
+        sizes = {cores: min(REACTION, patience()), 1: patience()}
+        for wanted, seconds in ((Offer("", count, 0, gpus), seconds) for count, seconds in sizes.items()):
+            if not self.able(wanted, ()):
+                waiting = f"Waiting for the cluster to start a node with {_size(int(wanted.cores), gpus)}"
+                with activity(waiting), demanding(wanted.cores, gpus):
+                    wait = Wait(seconds)
+                    while not (self.able(wanted, ()) or wait.is_over()):
+                        time.sleep(0.2)
+
+
+def _size(cores: int, gpus: int) -> str:
+    parts = [counted(cores, "core")] * (cores > 1) + ["a GPU" if gpus == 1 else f"{gpus} GPUs"] * (gpus > 0)
+    return " and ".join(parts) or "a core"
 
 
 def short(node: str) -> str:

@@ -49,6 +49,10 @@ class Order:
     """The driver's, which may be on the node's disk too."""
     variables: dict[str, str] = field(repr=False)
     """They hold the providers' keys."""
+    secrets: dict[str, str] = field(repr=False)
+    """The values of the agent's secrets, by name."""
+    run_budget: float
+    """Dollars, or infinity. `resume` may have raised the plan's."""
     seed: int = 0
     has_worked: tuple[bool, bool] = (False, False)
     """Whether each of the run's models has answered so far."""
@@ -94,6 +98,8 @@ def consign(context: Context, ready: ReadyTask) -> Consignment:
         image=context.equipment.image,
         hidden=[context.run, proctor_home(), *task.secret_paths],
         variables={name: value for name, value in os.environ.items() if name.startswith(variable_prefixes(plan))},
+        secrets=dict(context.equipment.secrets),
+        run_budget=context.run_dollars.limit,
     )
     return Consignment(order, contents)
 

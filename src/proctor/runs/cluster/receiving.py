@@ -67,6 +67,7 @@ class Receiver:
             telemetry=start_telemetry(plan.otel),
             gpus=GpuPool(plan.gpus, 1),
             image=order.image,
+            secrets=order.secrets,
         )
         build_images(equipment)
         return equipment

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from proctor.base.files import write_atomically
+from proctor.gateway.searches import SCHOLAR_PACE
 from proctor.grading.collection import FOLDERS
 from proctor.runs.cluster.budget import Account
 from proctor.runs.cluster.link import Message
@@ -55,6 +56,8 @@ class Steward:
                 self.account.charge(amount)
             case "release", (amount,):
                 self.account.release(amount)
+            case "pace", ():
+                value = SCHOLAR_PACE.reserve()
             case "done", (done,):
                 self._finish(done)
         if number is not None:

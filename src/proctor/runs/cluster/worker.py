@@ -1,5 +1,7 @@
 """The process on a node that makes one try."""
 
+import asyncio
+import math
 import os
 import threading
 import time
@@ -10,6 +12,8 @@ from proctor.base.errors import ProctorError, explain
 from proctor.base.files import hash_folder
 from proctor.base.home import PACKAGE
 from proctor.base.scratch import scratch, sweep_scratch
+from proctor.gateway.budget import Allowance
+from proctor.gateway.searches import SCHOLAR_PACE
 from proctor.gateway.server import Gateway
 from proctor.runs.attempt import needs_try, run_attempt
 from proctor.runs.cluster.budget import DriversAllowance
@@ -102,30 +106,35 @@ class Worker:
         for name in [name for name in os.environ if name.startswith(variable_prefixes(plan))]:
             del os.environ[name]
         os.environ.update(order.variables)
+        SCHOLAR_PACE.reserve_elsewhere = lambda: asyncio.wrap_future(link.ask("pace"))  # all nodes share one key
+        funds = DriversAllowance(order.run_budget, link) if order.run_budget < math.inf else Allowance()
         sweep_scratch()
         with scratch() as run, Gateway() as gateway:
             equipment = Receiver(order, link, sandbox).equip(run)
             if models := equipment.models:
                 models.first.has_worked, models.second.has_worked = order.has_worked
-                if plan.run_budget:
-                    models.run_dollars = DriversAllowance(plan.run_budget, link)
+                models.run_dollars = funds
             folder = attempt_folder(run, order.planned.id, order.seed)
             unpack(pieces_of(ATTEMPT, link), folder)
             if needs_try(plan, order.planned, folder):
                 begin_try(folder)
                 link.ask("begin_try").result()
             place = Node(node, lambda: link.news.cluster)
-            context = Context(run, plan, order.plan_digest, equipment, gateway, link.stop, None, node=place)
+            context = Context(
+                run, plan, order.plan_digest, equipment, gateway, link.stop, None, node=place, run_dollars=funds
+            )
             with Mirror(folder, link).following():
                 attempt = run_attempt(context, equipment.tasks[order.planned.id], order.seed)
             if equipment.telemetry:
                 equipment.telemetry.close()
             last = last_events(folder / EVENTS, "ended", "fault")
             is_providers = "fault" not in last and last.get("ended", {}).get("ended") == "infrastructure"
+            # A signal to the node's processes, as when it is drained, is no reason to leave the attempt undone.
+            is_nodes = attempt.ended == "interrupted" and not link.stop.is_set()
             return Done(
                 result=(folder / RESULT).read_bytes() if attempt.done else None,
-                fault=attempt.detail if attempt.ended == "infrastructure" and not is_providers else None,
-                is_recorded=last.get("fault", {}).get("detail") == attempt.detail,
+                fault=attempt.detail if is_nodes or (attempt.ended == "infrastructure" and not is_providers) else None,
+                is_recorded=is_nodes or last.get("fault", {}).get("detail") == attempt.detail,
                 fatal_fault=models.fatal_fault if models else None,
                 has_worked=(models.first.has_worked, models.second.has_worked) if models else (False, False),
             )
