@@ -26,6 +26,7 @@ from proctor.tasks.upstream.registering import add
 from support import commands
 from support.cluster import Cluster
 from support.containers import BASE_IMAGE, docker, use_docker
+from support.gpus import pretend_gpus
 from support.provider import KEY, Provider, Reply
 from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE, write_task
 from support.upstream import PIZZA, write_checkout, write_data
@@ -236,6 +237,20 @@ def test_a_node_without_a_sandbox_is_named_and_left_out(cluster, task):
 
 
 @pytest.mark.slow
+def test_a_node_whose_gpu_does_not_work_runs_no_agent(cluster, task):
+    with pytest.MonkeyPatch.context() as patch:  # only the node has it
+        pretend_gpus(cluster.folder, patch, "<gpu><uuid>GPU-0</uuid><product_name>A100</product_name></gpu>")
+        broken = cluster.add("--num-gpus=1")
+    try:
+        done = commands.proctor(*on_ray(task, "--command", HAND_IN_SAMPLE, "--gpus", 1))
+    finally:
+        cluster.lose(broken)
+    (attempt,) = done.json["attempts"]
+    assert (done.status, attempt["ended"], events(attempt["path"], "started")) == (3, "infrastructure", [])
+    assert "A trial attempt failed" in attempt["detail"]
+
+
+@pytest.mark.slow
 def test_a_variant_and_a_program_are_graded_on_a_node_as_they_are_here(cluster, catalog_home):
     tasks = [
         "research-retrieval-shift",
@@ -273,6 +288,7 @@ def test_a_node_without_the_users_image_is_sent_it(cluster, task, monkeypatch):
 def test_what_cannot_work_on_the_cluster_is_refused(cluster, task, options, cause):
     done = commands.proctor(*on_ray(task, "--command", "true", *options), env={"PROCTOR_PATIENCE": "1"})
     assert (done.status, cause in done.err, Path("run").exists()) == (2, True, False)
+    assert ("Waiting for the cluster to start a node with a GPU" in done.err) == ("--gpus" in options)
 
 
 def test_a_parcel_arrives_as_it_was_sent(tmp_path, monkeypatch):

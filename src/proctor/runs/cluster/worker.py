@@ -25,6 +25,7 @@ from proctor.runs.cluster.receiving import Receiver, pieces_of
 from proctor.runs.context import Context, Node
 from proctor.runs.events import EVENTS, last_events
 from proctor.runs.folder import RESULT, attempt_folder, begin_try
+from proctor.runs.trial import try_equipment
 from proctor.sandbox.choice import choose_sandbox
 from proctor.sandbox.protocol import Sandbox
 from proctor.version import __version__
@@ -111,6 +112,10 @@ class Worker:
         sweep_scratch()
         with scratch() as run, Gateway() as gateway:
             equipment = Receiver(order, link, sandbox).equip(run)
+            try:
+                try_equipment(equipment)
+            except ProctorError as error:
+                return Done(fault=str(error), is_unfit=True)
             if models := equipment.models:
                 models.first.has_worked, models.second.has_worked = order.has_worked
                 models.run_dollars = funds
