@@ -10,6 +10,7 @@ from proctor.runs.conditions import CONDITIONS
 from proctor.runs.options import OPTIONS, Options
 from proctor.verifying.departures import departures_of
 from support import made_up
+from support.provider import Provider, Reply
 from support.tasks import HAND_IN_SAMPLE
 
 MODEL = {"provider": "openai", "name": "m", "server": "api.openai.com"}
@@ -107,3 +108,19 @@ def test_an_attempt_with_half_the_cores_is_in_another_group(task):
     if runs[0].plan.hardware.cores < 2:
         pytest.skip("needs two cores")
     assert sorted(group.label for group in proctor.report(*runs).groups) == ["command, cores 1", "command, cores 2"]
+
+
+@pytest.mark.usefixtures("home")
+def test_verify_names_a_server_that_is_not_the_providers_and_a_request_for_another_model(task, monkeypatch):
+    call = """curl -s $OPENAI_BASE_URL/chat/completions -H 'content-type: application/json' \
+    -d '{"model": "o3", "messages": [{"role": "user", "content": "Hi"}]}'"""
+    with Provider([Reply("Hello")]) as provider:
+        for name, value in provider.env.items():
+            monkeypatch.setenv(name, value)
+        run = proctor.run(task, command=call, model="openai/gpt-4o")
+    assert [each.message for each in proctor.verify(run).departures if each.kind == "model"] == [
+        "openai/gpt-4o was served by 127.0.0.1, so nothing shows which model answered.",
+        "1 request asked for a model that the run did not have, and got openai/gpt-4o at 127.0.0.1.",
+    ]
+    (group,) = proctor.report(run).groups
+    assert (group.label, group.cost) == ("command with openai/gpt-4o at 127.0.0.1", None)

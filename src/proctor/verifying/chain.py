@@ -72,6 +72,8 @@ class Chain:
     """Of all its gradings."""
     said: dict[str, Any] = field(default_factory=dict)
     """The last `ended` and `graded` events, as they were written."""
+    rerouted: int = 0
+    """How many requests named a model that the run did not have."""
     is_torn: bool = False
     """Whether it ends in the middle of a line."""
 
@@ -124,6 +126,8 @@ def _why_broken(line: _Line, number: int, rest: IO[bytes]) -> str:
 
 
 def _take(chain: Chain, line: _Line, path: str, number: int) -> None:
+    if line.kind == "model_request" and line.text and b'"rerouted":true' in line.text:
+        chain.rerouted += 1
     if line.kind not in ("started", "ended", "collected", "snapshot", "fault", "graded"):
         return
     if line.text is None:

@@ -1,5 +1,6 @@
 """The ways in which a run's conditions were not the standard ones."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -20,7 +21,8 @@ def departures_of(plan: Plan, attempts: Sequence[Examined]) -> list[Departure]:
     if plan.imported:
         message = "It was imported: its scores are self-reported, and nothing is known of its conditions."
         return [Departure(kind="grading", message=message)]
-    return _listed([*_of_confinement(plan, attempts), *_of_help(plan), *_of_scores(plan, attempts)])
+    found = _of_confinement(plan, attempts), _of_models(plan, attempts), _of_help(plan), _of_scores(plan, attempts)
+    return _listed(itertools.chain(*found))
 
 
 def departures_from_tasks(pairs: Iterable[tuple[PlannedTask, Task]]) -> list[Departure]:
@@ -76,11 +78,24 @@ def _is_default_base(image: str) -> bool:
     return image == DEFAULT_BASE
 
 
+def _of_models(plan: Plan, attempts: Sequence[Examined]) -> _Found:
+    if not (access := plan.models):
+        return
+    for model in dict.fromkeys(filter(None, (access.model, access.second_model))):
+        if not model.is_official:
+            yield "model", f"{model.id} was served by {model.server}, so nothing shows which model answered."
+    if count := sum(each.rerouted for each in attempts):
+        yield (
+            "model",
+            f"{counted(count, 'request')} asked for a model that the run did not have, and got {access.model}.",
+        )
+    if access.translated:
+        yield "translation", "Model calls could go through translation to another provider's API."
+
+
 def _of_help(plan: Plan) -> _Found:
     if hinted := [task.id for task in plan.tasks if task.hinted]:
         yield "hints", f"The agent was given the hint: {first_few(hinted)}."
-    if plan.models and plan.models.translated:
-        yield "translation", "Model calls could go through translation to another provider's API."
     if plan.weights:
         yield "weights", f"The agent was given pretrained weights: {first_few([each.name for each in plan.weights])}."
     if names := stored_agent(plan.agent).secrets:
