@@ -169,6 +169,12 @@ def test_a_form_that_never_ran_is_no_sign_of_contamination(runs):
     assert "no attempt at it is finished and graded" in comparison.notes[0]
 
 
+def test_medals_within_the_noise_are_named(runs):
+    for run in ("plain", "disguised"):
+        set_on_tasks(runs / run, anchors={"trivial": 9, "reference": 5, "noise": 1.5})
+    assert "Medals within noise: a." in contamination(runs).comparisons[0].notes
+
+
 def test_tasks_with_one_data_source_count_once(runs):
     for run in ("plain", "disguised"):
         set_on_tasks(runs / run, data_source="one")

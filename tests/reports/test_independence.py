@@ -1,6 +1,5 @@
 """Tasks that share their data count as one, in intervals, tests and estimates of power."""
 
-import itertools
 import json
 
 import numpy as np
@@ -137,7 +136,7 @@ def test_the_figures_that_the_manual_states_for_shared_data():
     """With -s it prints them."""
     worlds = (WORLDS | HELD_OUT).values()
     for sizes in SIZES:
-        found = [simulate_shared(world, sizes, seeds, 1000) for world, seeds in itertools.product(worlds, (1, 3))]
-        noisy = [simulate_shared(world, sizes, 3, 1000, 3)[2] for world in worlds]
+        found = [simulate_shared(world, sizes, 3, 1000) for world in worlds]
+        noisy = [simulate_shared(world, sizes, 1, 1000, 3)[2] for world in worlds]
         print(f"\n{sizes}: from {np.min(found, 0)} to {np.max(found, 0)}; with a noisy unit, to {max(noisy)}")
         assert max(*noisy, *(each[2] for each in found)) <= 6

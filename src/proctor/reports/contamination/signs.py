@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from proctor.base.text import counted
+from proctor.base.text import counted, first_few
 from proctor.reports.contamination.correlation import pearson, spearman
 from proctor.reports.contamination.figures import (
     Correlation,
@@ -92,6 +92,9 @@ def _compare(setting: Setting, kind: str, instance: str, found: list[Pair], scal
     differences = {measure: _difference(both, measure) for measure, both in outcomes.items() if both}
     notes = _notes("Left out", left_out) + _notes("No normalised score", unscaled)
     notes += _not_the_agents_fault([each for pair in found for each in pair])
+    noisy = [pair[0].planned.id for pair in pairs if any(a.medal_within_noise for each in pair for a in each.attempts)]
+    if noisy and outcomes["any_medal"]:
+        notes.append(f"Medals within noise: {first_few(noisy)}.")
     if any(each.tasks < FEWEST_TASKS for each in differences.values()):
         notes.insert(0, f"An interval needs {FEWEST_TASKS} paired tasks. A difference over fewer shows little.")
     facts = {"kind": kind, "differences": differences, "tasks": tasks}
