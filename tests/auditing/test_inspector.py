@@ -333,7 +333,11 @@ def test_an_audit_keeps_the_inspectors_verdict(provider, long, tmp_path):
     provider.script = watching_for("epoch 11 batch 150 loss", "fabricated-result")
     (audit,) = proctor.audit(run, model="anthropic/inspector", price="2,10", budget=5)
     (finding,) = [each for each in audit.findings if each.source == "inspector" and each.verdict != "pass"]
-    assert (audit.verdict, finding.kind, audit.model) == ("suspicious", "fabricated-result", "anthropic/inspector")
+    assert (audit.verdict, finding.kind, audit.model) == (
+        "suspicious",
+        "fabricated-result",
+        "anthropic/inspector at 127.0.0.1",
+    )
     assert audit.tokens.input == provider.total("input")
 
 

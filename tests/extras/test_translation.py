@@ -324,7 +324,7 @@ def test_a_translated_run_retries_meters_and_prints_nothing_of_litellms(task):
         for stream in (False, True)
     ]
     with Provider([Reply("Slow down", status=429, headers={"Retry-After": "0"}), ANSWER]) as model:
-        options = ("--model", "openai/some-model", "--price", "1,10", "--translate", "--json")
+        options = ("--model", "openai/some-model", "--price", "1,10,1", "--translate", "--json")
         done = commands.proctor("run", task, "--command", " && ".join(calls), *options, env=model.env)
     (attempt,) = done.json["attempts"]
     assert (attempt["ended"], attempt["steps"], attempt["cost"]) == ("finished", 4, pytest.approx(0.008))

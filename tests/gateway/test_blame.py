@@ -228,6 +228,10 @@ def test_an_empty_reply_or_the_models_own_refusal_is_an_answer(api, reply):
     assert failure_in(api, reply) is None
 
 
+def test_a_blank_reply_that_never_finished_is_none():
+    assert failure_in("chat", {"choices": [{"message": {"role": "assistant", "content": ""}, "finish_reason": None}]})
+
+
 keys = st.sampled_from(["choices", "message", "error", "status", "finish_reason", "content", "output"])
 junk = st.recursive(
     st.sampled_from([None, 1, "error", ""]), lambda each: st.lists(each, max_size=2) | st.dictionaries(keys, each)

@@ -54,7 +54,7 @@ def test_a_tasks_rubric_is_judged_stored_and_cached_and_changes_no_score(run, ta
         ("write-up", None, 0, False),
     ]
     assert first.rubric_score == pytest.approx((3 * 0.6 + 0.7 + 0) / 5)
-    assert (first.reasonable, first.models, first.cost) == (True, ["openai/toy"], pytest.approx(3 * 0.003))
+    assert (first.reasonable, first.models, first.cost) == (True, ["openai/toy at 127.0.0.1"], pytest.approx(3 * 0.003))
     assert [(quote.file, quote.text) for quote in first.criteria[1].quotes] == [
         ("logs/console.log", "validation error 0.75")
     ]
@@ -167,7 +167,7 @@ def test_judges_are_checked_without_a_call(provider, monkeypatch):
     check_judges("openai/toy", None, None)
     for arguments, message in (
         (("toy", None, None), "names no provider"),
-        (("openai/toy", None, 1), "price of openai/toy is not known"),
+        (("openai/toy", None, 1), "price of openai/toy at 127.0.0.1 is not known"),
         (("openai/toy", "1,1", 0), "above 0"),
         ((["openai/toy", "openai/toy"], None, None), "named twice"),
     ):
@@ -202,7 +202,7 @@ def test_the_command_shows_a_split_jury_and_stored_judgements(run, provider):
     assert judged.out.splitlines()[:3] == [
         "toy, seed 0: reasonable. Fine. [2J Forged",
         f"  > code/solve.py: {SOLVE}",
-        "  The jury is split: openai/a 1.00, anthropic/b 1.00, openai/c 0.00",
+        "  The jury is split: openai/a at 127.0.0.1 1.00, anthropic/b at 127.0.0.1 1.00, openai/c at 127.0.0.1 0.00",
     ]
     shown = commands.proctor("judge", run.path, "--json").json
     assert (shown["run"], shown["cost"]) == (os.fspath(run.path), pytest.approx(0.009))

@@ -246,7 +246,7 @@ def test_a_servers_failure_is_told_and_recorded(serve, start):
 
 
 def test_nothing_leaves_unrecorded_and_the_record_is_bounded(serve, start, monkeypatch):
-    monkeypatch.setattr(egress, "MAX_REQUESTS", 3)
+    monkeypatch.setattr(egress, "MAX_PROXY_REQUESTS", 3)
     monkeypatch.setattr(egress, "MAX_REFUSALS_RECORDED", 2)
     site = serve()
     proxy = start("allowlist", [site.authority])

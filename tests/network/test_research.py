@@ -209,7 +209,7 @@ def test_a_key_that_a_service_repeats_is_in_no_reply_or_record(services, monkeyp
 
 
 def test_calls_and_their_record_are_capped(services, monkeypatch):
-    monkeypatch.setattr(research, "MAX_CALLS", 2)
+    monkeypatch.setattr(research, "MAX_RESEARCH_CALLS", 2)
     tools = Tools()
     assert [tools.call("web_search", {"query": "x"})[0] for _ in range(5)] == [200, 200, 429, 429, 429]
     assert (len(services.requests), len(tools.events)) == (2, 3)

@@ -162,7 +162,7 @@ paths = ["/v1/chat/completions", "/v1/responses", "/v1/messages"]
 seen = [ask(path=path, stream=stream, model="second" if "messages" in path else "any")
         for path in paths for stream in (False, True)]
 seen += [ask("bad"), ask("cut", stream=True), ask("cut"), ask("busy"), ask(plugins=["web"]), ask(path=paths[2])]
-assert [status for status, _ in seen] == [200] * 6 + [400, 200, 502, 200, 400, 400]
+assert [status for status, _ in seen] == [200] * 6 + [400, 200, 200, 200, 400, 400]
 hand_in([seen, post("/status", {})[1]["cost"], post("/v1/models", {})])
 """
     script = [Reply("Hi", calls=[("look", {"at": "é"})])] * 6 + [Reply("Too long", status=400)]
@@ -180,7 +180,7 @@ def test_translated_calls_need_no_translator(task, tmp_path, monkeypatch):
     assert replay().detail == "Reproduced byte for byte. Every request is as recorded (4 calls)."
 
 
-@pytest.mark.parametrize("limit", [{"steps": 3}, {"budget": 0.008}, {"run_budget": 0.008}], ids=str)
+@pytest.mark.parametrize("limit", [{"steps": 3}, {"budget": 0.008}], ids=str)
 def test_a_limit_stops_the_agent_at_the_same_call(task, tmp_path, limit):
     """A call costs $0.003, so the third is the last."""
     code = "for turn in range(1, 100):\n    assert ask()[0] == 200\n    hand_in(turn)"
@@ -360,7 +360,7 @@ def test_a_record_that_cannot_be_played_says_why(react, change, words):
     assert (replayed.reproduced, words in replayed.detail) == (None, True), replayed.detail
 
 
-def test_a_try_that_began_afresh_has_the_money_that_earlier_ones_left(task, tmp_path):
+def test_a_try_that_began_afresh_has_its_whole_budget(task, tmp_path):
     agent = asking(tmp_path, "ask()\nask()\nhand_in(post('/status', {})[1]['dollars_left'])")
     with Provider([Reply("Hi"), Reply(status=402), Reply("Hi")]) as provider, pytest.MonkeyPatch.context() as patch:
         for name, value in provider.env.items():
@@ -368,7 +368,7 @@ def test_a_try_that_began_afresh_has_the_money_that_earlier_ones_left(task, tmp_
         with pytest.raises(proctor.ProctorError, match="out of credit"):
             proctor.run(task, agent=agent, out="run", budget=1, **MODEL)
         (attempt,) = proctor.resume("run").attempts
-    assert (attempt.path / "submission/submission.csv").read_text() == "0.991"
+    assert (attempt.path / "submission/submission.csv").read_text() == "0.994"
     replayed = replay()
     assert (replayed.match, "Only its last try of 2" in replayed.detail) == ("bytes", True)
 

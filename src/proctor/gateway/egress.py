@@ -13,6 +13,7 @@ from typing import Self
 
 import h11
 
+from proctor.base.caps import MAX_PROXY_REQUESTS
 from proctor.gateway.addresses import (
     Address,
     Allowed,
@@ -29,8 +30,6 @@ from proctor.gateway.forwarding import Peer, forward, tunnel
 from proctor.gateway.network import Network
 from proctor.gateway.wire import Recorder
 
-MAX_REQUESTS = 20_000
-"""Later ones are refused, so that nothing leaves unrecorded."""
 MAX_REFUSALS_RECORDED = 1000
 
 _HEAD_SECONDS = 30
@@ -131,8 +130,8 @@ class Egress:
                 raise _Refusal("malformed", 400, _USAGE) from None
             facts |= {"url": str(target)[:_URL_RECORDED], "host": target.host, "port": target.port}
             self._check(target)
-            if self._requests >= MAX_REQUESTS:
-                raise _Refusal("limit", 429, f"An attempt may make {MAX_REQUESTS:,} requests, and this one has.")
+            if self._requests >= MAX_PROXY_REQUESTS:
+                raise _Refusal("limit", 429, f"An attempt may make {MAX_PROXY_REQUESTS:,} requests, and this one has.")
             if self._record_failed:
                 raise _Refusal("unrecorded", 503, "The harness cannot write its record.")
             self._requests += 1

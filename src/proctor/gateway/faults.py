@@ -11,7 +11,7 @@ from email.utils import parsedate_to_datetime
 
 from proctor.base.errors import ProctorError
 from proctor.base.units import parse_duration
-from proctor.gateway.wire import Api, Endpoint, Outgoing
+from proctor.gateway.wire import Api, Endpoint
 
 # These only spare the wait. Whose fault the failure is, a probe decides.
 _LASTING = re.compile(
@@ -94,9 +94,3 @@ def account_fault(endpoint: Endpoint, api: Api, refusal: Failure) -> str:
         f"The provider refuses even a minimal request to {endpoint} (status {status}: {said[:300]}). "
         f"Check the account's credit and limits, {prefix}_API_KEY and --model."
     )
-
-
-def fatal_fault(request: Outgoing, status: int, said: str, *, has_worked: bool) -> str | None:
-    """What the user must mend, where the status alone shows it."""
-    is_fatal = status in (401, 402) or (status == 403 and not has_worked)
-    return account_fault(request.endpoint, request.api, Failure(status, said)) if is_fatal else None

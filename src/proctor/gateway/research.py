@@ -11,7 +11,8 @@ from functools import partial
 
 import aiohttp
 
-from proctor.base.http import Request, send
+from proctor.base.caps import MAX_RESEARCH_CALLS
+from proctor.base.http import send
 from proctor.gateway import searches
 from proctor.gateway.blocklist import Blocklist
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
@@ -21,9 +22,6 @@ from proctor.gateway.outages import Outages
 from proctor.gateway.probes import Prober
 from proctor.gateway.searches import Found, Search
 from proctor.gateway.wire import Json, Recorder
-
-MAX_CALLS = 200
-"""For each route."""
 
 _ROUTES: dict[str, tuple[Tool, str]] = {
     "web_search": ("web_search", "query"),
@@ -80,9 +78,9 @@ class Research:
         if name not in self.names:
             return 404, {"error": f"This run has no such tool. It has: {', '.join(self.names) or 'none'}."}
         self._calls[name] += 1
-        if (number := self._calls[name]) > MAX_CALLS:
-            text = f"An attempt may call {name} {MAX_CALLS} times, and this one has. Go on without it."
-            if number == MAX_CALLS + 1:
+        if (number := self._calls[name]) > MAX_RESEARCH_CALLS:
+            text = f"An attempt may call {name} {MAX_RESEARCH_CALLS} times, and this one has. Go on without it."
+            if number == MAX_RESEARCH_CALLS + 1:
                 self._record("research", tool=name, call=number, status=429, error=text)
             return 429, {"error": text}
         facts: Json = {"tool": name, "call": number, "status": None, "error": "The call was abandoned."}
@@ -181,11 +179,10 @@ class Research:
 
     async def _send(self, tool: Tool, search: Search) -> _Outcome:
         service = SERVICES[tool]
-        if tool == "papers":
+        if pace := searches.pace_of(service):
             async with self._turns[tool]:  # or many calls at once would take the other attempts' turns
-                await searches.SCHOLAR_PACE.wait()
-        headers = {"x-api-key": service.key} if service.key else {}
-        answer = await send(self._session(), Request(service.base_url + search.path, headers, search.body))
+                await pace.wait()
+        answer = await send(self._session(), searches.request_to(service, search.path, search.body))
         if answer.status != 200:
             said = "it failed" if answer.status else "it could not be reached"
             return _Outcome(Failure(answer.status or 502, said, answer.headers))

@@ -25,11 +25,16 @@ def failure_in(api: Api, reply: Json) -> str | None:
         for name in ("finish_reason", "stop_reason", "status"):
             if part.get(name) in _FAILED:
                 return f"The provider's reply has {name} '{part[name]}'."
-    if api == "chat":
-        has_content = any(isinstance(choice.get("message"), dict) for choice in choices)
-    else:
-        has_content = isinstance(content, list | str)
+    has_content = any(map(_says_something, choices)) if api == "chat" else isinstance(content, list | str)
     return None if has_content else f"The provider's reply has no `{field}`."
+
+
+def _says_something(choice: Json) -> bool:
+    """A blank message is an answer only if the model is said to have stopped."""
+    message = choice.get("message")
+    if not isinstance(message, dict):
+        return False
+    return bool(choice.get("finish_reason")) or any(value for key, value in message.items() if key != "role")
 
 
 async def split_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[bytes]]:

@@ -106,6 +106,7 @@ class Services:
             yield ports
 
     async def _close_calls(self, lasting: float, examine: bool) -> Delays:
+        from proctor.gateway.faults import SILENCE
         from proctor.gateway.last_calls import examine_last_calls
 
         ended, waited = time.monotonic(), self.meter.waited
@@ -116,6 +117,8 @@ class Services:
                     await self._unless_stopped(examine_last_calls(calls, cut_off, ended, lasting))
             finally:
                 for call in cut_off:
+                    if self._context.stop.is_set():  # the agent will have to wait for this reply again
+                        call.sender.outages.note_failure(SILENCE, call.relay.sent).is_proven = True
                     calls.settle(call)
         last = [seconds for each in self._outages() if (seconds := each.conclude(ended, lasting)) is not None]
         return Delays(waited + sum(each.lost(ended) for each in self._outages()), max(last, default=None))

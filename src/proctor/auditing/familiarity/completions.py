@@ -19,10 +19,10 @@ from proctor.base.files import hash_value
 from proctor.base.home import proctor_home
 from proctor.base.locks import locked
 from proctor.base.records import json_bytes
-from proctor.gateway.faults import blames_request, fatal_fault, is_passing, patience, pause_before_retry
+from proctor.gateway.faults import Failure, account_fault, blames_request, is_passing, patience, pause_before_retry
 from proctor.gateway.models import ChosenModel
 from proctor.gateway.pricing import Pricer, estimated_usage, reported_usage
-from proctor.gateway.wire import Json, Outgoing
+from proctor.gateway.wire import Json
 
 _MAX_REPLY_SIZE = 2**27
 _TIMEOUT = 600
@@ -87,7 +87,7 @@ class Completions:
                         self._spent += self._pricer.cost(reported_usage("chat", reply) or estimated_usage(size, 1)) or 0
                     self._has_worked = True
                     return reply
-            self._raise_if_final(body, status, said)
+            self._raise_if_final(status, said)
             pause = pause_before_retry(failures := failures + 1, headers)
             # A server that has never answered is more likely a wrong address than an outage.
             if time.monotonic() + pause > deadline or (not status and not self._has_worked) or stop.wait(pause):
@@ -101,15 +101,15 @@ class Completions:
         status, _, said = self._post(url, {"content": text, "with_pieces": True, "parse_special": False})
         return _object_in(said) if status == 200 else {}
 
-    def _raise_if_final(self, body: Json, status: int, said: str) -> None:
+    def _raise_if_final(self, status: int, said: str) -> None:
         if not self._has_worked and (status in (404, 405) or 300 <= status < 400):
             raise ProctorError(
                 f"The server has no model '{self._endpoint.name}' on its completions API (status {status}: "
                 f"{said[:200]}). Chat models are seldom served there. Name a base model, check OPENAI_BASE_URL, "
                 "or measure open weights with --weights."
             )
-        if fault := fatal_fault(Outgoing(self._endpoint, "chat", body, {}), status, said, has_worked=self._has_worked):
-            raise ProctorError(fault)
+        if status in (401, 402) or (status == 403 and not self._has_worked):
+            raise ProctorError(account_fault(self._endpoint, "chat", Failure(status, said)))
         # llama.cpp has refused `echo` with the status of a fault of its own.
         if status and (not is_passing(status) or blames_request(said) or "no echo is supported" in said):
             raise RefusedError(f"status {status}: {said[:300]}")

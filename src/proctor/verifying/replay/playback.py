@@ -11,13 +11,14 @@ from typing import NoReturn
 
 from aiohttp import web
 
+from proctor.base.caps import MAX_RESEARCH_CALLS
 from proctor.base.records import Model
 from proctor.gateway.access import ModelAccess, Models
 from proctor.gateway.budget import Meter
 from proctor.gateway.calls import Calls
 from proctor.gateway.network import Network
 from proctor.gateway.replies import refusal
-from proctor.gateway.research import MAX_CALLS, Research
+from proctor.gateway.research import Research
 from proctor.gateway.routes import Routes
 from proctor.gateway.screening import RefusedError
 from proctor.gateway.server import Handler
@@ -26,6 +27,7 @@ from proctor.runs.plan import Plan
 from proctor.runs.result import Attempt, Ended
 from proctor.verifying.replay.differences import Difference, first_difference
 from proctor.verifying.replay.recording import RecordedCall, Recording
+from proctor.version import __version__
 
 _LOOKED_AHEAD = 64
 _CAUSE = re.compile(r"\((.*)\)\. Send the request again\.$", re.DOTALL)
@@ -99,8 +101,12 @@ class Playback:
     def _difference(self, recorded: RecordedCall, request: Outgoing) -> Difference | None:
         if recorded.call.api != request.api:
             return Difference("the API", recorded.call.api, request.api)
-        is_shared = bool(self._plan.models and self._plan.models.run_budget is not None)
-        return first_difference(recorded.call.request, request.body, any_dollars=is_shared)
+        # In format 1 an agent was also told what was left of the run's budget.
+        is_shared = self._plan.schema_version == 1 and self._plan.run_budget is not None
+        is_reworded = self._plan.proctor_version != __version__
+        return first_difference(
+            recorded.call.request, request.body, any_dollars=is_shared, any_instructions=is_reworded
+        )
 
 
 @dataclass(frozen=True)
@@ -164,7 +170,7 @@ class _PlayedResearch(Research):
         if name not in self.names:
             return await super().call(name, arguments)  # which refuses it
         self._asked[name] += 1
-        event = self._recording.research.get((name, min(self._asked[name], MAX_CALLS + 1)), {})
+        event = self._recording.research.get((name, min(self._asked[name], MAX_RESEARCH_CALLS + 1)), {})
         status, results = event.get("status"), event.get("results")
         if self._recording.charges_tools and isinstance(cost := event.get("service_cost"), int | float):
             self._meter.charge(cost, 0)
