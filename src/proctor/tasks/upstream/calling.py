@@ -44,6 +44,7 @@ def run_caller(
         hidden=hidden,
         host_network=host_network,
         should_stop=should_stop,
+        counts_cpu_time=True,  # a busy machine must not make a submission invalid
     )
     run_to_success(sandbox, job, "The upstream code")
 
