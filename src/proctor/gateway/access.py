@@ -1,11 +1,9 @@
 """Which models a run may call, and at what cost: as planned, and ready for use."""
 
-import math
 from dataclasses import dataclass, field
 
 from proctor.base.errors import ProctorError
 from proctor.base.records import Model
-from proctor.gateway.budget import Allowance
 from proctor.gateway.faults import patience
 from proctor.gateway.models import ChosenModel
 from proctor.gateway.pricing import Pricer
@@ -46,7 +44,6 @@ class Models:
         """`offline` ones only tell which model a call means: they have no address, key or translator."""
         self.access, self._offline = access, offline
         self.patience = patience()
-        self.run_dollars = Allowance(math.inf if access.run_budget is None else access.run_budget)
         self.fatal_fault: str | None = None
         """Why the run must stop, once a provider has shown that it must."""
         self.first = self._route(access.model, "--price")

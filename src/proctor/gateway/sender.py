@@ -20,7 +20,7 @@ from proctor.gateway.wire import PASSED, Api, Outgoing, Upstream
 Pay = Callable[[Relay], None]
 """Charges and records a request that was sent only as evidence."""
 
-_PROBE_WAIT = 2, 30
+_PROBE_WAIT = 2, 20
 """The least and the most seconds for which a minimal request is waited for."""
 
 

@@ -48,12 +48,12 @@ class Services:
         self._is_over = threading.Event()
         self.halted: tuple[Ended, str] | None = None
         """Why the host wants the try ended, if it does."""
-        models, access = context.equipment.models, context.plan.models
+        access = context.plan.models
         self.earlier_charge = used.charged
         """What the tries that this one continues took of the agent's budget."""
         self.meter = Meter(
             dollars=Allowance(context.plan.budget or math.inf, used.charged),
-            run_dollars=models.run_dollars if models else context.run_dollars,
+            run_dollars=context.run_dollars,
             steps=Allowance((access and access.steps) or math.inf, used.steps),
             cost=used.cost,
         )
