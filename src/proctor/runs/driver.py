@@ -91,7 +91,7 @@ def start_run(
     require_maskable(options.secrets)
     secrets = read_secrets(request.agent.secrets, request.agent.found)
     models = Models(access) if (access := model_access(agent, options)) else None
-    with open_executor(options.executor, sandbox_for(options), options.gpus) as executor:
+    with open_executor(options.executor, sandbox_for(options), options.gpus, options.cores) as executor:
         # By the whole run, so that every shard packs alike.
         attempts = math.ceil(options.seeds * len(tasks) / (shard.count if shard else 1))
         packing = pack(tasks, request.limits, options, attempts, executor.machines)
@@ -153,7 +153,8 @@ def resume_run(
             set_run_budget(run, plan, run_budget)
         sandbox = sandbox_for(Options(sandbox=plan.sandbox, base_image=plan.base_image))
         sweep_scratch()
-        with open_executor(options.executor, sandbox, plan.gpus) as executor, scratch():
+        cores = max(map(plan.cores_for, needed))
+        with open_executor(options.executor, sandbox, plan.gpus, cores) as executor, scratch():
             fit = most_at_once(plan.needs.values(), plan.gpus, executor.machines, shares_cores=plan.shares_cores)
             jobs = options.jobs or (min(plan.jobs, fit) if executor.room else plan.jobs)
             equipment = equip_again(run, plan, needed.values(), secret, executor.sandbox, executor.gpus(jobs))
@@ -175,10 +176,9 @@ def _drive(
     queue = Queue([(each, plan.needs[each[0].id]) for each in pending], executor.room, shares_cores=plan.shares_cores)
     faults: dict[Path, Attempt] = {}
     funds = open_funds(run, plan)
-    if equipment.models:
-        equipment.models.run_dollars = funds
     warnings = [*plan.warnings, *executor.warnings, *shortfalls(plan, jobs, executor.machines)]
-    reserve(plan.id, run, [*(each.data.public for each in equipment.tasks.values()), *equipment.weights.values()])
+    if not remote:  # whose run cannot be resumed
+        reserve(plan.id, run, [*(each.data.public for each in equipment.tasks.values()), *equipment.weights.values()])
     announce(Began(run, plan, len(pending), warnings))
     try:
         with Gateway() as gateway:

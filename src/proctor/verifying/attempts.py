@@ -139,7 +139,9 @@ def _why_tried_again(chain: Chain, kept: list[str], prefix: str, withholds: bool
     if chain.has_ended:
         return "was stopped after its agent had ended"
     ending = chain.ended or chain.fault
-    return "met a fault of the machine" if ending == "infrastructure" else "was interrupted" if ending else "was killed"
+    if ending == "infrastructure":
+        return "met a fault of the machine, the provider or the run's funds"
+    return "was interrupted" if ending else "was killed"
 
 
 def _check_result(found: Examined, result: Result, last: Chain, snapshots: dict[str, str], files: Inventory) -> None:
