@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shlex
 
 import pytest
@@ -10,6 +11,7 @@ import proctor
 from proctor.base.masking import Masker
 from proctor.grading import whole_folder
 from proctor.grading.collection import collect_work
+from support import commands
 from support.programs import EXACT, write_program, write_program_task
 from support.tasks import HAND_IN_SAMPLE, write_task
 
@@ -123,3 +125,18 @@ def test_no_secret_is_collected_in_a_file_a_name_or_a_link(single, tmp_path):
     assert kept["code/method.py"] == b"KEY = '****************'"
     assert collected.hashes == {path: hashlib.sha256(data).hexdigest() for path, data in kept.items()}
     assert secret not in f"{kept} {collected.left_out}"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it needs files of two users")
+def test_an_ordinary_user_grades_their_own_locked_files_and_no_program_that_lacks_anothers(single, tmp_path):
+    mine = write_program(tmp_path / "mine", WEIGHED, **{"weights/a": "", "b": ""})
+    prefix = commands.as_ordinary_user(tmp_path)
+    locked = [mine / "weights", mine / "b"]
+    for path in locked:
+        path.chmod(0)
+    assert commands.proctor("grade", single, mine, "--json", prefix=prefix).json["score"] == 0
+    for path in locked:
+        os.chown(path, 0, 0)
+    (problem,) = commands.proctor("grade", single, mine, "--json", prefix=prefix).json["problems"]
+    assert "'b' (it cannot be read" in problem
+    assert "'weights' (it is another user's folder" in problem

@@ -30,7 +30,8 @@ NOT_WHOLE = ".proctor-not-whole.txt"
 _CODE, _DATA = PurePosixPath("/home/code"), PurePosixPath("/home/data")
 _WRITABLE = ("/tmp", "/var/tmp", "/dev/shm")
 """Where an agent can write outside its home."""
-_SYSTEM = ("/usr", "/bin", "/lib", "/etc", "/dev")
+_SHARED = (str(_CODE), str(_DATA), "/usr", "/bin", "/lib", "/etc", "/dev")
+"""What a link in a user's folder may lead to, since a program's sandbox has it too."""
 
 
 @dataclass
@@ -187,5 +188,5 @@ def _place_on_host(code: Path, link: str, written: str) -> PurePosixPath | None:
     place = _leads_to(PurePosixPath(code, link), written)
     if place.is_relative_to(code):
         return _CODE / place.relative_to(code)
-    is_shared = any(map(place.is_relative_to, (_CODE, _DATA, *_SYSTEM))) and not place.is_relative_to("/dev/shm")
+    is_shared = any(map(place.is_relative_to, _SHARED)) and not place.is_relative_to("/dev/shm")
     return place if is_shared or not os.path.lexists(place) else None
