@@ -104,7 +104,7 @@ def test_a_budget_is_never_passed_and_the_next_command_goes_on(server, measure):
             assert server.tokens / 1000 <= 2
     assert tries > 1
     assert (found.cost, found.tasks[0].familiarity) == pytest.approx((server.tokens / 1000, FAMILIARITY))
-    with pytest.raises(ProctorError, match="price of openai/toy is not known"):
+    with pytest.raises(ProctorError, match=r"price of openai/toy at 127\.0\.0\.1 is not known"):
         measure(budget=1)
 
 
@@ -134,7 +134,7 @@ def test_a_model_without_log_probabilities_is_an_error_of_use(server, task):
     server.manner = "mute"
     done = commands.proctor("contamination", task, "--model", "openai/toy", "--json")
     assert done.status == 2
-    assert "openai/toy gives no log-probabilities" in done.json["error"]
+    assert "openai/toy at 127.0.0.1 gives no log-probabilities" in done.json["error"]
 
 
 def test_documents_weigh_the_same_and_what_is_no_text_is_named(measure, tmp_path):

@@ -102,7 +102,12 @@ def test_the_commands_go_from_papers_to_a_choice_and_one_bad_paper_stops_nothing
     ]
     assert done.json["cost"] == pytest.approx(2 * (1000 * 1 + 100 * 10) / 1e6)
     stored = json.loads(Path("cards/drift-lens.json").read_text())
-    assert (stored["schema"], stored["citations"], stored["stars"], stored["model"]) == (1, 12, None, "openai/scripted")
+    assert (stored["schema"], stored["citations"], stored["stars"], stored["model"]) == (
+        1,
+        12,
+        None,
+        "openai/scripted at 127.0.0.1",
+    )
     assert services.asked == []
 
     Path("cards/typo.json").write_text('{"title": "T", "starz": 3}')

@@ -22,6 +22,7 @@ from proctor.runs.cluster import parcels
 from proctor.runs.cluster.orders import saved_image
 from proctor.runs.events import read_events
 from proctor.runs.history import unsettled_by, used_by
+from proctor.sandbox.docker.images import inspect
 from proctor.tasks.upstream.registering import add
 from support import commands
 from support.cluster import Cluster
@@ -147,7 +148,7 @@ def test_all_nodes_together_ask_semantic_scholar_once_a_second(cluster, task):
 def test_one_budget_holds_across_nodes(cluster, task, provider):
     command = f"for each in 1 2 3 4; do (while :; do {CALL}; done) & done; wait"
     done = commands.proctor(*on_ray(task, "--command", command, "--seeds", 3, "--run-budget", 0.3, *MODEL))
-    assert [each["ended"] for each in done.json["attempts"]] == ["budget"] * 3
+    assert [(each["ended"], each["done"]) for each in done.json["attempts"]] == [("infrastructure", False)] * 3
     assert sum(each["cost"] for each in done.json["attempts"]) == pytest.approx(0.003 * len(provider.requests))
     assert len(provider.requests) == 100
 
@@ -273,7 +274,7 @@ def test_an_upstream_task_needs_no_set_up_on_a_node(cluster, tmp_path):
 def test_a_node_without_the_users_image_is_sent_it(cluster, task, monkeypatch):
     use_docker(monkeypatch)
     image = docker("build", "--quiet", "-", text=f"FROM {BASE_IMAGE}\nENV MARK={os.urandom(4).hex()}").strip()
-    saved_image(image)  # the nodes share one engine, so it is lost while the driver still has its copy
+    saved_image(inspect(image).digest)  # the nodes share one engine, so it is lost while the driver still has its copy
     driver = commands.start_proctor(*on_ray(task, "--command", f"echo $MARK; {HAND_IN_SAMPLE}", "--image", image))
     commands.wait_until(Path("run/plan.json").exists, seconds=120)
     docker("rmi", image)

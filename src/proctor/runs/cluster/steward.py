@@ -36,7 +36,8 @@ class Steward:
     _sending: dict[str, Iterator[Piece]] = field(default_factory=dict)
 
     def take(self, message: Message) -> None:
-        number, value = message.number, None
+        number = message.number
+        value: object = None
         match message.subject, message.arguments:
             case "fetch", (key,):
                 if key not in self._sending:
