@@ -118,7 +118,6 @@ class Worker:
                 return Done(fault=str(error), is_unfit=True)
             if models := equipment.models:
                 models.first.has_worked, models.second.has_worked = order.has_worked
-                models.run_dollars = funds
             folder = attempt_folder(run, order.planned.id, order.seed)
             unpack(pieces_of(ATTEMPT, link), folder)
             if needs_try(plan, order.planned, folder):
