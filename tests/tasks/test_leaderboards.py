@@ -152,6 +152,12 @@ def test_a_summary_row_is_no_entry(rows, is_first):
     assert "is not counted as an entry" in placed(task, 0.5).notes[0]
 
 
+@pytest.mark.parametrize("last", ["3", "0.600"])
+def test_arithmetic_shows_a_summary_among_rows_without_names(last):
+    text = f"rank,score\n1,0.412\n2,0.455\n3,0.517\n4,0.630\n5,0.986\n,{last}\n"
+    assert task_with(text).leaderboard.scores == (0.412, 0.455, 0.517, 0.63, 0.986)
+
+
 def test_subtotals_are_no_entries():
     text = "team,score\na,0.412\nb,0.455\nOld total,0.867\nc,0.517\nd,0.63\nNew total,1.147\nTotal,2.014\n"
     assert task_with(text).leaderboard.scores == (0.412, 0.455, 0.517, 0.63)

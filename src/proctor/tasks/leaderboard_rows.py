@@ -76,7 +76,7 @@ def summary_rows(rows: Sequence[Row]) -> list[Row]:
     for end in (-1, -1, 0):
         kept = [row for row in rows if row.number not in left_out]
         rest = [row for row in kept if row is not kept[end]]
-        if has_labels and kept and kept[end].rank is None and _is_unnamed_summary(kept[end], rest):
+        if kept and kept[end].rank is None and _is_unnamed_summary(kept[end], rest):
             left_out.add(kept[end].number)
     return [row for row in rows if row.number in left_out]
 
