@@ -120,6 +120,9 @@ def test_cells_get_their_plain_spelling(cells, expected):
 def test_numbers_are_dates_where_the_name_or_a_flag_says_so():
     assert column(["45322", "45323.5"], name="Order Date") == ["2024-01-31 00:00:00", "2024-02-01 12:00:00"]
     assert column(["20240131", "20240201"], date=("x",)) == ["2024-01-31", "2024-02-01"]
+    assert column(["45322", "45323"], name="Day") == ["2024-01-31", "2024-02-01"]
+    months = [date(2023, month, 1) for month in range(1, 13)]
+    assert column([(each - date(1899, 12, 30)).days for each in months]) == list(map(str, months))
     assert column(["45322", "45323"], name="updates") == ["45322", "45323"]
 
 

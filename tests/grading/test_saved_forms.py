@@ -182,12 +182,13 @@ def test_date_ids_are_paired_as_the_sample_has_them(judge, start, count, spellin
         (["2024-01-02", "2024-01-03"], ["02/01/2024", "03/01/2024"]),
         (["2024-01-02", "2024-01-03"], ["01/02/2024", "01/03/2024"]),
         (["2024-01-31", "2024-02-01"], ["45322", "45323"]),
+        (["Zürich", "Bern"], ["Zu\u0308rich", "Bern"]),
         (["2024-01", "2024-02"], ["Jan-24", "Feb-24"]),
         (["01/02/2024", "01/03/2024"], ["1/2/2024", "1/3/2024"]),
         (["2024-01-31 13:00:00", "2024-01-31 01:00:00"], ["1/31/2024 1:00 PM", "1/31/2024 1:00 AM"]),
     ],
 )
-def test_other_date_ids(judge, ids, written):
+def test_other_spellings_of_ids(judge, ids, written):
     assert judge(csv_text({"id": written, "y": [1, 2]}), dict(zip(ids, [1, 2], strict=True))) == 0
 
 

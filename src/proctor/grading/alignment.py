@@ -116,7 +116,7 @@ def _readings(given: pl.Series, expected: pl.Series) -> list[tuple[pl.Series, pl
     """One column of ids on both sides, in each spelling under which the most of them are found."""
 
     def plain(cells: pl.Series) -> pl.Series:
-        return cells.to_frame().select(plain_spelling(pl.all()).alias(given.name)).to_series()
+        return cells.to_frame().select(plain_spelling(pl.all().str.normalize("NFC")).alias(given.name)).to_series()
 
     ways = [(plain(given), own := plain(expected))]
     if ways[0][0].is_in(own.implode()).all() and not given.has_nulls():

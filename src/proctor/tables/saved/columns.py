@@ -24,7 +24,11 @@ _SAMPLE = 500
 _MOST_THREADS = 4
 _LEADING_ZERO = r"^0[0-9]+$"
 _DECIMAL_COMMA = r"^-?[0-9]+,[0-9]+$"
-_NAMES_A_DATE = re.compile(r"(?<![A-Za-z])(?i:date|datum|fecha|datetime|timestamp)(?![a-z])|[a-z]Date(?![a-z])")
+_NAMES_A_DATE = re.compile(
+    r"(?<![A-Za-z])(?i:date|datum|fecha|datetime|timestamp)(?![a-z])|[a-z]Date(?![a-z])|^(?i:ds|day|week|month)$"
+)
+_CALENDAR_STEPS = ({7}, {28, 30, 31}, {29, 30, 31}, {28, 29, 30, 31}, {90, 91, 92})
+"""The days between weeks, months and quarters."""
 
 
 @dataclass
@@ -204,14 +208,15 @@ def _faults(values: pl.Series, parsed: pl.Series, kind: str, is_forced: bool) ->
 
 def _as_dates_if_meant(column: Column, numbers: pl.Series, reading: Reading) -> Column:
     name = column.cells.name
-    is_named = bool(_NAMES_A_DATE.search(name))
     if name in reading.number or column.unit:
         return column
     if name not in reading.date:
         if not numbers.head(_SAMPLE).is_between(dates.SERIALS[0], 21_001_231).all():
             return column
         are_serials = numbers.is_between(*dates.SERIALS).all()
-        if not (is_named and (are_serials or numbers.is_between(19_000_101, 21_001_231).all())):
+        steps = numbers.head(_SAMPLE).unique().sort().diff().drop_nulls()
+        is_meant = _NAMES_A_DATE.search(name) or (len(steps) >= 10 and set(steps) in _CALENDAR_STEPS)
+        if not (is_meant and (are_serials or numbers.is_between(19_000_101, 21_001_231).all())):
             if are_serials and numbers.is_between(36_526, 51_136).all():  # 2000 to 2039
                 column.notes.append("Kept {} as numbers. If they are a spreadsheet's dates, pass --date.")
             return column
