@@ -16,10 +16,11 @@ RUSSIAN = "Модель предсказывает качество каждог
         (RUSSIAN, "utf-16", False),
         (RUSSIAN, "utf-32", False),
         (FRENCH, "cp1252", True),
+        ("A paper by Author Öne1, in English.", "cp1252", True),
         (RUSSIAN, "cp1251", True),
         ("1,2,3\n" * 9000 + RUSSIAN + "1,2,3\n" * 7000, "cp1251", True),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_text_comes_back(text, encoding, is_guessed):
     decoded = decode(text.encode(encoding))

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 WESTERN = "cp1252"
 
-_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+_UNMARKED = ["utf_16_le", "utf_16_be"]
 # What Windows and spreadsheets save, with the commoner first.
 _ENCODINGS = [
-    *(*_WIDE, WESTERN, "cp1251", "gb18030", "cp932", "cp949", "cp1250", "cp1254"),
+    *("utf_16", "utf_32", *_UNMARKED, WESTERN, "cp1251", "gb18030", "cp932", "cp949", "cp1250", "cp1254"),
     *("cp950", "cp1253", "cp1255", "cp1256", "cp1257", "cp874", "mac_roman"),
 ]
 # The library looks at a few short stretches, so the middle of each run of ASCII is cut out for it.
@@ -21,6 +21,8 @@ _FILLER = rb"(?<=[\t-~]{4})(?:[\t-~]{64}|[\t-~]{4})(?=[\t-~]{4})"
 class Decoded:
     encoding: str
     text: str
+    is_likeliest: bool = True
+    """Whether the library ranks no other encoding above this one."""
 
     @property
     def is_guessed(self) -> bool:
@@ -29,13 +31,20 @@ class Decoded:
 
 
 def decodings(data: bytes) -> list[Decoded]:
-    """Each encoding that the bytes could have, with an excerpt as it reads in that one. The likeliest is first."""
+    """Each encoding that the bytes could have, with an excerpt as it reads in that one.
+
+    Those that read as well as the best come first, in order of how common they are.
+    """
     from charset_normalizer import from_bytes
 
-    excerpt, impossible = re.sub(_FILLER, b"", data), [] if b"\0" in data else _WIDE
+    excerpt, impossible = re.sub(_FILLER, b"", data), [] if b"\0" in data[:16] else _UNMARKED
     matches = from_bytes(excerpt, cp_isolation=_ENCODINGS, cp_exclusion=impossible, threshold=math.inf)
-    ranked = [(matches[0] < each, min(map(_ENCODINGS.index, each.could_be_from_charset)), each) for each in matches]
-    return [Decoded(_ENCODINGS[at], str(each)) for _, at, each in sorted(ranked, key=lambda rank: rank[:2])]
+    ranked = []
+    for each in matches:
+        is_worse = each.chaos > matches[0].chaos + 0.005 or each.coherence < matches[0].coherence - 0.02
+        place = min(map(_ENCODINGS.index, each.could_be_from_charset))
+        ranked.append((is_worse, place, Decoded(_ENCODINGS[place], str(each), not matches[0] < each)))
+    return [decoded for _, _, decoded in sorted(ranked)]
 
 
 def decode(data: bytes) -> Decoded:

@@ -107,11 +107,12 @@ def _survey(source: Source, layout: Layout) -> tuple[int, bool]:
     may_adjoin = np.isin(np.arange(256), list(f'{layout.separator}"\r\n'.encode()))
     lines, quotes, is_plain, block = 1, 0, layout.separator != " ", b""
     for block in blocks_of(source, layout.above):
-        codes = np.frombuffer(b"\n%b\n" % block, np.uint8)
-        lines += int(np.count_nonzero(codes == ord("\n"))) - 2
+        codes = np.frombuffer(block, np.uint8)
+        lines += int(np.count_nonzero(codes == ord("\n")))
         if b"\r" in block:
             is_plain &= not ((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any()
         if b'"' in block:  # each must open a cell, close one, or be doubled inside one
+            codes = np.frombuffer(b"\n%b\n" % block, np.uint8)
             places = np.flatnonzero(codes == ord('"'))
             beside = np.concatenate([places[quotes % 2 :: 2] - 1, places[1 - quotes % 2 :: 2] + 1])
             is_plain &= bool(may_adjoin[codes[beside]].all())

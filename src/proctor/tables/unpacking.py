@@ -134,7 +134,9 @@ def _refuse_other_formats(source: Source) -> None:
 
 def _is_utf8(source: Source) -> bool:
     try:
-        return b"\0" not in head_of(source)[:16] and all(block.isascii() or block.decode() for block in blocks_of(source))
+        return b"\0" not in head_of(source)[:16] and all(
+            block.isascii() or block.decode() for block in blocks_of(source)
+        )
     except UnicodeDecodeError:
         return False
 

@@ -98,7 +98,8 @@ def _text(path: Path, reading: Reading, notes: list[str]) -> Text:
     if text.guesses:
         ways = [Choice(listed(sorted(foreign_words([way.text]))[:2]), "encoding", way.encoding) for way in text.guesses]
         is_borne_out = foreign_words(named) & foreign_words([head_of(text.source).decode(errors="ignore")])
-        if ways[0].value != WESTERN and not is_borne_out:  # of the others, the likeliest is too often wrong
+        is_western = text.guesses[0].encoding == WESTERN and text.guesses[0].is_likeliest
+        if not (is_western or is_borne_out):  # of the other code pages, the likeliest is too often wrong
             raise AmbiguityError("The file is not UTF-8, and does not say what it is.", *ways)
         notes.append(f"If {ways[0].meaning} is misspelt, name the file's own encoding with --encoding.")
     return text

@@ -15,12 +15,13 @@ _TOTAL = (
     "|average|mean|合計|合计|小計|小计|итого)"
 )
 _MOST_FOOTERS = 8
-_SAMPLE = 1000
+_SAMPLE = 200
 
 
 def data_rows(cells: pl.DataFrame, header: Sequence[str], reading: Reading, notes: list[str]) -> pl.DataFrame:
-    if any(header) and (cells.to_series().fill_null("").str.strip_chars() == header[0].strip()).any():
-        same = (pl.nth(at).str.strip_chars().fill_null("") == name.strip() for at, name in enumerate(header))
+    named = [(at, name.strip()) for at, name in enumerate(header) if name.strip()]
+    if named and cells.to_series(named[0][0]).str.contains(named[0][1], literal=True).any():
+        same = (pl.nth(at).str.strip_chars().eq_missing(name) for at, name in named)
         if count := (is_header := cells.select(pl.all_horizontal(same)).to_series()).sum():
             cells = cells.filter(~is_header)
             notes.append(f"Left out {counted(int(count), 'repetition')} of the header.")
@@ -93,13 +94,16 @@ def _sums(cells: pl.DataFrame, suspects: pl.Series, no_parts: pl.Series, keys: l
     found = suspects & False
     if not suspects.any():
         return found
-    own, rest = cells[suspects.arg_true().head(_SAMPLE)], cells[(~no_parts).arg_true().head(_SAMPLE)]
+    own, rest = (
+        cells[rows.gather_every(1 + len(rows) // _SAMPLE)] for rows in map(pl.Series.arg_true, (suspects, ~no_parts))
+    )
+    least = max(1.2, cells.height / int(suspects.sum()) / 10)
     runs = no_parts.cum_sum()
     groups = cells.select(keys).with_columns(above=runs - no_parts, below=runs, all=0)
-    for name in cells.columns:
+    for name in (each.name for each in own if any(is_figure(cell) for cell in each.drop_nulls())):
         sizes = [np.abs(_numbers(each[name]).drop_nulls().to_numpy()) for each in (own, rest)]
-        if not all(map(len, sizes)) or sizes[0].mean() <= 1.2 * sizes[1].mean():
-            continue  # sums are larger than their parts, which is far quicker to see
+        if not all(map(len, sizes)) or sizes[0].mean() <= least * sizes[1].mean():
+            continue  # the fewer the sums, the larger they are beside their parts, which is far quicker to see
         total, parts = pl.col("number"), pl.when("is_part").then("number")
         # The parts may have been rounded, but a lone row must fit closely.
         slack = total.abs() * (5e-3 if suspects.sum() > 2 else 1e-4)
