@@ -81,6 +81,7 @@ REFUSED = {
     "two sheets": (lambda: workbook(A=[["id", "y"], *ROWS], B=[["id", "y"], *ROWS]), "several sheets"),
     "a damaged workbook": (lambda: zipped({"xl/workbook.xml": "<"}), "damaged"),
     "a workbook bomb": (lambda: workbook(A=[["id", "y"], *[[1, "x" * 2**16]] * 40]), "too large"),
+    "a cell far from the rest": (lambda: workbook(A=[["id", "y"]], far="XFD1048576"), "too large"),
     "unquoted thousands": (lambda: FORMS["a comma after each line"].replace("1872", "1,872"), "line 2 has 4"),
     "percent": (lambda: CLEAN.replace("951.5", "951.5%"), "non-numeric"),
 }

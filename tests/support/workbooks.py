@@ -5,8 +5,8 @@ import zipfile
 from datetime import date
 
 
-def workbook(**sheets):
-    """The least that a spreadsheet program would open. Style 1 is a date."""
+def workbook(far=None, **sheets):
+    """The least that a spreadsheet program would open. Style 1 is a date. `far` is the place of one more cell."""
     main, office = "http://schemas.openxmlformats.org/spreadsheetml/2006/main", "http://schemas.openxmlformats.org"
     related = f"{office}/officeDocument/2006/relationships"
 
@@ -31,6 +31,7 @@ def workbook(**sheets):
         archive.writestr("xl/styles.xml", f'<styleSheet xmlns="{main}">{styles}</styleSheet>')
         for name, rows in sheets.items():
             data = "".join(f'<row r="{at}">{"".join(map(cell, row))}</row>' for at, row in enumerate(rows, 1))
+            data += f'<row><c r="{far}"><v>1</v></c></row>' if far else ""
             sheet = f'<worksheet xmlns="{main}"><sheetData>{data}</sheetData></worksheet>'
             archive.writestr(f"xl/worksheets/{name}.xml", sheet)
     return content.getvalue()

@@ -1,6 +1,6 @@
 """Wording that messages share, and safe display of text that others wrote."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 SHOWN = 5
 """How many examples a message lists."""
@@ -21,6 +21,11 @@ def first_few(examples: Sequence[str], count: int | None = None) -> str:
     shown = examples[:SHOWN]
     rest = (len(examples) if count is None else count) - len(shown)
     return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def listed(values: Iterable[str]) -> str:
+    """The first few, each in quotes."""
+    return first_few([quoted(value) for value in values])
 
 
 def printable(text: str) -> str:

@@ -24,7 +24,7 @@ Count = int | None
 
 
 def new(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, Parquet or xlsx file.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, Parquet, JSON Lines or xlsx; also in a zip.")],
     target: Annotated[Words, _flag("COL", "The column to predict. Repeat it for several.")] = None,
     out: Annotated[Path | None, _flag("DIR", "The folder to make. Default: ./ID.")] = None,
     id: Annotated[Word, _flag("ID", "The task's id. Default: the folder's or the file's name.")] = None,

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from proctor.base.text import SHOWN, counted, first_few, quoted
+from proctor.base.text import SHOWN, counted, first_few, listed, quoted
 from proctor.grading.alignment import describe_ids
 from proctor.metrics.inputs import Array
 from proctor.metrics.registry import Domain
@@ -106,7 +106,7 @@ class Cells:
         if (spelled["label"] != spelled["cell"]).any():
             self.table.notes.append("Matched labels spelled another way.")
         if complete:
-            passes, rule = pl.lit(False), f"one of {first_few([quoted(label) for label in known])}"
+            passes, rule = pl.lit(False), f"one of {listed(known)}"
         else:
             passes, rule = _same_kind(labels)
         is_finite = pl.col("cell").cast(pl.Float64, strict=False).is_finite().fill_null(True)

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
-from proctor.base.text import counted, first_few, quoted
+from proctor.base.text import counted, listed, quoted
 from proctor.tables.delimited import SEPARATORS, Layout, rows_of
 from proctor.tables.errors import TableError
 
@@ -38,10 +38,6 @@ def find_header(head: bytes, columns: Sequence[str], notes: list[str]) -> tuple[
         raise TableError(f"The file is empty: it has no rows. It needs the columns {listed(columns)}.")
     missing = [name for name in columns if _folded(name) not in map(_folded, nearest)]
     raise TableError(f"{counted(len(missing), 'column')} missing: {listed(missing)}. The header has {listed(nearest)}.")
-
-
-def listed(names: Iterable[str]) -> str:
-    return first_few([quoted(name) for name in names])
 
 
 def _folded(name: str) -> str:

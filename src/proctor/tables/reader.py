@@ -9,9 +9,10 @@ from pathlib import Path
 
 import polars as pl
 
+from proctor.base.text import listed
 from proctor.tables.delimited import ROWS_SEEN, Layout, fitted, read_cells, rows_of
 from proctor.tables.errors import TableError
-from proctor.tables.header import find_header, listed
+from proctor.tables.header import find_header
 from proctor.tables.numbers import COULD_BE_THOUSANDS
 from proctor.tables.room import MAX_SIZE
 from proctor.tables.unpacking import foreign_words, head_of, read_text

@@ -166,17 +166,20 @@ def _lines(content: bytes, encoding: str) -> Iterator[str]:
 
 def unpack(source: Source, max_size: int, sheet: str = "") -> Text:
     """What a zip or gzip file holds; a workbook's sheet, Parquet and JSON as CSV. `sheet` is a name or a number."""
-    limits = max_size, 2**31 + min(8 * max_size, MAX_SIZE), 20 + max_size // 2**22
+    memory, seconds = 2**31 + min(8 * max_size, MAX_SIZE), 20 + max_size // 2**22
     script = Path(__file__).with_name("converter.py")
-    done = subprocess.run(
-        [sys.executable, "-P", script, sheet.strip().casefold(), *map(str, limits)],
-        input=content_of(source),
-        capture_output=True,
-        env=os.environ | {"POLARS_MAX_THREADS": "2"},  # each takes memory
-        start_new_session=True,  # or Ctrl-C would reach it first
-        timeout=30 * limits[-1],
-        check=False,
-    )
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", script, sheet.strip().casefold(), *map(str, (max_size, memory, seconds))],
+            input=content_of(source),
+            capture_output=True,
+            env=os.environ | {"POLARS_MAX_THREADS": "2"},  # each takes memory
+            start_new_session=True,  # or Ctrl-C would reach it first
+            timeout=15 * seconds,  # loose, since a busy machine is no fault of the file's
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise _too_large(max_size) from None
     if done.returncode in (2, -signal.SIGABRT, -signal.SIGSEGV, -signal.SIGXCPU):
         raise _too_large(max_size)
     if done.returncode:  # no fault of the file's

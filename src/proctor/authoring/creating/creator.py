@@ -37,7 +37,7 @@ class Created:
 
 def create_task(request: Request) -> Created:
     """Raises AmbiguityError where a flag must settle something. Nothing is written then."""
-    stem = request.file.name if request.file.suffix.lower() != ".gz" else request.file.stem
+    stem = request.file.stem if request.file.suffix.lower() in (".gz", ".zip") else request.file.name
     name = _id(request, Path(stem).stem)
     folder = request.out or Path(name)
     require_free(folder)

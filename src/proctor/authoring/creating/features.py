@@ -6,7 +6,7 @@ import polars as pl
 
 from proctor.authoring.creating.request import Request
 from proctor.base.errors import ProctorError
-from proctor.base.text import first_few, quoted
+from proctor.base.text import listed, quoted
 from proctor.tables.saved.reader import SavedTable
 from proctor.tables.saved.settings import AmbiguityError, Choice
 
@@ -26,10 +26,6 @@ def choose_features(table: SavedTable, request: Request, notes: list[str]) -> li
     if ids:
         notes.append(f"Left out {listed(ids)}: a file's own row ids often follow the target. --keep COL keeps one.")
     return [name for name in others if name not in (*empty, *ids)]
-
-
-def listed(names: list[str]) -> str:
-    return first_few([quoted(name) for name in names])
 
 
 def is_prose(cells: pl.Series) -> bool:

@@ -5,13 +5,13 @@ from dataclasses import replace
 import polars as pl
 
 from proctor.authoring.creating.blueprint import Blueprint
-from proctor.authoring.creating.features import choose_features, listed, time_column
+from proctor.authoring.creating.features import choose_features, time_column
 from proctor.authoring.creating.labels import plain_number, spelled_alike
 from proctor.authoring.creating.request import Request
 from proctor.authoring.creating.seasons import find_season
 from proctor.authoring.creating.targets import choose_metric, require_numbers
 from proctor.base.errors import ProctorError
-from proctor.base.text import counted, quoted
+from proctor.base.text import counted, listed, quoted
 from proctor.tables.saved.names import free_name
 from proctor.tables.saved.reader import SavedTable
 from proctor.tables.saved.settings import AmbiguityError, Choice

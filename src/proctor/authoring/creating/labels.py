@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from proctor.authoring.creating.features import listed
 from proctor.base.errors import ProctorError
-from proctor.base.text import first_few, quoted
+from proctor.base.text import first_few, listed, quoted
 from proctor.tables.cells import plain_spelling
 from proctor.tables.saved.names import free_name
 from proctor.tables.saved.reader import SavedTable

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from proctor.authoring.creating.blueprint import Blueprint
-from proctor.authoring.creating.features import choose_features, is_prose, listed, repeated_ids, time_column
+from proctor.authoring.creating.features import choose_features, is_prose, repeated_ids, time_column
 from proctor.authoring.creating.request import Request
 from proctor.authoring.creating.targets import Targets, read_targets
 from proctor.base.errors import ProctorError
-from proctor.base.text import counted, quoted
+from proctor.base.text import counted, listed, quoted
 from proctor.tables.saved.names import free_name
 from proctor.tables.saved.reader import SavedTable
 from proctor.tables.saved.settings import AmbiguityError, Choice

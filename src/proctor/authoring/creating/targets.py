@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from proctor.authoring.creating.features import listed
 from proctor.authoring.creating.labels import as_flags, spelled_alike, spread_tags
 from proctor.authoring.creating.request import Request
 from proctor.base.errors import ProctorError
-from proctor.base.text import counted, quoted
+from proctor.base.text import counted, listed, quoted
 from proctor.tables.saved.names import free_name
 from proctor.tables.saved.reader import SavedTable
 from proctor.tables.saved.settings import AmbiguityError, Choice

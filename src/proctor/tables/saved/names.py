@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from proctor.base.errors import ProctorError, did_you_mean
-from proctor.base.text import first_few, printable, quoted
+from proctor.base.text import first_few, listed, printable, quoted
 
 UNNAMED = re.compile(r"column_\d+")
 _GIVEN_BY_PANDAS = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
@@ -48,5 +48,5 @@ def find_column(name: str, names: Sequence[str], flag: str) -> str:
         return alike[0]
     raise ProctorError(
         f"{flag}: the table has no column {quoted(name)}.{did_you_mean(name, names)} "
-        f"It has {first_few([quoted(each) for each in names])}. If those are not its names, pass --header-row N."
+        f"It has {listed(names)}. If those are not its names, pass --header-row N."
     )

@@ -10,11 +10,10 @@ import polars as pl
 
 from proctor.base.decoding import WESTERN
 from proctor.base.errors import did_you_mean
-from proctor.base.text import first_few, quoted
+from proctor.base.text import first_few, listed, quoted
 from proctor.tables.dates import spell_dates
 from proctor.tables.delimited import ROWS_SEEN, Layout, fitted, read_cells, rows_of
 from proctor.tables.errors import TableError
-from proctor.tables.header import listed
 from proctor.tables.room import MAX_SIZE
 from proctor.tables.saved.columns import Column, Kind, read_columns
 from proctor.tables.saved.header import locate_header
