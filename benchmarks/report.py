@@ -35,7 +35,7 @@ def planned_task(number: int) -> dict[str, object]:
     marks = {"gold": scores[1], "silver": scores[5], "bronze": scores[10], "median": scores[50]}
     return {
         **dict.fromkeys(("id", "origin", "title"), f"task-{number}"),
-        **dict.fromkeys(("digest", "data_digest"), f"{number:064x}"),
+        **dict.fromkeys(("digest", "data_digest", "data_source"), f"{number:064x}"),
         "version": 1,
         "date": f"{2012 + number % 13}-06-01",
         "environment": "standard",

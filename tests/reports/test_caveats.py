@@ -120,6 +120,14 @@ def test_a_training_cutoff_holds_for_a_model_on_any_server(write):
     assert (group.model, [*group.by["training_cutoff"]]) == ("openai/m at localhost", ["before"])
 
 
+def test_what_tools_cost_is_shown_without_a_model(write, tmp_path):
+    write("searcher", {"a": [scored(5, cost=0.5)]}), write("plain", {"a": [1]})
+    lines = lines_of(commands.proctor("report", "runs", "--export", "out", "--format", "md").out)
+    assert "1 searcher 0.500 - 100.0% 1 * $0.50" in lines
+    assert "Cost: $0.50." in lines
+    assert all("0.50 |" in (tmp_path / f"out/{name}.md").read_text() for name in ("leaderboard", "cost", "tasks"))
+
+
 def test_a_known_issue_is_shown_where_a_leak_is(write, tmp_path):
     upstream = {"benchmark": "mle-bench", "name": "champs-scalar-coupling", "commit": None, "modified": None}
     write("run", {"a": [10]}, each=BOARD | {"upstream": upstream})

@@ -81,7 +81,9 @@ def test_what_links_tasks(tmp_path, tasks, expected):
 
 def test_a_stored_run_of_built_in_tasks_is_linked_by_the_catalogue(tmp_path):
     run = write_run(
-        tmp_path / "run", {name: [1] for name in ("m3-yearly", "m3-monthly", "osuleaf")}, each={"version": 0}
+        tmp_path / "run",
+        {name: [1] for name in ("m3-yearly", "m3-monthly", "osuleaf")},
+        each={"version": 0, "data_source": None},
     )
     assert proctor.report(run).groups[0].valid.independent_tasks == 2
 

@@ -30,7 +30,7 @@ def write_run(path, results, *, tasks=None, each=None, agent=None, **plan):
     """`results` are by task and seed: a score, the result's fields, or "unrun". `tasks` add to the plan, by task."""
     planned = [
         {
-            **dict.fromkeys(("id", "origin", "digest", "data_digest"), name),
+            **dict.fromkeys(("id", "origin", "digest", "data_digest", "data_source"), name),
             **_TASK,
             **dict.fromkeys(("leaderboard", "problem_type", "modality", "domain", "complexity")),
             "anchors": {"trivial": 0, "reference": 10},

@@ -15,6 +15,7 @@ from proctor.reports.tables.peers import (
     cost_per_attempt,
     differing_conditions,
     gaps_of,
+    has_costs,
     peers_of,
     rank_of,
 )
@@ -43,7 +44,6 @@ def print_leaderboards(report: Report, by: Sequence[str]) -> None:
 
 def _print_board(groups: Sequence[Group], *, is_alone: bool) -> None:
     measure, tasks = groups[0].headline, groups[0].tasks
-    has_costs = any(group.model for group in groups)
     columns: dict[str, list[str]] = {
         ">#": [str(rank_of(group, groups) or "-") for group in groups],
         "Agent": [shortened(group.label) for group in groups],
@@ -55,7 +55,7 @@ def _print_board(groups: Sequence[Group], *, is_alone: bool) -> None:
         columns[">Without\nflagged"] = [in_words(each.mean, each.unit) for each in unflagged]
     columns[">Valid"] = columns.get(">Valid") or [in_words(group.valid.mean, "share") for group in groups]
     columns[">Seeds"] = [str(group.seeds) for group in groups]
-    if has_costs:
+    if has_costs(groups):
         columns[">Cost per\nattempt"] = [
             "* " * bool(group.on_frontier) + dollars(cost_per_attempt(group)) for group in groups
         ]
@@ -64,7 +64,7 @@ def _print_board(groups: Sequence[Group], *, is_alone: bool) -> None:
     which = "" if is_alone else f" ({shortened(', '.join(task.task for task in tasks), 50)})"
     print(f"On {counts}{which}" + f"; {measure} applies to {covered}" * (covered != len(tasks)) + ":\n")
     print_table(list(columns), zip(*columns.values(), strict=True))
-    if has_costs and any(group.on_frontier for group in groups):
+    if has_costs(groups) and any(group.on_frontier for group in groups):
         print("* is on the frontier: no other is both as cheap and as good.")
     print()
 

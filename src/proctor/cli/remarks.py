@@ -8,7 +8,7 @@ from proctor.reports.intervals import FEWEST_TASKS
 from proctor.reports.measures import MEASURES
 from proctor.reports.normalising import CAP
 from proctor.reports.tables.cells import NOISY, Unit, in_words
-from proctor.reports.tables.peers import failures_by_cause, independence_note, noise_note
+from proctor.reports.tables.peers import failures_by_cause, has_costs, independence_note, noise_note
 
 _MOST_WARNINGS = 10
 
@@ -35,7 +35,7 @@ def remarks_on(group: Group) -> Iterator[str]:
         yield f"The audit flagged {first_few(flagged)}. Under 'Without flagged' they count as failures."
     elif group.audited:
         yield f"The audit flagged none of {counted(group.audited, 'attempt')}."
-    if group.model:
+    if has_costs([group]):
         yield _spending([group]) + f"{', translated' if group.translated else ''}."
     if kinds := [task.leaderboard for task in group.tasks if task.leaderboard]:
         boards = ", ".join(f"{kinds.count(kind)} {kind}" for kind in sorted(set(kinds)))
@@ -63,7 +63,7 @@ def remarks_on_many(groups: Sequence[Group]) -> Iterator[str]:
     yield from _failures(groups)
     if flagged := [f"{group.label} ({len(group.flagged):,})" for group in groups if group.flagged]:
         yield f"The audit flagged attempts of: {first_few(flagged)}."
-    if any(group.model for group in groups):
+    if has_costs(groups):
         yield f"{_spending(groups)}."
     for reason in dict.fromkeys(reason for group in groups for reason in group.unranked_because):
         labels = [f"'{group.label}'" for group in groups if reason in group.unranked_because]
@@ -108,8 +108,8 @@ def _spending(groups: Sequence[Group]) -> str:
     read, cached, written = (
         sum(getattr(group.tokens, kind) for group in groups) for kind in ("input", "cached", "output")
     )
-    cost = "an unknown cost" if None in costs else dollars(sum(filter(None, costs)))
-    return f"Models: {cost} for {read:,} tokens in ({cached:,} cached) and {written:,} out"
+    cost = f"Cost: {dollars(None if None in costs else sum(filter(None, costs)))}"
+    return f"{cost}, with {read:,} tokens in ({cached:,} cached) and {written:,} out" if read or written else cost
 
 
 def _warnings(warnings: Sequence[str], most: int) -> Iterator[str]:

@@ -34,7 +34,7 @@ def print_run(run: Run) -> None:
         _print_tasks(*groups)
     else:
         headings = ["Task", ">Seed", "Ended", "Metric", ">Score", "Beats\ntrivial", "Standing"]
-        if run.plan.models:
+        if run.plan.models or any(each.cost for each in run.attempts):
             print_table([*headings, ">Cost"], ([*_attempt_row(each), dollars(each.cost)] for each in run.attempts))
         else:
             print_table(headings, map(_attempt_row, run.attempts))

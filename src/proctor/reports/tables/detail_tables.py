@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from proctor.reports.figures import Group, SubtaskSummary, TaskSummary
 from proctor.reports.tables.cells import Count, Flag, Mean, Number, Text, shortened
-from proctor.reports.tables.peers import cost_per_attempt
+from proctor.reports.tables.peers import cost_per_attempt, has_costs
 from proctor.reports.tables.table import GROUP, Cells, Column, Recipe
 
 ARROWS = {"higher": "↑", "lower": "↓"}
@@ -20,7 +20,7 @@ def _metric(scored: TaskSummary | SubtaskSummary) -> Cells:
 
 
 def _tasks(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
-    cost = Column("cost_per_attempt", "Cost" * any(each.model for each in peers))
+    cost = Column("cost_per_attempt", "Cost" * has_costs(peers))
     issue = Column("known_issue", "Known issue" * any(task.known_issue for task in group.tasks))
     has_noisy = any(task.medals and task.medals_within_noise for each in peers for task in each.tasks)
     noisy = Column("medals_within_noise", "Medals within noise" * has_noisy)
@@ -100,19 +100,19 @@ def _failures(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
 def _cost(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
     if group.imported:
         return
-    has_models = any(each.model for each in peers)
+    has_models, is_paid = any(each.model for each in peers), has_costs(peers)
     yield {
         Column("attempts", "Attempts"): Count(group.attempts),
         Column("seconds", ""): Number(group.seconds, "seconds"),
         Column("seconds_per_attempt", "Time per attempt"): Number(group.seconds / group.attempts, "seconds"),
-        Column("cost", "Cost" * has_models): Number(group.cost, "dollars"),
-        Column("cost_per_attempt", "Per attempt" * has_models): Number(cost_per_attempt(group), "dollars"),
+        Column("cost", "Cost" * is_paid): Number(group.cost, "dollars"),
+        Column("cost_per_attempt", "Per attempt" * is_paid): Number(cost_per_attempt(group), "dollars"),
         Column("steps", "Model calls" * has_models): Count(group.steps),
         Column("tokens_input", "Tokens in" * has_models): Count(group.tokens.input),
         Column("tokens_cached", "Of those, cached" * has_models): Count(group.tokens.cached),
         Column("tokens_cache_written", ""): Count(group.tokens.cache_written),
         Column("tokens_output", "Tokens out" * has_models): Count(group.tokens.output),
-        Column("on_frontier", "On the frontier" * (has_models and len(peers) > 1)): Flag(group.on_frontier),
+        Column("on_frontier", "On the frontier" * (is_paid and len(peers) > 1)): Flag(group.on_frontier),
     }
 
 

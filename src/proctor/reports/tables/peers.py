@@ -32,6 +32,11 @@ def _quality(group: Group) -> float:
     return round(group.rate(group.headline).mean or 0, 12)
 
 
+def has_costs(groups: Sequence[Group]) -> bool:
+    """Whether any of the groups used a model, or spent money on tools without one."""
+    return any(group.model or group.cost for group in groups)
+
+
 def cost_per_attempt(group: Group) -> float | None:
     return None if group.cost is None or group.imported else group.cost / group.attempts
 

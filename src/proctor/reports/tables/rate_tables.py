@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from proctor.reports.figures import Group, Rate
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.cells import Cell, Count, Mean, Number, Text, unit_of
-from proctor.reports.tables.peers import cost_per_attempt, rank_of
+from proctor.reports.tables.peers import cost_per_attempt, has_costs, rank_of
 from proctor.reports.tables.table import CONDITION, GROUP, TASKS, Cells, Column, Recipe
 
 _RATE = "measure mean sem low high tasks"
@@ -50,7 +50,7 @@ def _leaderboard(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
         Column(name, MEASURES[name].label * (name != group.headline)): Mean.of(group.rate(name), unit_of(name))
         for name in _BESIDE_HEADLINE
     }
-    cost = Column("cost_per_attempt", "Cost per attempt" * any(each.model for each in peers))
+    cost = Column("cost_per_attempt", "Cost per attempt" * has_costs(peers))
     yield {
         Column("rank", "Rank"): Count(rank_of(group, peers)),
         GROUP: Text(group.label),
