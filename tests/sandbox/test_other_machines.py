@@ -45,10 +45,10 @@ if words[0] == "info":
 """
 
 
-def output_in_docker(script, tmp_path):
+def output_in_docker(script, tmp_path, base=None):
     (tmp_path / "job").mkdir()
-    environment = empty_environment(Docker().python())
-    Docker().run(Job(["/bin/sh", "-c", script], tmp_path / "job", tmp_path / "log", environment, Limits()))
+    environment = empty_environment(Docker(base).python())
+    Docker(base).run(Job(["/bin/sh", "-c", script], tmp_path / "job", tmp_path / "log", environment, Limits()))
     return (tmp_path / "log").read_text().split()
 
 
@@ -122,6 +122,13 @@ def test_an_image_is_found_by_its_digest_once_its_id_has_changed(home, monkeypat
         assert (new != old, images.inspect(digest).id) == (True, new)
     finally:
         docker("rmi", new)
+
+
+def test_the_data_sets_that_a_base_image_bundles_are_out_of_sight(home, tmp_path, monkeypatch):
+    use_docker(monkeypatch)
+    packages, base = "/usr/local/lib/python3.12/site-packages", "proctor-test-bundling"
+    docker("build", f"--tag={base}", "-", text=f"FROM {BASE_IMAGE}\nRUN mkdir -p {packages}/sklearn/datasets")
+    assert output_in_docker(f"find {packages}", tmp_path, base) == [packages]
 
 
 PODMAN_INFO = {

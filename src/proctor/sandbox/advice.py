@@ -70,7 +70,7 @@ def bubblewrap_failure(program: str, output: str, settings: Path = Path("/proc/s
         if shutil.which("apptainer") or shutil.which("singularity"):
             cure += "\nApptainer often runs without them, but Proctor cannot use it. Use Docker, or another node."
     elif "APPTAINER_CONTAINER" in os.environ or "SINGULARITY_CONTAINER" in os.environ:
-        cure = "This is an Apptainer container, which allows no sandbox inside it. Run Proctor on the node itself."
+        cure = "This Apptainer container does not let it make namespaces. Run Proctor on the node itself."
     elif setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
         profile = f"abi <abi/4.0>, profile bwrap {program} flags=(unconfined) {{ userns, }}"
         cure = (

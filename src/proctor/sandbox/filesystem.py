@@ -26,7 +26,7 @@ _SYSTEM = (
 )
 
 # Installed libraries bundle data sets, and Proctor itself may be among them.
-_LIBRARIES = ("python*/site-packages", "python*/dist-packages", "R/library", "R/site-library")
+LIBRARIES = ("python*/site-packages", "python*/dist-packages", "R/library", "R/site-library")
 
 
 @cache
@@ -49,7 +49,7 @@ def _is_alias(path: Path, shown: list[Path]) -> bool:
 def _libraries(pythons: tuple[Path, ...]) -> list[Path]:
     shown = _shown(pythons)
     folders = [folder for folder in shown if folder.name.startswith("lib") and not _is_alias(folder, shown)]
-    return [path for folder in folders for pattern in _LIBRARIES for path in folder.glob(pattern)]
+    return [path for folder in folders for pattern in LIBRARIES for path in folder.glob(pattern)]
 
 
 def system_arguments(hidden: Iterable[Path] = (), pythons: tuple[Path, ...] = ()) -> list[str]:

@@ -17,12 +17,15 @@ from proctor.base.progress import activity
 from proctor.base.text import last_lines
 from proctor.sandbox.docker.engine import LABEL, docker, engine
 from proctor.sandbox.environments import Environment
-from proctor.sandbox.filesystem import SYSTEM_PATH
+from proctor.sandbox.filesystem import LIBRARIES, SYSTEM_PATH
 from proctor.sandbox.pythons import Python
 
 DEFAULT_BASE = "python:3.12-slim-bookworm"
 
-_PROBE = r"""
+_PREFIXES = ("/usr", "/usr/local", "/opt/conda")
+_PROBE = "libraries='" + " ".join(f"{prefix}/lib/{name}" for prefix in _PREFIXES for name in LIBRARIES) + "'"
+_PROBE += r"""
+for folder in $libraries; do [ -d $folder ] && [ "$(realpath $folder)" = $folder ] && echo "library $folder"; done
 for tool in git curl; do command -v $tool >/dev/null || echo "lacks $tool"; done
 for folder in /mlebench /timeseriesgym /private; do [ -d $folder ] && echo "secret $folder"; done
 [ -d /opt/conda/envs/agent/bin ] && echo "programs /opt/conda/envs/agent/bin"
@@ -69,6 +72,8 @@ class Image:
     """The Debian packages of the tools that an agent is promised."""
     secrets: list[str]
     """The folders in which other benchmarks' images keep their preparers and answers."""
+    libraries: list[str]
+    """The folders of its own Python and R packages, which bundle data sets."""
 
 
 def is_here(name: str) -> bool:
@@ -121,10 +126,10 @@ def inspect(name: str) -> Image:
     variables = {"PATH": SYSTEM_PATH} | dict(each.partition("=")[::2] for each in settings)
     if "programs" in facts:  # MLE-bench's image keeps its libraries in a conda environment that nothing activates
         variables["PATH"] = f"{facts['programs']}:{variables['PATH']}"
-    lacks, secrets = (
-        [word for key, rest in said if key == kind for word in rest.split()] for kind in ("lacks", "secret")
+    lacks, secrets, libraries = (
+        [word for key, rest in said if key == kind for word in rest.split()] for kind in ("lacks", "secret", "library")
     )
-    return Image(name, found["Id"], digest, variables, python, lacks, secrets)
+    return Image(name, found["Id"], digest, variables, python, lacks, secrets, libraries)
 
 
 def with_tools(base: Image) -> Image:

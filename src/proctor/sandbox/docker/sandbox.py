@@ -79,8 +79,9 @@ class Docker:
             raise ProctorError(f"The image '{image.name}' has no Python from 3.8 on, which a sandbox needs. Add one.")
         # A rootless engine's root is the user, and no other of its users could write to the job's folders.
         user = 0 if engine().is_rootless else os.geteuid() or spare_user()
+        hidden = image.secrets if job.image else image.secrets + image.libraries
         empty = "ro,notmpcopyup" if engine().is_podman else "ro"  # Podman would fill it with what it covers
-        options = [*confinement(job, user), *_mounts(job, user), *(f"--tmpfs={each}:{empty}" for each in image.secrets)]
+        options = [*confinement(job, user), *_mounts(job, user), *(f"--tmpfs={each}:{empty}" for each in hidden)]
         if os.geteuid() == 0:
             hand_over(job.scratch, user)
         path = image.variables["PATH"] if job.image else f"{ENVIRONMENT}/bin:{image.variables['PATH']}"
