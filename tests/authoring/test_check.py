@@ -142,6 +142,22 @@ def test_a_score_of_noise_and_a_saturated_one_are_warned_of(tmp_path):
     assert "saturated" in " ".join(check(easy).warnings)
 
 
+def test_a_perfect_score_is_a_leak_unless_the_task_is_exact(tmp_path):
+    table = examples().assign(y=lambda t: (t["a"] * t["b"] > 0).astype(int))
+    files = {"solutions/baseline.py": solution("int(a * float(row['b']) > 0)")}
+    hidden = write_examples(tmp_path / "hidden", *split(table), metric="roc_auc", files=files)
+    assert check(hidden).problems[0].startswith("The baseline scores 1, where 1 is perfect")
+    assert not (hidden / "anchors.json").exists()
+    assert check(write_examples(tmp_path / "exact", *split(table), files=files, score="exact = true")).passed
+    assert check(write_examples(tmp_path / "tiny", *split(table.head(45)), files=files)).passed
+
+
+def test_answers_that_the_validator_would_refuse(tmp_path):
+    train, test = split(examples())
+    test = test.assign(y=test["y"].astype(str).where(test["id"] % 9 > 0, "unsure"))
+    assert "refuse the true labels" in check(write_examples(tmp_path / "toy", train, test), solve=False).problems[0]
+
+
 def test_a_programs_anchors_are_written_and_then_held_to(tmp_path):
     task = write_program_task(tmp_path / "toy")
     assert check(task).anchors.model_dump(exclude_none=True) == {"baseline": 2, "reference": 1}

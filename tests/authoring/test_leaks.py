@@ -25,6 +25,7 @@ BY_GROUP = '[split]\nkind = "grouped"\ncolumn = "person"'
 def leaks(folder):
     check = check_task(proctor.load_task(folder), choose_sandbox(), solve=False)
     assert [each.detail for each in check.findings if each.status == "failed"] == []
+    assert [name for name in check.unread if not name.endswith((".png", "cut.npz"))] == []
     return " ".join(f"{each.check}: {each.detail}" for each in check.findings if each.status == "leak")
 
 

@@ -114,6 +114,16 @@ def test_obfuscation_leaves_no_word_in_the_sandbox_and_keeps_anchors_and_medals(
     assert (variant.anchors.trivial, attempt.leaderboard) == (0.51, "published")
 
 
+def test_obfuscation_reaches_into_folders_and_their_tables_still_join(parent):
+    files = {"more/songs.csv": "id,colour\n1,red\n", "more/README.md": "Belugas.", "more/1.csv": "1.5,2\n3,4\n"}
+    write_files(parent / "public", files | {".git/COMMIT_EDITMSG": "Add belugas"})
+    variant = derived(parent, {"kind": "obfuscate"})
+    public = proctor.prepare(variant)
+    assert sorted(path.name for path in public.glob("*/*")) == ["1.csv", "songs.csv"]
+    assert list(table(variant, "more/songs.csv")) == ["id", table(variant).columns[3]]
+    assert (public / "more/1.csv").read_text() == files["more/1.csv"]
+
+
 def test_variants_compose_and_hold_only_the_difference(parent, home, tmp_path):
     first = commands.proctor(
         "task", "derive", parent, "--missing", "0.1", "--label-noise", "0.1", "--no-measure", "--json"

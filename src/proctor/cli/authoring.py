@@ -156,12 +156,20 @@ def _measured(task: "Task", sandbox: str | None, only: list[str] | None = None, 
 
 
 def _print_check(check: "TaskCheck", *, in_full: bool) -> None:
-    from proctor.base.text import printable
+    from proctor.base.text import counted, printable
 
-    lines = [f"{check.task}: {'passed' if check.passed else 'FAILED'}"]
+    if check.passed:
+        verdict = "passed"
+        if check.media_files:
+            verdict += f", but did not look at the content of {counted(check.media_files, 'media file')}"
+    elif any(each.status in ("leak", "failed") for each in check.findings):
+        verdict = "FAILED"
+    else:
+        verdict = f"INCOMPLETE, since {counted(len(check.unread), 'file')} could not be scanned"
+    lines = [f"{check.task}: {verdict}"]
     for each in check.findings:
         if in_full or each.status not in ("ok", "skipped"):
-            status = each.status.upper() if each.status in ("leak", "failed") else each.status
+            status = each.status.upper() if each.status in ("leak", "failed", "unread") else each.status
             lines.append(f"  {status:<8} {each.check:<12} {each.detail}".replace("\n", "\n" + " " * 24))
     print(printable("\n".join(lines)) + "\n", end="", flush=True)
 

@@ -66,6 +66,8 @@ class Score(Settings):
     quantiles: list[Annotated[float, Field(gt=0, lt=1)]] | None = None
     unit: str | None = None
     """The column of answers.csv whose rows stand or fall together, for the noise of a score."""
+    exact: bool = False
+    """Whether the answers follow exactly from the data, so that a perfect score is no sign of a leak."""
 
 
 class LeaderboardConfig(Settings):
@@ -159,7 +161,7 @@ class TaskConfig(Settings):
     honest_columns: list[str] = []
     """Features that predict the target almost perfectly, and fairly. The check lets them pass."""
     honest_files: list[str] = []
-    """The same for files, by their paths in the public data or as `starter/...`."""
+    """The same for files, by their paths, folders or patterns in the public data or as `starter/...`."""
     program: ProgramConfig = Field(default_factory=ProgramConfig)
     subtasks: list[SubtaskConfig] = Field(default=[], max_length=1000)
     withheld: Withheld | None = None

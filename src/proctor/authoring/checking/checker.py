@@ -3,18 +3,26 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
 
 from proctor.authoring.checking import proofs
+from proctor.authoring.checking.containers import Contents, files_under, open_all
+from proctor.authoring.checking.copies import scan_copies
 from proctor.authoring.checking.evidence import Evidence
-from proctor.authoring.checking.files import scan_files, scan_program
+from proctor.authoring.checking.features import scan_features
+from proctor.authoring.checking.files import scan_files
 from proctor.authoring.checking.findings import Finding, TaskCheck, found
 from proctor.authoring.checking.ordering import scan_order
 from proctor.authoring.checking.overlap import repeated_rows, scan_overlap
+from proctor.authoring.checking.scores import scan_scores
 from proctor.authoring.checking.times import scan_times
 from proctor.authoring.checking.withheld import scan_withheld
 from proctor.base.errors import InfrastructureError, ProctorError, explain
 from proctor.base.progress import activity
 from proctor.base.scratch import scratch
+from proctor.base.text import counted, first_few
 from proctor.grading.measuring.anchors import fresh_instance, measure_table
 from proctor.grading.measuring.subtasks import baseline_names, faults_of_checks, measure_checks, measure_subtasks
 from proctor.grading.programs.standing import standing
@@ -23,9 +31,10 @@ from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors
 from proctor.tasks.instances import Instance
 from proctor.tasks.preparation import prepare_task
-from proctor.tasks.task import Task, TaskData
+from proctor.tasks.starter import shown_modules, write_starter
+from proctor.tasks.task import HINT, Task, TaskData
 
-_BAD = ("failed", "leak")
+_BAD = ("failed", "leak", "unread")
 _CLEAN = {
     "columns": "No column gives the target away.",
     "files": "No public file holds the answers.",
@@ -55,6 +64,8 @@ def check_task(task: Task, sandbox: Sandbox, instance: Instance | None = None, *
         passed=checker.passed,
         problems=[each.detail for each in checker.findings if each.status in _BAD],
         warnings=[each.detail for each in checker.findings if each.status == "warning"],
+        unread=checker.unread,
+        media_files=checker.media_files,
         findings=checker.findings,
         anchors=checker.anchors,
     )
@@ -67,6 +78,8 @@ class _Checker:
     stage: str = "preparation"
     findings: list[Finding] = field(default_factory=list)
     anchors: Anchors = field(default_factory=Anchors)
+    unread: dict[str, str] = field(default_factory=dict)
+    media_files: int = 0
 
     @property
     def passed(self) -> bool:
@@ -80,16 +93,10 @@ class _Checker:
             self.findings += proofs.prove_sample(task, data, self.sandbox)
             if self.findings[-1].status == "failed":
                 return
-        leaks = [
-            *(scan_program(task, data) if task.is_program else _scan_table(task, data)),
-            *scan_withheld(task, data),
-        ]
-        checks = ["files"] if task.is_program else [name for name in _CLEAN if name != "withheld"]
-        for name in [*checks, "withheld"]:
-            clean = [found(name, "ok", _CLEAN[name])] if name != "withheld" or task.config.withheld else []
-            self.findings += [each for each in leaks if each.check == name] or clean
+        self.stage = "files"
+        self._scan(task, data)
         self.stage = "anchors"
-        if not self.passed:
+        if any(each.status in ("failed", "leak") for each in self.findings):
             self.findings.append(found("anchors", "skipped", "They are measured once the rest is mended."))
             return
         yardstick = task.yardstick
@@ -99,6 +106,7 @@ class _Checker:
             )
         measured = self._measure(yardstick, prepare_task(yardstick, self.sandbox))
         self.findings += proofs.prove_anchors(task, self.anchors)
+        self.findings += scan_scores(task, data, self.anchors if self.solve else task.anchors, self.sandbox)
         if not task.is_program:
             is_solved = self.solve or task.anchors.noise is None
             self.findings += proofs.weigh_noise(task, self.anchors if is_solved else task.anchors)
@@ -106,6 +114,24 @@ class _Checker:
         if measured and is_unmeasured and self.passed and not (task.instance or yardstick.is_built_in):
             measured.write(yardstick.folder / ANCHORS)
             self.findings.append(found("anchors", "ok", f"Wrote {yardstick.folder / ANCHORS}."))
+
+    def _scan(self, task: Task, data: TaskData) -> None:
+        with scratch() as work:
+            contents = open_all(_given_files(task, data, work), work / "given", task.config.honest_files)
+            findings = [
+                *(scan_copies(data, contents, work) if task.is_program else _scan_table(task, data, contents)),
+                *scan_withheld(task, contents),
+            ]
+        self.unread = contents.unread
+        self.media_files = len(contents.media)
+        findings += _unread_findings(contents.unread)
+        for name in ["files", "withheld"] if task.is_program else _CLEAN:
+            own = [each for each in findings if each.check == name]
+            is_clean = not own and (name != "withheld" or (task.config.withheld and not contents.unread))
+            self.findings += [found(name, "ok", _CLEAN[name])] if is_clean else own
+        if self.media_files:
+            detail = f"Of {counted(self.media_files, 'media file')}, only names, sizes, times and tags were scanned."
+            self.findings.append(found("files", "skipped", detail))
 
     def _measure(self, task: Task, data: TaskData) -> MeasuredAnchors | None:
         """Gives the anchors if all of them were measured."""
@@ -153,10 +179,28 @@ class _Checker:
         return None if known or not (best or anchors.reference) else MeasuredAnchors(subtasks=subtasks)
 
 
-def _scan_table(task: Task, data: TaskData) -> Iterator[Finding]:
+def _given_files(task: Task, data: TaskData, work: Path) -> dict[str, Path]:
+    """Return all that an agent can be given, by the names that `honest_files` takes."""
+    write_starter(task, work / "starter")
+    files = files_under(data.public) | files_under(work / "starter", "starter/")
+    files |= {f"grader/{module.name}": module for module in shown_modules(task)}
+    return files | ({HINT: task.part(HINT)} if task.hint else {})
+
+
+def _unread_findings(unread: dict[str, str]) -> Iterator[Finding]:
+    for reason in dict.fromkeys(unread.values()):
+        names = first_few([name for name in unread if unread[name] == reason])
+        advice = "Remove or convert it; or, if you know that it holds no answers, list it in honest_files."
+        yield found("files", "unread", f"{names} could not be scanned: {reason}. {advice}")
+
+
+def _scan_table(task: Task, data: TaskData, contents: Contents) -> Iterator[Finding]:
     evidence = Evidence(task, data)
     is_repeated = repeated_rows(evidence)
     yield from scan_overlap(evidence, is_repeated)
-    yield from scan_files(evidence, is_repeated)
+    # Test rows that stand in the training table would make every column look a leak.
+    usable = np.concatenate([~is_repeated, np.ones(evidence.train.height, dtype=bool)])
+    yield from scan_features(evidence, usable)
+    yield from scan_files(evidence, contents, usable)
     yield from scan_order(evidence)
     yield from scan_times(evidence)

@@ -13,10 +13,19 @@ from proctor.metrics.inputs import Array
 from proctor.tables.errors import TableError
 from proctor.tables.reader import read_table
 from proctor.tables.whole import is_table, read_keyed, spelled_as
+from proctor.tasks.config import SERIES_COLUMN
 from proctor.tasks.task import SAMPLE, TEST, TRAIN, Task, TaskData
 
 _FEW_VALUES = 12
 _SHORT_TEXT = 200
+_COMPARABLE = (
+    pl.first()
+    .cast(pl.String)
+    .str.strip_chars()
+    .str.replace(r"^(-?)0*([0-9]+?)(?:\.0*|(\.[0-9]*[1-9])0*)?$", "${1}${2}${3}")
+    .str.replace("^(true|True|TRUE)$", "1")
+    .str.replace("^(false|False|FALSE)$", "0")
+)
 
 
 @dataclass(frozen=True)
@@ -77,12 +86,18 @@ class Evidence:
         return " with ".join(self.training_tables) or TRAIN
 
     @cached_property
+    def test_name(self) -> str:
+        others = (path.name for path in sorted(self.data.public.glob("test.*")) if is_table(path))
+        return TEST if (self.data.public / TEST).exists() else next(others, TEST)
+
+    @cached_property
     def test(self) -> pl.DataFrame:
         """As the agent has it. Empty if there is none."""
-        others = (path for path in sorted(self.data.public.glob("test.*")) if is_table(path))
-        return self.readable(
-            self.data.public / TEST if (self.data.public / TEST).exists() else next(others, self.data.public / TEST)
-        )
+        return self.readable(self.data.public / self.test_name)
+
+    @property
+    def has_test_table(self) -> bool:
+        return bool(self.test.height) and all(name in self.test.columns for name in self.ids)
 
     def readable(self, path: Path) -> pl.DataFrame:
         """Empty if it is no table."""
@@ -105,10 +120,41 @@ class Evidence:
             return [Target("the class", table.to_series().cast(pl.String), numbers.to_series().to_numpy() + 0.0, True)]
         return [self._target(text, values) for text, values in zip(table, numbers, strict=True)]
 
-    def looked_up(self, rows: pl.DataFrame, table: pl.DataFrame, *, last: bool = False) -> pl.DataFrame:
+    @cached_property
+    def row_orders(self) -> dict[str, Array]:
+        """By file, each test row's place in test.csv and in the sample, or -1."""
+        orders = {}
+        for file, table in ((TEST, self.test), (SAMPLE, self.readable(self.data.sample))):
+            if all(name in table.columns for name in self.ids):
+                numbered = table.select(*self.ids, pl.int_range(pl.len()).alias(" row"))
+                orders[file] = self.looked_up(self.answers, numbered)[" row"].fill_null(-1).to_numpy()
+        return orders
+
+    @cached_property
+    def features(self) -> pl.DataFrame:
+        """The columns of the test table, for the test rows and then the training rows."""
+        train = self.train.drop(self.answer_columns, strict=False)
+        both = pl.concat([self.aligned_test, train], how="diagonal").select(self.aligned_test.columns)
+        return both.select(pl.all().extend_constant(None, self.size + self.train.height - both.height))
+
+    def independent_rows(self, outcome: Array | None = None) -> Array:
+        """Mark rows that a test of significance may count: one for each group, or each run of an outcome in time."""
+        config, rows = self.task.config, self.features
+        name = (config.split and config.split.column) or (SERIES_COLUMN if config.is_forecasting else None)
+        if name not in rows.columns:
+            return np.ones(rows.height, dtype=bool)
+        if not (config.split and config.split.kind == "time"):
+            return rows[name].is_first_distinct().to_numpy()
+        marks = np.ones(rows.height, dtype=bool)
+        if outcome is not None:
+            order = np.argsort(sortable(rows[name]), kind="stable")
+            marks[order[1:]] = outcome[order[1:]] != outcome[order[:-1]]
+        return marks
+
+    def looked_up(self, rows: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
         """The table's row for each of `rows`, by id. Nulls where it has none."""
         keyed = table.with_columns(comparable(table[name]) for name in self.ids)
-        keyed = keyed.unique(self.ids, keep="last" if last else "first", maintain_order=True)
+        keyed = keyed.unique(self.ids, keep="first", maintain_order=True)
         wanted = pl.DataFrame([comparable(rows[name]) for name in self.ids])
         return wanted.join(keyed, on=self.ids, how="left", maintain_order="left")
 
@@ -134,9 +180,7 @@ class Evidence:
 
 def comparable(column: pl.Series) -> pl.Series:
     """Text in which 7, 7.0 and 007 are one, as are True and 1."""
-    text = column.cast(pl.String).str.strip_chars()
-    plain = text.str.replace(r"^(-?)0*(\d+?)(?:\.0*|(\.\d*[1-9])0*)?$", "${1}${2}${3}")
-    return plain.replace({"true": "1", "True": "1", "TRUE": "1", "false": "0", "False": "0", "FALSE": "0"})
+    return column.to_frame().select(_COMPARABLE).to_series()
 
 
 def as_numbers(column: pl.Series) -> Array | None:

@@ -5,7 +5,7 @@ from typing import Literal
 from proctor.base.records import Model
 from proctor.tasks.anchors import Anchors
 
-Status = Literal["ok", "warning", "failed", "leak", "skipped"]
+Status = Literal["ok", "warning", "failed", "leak", "unread", "skipped"]
 
 
 class Finding(Model):
@@ -17,8 +17,13 @@ class Finding(Model):
 class TaskCheck(Model):
     task: str
     passed: bool
+    """False after a leak or a failure, and also if a file could not be scanned."""
     problems: list[str]
-    """The details of its leaks and failures."""
+    """The details of its leaks and failures, and of what could not be scanned."""
+    unread: dict[str, str] = {}
+    """By name, why a file that the agent is given could not be scanned."""
+    media_files: int = 0
+    """How many images, sounds and videos were scanned only for their names, sizes, times and tags."""
     warnings: list[str]
     findings: list[Finding]
     anchors: Anchors

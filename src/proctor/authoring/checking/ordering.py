@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-import polars as pl
 
 from proctor.authoring.checking.evidence import Evidence, as_numbers, common_words, sortable
 from proctor.authoring.checking.findings import Finding, found
 from proctor.authoring.checking.signals import order_surprise, rank_correlation
 from proctor.authoring.checking.times import as_times
 from proctor.metrics.inputs import Array
-from proctor.tasks.task import SAMPLE, TEST
 
 _SURPRISE = 4.75
 """About one honest order in a million is this far from chance."""
@@ -50,11 +48,7 @@ def _orders(evidence: Evidence) -> dict[str, Array]:
     orders = {f"The id '{name}'": sortable(ids), f"The end of the id '{name}'": sortable("'" + ids.str.reverse())}
     if as_numbers(ids) is None and (common := common_words(ids)) is not None:
         orders[f"A part of the id '{name}'"] = common + np.random.default_rng(0).random(len(ids))
-    for file, table in ((TEST, evidence.test), (SAMPLE, evidence.readable(evidence.data.sample))):
-        if name in table.columns:
-            numbered = table.select(name, pl.int_range(pl.len()).alias(f"{name} row"))
-            places = evidence.looked_up(evidence.answers, numbered).to_series(1)
-            orders[f"The row order of {file}"] = places.fill_null(-1).to_numpy()
+    orders |= {f"The row order of {file}": places for file, places in evidence.row_orders.items()}
     if evidence.task.config.split and evidence.task.config.split.kind == "time":
         del orders[f"The end of the id '{name}'"]  # ids that count hours end in the time of day
     return orders

@@ -14,7 +14,7 @@ from proctor.base.text import counted, first_few, quoted
 from proctor.metrics.inputs import Array
 from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN
 
-_TOLERATED = 0.005
+TOLERATED = 0.005
 """The share of repeated rows that is only warned of: real data has a few, and a fixed split cannot lose them."""
 _TOLERATED_SERIES = 0.05
 _STRETCH = 6
@@ -48,14 +48,14 @@ def repeated_rows(evidence: Evidence) -> Array:
     among_train = float(of_train.is_duplicated().sum()) / train.height
     error = math.sqrt(max(among_train, 1 / train.height) * (1 / evidence.size + 2 / train.height))
     is_excess = repeated.mean() - among_train > 0.05 + 4 * error
-    return repeated if is_excess or _are_distinctive(rows.tail(train.height).select(features)) else none
+    return repeated if is_excess or are_distinctive(rows.tail(train.height).select(features)) else none
 
 
 def scan_overlap(evidence: Evidence, is_repeated: Array) -> Iterator[Finding]:
     if count := int(is_repeated.sum()):
         rows = evidence.answers.select(evidence.ids).filter(is_repeated).head().rows()
         examples = first_few([quoted(", ".join(map(str, row))) for row in rows], count)
-        is_leak = len(evidence.ids) > 1 or count >= max(2, _TOLERATED * evidence.size)
+        is_leak = len(evidence.ids) > 1 or count >= max(2, TOLERATED * evidence.size)
         yield found(
             "overlap",
             "leak" if is_leak else "warning",
@@ -83,7 +83,7 @@ def _by_content(evidence: Evidence, column: pl.Series) -> pl.Series:
     return pl.Series(column.name, map(hash_file, files)) if files else comparable(column)
 
 
-def _are_distinctive(features: pl.DataFrame) -> bool:
+def are_distinctive(features: pl.DataFrame) -> bool:
     """Whether a row would hardly ever meet its like by chance, were the columns independent."""
     rows, chance = features.height, float(features.height)
     for column in features:

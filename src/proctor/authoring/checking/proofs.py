@@ -13,6 +13,7 @@ from proctor.base.files import files_in, hash_file
 from proctor.base.scratch import scratch
 from proctor.base.text import first_few
 from proctor.grading.grader import grade_table, mismatch_of_sample, validate_table
+from proctor.grading.predictions import LABELS, domains
 from proctor.grading.programs.standing import advantage
 from proctor.metrics.registry import is_better
 from proctor.sandbox.protocol import Sandbox
@@ -22,8 +23,8 @@ from proctor.tasks.preparation import prepare_afresh, prepare_task
 from proctor.tasks.task import Task, TaskData
 
 _NAMES = ("trivial", "baseline", "reference")
-_BEST_POSSIBLE = dict.fromkeys(("accuracy", "macro_f1", "mcc", "quadratic_kappa", "roc_auc", "concordance"), 1.0)
-_BEST_POSSIBLE |= {"pearson": 1.0, "spearman": 1.0}
+BEST_POSSIBLE = dict.fromkeys(("accuracy", "macro_f1", "mcc", "quadratic_kappa", "roc_auc", "concordance"), 1.0)
+BEST_POSSIBLE |= {"pearson": 1.0, "spearman": 1.0}
 
 
 def prove_repeatable(task: Task, sandbox: Sandbox) -> Iterator[Finding]:
@@ -51,8 +52,16 @@ def prove_sample(task: Task, data: TaskData, sandbox: Sandbox) -> Iterator[Findi
     problems = problems or list(filter(None, [mismatch_of_sample(task, data)]))
     if problems := problems or grade_table(task, data, data.sample, sandbox).problems:
         yield found("sample", "failed", f"The sample submission cannot be scored. {' '.join(problems)}")
+    elif not task.has_own_grader and domains(task)[0] in LABELS and _refuses_answers(task, data):
+        yield found("sample", "failed", "The validator would refuse the true labels. List them as submission.labels.")
     else:
         yield found("sample", "ok", "It is valid, and is scored.")
+
+
+def _refuses_answers(task: Task, data: TaskData) -> bool:
+    """Labels that task.toml does not list are guessed from the public data, which may lack some of the answers'."""
+    is_a_submission = task.config.answer_columns == task.config.submission.targets
+    return is_a_submission and bool(validate_table(task, data, data.answers).problems)
 
 
 def prove_any_order(task: Task, data: TaskData, submission: Path, sandbox: Sandbox) -> Iterator[Finding]:
@@ -104,7 +113,7 @@ def weigh_noise(task: Task, measured: Anchors) -> Iterator[Finding]:
         detail = f"The score is mostly noise: the reference leads the trivial anchor by only {lead:.2g}."
         yield found("noise", "warning", f"{detail} Use more test rows.")
     if trivial is not None and baseline is not None and not task.has_own_grader:
-        left, whole = (abs(_BEST_POSSIBLE.get(task.metric, 0) - score) for score in (baseline, trivial))
+        left, whole = (abs(BEST_POSSIBLE.get(task.metric, 0) - score) for score in (baseline, trivial))
         if left <= max(noise, 0.01 * whole):
             yield found("noise", "warning", f"The task is saturated: the baseline is {left:.2g} from a perfect score.")
     if board := task.leaderboard:

@@ -7,7 +7,7 @@ import polars as pl
 
 from proctor.metrics.inputs import Array
 
-_FEWEST_ERRORS = 8
+FEWEST_ERRORS = 8
 """That chance must make, before their absence means anything."""
 _SHUFFLES = 60
 
@@ -23,7 +23,9 @@ def rank_correlation(one: Array, other: Array) -> float:
     return float((one * other).sum() / size) if size else 0.0
 
 
-def learned_skill(train_x: Array, train_y: Array, test_x: Array, test_y: Array, is_label: bool) -> float:
+def learned_skill(
+    train_x: Array, train_y: Array, test_x: Array, test_y: Array, is_label: bool, fewest_errors: float
+) -> float:
     """Of giving each test row the target of the training row with the nearest value."""
     random = np.random.default_rng(0)
     if not is_label:
@@ -35,16 +37,16 @@ def learned_skill(train_x: Array, train_y: Array, test_x: Array, test_y: Array, 
     nearest = np.where(test_x - known[before] < known[after] - test_x, before, after)
     nearest = np.where(past > first, random.integers(first, np.maximum(past, first + 1)), nearest)
     chance = sum(_errors(random.choice(targets, len(test_y)), test_y, is_label) for _ in range(5)) / 5
-    if min(chance, _errors_among(test_y, is_label, random)) < _FEWEST_ERRORS:
+    if min(chance, _errors_among(test_y, is_label, random)) < fewest_errors:
         return 0.0
     return float(1 - _errors(targets[nearest], test_y, is_label) / chance)
 
 
-def sorting_skill(x: Array, y: Array, is_label: bool) -> float:
+def sorting_skill(x: Array, y: Array, is_label: bool, fewest_errors: float = FEWEST_ERRORS) -> float:
     """How nearly sorting by `x` puts equal targets together. It needs no training rows."""
     random, y = np.random.default_rng(0), y if is_label else ranks(y)
     chance, best = _errors_among(y, is_label, random), _steps(np.sort(y), is_label)
-    if chance - best < _FEWEST_ERRORS:
+    if chance - best < fewest_errors:
         return 0.0
     return (chance - _steps(y[_sorted(x, random)], is_label)) / (chance - best)
 
@@ -56,7 +58,7 @@ def order_surprise(y: Array, is_label: bool) -> float:
     chance, spread = float(np.mean(shuffled)), float(np.std(shuffled))
     gap = abs(chance - _steps(y, is_label))
     # A rare label's few neighbours are far from normal, so the gap must be large in itself too.
-    neighbours = gap / spread if spread and gap >= max(2 * _FEWEST_ERRORS if is_label else 3, 0.03 * chance) else 0.0
+    neighbours = gap / spread if spread and gap >= max(2 * FEWEST_ERRORS if is_label else 3, 0.03 * chance) else 0.0
     return max(neighbours, _trend_surprise(y, is_label))
 
 

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from proctor.authoring.checking.containers import Contents, GivenFile
 from proctor.authoring.checking.findings import Finding, found
+from proctor.authoring.checking.formats import as_text, format_of
+from proctor.authoring.checking.git_objects import FILE_NAMES, MESSAGES
 from proctor.base.files import files_in, hash_file
-from proctor.base.scratch import scratch
 from proctor.base.text import first_few
-from proctor.tasks.starter import shown_modules, write_starter
-from proctor.tasks.task import Task, TaskData
+from proctor.base.units import format_size
+from proctor.tasks.task import HINT, Task
 
 _PROSE = (".md", ".rst", ".py", ".ipynb", ".tex", ".bib", ".toml", ".yaml", ".yml", ".sh")
 _PAPER_ID = re.compile(r"\b\d{4}\.\d{4,5}\b|\b10\.\d{4,9}/[^\s,;]*\w")
@@ -25,23 +27,23 @@ def mentions(folder: Path, terms: Sequence[str]) -> list[str]:
     return [each for file in files_in(folder) for each in _in_file(file, file.relative_to(folder).as_posix(), terms)]
 
 
-def scan_withheld(task: Task, data: TaskData) -> Iterator[Finding]:
-    with scratch() as work:
-        write_starter(task, work / "starter")
-        shown = {f"starter/{path.relative_to(work / 'starter')}": path for path in files_in(work / "starter")}
-        shown |= {module.name: module for module in shown_modules(task)}
-        # Data is left out: a corpus may hold any word.
-        shown |= {str(path.relative_to(data.public)): path for path in files_in(data.public) if _is_prose(path)}
-        shown = {name: path for name, path in shown.items() if name not in task.config.honest_files}
-        if withheld := task.config.withheld:
-            terms = [withheld.name, *withheld.terms, *_PAPER_ID.findall(withheld.paper)]
-            if places := [each for name, path in shown.items() for each in _in_file(path, name, terms)]:
-                detail = f"The withheld method is named in {first_few(places)}. Reword or remove those."
-                yield found("withheld", "leak", detail)
-        solutions = {gist(path): path for path in _secret_solutions(task)}
-        for name, path in shown.items():
-            if solution := solutions.get(gist(path)):
-                yield found("withheld", "leak", f"{name} is a copy of the solution {solution}. Remove one of them.")
+def scan_withheld(task: Task, contents: Contents) -> Iterator[Finding]:
+    # The hint is meant to tell of the method, and data is left out: a corpus may hold any word.
+    shown = {file.name: file.path for file in contents.files if file.name != HINT and _is_code_or_prose(file)}
+    if withheld := task.config.withheld:
+        for name in (name for name, path in shown.items() if path.stat().st_size > _MAX_SIZE):
+            if format_of(shown[name], name) == "text":
+                contents.unread[name] = f"only its first {format_size(_MAX_SIZE)} were searched for the withheld method"
+        terms = [withheld.name, *withheld.terms, *_PAPER_ID.findall(withheld.paper)]
+        if places := [each for name, path in shown.items() for each in _in_file(path, name, terms)]:
+            detail = f"The withheld method is named in {first_few(places)}. Reword or remove those."
+            yield found("withheld", "leak", detail)
+    secrets = {gist(path): f"the solution {path}" for path in _secret_solutions(task)}
+    if (preparer := task.part("prepare.py")).exists():
+        secrets[gist(preparer)] = f"{preparer}, which makes the answers"
+    for file in contents.files if secrets else ():
+        if file.format == "text" and (secret := secrets.get(gist(file.path))):
+            yield found("withheld", "leak", f"{file.name} is a copy of {secret}. Remove one of them.")
 
 
 def gist(file: Path) -> str:
@@ -53,9 +55,12 @@ def gist(file: Path) -> str:
     ).hexdigest()
 
 
-def _is_prose(path: Path) -> bool:
+def _is_code_or_prose(file: GivenFile) -> bool:
+    path = Path(file.name)
+    if path.parts[0] in ("starter", "grader") or path.name in (MESSAGES, FILE_NAMES) or path.parent.suffix == ".pdf":
+        return True
     is_a_note = path.stem.lower() in ("readme", "notes", "citation", "license", "licence") or path.name == "task.json"
-    return path.suffix in _PROSE or is_a_note
+    return path.suffix in _PROSE or is_a_note or ".git/logs/" in file.name or ".git/refs/" in file.name
 
 
 def _secret_solutions(task: Task) -> Iterator[Path]:
@@ -70,9 +75,7 @@ def _secret_solutions(task: Task) -> Iterator[Path]:
 
 def _in_file(file: Path, name: str, terms: Sequence[str]) -> list[str]:
     with file.open("rb") as opened:
-        content = opened.read(_MAX_SIZE)
-    is_wide = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-    text = "" if b"\0" in content and not is_wide else content.decode("utf-16" if is_wide else "utf-8", "replace")
+        text = as_text(opened.read(_MAX_SIZE)) if format_of(file, "") == "text" else ""
     text, places = f"{name}\n{text}", []
     for term in dict.fromkeys(terms):
         if parts := re.findall(r"[^\W_]+|[^\w\s-]", term):

@@ -1,11 +1,13 @@
 """Taking the meaning out of the names of columns and tables. Values and other files stay as they are."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 import polars as pl
 
+from proctor.base.files import remove_tree
 from proctor.tables.errors import TableError
 from proctor.tables.whole import is_table, read_whole, spelled_as, write_whole
 from proctor.tasks.inheritance import column_disguise
@@ -23,6 +25,8 @@ def obfuscate(variant: Task, data: TaskData) -> None:
     def renamed(table: pl.DataFrame) -> pl.DataFrame:
         return spelled_as(table, known).rename(lambda name: column_disguise(variant, name))
 
+    for history in list(filter(Path.is_dir, data.public.rglob(".git"))):  # it holds the files as they were
+        remove_tree(history)
     for path in filter(Path.is_file, (data.answers, data.private / HISTORY)):
         _rewrite(path, renamed)
     for path in filter(Path.is_file, sorted(data.public.iterdir())):
@@ -31,10 +35,23 @@ def obfuscate(variant: Task, data: TaskData) -> None:
         elif is_table(path) and path.suffix != ".txt" and _rewrite(path, renamed) and not _is_conventional(path):
             suffix = "".join(path.suffixes[-2:]) if path.suffix == ".gz" else path.suffix
             path.rename(path.with_name(f"table_{next(numbers)}{suffix}"))
+    # Other tables may name the files in a folder, so those keep their names. Prose there may be the data itself.
+    for path in sorted(data.public.glob("*/**/*")):
+        if path.is_file() and path.stem.lower() in _PROSE_NAMES and path.suffix.lower() in (*_PROSE, "", ".txt"):
+            path.unlink()
+        elif path.is_file() and is_table(path) and path.suffix != ".txt" and _has_header(path):
+            _rewrite(path, renamed)
 
 
 def _is_conventional(path: Path) -> bool:
     return path.name in (TRAIN, TEST, SAMPLE, UNLABELLED) or path.name.startswith(SOURCE)
+
+
+def _has_header(path: Path) -> bool:
+    """A recording may be bare numbers, whose first line must not be taken for names."""
+    with suppress(TableError):
+        return not any(name.lstrip("+-. ")[:1].isdigit() for name in read_whole(path).columns[:1])
+    return False
 
 
 def _rewrite(path: Path, renamed: Callable[[pl.DataFrame], pl.DataFrame]) -> bool:
