@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import proctor
+from proctor.sandbox.docker.images import inspect
 from support import commands
 from support.containers import BASE_IMAGE, containers_using, docker, use_docker
 from support.provider import KEY, Provider, Reply
@@ -125,7 +126,7 @@ def test_it_finds_what_its_dockerfile_made_and_all_that_it_is_promised(task, tho
         "validated": '{"result": "Submission is valid."}',
     }
     assert (plan.sandbox, plan.tasks[0].limits.time) == ("docker", 600)
-    assert plan.agent.image == docker("image", "inspect", "--format={{.Id}}", *images_of(thorough)).strip()
+    assert plan.agent.image == inspect(*images_of(thorough)).digest
 
 
 def test_its_model_calls_go_through_the_gateway_with_a_dummy_key(task, thorough):

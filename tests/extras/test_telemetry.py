@@ -176,6 +176,16 @@ def test_content_stays_home_unless_asked_for(collector, monkeypatch, setting):
     assert not any(b"private" in body or KEY.encode() in body for _, _, body in collector.posts)
 
 
+def test_content_passes_the_runs_masker(collector, monkeypatch):
+    monkeypatch.setenv(CONTENT, "true")
+    telemetry = Telemetry()
+    with telemetry.attempt("r", "a", "toy", 0, lambda text: text.replace("private", "masked")) as watch:
+        watch(replace(exchange(), status=400, error="Too long: private question"))
+    telemetry.close()
+    sent = b"".join(body for _, _, body in collector.posts)
+    assert (b"masked" in sent, b"private" in sent) == (True, False)
+
+
 @pytest.mark.parametrize(("api", "setting"), [("chat", "true"), ("responses", "SPAN_ONLY"), ("messages", "True")])
 def test_content_has_one_form_in_every_api(collector, monkeypatch, api, setting):
     monkeypatch.setenv(CONTENT, setting)

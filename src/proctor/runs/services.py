@@ -125,11 +125,10 @@ class Services:
 
     async def _unless_stopped(self, work: Awaitable[None]) -> None:
         task = asyncio.ensure_future(work)
-        while not task.done():
+        while (await asyncio.wait([task], timeout=0.1))[1]:
             if self._context.stop.is_set():
                 self.halted = self.halted or ("interrupted", "The run was stopped while the provider was checked.")
                 task.cancel()
-            await asyncio.wait([task], timeout=0.1)
         if not task.cancelled():
             task.result()
 
