@@ -83,7 +83,11 @@ def _find_totals(cells: pl.DataFrame, reading: Reading) -> pl.Series:
 
 
 def _matches(cells: pl.Series, pattern: str) -> pl.Series:
-    return cells.str.contains(f"(?i){pattern}").fill_null(False)
+    """Whether each cell has this pattern of words. Most columns have few values or only numbers, and are soon done."""
+    values = cells.unique() if cells.head(_SAMPLE).n_unique() < _SAMPLE / 4 else cells
+    words = values.filter(values.cast(pl.Float64, strict=False).is_null())
+    found = words.filter(words.str.contains(f"(?i){pattern}"))
+    return cells.is_in(found.implode()).fill_null(False) if len(found) else pl.repeat(False, len(cells), eager=True)
 
 
 def _sums(cells: pl.DataFrame, suspects: pl.Series, no_parts: pl.Series, keys: list[str]) -> pl.Series:
