@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from proctor.base.decoding import decode
 from proctor.base.errors import ProctorError
 from proctor.base.limits import read_limited
 from proctor.base.text import counted, first_few
@@ -57,17 +58,14 @@ def _letters(text: str) -> int:
 
 
 def _decoded(data: bytes, notes: list[str]) -> str:
-    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return data.decode("utf-16", errors="replace")
-    head = data[:4096]
+    decoded = decode(data)
     # Text that was drawn from a PDF has a stray NUL here and there.
-    if head.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8")) or head.count(0) > len(head) / 20:
+    has_nuls = (head := decoded.text[:4096]).count("\0") > len(head) / 20
+    if has_nuls or data.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8")):
         raise ProctorError("It is not text or a PDF. Unpack it, or save it as a PDF or as UTF-8 text.")
-    text = data.decode("utf-8-sig", errors="replace")
-    if (bad := text.count("\ufffd")) and bad >= len(text) - len(text.encode("ascii", "ignore")) - bad:
-        notes.append("Read as Windows-1252 text, since the file is not UTF-8.")
-        return data.decode("cp1252", errors="replace")
-    return text
+    if decoded.is_guessed:
+        notes.append(f"Read as {decoded.encoding} text, since the file is not UTF-8.")
+    return decoded.text
 
 
 def _pdf_text(path: Path, notes: list[str]) -> str:
