@@ -175,7 +175,7 @@ def test_resume_needs_the_same_image_and_not_the_folder(task, agent):
     assert [each.score for each in proctor.resume("run").attempts] == [SAMPLE_SCORE]
     shutil.rmtree(attempt["path"])
     remove_images(agent)
-    with pytest.raises(proctor.ProctorError, match=r"image sha256:\w+ is not on this machine"):
+    with pytest.raises(proctor.ProctorError, match=r"image content:\w+ is not on this machine"):
         proctor.resume("run")
 
 

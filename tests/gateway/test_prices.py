@@ -58,5 +58,5 @@ def test_a_given_price_has_the_usual_rates_for_the_cache(priced):
     """The same as Claude Haiku 4.5's list prices: $1 in, $0.10 read, $1.25 and $2 written, $5 out."""
     usage = {"input_tokens": 10, "cache_read_input_tokens": 1000, "cache_creation_input_tokens": 300}
     usage |= {"cache_creation": {"ephemeral_1h_input_tokens": 100}, "output_tokens": 20}
-    cost = priced("anthropic/toy", "", usage, "1,5")[1]
+    cost = priced("anthropic/toy", "", usage, "1,5,0.1")[1]
     assert cost == pytest.approx((10 + 100 + 200 * 1.25 + 100 * 2 + 20 * 5) / 1e6)

@@ -35,7 +35,7 @@ def test_attempts_that_the_run_cannot_pay_for_wait_for_more_funds(tasks, provide
     arguments = "--command", TWO_CALLS, "--model", "openai/m", "--price", PRICE, "--run-budget", 0.008
     done = commands.proctor("run", *tasks, *arguments, "--out", "run", "--json")
     assert (done.status, [each["done"] for each in done.json["attempts"]]) == (3, [True] * 2 + [False] * 4)
-    assert "--run-budget" in done.err
+    assert "proctor resume run --run-budget USD" in done.err
     assert not proctor.report("run").groups[0].ranked
     assert (commands.proctor("resume", "run").status, len(provider.requests)) == (3, 4)
 

@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from proctor.api.arguments import path_of, refuse_without_model, require_at_least
+from proctor.api.reading import read_run
 from proctor.auditing.auditor import Checks, audit_run
 from proctor.auditing.case import Case
 from proctor.base.errors import ProctorError, os_errors_explained
 from proctor.runs.audits import Audit, Finding
-from proctor.runs.folder import PLAN, Run, read_plan, read_run
+from proctor.runs.folder import PLAN, Run, read_plan
 from proctor.tasks.catalog import TaskName
 from proctor.verifying.archives import opened, size_limit
 from proctor.verifying.finding import Definitions
@@ -46,7 +47,8 @@ def audit(
             raise ProctorError(f"The {PLAN} of {path} {problem}. Restore it from a copy.")
         if plan.imported:
             raise ProctorError(f"{path} was imported, and has no code or logs to audit. Audit a run of your own.")
-        current, definitions, checks = read_run(folder), Definitions(folder, plan, tasks), Checks()
+        current, checks = read_run(folder), Checks()
+        definitions = Definitions(folder, current.plan, tasks)
         if model:
             from proctor.auditing.inspector.inspection import inspect_attempt
             from proctor.gateway.client import Client

@@ -13,6 +13,7 @@ from proctor.gateway.messages import ODD_SHAPE
 from proctor.gateway.transcript import Call
 from proctor.runs.driver import resume_run, start_run
 from proctor.runs.folder import Run, find_runs
+from proctor.runs.grades import as_mended
 from proctor.runs.history import calls_of, try_folders
 from proctor.runs.merging import merge_shards
 from proctor.runs.options import Options
@@ -120,7 +121,8 @@ def resume(
     run's budget, and includes what it has spent already.
     """
     path = run.path if isinstance(run, Run) else run
-    return resume_run(path, jobs=jobs, secret=instance, executor_name=executor, run_budget=run_budget)
+    resumed = resume_run(path, jobs=jobs, secret=instance, executor_name=executor, run_budget=run_budget)
+    return as_mended([resumed])[0]
 
 
 @os_errors_explained()
@@ -129,4 +131,5 @@ def merge(
 ) -> Run:
     """Copies the shards of a run into one new run. A folder that holds shards stands for them all."""
     given = [shards] if isinstance(shards, str | os.PathLike) else shards
-    return merge_shards(find_runs(each.path if isinstance(each, Run) else each for each in given), Path(out))
+    merged = merge_shards(find_runs(each.path if isinstance(each, Run) else each for each in given), Path(out))
+    return as_mended([merged])[0]

@@ -16,6 +16,7 @@ from proctor.reports.measures import MEASURES
 from proctor.reports.summary import summarise
 from proctor.reports.tables.cells import one_line
 from proctor.runs.folder import Run
+from proctor.runs.funds import is_spent
 from proctor.runs.grades import as_mended, unsettled_in_words
 from proctor.runs.result import RESULT, Attempt
 from proctor.tasks.instances import STANDARD
@@ -79,7 +80,8 @@ def tell_unfinished(*runs: Run, damaged: Mapping[Path, str] | None = None) -> No
     stopped = [run for run in runs if not run.is_running and not run.complete]
     if unfinished := [attempt for run in stopped for attempt in run.attempts if not attempt.done]:
         faults = Counter(each.detail for each in unfinished if each.ended == "infrastructure" and not each.damage)
-        hints = [resume_hint(run.path) for run in stopped if not run.plan.agent.remote]
+        resumable = [run for run in stopped if not run.plan.agent.remote]
+        hints = [resume_hint(run.path) + " --run-budget USD" * is_spent(run) for run in resumable]
         more = [f"The same goes for {counted(len(hints) - SHOWN, 'more run')}."] * (len(hints) > SHOWN)
         lines = [f"\n{counted(len(unfinished), 'attempt')} without a result.", *list(faults)[:SHOWN], *hints[:SHOWN]]
         tell("\n".join([*lines, *more]))

@@ -112,11 +112,7 @@ class Meter:
         if is_step and not self.steps.left:
             raise LimitReachedError("steps", f"The agent reached its limit of {self.steps.limit:g} model calls.")
         if not self.run_dollars.left:
-            raise LimitReachedError(
-                "infrastructure",
-                f"The run's budget of ${self.run_dollars.limit:g} is spent. "
-                "`proctor resume RUN --run-budget USD` raises it, and goes on.",
-            )
+            raise LimitReachedError("infrastructure", funds_spent(self.run_dollars.limit))
 
     @contextmanager
     def _counted(self, state: str) -> Iterator[None]:
@@ -129,3 +125,8 @@ class Meter:
             yield
         finally:
             count(-1)
+
+
+def funds_spent(limit: float) -> str:
+    """Why an attempt was stopped or not started."""
+    return f"The run's budget of ${limit:g} is spent. `proctor resume RUN --run-budget USD` raises it, and goes on."

@@ -10,8 +10,6 @@ from proctor.base.records import Model
 from proctor.gateway.wire import PASSED, Endpoint, Provider
 
 _PROVIDERS: dict[Provider, str] = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
-_CACHED_SHARE = 0.1
-"""Of the price of input: what a cached token costs on OpenAI's and Anthropic's current models."""
 
 
 class Price(Model):
@@ -98,5 +96,4 @@ def _price(given: str | Sequence[float]) -> Price:
             f"{given!r} is not a price. Write --price IN,OUT or IN,OUT,CACHED in dollars per million tokens, "
             "such as --price 1.25,10."
         )
-    cached = figures[2] if len(figures) == 3 else round(figures[0] * _CACHED_SHARE, 12)
-    return Price(input=figures[0], output=figures[1], cached=cached)
+    return Price(input=figures[0], output=figures[1], cached=figures[2] if len(figures) == 3 else figures[0])

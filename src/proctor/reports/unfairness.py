@@ -5,6 +5,7 @@ from collections.abc import Collection
 from proctor.base.text import counted
 from proctor.reports.grids import Grid
 from proctor.runs.conditions import CONDITIONS, Kind, describe_together
+from proctor.runs.grades import count_unsettled
 from proctor.runs.plan import Plan
 
 _UNFAIR: tuple[Kind, ...] = ("help", "means")
@@ -23,7 +24,7 @@ def unfairness(first: Grid, second: Grid, tasks: Collection[str], measure: str) 
         attempts = [attempt for task in tasks for attempt in grid.attempts[task]]
         if reasons := grid.plan.unranked_because:
             warnings.append(f"'{grid.label}' is not ranked: {'; '.join(reasons)}.")
-        if count := sum(not each.done or each.status == "grader_error" for each in attempts):
+        if count := sum(count_unsettled(attempts).values()):
             warnings.append(f"'{grid.label}' has {counted(count, 'attempt')} unfinished or ungraded, counted as 0.")
         if count := sum(each.is_flagged for each in attempts):
             warnings.append(f"'{grid.label}' has {counted(count, 'attempt')} flagged by an audit, counted as scored.")

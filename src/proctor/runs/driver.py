@@ -190,7 +190,7 @@ def _drive(
                     if context.stop.is_set():
                         return
                     if funds.left <= 0 and needs_try(plan, task, attempt_folder(run, task.id, seed)):
-                        attempt = unfunded(run, task, seed)
+                        attempt = unfunded(run, task, seed, funds.limit)
                     else:
                         with activity(f"Running {task.id}, seed {seed}"):
                             attempt = executor.run_attempt(context, equipment.tasks[task.id], seed)

@@ -1,12 +1,13 @@
 """The run's budget: what it is now, and what its attempts have spent of it."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 from proctor.base.errors import ProctorError
 from proctor.base.records import Record
-from proctor.gateway.budget import Allowance
-from proctor.runs.folder import read_attempt, read_attempts
+from proctor.gateway.budget import Allowance, funds_spent
+from proctor.runs.folder import Run, read_attempt, read_attempts
 from proctor.runs.history import unsettled_by
 from proctor.runs.options import check_dollars
 from proctor.runs.plan import Plan, PlannedTask
@@ -36,14 +37,21 @@ def set_run_budget(run: Path, plan: Plan, dollars: float) -> None:
 
 
 def open_funds(run: Path, plan: Plan) -> Allowance:
-    """The run's budget, less what all tries so far have cost."""
-    if not (limit := run_budget_of(run, plan)):
-        return Allowance(math.inf)
-    spent = sum((attempt.cost or 0) + unsettled_by(attempt.path) for attempt in read_attempts(run, plan))
-    return Allowance(limit, spent)
+    """The run's budget, and what all tries so far have cost."""
+    limit = run_budget_of(run, plan)
+    return Allowance(limit, _spent(read_attempts(run, plan))) if limit else Allowance(math.inf)
 
 
-def unfunded(run: Path, task: PlannedTask, seed: int) -> Attempt:
+def is_spent(run: Run) -> bool:
+    """Whether the run can go on only with a higher budget."""
+    limit = run_budget_of(run.path, run.plan)
+    return limit is not None and not Allowance(limit, _spent(run.attempts)).left
+
+
+def _spent(attempts: Iterable[Attempt]) -> float:
+    return sum((attempt.cost or 0) + unsettled_by(attempt.path) for attempt in attempts)
+
+
+def unfunded(run: Path, task: PlannedTask, seed: int, limit: float) -> Attempt:
     """An attempt that is not started, because the run's budget is spent."""
-    detail = f"The run's budget is spent. Raise it with `proctor resume {run} --run-budget USD`."
-    return read_attempt(run, task, seed).model_copy(update={"ended": "infrastructure", "detail": detail})
+    return read_attempt(run, task, seed).model_copy(update={"ended": "infrastructure", "detail": funds_spent(limit)})

@@ -110,10 +110,11 @@ class Options:
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Self:
         """The options among a function's arguments. One that is None keeps its default."""
-        given = {each.name: value for each in fields(cls) if (value := arguments.get(each.name)) is not None}
-        # A single name would be read letter by letter.
-        lists = [each.name for each in fields(cls) if each.default == () and isinstance(given.get(each.name), str)]
-        return cls(**given | {name: [given[name]] for name in lists})
+        given = {name: arguments[name] for name in OPTIONS if arguments.get(name) is not None}
+        for each in fields(cls):
+            if each.default == () and isinstance(given.get(each.name), str):  # it would be read letter by letter
+                given[each.name] = [given[each.name]]
+        return cls(**given)
 
     def __post_init__(self) -> None:
         if self.executor not in EXECUTORS:

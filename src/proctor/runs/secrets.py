@@ -43,7 +43,8 @@ class AgentSettings:
 def separate_secrets(agent: Agent, env: Mapping[str, str], names: Iterable[str], *, has_model: bool) -> AgentSettings:
     """Takes the secrets that `names` lists, and whatever else looks like a credential, out of the agent's settings."""
     named = {name: os.environ.get(_checked_name(name, has_model), "") for name in names}
-    declared = agent.mlebench.secrets if agent.mlebench else ()
+    asked_for = agent.mlebench.secrets if agent.mlebench else ()
+    declared = [name for name in asked_for if len(env.get(name, "")) >= SHORTEST_SECRET]
     return _separate(agent.config.command, agent.config.resume, env, named, declared)
 
 
