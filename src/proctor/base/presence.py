@@ -10,12 +10,13 @@ import fcntl
 import hashlib
 import os
 import socket
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+
+from proctor.base.periodic import repeating
 
 NAME = r"[0-9a-f]{6}-[0-9a-f]{8}-[0-9a-f]{8}"
 """The pattern of what `Machine.new_name` gives."""
@@ -80,23 +81,14 @@ def opened(path: Path, flags: int = os.O_RDONLY) -> Iterator[int]:
         os.close(handle)
 
 
-@contextmanager
-def kept_fresh(handle: int) -> Iterator[None]:
+def kept_fresh(handle: int) -> AbstractContextManager[None]:
     """Touches an open file or folder every few seconds, to show other machines that this process is alive."""
-    done = threading.Event()
 
     def touch() -> None:
-        while not done.wait(_TOUCH_EVERY):
-            with suppress(OSError):
-                os.utime(handle)
+        with suppress(OSError):
+            os.utime(handle)
 
-    thread = threading.Thread(target=touch, name="presence", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+    return repeating(touch, _TOUCH_EVERY, "presence")
 
 
 def server_time(handle: int) -> float:

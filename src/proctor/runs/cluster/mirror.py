@@ -4,12 +4,12 @@ import json
 import os
 import re
 import stat
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from proctor.base.files import files_in
+from proctor.base.periodic import repeating
 from proctor.grading.collection import CONSOLE_LOG
 from proctor.runs.cluster.link import Link
 from proctor.runs.cluster.parcels import PIECE_SIZE, Part
@@ -35,19 +35,8 @@ class Mirror:
     @contextmanager
     def following(self) -> Iterator[None]:
         """On leaving, the driver has everything but the result."""
-        done = threading.Event()
-
-        def follow() -> None:
-            while not done.wait(_EVERY):
-                self._catch_up()
-
-        thread = threading.Thread(target=follow, name="mirror", daemon=True)
-        thread.start()
-        try:
+        with repeating(self._catch_up, _EVERY, "mirror"):
             yield
-        finally:
-            done.set()
-            thread.join()
         self._catch_up()
 
     def _catch_up(self) -> None:
