@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 from typing import TypeVar
 
+from filelock import FileLock
 from pydantic import Field
 
 from proctor.base.errors import ProctorError
 from proctor.base.files import hash_file
-from proctor.base.locks import locked
 from proctor.base.records import Model, Record, is_sealed
 from proctor.runs.result import RESULT
 
@@ -40,7 +40,7 @@ def add_record(attempt: Path, kind: str, record: Record) -> None:
     if (attempt / kind).is_symlink():
         raise ProctorError(f"{attempt / kind} is a link, and nothing is written through one. Remove it.")
     (attempt / kind).mkdir(exist_ok=True)
-    with locked(attempt / ".lock"):
+    with FileLock(attempt / ".lock"):
         earlier = _listed(attempt)
         # The number of one that was removed is not used again, which would hide its removal.
         known = _numbered([each.path.removeprefix(f"{kind}/") for each in earlier])

@@ -2,14 +2,14 @@
 
 import os
 import stat
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.base.masking import Masker
+from proctor.base.periodic import repeating
 from proctor.base.untrusted import Entry, copy_file
 from proctor.grading.collection import SUBMISSION
 from proctor.runs.events import EventLog
@@ -40,31 +40,23 @@ class Photographer:
     _seen: object = None
     _copied: object = None
     _size: int = 0
+    _last_sign: float = 0
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        done = threading.Event()
-        thread = threading.Thread(target=self._watch, args=(done,), daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+    def watching(self) -> AbstractContextManager[None]:
+        self._last_sign = time.monotonic()
+        return repeating(self._watch, _LOOK_EVERY, "snapshots")
 
     def add_final(self, digest: str, seconds: float) -> None:
         """The collected submission is the last snapshot, whatever the cap, and needs no second copy."""
         self._add(self.graded, digest, seconds)
 
-    def _watch(self, done: threading.Event) -> None:
-        last_sign = time.monotonic()
-        while not done.wait(_LOOK_EVERY):
-            with suppress(OSError):  # no file yet; or a full disk, which the attempt's own records will meet
-                if time.monotonic() - last_sign > _SIGN_OF_LIFE_EVERY:
-                    # From these, a try whose driver is killed can tell how much time it had used.
-                    self.events.add("alive")
-                    last_sign = time.monotonic()
-                self._look()
+    def _watch(self) -> None:
+        with suppress(OSError):  # no file yet; or a full disk, which the attempt's own records will meet
+            if time.monotonic() - self._last_sign > _SIGN_OF_LIFE_EVERY:
+                # From these, a try whose driver is killed can tell how much time it had used.
+                self.events.add("alive")
+                self._last_sign = time.monotonic()
+            self._look()
 
     def _look(self) -> None:
         folder, name = self.graded.split("/")
