@@ -14,7 +14,7 @@ from proctor.api.experiments import experiment
 from proctor.experiments.design import read_design
 from proctor.experiments.keys import read_values
 from proctor.experiments.names import label_of
-from proctor.runs.options import Options
+from proctor.runs.config import RunConfig
 from proctor.tasks.names import is_plain_name
 from proctor.tasks.upstream.registering import add
 from support.paths import ROOT
@@ -82,7 +82,7 @@ def test_a_list_is_one_value_of_a_key_that_takes_a_list():
 
 
 def test_every_option_of_a_run_is_a_key():
-    for name in {field.name for field in dataclasses.fields(Options)} - {"out", "instance", "shard"}:
+    for name in {field.name for field in dataclasses.fields(RunConfig)} - {"out", "instance", "shard"}:
         with pytest.raises(ValueError, match=r"does not fit|valid dictionary"):
             read_values(name, object())
     with pytest.raises(ValueError, match="one driver"):

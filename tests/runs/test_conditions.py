@@ -7,7 +7,7 @@ import pytest
 
 import proctor
 from proctor.runs.conditions import CONDITIONS
-from proctor.runs.options import OPTIONS, Options
+from proctor.runs.config import OPTIONS, RunConfig
 from proctor.verifying.departures import departures_of
 from support import made_up
 from support.provider import Provider, Reply
@@ -58,7 +58,7 @@ def write(path, results=None, **changes):
 
 
 def test_every_option_has_a_role_and_help_and_is_an_argument_of_run():
-    assert [each.name for each in dataclasses.fields(Options)] == list(OPTIONS)
+    assert [each.name for each in dataclasses.fields(RunConfig)] == list(OPTIONS)
     assert all(each.role in ("condition", "scheduling", "secret") and each.help for each in OPTIONS.values())
     assert OPTIONS.keys() <= inspect.signature(proctor.run).parameters.keys()
 

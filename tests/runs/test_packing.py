@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import proctor
 from proctor.base.threads import in_threads
+from proctor.runs.config import RunConfig
 from proctor.runs.events import last_events
-from proctor.runs.options import Options
 from proctor.runs.packing import pack
 from proctor.runs.plan import Needs
 from proctor.runs.queue import Queue
@@ -28,7 +28,7 @@ needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="needs two cores")
 
 
 def packed(folder, limits="", machines=(LARGE,), **options):
-    task, options = proctor.load_task(write_task(folder / "toy", extra=f"[limits]\n{limits}")), Options(**options)
+    task, options = proctor.load_task(write_task(folder / "toy", extra=f"[limits]\n{limits}")), RunConfig(**options)
     return pack([task], {"toy": limits_for(task, options)}, options, options.seeds, machines)
 
 

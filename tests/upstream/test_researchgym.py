@@ -8,7 +8,7 @@ import pytest
 import proctor
 from proctor.grading import collection
 from proctor.grading.upstream import research_results
-from proctor.runs.options import Options
+from proctor.runs.config import RunConfig
 from proctor.runs.packing import pack
 from proctor.tasks.catalog import load_task
 from proctor.tasks.upstream.registering import add
@@ -221,10 +221,10 @@ def test_the_protocols_memory_is_lowered_to_what_the_machine_has():
         packing = pack([task], limits, options, options.seeds, [machine(cores=8, gigabytes=gigabytes)])
         return packing.limits, packing.warnings
 
-    fitted, (warning,) = fit(Options(jobs=4, seeds=2), 64)
+    fitted, (warning,) = fit(RunConfig(jobs=4, seeds=2), 64)
     assert (fitted[TASK].memory, "gets 28 GB" in warning) == (28 * gigabyte, True)
-    assert fit(Options(), 512) == (limits, [])
-    asked, (warning,) = fit(Options(memory="440GB"), 64)
+    assert fit(RunConfig(), 512) == (limits, [])
+    asked, (warning,) = fit(RunConfig(memory="440GB"), 64)
     assert (asked, "less than --memory" in warning) == (limits, True)
 
 

@@ -13,8 +13,8 @@ import pytest
 import proctor
 from proctor.agents.agent import command_agent
 from proctor.exchange.exporting import export_run
+from proctor.runs.config import RunConfig
 from proctor.runs.driver import start_run
-from proctor.runs.options import Options
 from proctor.tasks.upstream.registering import add
 from support import commands
 from support.kaggle import md5, zipped
@@ -81,13 +81,13 @@ def test_a_suite_runs_without_the_tasks_that_cannot_and_says_so(checkout):
     for suite, names in {"some": [GIFT, PRESSURE, CSDI], "none": [GIFT, CSDI]}.items():
         (checkout / f"experiments/splits/{suite}.txt").write_text("\n".join(names))
     add("timeseriesgym", checkout, Path("data"))
-    run = start_run("timeseriesgym/some", command_agent(HAND_IN_SAMPLE), Options())
+    run = start_run("timeseriesgym/some", command_agent(HAND_IN_SAMPLE), RunConfig())
     assert [(each.task, each.score) for each in run.attempts] == [(f"timeseriesgym/{PRESSURE}", 2)]
     without_data, without_grader = proctor.report(run.path).groups[0].warnings[:2]
     assert re.match(f"'timeseriesgym/{GIFT}' was left out.*not on Kaggle", without_data)
     assert re.match(f"'timeseriesgym/{CSDI}' was left out.*not implemented", without_grader)
     with pytest.raises(proctor.ProctorError, match=f"(?s){GIFT}' cannot be run.*{CSDI}' cannot be run"):
-        start_run("timeseriesgym/none", command_agent("true"), Options())
+        start_run("timeseriesgym/none", command_agent("true"), RunConfig())
 
 
 def test_an_upstream_task_cannot_be_checked():

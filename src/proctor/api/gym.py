@@ -11,7 +11,7 @@ from typing import Self
 
 from proctor.base.errors import ProctorError, os_errors_explained
 from proctor.base.units import parse_duration
-from proctor.runs.options import Options
+from proctor.runs.config import RunConfig
 from proctor.runs.remote import RemoteAttempt, get_ready
 from proctor.runs.remote_steps import OVER, Observation, take_step
 from proctor.runs.result import Attempt
@@ -53,7 +53,7 @@ class Gym:
     ) -> None:
         self._task = load_task(task)
         self._out = None if out is None else Path(out).resolve()
-        self._options = Options.among({**locals(), "out": None})
+        self._options = RunConfig.among({**locals(), "out": None})
         self._runs: list[Path] = []
         self._attempt: RemoteAttempt | None = None
         self._steps = 0

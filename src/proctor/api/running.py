@@ -11,12 +11,12 @@ from proctor.api.reporting import report as report
 from proctor.base.errors import ProctorError, os_errors_explained
 from proctor.gateway.messages import ODD_SHAPE
 from proctor.gateway.transcript import Call
+from proctor.runs.config import RunConfig
 from proctor.runs.driver import resume_run, start_run
 from proctor.runs.folder import Run, find_runs
 from proctor.runs.grades import as_mended
 from proctor.runs.history import calls_of, try_folders
 from proctor.runs.merging import merge_shards
-from proctor.runs.options import Options
 from proctor.runs.result import Attempt
 from proctor.tasks.catalog import TaskName
 
@@ -77,7 +77,7 @@ def run(
         chosen = command_agent(command)
     else:
         raise ProctorError("Give either --agent or --command. To try one out: --agent automl")
-    options = Options.among(locals())
+    options = RunConfig.among(locals())
     if not judges:
         if (judge_budget, judge_price) != (None, None):
             raise ProctorError("--judge-budget and --judge-price need a model. Add --judge openai/NAME.")

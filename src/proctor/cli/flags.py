@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from proctor.runs.options import OPTIONS, Options, flag
+from proctor.runs.config import OPTIONS, RunConfig, flag
 
 Instance = Annotated[str | None, typer.Option(metavar="SECRET", help=OPTIONS["instance"].help)]
 Benchmark = Annotated[
@@ -45,7 +45,7 @@ def run_options(names: Iterable[str]) -> Callable[[Callable[..., None]], Callabl
 
 
 def _parameter(name: str) -> inspect.Parameter:
-    declared, option = next(each for each in fields(Options) if each.name == name), OPTIONS[name]
+    declared, option = next(each for each in fields(RunConfig) if each.name == name), OPTIONS[name]
     kind: Any = declared.type
     default = declared.default
     if get_origin(kind) in (Sequence, Mapping):  # a flag that can be repeated

@@ -8,7 +8,7 @@ import typer
 from proctor.base.errors import ProctorError
 from proctor.cli import flags
 from proctor.cli.common import OUR_FAULT, TASKS_HELP, Json, handling, print_json
-from proctor.runs.options import OPTIONS
+from proctor.runs.config import OPTIONS
 
 if TYPE_CHECKING:
     from proctor.runs.folder import Run

@@ -10,7 +10,7 @@ from proctor.base.progress import Listener, listening
 from proctor.base.text import printable
 from proctor.cli import flags
 from proctor.cli.common import OUR_FAULT, Json, handling, print_json, shown_path, tell
-from proctor.runs.options import Options
+from proctor.runs.config import RunConfig
 
 _HOW_TO_LEAVE = "What you do here is recorded. Leave the shell (exit, or Ctrl-D) to be graded.\n"
 _LIMITS = ("time", "cores", "memory", "disk", "processes", "log_size")
@@ -40,7 +40,7 @@ def shell(
         if sys.stdin is None:
             raise ProctorError("Standard input is closed. Run this in a terminal, or pipe commands in.")
         task = load_task(name)
-        options = Options.among(given)
+        options = RunConfig.among(given)
         get_ready(task, "human", options)
         screen = sys.stderr if as_json else sys.stdout
         with listening(_Undrawn()):

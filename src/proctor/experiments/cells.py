@@ -16,7 +16,7 @@ from proctor.experiments.variants import vary
 from proctor.gateway.access import ModelAccess, Models
 from proctor.gateway.network import Network
 from proctor.gateway.wire import PASSED
-from proctor.runs.options import Options
+from proctor.runs.config import RunConfig
 from proctor.runs.planning import model_access
 from proctor.runs.requests import check_request
 from proctor.runs.secrets import AgentSettings
@@ -35,7 +35,7 @@ class Setup:
     agent: Agent
     names: list[TaskName]
     tasks: list[Task]
-    options: Options
+    options: RunConfig
     """Without the secret of an instance."""
     limits: dict[str, Limits]
     network: Network
@@ -69,7 +69,7 @@ def set_up(name: str, keys: Keys, finder: Finder) -> Setup:
     if keys.get("changes"):
         varied = vary(parents, keys["changes"])
         tasks, warnings = varied.tasks, [*warnings, *varied.warnings]
-    options = asked = Options.among(keys)
+    options = asked = RunConfig.among(keys)
     weights = [str(path) if os.path.exists(path := finder.path(each)) else each for each in options.weights]
     options = replace(options, weights=weights)
     request = check_request(agent, tasks, options)
@@ -103,9 +103,9 @@ def _check_prices(access: ModelAccess) -> None:
         Models(access.model_copy(update={"translated": False}))
 
 
-def _spelt_alike(options: Options, limits: Limits, network: Network, access: ModelAccess | None) -> Keys:
+def _spelt_alike(options: RunConfig, limits: Limits, network: Network, access: ModelAccess | None) -> Keys:
     """Only what is not a default, so that an option which a later release adds changes no cell."""
-    defaults = Options()
+    defaults = RunConfig()
     given = {each.name: getattr(options, each.name) for each in fields(options) if each.name not in COUNTS}
     given = {key: value for key, value in given.items() if value not in (getattr(defaults, key), [])}
     better: Keys = {"log_size": limits.log, **dict(limits), **dict(network)}

@@ -12,8 +12,8 @@ from proctor.experiments.grid import Refusals
 from proctor.experiments.outlook import dollars_to_finish, dollars_to_start
 from proctor.gateway.access import Models
 from proctor.gateway.network import check_keys
+from proctor.runs.config import RunConfig
 from proctor.runs.equipping import own_image, sandbox_for
-from proctor.runs.options import Options
 from proctor.runs.planning import model_access
 from proctor.runs.secrets import require_maskable
 from proctor.sandbox.gpus import GpuPool
@@ -76,7 +76,7 @@ def check_here(folder: Folder, jobs: int | None) -> None:
     refusals.refuse("Nothing was started, since these cells cannot run here. Mend that, or exclude them:")
 
 
-def _check_cell(cell: Standing, options: Options, sandbox: str) -> None:
+def _check_cell(cell: Standing, options: RunConfig, sandbox: str) -> None:
     setup = cell.setup
     if (variable := setup.keys.get("instance_variable")) and not setup.secret:
         raise ProctorError(f"The variable {variable} is not set. Give it a long secret of your own.")

@@ -16,17 +16,17 @@ from proctor.experiments.folder import Folder, Standing, read_folder
 from proctor.experiments.grid import grid_of
 from proctor.experiments.outlook import Experiment, can_be_split, dollars_to_finish, dollars_to_start, outlook
 from proctor.experiments.variants import Deriver, written
+from proctor.runs.config import RunConfig
 from proctor.runs.driver import resume_run, start_run
 from proctor.runs.equipping import sandbox_for
 from proctor.runs.folder import PLAN, Run, driving, read_run
-from proctor.runs.options import Options
 
 
 def conduct(
     file: Path, out: Path | None, *, dry_run: bool, jobs: int | None, derive: Deriver, say: Callable[[str], None]
 ) -> Experiment:
     """`say` is told the warnings before anything runs, and then of each cell."""
-    Options.among({"jobs": jobs})
+    RunConfig.among({"jobs": jobs})
     design = read_design(file)
     grid = grid_of(design)
     folder = read_folder((out or design.out).resolve(), design, grid.setups)

@@ -12,7 +12,7 @@ from proctor.base.errors import did_you_mean
 from proctor.base.masking import Masker
 from proctor.base.records import list_mistakes, quotes_hint
 from proctor.base.text import quoted
-from proctor.runs.options import OPTIONS, Options
+from proctor.runs.config import OPTIONS, RunConfig
 from proctor.tasks.changes import Change
 
 Keys = dict[str, Any]
@@ -42,7 +42,7 @@ _OF_FILE = ("schema", "out", "total_budget", "axes", "exclude")
 
 @cache
 def _types() -> dict[str, Any]:
-    return {name: kind for name, kind in (get_type_hints(Options) | _OWN).items() if name not in _REFUSED}
+    return {name: kind for name, kind in (get_type_hints(RunConfig) | _OWN).items() if name not in _REFUSED}
 
 
 @cache

@@ -20,6 +20,7 @@ from proctor.gateway.server import Gateway
 from proctor.grading.measuring.anchors import fresh_instance
 from proctor.runs import mlebench_agents
 from proctor.runs.attempt import needs_try
+from proctor.runs.config import RunConfig
 from proctor.runs.context import Context, Equipment, Remote
 from proctor.runs.equipping import (
     build_images,
@@ -44,7 +45,6 @@ from proctor.runs.folder import (
     read_plan,
 )
 from proctor.runs.funds import open_funds, set_run_budget, unfunded
-from proctor.runs.options import Options
 from proctor.runs.packing import most_at_once, pack, shortfalls
 from proctor.runs.plan import Plan, PlannedTask
 from proctor.runs.planning import make_plan, model_access
@@ -73,7 +73,7 @@ class Began:
 def start_run(
     names: TaskName | Iterable[TaskName],
     agent: Agent,
-    options: Options,
+    options: RunConfig,
     *,
     remote: Remote | None = None,
     stop: threading.Event | None = None,
@@ -142,7 +142,7 @@ def resume_run(
 ) -> Run:
     run = Path(path).resolve()
     plan = read_plan(run)
-    options = Options(jobs=jobs, executor=executor_name or plan.executor)
+    options = RunConfig(jobs=jobs, executor=executor_name or plan.executor)
     with driving(run):
         needed = {task.id: task for task, _ in _pending(run, plan)}
         if not needed:
@@ -151,7 +151,7 @@ def resume_run(
             raise ProctorError(f"{run} was driven by a person or a program, and cannot be resumed. Start a new one.")
         if run_budget is not None:
             set_run_budget(run, plan, run_budget)
-        sandbox = sandbox_for(Options(sandbox=plan.sandbox, base_image=plan.base_image))
+        sandbox = sandbox_for(RunConfig(sandbox=plan.sandbox, base_image=plan.base_image))
         sweep_scratch()
         cores = max(map(plan.cores_for, needed))
         with open_executor(options.executor, sandbox, plan.gpus, cores) as executor, scratch():

@@ -13,9 +13,9 @@ from proctor.gateway.network import check_keys
 from proctor.grading.measuring.anchors import fresh_instance
 from proctor.grading.medal_checks import checked_trivial
 from proctor.grading.programs.skills import check_environments
+from proctor.runs.config import RunConfig
 from proctor.runs.context import Equipment, ReadyTask
 from proctor.runs.folder import AGENT
-from proctor.runs.options import Options
 from proctor.runs.plan import Plan, PlannedTask, PlannedWeights
 from proctor.runs.secrets import read_secrets
 from proctor.sandbox.choice import choose_sandbox
@@ -37,7 +37,9 @@ if TYPE_CHECKING:
 _DESCRIPTIVE = ("title", "date", "problem_type", "modality", "domain", "skills", "complexity")
 
 
-def make_ready(task: Task, limits: Limits, sandbox: Sandbox, options: Options, *, has_image: bool = False) -> ReadyTask:
+def make_ready(
+    task: Task, limits: Limits, sandbox: Sandbox, options: RunConfig, *, has_image: bool = False
+) -> ReadyTask:
     """Builds the task's environment and prepares its data, unless they are cached.
 
     An agent that `has_image` needs no environment.
@@ -85,7 +87,7 @@ def install_agent(name: str, folder: Path | None, install: Install | None, sandb
     return ensure_agent_environment(name, folder, install, sandbox.python(install.python))
 
 
-def sandbox_for(options: Options) -> Sandbox:
+def sandbox_for(options: RunConfig) -> Sandbox:
     """Checked, so that it is known to work."""
     sandbox = choose_sandbox(options.sandbox or ("docker" if options.image else None), options.base_image)
     sandbox.check()
@@ -153,7 +155,7 @@ def equip_again(
         if task.instance != (instance.name if instance else STANDARD):
             raise ProctorError(f"{run} is on a fresh instance. Give --instance the secret that it began with.")
         environment = None if plan.image else task.environment
-        options = Options(image=plan.image, environment=environment, hint=task.hinted)
+        options = RunConfig(image=plan.image, environment=environment, hint=task.hinted)
         loaded = fresh_instance(load_origin(task.origin), instance, sandbox)
         ready[task.id] = again = make_ready(loaded, task.limits, sandbox, options, has_image=bool(plan.agent.image))
         require(again.planned.digest == task.digest, f"The definition of task '{task.id}'")

@@ -7,9 +7,9 @@ from pathlib import Path
 from proctor.base.errors import ProctorError
 from proctor.base.records import Record
 from proctor.gateway.budget import Allowance, funds_spent
+from proctor.runs.config import check_dollars
 from proctor.runs.folder import Run, read_attempt, read_attempts
 from proctor.runs.history import unsettled_by
-from proctor.runs.options import check_dollars
 from proctor.runs.plan import Plan, PlannedTask
 from proctor.runs.result import Attempt
 

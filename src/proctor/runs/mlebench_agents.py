@@ -11,7 +11,7 @@ from proctor.base.masking import Masker
 from proctor.base.scratch import scratch
 from proctor.base.units import format_duration
 from proctor.gateway.access import Models
-from proctor.runs.options import Options
+from proctor.runs.config import RunConfig
 from proctor.runs.plan import Plan
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import Job
@@ -20,7 +20,7 @@ _OLDER_NAMES = {"OPENAI_API_BASE": "OPENAI_BASE_URL", "ANTHROPIC_API_URL": "ANTH
 """The base image has openai 0.28 and LangChain, which read these."""
 
 
-def options_for(agent: MleBenchAgent, options: Options) -> Options:
+def options_for(agent: MleBenchAgent, options: RunConfig) -> RunConfig:
     """Refuses those that it cannot run with."""
     if options.sandbox not in (None, "docker") or options.environment:
         raise ProctorError(
@@ -38,14 +38,14 @@ def options_for(agent: MleBenchAgent, options: Options) -> Options:
     return replace(options, sandbox="docker")
 
 
-def limits_of(agent: MleBenchAgent, limits: Limits, options: Options) -> Limits:
+def limits_of(agent: MleBenchAgent, limits: Limits, options: RunConfig) -> Limits:
     """An agent may give itself less time than the task does. Only the user can give it more."""
     if options.time is None and agent.seconds and agent.seconds < limits.time:
         return limits.model_copy(update={"time": float(agent.seconds)})
     return limits
 
 
-def image_of(agent: Agent, options: Options, keep_out: Iterable[Path]) -> str:
+def image_of(agent: Agent, options: RunConfig, keep_out: Iterable[Path]) -> str:
     from proctor.agents.mlebench.image import ensure_image
 
     assert agent.mlebench

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from proctor.base.text import counted, first_few
 from proctor.base.units import format_size
-from proctor.runs.options import Options
+from proctor.runs.config import RunConfig
 from proctor.runs.plan import Hardware, Needs, Plan, this_hardware
 from proctor.sandbox.gpus import find_gpus
 from proctor.sandbox.limits import Enforcement, Limit, Limits
@@ -55,7 +55,7 @@ def this_machine(sandbox: Sandbox, *, with_gpus: bool) -> Machine:
 
 
 def pack(
-    tasks: Sequence[Task], limits: Mapping[str, Limits], options: Options, attempts: int, machines: Sequence[Machine]
+    tasks: Sequence[Task], limits: Mapping[str, Limits], options: RunConfig, attempts: int, machines: Sequence[Machine]
 ) -> Packing:
     """What a task or the user states is set aside for an attempt. The rest is shared out among the jobs."""
     machines = _large_enough(machines, limits.values(), options)
@@ -102,7 +102,7 @@ def shortfalls(plan: Plan, jobs: int, machines: Sequence[Machine]) -> Iterator[s
         )
 
 
-def _large_enough(machines: Sequence[Machine], limits: Collection[Limits], options: Options) -> list[Machine]:
+def _large_enough(machines: Sequence[Machine], limits: Collection[Limits], options: RunConfig) -> list[Machine]:
     """A small node must not lower the limits of all. If none is large enough, those that come nearest count."""
     cores = min(max(each.cores or 1 for each in limits), max(machine.cores for machine in machines))
     machines = [machine for machine in machines if machine.cores >= cores]
@@ -110,7 +110,7 @@ def _large_enough(machines: Sequence[Machine], limits: Collection[Limits], optio
     return [machine for machine in machines if machine.memory >= asked] or machines
 
 
-def _jobs_unasked(limits: Collection[Limits], options: Options, machines: Sequence[Machine]) -> int:
+def _jobs_unasked(limits: Collection[Limits], options: RunConfig, machines: Sequence[Machine]) -> int:
     """One for each machine, unless it has been said how to divide one."""
     if not (options.cores or options.executor != "local"):
         return 1
@@ -126,7 +126,7 @@ def _side_by_side(machine: Machine, cores: int, gpus: int) -> int | None:
 
 
 def _fit(
-    tasks: Sequence[Task], limits: Mapping[str, Limits], options: Options, machine: Machine, jobs: int
+    tasks: Sequence[Task], limits: Mapping[str, Limits], options: RunConfig, machine: Machine, jobs: int
 ) -> tuple[dict[str, Limits], list[str]]:
     """Lowers the limits that the machine cannot keep, and warns of it.
 

@@ -18,8 +18,8 @@ from proctor.gateway.network import exposure
 from proctor.gateway.wire import PASSED
 from proctor.grading.grader import mismatch_of_sample
 from proctor.runs import mlebench_agents
+from proctor.runs.config import RunConfig
 from proctor.runs.context import Equipment, ReadyTask
-from proctor.runs.options import Options
 from proctor.runs.packing import Packing
 from proctor.runs.plan import Plan, PlannedAgent, PlannedEnvironment, PlannedWeights, ToolBudgets
 from proctor.runs.requests import Request
@@ -32,7 +32,7 @@ from proctor.tasks.upstream.receipt import is_unverified
 from proctor.version import __version__
 
 
-def model_access(agent: Agent, options: Options) -> ModelAccess | None:
+def model_access(agent: Agent, options: RunConfig) -> ModelAccess | None:
     """Translation is turned on by itself only for an agent that speaks nothing that its provider does."""
     spoken = set(agent.config.protocols)
     if not options.model:
@@ -148,7 +148,7 @@ def make_plan(
     )
 
 
-def _tool_budgets(options: Options) -> ToolBudgets | None:
+def _tool_budgets(options: RunConfig) -> ToolBudgets | None:
     if not (options.budget or options.run_budget):
         return None
     return ToolBudgets(budget=options.budget, run_budget=options.run_budget)

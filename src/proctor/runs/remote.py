@@ -13,10 +13,10 @@ from proctor.base.errors import InfrastructureError, ProctorError
 from proctor.base.home import CATALOG
 from proctor.gateway.wire import Recorder
 from proctor.grading.measuring.anchors import fresh_instance
+from proctor.runs.config import RunConfig
 from proctor.runs.driver import start_run
 from proctor.runs.equipping import make_ready, own_image, sandbox_for, stage
 from proctor.runs.folder import Run, check_is_free
-from proctor.runs.options import Options
 from proctor.runs.remote_link import BadMessage, Link
 from proctor.runs.requests import check_request, limits_for
 from proctor.sandbox.protocol import Accept
@@ -44,7 +44,7 @@ class RemoteAttempt:
     link: Link
     instructions: str
 
-    def __init__(self, task: Task, agent: Kind, options: Options) -> None:
+    def __init__(self, task: Task, agent: Kind, options: RunConfig) -> None:
         self.stop = threading.Event()
         self._time_limit = limits_for(task, options).time
         self._connection: socket.socket | None = None
@@ -117,7 +117,7 @@ class RemoteAttempt:
             f"The attempt could not begin. {attempt.detail} See {attempt.path / 'logs'}, and run `proctor doctor`."
         )
 
-    def _drive(self, task: Task, agent: Kind, options: Options) -> None:
+    def _drive(self, task: Task, agent: Kind, options: RunConfig) -> None:
         try:
             self._outcome = start_run([task], _agent(agent), options, remote=self._open_port, stop=self.stop)
         except BaseException as error:  # raised again by `wait`
@@ -143,7 +143,7 @@ class RemoteAttempt:
         self._connected_or_over.set()
 
 
-def get_ready(task: Task, agent: Kind, options: Options) -> None:
+def get_ready(task: Task, agent: Kind, options: RunConfig) -> None:
     """Does the slow work in the caller's thread, which Ctrl-C reaches. An attempt then finds it cached."""
     limits = check_request(_agent(agent), [task], options).limits[task.id]
     if options.out is not None:

@@ -11,7 +11,7 @@ from proctor.base.limits import MOST_ATTEMPTS
 from proctor.base.records import list_mistakes
 from proctor.gateway.network import Network, choose_network
 from proctor.runs import mlebench_agents
-from proctor.runs.options import Options
+from proctor.runs.config import RunConfig
 from proctor.runs.secrets import AgentSettings, separate_secrets
 from proctor.sandbox.limits import Limits
 from proctor.tasks.task import Task
@@ -19,14 +19,14 @@ from proctor.tasks.task import Task
 
 @dataclass(frozen=True)
 class Request:
-    options: Options
+    options: RunConfig
     """With what the agent needs."""
     limits: dict[str, Limits]
     network: Network
     agent: AgentSettings
 
 
-def check_request(agent: Agent, tasks: Sequence[Task], options: Options) -> Request:
+def check_request(agent: Agent, tasks: Sequence[Task], options: RunConfig) -> Request:
     if options.seeds * len(tasks) > MOST_ATTEMPTS:
         raise ProctorError(f"A run has at most {MOST_ATTEMPTS:,} attempts. Split it with --seeds and --first-seed.")
     limits = {task.id: limits_for(task, options) for task in tasks}
@@ -57,7 +57,7 @@ def check_request(agent: Agent, tasks: Sequence[Task], options: Options) -> Requ
     return Request(options, limits, network, settings)
 
 
-def limits_for(task: Task, options: Options) -> Limits:
+def limits_for(task: Task, options: RunConfig) -> Limits:
     try:
         return Limits.model_validate({**dict(task.limits), **options.limits})
     except ValidationError as error:

@@ -22,10 +22,10 @@ from proctor.base.home import CATALOG, proctor_home
 from proctor.base.records import read_text
 from proctor.base.text import quoted
 from proctor.base.untrusted import copy_plain_files
+from proctor.runs.config import RunConfig
 from proctor.runs.context import ReadyTask
 from proctor.runs.equipping import install_agent, make_ready
 from proctor.runs.folder import AGENT, Run
-from proctor.runs.options import Options
 from proctor.runs.plan import Plan, PlannedTask
 from proctor.sandbox.amending import amending
 from proctor.sandbox.choice import choose_sandbox
@@ -81,7 +81,7 @@ def ready_again(plan: Plan, planned: PlannedTask, finder: Finder) -> ReadyTask:
         raise ProctorError(str(error)) from None
     if found.data.digest != planned.data_digest:
         raise ProctorError("The task's data here is not the data that it ran on. Name that task with --task.")
-    options = Options(image=plan.image, environment=None if plan.image else planned.environment, hint=planned.hinted)
+    options = RunConfig(image=plan.image, environment=None if plan.image else planned.environment, hint=planned.hinted)
     ready = make_ready(found.task, planned.limits, finder.sandbox, options, has_image=bool(plan.agent.image))
     if ready.planned.environment not in plan.environments:
         raise ProctorError("Its plan does not describe the task's environment. Restore plan.json from a copy.")

@@ -53,7 +53,7 @@ _MODEL, _SPENDING = ("model",), ("model", "tools")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class RunConfig:
     """What a user can ask of a run. A limit that is None is the task's own."""
 
     seeds: int = _option("scheduling", "N", "Attempts at each task.", 1, flags=("--seeds", "--n-seeds"), least=1)
@@ -140,7 +140,7 @@ class Options:
         return {name: value for name, value in given.items() if value is not None}
 
 
-OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Options)}
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(RunConfig)}
 
 
 def flag(name: str) -> str:
