@@ -35,6 +35,9 @@ _ISSUED_PATTERNS = {prefix: re.compile(re.escape(prefix) + rest) for prefix, res
 _LABELLED_PATTERNS = {label: re.compile(label + _ASSIGNED) for label in _LABELS}
 _URL_PASSWORD = re.compile(rb"://[\w.%+-]*+:([\w.%+=~!#&^-]{2,}+)@[\w.\[-]{2}[\w.:-]{2}")
 _PRIVATE_KEY = re.compile(rb"PRIVATE KEY-----(?:\s|\\+[rn]){1,8}([A-Za-z0-9+/]{40}(?:[A-Za-z0-9+/=\s]|\\+[rn/])*)")
+_AS_WORDS = bytes(ord("w" if re.match(rb"[\w+/.-]", bytes([byte])) else " ") for byte in range(256))
+_LONG_WORD = b"w" * 20
+"""Every credential but a URL's password has a stretch of this many such characters."""
 _WITHIN_WORD = re.compile(rb"[A-Za-z0-9_+-]\Z")
 _AFTER_ESCAPE = re.compile(rb"(?:\\[nrt]|\\u[0-9a-f]{4}|%[0-9A-F]{2}|\[[\d;]*m)\Z")
 _RANDOM = re.compile(rb"[A-Za-z]\d.*?[A-Za-z]\d")
@@ -53,6 +56,9 @@ _CREDENTIAL_FILE = re.compile("|".join(translate(f"*/{pattern}") for pattern in 
 
 def find_credentials(text: bytes) -> Iterator[tuple[int, int]]:
     """The start and end of each piece of the text that looks like a credential. Pieces may overlap."""
+    yield from (match.span(1) for match in _URL_PASSWORD.finditer(text))
+    if _LONG_WORD not in text.translate(_AS_WORDS):  # as in weights and most tables, and ten times quicker to see
+        return
     for prefix, pattern in _ISSUED_PATTERNS.items():
         for match in pattern.finditer(text) if prefix in text else ():
             before = text[max(0, match.start() - 12) : match.start()]
@@ -64,8 +70,7 @@ def find_credentials(text: bytes) -> Iterator[tuple[int, int]]:
         for match in pattern.finditer(lowered) if label in lowered else ():
             if _is_random(text[match.start(1) : match.end(1)]):
                 yield match.span(1)
-    for pattern in (_URL_PASSWORD, _PRIVATE_KEY):
-        yield from (match.span(1) for match in pattern.finditer(text))
+    yield from (match.span(1) for match in _PRIVATE_KEY.finditer(text))
 
 
 def is_credential_variable(name: str, value: str) -> bool:
