@@ -7,8 +7,8 @@ from proctor.base.home import CATALOG
 from proctor.sandbox.choice import choose_sandbox
 from proctor.sandbox.counters import CpuTally
 from proctor.sandbox.docker.sandbox import Docker
-from proctor.sandbox.limits import Limits
-from proctor.sandbox.protocol import WALL_FACTOR, Job
+from proctor.sandbox.limits import WALL_FACTOR, Limits
+from proctor.sandbox.protocol import Job
 from proctor.tasks.programs import LEAST_WALL_TIME
 from support import commands
 from support.containers import use_docker

@@ -12,6 +12,9 @@ Limit = Literal["time", "memory", "processes", "disk", "log", "cores"]
 Enforcement = Literal["cgroup", "rlimit", "affinity", "watchdog", "none"]
 """How a limit is kept. The kernel keeps the first three exactly; the watchdog measures, then ends the job."""
 
+WALL_FACTOR = 10
+"""Where a limit counts processor time, the wall clock may run this many times as long."""
+
 
 class Limits(Settings):
     time: Seconds = 3600.0

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
+from proctor.base.masking import Writable
 from proctor.sandbox.environments import Environment
 from proctor.sandbox.gpus import Gpu
 from proctor.sandbox.limits import Enforcement, Limit, Limits
@@ -16,15 +17,6 @@ Accept = Callable[[socket.socket], None]
 """Takes over a connection that the job made, without blocking."""
 CpuMeter = Callable[[], float]
 """Returns the processor time that a job has used so far, with all its threads and children, in seconds."""
-
-WALL_FACTOR = 10
-"""Where a limit counts processor time, the wall clock may run this many times as long."""
-
-
-class Writable(Protocol):
-    def write(self, data: bytes, /) -> object: ...
-
-    def flush(self) -> None: ...
 
 
 @dataclass(frozen=True)

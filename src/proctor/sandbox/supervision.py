@@ -11,9 +11,10 @@ from contextlib import suppress
 from typing import Protocol
 
 from proctor.base.errors import InfrastructureError
+from proctor.base.masking import Writable
 from proctor.sandbox.gauges import Gauge
-from proctor.sandbox.limits import Limit
-from proctor.sandbox.protocol import WALL_FACTOR, Accept, Job, Outcome, Writable
+from proctor.sandbox.limits import WALL_FACTOR, Limit
+from proctor.sandbox.protocol import Accept, Job, Outcome
 
 _TICK = 0.05
 _ENDED_BY_SIGNAL = [128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)]

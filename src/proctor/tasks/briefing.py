@@ -6,7 +6,7 @@ from proctor.base.caps import MAX_PATH, MAX_PROGRAM_FILES, MAX_PROGRAM_SIZE
 from proctor.base.records import SCHEMA
 from proctor.base.text import counted
 from proctor.base.units import format_duration, format_size
-from proctor.sandbox.protocol import WALL_FACTOR
+from proctor.sandbox.limits import WALL_FACTOR
 from proctor.tasks.task import DESCRIPTION, Task
 
 OWN_ROW = "Your method"

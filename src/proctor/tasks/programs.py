@@ -6,8 +6,7 @@ from pydantic import Field, JsonValue
 
 from proctor.base.records import Bytes, Model, Seconds, Settings
 from proctor.metrics.registry import Direction
-from proctor.sandbox.limits import Limits
-from proctor.sandbox.protocol import WALL_FACTOR
+from proctor.sandbox.limits import WALL_FACTOR, Limits
 from proctor.tasks.names import MemberName, ModuleName, Name
 
 LEAST_WALL_TIME = 5.0
