@@ -60,6 +60,12 @@ def test_a_refusal_of_the_agents_request_alone_is_its_own_whatever_the_words(epi
     assert (len(provider.probes), len(events(attempt, "model_probe")), attempt.cost) == (1, 1, 0.00003)
 
 
+def test_a_refusal_that_a_proxy_gives_once_never_reaches_the_agent(episode):
+    replies = [Reply("<html>Just a moment</html>", status=403, general=False), Reply("Hello")]
+    attempt, shown = episode("show(ask()[0])", replies)
+    assert (attempt.ended, attempt.steps, shown) == ("finished", 1, [200])
+
+
 def test_attempts_that_are_refused_together_share_their_probes(home, task, provider, client):
     provider.script = lambda request: Reply("no" * (request.number + 1), status=400)
     provider.ready = replace(READY, delay=2)

@@ -71,3 +71,14 @@ def test_an_experiments_run_budget_can_be_raised(tasks, provider):
         Path("grid.toml").write_text(f"{text}run_budget = {dollars}\n")
         assert proctor.experiment("grid.toml").complete == is_complete
     assert len(provider.requests) == 4
+
+
+def test_attempts_do_not_spend_their_time_waiting_for_each_others_funds(tasks, monkeypatch):
+    """A call without a limit on its output holds $2.56 of the run's one dollar."""
+    call = CALL.replace('"max_tokens": 100, ', "")
+    with Provider([Reply("Hello", delay=1)]) as provider:
+        for name, value in provider.env.items():
+            monkeypatch.setenv(name, value)
+        command = f"{HAND_IN_SAMPLE}; {call}; sleep 60"
+        run = proctor.run(tasks[:2], command=command, model="openai/m", price=PRICE, run_budget=1, time=3, jobs=2)
+    assert [(each.ended, each.status) for each in run.attempts] == [("time", "scored")] * 2

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -120,6 +121,21 @@ def test_a_prediction_that_looks_like_a_credential_is_graded_as_it_is(tmp_path):
     assert proctor.run(task, command=HAND_IN_SAMPLE).attempts[0].score == 1
 
 
+def test_a_program_is_graded_with_a_value_that_only_stands_where_a_credential_would(tmp_path):
+    task = shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1/scaling", tmp_path / "scaling")
+    checksum = hashlib.md5(b"2").hexdigest()
+    method = f"""import hashlib
+token = "{checksum}"
+def predict(name, x):
+    return x * next(n for n in range(9) if hashlib.md5(b"%d" % n).hexdigest() == token)
+"""
+    with proctor.Gym(task, out="gym") as gym:
+        gym.reset()
+        gym.step(f"cat > method.py <<'END'\n{method}# {TOKEN}\nEND")
+        assert gym.finish().score == 0  # the primary sub-task asks for 2x
+    assert holders(TOKEN, "gym") == []
+
+
 def test_resume_needs_the_secret_again_and_finds_the_workspace_unmasked(task, monkeypatch):
     marker = commands.unique_seconds()
     Path("agent").mkdir()
@@ -137,6 +153,36 @@ def test_resume_needs_the_secret_again_and_finds_the_workspace_unmasked(task, mo
     monkeypatch.setenv("PASS_ME", PLAIN)
     assert proctor.resume("run").attempts[0].score == SAMPLE_SCORE
     assert holders(PLAIN, "run") == []
+
+
+def test_resume_gives_no_variable_of_the_host_unless_it_is_named(task, monkeypatch):
+    run = proctor.run(task, command=proof("MY_PASSWORD", PLAIN), env={"MY_PASSWORD": PLAIN})
+    shutil.rmtree(run.attempts[0].path)
+    monkeypatch.setenv("MY_PASSWORD", PLAIN)
+    with pytest.raises(proctor.ProctorError, match="add --secret MY_PASSWORD"):
+        proctor.resume(run)
+    done = commands.proctor("resume", run.path, "--secret", "MY_PASSWORD", "--json")
+    assert done.json["attempts"][0]["score"] == SAMPLE_SCORE
+
+
+def test_calls_that_hold_secrets_are_stored_masked_and_can_be_read(task, monkeypatch):
+    """The second request continues the first one's text, and the replies are streamed."""
+    opening = f"{PRIVATE_KEY}-----END\n" + "Some words. " * 30
+    bodies = [{"stream": True, "messages": [{"role": "user", "content": opening + more}]} for more in ("", "More.")]
+    Path("agent").mkdir()
+    for number, body in enumerate(bodies):
+        Path(f"agent/{number}.b64").write_bytes(base64.b64encode(json.dumps(body).encode()))
+    command = "for n in 0 1; do base64 -d /home/agent/$n.b64 | curl -s $OPENAI_BASE_URL/chat/completions -d @-; done"
+    Path("agent/agent.toml").write_text(f"schema = 1\nname = 'mine'\ncommand = '{command}'\n")
+    with Provider([Reply(f"It is {PLAIN}."), Reply("Nothing.")]) as provider:
+        for name, value in {**provider.env, "PASS_ME": PLAIN}.items():
+            monkeypatch.setenv(name, value)
+        run = proctor.run(task, agent="./agent", model="openai/m", secrets="PASS_ME")
+    first, second = proctor.read_calls(run.attempts[0])
+    assert (first.stream, first.reply["choices"][0]["message"]["content"]) == (None, f"It is {'*' * len(PLAIN)}.")
+    assert second.stream.endswith(b"[DONE]\n\n")
+    said = second.request["messages"][0]["content"]
+    assert (len(said), said[-5:], PRIVATE_KEY.split()[-1] in said) == (len(opening) + 5, "More.", False)
 
 
 def test_a_replay_gets_none_of_this_machines_variables(task, monkeypatch):

@@ -36,7 +36,8 @@ def test_a_variant_of_a_variant_and_another_metric_have_the_same_source(tmp_path
     assert same(
         root, variant(variant(root, "child"), "grandchild"), write_task(tmp_path / "rmse", metric="rmse", files=TEST)
     )
-    assert not same(root, write_task(tmp_path / "other", files={"public/test.csv": "id,x\n1,0\n2,0\n3,0\n4,1\n"}))
+    assert same(root, write_task(tmp_path / "other-columns", files={"public/test.csv": "id,z\n1,0\n2,0\n3,0\n4,1\n"}))
+    assert not same(root, write_task(tmp_path / "other", answers="id,y\n1,4\n2,3\n3,2\n4,1\n", files=TEST))
 
 
 @pytest.mark.parametrize(("file", "expected"), [("all.zip", False), ("sales.csv", True)])

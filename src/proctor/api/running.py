@@ -114,14 +114,16 @@ def resume(
     executor: str | None = None,
     instance: str | None = None,
     run_budget: float | None = None,
+    secrets: Sequence[str] = (),
 ) -> Run:
     """Runs the attempts of a run that have no result yet.
 
-    A run on a fresh instance needs its secret again, and one with secrets their variables. `run_budget` replaces the
-    run's budget, and includes what it has spent already.
+    A run on a fresh instance needs its secret again, and one with secrets their variables; `secrets` names those that
+    the run was first given in another way. `run_budget` replaces the run's budget, and includes what it has spent.
     """
     path = run.path if isinstance(run, Run) else run
-    resumed = resume_run(path, jobs=jobs, secret=instance, executor_name=executor, run_budget=run_budget)
+    names = RunConfig.among({"secrets": secrets}).secrets
+    resumed = resume_run(path, jobs=jobs, secret=instance, executor_name=executor, run_budget=run_budget, secrets=names)
     return as_mended([resumed])[0]
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import translate
 
+_AWS_ID = rb"(?=[A-Z]{0,15}\d)[A-Z0-9]{16}\b"
 _ISSUED = {
     b"hf_": rb"[A-Za-z0-9]{30,}",  # Hugging Face
     b"sk-": rb"[\w-]{20,}",  # OpenAI, Anthropic, OpenRouter, DeepSeek
@@ -11,8 +12,8 @@ _ISSUED = {
     b"xai-": rb"[A-Za-z0-9]{30,}",
     b"AIza": rb"[\w-]{35}",  # Google
     b"ya29.": rb"[\w-]{30,}",
-    b"AKIA": rb"[A-Z0-9]{16}",  # AWS
-    b"ASIA": rb"[A-Z0-9]{16}",
+    b"AKIA": _AWS_ID,
+    b"ASIA": _AWS_ID,
     b"ghp_": rb"[A-Za-z0-9]{30,}",  # GitHub
     b"gho_": rb"[A-Za-z0-9]{30,}",
     b"ghs_": rb"[A-Za-z0-9]{30,}",
@@ -27,23 +28,35 @@ _ISSUED = {
 }
 """What follows each prefix in the tokens of well-known services."""
 
-_LABELS = b"token secret password passwd api_key apikey api-key access_key secret_key kaggle_key bearer basic".split()
-_ASSIGNED = rb"""[\\"'\]]{0,4}+(?: *+[:=] *+| ++)[\\"']{0,4}+([\w+/.-]{20,}+=*)"""
-"""What follows a label in `token = "..."`, `"token": "..."` or `--token ...`."""
+_LABELS = rb"""
+    token secret password passwd api_key apikey api-key access_key secret_key kaggle_key login(key bearer basic
+""".split()
+_ASSIGNED = rb"""[\\"'\]]{0,4}+(?: *+[:=] *+| ++)([\\"']{0,4}+)([\w+/.-]{20,}+=*+)(?![(\[])"""
+"""What follows a label in `token = "..."`, `"token": "..."` or `--token ...`: any quotation mark, and the value."""
 
 _ISSUED_PATTERNS = {prefix: re.compile(re.escape(prefix) + rest) for prefix, rest in _ISSUED.items()}
-_LABELLED_PATTERNS = {label: re.compile(label + _ASSIGNED) for label in _LABELS}
-_URL_PASSWORD = re.compile(rb"://[\w.%+-]*+:([\w.%+=~!#&^-]{2,}+)@[\w.\[-]{2}[\w.:-]{2}")
+_LABELLED_PATTERNS = {label: re.compile(re.escape(label) + _ASSIGNED) for label in _LABELS}
+_URL_PASSWORD = re.compile(rb"://[\w.%+-]*+:((?!\$)[\w.%+=~!#$&^-]{2,}+)@[\w.\[-]{2}[\w.:-]{2}")
 _PRIVATE_KEY = re.compile(rb"PRIVATE KEY-----(?:\s|\\+[rn]){1,8}([A-Za-z0-9+/]{40}(?:[A-Za-z0-9+/=\s]|\\+[rn/])*)")
 _AS_WORDS = bytes(ord("w" if re.match(rb"[\w+/.-]", bytes([byte])) else " ") for byte in range(256))
 _LONG_WORD = b"w" * 20
 """Every credential but a URL's password has a stretch of this many such characters."""
 _WITHIN_WORD = re.compile(rb"[A-Za-z0-9_+-]\Z")
 _AFTER_ESCAPE = re.compile(rb"(?:\\[nrt]|\\u[0-9a-f]{4}|%[0-9A-F]{2}|\[[\d;]*m)\Z")
-_RANDOM = re.compile(rb"[A-Za-z]\d.*?[A-Za-z]\d")
+_MIXED = re.compile(rb"[A-Za-z]\d.*?[A-Za-z]\d")
+_WHOLE_KEY = re.compile(rb"(?=.*[A-Z].*[A-Z])(?=.*\d)[A-Za-z0-9+/]{40}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+"""A secret key of AWS, or a UUID."""
+_NAME_IN_CODE = re.compile(rb"\.|[A-Z][a-z]{7}")
+
 _DUMMY = re.compile(r"(?i)dummy|placeholder|example|not.?needed|change.?me|^(?:none|empty|true|false|/.*|\d{0,7})$")
-_SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:PASS(?:WORD|WD|PHRASE)|SECRET|CREDENTIALS?|(?:API|ACCESS|PRIVATE)_?KEY)$")
-_MAYBE_SECRET_NAME = re.compile(r"(?i)PASSWORD|(?:^|_)(?:TOKEN|KEY|AUTH|PAT|PASS|PWD|SECRET|COOKIE|DSN|WEBHOOK)(?:$|_)")
+_BY_NAME = (
+    (r"PASS(?:WORD|WD|PHRASE)$|(?:^|_)SECRET$", r".+"),
+    (r"(?:^|_)(?:PASS|PWD)$", r"(?=.*\d)(?=.*\D)\S{8,}"),
+    (r"(?:TOKEN|(?:API|ACCESS|PRIVATE|SECRET)_?KEY|CREDENTIALS?)$", r"(?=.*[A-Za-z])(?=.*\d|.{12})[^\s<>]{8,}"),
+)
+"""Names of variables, each with the values that are then taken for credentials."""
+_MAYBE_SECRET_NAME = re.compile(r"PASSWORD|(?:^|_)(?:TOKEN|KEY|AUTH|PAT|SECRET|CREDENTIALS?|COOKIE|DSN|WEBHOOK)(?:$|_)")
+_SETTING_NAME = re.compile(r"(?:^|_)(?:(?:PAD|[BE]OS|UNK|SEP|CLS|MASK|START|STOP|END)_TOKEN|(?:CACHE|SORT|RUN)_KEY)$")
 
 _FILES = """
     .ssh .aws .azure .gnupg .kube .kaggle .huggingface .config/gcloud .config/gh .config/kaggle .docker/config.json
@@ -54,23 +67,36 @@ _FILES = """
 _CREDENTIAL_FILE = re.compile("|".join(translate(f"*/{pattern}") for pattern in _FILES.split()))
 
 
-def find_credentials(text: bytes) -> Iterator[tuple[int, int]]:
-    """The start and end of each piece of the text that looks like a credential. Pieces may overlap."""
-    yield from (match.span(1) for match in _URL_PASSWORD.finditer(text))
-    if _LONG_WORD not in text.translate(_AS_WORDS):  # as in weights and most tables, and ten times quicker to see
-        return
+def find_credentials(text: bytes, *, by_context: bool = True) -> Iterator[tuple[int, int]]:
+    """The start and end of each piece of the text that looks like a credential. Pieces may overlap.
+
+    A well-known service's token and a private key are known by their own form. With `by_context`, so is a value
+    that only its place marks, as after `password =`; that may also be a harmless hash or example.
+    """
+    if by_context:
+        yield from (match.span(1) for match in _URL_PASSWORD.finditer(text))
+    if _LONG_WORD in text.translate(_AS_WORDS):  # weights and most tables have none, and this is quick to see
+        yield from _issued_tokens(text)
+        yield from (match.span(1) for match in _PRIVATE_KEY.finditer(text))
+        yield from _labelled_values(text) if by_context else ()
+
+
+def _issued_tokens(text: bytes) -> Iterator[tuple[int, int]]:
     for prefix, pattern in _ISSUED_PATTERNS.items():
         for match in pattern.finditer(text) if prefix in text else ():
             before = text[max(0, match.start() - 12) : match.start()]
             is_words = prefix == b"sk-" and not re.search(rb"[A-Za-z0-9]{16}", match[0])  # as in sk-learn-style-models
             if not is_words and (not _WITHIN_WORD.search(before) or _AFTER_ESCAPE.search(before)):
                 yield match.span()
+
+
+def _labelled_values(text: bytes) -> Iterator[tuple[int, int]]:
     lowered = text.lower()
     for label, pattern in _LABELLED_PATTERNS.items():
         for match in pattern.finditer(lowered) if label in lowered else ():
-            if _is_random(text[match.start(1) : match.end(1)]):
-                yield match.span(1)
-    yield from (match.span(1) for match in _PRIVATE_KEY.finditer(text))
+            value = text[match.start(2) : match.end(2)]
+            if _is_random(value) and (match[1] or not _NAME_IN_CODE.search(value)):
+                yield match.span(2)
 
 
 def is_credential_variable(name: str, value: str) -> bool:
@@ -78,10 +104,12 @@ def is_credential_variable(name: str, value: str) -> bool:
     data = value.encode(errors="replace")
     if any(find_credentials(data)):
         return True
-    if _DUMMY.search(value):
+    if _SETTING_NAME.search(name := name.upper()):
         return False
-    is_token = name.upper().endswith("TOKEN") and re.fullmatch(r"(?=.*\d|.{16})[\w+/=.:-]{8,}", value)
-    return bool(_SECRET_NAME.search(name) or is_token or (_MAYBE_SECRET_NAME.search(name) and _is_random(data)))
+    if _MAYBE_SECRET_NAME.search(name) and _is_random(data):
+        return True
+    is_named = any(re.search(names, name) and re.fullmatch(values, value, re.DOTALL) for names, values in _BY_NAME)
+    return is_named and not _DUMMY.search(value)
 
 
 def is_credential_file(path: str) -> bool:
@@ -91,4 +119,5 @@ def is_credential_file(path: str) -> bool:
 
 def _is_random(value: bytes) -> bool:
     """Whether it has a long stretch of letters mixed with digits, as keys have and names and paths do not."""
-    return any(len(part) >= 16 and _RANDOM.search(part[:100]) for part in re.split(rb"[_./-]", value))
+    parts = re.split(rb"[_./-]", value)
+    return bool(_WHOLE_KEY.fullmatch(value)) or any(len(part) >= 16 and _MIXED.search(part[:100]) for part in parts)

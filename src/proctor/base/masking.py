@@ -4,12 +4,15 @@ import base64
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Protocol
 from urllib.parse import quote
 
 from proctor.base.credentials import find_credentials
+
+Finder = Callable[[bytes], Iterable[tuple[int, int]]]
 
 SHORTEST_SECRET = 8
 """A shorter value would also be found, and masked, where it stands by chance."""
@@ -28,18 +31,22 @@ class Writable(Protocol):
 class Masker:
     """Masks the given secrets, also when escaped or in base64, and any text that looks like a credential."""
 
-    def __init__(self, secrets: Iterable[str] = (), *, by_looks: bool = True) -> None:
+    def __init__(self, secrets: Iterable[str] = (), find: Finder | None = find_credentials) -> None:
         self._secrets = list(secrets)
         self._forms = {form for secret in self._secrets for form in _forms_of(secret)}
-        self._by_looks = by_looks
+        self._find = find
 
     def exact(self) -> "Masker":
         """One that masks the given secrets alone: for data, in which a look-alike may be a true value."""
-        return Masker(self._secrets, by_looks=False)
+        return Masker(self._secrets, None)
+
+    def cautious(self) -> "Masker":
+        """One that masks only what can be nothing but a credential: for code that is to be graded."""
+        return Masker(self._secrets, partial(find_credentials, by_context=False))
 
     def mask(self, data: bytes) -> bytes:
         """Returns the very same object if it holds no secret."""
-        spans = [*self._find_secrets(data), *(find_credentials(data) if self._by_looks else ())]
+        spans = [*self._find_secrets(data), *(self._find(data) if self._find else ())]
         if not spans:
             return data
         masked = bytearray(data)
@@ -61,7 +68,7 @@ class Masker:
     @contextmanager
     def stream(self, file: Writable) -> Iterator[Writable]:
         """Wraps a file. An unfinished line is held back until it ends, since a secret may arrive in pieces."""
-        if not (self._forms or self._by_looks):
+        if not (self._forms or self._find):
             yield file
             return
         stream = _MaskedStream(self, file)

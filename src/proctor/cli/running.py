@@ -61,13 +61,22 @@ def resume(
     run_budget: Annotated[
         float | None, typer.Option(metavar="USD", help="A new dollar limit of the whole run, with what it has spent.")
     ] = None,
+    secrets: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--secret", metavar="NAME", help="A variable that holds a credential which the run did not store."
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Run the attempts of a run that have no result yet."""
     with handling(as_json):
         from proctor.api import running
 
-        _finish(running.resume(path, jobs=jobs, executor=executor, instance=instance, run_budget=run_budget), as_json)
+        resumed = running.resume(
+            path, jobs=jobs, executor=executor, instance=instance, run_budget=run_budget, secrets=secrets or ()
+        )
+        _finish(resumed, as_json)
 
 
 def merge(

@@ -74,7 +74,7 @@ class _Conductor:
         for run in cell.unfinished:
             self._require_room(dollars_to_finish(cell.setup, run), f"Finishing {run.path.name}")
             with variables_set(cell.setup.agent_settings.found):
-                self._drive(cell, run.path, resume)
+                self._drive(cell, run.path, partial(resume, secrets=run.plan.unnamed_secrets))
         while wanted := cell.new_seeds:
             self._start(cell, self._affordable(cell, wanted[0]), jobs, secret)
 

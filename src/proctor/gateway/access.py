@@ -58,6 +58,11 @@ class Models:
     def knows_prices(self) -> bool:
         return self.first.pricer.knows_price and self.second.pricer.knows_price
 
+    @property
+    def dearest_call(self) -> float:
+        """Dollars that a call holds while it is under way, if it sets no limit on its output."""
+        return max(route.pricer.most_it_can_cost({}, 0) for route in (self.first, self.second))
+
     def route_for(self, name: object) -> Route:
         """Whatever the agent asks for, it gets one of the run's models."""
         second = self.second.endpoint

@@ -9,6 +9,8 @@ from typing import Any, cast
 
 from aiohttp import web
 
+from proctor.base.masking import Masker
+from proctor.base.records import json_bytes
 from proctor.gateway.access import Models, Route
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
 from proctor.gateway.faults import account_fault
@@ -52,14 +54,17 @@ class Calls:
     record: Recorder
     halt: Halt
     watch: Callable[[Exchange], None]
+    masker: Masker = field(default_factory=Masker)
     last_failed: dict[Sender, ModelCall] = field(default_factory=dict)
     _senders: dict[int, Sender] = field(default_factory=dict)
     """By the identity of their route."""
     _under_way: dict[ModelCall, asyncio.Task[Any]] = field(default_factory=dict)
-    _packer: Packer = field(default_factory=Packer)
     _made: int = 0
     _refused: int = 0
     _unproven_cost: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._packer = Packer(self.masker)
 
     @property
     def senders(self) -> list[Sender]:
@@ -129,11 +134,17 @@ class Calls:
             excused=call.is_excused,
             seconds=round(ended - call.started, 3),
             reply=relay.reply,
-            stream=pack_stream(bytes(relay.stream)) if relay.stream else None,
+            stream=self._stored_stream(relay),
         )
         self.watch(Exchange(relay.request, relay.reply, status, tokens, cost, call.started, ended, relay.error))
         if self._packer.size > _MAX_RECORD_SIZE:
             self.halt("disk", "The agent's requests reached the record's limit of 2 GB.")
+
+    def _stored_stream(self, relay: Relay) -> str | None:
+        """None too if the reply holds a secret: a stream has it in pieces, which cannot be masked."""
+        if not relay.stream or self.masker.mask(whole := json_bytes(relay.reply)) is not whole:
+            return None
+        return pack_stream(self.masker.mask(bytes(relay.stream)))
 
     def _prepare(self, http: web.BaseRequest, api: Api, data: bytes, part: str = "") -> ModelCall:
         body = parse_request(api, data)

@@ -15,6 +15,8 @@ _STILL_FAILING = 30
 """Seconds without a request, after which nothing is known of the service."""
 _PROBED_FROM = 3
 """Failures of one request. Most passing faults are over before that."""
+_NOT_OF_CONTENT = (401, 403, 404)
+"""Refusals that a proxy or a router also gives in passing. Such a request gets one more try before it is blamed."""
 _MOST_FAILURES, _MOST_PAID_FAILURES = 12, 5
 """Of one request, while the service answers others."""
 
@@ -60,6 +62,7 @@ class Outages:
         self._latest: Outage | None = None
         self._lost = 0.0
         self._failures: Counter[Hashable] = Counter()
+        self._sent_again: set[Hashable] = set()
 
     @property
     def has_failures(self) -> bool:
@@ -105,6 +108,9 @@ class Outages:
         if failure.is_refusal:
             if not (found := await probe(failure)):
                 self._close()
+                if failure.status in _NOT_OF_CONTENT and request not in self._sent_again:
+                    self._sent_again.add(request)
+                    return Verdict("passing", failure)
                 return Verdict("request", failure)
             if found.is_refusal:
                 return Verdict("account", found)

@@ -16,7 +16,9 @@ Send = Callable[[], Awaitable[Failure | None]]
 PROBE_TEXT = "Reply with the one word: ready"
 
 _REMEMBERED = 60
-"""Seconds for which a finding about a refusal holds."""
+"""Seconds for which a refusal of the account holds."""
+_CLEARED_FOR = 5
+"""Seconds in which the same words are not probed again. A service may also use them for a refusal of everyone."""
 _FEWEST_TOKENS = 16
 """The lowest limit on output that OpenAI's responses API takes."""
 _VARYING = re.compile(r"\w*\d\w*")
@@ -49,7 +51,7 @@ class Prober:
         words = kind, about.status, _VARYING.sub("", about.said)
         async with self._turns[kind]:
             recently = time.monotonic() - _REMEMBERED
-            self._cleared = {each: when for each, when in self._cleared.items() if when > recently}
+            self._cleared = {each: when for each, when in self._cleared.items() if when > asked - _CLEARED_FOR}
             if words in self._cleared:
                 return None
             began, found = self._latest.get(kind, (-math.inf, None))

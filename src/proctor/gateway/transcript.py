@@ -17,6 +17,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from proctor.base.errors import ProctorError
+from proctor.base.masking import Masker
 from proctor.base.records import Model
 from proctor.gateway.wire import Api, Json, Tokens
 
@@ -36,7 +37,12 @@ _Place = tuple[int, str, int]
 
 
 class Packer:
-    def __init__(self) -> None:
+    """It masks each item before comparing it, since a later step counts the characters of what was stored."""
+
+    def __init__(self, masker: Masker | None = None) -> None:
+        self._masker = masker or Masker()
+        self._clean: set[int] = set()
+        """The hashes of the texts that held no secret. Each request repeats most of the last."""
         self.size = 0
         """Roughly how many bytes it has given out."""
         self._latest: dict[bytes, _Place] = {}
@@ -48,7 +54,7 @@ class Packer:
         packed: Json = {}
         for field, value in body.items():
             items = value if isinstance(value, list) else [value]
-            texts = [_encode(item) for item in items]
+            items, texts = self._masked(items)
             if sum(map(len, texts)) <= _SHORT:
                 packed[field] = {"value": value}
                 self.size += len(field) + _SHORT
@@ -59,6 +65,19 @@ class Packer:
         while len(self._hashes) > _CALLS_REMEMBERED:
             del self._hashes[next(iter(self._hashes))]
         return packed
+
+    def _masked(self, items: list[Any]) -> tuple[list[Any], list[str]]:
+        """The items without secrets, and the JSON of each."""
+        items, texts = list(items), [_encode(item) for item in items]
+        for place, text in enumerate(texts):
+            if hash(text) in self._clean:
+                continue
+            if (masked := self._masker.mask_json(data := text.encode())) is data:
+                self._clean.add(hash(text))
+            else:
+                items[place] = json.loads(masked)
+                texts[place] = _encode(items[place])
+        return items, texts
 
     def _steps(self, call: int, field: str, items: list[Any], texts: list[str]) -> list[Json]:
         hashes = [hashlib.sha256(text.encode()).digest() for text in texts]

@@ -144,7 +144,7 @@ def _collect_file(task: Task, home: Path, target: Path, size_limit: int, masker:
 
 
 def _collect_code(task: Task, home: Path, target: Path, masker: Masker | None) -> WholeCopy:
-    copy = copy_whole(task, home / CODE, target, in_sandbox=True, masker=masker)
+    copy = copy_whole(task, home / CODE, target, in_sandbox=True, masker=masker and masker.cautious())
     if reason := misplaced(task, home).get(CODE):
         copy.problem = f"/home/{CODE} was not read: {reason}."
     if copy.problem:

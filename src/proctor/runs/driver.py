@@ -3,7 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -44,14 +44,14 @@ from proctor.runs.folder import (
     read_attempts,
     read_plan,
 )
-from proctor.runs.funds import open_funds, set_run_budget, unfunded
+from proctor.runs.funds import FundsGate, open_funds, set_run_budget, unfunded
 from proctor.runs.packing import most_at_once, pack, shortfalls
 from proctor.runs.plan import Plan, PlannedTask
 from proctor.runs.planning import make_plan, model_access
 from proctor.runs.queue import Queue
 from proctor.runs.requests import check_request
 from proctor.runs.result import Attempt
-from proctor.runs.secrets import read_secrets, require_maskable
+from proctor.runs.secrets import read_secrets, require_maskable, secrets_again
 from proctor.runs.shards import choose_shard
 from proctor.runs.trial import try_equipment
 from proctor.tasks.catalog import TaskName
@@ -139,6 +139,7 @@ def resume_run(
     secret: str | None,
     executor_name: str | None = None,
     run_budget: float | None = None,
+    secrets: Collection[str] = (),
 ) -> Run:
     run = Path(path).resolve()
     plan = read_plan(run)
@@ -149,6 +150,7 @@ def resume_run(
             return Run(run, plan, read_attempts(run, plan))
         if plan.agent.remote:
             raise ProctorError(f"{run} was driven by a person or a program, and cannot be resumed. Start a new one.")
+        values = secrets_again(plan, secrets)
         if run_budget is not None:
             set_run_budget(run, plan, run_budget)
         sandbox = sandbox_for(RunConfig(sandbox=plan.sandbox, base_image=plan.base_image))
@@ -157,7 +159,7 @@ def resume_run(
         with open_executor(options.executor, sandbox, plan.gpus, cores) as executor, scratch():
             fit = most_at_once(plan.needs.values(), plan.gpus, executor.machines, shares_cores=plan.shares_cores)
             jobs = options.jobs or (min(plan.jobs, fit) if executor.room else plan.jobs)
-            equipment = equip_again(run, plan, needed.values(), secret, executor.sandbox, executor.gpus(jobs))
+            equipment = equip_again(run, plan, needed.values(), secret, executor.sandbox, executor.gpus(jobs), values)
             try_equipment(equipment)
             return _drive(run, plan, equipment, executor, jobs)
 
@@ -184,9 +186,10 @@ def _drive(
         with Gateway() as gateway:
             stop = stop or threading.Event()
             context = Context(run, plan, hash_file(run / PLAN), equipment, gateway, stop, remote, run_dollars=funds)
+            gate = FundsGate(funds, equipment.models, stop)
 
             def work(_: int) -> None:
-                with queue.turn() as (task, seed):
+                with gate.turn(), queue.turn() as (task, seed):
                     if context.stop.is_set():
                         return
                     if funds.left <= 0 and needs_try(plan, task, attempt_folder(run, task.id, seed)):

@@ -17,7 +17,6 @@ from proctor.runs.config import RunConfig
 from proctor.runs.context import Equipment, ReadyTask
 from proctor.runs.folder import AGENT
 from proctor.runs.plan import Plan, PlannedTask, PlannedWeights
-from proctor.runs.secrets import read_secrets
 from proctor.sandbox.choice import choose_sandbox
 from proctor.sandbox.environments import Environment, ensure_environment, find_environment
 from proctor.sandbox.gpus import GpuPool
@@ -129,7 +128,13 @@ def build_images(equipment: Equipment) -> None:
 
 
 def equip_again(
-    run: Path, plan: Plan, tasks: Iterable[PlannedTask], secret: str | None, sandbox: Sandbox, gpus: GpuPool
+    run: Path,
+    plan: Plan,
+    tasks: Iterable[PlannedTask],
+    secret: str | None,
+    sandbox: Sandbox,
+    gpus: GpuPool,
+    secrets: dict[str, str],
 ) -> Equipment:
     """Raises if anything has changed since the plan was made, since unlike results must not be pooled."""
     from proctor.sandbox.docker.images import is_same_image
@@ -143,7 +148,6 @@ def equip_again(
 
     require(hash_folder(run / AGENT) == plan.agent.digest, str(run / AGENT))
     check_keys(plan.network)
-    secrets = read_secrets(plan.agent.secrets, {})
     models = Models(plan.models) if plan.models else None
     if plan.agent.image:
         from proctor.agents.mlebench.image import require_image

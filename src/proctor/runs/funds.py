@@ -1,11 +1,14 @@
 """The run's budget: what it is now, and what its attempts have spent of it."""
 
 import math
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from proctor.base.errors import ProctorError
 from proctor.base.records import Record
+from proctor.gateway.access import Models
 from proctor.gateway.budget import Allowance, funds_spent
 from proctor.runs.config import check_dollars
 from proctor.runs.folder import Run, read_attempt, read_attempts
@@ -55,3 +58,29 @@ def _spent(attempts: Iterable[Attempt]) -> float:
 def unfunded(run: Path, task: PlannedTask, seed: int, limit: float) -> Attempt:
     """An attempt that is not started, because the run's budget is spent."""
     return read_attempt(run, task, seed).model_copy(update={"ended": "infrastructure", "detail": funds_spent(limit)})
+
+
+class FundsGate:
+    """Lets only as many attempts run at once as the funds can hold a call for, and one in any case.
+
+    More would wait for each other's calls, on their own time.
+    """
+
+    def __init__(self, funds: Allowance, models: Models | None, stop: threading.Event) -> None:
+        self._funds, self._stop = funds, stop
+        self._dearest = models.dearest_call if models else 0
+        self._running = 0
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        with self._changed:
+            while self._running * self._dearest >= self._funds.left > 0 and not self._stop.is_set():
+                self._changed.wait()
+            self._running += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._running -= 1
+                self._changed.notify_all()

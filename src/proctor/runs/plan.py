@@ -142,6 +142,8 @@ class Plan(Record):
     created: datetime.datetime
     proctor_version: str
     agent: PlannedAgent
+    unnamed_secrets: list[str] = []
+    """Those of the agent's secrets that were found in its settings, and did not come from the host's variables."""
     tasks: list[PlannedTask]
     seeds: int = Field(ge=1)
     first_seed: int = 0

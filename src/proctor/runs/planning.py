@@ -97,13 +97,11 @@ def make_plan(
         warnings.append("Without a sandbox the agent can reach the answers, the network and all your files.")
     if equipment.models and not equipment.models.knows_prices:
         warnings.append("A model's price is not known, so tokens are counted but dollars are not. --price gives one.")
-    if models := equipment.models:
-        most = models.first.pricer.most_it_can_cost({}, 0)
-        if most * (packing.jobs - 1) >= (options.run_budget or math.inf):
-            warnings.append(
-                f"A call without a limit on its output can cost ${most:.2f}, so under this --run-budget parallel "
-                "attempts may have to wait for each other's calls. Lower --jobs, or use --budget."
-            )
+    if (models := equipment.models) and models.dearest_call * (packing.jobs - 1) >= (options.run_budget or math.inf):
+        warnings.append(
+            f"A call can cost ${models.dearest_call:.2f}, so this --run-budget lets fewer attempts run at once than "
+            "--jobs does. Raise it, or use --budget."
+        )
     return Plan(
         id=os.urandom(8).hex(),
         created=datetime.now(UTC),
@@ -123,6 +121,7 @@ def make_plan(
             mlebench_id=agent.mlebench.id if agent.mlebench else None,
             image=equipment.image if agent.mlebench else None,
         ),
+        unnamed_secrets=sorted(request.agent.found),
         tasks=[ready.planned for ready in tasks],
         seeds=options.seeds,
         first_seed=options.first_seed,

@@ -36,7 +36,7 @@ class AgentSettings:
             return []
         return [
             f"What looks like a credential is passed to the agent as a secret, and not stored: "
-            f"{first_few(sorted(self.found))}. `proctor resume` takes each from the variable of that name."
+            f"{first_few(sorted(self.found))}. To resume, set each variable and name it with --secret."
         ]
 
 
@@ -55,11 +55,25 @@ def stored_agent(agent: PlannedAgent) -> PlannedAgent:
 
 
 def masker_for(plans: Iterable[Plan]) -> Masker:
-    """Masks what is published of stored runs. Those of format 1 can hold the credentials that their plans show."""
-    agents = [plan.agent for plan in plans]
-    return Masker(
-        value for each in agents for value in _separate(each.command, each.resume, each.env, {}).found.values()
-    )
+    """Masks what is published of stored runs."""
+    return Masker(value for plan in plans for value in _stored_values(plan.agent).values())
+
+
+def secrets_again(plan: Plan, named: Collection[str]) -> dict[str, str]:
+    """The values for resuming a run. No variable of the host reaches an agent unless a user has named it."""
+    if unnamed := [name for name in plan.unnamed_secrets if name not in named]:
+        raise ProctorError(
+            f"The run did not store {first_few(unnamed)}, which looked like a credential. Export it with the value "
+            f"that it had, and add --secret {unnamed[0]}."
+        )
+    if others := [name for name in named if name not in plan.agent.secrets]:
+        raise ProctorError(f"The run has no secret {_checked_name(others[0], False)}. Leave it out of --secret.")
+    return _stored_values(plan.agent) | read_secrets(plan.agent.secrets, {})
+
+
+def _stored_values(agent: PlannedAgent) -> dict[str, str]:
+    """The credentials that a plan of format 1 shows."""
+    return _separate(agent.command, agent.resume, agent.env, {}).found
 
 
 def _separate(

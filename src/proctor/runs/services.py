@@ -160,7 +160,8 @@ class Services:
         if context.stand_in:
             return context.stand_in.routes(self.meter, self.seconds, self._halt)
         if models := context.equipment.models:
-            self._calls = Calls(models, self.meter, Direct(context.gateway.session), record, self._halt, watch)
+            direct = Direct(context.gateway.session)
+            self._calls = Calls(models, self.meter, direct, record, self._halt, watch, context.equipment.masker)
         network, blocked, meter = context.plan.network, self._ready.task.blocked_urls, self.meter
         research = Research(network, blocked, record, context.gateway.session, meter, self._halt, self._stop_run)
         self._tool_outages = list(research.outages.values())

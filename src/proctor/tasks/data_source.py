@@ -9,7 +9,7 @@ from proctor.tasks.task import ANSWERS, TEST, Task
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".7z")
 _BYTES_READ = 2**20
-"""Of a test file, with its size. Hashing all of a large one would slow the start of every run."""
+"""Of the answers, with its size. Hashing all of a large file would slow the start of every run."""
 
 
 def data_source(task: Task) -> str:
@@ -29,8 +29,9 @@ def upstream_source(competition: str) -> str:
 
 
 def _test_set(task: Task) -> object:
-    files = [task.folder / "private" / ANSWERS, task.folder / "public" / TEST]
-    return list(map(_fingerprint, files)) if all(file.is_file() for file in files) else task.id
+    """By the answers alone: tasks that show other columns of the same rows are scored on the same data."""
+    answers, has_test_rows = task.folder / "private" / ANSWERS, (task.folder / "public" / TEST).is_file()
+    return _fingerprint(answers) if has_test_rows and answers.is_file() else task.id
 
 
 def _fingerprint(file: Path) -> tuple[int, str]:

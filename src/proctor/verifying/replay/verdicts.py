@@ -93,6 +93,8 @@ def _handicap(plan: Plan, stored: Attempt, again: Attempt, recording: Recording,
         return " The attempt used the network, which a replay has not."
     if plan.agent.secrets:
         return " The agent had secrets, which a replay has not."
+    if any(each.call.reply and each.call.request.get("stream") and not each.packed_stream for each in recording.calls):
+        return " A streamed reply was not stored as it came, as happens if it holds a credential."
     if again.status == "grader_error":
         return " The grader failed here."
     if again.ended in ("time", "memory", "disk") and again.ended != stored.ended and not playback.parting:
