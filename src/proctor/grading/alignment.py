@@ -76,12 +76,10 @@ def _pair_by_join(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str])
         raise GraderError(f"The task's own ids are repeated: {first_few(describe_ids(repeated), repeated.height)}.")
     meant = _look_up(given, expected)
     if meant.has_nulls():
-        unmatched = meant.is_null().arg_true()
-        respelled = _look_up_respelled(given[unmatched], expected)
-        meant = meant.scatter(unmatched, respelled)
-        if count := respelled.count():
-            example = describe_ids(given[unmatched].filter(respelled.is_not_null()))[0]
-            notes.append(f"Matched {counted(count, 'id')} spelled another way, such as {example}.")
+        literal, meant = meant, _look_up_respelled(given, expected, meant)
+        if (respelled := given.filter(meant.ne_missing(literal))).height:
+            example = describe_ids(respelled)[0]
+            notes.append(f"Matched {counted(respelled.height, 'id')} spelled another way, such as {example}.")
     times = np.bincount(meant.drop_nulls().to_numpy(), minlength=expected.height)
     faults = (
         ("missing id", expected.filter(times == 0)),
@@ -98,10 +96,13 @@ def _pair_by_join(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str])
     return meant.arg_sort().to_numpy()
 
 
-def _look_up_respelled(ids: pl.DataFrame, among: pl.DataFrame) -> pl.Series:
-    """The same by what the ids mean. Raises TableError if two readings fit equally well, and pair differently."""
+def _look_up_respelled(ids: pl.DataFrame, among: pl.DataFrame, literal: pl.Series) -> pl.Series:
+    """The row that each id means, under one reading of each whole column, since 01/02 need not mean the task's 01/02.
+
+    The `literal` row stands in where that names none. Raises TableError if two readings fit, and pair differently.
+    """
     ways = product(*(_readings(ids[name], among[name]) for name in among.columns))
-    found = [_look_up(*(pl.DataFrame(side) for side in zip(*way, strict=True))) for way in ways]
+    found = [_look_up(*map(pl.DataFrame, zip(*way, strict=True))).fill_null(literal) for way in ways]
     best = max(found, key=lambda rows: rows.drop_nulls().n_unique())
     for rows in found:
         if rows.count() == len(rows) == rows.n_unique() and (differs := rows.ne_missing(best)).any():
@@ -119,7 +120,7 @@ def _readings(given: pl.Series, expected: pl.Series) -> list[tuple[pl.Series, pl
         return cells.to_frame().select(plain_spelling(pl.all().str.normalize("NFC")).alias(given.name)).to_series()
 
     ways = [(plain(given), own := plain(expected))]
-    if ways[0][0].is_in(own.implode()).all() and not given.has_nulls():
+    if own.is_in(ways[0][0].implode()).all():
         return ways
     if own.str.contains(WHOLE_NUMBER).all():
         ways += [(plain(each), own) for each in spell_numbers(given.str.strip_chars()).values()]
@@ -127,7 +128,7 @@ def _readings(given: pl.Series, expected: pl.Series) -> list[tuple[pl.Series, pl
         times = [*parse_dates(given.str.strip_chars()).values(), from_numbers(given.cast(pl.Float64, strict=False))]
         pairs = product(times, parse_dates(expected).values())
         ways += [(one.rename(given.name), other.rename(given.name)) for one, other in pairs]
-    hits = [int(one.is_in(other.implode()).sum()) for one, other in ways]
+    hits = [int(other.is_in(one.implode()).sum()) for one, other in ways]
     best = [way for way, count in zip(ways, hits, strict=True) if count == max(hits)]
     # Orders that make no difference are tried once.
     return [way for at, way in enumerate(best) if not any(all(map(pl.Series.equals, way, old)) for old in best[:at])]
