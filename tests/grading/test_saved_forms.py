@@ -58,6 +58,8 @@ FORMS = {
     "a comma after each row": "id,y\n" + CLEAN[5:].replace("\n", ",\n"),
     "a comma after each line": CLEAN.replace("\n", ",\n"),
     "a comma after the header": CLEAN.replace("id,y", "id,y,"),
+    "notes without a name": CLEAN.replace("\n", ",\n").replace("951.5,", "951.5,check").replace("48,", "48,0.9"),
+    "a sheet's column without a name": workbook(A=[["id", "y"], *((*row, 7) for row in ROWS)]),
     "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
     "a header of two lines": CLEAN.replace("\n", ",x\n").replace("y,x", 'y,"my\nnote"'),
     "thousands": "id,y\n" + "".join(f'"{id_:,}","{y:,.2f}"\n' for id_, y in ROWS),
@@ -82,7 +84,9 @@ REFUSED = {
     "a damaged workbook": (lambda: zipped({"xl/workbook.xml": "<"}), "damaged"),
     "a workbook bomb": (lambda: workbook(A=[["id", "y"], *[[1, "x" * 2**16]] * 40]), "too large"),
     "a cell far from the rest": (lambda: workbook(A=[["id", "y"]], far="XFD1048576"), "too large"),
-    "unquoted thousands": (lambda: FORMS["a comma after each line"].replace("1872", "1,872"), "line 2 has 4"),
+    "unquoted thousands": (lambda: FORMS["a comma after each line"].replace("1872", "1,872"), "split a number"),
+    "thousands under a comma": (lambda: "id,y,\n1,1,872\n2,950,\n3,3,718\n1004,12,000\n", "Line 2 has '872'"),
+    "decimals under a comma": (lambda: CLEAN.replace("id,y", "id,y,").replace(".", ","), "Line 2 has '48'"),
     "percent": (lambda: CLEAN.replace("951.5", "951.5%"), "non-numeric"),
 }
 
@@ -100,12 +104,19 @@ def test_a_converter_that_is_killed_is_no_fault_of_the_file(judge, monkeypatch):
         judge(FORMS["zip"])
 
 
-@pytest.mark.parametrize("row", ["{};{:,}", '{},"{:,}"', "{};{:_}", "{}\t{:_}"])
+@pytest.mark.parametrize("row", ["{};{:,}", '{},"{:,}"', "{};{:_}", "{}\t{:,}"])
 def test_the_training_values_tell_thousands_from_decimals(judge, row):
     content = "\n".join([f"id{row[2]}y", *(row.format(*each) for each in TRUTH.items())]).replace("_", ".")
     assert judge(content, train=[800, 2500, 9000, 15000]) == 0
     small = {1: 1.872, 2: 950, 3: 3.718, 1004: 12}
     assert judge(content, small, train=[0.5, 2.5, 9, 15]) == 0
+
+
+@pytest.mark.parametrize("separator", ",\t| ")
+def test_a_point_marks_decimals_except_among_semicolons(judge, separator):
+    content = "id,y\n1,1.872\n2,3.718\n".replace(",", separator)
+    error = (1872 - 1.872 + 3718 - 3.718) / 2
+    assert judge(content, {1: 1872, 2: 3718}, train=[1000, 2500, 9000]) == pytest.approx(error)
 
 
 @pytest.mark.parametrize("train", [None, [2, 5, 3000, 8000]])
@@ -150,11 +161,27 @@ def test_public_labels_and_ids_settle_the_encoding(judge, encoding):
         ("id,y\n1,кот\n2,пёс\n".encode("cp1251"), "Save it as UTF-8"),
         ("id,y\n1,да\n2,нет\n".encode("cp1252", "replace"), "garbled"),
         ("id,y\n1,да\n2,нет\n".encode().decode("cp1252"), "garbled"),
+        ("id,y\n1,да\n2,нет\n".encode().decode("cp1251"), "garbled"),
+        ("id,y\n1,да\n2,нет\n".encode("cp1251").decode(errors="replace"), "garbled"),
     ],
-    ids=["unknown", "lost", "opened as Windows-1252"],
+    ids=["unknown", "lost", "opened as Windows-1252", "opened as Windows-1251", "opened as UTF-8"],
 )
 def test_labels_that_an_encoding_may_have_spoilt_get_no_score(judge, content, cause):
     assert cause in judge(content, {1: "да", 2: "нет"}, train=["да", "нет"], metric="accuracy")
+
+
+@pytest.mark.parametrize(
+    ("truth", "train", "written", "accuracy"),
+    [
+        (["Qué?", "Cómo?"], ["Qué?", "Dónde?"], ["Qué?", "Cómo?"], 1),
+        (["Qué?", "Cómo?"], ["Qué?", "Cómo?"], ["qué?", "cómo?"], 1),
+        (["café", "thé"], ["café", "thé"], ["café", "?"], 0.5),
+        (["猫", "犬"], ["猫", "犬"], ["猫", "?"], 0.5),
+    ],
+)
+def test_a_question_mark_alone_does_not_make_a_label_garbled(judge, truth, train, written, accuracy):
+    content = csv_text({"id": [0, 1], "y": written})
+    assert judge(content, dict(enumerate(truth)), train=train, metric="accuracy") == accuracy
 
 
 def test_answers_whose_encoding_was_misjudged_give_no_score(tmp_path):
@@ -183,6 +210,7 @@ def test_date_ids_are_paired_as_the_sample_has_them(judge, start, count, spellin
         (["2024-01-02", "2024-01-03"], ["02/01/2024", "03/01/2024"]),
         (["2024-01-02", "2024-01-03"], ["01/02/2024", "01/03/2024"]),
         (["2024-01-31", "2024-02-01"], ["45322", "45323"]),
+        (["1", "1000"], ["1", "1.000"]),
         (["Zürich", "Bern"], ["Zu\u0308rich", "Bern"]),
         (["2024-01", "2024-02"], ["Jan-24", "Feb-24"]),
         (["01/02/2024", "01/03/2024"], ["1/2/2024", "1/3/2024"]),
@@ -191,6 +219,18 @@ def test_date_ids_are_paired_as_the_sample_has_them(judge, start, count, spellin
 )
 def test_other_spellings_of_ids(judge, ids, written):
     assert judge(csv_text({"id": written, "y": [1, 2]}), dict(zip(ids, [1, 2], strict=True))) == 0
+
+
+@pytest.mark.parametrize("own", ["{0:%d/%m/%Y}", SPELLINGS[0]])
+@pytest.mark.parametrize("written", ["{0:%m/%d/%Y}", "{0:%d/%m/%Y}", "{0.day}/{0.month}/{0.year}"])
+def test_a_date_id_that_is_spelled_like_another_day_is_read_like_the_rest(judge, own, written):
+    days = [date(2024, 1, 1) + timedelta(at) for at in range(366)]
+    content = csv_text({"id": map(written.format, days), "y": range(366)})
+    assert judge(content, {own.format(day): at for at, day in enumerate(days)}) == 0
+
+
+def test_ids_that_differ_only_in_spelling_stay_apart_beside_respelled_ones(judge):
+    assert judge("id,y\n007,2\n7,1\n8.0,3\n", {"7": 1, "007": 2, "8": 3}) == 0
 
 
 def test_date_ids_in_a_workbook(judge):

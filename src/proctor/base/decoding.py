@@ -3,16 +3,18 @@
 import codecs
 import math
 import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 WESTERN = "cp1252"
 
 _UNMARKED = ["utf_16_le", "utf_16_be"]
 # What Windows and spreadsheets save, with the commoner first.
-_ENCODINGS = [
-    *("utf_16", "utf_32", *_UNMARKED, WESTERN, "cp1251", "gb18030", "cp932", "cp949", "cp1250", "cp1254"),
+_CODE_PAGES = [
+    *(WESTERN, "cp1251", "gb18030", "cp932", "cp949", "cp1250", "cp1254"),
     *("cp950", "cp1253", "cp1255", "cp1256", "cp1257", "cp874", "mac_roman"),
 ]
+_ENCODINGS = ["utf_16", "utf_32", *_UNMARKED, *_CODE_PAGES]
 # The library looks at a few short stretches, so the middle of each run of ASCII is cut out for it.
 _FILLER = rb"(?<=[\t-~]{4})(?:[\t-~]{64}|[\t-~]{4})(?=[\t-~]{4})"
 
@@ -45,6 +47,14 @@ def decodings(data: bytes) -> list[Decoded]:
         place = min(map(_ENCODINGS.index, each.could_be_from_charset))
         ranked.append((is_worse, place, Decoded(_ENCODINGS[place], str(each), not matches[0] < each)))
     return [decoded for _, _, decoded in sorted(ranked)]
+
+
+def garblings(texts: Collection[str]) -> Iterator[dict[str, str]]:
+    """For each wrong way to save and open text, the texts that it changes, and what they become."""
+    for page in ("ascii", "latin_1", *_CODE_PAGES):
+        for saved, opened in (("utf_8", page), (page, "utf_8"), (page, page)):
+            forms = {text: text.encode(saved, "replace").decode(opened, "replace") for text in texts}
+            yield {text: form for text, form in forms.items() if form != text}
 
 
 def decode(data: bytes) -> Decoded:

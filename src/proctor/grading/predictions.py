@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from proctor.base import caps
+from proctor.base.decoding import garblings
 from proctor.base.text import quoted
 from proctor.grading.alignment import align
 from proctor.grading.values import Cells
@@ -23,8 +24,8 @@ from proctor.tasks.task import TRAIN, Task, TaskData
 LABELS = ("label", "ordinal")
 
 _MAX_TRAINING_SIZE = 2**27
-# What stands for a character that was lost, or the first two bytes of one in UTF-8 as Windows-1252 shows them.
-_GARBLED = r"[?\ufffd]|[\xc2-\xef][\x80-\xbf\u0152-\u0192\u02c6\u02dc\u2013-\u2122]"
+# Programs differ in what they put for a byte that has no character.
+_LOST = dict.fromkeys([*range(0x80, 0xA0), 0xFFFD], "?")
 
 
 @dataclass(frozen=True)
@@ -145,11 +146,14 @@ def _training_values(task: Task, data: TaskData, target: str) -> pl.Series | Non
 
 
 def _refuse_garbled(task: Task, data: TaskData, cells: Cells) -> None:
-    """A program that opened or saved the file in the wrong encoding leaves labels such as ??? and cafÃ©."""
-    written = pl.concat([cells.table.frame[name].unique() for name in task.config.submission.targets])
-    if odd := set(written.filter(written.str.contains(_GARBLED)).str.strip_chars()):
-        known = public_labels(task, data)
-        if (garbled := odd - set(known)) and not "".join(known).isascii():
+    """Refuses a file in which a wrong encoding has turned the public labels into such as ??? or cafÃ©."""
+    labels = pl.concat([cells.table.frame[name].unique() for name in task.config.submission.targets]).str.strip_chars()
+    odd = set(labels.filter(labels.str.contains(r"\?|[^ -~]")))
+    known = public_labels(task, data) if odd else []
+    unknown = {label.translate(_LOST) for label in odd.difference(known)}
+    for forms in garblings(known) if unknown else ():
+        garbled = unknown & {form.strip().translate(_LOST) for form in forms.values()}
+        if garbled and odd.isdisjoint(forms):  # an encoding that spoilt one of them would have spoilt all
             raise TableError(f"The label {quoted(min(garbled))} was garbled. Keep the file in UTF-8 throughout.")
 
 

@@ -24,6 +24,7 @@ _RANGES: dict[Domain, tuple[float, float]] = {
 }
 # Probabilities rounded to two decimals must still pass.
 _ROUNDING, _MOST_ROUNDING = 0.005, 0.05
+_NO_LABELS = [word for word in MISSING if word != "?"]  # that one means "unsure", which is a wrong label
 
 
 class Cells:
@@ -110,7 +111,7 @@ class Cells:
         else:
             passes, rule = _same_kind(labels)
         is_finite = pl.col("cell").cast(pl.Float64, strict=False).is_finite().fill_null(True)
-        passes &= is_finite & ~pl.col("folded").is_in(MISSING) & ~pl.col("plain").is_in(labels["plain"].implode())
+        passes &= is_finite & ~pl.col("folded").is_in(_NO_LABELS) & ~pl.col("plain").is_in(labels["plain"].implode())
         spelled = spelled.with_columns(label=pl.coalesce("label", pl.when(passes | any_label).then("plain")))
         result = cells.replace_strict(spelled["cell"], spelled["label"], return_dtype=pl.String)
         if problems := self.faults(column, "value", result.is_null().to_numpy(), f" not a valid label ({rule})"):

@@ -42,7 +42,7 @@ def numbers(
     pointed = cells.str.replace(",", ".", literal=True) if has_comma else cells
     plain = pointed.cast(pl.Float64, strict=False)
     is_plain = plain.count() == (cells != "").sum()
-    is_marked = has_comma or (has_point and table.separator != ",")
+    is_marked = has_comma or (has_point and table.separator == ";")  # only there may a point mark thousands
     if is_plain and has_comma and has_point:
         raise _unclear(cells, cells.str.contains(",", literal=True))
     if is_plain and not (is_marked and pointed.str.contains(COULD_BE_THOUSANDS).all()):
@@ -50,12 +50,12 @@ def numbers(
         return plain
     ways = {mark: each.cast(pl.Float64) for mark, each in spell_numbers(cells).items()}
     mark, *rivals = ways
-    if rivals and (differs := ways["point"].ne_missing(ways["comma"])).any():
+    if is_marked and rivals and (differs := ways["point"].ne_missing(ways["comma"])).any():
         as_decimals = "comma" if has_comma else "point"
         marks = [as_decimals] if shares else _likely_marks(ways, differs, usual())
-        if len(marks) != 1 and (has_comma or table.separator == ";"):
+        if len(marks) != 1:
             raise _unclear(cells, differs)
-        mark = marks[0] if len(marks) == 1 else "point"
+        mark = marks[0]
     table.notes.append(f"Read numbers as a spreadsheet shows them, with decimal {mark}s.")
     number, is_percent = pl.lit(ways[mark]), pl.lit(cells).str.normalize("NFKC").str.contains("%", literal=True)
     read = pl.when(is_percent).then(number / 100 if shares else None).otherwise(number)

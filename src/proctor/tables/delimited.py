@@ -6,6 +6,7 @@ the `csv` module reads instead, slowly, and can name the line.
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ import polars as pl
 from proctor.base.text import counted, first_few, quoted
 from proctor.tables.errors import TableError
 from proctor.tables.room import require_room_for
-from proctor.tables.unpacking import Source, blocks_of, opened
+from proctor.tables.unpacking import Source, Text, blocks_of, opened
 
 SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 ROWS_SEEN = 200
@@ -24,6 +25,7 @@ ROWS_SEEN = 200
 
 _BATCH = 50_000
 _SPARE_COLUMNS = 16
+_SPLIT_NUMBER = re.compile(r"(^|,)[-+($€£]*\d+,(\d+|\d{3}\.\d+)([eE][-+]?\d+)?[ )%€]*(,|$)")
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def fitted(names: list[str], rows: Sequence[list[str]]) -> list[str]:
 
 
 def read_cells(
-    source: Source,
+    text: Text,
     layout: Layout,
     notes: list[str],
     wanted: Sequence[int],
@@ -77,6 +79,7 @@ def read_cells(
     """
     if layout.separator != ",":
         notes.append(f"Read cells separated by {SEPARATORS.get(layout.separator, quoted(layout.separator))}.")
+    source = text.source
     lines, is_plain = _survey(source, layout)
     # polars gives every line a cell in every column, so a small file of blank lines could fill the memory.
     if max_rows is None:
@@ -84,6 +87,10 @@ def read_cells(
     elif lines > max_rows or len(layout.names) > len(wanted) + _SPARE_COLUMNS:
         is_plain = False
     frame = _read_quickly(source, layout, floats) if is_plain else None
+    named = max((at + 1 for at, name in enumerate(layout.names) if name.strip()), default=0)
+    may_split = layout.separator == "," and not text.sheets and 0 < named < len(layout.names)
+    if may_split and (frame is None or frame.to_series(named).count()):
+        _refuse_split_numbers(source, layout, named)
     if frame is None:
         columns, blank = _read_slowly(source, layout, notes, wanted, max_rows or lines * 2**20, most_footers, trims)
     else:
@@ -100,6 +107,16 @@ def read_cells(
     if columns[0].is_empty():
         raise TableError("The file has a header but no rows.")
     return columns
+
+
+def _refuse_split_numbers(source: Source, layout: Layout, unnamed: int) -> None:
+    """Under the header `id,y,` the row `1,3,718` has as many cells as it should, but its y may be 3,718."""
+    for line, cells in rows_of(source, ",", layout.above):
+        if re.match(r"-?\d", "".join(cells[unnamed:])) and _SPLIT_NUMBER.search(",".join(cells)):
+            raise TableError(
+                f"Line {line} has {quoted(''.join(cells[unnamed:]))} in a last column without a name, so a comma may "
+                "have split a number. Write numbers without commas, or name the column."
+            )
 
 
 def _survey(source: Source, layout: Layout) -> tuple[int, bool]:

@@ -60,9 +60,9 @@ def read_table(
     if keep_others:
         used = set(positions.values())
         positions |= {cell: at for at, cell in enumerate(layout.names) if at not in used and cell not in positions}
-    floats = {positions[name] for name in numeric if layout.separator == "," or _has_decimals(rows, positions[name])}
+    floats = {positions[name] for name in numeric if layout.separator != ";" or _has_decimals(rows, positions[name])}
     trims = is_padded or not exact
-    cells = read_cells(text.source, layout, notes, [*positions.values()], floats=floats, max_rows=max_rows, trims=trims)
+    cells = read_cells(text, layout, notes, [*positions.values()], floats=floats, max_rows=max_rows, trims=trims)
     frame = pl.DataFrame(dict(zip(positions, cells, strict=True)))
     if is_padded:
         frame = frame.with_columns(pl.col(pl.String).str.strip_chars_start(" ").replace("", None))
@@ -77,6 +77,6 @@ def read_table(
 
 
 def _has_decimals(rows: list[list[str]], at: int) -> bool:
-    """Whether a cell shows that points mark decimals. Where commas do not part the cells, they may mark thousands."""
+    """Whether a cell shows that points mark decimals. Among semicolons, they may mark thousands."""
     cells = (row[at] for row in rows if at < len(row) and not re.match(COULD_BE_THOUSANDS, row[at]))
     return any(re.fullmatch(r"-?\d*\.\d+", cell) for cell in cells)

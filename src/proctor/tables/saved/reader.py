@@ -50,7 +50,7 @@ def read_saved(path: Path, reading: Reading) -> SavedTable:
         text = _text(path, reading, notes)
         layout = _layout(text, reading, notes)
         header, typed, trust_points = layout.names, text.numeric, layout.separator != ";" and not text.sheets
-        columns = read_cells(text.source, layout, notes, range(len(header)), most_footers=_MOST_FOOTERS)
+        columns = read_cells(text, layout, notes, range(len(header)), most_footers=_MOST_FOOTERS)
         del text
         columns = data_rows(pl.DataFrame(columns), header, reading, notes).get_columns()
     if len(columns) < 2:
