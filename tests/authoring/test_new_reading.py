@@ -13,6 +13,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from proctor.authoring.creating.creator import create_task
+from proctor.authoring.creating.request import Request
 from proctor.tables.errors import TableError
 from proctor.tables.saved.reader import read_saved
 from proctor.tables.saved.settings import AmbiguityError, Reading
@@ -104,6 +106,8 @@ def test_a_table_reads_alike_however_it_was_saved(form):
         (["1/31/24", "1/2/24"], ["2024-01-31", "2024-01-02"]),
         (["5 Mar 2024", "March 6th, 2024", "07-Mar-24"], ["2024-03-05", "2024-03-06", "2024-03-07"]),
         (["Nov-19", "Dec-19", "Jan-20"], ["2019-11-01", "2019-12-01", "2020-01-01"]),
+        (["janv.-19", "févr.-19", "juil.-19", "déc.-19"], ["2019-01-01", "2019-02-01", "2019-07-01", "2019-12-01"]),
+        (["gen-19", "giu-19", "out/19", "mrt-20"], ["2019-01-01", "2019-06-01", "2019-10-01", "2020-03-01"]),
         (["99-Dec", "00-Jan"], ["1999-12-01", "2000-01-01"]),
         (["Jan '19", "2019 Feb", "3/2019", "2019年4月"], ["2019-01-01", "2019-02-01", "2019-03-01", "2019-04-01"]),
         (["Q4-19", "1Q20"], ["2019-10-01", "2020-01-01"]),
@@ -174,8 +178,45 @@ def test_totals_are_found_by_the_label_that_they_share_with_their_parts():
     assert read(as_csv([("year", "shop", "sold"), *totals, *rows])).frame.rows() == rows
 
 
+SALES = [(region, f"shop {at}", str(100 + at * 7 % 31)) for at, region in enumerate(sorted("NSEW" * 5))]
+SOLD = sum(int(sold) for _, _, sold in SALES)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [*SALES, ("All", "", SOLD)],
+        [*SALES, ("All", "", SOLD / 20)],
+        [("All regions", "All", SOLD), *SALES],
+        [("Schweiz", "überall", SOLD), *SALES],
+        [row for at in range(0, 20, 5) for row in [*SALES[at : at + 5], (f"{SALES[at][0]} Average", "", 115.2)]]
+        + [("Grand Average", "", SOLD / 20)],
+    ],
+    ids=["margin of sums", "margin of means", "first row", "any name", "averages"],
+)
+def test_summaries_under_other_names_are_left_out(rows):
+    assert read(as_csv([("region", "shop", "sold"), *rows])).frame.rows() == SALES
+
+
+@pytest.mark.parametrize("at", [5, 17])
+@pytest.mark.parametrize("name", ["Average", "All", "shop 4 Total"])
+def test_one_full_row_amid_the_others_is_data_whatever_its_name(at, name):
+    rows = [*SALES[:at], ("N", name, "120"), *SALES[at:]]
+    assert read(as_csv([("region", "shop", "sold"), *rows])).frame.rows() == rows
+
+
+def test_an_end_row_that_adds_up_a_few_others_by_chance_stays():
+    rows = [(f"day {at}", str(count)) for at, count in enumerate([0] * 20 + [1, 1, 1, 3])]
+    assert read(as_csv([("day", "faults"), *rows])).frame.rows() == rows
+
+
+def test_a_number_is_not_cut_at_a_comma_under_a_header_that_ends_in_one():
+    with pytest.raises(TableError, match="Line 3 has '718'"):
+        read("city,price,\nBern,950,\nBasel,3,718\nChur,12,\n")
+
+
 def test_a_value_that_only_sounds_like_a_total_stays():
-    rows = [(["Total", "Partial", f"Total Care {at}"][at % 3], str(at * 7 % 11), "1") for at in range(60)]
+    rows = [(["Total", "Subtotal", f"Total Care {at}"][at % 3], str(at * 7 % 11), "1") for at in range(60)]
     assert read(as_csv([("kind", "days", "n"), *rows])).frame.rows() == rows
 
 
@@ -273,3 +314,13 @@ def test_any_text_that_the_csv_module_writes_comes_back(texts, separator, quotin
     rows = [("n", "m", "text"), *((str(at), "1", text) for at, text in enumerate(texts))]
     table = read(as_csv(rows, delimiter=separator, quoting=quoting))
     assert table.frame["text"].to_list() == [text or None for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("words", "is_noted"), [("sty lut mar kwi maj cze", True), ("янв. февр. март апр.", True), ("A B C D", False)]
+)
+def test_months_in_an_unknown_language_are_not_split_at_random_in_silence(words, is_noted):
+    months = [f"{word}-{year}" for year in range(10, 20) for word in words.split()]
+    Path("sales.csv").write_text(as_csv([("when", "y"), *((month, at * 7 % 31) for at, month in enumerate(months))]))
+    notes = create_task(Request(file=Path("sales.csv"))).notes
+    assert any("'when' may hold dates" in note for note in notes) == is_noted

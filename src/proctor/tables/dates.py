@@ -7,20 +7,27 @@ from proctor.tables.numbers import fullest
 
 ORDERS = ("day-first", "month-first", "year-first")
 _MONTHS = (
-    "jan january januar janvier enero ene",
-    "feb february februar février febrero",
-    "mar march märz mär mrz mars marzo",
-    "apr april avril abril abr",
-    "may mai mayo",
-    "jun june juni juin junio",
-    "jul july juli juillet julio",
-    "aug august août agosto ago",
-    "sep sept september septembre septiembre",
-    "oct october okt oktober octobre octubre",
-    "nov november novembre noviembre",
-    "dec december dez dezember décembre diciembre dic",
+    "january januar januari janvier enero gennaio janeiro",
+    "february februar februari février febrero febbraio fevereiro",
+    "march märz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august augustus août agosto",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dicembre dezembro",
 )
-_NUMBER_OF = {name: number for number, names in enumerate(_MONTHS, 1) for name in names.split()}
+# A name may be cut to three or four letters. In French, "jui" could be either of two months.
+_NUMBER_OF = {
+    name[:length]: number
+    for number, names in enumerate(_MONTHS, 1)
+    for name in names.split()
+    for length in (3, 4, None)
+    if name[:length] != "jui"
+}
 _CLOCK = (
     r"(?:t|,? +|,? at )(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?<fraction>[.,][0-9]+)?)?"
     r" ?(?<half>[ap]m)? ?(?:z|utc|gmt|(?<sign>[+-])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?)?$"

@@ -35,6 +35,17 @@ def is_prose(cells: pl.Series) -> bool:
     return words >= 5 * len(sample) > 0 and sample.n_unique() > 0.3 * len(sample)
 
 
+def may_be_months(cells: pl.Series) -> bool:
+    """Whether each cell has a year or a day, and one of up to twelve words, as dates in any language do."""
+    sample = cells.gather_every(1 + len(cells) // _SAMPLE).drop_nulls()
+    words = sample.str.replace_all(r"\P{L}", "")
+    return (
+        sample.str.contains(r"\d\d.*\p{L}{3}|\p{L}{3}.*\d\d").all()
+        and 3 <= words.n_unique() <= 12
+        and not is_prose(sample)
+    )
+
+
 def repeated_ids(table: SavedTable, features: list[str]) -> list[str]:
     """The columns that name something of which there are many, each with several rows."""
     ids = (name for name in features if _NAMES_AN_ID.search(name))

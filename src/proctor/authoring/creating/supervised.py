@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from proctor.authoring.creating.blueprint import Blueprint
-from proctor.authoring.creating.features import choose_features, is_prose, repeated_ids, time_column
+from proctor.authoring.creating.features import choose_features, is_prose, may_be_months, repeated_ids, time_column
 from proctor.authoring.creating.request import Request
 from proctor.authoring.creating.targets import Targets, read_targets
 from proctor.base.errors import ProctorError
@@ -113,6 +113,11 @@ def _choose_split(
         notes.append(f"Rows share values of {listed(groups)}. To test on new ones only, pass --group COL.")
     if dated:
         notes.append(f"There are dates in {listed(dated)}. To test on the latest rows, pass --time COL.")
+    if months := [name for name in features if table.kinds[name] == "text" and may_be_months(frame[name])]:
+        notes.append(
+            f"Split at random, though {listed(months)} may hold dates in an unknown spelling. "
+            "To test on the latest rows, write them as 2024-01-31 and pass --time COL."
+        )
     return Split(kind="random" if targets.problem_type == "regression" else "stratified")
 
 

@@ -12,8 +12,10 @@ from proctor.tables.saved.settings import AmbiguityError, Choice, Reading
 
 _TOTAL = (
     "((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis|ergebnis|zwischensumme|sous-total"
-    "|average|mean|合計|合计|小計|小计|итого)"
+    "|average|mean|mittelwert|moyenne|promedio|合計|合计|小計|小计|итого)"
 )
+_ONLY_TOTAL = rf"^\s*(all|{_TOTAL}):?\s*$"
+_TOTAL_OF = rf"^\s*{_TOTAL}(\W|$)|\s{_TOTAL}:?\s*$"
 _MOST_FOOTERS = 8
 _SAMPLE = 200
 
@@ -50,36 +52,47 @@ def _ends_in_note(cells: pl.DataFrame) -> bool:
 
 
 def _find_totals(cells: pl.DataFrame, reading: Reading) -> pl.Series:
-    """Rows that say so, or lack their first cell, and add up others; and rows that can be nothing but a summary."""
+    """Rows that add up others and say so, lack their first cell or stand at an end; and other sure summaries."""
     worded = [each for each in cells if not all(is_figure(cell) for cell in each.head(50).drop_nulls())]
     labels = {each.name: each for each in [cells.to_series(), *worded[:3]]}
-    found = pl.repeat(False, cells.height, eager=True)
-    says_so = {name: _matches(each, rf"^\s*{_TOTAL}(\W|$)|\s{_TOTAL}:?\s*$") for name, each in labels.items()}
+    says_so = {name: _matches(each, f"{_TOTAL_OF}|{_ONLY_TOTAL}") for name, each in labels.items()}
     suspects = pl.DataFrame(says_so).select(pl.any_horizontal(pl.all())).to_series()
     is_nameless, place = cells.to_series().is_null(), pl.int_range(cells.height, eager=True)
-    at_ends = [(suspects | is_nameless) & (place == end) for end in (0, cells.height - 1)]
-    for these in (suspects, is_nameless):
-        found |= _sums(cells, these, suspects | these, list(labels))
-    for this in at_ends:
-        found |= _sums(cells, this & ~found, this | found, list(labels))
+    found = _sums(cells, suspects, suspects, list(labels))
+    found |= _sums(cells, is_nameless, suspects | is_nameless, list(labels))
+    for end in (0, cells.height - 1):
+        # Under any other name, such as World, it takes more parts to rule out chance.
+        this, fewest = place == end, 3 if suspects[end] or is_nameless[end] else 10
+        found |= _sums(cells, this & ~found, this | found, list(labels), fewest)
     for name in (name for name in labels if (says_so[name] & ~found).any()):
-        found |= _matches(labels[name], r"^\s*sub[ -]?total:?\s*$")
-        is_exact = _matches(labels[name], rf"^\s*{_TOTAL}:?\s*$")
+        found |= _subtotals(labels[name])
         # A word that many rows share is a value like any other.
-        is_exact &= labels[name].is_unique() | (reading.totals == "drop")
+        is_exact = _matches(labels[name], _ONLY_TOTAL) & (labels[name].is_unique() | (reading.totals == "drop"))
         for row in (is_exact & ~found).arg_true():
-            others = [(cell or "").strip() for at, cell in enumerate(cells.row(row)) if cells.columns[at] != name]
-            is_sparse = not all(others) and all(is_figure(cell) for cell in others if cell)
-            is_at_edge = row == 0 or row >= cells.height - _MOST_FOOTERS
-            if reading.totals != "drop" and not (is_sparse and is_at_edge):
-                setting = "last_row" if row == cells.height - 1 else "totals"
-                raise AmbiguityError(
-                    f"The row {_shown(cells, row)} looks like a total, but holds no sum of other rows.",
-                    Choice("it is a summary", setting, "drop"),
-                    Choice("it is data", setting, "keep"),
-                )
-        found |= is_exact
+            is_at_edge = row == 0 or (suspects | found).slice(row).all()
+            found[row] = reading.totals == "drop" or _is_summary(cells, row, name, is_at_edge)
     return found
+
+
+def _subtotals(labels: pl.Series) -> pl.Series:
+    """The rows such as `North Average` beside those of `North`, if most groups have one, as a spreadsheet adds them."""
+    group = labels.str.replace(f"(?i){_TOTAL_OF}", "")
+    found = ((group != labels) & ((group == labels.shift(1)) | (group == labels.shift(-1)))).fill_null(False)
+    return found & labels.is_unique() & (found.sum() >= max(2, labels.n_unique() / 3))
+
+
+def _is_summary(cells: pl.DataFrame, row: int, label: str, is_at_edge: bool) -> bool:
+    """Whether a row that is called a total, but adds nothing up, is one. Its place and its gaps must agree on that."""
+    others = [(cell or "").strip() for cell in cells.drop(label).row(row)]
+    is_sparse = not all(others) and all(is_figure(cell) for cell in others if cell)
+    if is_sparse == is_at_edge:
+        return is_sparse
+    setting = "last_row" if row == cells.height - 1 else "totals"
+    raise AmbiguityError(
+        f"The row {_shown(cells, row)} looks like a total, but holds no sum of other rows.",
+        Choice("it is a summary", setting, "drop"),
+        Choice("it is data", setting, "keep"),
+    )
 
 
 def _matches(cells: pl.Series, pattern: str) -> pl.Series:
@@ -90,7 +103,7 @@ def _matches(cells: pl.Series, pattern: str) -> pl.Series:
     return cells.is_in(found.implode()).fill_null(False) if len(found) else pl.repeat(False, len(cells), eager=True)
 
 
-def _sums(cells: pl.DataFrame, suspects: pl.Series, no_parts: pl.Series, keys: list[str]) -> pl.Series:
+def _sums(cells: pl.DataFrame, suspects: pl.Series, no_parts: pl.Series, keys: list[str], fewest: int = 3) -> pl.Series:
     """The suspects that add up the rows above or below them, all rows, or those that share a label with them.
 
     A few rows could do so by chance, so most suspects must, in one and the same column.
@@ -114,7 +127,7 @@ def _sums(cells: pl.DataFrame, suspects: pl.Series, no_parts: pl.Series, keys: l
         fits = (pl.when((parts.sum() - total).abs() < slack).then((parts != 0).sum()).over(by) for by in groups.columns)
         frame = groups.with_columns(number=_numbers(cells[name]), is_part=~no_parts)
         counts = frame.select(pl.when(suspects).then(pl.max_horizontal(fits))).to_series().cast(pl.Int64)
-        if counts.count() >= suspects.sum() / 2 and (counts - 1).sum() >= 2:
+        if counts.count() >= suspects.sum() / 2 and (counts - 1).sum() >= fewest - 1:
             found |= counts.is_not_null()
     return found
 
