@@ -26,6 +26,7 @@ from proctor.tasks.task import Task, TaskData
 if TYPE_CHECKING:
     from proctor.sandbox.protocol import Sandbox
 
+_NO_FILE = "There is no file {}."
 _NOT_UTF8 = "The task's tables are not UTF-8, so their labels may have been misread. Save them as UTF-8."
 
 
@@ -38,7 +39,7 @@ def validate_table(
 ) -> Validation:
     """Reads nothing but the file and public data, so it can tell nothing of the answers."""
     if not file.exists():
-        return Validation(status="missing", problems=[_no_file(file)])
+        return Validation(status="missing", problems=[_NO_FILE.format(file)])
     if task.config.upstream:
         from proctor.grading.upstream.grader import validate_upstream
 
@@ -65,7 +66,7 @@ def grade_table(
 ) -> Grade:
     """The sandbox is needed only by a task with its own grade.py, and by an upstream one."""
     if not file.exists():
-        return unscored(task, "missing", _no_file(file))
+        return unscored(task, "missing", _NO_FILE.format(file))
     if task.config.upstream:
         from proctor.grading.upstream.grader import grade_upstream
 
@@ -98,10 +99,6 @@ def mismatch_of_sample(task: Task, data: TaskData) -> str | None:
     except GraderError as error:
         return str(error)
     return None
-
-
-def _no_file(file: Path) -> str:
-    return f"There is no file {file}."
 
 
 def _by_built_in_metric(task: Task, data: TaskData, file: Path) -> tuple[float, list[str]]:

@@ -148,8 +148,8 @@ def _decode(text: Text, encoding: str | None, known: Callable[[], Iterable[str]]
         if ways and ways[0].is_guessed:
             words = foreign_words(known())
             # The excerpt has lost parts of long words, so the known words are looked for in the whole.
-            ways.sort(key=lambda way: -len(words and words & foreign_words(_lines(content, way.encoding))))
-            text.guesses = ways
+            lines = {way: io.TextIOWrapper(io.BytesIO(content), way.encoding, "replace") for way in ways}
+            text.guesses = ways = sorted(ways, key=lambda way: -len(words and words & foreign_words(lines[way])))
         encoding = ways[0].encoding if ways else "utf-8"
         notes.append(f"Read the text as {encoding.upper().replace('_', '-')}.")
     try:
@@ -158,10 +158,6 @@ def _decode(text: Text, encoding: str | None, known: Callable[[], Iterable[str]]
         raise TableError(f"The encoding {quoted(encoding)} is unknown. Give a name such as cp1252.") from None
     except UnicodeError:
         raise TableError(f"The file is not {encoding} text. Save it as UTF-8.") from None
-
-
-def _lines(content: bytes, encoding: str) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(content), encoding, "replace")
 
 
 def unpack(source: Source, max_size: int, sheet: str = "") -> Text:

@@ -108,14 +108,14 @@ def _in_long_form(
     frame = table.frame
     if table.kinds[time] != "date":
         frame = frame.with_columns(plain_number(pl.col(time)).alias(time))
-    frame = frame.drop_nulls([time, *filter(None, [request.series])])
+    keys = [time, *filter(None, [request.series])]
+    frame = frame.drop_nulls(keys)
     if lost := table.frame.height - frame.height:
         notes.append(f"Left out {counted(lost, 'row')} without a time or a series.")
     if frame.is_empty():
         raise ProctorError(f"No row has a time in {quoted(time)}. Pass another --time.")
     others = [name for name in choose_features(table, request, notes) if name != time]
     frame = frame.select(time, *request.target, *others)
-    keys = [time, *filter(None, [request.series])]
     if frame.select(keys).is_duplicated().any():
         distinct = frame.unique(maintain_order=True)
         if distinct.height < frame.height:

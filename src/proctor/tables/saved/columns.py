@@ -82,14 +82,6 @@ def _read_column(cells: pl.Series, reading: Reading) -> Column | _Doubt:
         return Column(cells, "date")
     written = cells.drop_nulls().unique(maintain_order=True)
     values = written.str.strip_chars().str.replace(r'^="(.*)"$', "${1}")
-
-    def respelled(found: Column | _Doubt) -> Column | _Doubt:
-        for column in found.ways.values() if isinstance(found, _Doubt) else [found]:
-            changed = column.cells.ne_missing(written)
-            new = column.cells.filter(changed)
-            column.cells = cells.replace(written.filter(changed), new) if len(new) else cells
-        return found
-
     is_missing = missing_among_figures(values)
     figures = _without(values, is_missing)
     found = None
@@ -97,13 +89,16 @@ def _read_column(cells: pl.Series, reading: Reading) -> Column | _Doubt:
         # By rows, since a few distinct faults weigh little in a column of few distinct numbers.
         sample = cells.drop_nulls().gather_every(max(1, cells.count() // _SAMPLE)).str.strip_chars()
         sample = sample.filter(~missing_among_figures(sample))
+        sample = sample if len(sample) else figures.drop_nulls().head(_SAMPLE)
         found = _numbers(figures, sample, reading) or _dates(figures, sample, reading)
     if found is None:
         is_missing = missing_among_words(values)
         found = _words(_without(values, is_missing))
     for column in found.ways.values() if isinstance(found, _Doubt) else [found]:
         column.notes += _missing_notes(values.filter(is_missing))
-    return respelled(found)
+        changed = column.cells.ne_missing(written)
+        column.cells = cells.replace(written.filter(changed), column.cells.filter(changed)) if changed.any() else cells
+    return found
 
 
 def _without(cells: pl.Series, unwanted: pl.Series) -> pl.Series:
@@ -146,12 +141,11 @@ def _plain_numbers(cells: pl.Series, reading: Reading) -> Column | None:
 def _numbers(values: pl.Series, sample: pl.Series, reading: Reading) -> Column | _Doubt | None:
     name, is_forced = values.name, values.name in reading.number
     if not is_forced:
-        if values.str.contains(r"^[0-9]+$").all() and values.str.contains(_LEADING_ZERO).any():
+        is_padded = values.str.contains(_LEADING_ZERO).any() and not values.str.contains("[.,]").any()
+        if is_padded and values.str.contains(r"^[0-9]+$").all():
             return Column(values, "code", notes=["Kept {} as codes, for the leading zeros."])
         either = pl.select(pl.coalesce(*spell_numbers(sample).values())).to_series()
-        if either.count() < _MOSTLY * len(sample) or not (len(sample) or _all_numbers(values)):
-            return None
-        if values.str.contains(_LEADING_ZERO).any() and not values.str.contains("[.,]").any():
+        if is_padded or either.count() < _MOSTLY * len(sample):
             return None
     spelled = spell_numbers(values)
     first = next(iter(spelled.values()))
@@ -184,10 +178,6 @@ def _numbers(values: pl.Series, sample: pl.Series, reading: Reading) -> Column |
     cause = f"In {quoted(name)}, the mark in {quoted(values[at])} could stand before decimals or between thousands."
     is_plain = unit in ("", "%") and not values.str.contains(",", literal=True).any()
     return _Doubt({mark: column(mark) for mark in MARKS}, AmbiguityError(cause, *choices, as_text), is_plain)
-
-
-def _all_numbers(values: pl.Series) -> bool:
-    return any(each.count() == values.count() for each in spell_numbers(values).values())
 
 
 def _faults(values: pl.Series, parsed: pl.Series, kind: str, is_forced: bool) -> list[str]:
@@ -233,7 +223,6 @@ def _dates(values: pl.Series, sample: pl.Series, reading: Reading) -> Column | _
     if dates.are_iso(values):
         return Column(values, "date")
     if not is_forced:
-        sample = sample if len(sample) else values.drop_nulls().head(_SAMPLE)
         if sample.str.contains(r"[0-9]{2}").sum() < _MOSTLY * len(sample):
             return None
         if pl.select(pl.coalesce(*dates.parse_dates(sample).values())).to_series().count() < _MOSTLY * len(sample):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from proctor.base.text import counted, first_few, quoted
 from proctor.tables.errors import TableError
@@ -16,26 +15,18 @@ _FIGURE = re.compile(r"[-+−($€£¥\s]*[.,]?\d[-+\d\s.,:/'’%)$€£¥eETZ]*
 Row = Sequence[str]
 
 
-@dataclass(frozen=True)
-class Header:
-    cells: list[str]
-    """Empty if the table has none."""
-    start: int
-    """The index of the first row of data."""
-
-
 def is_figure(cell: str) -> bool:
     """Whether it looks like a number or a date."""
     return bool(_FIGURE.fullmatch(cell.strip()))
 
 
-def locate_header(rows: Sequence[Row], reading: Reading, notes: list[str]) -> Header:
-    """`rows` are the file's first, blank ones included."""
+def locate_header(rows: Sequence[Row], reading: Reading, notes: list[str]) -> tuple[list[str], int]:
+    """The header's cells, if any, and where the data starts. `rows` are the file's first, blank ones included."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(filled):
         raise TableError("The file is empty. Save the table again.")
     if reading.header_row == 0:
-        return Header([], 0)
+        return [], 0
     figures = _columns_of_figures([row for row, count in zip(rows, filled, strict=True) if count])
     if reading.header_row:
         at = reading.header_row - 1
@@ -48,7 +39,7 @@ def locate_header(rows: Sequence[Row], reading: Reading, notes: list[str]) -> He
     has_units = at + 1 < len(rows) and _holds_units(rows[at + 1], figures)
     if has_units:
         notes.append(f"Skipped the row below the header, which holds units or names: {_shown(rows[at + 1])}.")
-    return Header(list(rows[at]), at + 1 + has_units)
+    return list(rows[at]), at + 1 + has_units
 
 
 def _columns_of_figures(rows: Sequence[Row]) -> list[int]:

@@ -107,16 +107,16 @@ def _text(path: Path, reading: Reading, notes: list[str]) -> Text:
 def _layout(text: Text, reading: Reading, notes: list[str]) -> Layout:
     separator = "," if text.sheets else _separator(head_of(text.source), reading.separator)
     head = list(islice(rows_of(text.source, separator), ROWS_SEEN + (reading.header_row or 0)))
-    header = locate_header([cells for _, cells in head], reading, notes)
-    body = [cells for _, cells in head[header.start :] if any(cells)]
+    header, start = locate_header([cells for _, cells in head], reading, notes)
+    body = [cells for _, cells in head[start:] if any(cells)]
     if not body:
         raise TableError("The file has a header but no rows.")
-    names = fitted(header.cells, body)
+    names = fitted(header, body)
     if all(len(cells) == len(names) + 1 for cells in body) and any(cells[-1] for cells in body):
         if len({cells[0] for cells in body}) < len(body) or not all(cells[0].isdigit() for cells in body):
             raise TableError("Every row has one cell more than the header. Name every column, and quote any comma.")
         names = ["", *names]  # as R writes its row numbers
-    return Layout(separator, names, head[header.start][0] - 1)
+    return Layout(separator, names, head[start][0] - 1)
 
 
 def _separator(head: bytes, given: str | None) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from proctor.base.text import counted, quoted
@@ -107,6 +106,7 @@ def _sums(cells: pl.DataFrame, suspects: pl.Series, no_parts: pl.Series, keys: l
     """The suspects that add up the rows above or below them, all rows, or those that share a label with them.
 
     A few rows could do so by chance, so most suspects must, in one and the same column.
+    A lone one must have at least the `fewest` parts that are not zero.
     """
     found = suspects & False
     if not suspects.any():
@@ -118,7 +118,8 @@ def _sums(cells: pl.DataFrame, suspects: pl.Series, no_parts: pl.Series, keys: l
     runs = no_parts.cum_sum()
     groups = cells.select(keys).with_columns(above=runs - no_parts, below=runs, all=0)
     for name in (each.name for each in own if any(is_figure(cell) for cell in each.drop_nulls())):
-        sizes = [np.abs(_numbers(each[name]).drop_nulls().to_numpy()) for each in (own, rest)]
+        both = _numbers(pl.concat([own[name], rest[name]])).abs()
+        sizes = [each.drop_nulls().to_numpy() for each in (both[: own.height], both[own.height :])]
         if not all(map(len, sizes)) or sizes[0].mean() <= least * sizes[1].mean():
             continue  # the fewer the sums, the larger they are beside their parts, which is far quicker to see
         total, parts = pl.col("number"), pl.when("is_part").then("number")
