@@ -1,5 +1,6 @@
 """A leaderboard of the user's own: its scale, its summary rows, and the score that a medal must beat."""
 
+import json
 import random
 import statistics
 from pathlib import Path
@@ -9,9 +10,11 @@ import pytest
 import proctor
 from proctor.base.errors import ProctorError
 from proctor.grading.medal_checks import scored_table
+from proctor.grading.placing import scored
 from proctor.metrics.registry import is_better
 from proctor.tasks.catalog import load_origin, load_task, task_ids
 from proctor.tasks.task import TaskData
+from support.programs import write_program, write_program_task
 from support.tasks import write_task
 
 LABELS = {"answers": "id,y\n1,0\n2,1\n3,0\n4,1\n"}
@@ -37,8 +40,8 @@ def placed(task, score):
     ("metric", "scores", "anchors", "cause"),
     [
         ("mape", (8.1, 9.5, 12, 30), "", "mape is a fraction.*divide them by 100"),
-        ("mape", (0.5, 0.7, 0.9), "trivial = 0.04", "far worse.*divide them by 100"),
-        ("mape", (0.5, 0.7, 0.9), "trivial = 0.6\nreference = 0.006", "divide them by 100"),
+        ("mape", (0.5, 0.7, 0.9), "trivial = 0.04", "worse than.*divide them by 100"),
+        ("mape", (0.5, 0.7, 0.9), "trivial = 0.8\nreference = 0.006", "divide them by 100"),
         ("smape", (0.12, 0.15, 0.2), "trivial = 18", "in percent.*multiply them by 100"),
         ("smape", (150, 250), "", "never above 200"),
         ("accuracy", (91.2, 88, 75), "", "never above 1.*divide them by 100"),
@@ -85,6 +88,8 @@ def test_percent_signs_and_weak_or_strong_entries_are_read(metric, text, anchors
     [
         ("smape", (0.12, 0.15), "multiply them by 100", {}),
         ("mape", (0.5, 0.7), "divide them by 100", {"answers": "id,y\n1,100\n2,101\n3,102\n4,103\n"}),
+        ("mape", (0.6, 0.8, 0.9, 1.1), "divide them by 100", {}),
+        ("mape", (0.3, 0.6, 0.8), "0.6 as 60%", {}),
         ("accuracy", (0.1, 0.15), "other direction", LABELS),
     ],
 )
@@ -104,8 +109,22 @@ def test_so_it_does_for_a_metric_of_ones_own(home, scores, cause):
 def test_a_medal_must_beat_the_best_constant(anchors):
     task = task_with(board(3, 4, 5), anchors=anchors)
     assert [placed(task, score).medal for score in (0.99, 1, 2.5)] == ["gold", None, None]
-    assert placed(task, 2.5).notes == ["No medal: the score does not beat 1, which takes no learning."]
-    assert placed(task, 2.5).percentile == 100
+    grade = placed(task, 2.5)
+    assert (grade.above_median, grade.percentile) == (False, 0)
+    assert grade.notes == [
+        "No medal, and no place on the leaderboard: the score does not beat 1, which takes no learning."
+    ]
+
+
+@pytest.mark.parametrize(("factor", "medal", "percentile"), [(0, None, 0), (0.5, "gold", 100)])
+def test_a_programs_medal_must_beat_the_weakest_baseline(home, factor, medal, percentile):
+    """The answers are 2 and 6, so zeros have a mae of 4, and half the inputs one of 3."""
+    baselines = {"same": {"seeds": [2.0]}, "zero": {"seeds": [4.0]}}
+    anchors = json.dumps({"schema": 1, "subtasks": {"double": {"baselines": baselines}}})
+    task = write_program_task(Path("toy"), files={"leaderboard.csv": board(5, 6, 7), "anchors.json": anchors})
+    grade = proctor.grade(task, write_program(Path("code"), f"def predict(name, x):\n    return {factor} * x\n"))
+    assert (grade.status, grade.medal, grade.percentile) == ("scored", medal, percentile)
+    assert any("4, that of the weakest baseline, 'zero'" in note for note in grade.notes) == (medal is None)
 
 
 def test_the_sample_wins_no_medal():
@@ -118,7 +137,9 @@ def test_no_built_in_medal_depends_on_these_rules():
     assert len(tasks) >= 14
     for task in tasks:
         assert is_better(task.leaderboard.thresholds["bronze"], task.anchors.trivial, task.direction)
+        assert is_better(task.leaderboard.median, task.anchors.trivial, task.direction)
         assert not task.caveats
+        assert scored(task, task.anchors.trivial).percentile == task.leaderboard.percentile(task.anchors.trivial)
 
 
 ENTRIES = "team,score\nant,0.412\nbee,0.455\ncat,0.517\ndog,0.630\neel,0.986\n"
@@ -134,6 +155,7 @@ ENTRIES = "team,score\nant,0.412\nbee,0.455\ncat,0.517\ndog,0.630\neel,0.986\n"
         "Total (5 teams),",
         "Итого,3.000",
         "合計,3",
+        "Total entries,5",
         "Mean,0.6",
         "Moyenne,0.600",
         "Mean of all teams,0.600",
@@ -169,12 +191,31 @@ def test_a_method_with_such_a_name_is_an_entry(name):
     assert task_with(f"{ENTRIES}{name},1.2\nMean,0.7\nTotal,4.2\n").leaderboard.scores[-2:] == (0.986, 1.2)
 
 
-def test_a_ranked_row_is_an_entry_and_a_doubtful_one_is_named():
-    assert task_with("rank,team,score\n1,a,0.1\n2,Mean,0.2\n3,Total,0.3\n,Total,0.6\n").leaderboard.scores == (
-        0.1,
-        0.2,
-        0.3,
-    )
+@pytest.mark.parametrize("summary", ["Total,3", "TOTAL (5 teams),3", "Total,3.5", "Suma,3", "Samtals,3", "Mean,0.6"])
+@pytest.mark.parametrize(("column", "cells"), [("rank", "123456"), ("track", "xxxxxx"), ("track", "xxyyzx")])
+def test_a_summary_may_be_numbered_or_have_other_text(summary, column, cells):
+    lines = zip([column, *cells], [*ENTRIES.splitlines(), summary], strict=True)
+    task = task_with("".join(f"{cell},{line}\n" for cell, line in lines))
+    assert task.leaderboard.scores == (0.412, 0.455, 0.517, 0.63, 0.986)
+
+
+@pytest.mark.parametrize(
+    ("text", "metric", "entries"),
+    [
+        ("team,score\nSuma,0.5\nSoma,0.9\nc,2\nd,3\ne,4\n", "mae", 5),
+        ("team,score\nMax,0.5\nb,0.5\nc,2\nd,3\n", "mae", 4),
+        ("team,score\nMax,0.9\nb,0.9\nc,0.7\nd,0.6\nTotal,3.1\n", "accuracy", 4),
+        ("team,score\nb,0.9\nc,0.7\nd,0.6\nBest,0.9\n", "accuracy", 4),
+        ("rank,team,score\n1,Total,0.1\n2,a,0.2\n3,Mean,0.3\n4,b,0.4\n5,c,0.5\n,Total,1.5\n", "mae", 5),
+        ("split,team,score\nTotal,a,0.1\nTotal,b,0.25\nMen,c,0.3\nMen,d,0.4\n", "mae", 4),
+        ("team,pooling,score\na,mean,0.91\nb,mean,0.91\nc,mean,0.91\nd,max,0.8\ne,max,0.8\n", "accuracy", 5),
+    ],
+)
+def test_an_entry_is_not_lost_for_its_name(text, metric, entries):
+    assert len(task_with(text, metric).leaderboard.scores) == entries
+
+
+def test_a_doubtful_row_is_named():
     assert "('Mean') does not summarise the others, and counts" in task_with(f"{ENTRIES}Mean,1.2\n").caveats[0]
 
 

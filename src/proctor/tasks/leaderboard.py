@@ -16,7 +16,7 @@ from proctor.base.text import SHOWN, counted, first_few, quoted
 from proctor.metrics.registry import Direction, Scale, is_better
 from proctor.tables.errors import TableError
 from proctor.tasks.anchors import Anchors
-from proctor.tasks.leaderboard_rows import Row, summary_rows
+from proctor.tasks.leaderboard_rows import Row, row_texts, summary_rows
 from proctor.tasks.leaderboard_scale import anchor_mistake, range_mistake, rank_mistake, unit_mistake
 
 Medal = Literal["gold", "silver", "bronze"]
@@ -137,7 +137,7 @@ def read_leaderboard(
         LeaderboardError: The file cannot be read, or its scores cannot be those of the metric.
     """
     rows = _read_rows(path)
-    summaries = summary_rows(rows)
+    summaries = summary_rows(rows, direction)
     left_out = {row.number for row in summaries}
     entries = [row for row in rows if row.number not in left_out]
     scores = _finite_scores(path, entries)
@@ -192,11 +192,10 @@ def _read_rows(path: Path) -> list[Row]:
     others = table.frame.drop("score").to_dict(as_series=False)
     ranks = next((cells for name, cells in others.items() if name.strip().casefold() in _RANK_COLUMNS), None)
     rows = []
-    for at, (score, cell) in enumerate(zip(scores, written, strict=True)):
-        texts = (cells[at] or "" for cells in others.values())
-        label = next((text.strip() for text in texts if any(map(str.isalpha, text))), "")
+    named = row_texts(list(others.values()), len(scores))
+    for at, (score, cell, texts) in enumerate(zip(scores, written, named, strict=True)):
         rank = re.fullmatch(r"\W*(\d{1,9})(?:\.0*|st|nd|rd|th)?\W*", ranks[at] or "") if ranks else None
-        rows.append(Row(at + 1, score, cell, label, int(rank[1]) if rank else None))
+        rows.append(Row(at + 1, score, cell, texts[0] if texts else "", int(rank[1]) if rank else None, len(texts) > 1))
     return rows
 
 

@@ -1,21 +1,27 @@
 """Telling a leaderboard's entries from the rows that summarise them, such as a total or a mean.
 
-Methods are called "Mean" and "Median" too, so only a total is recognised by its name alone. Any other summary must
-hold the figure that it claims to.
+Teams and methods are called "Mean", "Max" and "Soma" too, so a summary must hold the figure that it claims to, unless
+its name is unmistakable. Leaving out a good entry makes medals easier, and so does counting a bad summary. So in
+doubt, a good score stays and a bad one goes.
 """
 
 import math
 import re
 import statistics
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from proctor.metrics.registry import Direction, is_better
+
+_UNMISTAKABLE = (
+    "total totals subtotal grandtotal totale totaal totalt totais totales totaux gesamt gesamtsumme gesamtergebnis "
+    "insgesamt zwischensumme soustotal totalgénéral totalgeneral totalgeral celkem yhteensä összesen σύνολο итого "
+    "общийитог всего всього 合計 合计 总计 總計 総計 小計 小计 합계 총계 المجموع"
+)
 _WORDS = {
-    "total": "total totals subtotal grandtotal sum totale totaal totalt totais totales totaux somme somma soma suma "
-    "summa summe gesamt gesamtsumme gesamtergebnis insgesamt zwischensumme soustotal totalgénéral totalgeneral "
-    "totalgeral razem celkem toplam yhteensä összesen ialt jumlah tổng σύνολο итого итог общийитог всего сумма разом "
-    "всього 合計 合计 总计 總計 総計 小計 小计 합계 총계 المجموع कुल",
+    "total": f"{_UNMISTAKABLE} sum somme somma soma suma summa summe razem toplam ialt jumlah tổng итог сумма разом कुल",
     "mean": "mean average avg overall all moyenne mittel mittelwert durchschnitt media média promedio gemiddelde "
     "medel medelvärde gennemsnit gjennomsnitt keskiarvo średnia průměr átlag ortalama среднее середнє "
     "平均 平均值 平均値 평균 المتوسط औसत",
@@ -23,7 +29,7 @@ _WORDS = {
     "extreme": "min max minimum maximum mínimo máximo minimo massimo best worst минимум максимум "
     "最小 最大 最小值 最大值",
     "spread": "sd std stdev stddev standarddeviation standardabweichung écarttype 标准差 標準偏差",
-    "count": "count n anzahl количество",
+    "count": "count n totalentries totalteams anzahl количество",
 }
 _KINDS = {word: kind for kind, words in _WORDS.items() for word in words.split()}
 _STATISTICS: dict[str, tuple[Callable[[list[float]], float], ...]] = {
@@ -47,25 +53,53 @@ class Row:
     written: str
     """The score's cell."""
     label: str = ""
-    """The first text in its other cells."""
+    """The text in its other cells that names it."""
     rank: int | None = None
+    has_details: bool = False
+    """Whether it has further text, as an entry with a track or a method has."""
 
     @property
     def kind(self) -> str | None:
         """The summary that its whole label names, if any."""
-        return _KINDS.get("".join(_words(self.label)))
+        return _KINDS.get(_name(self.label))
 
 
-def summary_rows(rows: Sequence[Row]) -> list[Row]:
-    """Returns the rows that are no entries. A row with a rank always is one."""
+def row_texts(columns: Sequence[Sequence[str | None]], height: int) -> Iterator[list[str]]:
+    """Yields the texts of each row, the one that names it first.
+
+    That is a summary's name that no other row has, or else the text from the most varied column.
+    """
+    texts = [[cell.strip() if cell and any(map(str.isalpha, cell)) else "" for cell in column] for column in columns]
+    counted = sorted(((column, Counter(column)) for column in texts), key=lambda each: -len(each[1]))
+    for at in range(height):
+        own = [(column[at], counts[column[at]]) for column, counts in counted if column[at]]
+        if len(own) > 1:
+            own.sort(key=lambda each: each[1] > 1 or _name(each[0]) not in _KINDS)
+        yield [text for text, _ in own]
+
+
+def summary_rows(rows: Sequence[Row], direction: Direction) -> list[Row]:
+    """Returns the rows that are no entries."""
     if len(rows) < 2 or all(row.kind == "total" for row in rows):
         return []
-    unranked = [row for row in rows if row.rank is None]
-    totals = [row for row in unranked if row.kind == "total"]
+    scores = sorted(row.score for row in rows if not row.kind and math.isfinite(row.score)) or [math.nan]
+    best, median = scores[-1 if direction == "higher" else 0], statistics.median(scores)
+    left_out = {
+        row.number
+        for row in rows
+        if row.kind == "total"
+        and _name(row.label) in _UNMISTAKABLE.split()
+        and ((row.rank is None and not row.has_details) or not is_better(row.score, median, direction))
+    }
     has_labels = sum(bool(row.label) for row in rows) > len(rows) / 2
-    suspects = [row for row in unranked if row.kind != "total" and (_hinted_kinds(row) or has_labels > bool(row.label))]
+    suspects = [
+        row
+        for row in rows
+        if row.number not in left_out
+        and (_hinted_kinds(row) or (has_labels and not row.label and row.rank is None))
+        and not _may_share_the_lead(row, rows, best)
+    ]
     suspects = sorted(suspects, key=lambda row: min(row.number - 1, len(rows) - row.number))[:_MOST_SUSPECTS]
-    left_out = {row.number for row in totals}
     named = left_out | {row.number for row in suspects}
     plain = [row for row in rows if row.number not in named]
     for row in sorted(suspects, key=lambda row: row.number):
@@ -76,9 +110,20 @@ def summary_rows(rows: Sequence[Row]) -> list[Row]:
     for end in (-1, -1, 0):
         kept = [row for row in rows if row.number not in left_out]
         rest = [row for row in kept if row is not kept[end]]
-        if kept and kept[end].rank is None and _is_unnamed_summary(kept[end], rest):
+        if kept and _is_unnamed_summary(kept[end], rest):
             left_out.add(kept[end].number)
     return [row for row in rows if row.number in left_out]
+
+
+def _may_share_the_lead(row: Row, rows: Sequence[Row], best: float) -> bool:
+    """Whether it ties with the best entry, as a maximum would too, and no other summary stands beside it."""
+    beside = rows[max(0, row.number - 2) : row.number + 1]
+    is_tied = math.isfinite(row.score - best) and abs(row.score - best) < _precision(row.score, [best]) / 2
+    return is_tied and not any(other.kind and other.score != row.score for other in beside)
+
+
+def _name(label: str) -> str:
+    return "".join(_words(label))
 
 
 def _words(label: str) -> list[str]:
@@ -94,6 +139,8 @@ def _hinted_kinds(row: Row) -> set[str]:
 def _is_named_summary(row: Row, plain: list[Row], others: list[Row]) -> bool:
     """`plain` are the rows whose names suggest no summary; `others` also has those that may yet prove to be entries."""
     is_at_end = not plain or not plain[0].number < row.number < plain[-1].number
+    if row.rank is not None and not is_at_end and row.kind != "total":  # it is ranked among the entries
+        return False
     is_likely = is_at_end and (row.kind is not None or not row.label)
     for scores in _summarised(row, plain, others):
         margin = _precision(row.score, scores)

@@ -37,6 +37,11 @@ def unit_mistake(scores: Sequence[float], scale: Scale, metric: str, anchors: An
             f"Its median score is {median:g}, but mape is a fraction, and predicting zero everywhere scores 1. "
             f"{_IN_PERCENT} (A mape of 1.5 is 150%.)"
         )
+    if metric == "mape" and anchors.trivial is not None and median > anchors.trivial:
+        return (
+            f"Its median score, {median:g}, is worse than the {anchors.trivial:.4g} that takes no learning, and mape "
+            f"is a fraction. {_IN_PERCENT} If they are fractions, write them with % too: 0.6 as 60%."
+        )
     known = [each for each in (anchors.trivial, anchors.baseline, anchors.reference) if each is not None]
     # As a fraction, smape ends at 2.
     if scale.unit == "percent" and max(scores) <= 2 and known and min(known) > 10 * median:
