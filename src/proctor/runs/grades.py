@@ -3,6 +3,7 @@
 A later grade is stored as grades/<n>.json. They are only ever added, and result.json stays.
 """
 
+import math
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -79,15 +80,15 @@ def as_regraded(run: Run) -> Run:
 
 
 def as_mended(runs: Sequence[Run]) -> list[Run]:
-    """The runs with the later grades that mend a fault of the grader, and with the others that must go with those.
+    """The runs with the later grades that mend a grader's fault or a place, and the others that must go with those.
 
-    If the task is the same, only the faults are replaced, so no score gets a second draw. If mending changed the task,
-    all its attempts take their later grades, in each of these runs that was regraded under that version.
+    If the task is the same, only those grades are replaced, so no score gets a second draw. If mending changed the
+    task, all its attempts take their later grades, in each of these runs that was regraded under that version.
     """
     mends, warnings = [], []
     for run in runs:
-        faulty = {attempt.task for attempt in run.attempts if has_grader_fault(attempt)}
-        found, problems = _readable(run, faulty)
+        tasks = {each.task for each in run.attempts if has_grader_fault(each) or each.percentile is not None}
+        found, problems = _readable(run, tasks)
         mends.append([mend for each in found if (mend := _mending(each, run))])
         warnings.append(problems)
     versions = [each.task for own in mends for each in own if each.has_changed]
@@ -139,29 +140,48 @@ def _readable(run: Run, tasks: Container[str]) -> tuple[list[_Regrading], list[s
 
 
 def _mending(found: _Regrading, run: Run) -> _Regrading | None:
-    """The part of a regrading that a report uses unasked. None if it mends no fault."""
-    faults = {each.seed for each in run.attempts if each.task == found.task.id and has_grader_fault(each)}
-    mended = {seed: each for seed, each in found.grades.items() if seed in faults and not has_grader_fault(each.grade)}
-    if not mended:
-        return None
-    return found if found.has_changed else replace(found, task=found.planned, grades=mended)
+    """The part of a regrading that a report uses unasked. None if it mends no fault and corrects no place."""
+    pairs = [
+        (each, found.grades[each.seed].grade)
+        for each in run.attempts
+        if each.task == found.task.id and each.seed in found.grades
+    ]
+    mended = {first.seed for first, later in pairs if has_grader_fault(first) and not has_grader_fault(later)}
+    moved = {first.seed for first, later in pairs if _has_same_score(first, later) and _place(first) != _place(later)}
+    if found.has_changed:
+        return found if mended or (moved and all(_has_same_score(*pair) for pair in pairs)) else None
+    grades = {seed: found.grades[seed] for seed in mended | moved}
+    return replace(found, task=found.task if moved else found.planned, grades=grades) if grades else None
+
+
+def _has_same_score(first: Grade, later: Grade) -> bool:
+    is_alike = (first.status, has_grader_fault(first)) == (later.status, has_grader_fault(later))
+    return is_alike and math.isclose(first.score or 0, later.score or 0)
+
+
+def _place(grade: Grade) -> tuple[object, ...]:
+    return grade.medal, grade.above_median, grade.percentile
 
 
 def _with(run: Run, regradings: Sequence[_Regrading], problems: Sequence[str] = ()) -> Run:
     used = {each.planned.id: each for each in regradings if each.grades}
     attempts = [_under(used[each.task], each) if each.task in used else each for each in run.attempts]
-    # Earlier releases gave a medal to any score that a leaderboard placed.
-    unearned = {at for at, each in enumerate(attempts) if each.medal and each.beats_trivial is False}
+    # Earlier releases placed any score on a leaderboard.
+    unearned = {
+        at for at, each in enumerate(attempts) if (each.medal or each.above_median) and each.beats_trivial is False
+    }
     if not (used or problems or unearned):
         return run
+    unplaced = {"medal": None, "medal_within_noise": False, "above_median": False, "percentile": 0.0}
     for at in unearned:
-        attempts[at] = attempts[at].model_copy(update={"medal": None, "medal_within_noise": False})
+        attempts[at] = attempts[at].model_copy(update=unplaced)
     notes = [
         f"'{name}' was run as version {each.planned.version}, and regraded as {each.task.version}."
         for name, each in used.items()
     ]
     if unearned:
-        notes.append(f"Not counted: {counted(len(unearned), 'stored medal')} for a score no better than trivial.")
+        noun = "stored medal" if all(run.attempts[at].medal for at in unearned) else "stored place"
+        notes.append(f"Not counted: {counted(len(unearned), noun)} for a score no better than trivial.")
     tasks = [used[task.id].task if task.id in used else task for task in run.plan.tasks]
     warnings = list(dict.fromkeys([*run.plan.warnings, *notes, *problems]))
     return replace(run, plan=run.plan.model_copy(update={"tasks": tasks, "warnings": warnings}), attempts=attempts)
