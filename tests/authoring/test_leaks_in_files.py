@@ -63,6 +63,12 @@ def orders(table):
 
 LEAKS = {
     "the positives": (LABELS, {"cancelled.csv": POSITIVE.to_frame()}),
+    "the positives by month": (LABELS, {f"gone/m{n}.csv": POSITIVE.iloc[n::24].to_frame() for n in range(24)}),
+    "the same in texts": (LABELS, {f"gone/m{n}.md": f"Left: {POSITIVE.iloc[n::24].tolist()}" for n in range(24)}),
+    "the same in many folders": (
+        LABELS,
+        {f"gone/{chr(97 + n)}/ids.csv": POSITIVE.iloc[n::24].to_frame() for n in range(24)},
+    ),
     "the negatives, without a header": (LABELS, {"active.txt": lines(LABELS.query("y == 0"), "{id}")}),
     "half of the positives": (LABELS, {"january.csv": POSITIVE.iloc[::2].to_frame("customer").assign(why="price")}),
     "one class of five": (CLASSES, {"gold.json": json.dumps(CLASSES.query("y == 2")["id"].tolist())}),
@@ -174,6 +180,11 @@ def test_a_list_of_the_positives_fails_the_command_and_can_be_declared_fair(tmp_
     assert done.status == 1
     assert f"lists/cancelled.csv lists {count} test rows, of which {count} have a 'y' of '1': 100%" in done.out
     assert checked(with_top_keys(task, 'honest_files = ["lists"]')).passed
+
+
+def test_honest_files_that_are_scanned_as_one_are_no_leak(tmp_path):
+    files = {f"visits/m{n}.csv": MIXED.iloc[n::30][["id", "b"]] for n in range(24)}
+    assert leaks(with_files(tmp_path / "toy", LABELS, files)) == ""
 
 
 def test_a_label_in_a_long_text(tmp_path):

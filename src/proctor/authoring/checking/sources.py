@@ -16,7 +16,9 @@ from proctor.authoring.checking.frames import holds_images, tables_in, text_in
 from proctor.authoring.checking.links import Key
 from proctor.authoring.checking.texts import words_in
 from proctor.base.files import hash_file
+from proctor.base.text import counted
 from proctor.tables.room import MAX_SIZE
+from proctor.tasks.task import SAMPLE
 
 _MOST_ALIKE = 50
 """More files of one kind in one folder are examples, and are scanned together."""
@@ -56,12 +58,29 @@ def read_sources(evidence: Evidence, contents: Contents, keys: Sequence[Key]) ->
                     if room < 0:
                         raise ValueError("the files before it fill a quarter of this machine's memory")
                     sources.append(source)
+    own = {*evidence.training_tables, evidence.test_name, SAMPLE}
+    sources += _unions([each for each in sources if each.file not in own], {file.name: file for file in files})
     for name, parts in together.items():
         with contents.reading(name):
             sources.append(Source(name, name, words_in("\n".join(parts)), "words"))
     with contents.reading("the list of files"):
         sources += (Source(name, name, table, "files") for name, table in listings.tables_of(contents.files, alike))
     return sources
+
+
+def _unions(sources: Sequence[Source], files: dict[str, GivenFile]) -> Iterator[Source]:
+    """Yield tables with the same columns as one, and texts of one pattern too: each part may be too small to tell."""
+    groups = defaultdict(list)
+    for source in sources:
+        groups[_pattern(files[source.file]) if source.kind == "words" else frozenset(source.table.columns)].append(
+            source
+        )
+    for first, *others in groups.values():
+        if count := len({each.file for each in others} - {first.file}):
+            table = pl.concat([each.table for each in (first, *others)], how="diagonal_relaxed")
+            if first.kind == "words":
+                table = table.with_columns(line=(pl.col("slot") == 0).cum_sum())
+            yield Source(first.file, f"{first.name} with {counted(count, 'similar file')}", table, first.kind)
 
 
 def _sources_in(evidence: Evidence, file: GivenFile, ids: Key) -> Iterator[Source]:
