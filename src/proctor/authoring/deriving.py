@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from proctor.authoring.checking.leftovers import scan_leftovers
 from proctor.base.errors import ProctorError
 from proctor.base.files import remove_tree
 from proctor.base.records import SCHEMA
@@ -53,6 +54,8 @@ def derive_task(
         if description:
             (folder / DESCRIPTION).write_bytes(description.read_bytes())
         prepare_task(variant := load_task(folder.resolve()), sandbox)
+        if leaks := [each.detail for each in scan_leftovers(variant, sandbox) if each.status == "leak"]:
+            raise ProctorError(" ".join(leaks))
     except BaseException:
         remove_tree(folder)
         raise

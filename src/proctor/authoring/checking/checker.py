@@ -14,6 +14,7 @@ from proctor.authoring.checking.evidence import Evidence
 from proctor.authoring.checking.features import scan_features
 from proctor.authoring.checking.files import scan_files
 from proctor.authoring.checking.findings import Finding, TaskCheck, found
+from proctor.authoring.checking.leftovers import scan_leftovers
 from proctor.authoring.checking.ordering import scan_order
 from proctor.authoring.checking.overlap import repeated_rows, scan_overlap
 from proctor.authoring.checking.scores import scan_scores
@@ -121,6 +122,7 @@ class _Checker:
             findings = [
                 *(scan_copies(data, contents, work) if task.is_program else _scan_table(task, data, contents)),
                 *scan_withheld(task, contents),
+                *scan_leftovers(task, self.sandbox),
             ]
         self.unread = contents.unread
         self.media_files = len(contents.media)
@@ -201,6 +203,6 @@ def _scan_table(task: Task, data: TaskData, contents: Contents) -> Iterator[Find
     # Test rows that stand in the training table would make every column look a leak.
     usable = np.concatenate([~is_repeated, np.ones(evidence.train.height, dtype=bool)])
     yield from scan_features(evidence, usable)
-    yield from scan_files(evidence, contents, usable)
+    yield from scan_files(evidence, contents, usable).values()
     yield from scan_order(evidence)
     yield from scan_times(evidence)

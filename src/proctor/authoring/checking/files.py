@@ -23,8 +23,8 @@ from proctor.metrics.inputs import Array
 _MOST_ORDERS, _MOST_FURTHER_KEYS = 4, 40
 
 
-def scan_files(evidence: Evidence, contents: Contents, usable: Array) -> Iterator[Finding]:
-    """Yield the gravest finding for each file. `usable` marks the test rows and then the training rows that count."""
+def scan_files(evidence: Evidence, contents: Contents, usable: Array) -> dict[str, Finding]:
+    """Return each file's gravest finding. `usable` marks the test rows and then the training rows that count."""
     keys = [links.id_key(evidence), *links.keys_in(evidence, evidence.features)]
     sources = read_sources(evidence, contents, keys)
     sources = [each for each in sources if not (each.name == evidence.test_name and evidence.has_test_table)]
@@ -41,7 +41,7 @@ def scan_files(evidence: Evidence, contents: Contents, usable: Array) -> Iterato
         scanner.note(source.file, scanner.scan_directly(source))
     for source in sources:
         scanner.note(source.file, scanner.scan_through_others(source))
-    yield from scanner.findings.values()
+    return scanner.findings
 
 
 @dataclass
