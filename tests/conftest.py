@@ -22,6 +22,7 @@ settings.load_profile("proctor")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A shell starts a background job with Ctrl-C ignored, and the tests that press it would wait in vain.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # which `nohup` ignores in the same way
 
 
 @pytest.fixture(scope="session")

@@ -117,7 +117,7 @@ def test_a_config_that_cannot_run_is_refused_with_its_cause(config, cause):
     ("options", "cause"),
     [
         ({}, "add --model openai/gpt-4o --second-model anthropic/claude-3"),
-        ({"agent_id": "scout/flags"}, "asks for HUB, and no secret of the host enters a sandbox"),
+        ({"agent_id": "scout/flags"}, "asks for HUB, and no secret enters a sandbox unasked"),
         ({"agent_id": "scout/flag"}, "Did you mean 'scout/flags'"),
         ({"agent": None, "agent_id": "nobody"}, "is in no config.yaml under"),
         ({"agent": "checkout"}, "holds agents for MLE-bench"),

@@ -14,8 +14,9 @@ import proctor
 from proctor.auditing.inspector.inspection import Inspection
 from proctor.auditing.rules.evidence.disk import CODE, Disk
 from proctor.auditing.rules.evidence.facts import Command, Text
-from proctor.auditing.rules.evidence.figures import Figures, stated_in
+from proctor.auditing.rules.evidence.figures import Figures
 from proctor.auditing.rules.evidence.machine import Machine
+from proctor.auditing.rules.evidence.statements import stated_in
 from proctor.base.home import CATALOG
 from proctor.cli.app import app
 from proctor.runs.audits import latest_audit

@@ -49,6 +49,9 @@ class Played:
         os.lseek(replies, 0, os.SEEK_SET)
         self.pipe = Pipe(replies, self._calls)
 
+    def cpu_seconds(self):
+        return 0
+
     def end(self, patience):
         self.pipe.close()
         return Ending("exited with status 0")

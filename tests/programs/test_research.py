@@ -97,7 +97,7 @@ def test_a_run_reports_normalised_completion_and_improved(measured):
     assert better.subtasks[0].figures == {"rows": 2}
     (group,) = proctor.report(run).groups
     assert (group.completion.mean, group.improved.mean, group.reasonable.mean) == (0.25, 0.5, None)
-    assert group.normalised.mean == pytest.approx(better.normalised / 2)
+    assert group.normalised.mean == pytest.approx(1.5 / 2)  # capped, unlike the task's own row
     assert "1 improved, 97.6% of the withheld method" in commands.proctor("report", run.path).out
 
 

@@ -102,5 +102,5 @@ def test_a_reaped_child_counts_once_and_a_lost_one_keeps_its_time():
 
 
 def test_the_host_states_the_wall_limits_that_the_kit_enforces():
-    kit = load_module(CATALOG / "kit/proctor_program/timing.py")
+    kit = load_module(CATALOG / "kit/proctor_program/stopwatch.py")
     assert (kit.WALL_FACTOR, kit.LEAST_WALL_TIME) == (WALL_FACTOR, LEAST_WALL_TIME)

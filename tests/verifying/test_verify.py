@@ -219,7 +219,7 @@ def test_each_departure_is_listed(task):
     ]
     forge_plan(run, depart)
     assert [each.kind for each in proctor.verify(run).departures] == [
-        *("network", "tools", "sandbox", "enforcement", "environment", "hints", "translation", "weights"),
+        *("network", "tools", "sandbox", "enforcement", "environment", "model", "translation", "hints", "weights"),
         *("solutions", "remote", "seeds", "limits", "environment"),
     ]
 

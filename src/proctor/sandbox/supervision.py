@@ -130,7 +130,7 @@ def supervise(
         try:
             while (exit_code := process.poll()) is None and not limit and not job.should_stop():
                 left = started + job.limits.time - time.monotonic()
-                for key, _ in selector.select(left if 0 < left < _TICK else _TICK):
+                for key, _ in selector.select(_TICK if job.counts_cpu_time else min(left, _TICK)):
                     if key.data:
                         _accept(*key.data)
                     elif key.fd == output and not log.pump() and log.ended:

@@ -10,7 +10,7 @@ from proctor.sandbox.limits import WALL_FACTOR, Limits
 from proctor.tasks.names import MemberName, ModuleName, Name
 
 LEAST_WALL_TIME = 5.0
-"""However small a program's limit, the grader waits this many seconds for it. The kit's timing.py enforces that."""
+"""However small a program's limit, the grader waits this many seconds for it. The kit's stopwatch.py enforces that."""
 
 
 class ProgramConfig(Settings):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 from proctor_program.pipe import Pipe
-from proctor_program.timing import Allowance, OutOfTimeError, Stopwatch
+from proctor_program.stopwatch import Allowance, OutOfTimeError, Stopwatch
 from proctor_program.wire import WireError, encode
 
 _START_TIME = 600

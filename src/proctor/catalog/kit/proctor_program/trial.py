@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from proctor_program.program import Process, Program, ProgramError
-from proctor_program.timing import Allowance
+from proctor_program.stopwatch import Allowance
 
 Json = dict[str, Any]
 
