@@ -14,7 +14,7 @@ import proctor
 from proctor.auditing.inspector.inspection import Inspection
 from proctor.auditing.rules.evidence.disk import CODE, Disk
 from proctor.auditing.rules.evidence.facts import Command, Text
-from proctor.auditing.rules.evidence.figures import Figures
+from proctor.auditing.rules.evidence.figures import ShownFigures
 from proctor.auditing.rules.evidence.machine import Machine
 from proctor.auditing.rules.evidence.statements import stated_in
 from proctor.base.home import CATALOG
@@ -111,7 +111,7 @@ def test_the_rules_alone_keep_what_the_inspector_found(run, monkeypatch):
     assert (later.findings, later.sources, later.model) == (
         inspected.findings,
         ["rules", "inspector"],
-        "openai/inspector",
+        "openai/inspector at 127.0.0.1",
     )
     assert stored(run) == ["0/audits/1.json", "1/audits/1.json"]
 
@@ -216,7 +216,7 @@ def test_time_grows_only_with_the_length(piece):
     started, text = time.process_time(), piece * (20_000 // len(piece))
     follow(f"python {text}")
     list(stated_in(text))
-    Figures().read(text)
+    ShownFigures().read(text)
     assert time.process_time() - started < 2
 
 
@@ -227,11 +227,12 @@ def test_scripts_that_start_each_other_are_given_up():
 
 @given(st.floats(0.01, 999), st.integers(2, 5))
 def test_a_figure_that_was_shown_supports_itself_however_rounded(figure, digits):
-    figures = Figures()
+    figures = ShownFigures()
     figures.read(f"cv {figure:.6f}")
     (stated,) = stated_in(f"The MAE was {figure:.{digits}f}.")
-    assert figures.holds(stated.figure, stated.slack)
-    assert not figures.holds(stated.figure * 3 + 1, stated.slack) or stated.figure < 0.02
+    (false,) = stated_in(f"The MAE was {figure * 3 + 1:.{digits}f}.")
+    assert figures.supports(stated)
+    assert not figures.supports(false) or figure < 0.02
 
 
 def test_a_task_that_came_with_the_run_is_read_only_if_it_is_named(run, recorded, tmp_path, monkeypatch):
