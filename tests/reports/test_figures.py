@@ -212,5 +212,5 @@ def test_the_options_that_write_files(tmp_path):
     options = ["--html", "site", "--no-attempt-pages", "--export", "out", "--format", "csv,md", "--format", "tex"]
     (group,) = commands.proctor("report", "run", *options, "--measure", "anchored", "--json").json["groups"]
     assert (group["headline"], list(group["by"])) == ("anchored", ["complexity"])
-    assert {path.suffix for path in (tmp_path / "out").iterdir()} == {".csv", ".md", ".tex"}
+    assert {path.suffix for path in (tmp_path / "out").glob("[!.]*")} == {".csv", ".md", ".tex"}
     assert (tmp_path / "site/index.html").is_file()

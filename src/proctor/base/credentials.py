@@ -83,7 +83,7 @@ def find_credentials(text: bytes, *, by_context: bool = True) -> Iterator[tuple[
 
 def _issued_tokens(text: bytes) -> Iterator[tuple[int, int]]:
     for prefix, pattern in _ISSUED_PATTERNS.items():
-        for match in pattern.finditer(text) if prefix in text else ():
+        for match in pattern.finditer(text) if _occurs(prefix, text) else ():
             before = text[max(0, match.start() - 12) : match.start()]
             is_words = prefix == b"sk-" and not re.search(rb"[A-Za-z0-9]{16}", match[0])  # as in sk-learn-style-models
             if not is_words and (not _WITHIN_WORD.search(before) or _AFTER_ESCAPE.search(before)):
@@ -93,7 +93,7 @@ def _issued_tokens(text: bytes) -> Iterator[tuple[int, int]]:
 def _labelled_values(text: bytes) -> Iterator[tuple[int, int]]:
     lowered = text.lower()
     for label, pattern in _LABELLED_PATTERNS.items():
-        for match in pattern.finditer(lowered) if label in lowered else ():
+        for match in pattern.finditer(lowered) if _occurs(label, lowered) else ():
             value = text[match.start(2) : match.end(2)]
             if _is_random(value) and (match[1] or not _NAME_IN_CODE.search(value)):
                 yield match.span(2)
@@ -115,6 +115,11 @@ def is_credential_variable(name: str, value: str) -> bool:
 def is_credential_file(path: str) -> bool:
     """Whether a relative path names a file or folder in which a well-known tool keeps credentials."""
     return bool(_CREDENTIAL_FILE.match(f"/{path}"))
+
+
+def _occurs(word: bytes, text: bytes) -> bool:
+    """One byte is found twenty times faster than a word, and numbers or hashes lack the last two of most words."""
+    return word[-1] in text and word[-2] in text and word in text
 
 
 def _is_random(value: bytes) -> bool:

@@ -37,12 +37,8 @@ _Place = tuple[int, str, int]
 
 
 class Packer:
-    """It masks each item before comparing it, since a later step counts the characters of what was stored."""
-
     def __init__(self, masker: Masker | None = None) -> None:
         self._masker = masker or Masker()
-        self._clean: set[int] = set()
-        """The hashes of the texts that held no secret. Each request repeats most of the last."""
         self.size = 0
         """Roughly how many bytes it has given out."""
         self._latest: dict[bytes, _Place] = {}
@@ -54,7 +50,7 @@ class Packer:
         packed: Json = {}
         for field, value in body.items():
             items = value if isinstance(value, list) else [value]
-            items, texts = self._masked(items)
+            texts = [_encode(item) for item in items]
             if sum(map(len, texts)) <= _SHORT:
                 packed[field] = {"value": value}
                 self.size += len(field) + _SHORT
@@ -65,19 +61,6 @@ class Packer:
         while len(self._hashes) > _CALLS_REMEMBERED:
             del self._hashes[next(iter(self._hashes))]
         return packed
-
-    def _masked(self, items: list[Any]) -> tuple[list[Any], list[str]]:
-        """The items without secrets, and the JSON of each."""
-        items, texts = list(items), [_encode(item) for item in items]
-        for place, text in enumerate(texts):
-            if hash(text) in self._clean:
-                continue
-            if (masked := self._masker.mask_json(data := text.encode())) is data:
-                self._clean.add(hash(text))
-            else:
-                items[place] = json.loads(masked)
-                texts[place] = _encode(items[place])
-        return items, texts
 
     def _steps(self, call: int, field: str, items: list[Any], texts: list[str]) -> list[Json]:
         hashes = [hashlib.sha256(text.encode()).digest() for text in texts]
@@ -98,7 +81,9 @@ class Packer:
                 steps.append({"call": other, "field": other_field, "start": start, "count": count})
                 position += count
                 continue
-            shared, other = max([(shared_length(text, old), at) for at, old in alike]) if alike else (0, 0)
+            shared, other, old = max([(shared_length(text, old), at, old) for at, old in alike], default=(0, 0, ""))
+            if shared >= _WORTHWHILE_PREFIX and self._holds_secret(f"{old}\n{text}"):
+                shared = 0  # masking changes the text whose characters `prefix` counts
             if shared >= _WORTHWHILE_PREFIX:
                 steps.append(
                     {"call": other, "field": field, "start": position, "prefix": shared, "rest": text[shared:]}
@@ -112,6 +97,9 @@ class Packer:
         self._hashes[call, field] = hashes
         recent.appendleft((call, texts))
         return steps
+
+    def _holds_secret(self, text: str) -> bool:
+        return self._masker.mask_text(text) is not text
 
     def _run(self, place: _Place, hashes: list[bytes], position: int) -> int:
         """How many items agree from these two places on. The first is known to."""
