@@ -83,7 +83,7 @@ def test_pauses():
 
 def test_the_providers_word_on_a_bad_request_reaches_the_agent(episode):
     too_large = Reply("Request too large. Too long.", status=429, general=False)
-    replies = [Reply(), Reply("No response 'r1'.", status=404), too_large]
+    replies = [Reply(), *[Reply("No response 'r1'.", status=404)] * 2, too_large]  # a 404 gets a second try
     attempt, shown = episode("for _ in range(3): show(ask())", replies)
     assert ([status for status, _ in shown], attempt.ended) == ([200, 404, 429], "finished")
     assert "Too long." in shown[2][1]

@@ -185,11 +185,16 @@ def test_a_service_that_refuses_every_search_stops_the_run(services, fault):
     assert {seen.path for seen in services.requests} == {"/search"}
 
 
-@pytest.mark.parametrize("status", [400, 403, 422])
+@pytest.mark.parametrize("status", [400, 422])
 def test_a_refusal_of_one_query_goes_back_to_the_agent(services, status):
     services.faults, tools = [(status, {})], Tools()
     assert tools.call("web_search", {"query": "x"})[0] == 400
     assert (tools.halts, tools.faults, tools.events[0]["cost"]) == ([], [], 0.007)
+
+
+def test_a_403_that_passes_is_sent_again(services):
+    services.faults, tools = [(403, {})], Tools()
+    assert (tools.call("web_search", {"query": "x"})[0], tools.halts, tools.faults) == (200, [], [])
 
 
 def test_an_unknown_paper_is_a_404():
