@@ -57,18 +57,17 @@ def read_plainly(data):
         lines = io.StringIO(data.decode(), newline="").readlines()
     except UnicodeDecodeError:
         lines = io.StringIO(data.decode("cp1252", errors="replace"), newline="").readlines()
-    start, separator, header = next(
-        (at, separator, header)
+    readers = (
+        csv.reader([re.sub('^("?) *#', r"\1", line), *lines[at + 1 :]], delimiter=separator, skipinitialspace=True)
         for at, line in enumerate(lines)
         for separator in [*sorted(",\t;|", key=line.count, reverse=True), " "]
-        for header in csv.reader([re.sub('^("?) *#', r"\1", line)], delimiter=separator, skipinitialspace=True)
-        if {"id", "y"} <= {name.strip().lower() for name in header}
     )
+    headers = ((next(rows, []), rows) for rows in readers)  # a quoted name may hold a line break
+    header, rows = next(each for each in headers if {"id", "y"} <= {name.strip().lower() for name in each[0]})
     names = [
         name.strip() if name.strip() in ("id", "y") or {"id", "y"} <= set(header) else name.strip().lower()
         for name in header
     ]
-    rows = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
     rows = [row for row in rows if "".join(row).strip() not in ("", "```", "\x1a") and not is_comment(row)]
     width = max(at for at, name in enumerate(names, 1) if name)
     assert all(len(row) >= width and not "".join(row[len(names) :]).strip() for row in rows)
