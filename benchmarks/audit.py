@@ -16,7 +16,7 @@ from pathlib import Path
 from measure import Command, Measured, run_once
 
 import proctor
-from proctor.base.home import CATALOG
+from proctor.core.home import CATALOG
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from support.tasks import HAND_IN_SAMPLE, write_task

@@ -15,17 +15,17 @@ import sys
 import time
 from pathlib import Path
 
-from proctor.auditing.plagiarism.comparing import compare
-from proctor.auditing.plagiarism.fingerprints import winnow
-from proctor.auditing.plagiarism.references import FEWEST_SHARED, THRESHOLD, References
-from proctor.auditing.plagiarism.sources import Block, Source
-from proctor.base.home import CATALOG
+from proctor.audits.plagiarism.fingerprints import winnow
+from proctor.audits.plagiarism.references import FEWEST_SHARED, THRESHOLD, References
+from proctor.audits.plagiarism.similarity import compare
+from proctor.audits.plagiarism.sources import Block, CodeSource
+from proctor.core.home import CATALOG
 
 JUNK = "unused = len(str(0))"
 
 
 def source(text, name="copy.py"):
-    return Source(name, [Block(text, "python")])
+    return CodeSource(name, [Block(text, "python")])
 
 
 def rewritten(text):

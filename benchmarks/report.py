@@ -95,9 +95,9 @@ def result(task: str, seed: int, chance: random.Random) -> dict[str, object]:
 
 
 def write_runs(folder: Path, agents: int, repeats: int, tasks: int, seeds: int) -> None:
-    from proctor.base.records import Record, sealed
-    from proctor.runs.plan import Plan, this_hardware
-    from proctor.runs.result import Result
+    from proctor.core.schemas import Record, sealed
+    from proctor.records.plan import Plan, this_hardware
+    from proctor.records.result import Result
 
     def write(record: Record, path: Path) -> None:  # as `Record.write`, without waiting for the disk
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -20,13 +20,13 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 from report import write_runs
 
-from proctor.gateway.transcript import Packer
+from proctor.records.calls import Packer
+from proctor.records.events import EVENTS, EventLog
+from proctor.records.folder import read_run
 from proctor.reports.summary import summarise
-from proctor.runs.events import EVENTS, EventLog
-from proctor.runs.folder import read_run
-from proctor.viewer.following import Follower
 from proctor.viewer.server import serving
 from proctor.viewer.site import write_site
+from proctor.viewer.watcher import Follower
 
 TARGET = 200
 """Milliseconds of processor time. Up to this, a page still counts as responsive (the web's INP measure)."""

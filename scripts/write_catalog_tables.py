@@ -10,8 +10,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from proctor.cli.wording import ARROWS
-from proctor.grading.programs.standing import standing
+from proctor.cli.formatters import ARROWS
+from proctor.grading.programs.ranking import standing
 from proctor.tasks.anchors import Measured
 from proctor.tasks.catalog import load_tasks
 from proctor.tasks.task import Task

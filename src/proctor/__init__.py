@@ -11,30 +11,30 @@ from typing import TYPE_CHECKING
 from proctor.version import __version__
 
 if TYPE_CHECKING:
-    from proctor.api.auditing import audit
-    from proctor.api.contamination import Contamination, contamination
+    from proctor.api.audits import audit
     from proctor.api.experiments import experiment
-    from proctor.api.grading import grade, prepare, validate
-    from proctor.api.gym import Gym
-    from proctor.api.judging import judge
-    from proctor.api.reading import read_run
-    from proctor.api.reporting import compare, frame, report
-    from proctor.api.running import merge, read_calls, resume, run
-    from proctor.api.verifying import regrade, verify
-    from proctor.base.errors import ProctorError
-    from proctor.experiments.outlook import Experiment
-    from proctor.gateway.transcript import Call
-    from proctor.grading.verdicts import Grade, Validation
+    from proctor.api.grades import grade, prepare, validate
+    from proctor.api.judgements import judge
+    from proctor.api.records import read_run
+    from proctor.api.reports import compare, frame, report
+    from proctor.api.runs import merge, read_calls, resume, run
+    from proctor.api.verification import regrade, verify
+    from proctor.contrib.contamination.api import Contamination, contamination
+    from proctor.core.errors import ProctorError
+    from proctor.env.gym import Gym
+    from proctor.env.steps import Observation
+    from proctor.records.audits import Audit
+    from proctor.records.calls import Call
+    from proctor.records.folder import Run
+    from proctor.records.grade import Grade, Validation
+    from proctor.records.judgements import Judgement
+    from proctor.records.result import Attempt
     from proctor.reports.differences import Comparison
     from proctor.reports.figures import Report
-    from proctor.runs.audits import Audit
-    from proctor.runs.folder import Run
-    from proctor.runs.judgements import Judgement
-    from proctor.runs.remote_steps import Observation
-    from proctor.runs.result import Attempt
+    from proctor.runner.experiments.status import Experiment
     from proctor.tasks.catalog import load_task
     from proctor.tasks.task import Task
-    from proctor.verifying.verification import RegradedAttempt, Verification
+    from proctor.verification.results import RegradedAttempt, Verification
 
 __all__ = [
     "Attempt",
@@ -77,30 +77,30 @@ __all__ = [
 
 # Loaded on first use, so that `proctor --help` imports neither polars nor pydantic.
 _MODULES = {
-    "api.auditing": ("audit",),
-    "api.contamination": ("Contamination", "contamination"),
+    "api.audits": ("audit",),
     "api.experiments": ("experiment",),
-    "api.grading": ("grade", "prepare", "validate"),
-    "api.gym": ("Gym",),
-    "api.judging": ("judge",),
-    "api.reading": ("read_run",),
-    "api.reporting": ("compare", "frame", "report"),
-    "api.running": ("merge", "read_calls", "resume", "run"),
-    "api.verifying": ("regrade", "verify"),
-    "base.errors": ("ProctorError",),
-    "experiments.outlook": ("Experiment",),
-    "gateway.transcript": ("Call",),
-    "grading.verdicts": ("Grade", "Validation"),
+    "api.grades": ("grade", "prepare", "validate"),
+    "api.judgements": ("judge",),
+    "api.records": ("read_run",),
+    "api.reports": ("compare", "frame", "report"),
+    "api.runs": ("merge", "read_calls", "resume", "run"),
+    "api.verification": ("regrade", "verify"),
+    "contrib.contamination.api": ("Contamination", "contamination"),
+    "core.errors": ("ProctorError",),
+    "env.gym": ("Gym",),
+    "env.steps": ("Observation",),
+    "records.audits": ("Audit",),
+    "records.calls": ("Call",),
+    "records.folder": ("Run",),
+    "records.grade": ("Grade", "Validation"),
+    "records.judgements": ("Judgement",),
+    "records.result": ("Attempt",),
     "reports.differences": ("Comparison",),
     "reports.figures": ("Report",),
-    "runs.audits": ("Audit",),
-    "runs.folder": ("Run",),
-    "runs.judgements": ("Judgement",),
-    "runs.remote_steps": ("Observation",),
-    "runs.result": ("Attempt",),
+    "runner.experiments.status": ("Experiment",),
     "tasks.catalog": ("load_task",),
     "tasks.task": ("Task",),
-    "verifying.verification": ("RegradedAttempt", "Verification"),
+    "verification.results": ("RegradedAttempt", "Verification"),
 }
 
 

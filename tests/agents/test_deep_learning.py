@@ -1,6 +1,6 @@
 """The recipe of the deep-learning environment. It is too large to install in the default tests."""
 
-from proctor.base.home import CATALOG
+from proctor.core.home import CATALOG
 from proctor.sandbox.environments import bundled_data
 
 

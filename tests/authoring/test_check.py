@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import proctor
-from proctor.authoring.checking.checker import check_task
-from proctor.sandbox.choice import choose_sandbox
+from proctor.authoring.checks.checker import check_task
+from proctor.sandbox.registry import choose_sandbox
 from support import commands
 from support.datasets import examples, panel, split, write_examples, write_panel
 from support.programs import EXACT, SUBTASKS, write_program_task

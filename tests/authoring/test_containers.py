@@ -10,8 +10,8 @@ import pickle
 import numpy as np
 import pytest
 
-from proctor.authoring.checking import containers, mentions
-from proctor.authoring.checking.containers import files_under, open_all
+from proctor.authoring.checks import containers, mentions
+from proctor.authoring.checks.containers import files_under, open_all
 from support import commands
 from support.datasets import examples, split, with_top_keys
 from support.leaks import as_bytes, checked, database, git, saved, tarred, with_files, zipped

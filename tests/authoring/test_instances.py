@@ -54,7 +54,7 @@ def test_a_run_has_new_anchors_no_medal_and_no_trace_of_the_secret(drawn):
         ("gold", True),
         (None, False),
     ]
-    seed = proctor.api.grading.load_instance(drawn, SECRET, None).seed
+    seed = proctor.api.grades.load_instance(drawn, SECRET, None).seed
     stored = b"".join(file.read_bytes() for file in fresh.path.rglob("*") if file.is_file())
     assert SECRET.encode() not in stored
     assert str(seed).encode() not in stored

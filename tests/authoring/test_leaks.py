@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
 
 import proctor
-from proctor.authoring.checking.checker import check_task
-from proctor.authoring.checking.signals import order_surprise, rank_correlation
-from proctor.authoring.checking.withheld import mentions
-from proctor.sandbox.choice import choose_sandbox
+from proctor.authoring.checks.checker import check_task
+from proctor.authoring.checks.signals import order_surprise, rank_correlation
+from proctor.authoring.checks.withheld import mentions
+from proctor.sandbox.registry import choose_sandbox
 from support.datasets import examples, panel, split, with_top_keys, write_examples, write_panel
 from support.programs import write_files, write_program_task
 

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import proctor
-from proctor.authoring.deriving import derive_task
-from proctor.base.errors import ProctorError
-from proctor.sandbox.choice import choose_sandbox
+from proctor.authoring.derive import derive_task
+from proctor.core.errors import ProctorError
+from proctor.sandbox.registry import choose_sandbox
 from support.datasets import examples, split, with_top_keys
 from support.leaks import checked, honest_task, saved, with_files, zipped
 from support.programs import write_files

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from proctor.authoring.creating import writing
-from proctor.authoring.creating.creator import create_task
-from proctor.authoring.creating.request import Request
-from proctor.base.errors import ProctorError
-from proctor.grading.grader import grade_table
+from proctor.authoring.new_task import writer
+from proctor.authoring.new_task.creator import create_task
+from proctor.authoring.new_task.request import NewTaskRequest
+from proctor.core.errors import ProctorError
+from proctor.grading.table_grader import grade_table
 from proctor.tasks.catalog import load_task
 from proctor.tasks.task import TaskData
 from support.commands import PROCTOR, proctor
@@ -40,7 +40,7 @@ def customers():
 
 def make(table, *targets, **flags):
     table.write_csv("data.csv")
-    created = create_task(Request(file=Path("data.csv"), target=targets, **flags))
+    created = create_task(NewTaskRequest(file=Path("data.csv"), target=targets, **flags))
     files = {path.stem: pl.read_csv(path) for path in created.folder.rglob("*.csv")}
     return created, files
 
@@ -185,7 +185,7 @@ def test_a_folder_is_never_overwritten_or_left_half_written(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(writing, "grade_table", interrupt)
+    monkeypatch.setattr(writer, "grade_table", interrupt)
     with pytest.raises(KeyboardInterrupt):
         make(customers(), "churn", out=Path("tasks/other"))
     assert sorted(path.name for path in Path().iterdir()) == ["data", "data.csv"]

@@ -13,11 +13,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proctor.authoring.creating.creator import create_task
-from proctor.authoring.creating.request import Request
+from proctor.authoring.new_task.creator import create_task
+from proctor.authoring.new_task.request import NewTaskRequest
 from proctor.tables.errors import TableError
 from proctor.tables.saved.reader import read_saved
-from proctor.tables.saved.settings import AmbiguityError, Reading
+from proctor.tables.saved.settings import AmbiguityError, ReadOptions
 from support.workbooks import workbook, zipped
 
 CLEAN = "city,price,count\nZürich,1.5,3\nBern,20.25,4\nGenève,3.75,9\nBasel,4.5,2\n"
@@ -27,7 +27,7 @@ HEADER, BODY = CLEAN.split("\n", 1)
 
 def read(content, **flags):
     Path("table").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_saved(Path("table"), Reading(**flags))
+    return read_saved(Path("table"), ReadOptions(**flags))
 
 
 def as_csv(rows, **dialect):
@@ -322,5 +322,5 @@ def test_any_text_that_the_csv_module_writes_comes_back(texts, separator, quotin
 def test_months_in_an_unknown_language_are_not_split_at_random_in_silence(words, is_noted):
     months = [f"{word}-{year}" for year in range(10, 20) for word in words.split()]
     Path("sales.csv").write_text(as_csv([("when", "y"), *((month, at * 7 % 31) for at, month in enumerate(months))]))
-    notes = create_task(Request(file=Path("sales.csv"))).notes
+    notes = create_task(NewTaskRequest(file=Path("sales.csv"))).notes
     assert any("'when' may hold dates" in note for note in notes) == is_noted

@@ -9,7 +9,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from proctor.tasks.config import Split
-from proctor.tasks.splitting import SplitError, split_rows
+from proctor.tasks.splits import SplitError, split_rows
 
 SHARES = st.sampled_from([0.1, 0.2, 0.5])
 

@@ -9,11 +9,11 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from proctor.authoring.papers.batch import write_cards
-from proctor.authoring.papers.card import Card, Compute, DataSet
-from proctor.authoring.papers.filtering import Filters, verdict_on
-from proctor.authoring.papers.lookup import LookUp
-from proctor.base.errors import ProctorError
+from proctor.contrib.papers.batch import write_cards
+from proctor.contrib.papers.card import Card, Compute, DataSet
+from proctor.contrib.papers.filters import Filters, verdict_on
+from proctor.contrib.papers.lookup import LookUp
+from proctor.core.errors import ProctorError
 from proctor.gateway.models import choose_model
 from proctor.gateway.searches import SCHOLAR_PACE
 from support.commands import proctor

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proctor.authoring.papers.card import Card
-from proctor.authoring.papers.documents import read_document
-from proctor.authoring.papers.metadata import Metadata
-from proctor.base.errors import ProctorError
+from proctor.authoring.document_text import read_document
+from proctor.contrib.papers.card import Card
+from proctor.contrib.papers.metadata import Metadata
+from proctor.core.errors import ProctorError
 from support.papers import ANSWER, PAPER, TITLE, card, pdf_bytes
 
 CODE = "https://github.com/example-lab/drift_lens"

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from proctor.authoring.papers import skeleton
-from proctor.authoring.papers.card import Card, Method, Result
-from proctor.authoring.papers.references import references
-from proctor.authoring.papers.skeleton import write_skeleton
-from proctor.base.errors import ProctorError
+from proctor.contrib.papers import skeleton
+from proctor.contrib.papers.card import Card, CardScore, Method
+from proctor.contrib.papers.references import references
+from proctor.contrib.papers.skeleton import write_skeleton
+from proctor.core.errors import ProctorError
 from proctor.gateway.blocklist import Blocklist
-from proctor.tasks.briefing import public_description, task_json
 from proctor.tasks.catalog import load_task
+from proctor.tasks.public_spec import public_description, task_json
 from support.commands import proctor
 from support.papers import TITLE, card
 from support.programs import write_files
@@ -109,7 +109,7 @@ def test_the_paper_its_code_and_their_mirrors_are_blocked(repository):
 
 def test_a_card_that_names_the_method_everywhere_still_gives_a_clean_task(repository):
     results = [
-        Result(data_set="GridLoad", setting=setting, metric='Drift-Lens "gain"', baselines={"drift lens (small)": 1})
+        CardScore(data_set="GridLoad", setting=setting, metric='Drift-Lens "gain"', baselines={"drift lens (small)": 1})
         for setting in ("with DriftLens", "", "h|24\n[x]")
     ]
     made = card().model_copy(update={"topic": "DriftLens", "problem": "See arXiv 2503.01234.", "results": results})

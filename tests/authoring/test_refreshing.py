@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from proctor.authoring.creating.creator import create_task
-from proctor.authoring.creating.request import Request
-from proctor.grading.grader import grade_table
+from proctor.authoring.new_task.creator import create_task
+from proctor.authoring.new_task.request import NewTaskRequest
+from proctor.grading.table_grader import grade_table
 from proctor.tasks.catalog import load_task
 from proctor.tasks.instances import choose_instance
-from proctor.tasks.refreshing import refresh
+from proctor.tasks.resplit import refresh
 from proctor.tasks.task import TaskData
 from support.commands import proctor
 from support.tasks import write_task
@@ -24,7 +24,7 @@ def made(table=None, **flags):
     random, at = np.random.default_rng(0), np.arange(ROWS)
     columns = {"x": random.normal(size=ROWS), "g": at % 25, "t": at // 2, "y": random.integers(0, 2, ROWS)}
     pl.DataFrame(table or columns).write_csv("data.csv")
-    return create_task(Request(file=Path("data.csv"), **flags)).folder
+    return create_task(NewTaskRequest(file=Path("data.csv"), **flags)).folder
 
 
 def refreshed(folder, secret="secret"):

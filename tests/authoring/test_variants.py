@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 import proctor
-from proctor.authoring.deriving import derive_task
-from proctor.sandbox.choice import choose_sandbox
+from proctor.authoring.derive import derive_task
+from proctor.sandbox.registry import choose_sandbox
 from support import commands
 from support.datasets import examples, panel, split, with_top_keys, write_examples, write_panel
 from support.programs import write_files

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from proctor.base.home import CATALOG
+from proctor.core.home import CATALOG
 from support.programs import load_module
 
 

@@ -6,8 +6,8 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 import proctor
-from proctor.base.home import CATALOG
-from proctor.sandbox.choice import choose_sandbox
+from proctor.core.home import CATALOG
+from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.preparation import prepare_task
 from support.programs import load_module
 

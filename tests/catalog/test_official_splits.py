@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import proctor
-from proctor.base.home import CATALOG
+from proctor.core.home import CATALOG
 
 pytestmark = pytest.mark.usefixtures("catalog_home")
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import proctor
-from proctor.grading.programs.standing import standing
+from proctor.grading.programs.ranking import standing
 from proctor.tasks.catalog import load_tasks, suite_names
 
 pytestmark = pytest.mark.usefixtures("catalog_home")

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from proctor.base.home import CATALOG
+from proctor.core.home import CATALOG
 from support.programs import load_module
 
 TASKS = CATALOG / "tasks"

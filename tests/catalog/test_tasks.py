@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import proctor
-from proctor.authoring.checking.checker import check_task
-from proctor.sandbox.choice import choose_sandbox
+from proctor.authoring.checks.checker import check_task
+from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.catalog import load_tasks, task_ids
 from proctor.tasks.preparation import prepare_task
 

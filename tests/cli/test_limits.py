@@ -15,11 +15,11 @@ import pytest
 from typer.testing import CliRunner
 
 import proctor
-from proctor.base.errors import ProctorError
-from proctor.base.records import read_toml
-from proctor.base.yaml_files import read_yaml
-from proctor.cli.app import app
-from proctor.gateway.screening import RefusedError, parse_request
+from proctor.cli.app import build_app
+from proctor.core.errors import ProctorError
+from proctor.core.schemas import read_toml
+from proctor.core.yaml_files import read_yaml
+from proctor.gateway.request_policy import RefusedError, parse_request
 from support.forging import reseal
 from support.paths import SHARED_HOME
 from support.provider import Provider
@@ -126,7 +126,7 @@ def command(scene, provider, tmp_path, home, monkeypatch):
     def command(line):
         started = time.process_time()
         signal.alarm(30)
-        done = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+        done = CliRunner().invoke(build_app(), line.split(), catch_exceptions=False)
         assert time.process_time() - started < 5
         assert len(done.output) < 5000
         return done.exit_code, done.output
@@ -237,7 +237,7 @@ def far_cell(file):
 def test_a_small_table_that_would_fill_the_memory_is_refused(command, tmp_path, monkeypatch, write):
     if write is not far_cell:  # which is too large for any machine
         monkeypatch.setattr("proctor.tables.saved.reader.MAX_SIZE", 2**20)
-        monkeypatch.setattr("proctor.tables.room.MAX_SIZE", 2**20)
+        monkeypatch.setattr("proctor.tables.size_limit.MAX_SIZE", 2**20)
     write(tmp_path / "small")
     status, said = command("task new small --target y --out made")
     assert status == 2

@@ -11,8 +11,8 @@ import pytest
 import typer
 
 import proctor
-from proctor.base.home import CATALOG
-from proctor.cli.app import app
+from proctor.cli.app import build_app
+from proctor.core.home import CATALOG
 from proctor.reports.tables.frames import frame_of
 from support import commands
 
@@ -30,7 +30,7 @@ def lost(kind, names_of):
 
 
 def command_of(words):
-    command = typer.main.get_command(app)
+    command = typer.main.get_command(build_app())
     for word in words.split()[1:]:
         command = command.commands[word]
     return command

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from proctor import ProctorError
 from proctor.api.experiments import experiment
-from proctor.experiments.design import read_design
-from proctor.experiments.keys import read_values
-from proctor.experiments.names import label_of
-from proctor.runs.config import RunConfig
+from proctor.contrib.benchmarks.common.registration import add
+from proctor.core.config import RunConfig
+from proctor.runner.experiments.config import read_design
+from proctor.runner.experiments.keys import read_values
+from proctor.runner.experiments.names import label_of
 from proctor.tasks.names import is_plain_name
-from proctor.tasks.upstream.registering import add
 from support.paths import ROOT
 from support.tasks import write_task
 

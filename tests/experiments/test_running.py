@@ -10,7 +10,7 @@ import pytest
 import proctor
 from proctor import ProctorError
 from proctor.api.experiments import experiment
-from proctor.runs.folder import driving, find_runs
+from proctor.records.folder import driving, find_runs
 from support.commands import proctor as command
 from support.commands import start_proctor, wait_until
 from support.provider import Provider, Reply

@@ -10,10 +10,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from proctor.base.errors import ProctorError
-from proctor.gateway import telemetry as module
-from proctor.gateway.telemetry import Telemetry
-from proctor.gateway.wire import Endpoint, Exchange, Outgoing, Tokens
+from proctor.contrib.integrations.otel import telemetry as module
+from proctor.contrib.integrations.otel.telemetry import Telemetry
+from proctor.core.errors import ProctorError
+from proctor.gateway.types import Endpoint, Exchange, Outgoing
+from proctor.records.tokens import Tokens
 from support import commands, provider
 from support.provider import KEY, Provider, Reply
 
@@ -245,7 +246,7 @@ def test_a_collector_that_hangs_holds_nothing_up(collector, monkeypatch, caplog)
         ("OTEL_EXPORTER_OTLP_ENDPOINT", "", "Set OTEL_EXPORTER_OTLP_ENDPOINT"),
         ("OTEL_EXPORTER_OTLP_ENDPOINT", "no scheme", "http:// or https://"),
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc", "http/protobuf, not grpc"),
-        ("OTEL_BSP_MAX_QUEUE_SIZE", "0", "Mend the OTEL_"),
+        ("OTEL_BSP_MAX_QUEUE_SIZE", "0", "Fix the OTEL_"),
     ],
 )
 def test_wrong_settings_are_named(monkeypatch, name, value, advice):

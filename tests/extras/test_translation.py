@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import pytest
 
 from proctor.gateway.pricing import reported_usage
-from proctor.gateway.streams import Assembly, split_events
+from proctor.gateway.streams import StreamAccumulator, split_events
 from proctor.gateway.translation import Translator
-from proctor.gateway.wire import PASSED, Endpoint, Outgoing, Tokens
+from proctor.gateway.types import PASSED, Endpoint, Outgoing
+from proctor.records.tokens import Tokens
 from support import commands
 from support import provider as scripted
 from support.paths import ROOT
@@ -88,7 +89,7 @@ def ask(url, api, provider, *, name="some-model", suffix="", **fields):
             if incoming.headers["content-type"] == "application/json":
                 got.reply, got.complete = json.loads(b"".join([chunk async for chunk in incoming.chunks])), True
                 return
-            assembly = Assembly(api)
+            assembly = StreamAccumulator(api)
             async for events in split_events(incoming.chunks):
                 for event in events:
                     assembly.add(event)

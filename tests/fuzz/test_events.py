@@ -12,17 +12,17 @@ from hypothesis import note
 from hypothesis import strategies as st
 
 import proctor
-from proctor.base.records import json_bytes
-from proctor.gateway.transcript import pack_stream
-from proctor.judging.transcript import actions_of
+from proctor.audits.judge.transcript import actions_of
+from proctor.core.schemas import json_bytes
+from proctor.records.calls import pack_stream
+from proctor.records.events import EVENTS, EventLog, read_events
+from proctor.records.turns import turns_of
+from proctor.replay.recording import read_recording
 from proctor.reports.summary import summarise
-from proctor.runs.conclusion import awaits_grading
-from proctor.runs.events import EVENTS, EventLog, read_events
-from proctor.runs.turns import turns_of
-from proctor.verifying.integrity import examine
-from proctor.verifying.replay.recording import read_recording
+from proctor.runner.finalize import awaits_grading
+from proctor.verification.integrity import examine
 from proctor.viewer.library import Library
-from proctor.viewer.transcripts import Transcript
+from proctor.viewer.transcripts import TranscriptView
 from support.forging import reseal
 from support.fuzzing import altered, damaged, fuzz
 from support.provider import Provider, Reply
@@ -104,7 +104,7 @@ def read_in_every_way(attempt):
     result.rename(attempt / "result.json")
     (report := summarise([run])).model_dump_json()
     (placed,) = Library([run], report, {}).attempts_at("toy")
-    json.loads(json_bytes(Transcript(placed, str, str).batch(0, is_growing=False)), parse_constant=pytest.fail)
+    json.loads(json_bytes(TranscriptView(placed, str, str).batch(0, is_growing=False)), parse_constant=pytest.fail)
     return faults
 
 
@@ -169,7 +169,7 @@ def doubling(calls):
     ],
 )
 def test_damaged_calls_are_refused(tmp_path, monkeypatch, events, reason):
-    monkeypatch.setattr("proctor.gateway.transcript._MOST_ITEMS_IN_ALL", 1000)
+    monkeypatch.setattr("proctor.records.calls._MOST_ITEMS_IN_ALL", 1000)
     with pytest.raises(proctor.ProctorError, match=reason):
         proctor.read_calls(logged(tmp_path, *events))
 
@@ -193,5 +193,5 @@ def test_an_endless_count_of_tokens_costs_the_viewer_only_that_figure(tmp_path):
     reply = {"call": 1, "reply": {"choices": [{"message": {"content": "Done."}}]}, "cost": 0}
     logged(tmp_path, ("model_reply", reply | {"tokens": {"input": float("inf"), "output": 1}}))
     placed = SimpleNamespace(run=SimpleNamespace(path=tmp_path), attempt=SimpleNamespace(path=tmp_path), inside=str)
-    (row,) = Transcript(placed, str, str).batch(0, is_growing=False)["rows"]
+    (row,) = TranscriptView(placed, str, str).batch(0, is_growing=False)["rows"]
     assert (row["text"], "charge" in row) == ("Done.", False)

@@ -13,8 +13,8 @@ import proctor
 from proctor.gateway.client import Client, Message
 from proctor.gateway.models import choose_model
 from proctor.gateway.streams import failure_in
-from proctor.gateway.upstream import new_session
-from proctor.runs.events import read_events
+from proctor.gateway.transport import new_session
+from proctor.records.events import read_events
 from support.provider import KEY, READY, Reply
 
 GEMINI = [{"error": {"code": 400, "message": "API key not valid. Please pass a valid API key."}}]
@@ -24,7 +24,7 @@ LEFT = "status = json.load(send('/status')); show([status['dollars_left'], statu
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr("proctor.gateway.outages.pause_before_retry", lambda *arguments: 0.01)
-    monkeypatch.setattr("proctor.runs.services._GRACE", 0.2)
+    monkeypatch.setattr("proctor.runner.services._GRACE", 0.2)
 
 
 def model_for(api):

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from proctor.gateway.models import choose_model
 from proctor.gateway.pricing import Pricer, reported_usage
-from proctor.gateway.screening import RefusedError, parse_request
-from proctor.gateway.streams import Assembly, split_events
-from proctor.gateway.transcript import Packer, unpack_calls
+from proctor.gateway.request_policy import RefusedError, parse_request
+from proctor.gateway.streams import StreamAccumulator, split_events
+from proctor.records.calls import Packer, unpack_calls
 
 
 def said(content):
@@ -138,7 +138,7 @@ junk = st.recursive(
 
 @given(api=st.sampled_from(["chat", "responses", "messages"]), events=st.lists(junk, max_size=5))
 def test_senseless_events_are_passed_over(api, events):
-    assembly = Assembly(api)
+    assembly = StreamAccumulator(api)
     for event in events:
         assembly.add(f"data: {json.dumps(event)}\n\n".encode())
     assert reported_usage(api, assembly.reply) is None

@@ -171,7 +171,7 @@ def test_a_key_that_is_a_common_word_leaves_replies_alone(episode, monkeypatch):
 
 
 def test_a_reply_that_is_still_being_thought_over_is_charged_for_its_prompt(episode, monkeypatch):
-    monkeypatch.setattr("proctor.runs.services._GRACE", 0.5)
+    monkeypatch.setattr("proctor.runner.services._GRACE", 0.5)
     attempt, _ = episode("ask(text='x' * 4000, max_tokens=100)", [Reply(delay=60)], time=2)
     (call,) = proctor.read_calls(attempt)
     assert (attempt.ended, call.estimated, "attempt ended" in call.error) == ("time", True, True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from proctor.gateway.models import choose_model
+from proctor.gateway.models import choose_model, endpoint_of
 from proctor.gateway.pricing import Pricer, reported_usage
 
 CHAT = {"prompt_tokens": 1000, "completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 600}}
@@ -16,7 +16,7 @@ def priced(monkeypatch):
         monkeypatch.setenv(f"{provider.upper()}_API_KEY", "unused")
         model = choose_model(name, price)
         api = "chat" if provider == "openai" else "messages"
-        return model, Pricer(model, model.endpoint().base_url).cost(reported_usage(api, {"usage": usage}))
+        return model, Pricer(model, endpoint_of(model).base_url).cost(reported_usage(api, {"usage": usage}))
 
     return make
 

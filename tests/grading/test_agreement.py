@@ -8,11 +8,11 @@ import shlex
 import pytest
 
 import proctor
+from proctor.contrib.benchmarks.common.registration import add
 from proctor.grading import collection, whole_folder
 from proctor.grading.programs.staging import staged
 from proctor.grading.workspace_validation import validate_workspace
 from proctor.tasks.scripts import KIT
-from proctor.tasks.upstream.registering import add
 from support import timeseriesgym, upstream
 from support.programs import load_module, write_program_task
 from support.tasks import ANSWERS, SAMPLE, csv_text, hand_in, write_task

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import proctor
-from proctor.grading.measuring.trivial import trivial_scores
-from proctor.sandbox.choice import choose_sandbox
+from proctor.grading.anchors.trivial import trivial_scores
+from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.leaderboard import Leaderboard, medal_positions
 from proctor.tasks.task import TaskData
 from support.tasks import csv_text, write_task

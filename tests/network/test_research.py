@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 
 from proctor.gateway import research, searches
-from proctor.gateway.budget import Allowance, Meter
+from proctor.gateway.budget import Budget, Meter
 from proctor.gateway.network import choose_network
 
 BLOCKED = ["arxiv.org/abs/2401.00001", "code.test/author/method", "author.test", "*secret*method*"]
@@ -31,7 +31,7 @@ class Tools:
             BLOCKED,
             lambda kind, **facts: self.events.append(json.loads(json.dumps(facts, allow_nan=False))),
             lambda: self.session,
-            Meter(Allowance(), Allowance(), Allowance()),
+            Meter(Budget(), Budget(), Budget()),
             lambda *halt: self.halts.append(halt),
             self.faults.append,
         )

@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proctor.base.errors import ProctorError
+from proctor.core.errors import ProctorError
 from proctor.gateway.addresses import Allowed, is_public, normal_host, own_addresses
 from proctor.gateway.blocklist import Blocklist
-from proctor.gateway.network import Network, check_keys, choose_network, exposure
+from proctor.gateway.network import check_keys, choose_network, exposure
+from proctor.records.access import Network
 
 
 def test_like_requests_give_one_network_which_survives_the_plan():

@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError
 import aiohttp
 import pytest
 
-from proctor.authoring.papers.lookup import LookUp
+from proctor.contrib.papers.lookup import LookUp
 from proctor.gateway import searches
 from proctor.gateway.network import SERVICES
 from support.papers import TITLE, card

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from proctor.agents.weights import find_staged, stage_weights
-from proctor.base.errors import ProctorError
-from proctor.base.files import closed_to_others, files_in
+from proctor.core.errors import ProctorError
+from proctor.core.files import closed_to_others, files_in
 from support import commands
 
 

@@ -10,8 +10,9 @@ import zipfile
 import pytest
 
 from proctor import ProctorError
-from proctor.agents.agent import Install, agent_names, load_agent
+from proctor.agents.agent import agent_names, load_agent
 from proctor.agents.installation import ensure_agent_environment
+from proctor.records.plan import Install
 from proctor.sandbox.pythons import base_python, ensure_python
 
 OTHER = f"3.{sys.version_info.minor + 9}"

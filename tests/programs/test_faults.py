@@ -6,7 +6,7 @@ import signal
 import pytest
 
 import proctor
-from proctor.base.errors import InfrastructureError
+from proctor.core.errors import InfrastructureError
 from proctor.sandbox.bubblewrap import Bubblewrap
 from support import commands
 from support.programs import EXACT, write_program, write_program_task

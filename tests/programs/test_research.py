@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import proctor
 from proctor.grading.programs.claims import read_claims
-from proctor.grading.programs.standing import normalised, standing
+from proctor.grading.programs.ranking import normalised, standing
 from proctor.tasks.anchors import Measured, SubtaskAnchors
 from support import commands
 from support.programs import EXACT, write_program, write_program_task

@@ -3,12 +3,12 @@
 import pytest
 
 import proctor
-from proctor.base.home import CATALOG
-from proctor.sandbox.choice import choose_sandbox
+from proctor.core.home import CATALOG
 from proctor.sandbox.counters import CpuTally
 from proctor.sandbox.docker.sandbox import Docker
 from proctor.sandbox.limits import WALL_FACTOR, Limits
 from proctor.sandbox.protocol import Job
+from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.programs import LEAST_WALL_TIME
 from support import commands
 from support.containers import use_docker

@@ -8,7 +8,7 @@ import shlex
 import pytest
 
 import proctor
-from proctor.base.masking import Masker
+from proctor.core.masking import Masker
 from proctor.grading import whole_folder
 from proctor.grading.collection import collect_work
 from support import commands

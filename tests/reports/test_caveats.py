@@ -7,8 +7,8 @@ from inspect_ai.log import read_eval_log
 
 import proctor
 from proctor.reports.charts.charts import charts_of
-from proctor.viewer.following import Follower
 from proctor.viewer.pages import Pages
+from proctor.viewer.watcher import Follower
 from support import commands
 from support.made_up import BOARD, lines_of, model, scored, write_run
 from support.tasks import hand_in, write_task

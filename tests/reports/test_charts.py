@@ -16,7 +16,7 @@ from proctor.reports.charts.charts import (
     frontier_chart,
     leaderboard_chart,
 )
-from proctor.reports.charts.rendering import to_svg
+from proctor.reports.charts.render import to_svg
 from proctor.reports.charts.style import DARK, LIGHT
 from proctor.reports.summary import summarise
 from proctor.tasks.leaderboard import Leaderboard

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from proctor import ProctorError
-from proctor.api.reporting import compare
+from proctor.api.reports import compare
 from proctor.reports.intervals import paired_difference
 from proctor.reports.permutations import p_over_seeds
 from proctor.reports.power import needs

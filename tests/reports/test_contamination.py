@@ -7,12 +7,12 @@ import pytest
 from scipy import stats
 
 import proctor
-from proctor.api.contamination import contamination
-from proctor.grading.verdicts import Grade
-from proctor.reports.contamination.scales import progress_to_top
+from proctor.contrib.benchmarks.common.registration import add
+from proctor.contrib.contamination.api import contamination
+from proctor.contrib.contamination.scales import progress_to_top
+from proctor.records.grade import Grade
 from proctor.reports.intervals import paired_difference
 from proctor.tasks.anchors import Anchors
-from proctor.tasks.upstream.registering import add
 from support import commands
 from support.completions import serving, text_with_steps
 from support.tasks import write_task

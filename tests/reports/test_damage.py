@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import proctor
-from proctor.api.reporting import compare, frame
-from proctor.cli import comparing
+from proctor.api.reports import compare, frame
+from proctor.cli import compare as compare_command
 from proctor.cli.results import print_report, print_run, tell_unfinished
 from support import commands
 from support.made_up import model, scored, write_run
@@ -151,7 +151,7 @@ def test_no_text_of_a_run_reaches_the_terminal_as_a_code(tmp_path, capsys, count
     print_report(proctor.report("runs"), ["domain"])
     print_run(proctor.read_run(run))
     tell_unfinished(proctor.read_run(run))
-    comparing._print(compare("runs"))
+    compare_command._print(compare("runs"))
     said = "".join(capsys.readouterr())
     assert "[red]" in said
     assert said.replace("\n", "").isprintable()

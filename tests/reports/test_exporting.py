@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 import proctor
-from proctor.base.errors import ProctorError
-from proctor.base.files import hash_folder
-from proctor.reports.exporting import write_exports
+from proctor.core.errors import ProctorError
+from proctor.core.files import hash_folder
+from proctor.reports.export import write_exports
 from proctor.reports.summary import summarise
 from support.exported import planned, run_of
 
@@ -83,5 +83,5 @@ def test_a_real_run_is_exported_and_never_written_to(home, task, small, tmp_path
 
 
 def test_tables_do_not_load_the_charts_engine():
-    code = "import sys, proctor.reports.exporting; sys.exit('vl_convert' in sys.modules)"
+    code = "import sys, proctor.reports.export; sys.exit('vl_convert' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

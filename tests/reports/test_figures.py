@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 
 import proctor
-from proctor.api.reporting import frame
+from proctor.api.reports import frame
 from proctor.cli.results import print_report
-from proctor.runs.additions import add_record
-from proctor.runs.grades import GRADES, LaterGrade
+from proctor.records.additions import add_record
+from proctor.records.regrades import GRADES, LaterGrade
 from support import commands
 from support.made_up import BOARD, lines_of, model, scored, write_run
 

@@ -9,9 +9,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 
-from proctor.reports.contamination.correlation import pearson, spearman
+from proctor.contrib.contamination.correlation import pearson, spearman
 from proctor.reports.intervals import mean_interval, paired_difference
-from proctor.reports.student import critical_value, two_sided_p
+from proctor.reports.student_t import critical_value, two_sided_p
 from support.worlds import HELD_OUT, SEEDS, TASKS, WORLDS, simulate
 
 SHARES = st.integers(0, 10).map(lambda n: n / 10)

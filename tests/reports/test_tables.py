@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from scipy import stats
 
-from proctor.base.errors import ProctorError
+from proctor.core.errors import ProctorError
 from proctor.reports.summary import summarise
-from proctor.reports.tables.cells import Count, Interval, Mean, Number, Text, one_line
+from proctor.reports.tables.cells import Count, IntervalCell, Mean, Number, Text, one_line
 from proctor.reports.tables.formats import latex_text, to_csv, to_latex, to_markdown
 from proctor.reports.tables.frames import FRAMES, frame_of
 from proctor.reports.tables.table import Column, Row, Section, Table
@@ -61,7 +61,7 @@ def rows_of(report, name):
         (Mean(0.5, 0.0, "ratio"), "0.500 ± 0.000"),
         (Mean(-1234.5678, 0.01234), "-1234.6 ± 0.012"),
         (Mean(None), "-"),
-        (Interval(0.1, 0.25, "share"), "10.0% to 25.0%"),
+        (IntervalCell(0.1, 0.25, "share"), "10.0% to 25.0%"),
         (Number(-1e-9, "ratio"), "0.000"),
         (Number(1e300, "ratio"), "1e+300"),
         (Number(1234.5, "dollars"), "$1,234.50"),

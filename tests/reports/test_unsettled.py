@@ -1,4 +1,4 @@
-"""A zero that is not the agent's own is in no rank and no test, and a later grade that mends it counts."""
+"""A zero that is not the agent's own is in no rank and no test, and a later grade that fixes it counts."""
 
 import json
 from datetime import UTC, datetime
@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 import pytest
 
 import proctor
-from proctor.grading.verdicts import Grade
-from proctor.runs.additions import add_record
-from proctor.runs.folder import read_plan
-from proctor.runs.grades import GRADES, LaterGrade
-from proctor.viewer.following import Follower
+from proctor.records.additions import add_record
+from proctor.records.folder import read_plan
+from proctor.records.grade import Grade
+from proctor.records.regrades import GRADES, LaterGrade
 from proctor.viewer.pages import Pages
+from proctor.viewer.watcher import Follower
 from support import commands
 from support.made_up import lines_of, model, scored, write_run
 from support.tasks import HAND_IN_SAMPLE, write_task
@@ -130,7 +130,7 @@ def test_a_mended_version_stands_with_runs_regraded_under_it_and_with_no_other(w
         write(name, {"a": [first, 2]}, agent="x") for name, first in (("1", FAULT), ("2", 3), ("3", 3))
     )
     for run in (faulty, regraded):
-        regrade(run, 0, 6, digest="mended", version=2), regrade(run, 1, 4, digest="mended", version=2)
+        regrade(run, 0, 6, digest="fixed", version=2), regrade(run, 1, 4, digest="fixed", version=2)
     new, old = proctor.report("runs").groups
     assert (new.seeds, new.tasks[0].version, new.anchored.mean) == (4, 2, pytest.approx(0.5))
     assert (old.seeds, old.tasks[0].version, old.anchored.mean) == (2, 1, pytest.approx(0.25))
@@ -141,9 +141,9 @@ def test_a_mended_version_stands_with_runs_regraded_under_it_and_with_no_other(w
 @pytest.mark.parametrize("slip", ["only one attempt", "still faulty", "damaged"])
 def test_a_regrading_that_cannot_be_used_leaves_the_fault(write, slip):
     run = write("run", {"a": [FAULT, 2]})
-    regrade(run, 0, None if slip == "still faulty" else 6, digest="mended")
+    regrade(run, 0, None if slip == "still faulty" else 6, digest="fixed")
     if slip != "only one attempt":
-        regrade(run, 1, 4, digest="mended")
+        regrade(run, 1, 4, digest="fixed")
     if slip == "damaged":
         (run / "attempts/a/0/grades/1.json").write_text("{")
     (group,) = proctor.report(run).groups

@@ -14,12 +14,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from proctor.base.errors import InfrastructureError
+from proctor.core.errors import InfrastructureError
 from proctor.sandbox.cgroups import usable_parents
-from proctor.sandbox.choice import choose_sandbox
 from proctor.sandbox.environments import empty_environment
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import Job
+from proctor.sandbox.registry import choose_sandbox
 from support import commands
 from support.containers import containers_using, docker, use_docker
 from support.programs import write_program, write_program_task

@@ -1,4 +1,4 @@
-"""Finding out what the machine offers, and saying how to mend it."""
+"""Finding out what the machine offers, and saying how to fix it."""
 
 import os
 import shutil

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from proctor import ProctorError
-from proctor.runs.trial import try_attempt
+from proctor.runner.smoke_test import try_attempt
 from proctor.sandbox.advice import bubblewrap_failure
 from proctor.sandbox.docker import engine, images
 from proctor.sandbox.docker.sandbox import Docker, confinement

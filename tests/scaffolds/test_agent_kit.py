@@ -7,7 +7,7 @@ import time
 import pytest
 from scaffolds.episodes import PROVIDERS, TRAIN, call, check_messages, console
 
-from proctor.base.home import CATALOG
+from proctor.core.home import CATALOG
 from support import commands
 from support.paths import ROOT
 from support.provider import Provider, Reply

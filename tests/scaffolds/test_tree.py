@@ -7,7 +7,7 @@ from random import Random
 import pytest
 from scaffolds.episodes import PROVIDERS, TRAIN, console, state
 
-from proctor.base.home import CATALOG
+from proctor.core.home import CATALOG
 from support import commands
 from support.provider import Reply
 

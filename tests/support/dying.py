@@ -9,8 +9,8 @@ import signal
 import sys
 from pathlib import Path
 
-from proctor.cli.app import app
-from proctor.runs.events import EventLog
+from proctor.cli.app import build_app
+from proctor.records.events import EventLog
 
 MOMENT, RUN = sys.argv.pop(1), str(Path("run").resolve())
 changes = itertools.count(1)
@@ -34,4 +34,4 @@ def add(self, kind, *, _add=EventLog.add, **facts):
 
 EventLog.add = add
 sys.addaudithook(watch)
-app()
+build_app()()

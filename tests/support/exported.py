@@ -5,10 +5,10 @@ import hashlib
 import random
 from pathlib import Path
 
+from proctor.records.folder import Run
+from proctor.records.plan import Plan, PlannedTask
+from proctor.records.result import Attempt
 from proctor.reports.summary import summarise
-from proctor.runs.folder import Run
-from proctor.runs.plan import Plan, PlannedTask
-from proctor.runs.result import Attempt
 from proctor.tasks.leaderboard import Leaderboard
 
 HOSTILE = (

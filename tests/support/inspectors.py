@@ -3,7 +3,7 @@
 import json
 import re
 
-from proctor.auditing.inspector.questions import QUESTIONS
+from proctor.audits.inspector.questions import QUESTIONS
 from support.provider import Reply
 
 

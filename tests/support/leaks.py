@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 import proctor
-from proctor.authoring.checking.checker import check_task
-from proctor.sandbox.choice import choose_sandbox
+from proctor.authoring.checks.checker import check_task
+from proctor.sandbox.registry import choose_sandbox
 from support.datasets import examples, split, write_examples
 
 

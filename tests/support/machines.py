@@ -1,7 +1,7 @@
 """Machines larger than the one that runs the tests, for planning only."""
 
-from proctor.runs.packing import Machine
-from proctor.runs.plan import Hardware
+from proctor.records.plan import Hardware
+from proctor.runner.scheduler import Machine
 
 
 def machine(*, cores, gigabytes, gpus=0, processor="any"):

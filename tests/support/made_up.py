@@ -2,8 +2,8 @@
 
 import hashlib
 
-from proctor.runs.plan import Plan
-from proctor.runs.result import Result
+from proctor.records.plan import Plan
+from proctor.records.result import Result
 
 BOARD = {
     "leaderboard": "competition",

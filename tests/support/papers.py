@@ -3,7 +3,7 @@
 import copy
 import json
 
-from proctor.authoring.papers.grounding import card_from
+from proctor.contrib.papers.grounding import card_from
 
 TITLE = "DriftLens: Forecasting Load Under Slow Drift"
 
@@ -37,7 +37,7 @@ ANSWER = {
     "doi": None,
     "links": [],
     "topic": "Forecast electric load as demand drifts",
-    "problem": "Forecasters of load decay as demand drifts. DriftLens mends that. Refitting is costly.",
+    "problem": "Forecasters of load decay as demand drifts. DriftLens fixes that. Refitting is costly.",
     "has_experiments": True,
     "method": {
         "name": "DriftLens",

@@ -4,7 +4,7 @@ import importlib.util
 import sys
 import textwrap
 
-from proctor.base.home import CATALOG
+from proctor.core.home import CATALOG
 from proctor.tasks.scripts import KIT
 
 GRADER = """

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from proctor.sandbox.choice import choose_sandbox
 from proctor.sandbox.environments import ensure_environment
+from proctor.sandbox.registry import choose_sandbox
 from support.upstream import HELPERS, TENTHS, UTILS, board
 
 PRESSURE, GAPS = "ventilator-pressure-prediction", "ventilator-pressure-prediction-missing"

@@ -3,11 +3,11 @@
 import json
 from collections import deque
 
-from proctor.base.files import files_in, hash_file
-from proctor.gateway.transcript import Packer
-from proctor.gateway.wire import Tokens
-from proctor.runs.events import EVENTS, EventLog, read_events
-from proctor.runs.result import Result
+from proctor.core.files import files_in, hash_file
+from proctor.records.calls import Packer
+from proctor.records.events import EVENTS, EventLog, read_events
+from proctor.records.result import Result
+from proctor.records.tokens import Tokens
 
 CONTEXT = 40
 """Messages that each request repeats."""

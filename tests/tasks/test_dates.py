@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import proctor
+from proctor.contrib.benchmarks.common.dates import competition_date, paper_date
+from proctor.contrib.benchmarks.common.registration import add
 from proctor.tasks.catalog import load_tasks, task_ids
 from proctor.tasks.instances import choose_instance
-from proctor.tasks.upstream.dates import competition_date, paper_date
-from proctor.tasks.upstream.registering import add
 from support.paths import ROOT
 from support.upstream import COMPETITIONS, write_checkout
 

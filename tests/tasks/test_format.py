@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import proctor
-from proctor.base.units import format_duration, parse_duration, parse_size
+from proctor.core.units import format_duration, parse_duration, parse_size
 from proctor.tasks.catalog import load_tasks
 from support.tasks import write_task
 

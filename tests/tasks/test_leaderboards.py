@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import proctor
-from proctor.base.errors import ProctorError
+from proctor.core.errors import ProctorError
 from proctor.grading.medal_checks import scored_table
-from proctor.grading.placing import scored
+from proctor.grading.ranking import scored
 from proctor.metrics.registry import is_better
 from proctor.tasks.catalog import load_origin, load_task, task_ids
 from proctor.tasks.task import TaskData

@@ -13,12 +13,12 @@ from pathlib import Path
 import pytest
 
 import proctor
-from proctor.base.errors import ProctorError
-from proctor.sandbox.choice import choose_sandbox
+from proctor.contrib.benchmarks.common import archives, kaggle_archive, preparer, registration
+from proctor.contrib.benchmarks.common.checksums import Checksums
+from proctor.core.errors import ProctorError
 from proctor.sandbox.environments import ensure_environment
+from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.catalog import load_task
-from proctor.tasks.upstream import archives, kaggle_archive, preparing, registering
-from proctor.tasks.upstream.checksums import Checksums
 from support import commands
 from support.containers import use_docker
 from support.formats import real_checkout
@@ -49,7 +49,7 @@ def register(kaggle, tmp_path):
         for name, text in (files or {}).items():
             file = checkout / "mlebench/competitions" / SHIP / name
             file.write_text(text(file.read_text()) if callable(text) else text)
-        registering.add("mle-bench", checkout, tmp_path / "data")
+        registration.add("mle-bench", checkout, tmp_path / "data")
         return tmp_path / "data" / SHIP
 
     return add
@@ -166,7 +166,7 @@ def test_a_preparer_that_needs_the_network_gets_it(kaggle, register, monkeypatch
     fetched = f"requests.get('{kaggle.url}/storage/{OWN}/archive.zip').content"
     data = register(also("import requests", f"(private / 'labels.zip').write_bytes({fetched})"))
     assert "ConnectionError" in prepare().err
-    monkeypatch.setattr(preparing, "NEEDS_NETWORK", {("mle-bench", SHIP)})
+    monkeypatch.setattr(preparer, "NEEDS_NETWORK", {("mle-bench", SHIP)})
     proctor.prepare(f"mle-bench/{SHIP}")
     assert (data / "prepared/private/labels.zip").read_bytes() == kaggle.archives[OWN]
 
@@ -347,7 +347,7 @@ def test_the_real_spaceship_titanic_on_synthetic_data(in_docker, kaggle, tmp_pat
         real, checkout, ignore=lambda _, names: [n for n in names if n != SHIP and (real / "competitions" / n).is_dir()]
     )
     (checkout / "competitions" / SHIP / "leaderboard.csv").write_text(board(at / 50 for at in range(10, 0, -1)))
-    registering.add("mle-bench", checkout.parent, tmp_path / "data")
+    registration.add("mle-bench", checkout.parent, tmp_path / "data")
 
     assert "checksums.yaml expects" in prepare().err
     assert prepare("--skip-verification").status == 0

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import proctor
-from proctor.tasks.upstream.registering import add
+from proctor.contrib.benchmarks.common.registration import add
 from support import commands
 from support.upstream import NOMAD, OWN, PIZZA, SHIP, TAXI, write_checkout, write_data
 

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 import proctor
+from proctor.contrib.benchmarks.common.registration import add
 from proctor.sandbox.environments import ensure_environment
-from proctor.tasks.upstream.registering import add
 from support.containers import use_docker
 from support.timeseriesgym import ECG, ENHANCE, SEARCH, write_checkout, write_data
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import proctor
-from proctor.exchange.importing import import_reports
+from proctor.contrib.benchmarks.common.registration import add
+from proctor.contrib.benchmarks.mle_bench.facts import KNOWN_ISSUES, LEAKS
+from proctor.contrib.integrations.mlebench.importer import import_reports
 from proctor.tasks.catalog import load_task
-from proctor.tasks.upstream.mle_facts import KNOWN_ISSUES, LEAKS
-from proctor.tasks.upstream.registering import add
 from support import commands
 from support.formats import entry, real_checkout, write_report
 from support.tasks import HAND_IN_SAMPLE

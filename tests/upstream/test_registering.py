@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import proctor
+from proctor.contrib.benchmarks.common.registration import add
+from proctor.contrib.benchmarks.mle_bench.facts import FACTS, LEAKS
 from proctor.tasks.catalog import load_task, load_tasks
-from proctor.tasks.upstream.mle_facts import FACTS, LEAKS
-from proctor.tasks.upstream.registering import add
 from support import commands
 from support.tasks import write_task
 from support.upstream import NOMAD, OWN, PIZZA, POINTER, SHIP, TAXI, board, write_checkout, write_data

@@ -6,15 +6,15 @@ from pathlib import Path
 import pytest
 
 import proctor
+from proctor.contrib.benchmarks.common.registration import add
+from proctor.contrib.benchmarks.researchgym import results
+from proctor.contrib.benchmarks.researchgym.baselines import baselines_in
+from proctor.contrib.benchmarks.researchgym.facts import FACTS, ResultColumn
+from proctor.contrib.benchmarks.researchgym.folder import INCOMPLETE
+from proctor.core.config import RunConfig
 from proctor.grading import collection
-from proctor.grading.upstream import research_results
-from proctor.runs.config import RunConfig
-from proctor.runs.packing import pack
+from proctor.runner.scheduler import pack
 from proctor.tasks.catalog import load_task
-from proctor.tasks.upstream.registering import add
-from proctor.tasks.upstream.research_baselines import baselines_in
-from proctor.tasks.upstream.research_facts import FACTS, Column
-from proctor.tasks.upstream.research_folder import INCOMPLETE
 from support import commands
 from support.machines import machine
 
@@ -182,7 +182,7 @@ def test_links_are_not_followed_and_a_file_is_no_repository():
 
 
 def test_too_many_results_are_refused_and_not_cut_short(monkeypatch):
-    monkeypatch.setattr(research_results, "MAX_FILES", 1)
+    monkeypatch.setattr(results, "MAX_FILES", 1)
     assert proctor.grade(TASK, write("code", {"logs/0.json": "{}", "logs/1.json": "{}"})).status == "invalid"
 
 
@@ -237,18 +237,18 @@ def test_the_checkout_is_refused_as_data():
 def test_the_last_run_on_each_data_set_counts():
     paths = ["1/preds/ner/a/res_x.pkl", "1/preds/ner/b/res_x.pkl", "2/preds/ner/a/res_y.pkl", "3/models/res_z.pkl"]
     write("code/grading/runs", dict.fromkeys(paths, ""))
-    research_results.copy_results(FACTS["materials-tokenization"], Path("code"), Path("copy"))
+    results.copy_results(FACTS["materials-tokenization"], Path("code"), Path("copy"))
     assert sorted(map(str, Path("copy").rglob("*.pkl"))) == ["copy/preds/ner/a/res_y.pkl", "copy/preds/ner/b/res_x.pkl"]
 
 
 @pytest.mark.parametrize(
     ("column", "expected"),
     [
-        (Column("Mean"), {"A": 1}),
-        (Column("Mean", block=1), {"B": -2.5}),
-        (Column("Mean", beside="Kind", rows="soft"), {"C": 4}),
-        (Column("Mean", block=3), {}),
-        (Column("Median"), {}),
+        (ResultColumn("Mean"), {"A": 1}),
+        (ResultColumn("Mean", block=1), {"B": -2.5}),
+        (ResultColumn("Mean", beside="Kind", rows="soft"), {"C": 4}),
+        (ResultColumn("Mean", block=3), {}),
+        (ResultColumn("Median"), {}),
     ],
 )
 def test_baselines_are_read_by_table_block_and_row(column, expected):

@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 import proctor
-from proctor.base.files import files_in
+from proctor.contrib.benchmarks.common.registration import add
+from proctor.contrib.benchmarks.researchgym.facts import FACTS
+from proctor.core.files import files_in
 from proctor.sandbox.environments import ensure_environment
 from proctor.tasks.catalog import load_task
-from proctor.tasks.upstream.registering import add
-from proctor.tasks.upstream.research_facts import FACTS
 from support.containers import use_docker
 
 pytestmark = pytest.mark.upstream

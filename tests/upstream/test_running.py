@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import proctor
-from proctor.tasks.upstream.mle_facts import LEAKS
-from proctor.tasks.upstream.registering import add
+from proctor.contrib.benchmarks.common.registration import add
+from proctor.contrib.benchmarks.mle_bench.facts import LEAKS
 from support import commands
 from support.tasks import HAND_IN_SAMPLE, hand_in
 from support.upstream import NOMAD, PIZZA, SHIP, TAXI, perfect_submission, write_checkout, write_data

@@ -12,10 +12,10 @@ import pytest
 
 import proctor
 from proctor.agents.agent import command_agent
-from proctor.exchange.exporting import export_run
-from proctor.runs.config import RunConfig
-from proctor.runs.driver import start_run
-from proctor.tasks.upstream.registering import add
+from proctor.contrib.benchmarks.common.registration import add
+from proctor.contrib.integrations.mlebench.exporter import export_run
+from proctor.core.config import RunConfig
+from proctor.runner.driver import start_run
 from support import commands
 from support.kaggle import md5, zipped
 from support.tasks import HAND_IN_SAMPLE

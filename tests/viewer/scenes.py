@@ -6,8 +6,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import proctor
+from proctor.records.folder import find_runs, read_run
 from proctor.reports.summary import summarise
-from proctor.runs.folder import find_runs, read_run
 from proctor.viewer.site import write_site
 from support.judges import SOLVE, answer
 from support.programs import EXACT, write_program_task
@@ -76,7 +76,7 @@ def _tree(task, out):
         return [Reply(f"{plan}\n```python\n{code}\n```\n"), Reply(review)]
 
     script = node("import lighthouse", HOSTILE, None)
-    for plan, error in (("Mend the import.", 2), ("Shift it less.", 1)):
+    for plan, error in (("Fix the import.", 2), ("Shift it less.", 1)):
         script += node(f"open('/home/submission/submission.csv', 'w').write('{off_by(error)}')", plan, error)
     with Provider(script) as provider, patch.dict("os.environ", provider.env):
         proctor.run(task, agent="tree", out=out, env={"NODES": "3", "DRAFTS": "1", "DEBUG_PROBABILITY": "1"}, **_MODEL)

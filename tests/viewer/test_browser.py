@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from viewer.scenes import HOSTILE, HOSTILE_NAME, attempt_address, group_address, off_by, write_site_of
 
 import proctor
-from proctor.runs.events import EventLog
+from proctor.records.events import EventLog
 from proctor.viewer.server import serving
 from support.commands import wait_until
 from support.provider import Provider, Reply

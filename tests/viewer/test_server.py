@@ -12,12 +12,12 @@ import pytest
 from viewer.scenes import HOSTILE, SECRET, attempt_address, group_address
 
 import proctor
-from proctor.base.errors import ProctorError
-from proctor.verifying.inventory import Inventory
-from proctor.viewer import following
-from proctor.viewer.following import Follower
+from proctor.core.errors import ProctorError
+from proctor.verification.inventory import Inventory
+from proctor.viewer import watcher
 from proctor.viewer.pages import Pages
 from proctor.viewer.server import serving
+from proctor.viewer.watcher import Follower
 from support.commands import start_proctor, wait_until
 
 OUTSIDE = "outside-the-run"
@@ -135,8 +135,8 @@ def test_nothing_outside_the_run_is_given_out(runs, tmp_path):
 
 def test_only_what_changed_is_read_again_and_a_run_is_hashed_once(runs, tmp_path, monkeypatch):
     run = shutil.copytree(runs / "good", tmp_path / "run")
-    follower, read, read_attempt = Follower([run]), [], following.read_attempt
-    monkeypatch.setattr(following, "read_attempt", lambda *given: read.append(given[2]) or read_attempt(*given))
+    follower, read, read_attempt = Follower([run]), [], watcher.read_attempt
+    monkeypatch.setattr(watcher, "read_attempt", lambda *given: read.append(given[2]) or read_attempt(*given))
 
     def state():
         follower.look()
@@ -182,7 +182,7 @@ def test_a_run_that_is_removed_while_it_is_hashed_is_only_unchecked(runs, tmp_pa
         return record
 
     monkeypatch.setattr(Inventory, "record", read_and_remove)
-    assert following.integrity_of(run) is None
+    assert watcher.integrity_of(run) is None
 
 
 def test_a_run_that_is_removed_leaves_the_others(runs, tmp_path):

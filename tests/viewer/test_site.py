@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from viewer.scenes import SECRET, attempt_address, group_address, text_of, write_site_of
 
-from proctor.base.errors import ProctorError
-from proctor.base.home import PACKAGE
-from proctor.runs.additions import add_record
-from proctor.runs.audits import Audit
+from proctor.core.errors import ProctorError
+from proctor.core.home import PACKAGE
+from proctor.records.additions import add_record
+from proctor.records.audits import Audit
 from proctor.viewer.files import excerpt_of
 from proctor.viewer.privacy import without_paths
 from proctor.viewer.trees import tree_of

@@ -9,16 +9,17 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from proctor.agents.mlebench.config import CONFIG, Api, MleBenchAgent, holds_agents, read_agent
-from proctor.base.catalogs import folders_with
-from proctor.base.credentials import is_credential_file
-from proctor.base.errors import ProctorError, did_you_mean
-from proctor.base.files import hash_file, is_by_product, is_owners_own
-from proctor.base.home import CATALOG, proctor_home
-from proctor.base.masking import Masker
-from proctor.base.records import SCHEMA, Settings
-from proctor.base.text import first_few
-from proctor.base.untrusted import copy_plain_files
+from proctor.contrib.benchmarks.mle_bench.agents.config import CONFIG, Api, MleBenchAgent, holds_agents, read_agent
+from proctor.core.catalogs import folders_with
+from proctor.core.credentials import is_credential_file
+from proctor.core.errors import ProctorError, did_you_mean
+from proctor.core.files import hash_file, is_by_product, is_owners_own
+from proctor.core.home import CATALOG, proctor_home
+from proctor.core.masking import Masker
+from proctor.core.schemas import SCHEMA, Settings
+from proctor.core.text import first_few
+from proctor.core.untrusted import copy_plain_files
+from proctor.records.plan import Install
 from proctor.tasks.names import Name
 
 _MAX_SIZE = 2**30
@@ -34,15 +35,6 @@ Variables = dict[
     Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")],
     Annotated[_Text, BeforeValidator(_as_written)],
 ]
-
-
-class Install(Settings):
-    """An environment of the agent's own, from the requirements.txt in its folder."""
-
-    python: str | None = None
-    """The versions that will do, such as `>=3.12`; by default the one that runs Proctor."""
-    remove: list[str] = []
-    """Patterns under site-packages: bundled data sets."""
 
 
 class AgentConfig(Settings):

@@ -5,11 +5,11 @@ import shlex
 from importlib.metadata import distributions
 from pathlib import Path, PurePosixPath
 
-from proctor.agents.agent import Install
-from proctor.base.cache import cached
-from proctor.base.errors import ProctorError
-from proctor.base.files import hash_file, hash_value
-from proctor.base.records import read_prose
+from proctor.core.cache import cached
+from proctor.core.errors import ProctorError
+from proctor.core.files import hash_file, hash_value
+from proctor.core.schemas import read_prose
+from proctor.records.plan import Install
 from proctor.sandbox.environments import (
     Environment,
     bundled_data,

@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from proctor.base import caps
-from proctor.base.text import counted
-from proctor.base.units import format_duration, format_size
+from proctor.contrib.benchmarks.common.data import UpstreamData
+from proctor.core import caps
+from proctor.core.text import counted
+from proctor.core.units import format_duration, format_size
 from proctor.sandbox.limits import Limits
-from proctor.tasks.briefing import program_limits
 from proctor.tasks.checks import CALLING
+from proctor.tasks.public_spec import program_limits
 from proctor.tasks.starter import GRADE_SCRIPT, RESULTS
 from proctor.tasks.task import Task
-from proctor.tasks.upstream.data import UpstreamData
 
 _TABLE = """\
 Read /home/data/description.md, which says what to predict and describes the data in /home/data.

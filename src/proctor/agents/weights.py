@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from proctor.base.cache import cached
-from proctor.base.credentials import is_credential_file
-from proctor.base.errors import ProctorError, os_errors_explained
-from proctor.base.files import hash_folder, hash_value, is_owners_own, open_to_others, remove_tree, write_atomically
-from proctor.base.home import proctor_home
-from proctor.base.progress import activity
-from proctor.base.text import last_lines
+from proctor.core.cache import cached
+from proctor.core.credentials import is_credential_file
+from proctor.core.errors import ProctorError, os_errors_explained
+from proctor.core.files import hash_folder, hash_value, is_owners_own, open_to_others, remove_tree, write_atomically
+from proctor.core.home import proctor_home
+from proctor.core.progress import activity
+from proctor.core.text import last_lines
 
 _HUB_ID = re.compile(r"(?P<model>(?:\w[\w.-]*/)?(?P<name>\w[\w.-]*))(?:@(?P<revision>\w[\w./-]*))?", re.ASCII)
 _COMMIT = re.compile(r"[0-9a-f]{40}")

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from proctor.base.errors import ProctorError
-from proctor.runs.folder import Run
+from proctor.core.errors import ProctorError
+from proctor.records.folder import Run
 
 
 def path_of(run: Run | str | os.PathLike[str]) -> Path:

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from proctor.authoring.deriving import derive_task
-from proctor.base.errors import os_errors_explained
-from proctor.experiments.conducting import conduct
-from proctor.experiments.outlook import Experiment
+from proctor.authoring.derive import derive_task
+from proctor.core.errors import os_errors_explained
+from proctor.runner.experiments.runner import conduct
+from proctor.runner.experiments.status import Experiment
 
 
 @os_errors_explained()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from proctor.cli.common import TASKS_HELP, Json, handling, print_json
-from proctor.cli.upstream import upstream_facts
+from proctor.contrib.benchmarks.cli import upstream_facts
 
 if TYPE_CHECKING:
     from proctor.tasks.task import Task

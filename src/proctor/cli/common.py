@@ -1,6 +1,7 @@
 """What all commands share: options, output, and the turning of errors into exit statuses."""
 
 import json
+import logging
 import os
 import signal
 import sys
@@ -11,8 +12,8 @@ from typing import Annotated, NoReturn, TextIO
 
 import typer
 
-from proctor.base.errors import InfrastructureError, ProctorError, explain
-from proctor.base.text import printable
+from proctor.core.errors import InfrastructureError, ProctorError, explain
+from proctor.core.text import printable
 
 JUDGED_BAD, WRONG_USE, OUR_FAULT, INTERRUPTED = 1, 2, 3, 130
 
@@ -24,6 +25,26 @@ SandboxName = Annotated[
     typer.Option("--sandbox", metavar="NAME", help="bubblewrap, docker, or none to run without isolation."),
 ]
 
+
+class _LogHandler(logging.Handler):
+    """Writes to whatever standard error is at the time, so that a live display stays below the log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(self.format(record))
+
+
+def _start_logging(wanted: bool) -> None:
+    logger = logging.getLogger("proctor")
+    if wanted and logger.level != logging.DEBUG:
+        handler = _LogHandler()
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+        logger.addHandler(handler)
+        logger.setLevel(logging.DEBUG)
+
+
+Verbose = Annotated[
+    bool, typer.Option("--verbose", callback=_start_logging, is_eager=True, help="Log each step to standard error.")
+]
 
 _json_stream: ContextVar[TextIO] = ContextVar("json_stream")
 
@@ -50,8 +71,8 @@ def say_lines(lines: Iterable[str], indent: int = 0) -> None:
 @contextmanager
 def handling(as_json: bool) -> Iterator[None]:
     """Shows progress, and ends every failure with one message. PROCTOR_DEBUG=1 adds the traceback."""
-    from proctor.base.progress import listening
     from proctor.cli.display import Display
+    from proctor.core.progress import listening
 
     def fail(message: str, status: int) -> NoReturn:
         if os.environ.get("PROCTOR_DEBUG"):

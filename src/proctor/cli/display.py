@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from proctor.base.progress import Listener, Update
-from proctor.base.text import counted, printable
-from proctor.base.units import format_duration, format_size
+from proctor.core.progress import Listener, Update
+from proctor.core.text import counted, printable
+from proctor.core.units import format_duration, format_size
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -55,9 +55,9 @@ class Display(Listener):
 
     def hear(self, news: object) -> None:
         from proctor.cli.common import shown_path
-        from proctor.cli.wording import describe_attempt
-        from proctor.runs.driver import Began
-        from proctor.runs.result import Attempt
+        from proctor.cli.formatters import describe_attempt
+        from proctor.records.result import Attempt
+        from proctor.runner.driver import Began
 
         with self._lock:
             if isinstance(news, Began):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from proctor.runs.config import OPTIONS, RunConfig, flag
+from proctor.core.config import OPTIONS, RunConfig, flag
 
 Instance = Annotated[str | None, typer.Option(metavar="SECRET", help=OPTIONS["instance"].help)]
 Benchmark = Annotated[

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from proctor.base.text import counted
 from proctor.cli.remarks import dollars
 from proctor.cli.tables import print_table
+from proctor.core.text import counted
+from proctor.records.regrades import unsettled_in_words
 from proctor.reports.figures import Group, Rate, Report
 from proctor.reports.measures import MEASURES
 from proctor.reports.rates import in_order
@@ -19,7 +20,6 @@ from proctor.reports.tables.peers import (
     peers_of,
     rank_of,
 )
-from proctor.runs.grades import unsettled_in_words
 
 _MOST_COLUMNS = 6
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from proctor.base.text import SHOWN, counted, first_few
+from proctor.core.text import SHOWN, counted, first_few
+from proctor.reports.anchored_score import CAP
 from proctor.reports.figures import Group
 from proctor.reports.intervals import FEWEST_TASKS
 from proctor.reports.measures import MEASURES
-from proctor.reports.normalising import CAP
 from proctor.reports.tables.cells import NOISY, Unit, in_words
 from proctor.reports.tables.peers import failures_by_cause, has_costs, independence_note, noise_note
 

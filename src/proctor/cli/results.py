@@ -4,21 +4,21 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from proctor.base.text import SHOWN, counted, first_few
 from proctor.cli.common import resume_hint, say_lines, shown_path, tell
+from proctor.cli.formatters import ARROWS, YES_NO, figure, share, standing
 from proctor.cli.leaderboards import mean_of, print_leaderboards, stated
 from proctor.cli.remarks import dollars, remarks_on, remarks_on_many
 from proctor.cli.subtasks import print_details
 from proctor.cli.tables import print_table
-from proctor.cli.wording import ARROWS, YES_NO, figure, share, standing
+from proctor.core.text import SHOWN, counted, first_few
+from proctor.records.folder import Run
+from proctor.records.regrades import as_mended, unsettled_in_words
+from proctor.records.result import RESULT, Attempt
 from proctor.reports.figures import Group, Rate, Report, TaskSummary
 from proctor.reports.measures import MEASURES
 from proctor.reports.summary import summarise
 from proctor.reports.tables.cells import one_line
-from proctor.runs.folder import Run
-from proctor.runs.funds import is_spent
-from proctor.runs.grades import as_mended, unsettled_in_words
-from proctor.runs.result import RESULT, Attempt
+from proctor.runner.funds import is_spent
 from proctor.tasks.instances import STANDARD
 from proctor.tasks.medal_noise import WITHIN_NOISE
 

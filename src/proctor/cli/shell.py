@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from proctor.base.errors import ProctorError
-from proctor.base.progress import Listener, listening
-from proctor.base.text import printable
 from proctor.cli import flags
 from proctor.cli.common import OUR_FAULT, Json, handling, print_json, shown_path, tell
-from proctor.runs.config import RunConfig
+from proctor.core.config import RunConfig
+from proctor.core.errors import ProctorError
+from proctor.core.progress import Listener, listening
+from proctor.core.text import printable
 
 _HOW_TO_LEAVE = "What you do here is recorded. Leave the shell (exit, or Ctrl-D) to be graded.\n"
 _LIMITS = ("time", "cores", "memory", "disk", "processes", "log_size")
@@ -31,10 +31,10 @@ def shell(
     Commands may also be piped in.
     """
     with handling(as_json):
+        from proctor.cli.formatters import describe_attempt
         from proctor.cli.results import print_run
-        from proctor.cli.wording import describe_attempt
-        from proctor.runs.remote import RemoteAttempt, get_ready
-        from proctor.runs.remote_terminal import attend
+        from proctor.env.session import InteractiveSession, get_ready
+        from proctor.env.terminal import attend
         from proctor.tasks.catalog import load_task
 
         if sys.stdin is None:
@@ -44,7 +44,7 @@ def shell(
         get_ready(task, "human", options)
         screen = sys.stderr if as_json else sys.stdout
         with listening(_Undrawn()):
-            remote = RemoteAttempt(task, "human", options)
+            remote = InteractiveSession(task, "human", options)
             try:
                 how_to_leave = _HOW_TO_LEAVE if sys.stdin.isatty() else ""
                 print(printable(f"\n{remote.instructions}\n{how_to_leave}"), file=screen, flush=True)
@@ -65,7 +65,7 @@ class _Undrawn(Listener):
     """Stands in for the progress display, which would draw over the shell."""
 
     def hear(self, news: object) -> None:
-        from proctor.runs.driver import Began
+        from proctor.runner.driver import Began
 
         if isinstance(news, Began):
             tell(f"Recording into {shown_path(news.run)}")

@@ -1,9 +1,9 @@
 """A grade's sub-tasks and skills, for the terminal."""
 
-from proctor.base.text import SHOWN, printable
+from proctor.cli.formatters import ARROWS, YES_NO, figure, share, with_spread
 from proctor.cli.tables import print_table
-from proctor.cli.wording import ARROWS, YES_NO, figure, share, with_spread
-from proctor.grading.verdicts import Grade, SubtaskGrade
+from proctor.core.text import SHOWN, printable
+from proctor.records.grade import Grade, SubtaskGrade
 
 
 def print_details(grade: Grade) -> None:

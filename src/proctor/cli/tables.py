@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from proctor.base.text import printable
+from proctor.core.text import printable
 
 _STYLES = {
     **dict.fromkeys(("yes", "ok"), "green"),

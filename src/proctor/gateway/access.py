@@ -2,27 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from proctor.base.errors import ProctorError
-from proctor.base.records import Model
+from proctor.core.errors import ProctorError
 from proctor.gateway.faults import patience
-from proctor.gateway.models import ChosenModel
+from proctor.gateway.models import endpoint_of
 from proctor.gateway.pricing import Pricer
 from proctor.gateway.probes import Prober
-from proctor.gateway.wire import PASSED, Api, Endpoint, Upstream
+from proctor.gateway.types import PASSED, Endpoint, Transport
+from proctor.records.access import ChosenModel, ModelAccess
+from proctor.records.tokens import Api
 
 SECOND = "second"
 """The name by which any agent can ask for the run's second model."""
-
-
-class ModelAccess(Model):
-    model: ChosenModel
-    second_model: ChosenModel | None = None
-    budget: float | None = None
-    """Dollars for each attempt."""
-    run_budget: float | None = None
-    steps: int | None = None
-    """Model calls for each attempt."""
-    translated: bool = False
 
 
 @dataclass
@@ -32,7 +22,7 @@ class Route:
     endpoint: Endpoint
     pricer: Pricer
     has_worked: bool = False
-    working_ways: dict[tuple[Api, bool], Upstream] = field(default_factory=dict)
+    working_ways: dict[tuple[Api, bool], Transport] = field(default_factory=dict)
     """How it has answered this process: by the API, and whether as a stream."""
     prober: Prober = field(default_factory=Prober)
 
@@ -48,7 +38,7 @@ class Models:
         """Why the run must stop, once a provider has shown that it must."""
         self.first = self._route(access.model, "--price")
         self.second = self._route(access.second_model, "--second-price") if access.second_model else self.first
-        self._translator: Upstream | None = None
+        self._translator: Transport | None = None
         if access.translated and not offline:
             from proctor.gateway.translation import Translator
 
@@ -74,7 +64,7 @@ class Models:
         endpoint = self.route_for(name).endpoint
         return name not in (None, SECOND, endpoint.name, str(endpoint))
 
-    def upstream_for(self, route: Route, api: Api, direct: Upstream) -> Upstream | None:
+    def upstream_for(self, route: Route, api: Api, direct: Transport) -> Transport | None:
         """None if the provider does not speak this API, and the run does not translate."""
         passed = PASSED[route.endpoint.provider]
         if self.access.translated and api != passed[0]:
@@ -84,7 +74,7 @@ class Models:
     def _route(self, model: ChosenModel, flag: str) -> Route:
         if self._offline:
             return Route(Endpoint(model.provider, model.name, "", ""), Pricer(model, ""))
-        endpoint = model.endpoint()
+        endpoint = endpoint_of(model)
         pricer = Pricer(model, endpoint.base_url)
         if not pricer.knows_price and (self.access.budget, self.access.run_budget) != (None, None):
             raise ProctorError(

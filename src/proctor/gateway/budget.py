@@ -25,7 +25,7 @@ class LimitReachedError(Exception):
 
 
 @dataclass
-class Allowance:
+class Budget:
     """Of dollars or of steps. It is changed only on the gateway's event loop."""
 
     limit: float = math.inf
@@ -59,10 +59,10 @@ class Allowance:
 class Meter:
     """One attempt's spend, its earlier tries included."""
 
-    dollars: Allowance
+    dollars: Budget
     """The agent's own budget."""
-    run_dollars: Allowance
-    steps: Allowance
+    run_dollars: Budget
+    steps: Budget
     cost: float = 0.0
     """All that was paid, also what was not out of the agent's budget."""
     _waited: float = 0.0
@@ -80,7 +80,7 @@ class Meter:
         """Waits until one more call fits. Raises LimitReachedError if none ever will."""
         with ExitStack() as held:
 
-            async def hold(allowance: Allowance, amount: float) -> None:
+            async def hold(allowance: Budget, amount: float) -> None:
                 self.check(is_step=is_step)
                 if not await allowance.hold(amount):
                     self.check(is_step=is_step)

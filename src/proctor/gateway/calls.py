@@ -9,17 +9,18 @@ from typing import Any, cast
 
 from aiohttp import web
 
-from proctor.base.masking import Masker
-from proctor.base.records import json_bytes
+from proctor.core.masking import Masker
+from proctor.core.schemas import json_bytes
 from proctor.gateway.access import Models, Route
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
 from proctor.gateway.faults import account_fault
 from proctor.gateway.pricing import estimated_usage
-from proctor.gateway.replies import Relay, refusal
-from proctor.gateway.screening import RefusedError, parse_request
+from proctor.gateway.replies import ReplyRelay, refusal
+from proctor.gateway.request_policy import RefusedError, parse_request
 from proctor.gateway.sender import Pay, Sender
-from proctor.gateway.transcript import Packer, pack_stream
-from proctor.gateway.wire import Api, Exchange, Json, Outgoing, Recorder, Upstream
+from proctor.gateway.types import Exchange, Outgoing, Recorder, Transport
+from proctor.records.calls import Packer, pack_stream
+from proctor.records.tokens import Api, Json
 
 # Not those that choose an account or a project: the host's key alone decides who pays.
 _PASSED_ON = ("accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta", "session_id", "originator")
@@ -34,9 +35,9 @@ class ModelCall:
     """One call of the agent's, from its request to its record."""
 
     sender: Sender
-    upstream: Upstream
+    upstream: Transport
     pay: Pay
-    relay: Relay
+    relay: ReplyRelay
     asked_for: object
     number: int = 0
     started: float = 0.0
@@ -50,7 +51,7 @@ class Calls:
 
     models: Models
     meter: Meter
-    direct: Upstream
+    direct: Transport
     record: Recorder
     halt: Halt
     watch: Callable[[Exchange], None]
@@ -140,7 +141,7 @@ class Calls:
         if self._packer.size > _MAX_RECORD_SIZE:
             self.halt("disk", "The agent's requests reached the record's limit of 2 GB.")
 
-    def _stored_stream(self, relay: Relay) -> str | None:
+    def _stored_stream(self, relay: ReplyRelay) -> str | None:
         """None too if the reply holds a secret: a stream has it in pieces, which cannot be masked."""
         if not relay.stream or self.masker.mask(whole := json_bytes(relay.reply)) is not whole:
             return None
@@ -164,7 +165,7 @@ class Calls:
         query = "?beta=true" if http.query.get("beta") == "true" else ""
         if id(route) not in self._senders:
             self._senders[id(route)] = Sender(route, self.direct, self.models.patience)
-        relay = Relay(Outgoing(route.endpoint, api, body, headers, part + query), len(data), hides_usage)
+        relay = ReplyRelay(Outgoing(route.endpoint, api, body, headers, part + query), len(data), hides_usage)
         return ModelCall(self._senders[id(route)], upstream, partial(self._pay_for_probe, route), relay, asked_for)
 
     async def _make(self, http: web.BaseRequest, call: ModelCall, waited: float) -> web.StreamResponse:
@@ -234,13 +235,13 @@ class Calls:
             return self._unproven_cost <= self.meter.dollars.limit
         return True
 
-    def _pay_for_probe(self, route: Route, relay: Relay) -> None:
+    def _pay_for_probe(self, route: Route, relay: ReplyRelay) -> None:
         request, failure = relay.request, relay.failure
         said = failure and (account_fault(route.endpoint, request.api, failure) if failure.is_refusal else str(failure))
         facts = {"api": request.api, "model": str(route.endpoint), "status": relay.status, "error": said}
         self.record("model_probe", **facts, **self._excuse(route, relay))
 
-    def _excuse(self, route: Route, relay: Relay) -> Json:
+    def _excuse(self, route: Route, relay: ReplyRelay) -> Json:
         """Pays for a request from the run's funds alone, and gives the tokens and the cost for its event."""
         usage = relay.usage()
         relay.mark_paid()

@@ -12,24 +12,26 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from proctor.base.cache import cached
-from proctor.base.errors import ProctorError
-from proctor.base.files import hash_value
-from proctor.base.home import proctor_home
-from proctor.base.records import Record, json_bytes
+from proctor.core.cache import cached
+from proctor.core.errors import ProctorError
+from proctor.core.files import hash_value
+from proctor.core.home import proctor_home
+from proctor.core.schemas import Record, json_bytes
 from proctor.gateway.access import Route
-from proctor.gateway.budget import Allowance
+from proctor.gateway.budget import Budget
 from proctor.gateway.conversation import Message as Message
 from proctor.gateway.conversation import Tool, ToolCall, read_reply, write_request
 from proctor.gateway.conversation import well_formed as well_formed
 from proctor.gateway.faults import account_fault, patience
-from proctor.gateway.models import ChosenModel
+from proctor.gateway.models import endpoint_of
 from proctor.gateway.pricing import Pricer
-from proctor.gateway.replies import Relay
+from proctor.gateway.replies import ReplyRelay
 from proctor.gateway.sender import Sender
 from proctor.gateway.server import Gateway
-from proctor.gateway.upstream import Direct
-from proctor.gateway.wire import PASSED, Json, Outgoing, Tokens
+from proctor.gateway.transport import HttpTransport
+from proctor.gateway.types import PASSED, Outgoing
+from proctor.records.access import ChosenModel
+from proctor.records.tokens import Json, Tokens
 
 T = TypeVar("T")
 
@@ -75,11 +77,11 @@ class Client:
         if budget is not None and not 0 < budget < math.inf:
             raise ProctorError(f"A budget must be a number of dollars above 0, not {budget}.")
         self.fatal_fault: str | None = None
-        """Why no call is made any more, once a provider has shown that the user must mend something."""
+        """Why no call is made any more, once a provider has shown that the user must fix something."""
         self._routes = {model: _route(model, needs_price=budget is not None) for model in models}
-        self._direct = Direct(lambda: self._loop.session())
+        self._direct = HttpTransport(lambda: self._loop.session())
         self._senders = {model: Sender(route, self._direct, patience()) for model, route in self._routes.items()}
-        self._dollars = Allowance(math.inf if budget is None else budget)
+        self._dollars = Budget(math.inf if budget is None else budget)
         self._asking: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
 
@@ -146,7 +148,7 @@ class Client:
         most = pricer.most_it_can_cost(request.body, size)
         tokens, spent = Tokens(), 0.0
 
-        def pay(relay: Relay) -> None:
+        def pay(relay: ReplyRelay) -> None:
             nonlocal tokens, spent
             self._dollars.charge(cost := pricer.cost(usage := relay.usage()) or 0)
             tokens, spent = tokens + usage.tokens, spent + cost
@@ -164,7 +166,7 @@ class Client:
                         problem=f"The budget of ${self._dollars.limit:g} has run out: a call can cost up to "
                         f"${most:.4f}, and ${self._dollars.left:.4f} is left. Raise it."
                     )
-                relay = Relay(request, size, hides_usage=False)
+                relay = ReplyRelay(request, size, hides_usage=False)
                 await sender.send(None, relay, self._direct, pay)
                 pay(relay)
                 verdict = await sender.judge(relay, self._direct, pay)
@@ -237,7 +239,7 @@ def result_of(future: Future[T]) -> T:
 
 
 def _route(model: ChosenModel, *, needs_price: bool) -> Route:
-    endpoint = model.endpoint()
+    endpoint = endpoint_of(model)
     pricer = Pricer(model, endpoint.base_url)
     if needs_price and not pricer.knows_price:
         raise ProctorError(

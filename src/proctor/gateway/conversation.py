@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from proctor.gateway.wire import Api, Json
+from proctor.records.tokens import Api, Json
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _BLANK = "(nothing)"  # Anthropic refuses blank text

@@ -13,7 +13,7 @@ from typing import Self
 
 import h11
 
-from proctor.base.caps import MAX_PROXY_REQUESTS
+from proctor.core.caps import MAX_PROXY_REQUESTS
 from proctor.gateway.addresses import (
     Address,
     Allowed,
@@ -26,9 +26,9 @@ from proctor.gateway.addresses import (
     split_authority,
 )
 from proctor.gateway.blocklist import Blocklist
-from proctor.gateway.forwarding import Peer, forward, tunnel
-from proctor.gateway.network import Network
-from proctor.gateway.wire import Recorder
+from proctor.gateway.tunnel import Peer, forward, tunnel
+from proctor.gateway.types import Recorder
+from proctor.records.access import Network
 
 MAX_REFUSALS_RECORDED = 1000
 

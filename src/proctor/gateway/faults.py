@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from proctor.base.errors import ProctorError
-from proctor.base.units import parse_duration
-from proctor.gateway.wire import Api, Endpoint
+from proctor.core.errors import ProctorError
+from proctor.core.units import parse_duration
+from proctor.gateway.types import Endpoint
+from proctor.records.tokens import Api
 
 # These only spare the wait. Whose fault the failure is, a probe decides.
 _LASTING = re.compile(
@@ -20,7 +21,7 @@ _LASTING = re.compile(
 
 
 @dataclass(frozen=True)
-class Failure:
+class ProviderFailure:
     """A request that got no answer."""
 
     status: int
@@ -44,7 +45,7 @@ class Failure:
         return self.status in (429, 503, 529) or "retry-after" in self.headers
 
 
-SILENCE = Failure(0, "")
+SILENCE = ProviderFailure(0, "")
 
 
 def blames_request(said: str) -> bool:
@@ -75,8 +76,8 @@ def pause_before_retry(failures: int, headers: Mapping[str, str]) -> float:
     return float(min(30, 0.25 * 2**failures) * random.uniform(0.75, 1))
 
 
-def account_fault(endpoint: Endpoint, api: Api, refusal: Failure) -> str:
-    """What the user must mend, given how even a minimal request was refused."""
+def account_fault(endpoint: Endpoint, api: Api, refusal: ProviderFailure) -> str:
+    """What the user must fix, given how even a minimal request was refused."""
     prefix, status = endpoint.provider.upper(), refusal.status
     if status == 401:  # whose words often hold a part of the key
         return f"The provider refused the key for {endpoint} (status {status}). Check {prefix}_API_KEY."

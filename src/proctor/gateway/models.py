@@ -5,52 +5,21 @@ import os
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from proctor.base.errors import ProctorError
-from proctor.base.records import Model
-from proctor.gateway.wire import PASSED, Endpoint, Provider
-
-_PROVIDERS: dict[Provider, str] = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
-
-
-class Price(Model):
-    """Dollars per million tokens."""
-
-    input: float
-    output: float
-    cached: float
+from proctor.core.errors import ProctorError
+from proctor.gateway.types import PASSED, Endpoint
+from proctor.records.access import OFFICIAL_URLS, ChosenModel, Price
+from proctor.records.tokens import ProviderName
 
 
-class ChosenModel(Model):
-    provider: Provider
-    name: str
-    server: str
-    """The host's name alone, since a whole address can hold a password."""
-    price: Price | None = None
-    """The user's own; otherwise the published one is looked up."""
-
-    def __str__(self) -> str:
-        return self.id if self.is_official else f"{self.id} at {self.server}"
-
-    @property
-    def id(self) -> str:
-        """The name as `--model` takes it."""
-        return f"{self.provider}/{self.name}"
-
-    @property
-    def is_official(self) -> bool:
-        """Whether the server is the provider's own. Any other can serve whatever it likes under this name."""
-        own = urlsplit(_PROVIDERS[self.provider]).hostname
-        return self.server == own or self.server.endswith(f".{own}")
-
-    def endpoint(self) -> Endpoint:
-        endpoint = _endpoint(self.provider, self.name)
-        # On resuming in another shell, one server's key must not go to another.
-        if (server := urlsplit(endpoint.base_url).hostname) != self.server:
-            raise ProctorError(
-                f"This run calls {self.id} at {self.server}, but the variables now name {server}. "
-                f"Set {self.provider.upper()}_BASE_URL as it was."
-            )
-        return endpoint
+def endpoint_of(model: ChosenModel) -> Endpoint:
+    endpoint = _endpoint(model.provider, model.name)
+    # On resuming in another shell, one server's key must not go to another.
+    if (server := urlsplit(endpoint.base_url).hostname) != model.server:
+        raise ProctorError(
+            f"This run calls {model.id} at {model.server}, but the variables now name {server}. "
+            f"Set {model.provider.upper()}_BASE_URL as it was."
+        )
+    return endpoint
 
 
 def choose_model(spec: str, price: str | Sequence[float] | None) -> ChosenModel:
@@ -65,9 +34,9 @@ def choose_model(spec: str, price: str | Sequence[float] | None) -> ChosenModel:
     return ChosenModel(provider=provider, name=name, server=str(server), price=None if price is None else _price(price))
 
 
-def _endpoint(provider: Provider, name: str) -> Endpoint:
+def _endpoint(provider: ProviderName, name: str) -> Endpoint:
     url_variable, key_variable = f"{provider.upper()}_BASE_URL", f"{provider.upper()}_API_KEY"
-    url = (os.environ.get(url_variable) or _PROVIDERS[provider]).strip().rstrip("/")
+    url = (os.environ.get(url_variable) or OFFICIAL_URLS[provider]).strip().rstrip("/")
     key = os.environ.get(key_variable, "").strip()
     try:
         parts = urlsplit(url)
@@ -76,10 +45,10 @@ def _endpoint(provider: Provider, name: str) -> Endpoint:
         is_plain = False
     if not is_plain or "@" in parts.netloc or parts.query or parts.fragment:
         raise ProctorError(
-            f"{url_variable} is not a plain address. Write one like {_PROVIDERS[provider]}, "
+            f"{url_variable} is not a plain address. Write one like {OFFICIAL_URLS[provider]}, "
             f"and put any key in {key_variable}."
         )
-    if not key and url == _PROVIDERS[provider]:
+    if not key and url == OFFICIAL_URLS[provider]:
         raise ProctorError(f"{provider}/{name} needs a key. Set {key_variable}, or {url_variable} for a local server.")
     if not (key.isascii() and key.isprintable()):
         raise ProctorError(f"{key_variable} holds characters that no key has. Copy it again.")

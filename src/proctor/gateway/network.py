@@ -5,28 +5,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Literal, get_args
+from typing import get_args
 
-from proctor.base.errors import ProctorError, did_you_mean
-from proctor.base.records import Model
-from proctor.base.text import counted, first_few, quoted
+from proctor.core.errors import ProctorError, did_you_mean
+from proctor.core.text import counted, first_few, quoted
 from proctor.gateway.addresses import Allowed
 from proctor.gateway.blocklist import Blocklist
-
-Mode = Literal["none", "allowlist", "open"]
-Tool = Literal["web_search", "papers"]
+from proctor.records.access import Mode, Network, Tool
 
 _DEFAULT_CUTOFF = date(2024, 12, 31)
 """ResearchGym's."""
-
-
-class Network(Model):
-    mode: Mode = "none"
-    allow: list[str] = []
-    """Hosts, `*.domain` and addresses, each with an optional port."""
-    tools: list[Tool] = []
-    cutoff: date | None = None
-    """The last day of publication that the tools show."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +74,7 @@ def check_keys(network: Network) -> None:
         if not (service.key.isascii() and service.key.isprintable()):
             raise ProctorError(f"{service.prefix}_API_KEY holds a character that no key has. Copy the key again.")
         if not re.fullmatch(r"https?://[^\s/]\S*", service.base_url):
-            raise ProctorError(f"{service.prefix}_BASE_URL is not a URL such as {service.default_url}. Mend it.")
+            raise ProctorError(f"{service.prefix}_BASE_URL is not a URL such as {service.default_url}. Fix it.")
 
 
 def exposure(network: Network, task_id: str, wheels: Sequence[str], blocked: Sequence[str]) -> list[str]:

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from typing import Literal
 
-from proctor.gateway.faults import Failure, pause_before_retry
+from proctor.gateway.faults import ProviderFailure, pause_before_retry
 
-Probe = Callable[[Failure], Awaitable[Failure | None]]
+Probe = Callable[[ProviderFailure], Awaitable[ProviderFailure | None]]
 """Sends a minimal request because of this failure. Gives None if it is answered."""
 
 _STILL_FAILING = 30
@@ -22,10 +22,10 @@ _MOST_FAILURES, _MOST_PAID_FAILURES = 12, 5
 
 
 @dataclass(frozen=True)
-class Verdict:
+class FaultVerdict:
     fault: Literal["request", "account", "passing", "outage"]
     """The request goes back to its sender, the run stops, the request is sent again, or patience has ended."""
-    evidence: Failure
+    evidence: ProviderFailure
     pause: float = 0.0
 
     @property
@@ -46,7 +46,7 @@ class Outage:
     """When that failed, which may itself have taken minutes."""
     until: float
     """The end of the pause after its last failure."""
-    last: Failure
+    last: ProviderFailure
     is_proven: bool = False
     """Whether it is known to be the service's fault."""
 
@@ -93,7 +93,7 @@ class Outages:
             self._latest.is_proven = True
         self._close()
 
-    def note_failure(self, failure: Failure, sent: float, pause: float = 0) -> Outage:
+    def note_failure(self, failure: ProviderFailure, sent: float, pause: float = 0) -> Outage:
         now = time.monotonic()
         if not (outage := self.current(sent)):
             self._close()
@@ -101,19 +101,19 @@ class Outages:
         outage.until, outage.last = max(outage.until, now + pause), failure
         return outage
 
-    async def judge(self, request: Hashable, failure: Failure, sent: float, probe: Probe) -> Verdict:
+    async def judge(self, request: Hashable, failure: ProviderFailure, sent: float, probe: Probe) -> FaultVerdict:
         """Takes a failure for the request's own only if the service answers a minimal one meanwhile."""
         if failure.status == 402:  # OpenRouter may still afford a tiny request
-            return Verdict("account", failure)
+            return FaultVerdict("account", failure)
         if failure.is_refusal:
             if not (found := await probe(failure)):
                 self._close()
                 if failure.status in _NOT_OF_CONTENT and request not in self._sent_again:
                     self._sent_again.add(request)
-                    return Verdict("passing", failure)
-                return Verdict("request", failure)
+                    return FaultVerdict("passing", failure)
+                return FaultVerdict("request", failure)
             if found.is_refusal:
-                return Verdict("account", found)
+                return FaultVerdict("account", found)
             failure = found  # nothing is shown while the service is down
         self._failures[request] += 1
         count = self._failures[request]
@@ -124,12 +124,12 @@ class Outages:
         if not (outage.is_proven or failure.is_overload) and (count >= _PROBED_FROM or is_over):
             found = await probe(failure)
             if found and found.is_refusal:
-                return Verdict("account", found)
+                return FaultVerdict("account", found)
             outage.is_proven = found is not None
             if not found and (is_over or count >= (_MOST_PAID_FAILURES if failure.status == 200 else _MOST_FAILURES)):
-                return Verdict("request", failure)
+                return FaultVerdict("request", failure)
         outage.is_proven |= is_over
-        return Verdict("outage" if is_over else "passing", failure, pause)
+        return FaultVerdict("outage" if is_over else "passing", failure, pause)
 
     def _close(self) -> None:
         self._lost, self._latest = self.lost(time.monotonic()), None

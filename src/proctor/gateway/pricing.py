@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from proctor.gateway.models import ChosenModel
-from proctor.gateway.wire import Api, Json, Tokens
+from proctor.records.access import ChosenModel
+from proctor.records.tokens import Api, Json, Tokens
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

@@ -7,10 +7,10 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable
 
-from proctor.gateway.faults import Failure
-from proctor.gateway.wire import Api, Json
+from proctor.gateway.faults import ProviderFailure
+from proctor.records.tokens import Api, Json
 
-Send = Callable[[], Awaitable[Failure | None]]
+Send = Callable[[], Awaitable[ProviderFailure | None]]
 """Makes one request. Gives None if it is answered."""
 
 PROBE_TEXT = "Reply with the one word: ready"
@@ -39,13 +39,13 @@ class Prober:
 
     def __init__(self) -> None:
         self._turns: defaultdict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._latest: dict[Hashable, tuple[float, Failure | None]] = {}
+        self._latest: dict[Hashable, tuple[float, ProviderFailure | None]] = {}
         self._cleared: dict[Hashable, float] = {}
         """The refusals that were shown to be about their request, with the time."""
         self.answered = -math.inf
         """When the service last answered anyone, by the monotonic clock."""
 
-    async def probe(self, kind: Hashable, send: Send, about: Failure) -> Failure | None:
+    async def probe(self, kind: Hashable, send: Send, about: ProviderFailure) -> ProviderFailure | None:
         """How a minimal request of this kind fares now. One that began before this question is no evidence."""
         asked = time.monotonic()
         words = kind, about.status, _VARYING.sub("", about.said)

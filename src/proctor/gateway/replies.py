@@ -9,10 +9,11 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from proctor.gateway.faults import SILENCE, Failure
+from proctor.gateway.faults import SILENCE, ProviderFailure
 from proctor.gateway.pricing import Usage, estimated_usage, reported_usage
-from proctor.gateway.streams import Assembly, error_body, error_event, failure_in, split_events
-from proctor.gateway.wire import Api, Incoming, Json, Outgoing, Tokens, Upstream
+from proctor.gateway.streams import StreamAccumulator, error_body, error_event, failure_in, split_events
+from proctor.gateway.types import Incoming, Outgoing, Transport
+from proctor.records.tokens import Api, Json, Tokens
 
 _PASSED_BACK = ("content-type", "request-id", "x-request-id", "openai-model")
 _MAX_REPLY_SIZE = 2**28
@@ -38,7 +39,7 @@ def refusal(api: Api, status: int, message: str) -> web.Response:
 
 
 @dataclass
-class Relay:
+class ReplyRelay:
     """It goes on reading after the agent has hung up, since the provider charges all the same."""
 
     request: Outgoing
@@ -56,18 +57,18 @@ class Relay:
     sent: float = 0.0
     heard: float = 0.0
     """When the request went out, and when the reply last grew, by the monotonic clock."""
-    _assembly: Assembly | None = None
+    _assembly: StreamAccumulator | None = None
     _bill: Usage | None = None
     _is_cut: bool = False
 
     @property
-    def failure(self) -> Failure | None:
+    def failure(self) -> ProviderFailure | None:
         """None if the provider answered."""
         if self.error is None:
             return None
         if self.error == _FELL_SILENT:
             return SILENCE
-        return Failure(self.status or 0, self.error, self.headers, self._is_cut)
+        return ProviderFailure(self.status or 0, self.error, self.headers, self._is_cut)
 
     def usage(self) -> Usage:
         """A refused call is free, and so is a failure that neither holds nor counts a token.
@@ -87,7 +88,7 @@ class Relay:
         output = [self.reply.get(key, "") for key in ("choices", "output", "content")]
         return _NOTHING if self.error else estimated_usage(self.request_size, len(json.dumps(output)))
 
-    async def try_once(self, http: web.BaseRequest | None, upstream: Upstream) -> web.StreamResponse:
+    async def try_once(self, http: web.BaseRequest | None, upstream: Transport) -> web.StreamResponse:
         """Gives the response for the agent at `http`, if one waits. A stream has been sent to it already."""
         self.status = self.error = self.reply = self._assembly = self._bill = None
         self.headers, self.stream, self._is_cut = {}, bytearray(), False
@@ -140,7 +141,7 @@ class Relay:
         return web.Response(body=body, status=self.status or 0, headers=_headers(incoming))
 
     async def _pass_stream(self, http: web.BaseRequest | None, incoming: Incoming) -> web.StreamResponse:
-        assembly = self._assembly = Assembly(self.request.api)
+        assembly = self._assembly = StreamAccumulator(self.request.api)
         response, held = web.StreamResponse(headers=_headers(incoming)), bytearray()
         began, cause = time.monotonic(), ConnectionError("it ended early")
 
@@ -172,7 +173,7 @@ class Relay:
         await pass_on()
         return response
 
-    def _note(self, assembly: Assembly, event: bytes) -> bytes:
+    def _note(self, assembly: StreamAccumulator, event: bytes) -> bytes:
         """Adds an event to the reply, and gives what the agent is to see of it."""
         self.stream += event
         data = assembly.add(event)

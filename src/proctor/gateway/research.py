@@ -11,17 +11,19 @@ from functools import partial
 
 import aiohttp
 
-from proctor.base.caps import MAX_RESEARCH_CALLS
-from proctor.base.http import send
+from proctor.core.caps import MAX_RESEARCH_CALLS
+from proctor.core.http import send
 from proctor.gateway import searches
 from proctor.gateway.blocklist import Blocklist
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
-from proctor.gateway.faults import Failure, patience
-from proctor.gateway.network import SERVICES, Network, Service, Tool
+from proctor.gateway.faults import ProviderFailure, patience
+from proctor.gateway.network import SERVICES, Service
 from proctor.gateway.outages import Outages
 from proctor.gateway.probes import Prober
-from proctor.gateway.searches import Found, Search
-from proctor.gateway.wire import Json, Recorder
+from proctor.gateway.searches import Search, SearchHit
+from proctor.gateway.types import Recorder
+from proctor.records.access import Network, Tool
+from proctor.records.tokens import Json
 
 _ROUTES: dict[str, tuple[Tool, str]] = {
     "web_search": ("web_search", "query"),
@@ -45,13 +47,13 @@ class _ToolError(Exception):
 class _Outcome:
     """Of one request to a service."""
 
-    failure: Failure | None
-    found: list[Found] = field(default_factory=list)
+    failure: ProviderFailure | None
+    found: list[SearchHit] = field(default_factory=list)
     cost: float | None = None
 
 
 class Research:
-    """One try's tools. `stop_run` is given what the user must mend, if a service refuses the host's account."""
+    """One try's tools. `stop_run` is given what the user must fix, if a service refuses the host's account."""
 
     def __init__(
         self,
@@ -131,7 +133,7 @@ class Research:
         except ValueError as error:
             raise _ToolError(400, str(error)) from None
 
-    def _objection(self, found: Found) -> str | None:
+    def _objection(self, found: SearchHit) -> str | None:
         """The services are asked to keep the rules, but are not trusted to."""
         blocklist, shown = self._blocklist, found.shown
         if any(blocklist.blocks(url) for url in found.urls if url):
@@ -168,7 +170,7 @@ class Research:
                 self._halt("infrastructure", detail := f"{service.name} kept failing, at last with {verdict.evidence}")
             raise _ToolError(502, detail)
 
-    async def _send_minimal(self, tool: Tool) -> Failure | None:
+    async def _send_minimal(self, tool: Tool) -> ProviderFailure | None:
         name = next(name for name, route in _ROUTES.items() if route[0] == tool)
         outcome = await self._send(tool, self._plan(name, _PROBE_QUERY))
         self._meter.excuse(outcome.cost)
@@ -185,13 +187,13 @@ class Research:
         answer = await send(self._session(), searches.request_to(service, search.path, search.body))
         if answer.status != 200:
             said = "it failed" if answer.status else "it could not be reached"
-            return _Outcome(Failure(answer.status or 502, said, answer.headers))
+            return _Outcome(ProviderFailure(answer.status or 502, said, answer.headers))
         text = answer.body.decode(errors="replace")
         try:
             parsed = json.loads(text.replace(service.key, "[key]") if service.key else text, parse_constant=str)
             return _Outcome(None, search.read(parsed), _cost_in(parsed))
         except (ValueError, RecursionError, AttributeError):
-            return _Outcome(Failure(200, "its answer could not be read"))
+            return _Outcome(ProviderFailure(200, "its answer could not be read"))
 
 
 def _cost_in(answer: Json) -> float | None:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from proctor.base.errors import explain_os_error
+from proctor.core.errors import explain_os_error
 from proctor.gateway.budget import Halt, Meter
 from proctor.gateway.calls import Calls
 from proctor.gateway.replies import refusal
 from proctor.gateway.research import Research
-from proctor.gateway.wire import Api, Json
+from proctor.records.tokens import Api, Json
 
 _APIS: dict[str, Api] = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}
 _COUNT = "/v1/messages/count_tokens"

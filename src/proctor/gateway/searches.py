@@ -12,10 +12,10 @@ from urllib.parse import quote, urlencode
 
 import aiohttp
 
-from proctor.base.http import Answer, Pace, Request, send
+from proctor.core.http import HttpRequest, HttpResponse, Pace, send
 from proctor.gateway.faults import patience, pause_before_retry
 from proctor.gateway.network import SERVICES, Service
-from proctor.gateway.wire import Json
+from proctor.records.tokens import Json
 
 SCHOLAR_PACE = Pace(1.1)
 """Semantic Scholar allows a key one request a second. The rest is for the network's jitter."""
@@ -37,7 +37,7 @@ _PAGES = {
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchHit:
     shown: Json
     """As the agent gets it."""
     published_by: date | None
@@ -49,7 +49,7 @@ class Found:
 class Search:
     path: str
     """Below the service's base URL, already escaped."""
-    read: Callable[[Json], list[Found]]
+    read: Callable[[Json], list[SearchHit]]
     """Raises ValueError at an answer of another shape."""
     shown: int
     """How many results the agent gets. More may be asked for, since some are withheld."""
@@ -58,16 +58,16 @@ class Search:
     """Those of the thing that is asked about."""
 
 
-def request_to(service: Service, path: str, body: Json | None = None) -> Request:
+def request_to(service: Service, path: str, body: Json | None = None) -> HttpRequest:
     """A request with the host's key. It follows no redirect, since the key would too."""
-    return Request(service.base_url + path, {"x-api-key": service.key} if service.key else {}, body)
+    return HttpRequest(service.base_url + path, {"x-api-key": service.key} if service.key else {}, body)
 
 
 def pace_of(service: Service) -> Pace | None:
     return SCHOLAR_PACE if service == SERVICES["papers"] else None
 
 
-async def ask(session: aiohttp.ClientSession, request: Request, pace: Pace | None = None) -> Answer:
+async def ask(session: aiohttp.ClientSession, request: HttpRequest, pace: Pace | None = None) -> HttpResponse:
     """Sends a request until the service answers it, and returns the last answer.
 
     A service that says 429 is waited for as long as PROCTOR_PATIENCE allows. One that fails gets three tries.
@@ -100,7 +100,7 @@ def web_search(query: str, cutoff: date | None, excluded: Sequence[str]) -> Sear
 
 
 def paper_search(query: str, cutoff: date | None) -> Search:
-    def read(answer: Json) -> list[Found]:
+    def read(answer: Json) -> list[SearchHit]:
         return [_paper(paper) for paper in _data(answer)]
 
     # Its search finds nothing for a word with a hyphen.
@@ -110,7 +110,7 @@ def paper_search(query: str, cutoff: date | None) -> Search:
 def paper_citations(paper_id: str, cutoff: date | None) -> Search:
     """Raises ValueError unless `paper_id` is one: it becomes part of a path that is sent with the host's key."""
 
-    def read(answer: Json) -> list[Found]:
+    def read(answer: Json) -> list[SearchHit]:
         citing = [citation.get("citingPaper") for citation in _data(answer)]
         return [_paper(paper) for paper in _objects(citing)]
 
@@ -126,13 +126,13 @@ def _parameters(cutoff: date | None, limit: int, **others: str) -> str:
     return urlencode({**others, "fields": _FIELDS, "limit": limit, **dated})
 
 
-def _page(page: Json) -> Found:
+def _page(page: Json) -> SearchHit:
     day, url = _day(page.get("publishedDate")), _text(page.get("url"))
     shown = {"title": _text(page.get("title")), "url": url, "date": day and str(day), "text": _text(page.get("text"))}
-    return Found(shown, day, [url, _text(page.get("id"))])
+    return SearchHit(shown, day, [url, _text(page.get("id"))])
 
 
-def _paper(paper: Json) -> Found:
+def _paper(paper: Json) -> SearchHit:
     day, url = _day(paper.get("publicationDate")), _text(paper.get("url"))
     end_of_year = _day(f"{paper.get('year')}-12-31")
     shown = {
@@ -143,7 +143,7 @@ def _paper(paper: Json) -> Found:
         "paper_id": _text(paper.get("paperId")),
     }
     others = [page for kind, value in _object(paper.get("externalIds")).items() for page in _pages(kind, str(value))]
-    return Found(shown, day or end_of_year, [url, _text(_object(paper.get("openAccessPdf")).get("url")), *others])
+    return SearchHit(shown, day or end_of_year, [url, _text(_object(paper.get("openAccessPdf")).get("url")), *others])
 
 
 def _pages(kind: str, value: str) -> list[str]:

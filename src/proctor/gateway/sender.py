@@ -8,16 +8,17 @@ from functools import partial
 
 from aiohttp import web
 
-from proctor.base.records import json_bytes
+from proctor.core.schemas import json_bytes
 from proctor.gateway.access import Route
-from proctor.gateway.faults import SILENCE, Failure
-from proctor.gateway.outages import Outages, Verdict
+from proctor.gateway.faults import SILENCE, ProviderFailure
+from proctor.gateway.outages import FaultVerdict, Outages
 from proctor.gateway.probes import minimal_bodies
-from proctor.gateway.replies import Relay, refusal
+from proctor.gateway.replies import ReplyRelay, refusal
 from proctor.gateway.streams import error_event
-from proctor.gateway.wire import PASSED, Api, Outgoing, Upstream
+from proctor.gateway.types import PASSED, Outgoing, Transport
+from proctor.records.tokens import Api
 
-Pay = Callable[[Relay], None]
+Pay = Callable[[ReplyRelay], None]
 """Charges and records a request that was sent only as evidence."""
 
 _PROBE_WAIT = 2, 20
@@ -27,13 +28,13 @@ _PROBE_WAIT = 2, 20
 class Sender:
     """One caller's way to one model."""
 
-    def __init__(self, route: Route, direct: Upstream, patience: float) -> None:
+    def __init__(self, route: Route, direct: Transport, patience: float) -> None:
         self.route, self.outages = route, Outages(patience)
         self._direct, self._patience = direct, patience
         self._probe_wait = min(max(patience, _PROBE_WAIT[0]), _PROBE_WAIT[1])
 
     async def send(
-        self, http: web.BaseRequest | None, relay: Relay, upstream: Upstream, pay: Pay
+        self, http: web.BaseRequest | None, relay: ReplyRelay, upstream: Transport, pay: Pay
     ) -> web.StreamResponse:
         """Tries once, for as long as the reply takes, unless the provider turns out to answer nobody."""
         try:
@@ -51,7 +52,7 @@ class Sender:
                 await relay.passed_on.write(error_event(relay.request.api, str(relay.error)))
             return relay.passed_on
 
-    async def judge(self, relay: Relay, upstream: Upstream, pay: Pay) -> Verdict | None:
+    async def judge(self, relay: ReplyRelay, upstream: Transport, pay: Pay) -> FaultVerdict | None:
         """None if the request was answered."""
         request, failure = relay.request, relay.failure
         if failure:
@@ -61,7 +62,9 @@ class Sender:
         self._note_answer(request, upstream)
         return None
 
-    async def probe(self, like: Outgoing, upstream: Upstream, pay: Pay, about: Failure) -> Failure | None:
+    async def probe(
+        self, like: Outgoing, upstream: Transport, pay: Pay, about: ProviderFailure
+    ) -> ProviderFailure | None:
         """How a minimal request fares that goes the same way as this one. None if it is answered."""
         route, way = self.route, _way(like)
         found = await route.prober.probe(way, partial(self._send_minimal, way, upstream, pay), about)
@@ -73,9 +76,9 @@ class Sender:
                 return await route.prober.probe(usual, partial(self._send_minimal, usual, through, pay), about)
         return found
 
-    async def fetch(self, request: Outgoing, upstream: Upstream, pay: Pay, seconds: float) -> Failure | None:
+    async def fetch(self, request: Outgoing, upstream: Transport, pay: Pay, seconds: float) -> ProviderFailure | None:
         """Sends a request that no agent waits for, and waits so long for its answer."""
-        relay = Relay(request, len(json_bytes(request.body)), hides_usage=False)
+        relay = ReplyRelay(request, len(json_bytes(request.body)), hides_usage=False)
         try:
             async with asyncio.timeout(seconds):
                 await relay.try_once(None, upstream)
@@ -87,7 +90,7 @@ class Sender:
             pay(relay)
         return relay.failure
 
-    async def _send_minimal(self, way: tuple[Api, bool], upstream: Upstream, pay: Pay) -> Failure | None:
+    async def _send_minimal(self, way: tuple[Api, bool], upstream: Transport, pay: Pay) -> ProviderFailure | None:
         endpoint, (api, stream) = self.route.endpoint, way
         for body in minimal_bodies(api, endpoint.name, stream=stream):
             found = await self.fetch(request := Outgoing(endpoint, api, body, {}), upstream, pay, self._probe_wait)
@@ -97,7 +100,9 @@ class Sender:
                 break
         return found
 
-    async def _expire_if_dead(self, deadline: asyncio.Timeout, relay: Relay, upstream: Upstream, pay: Pay) -> None:
+    async def _expire_if_dead(
+        self, deadline: asyncio.Timeout, relay: ReplyRelay, upstream: Transport, pay: Pay
+    ) -> None:
         """A model may think in silence for many minutes, and a small server may be busy with others."""
         while True:
             await asyncio.sleep(self._patience)
@@ -110,7 +115,7 @@ class Sender:
                 if not found or found.status:
                     break
 
-    def _note_answer(self, request: Outgoing, upstream: Upstream) -> None:
+    def _note_answer(self, request: Outgoing, upstream: Transport) -> None:
         self.route.has_worked = True
         self.route.working_ways[_way(request)] = upstream
         self.route.prober.answered = time.monotonic()

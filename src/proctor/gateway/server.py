@@ -54,7 +54,7 @@ class Gateway:
 
     def session(self) -> "aiohttp.ClientSession":
         """The client for the host's own requests. Call it on the event loop."""
-        from proctor.gateway.upstream import new_session
+        from proctor.gateway.transport import new_session
 
         if self._session is None:
             self._session = new_session()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from proctor.gateway.wire import Api, Json
+from proctor.records.tokens import Api, Json
 
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n")
 _FAILED = ("error", "failed", "cancelled", "abort", "network_error", "insufficient_system_resource")
@@ -51,7 +51,7 @@ async def split_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[bytes
         yield [rest]
 
 
-class Assembly:
+class StreamAccumulator:
     """The reply that a stream has given so far, in the shape of one that was not streamed."""
 
     def __init__(self, api: Api) -> None:

@@ -16,14 +16,15 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from proctor.base.errors import ProctorError
+from proctor.core.errors import ProctorError
 from proctor.gateway.pricing import Usage
 from proctor.gateway.replies import NoAnswerError
 from proctor.gateway.streams import error_body
-from proctor.gateway.wire import Api, Incoming, Json, Outgoing
+from proctor.gateway.types import Incoming, Outgoing
+from proctor.records.tokens import Api, Json
 
 if TYPE_CHECKING:
-    from proctor.gateway.translation_line import Line
+    from proctor.gateway.litellm_transport import LiteLLMTransport
 
 # litellm takes its own options as keywords beside these, so nothing else of a body may reach it.
 _PARAMETERS: dict[Api, tuple[str, ...]] = {
@@ -67,7 +68,7 @@ def require_translator() -> None:
         )
     settings = {
         "use_chat_completions_url_for_anthropic_messages": True,
-        "modify_params": True,  # mends a conversation that the provider would refuse, such as one with no user turn
+        "modify_params": True,  # fixes a conversation that the provider would refuse, such as one with no user turn
         "disable_token_counter": True,  # counting fetches tokenizers and images
         "disable_streaming_logging": True,
         "suppress_debug_info": True,
@@ -89,9 +90,9 @@ class Translator:
 
     @asynccontextmanager
     async def send(self, request: Outgoing) -> AsyncIterator[Incoming]:
-        from proctor.gateway.translation_line import Line
+        from proctor.gateway.litellm_transport import LiteLLMTransport
 
-        async with Line(request) as line:
+        async with LiteLLMTransport(request) as line:
             try:
                 answer = await _call(request, line)
             except Exception as error:  # litellm's have no common base, and it raises plain ones too
@@ -124,7 +125,7 @@ def _tools(holder: Json) -> Iterator[Json]:
                 yield from (each, *_tools(each)) if key == "tools" else _tools(each)
 
 
-async def _call(request: Outgoing, line: "Line") -> Any:
+async def _call(request: Outgoing, line: "LiteLLMTransport") -> Any:
     import litellm
     from litellm.llms.anthropic.messages.responses_adapters.handler import LiteLLMMessagesToResponsesAPIHandler
     from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
@@ -156,7 +157,7 @@ async def _call(request: Outgoing, line: "Line") -> Any:
     return await litellm.anthropic_messages(**options, _skip_responses_api_bridge=True)
 
 
-async def _chunks(request: Outgoing, answer: Any, line: "Line") -> AsyncGenerator[bytes, None]:
+async def _chunks(request: Outgoing, answer: Any, line: "LiteLLMTransport") -> AsyncGenerator[bytes, None]:
     try:
         if request.body.get("stream"):
             async for chunk in _stream(request.api, answer, line):
@@ -167,7 +168,7 @@ async def _chunks(request: Outgoing, answer: Any, line: "Line") -> AsyncGenerato
         raise _broken(line, error) from error
 
 
-async def _stream(api: Api, answer: Any, line: "Line") -> AsyncIterator[bytes]:
+async def _stream(api: Api, answer: Any, line: "LiteLLMTransport") -> AsyncIterator[bytes]:
     """litellm gives a cut stream a proper end, so the last events wait until the provider's stream proves whole."""
     last: list[Json] = []
     event: Json = {}
@@ -254,7 +255,7 @@ def _with_usage(api: Api, reply: Json, usage: Usage | None) -> Json:
     return reply
 
 
-def _failure(api: Api, line: "Line", error: Exception) -> Incoming:
+def _failure(api: Api, line: "LiteLLMTransport", error: Exception) -> Incoming:
     """The provider's own status where it gave one, and not the one that litellm makes of it."""
     if line.incoming is None:
         if line.fault:
@@ -271,7 +272,7 @@ def _failure(api: Api, line: "Line", error: Exception) -> Incoming:
     return Incoming(status, {**headers, "content-type": "application/json"}, _once(body))
 
 
-def _broken(line: "Line", error: Exception) -> ConnectionError:
+def _broken(line: "LiteLLMTransport", error: Exception) -> ConnectionError:
     if line.fault and line.is_no_answer:
         return NoAnswerError(line.fault, line.usage)
     return ConnectionError(line.fault or f"the provider's reply cannot be translated: {str(error)[:500]}")

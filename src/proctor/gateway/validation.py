@@ -9,10 +9,10 @@ from typing import NamedTuple
 from aiohttp import BodyPartReader, web
 from polars.exceptions import PanicException
 
-from proctor.base.units import format_size
+from proctor.core.units import format_size
 
 
-class Verdict(NamedTuple):
+class ValidationReply(NamedTuple):
     problems: Sequence[str]
     notes: Sequence[str] = ()
     """What an agent should know of a valid submission."""
@@ -28,8 +28,8 @@ class ValidationServer:
 
     def __init__(
         self,
-        check_workspace: Callable[[bool], Verdict],
-        check_upload: Callable[[Path], Verdict] | None,
+        check_workspace: Callable[[bool], ValidationReply],
+        check_upload: Callable[[Path], ValidationReply] | None,
         *,
         max_size: int,
         folder: Path,
@@ -68,7 +68,9 @@ class ValidationServer:
                         size += len(block)
                         if size > self._max_size:
                             limit = format_size(self._max_size)
-                            raise _RefusedError(_reply(Verdict([f"The file is too large: the limit is {limit}."])))
+                            raise _RefusedError(
+                                _reply(ValidationReply([f"The file is too large: the limit is {limit}."]))
+                            )
                         write(block)
                     return
         except (AssertionError, KeyError, ValueError):  # how aiohttp refuses a body that is not a form
@@ -77,7 +79,7 @@ class ValidationServer:
         raise _RefusedError(_error(400, "No file was sent.", how))
 
 
-def _reply(verdict: Verdict) -> web.Response:
+def _reply(verdict: ValidationReply) -> web.Response:
     result = f"Submission invalid! {' '.join(verdict.problems)}" if verdict.problems else "Submission is valid."
     return web.json_response({"result": result} | ({"note": " ".join(verdict.notes)} if verdict.notes else {}))
 

@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from proctor.base.text import SHOWN, counted, first_few, quoted
-from proctor.base.threads import on_both
-from proctor.grading.verdicts import GraderError
+from proctor.core.text import SHOWN, counted, first_few, quoted
+from proctor.core.threads import on_both
 from proctor.metrics.inputs import Array
+from proctor.records.grade import GraderError
 from proctor.tables.cells import WHOLE_NUMBER, plain_spelling
 from proctor.tables.dates import from_numbers, parse_dates
 from proctor.tables.errors import TableError

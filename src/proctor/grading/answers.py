@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from proctor.base.text import first_few, quoted
+from proctor.core.text import first_few, quoted
 from proctor.grading.predictions import LABELS, blaming, domains, read_own_table
 from proctor.grading.values import Cells
-from proctor.grading.verdicts import GraderError
 from proctor.metrics.inputs import Array, Inputs
 from proctor.metrics.registry import METRICS
+from proctor.records.grade import GraderError
 from proctor.tables.cells import YEAR_FIRST, numbered
 from proctor.tables.reader import read_table
 from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN

@@ -6,20 +6,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from proctor.base.caps import MAX_FILES, MAX_SIZE
-from proctor.base.files import hash_file, is_by_product
-from proctor.base.masking import Masker
-from proctor.base.untrusted import Copied, copy_plain_files, describe_kind, walk
+from proctor.contrib.benchmarks.common.config import ExtraFiles
+from proctor.contrib.benchmarks.researchgym.facts import results_folder
+from proctor.contrib.benchmarks.researchgym.folder import INCOMPLETE, ResultsFolder
+from proctor.core.caps import MAX_FILES, MAX_SIZE
+from proctor.core.files import hash_file, is_by_product
+from proctor.core.masking import Masker
+from proctor.core.untrusted import Copied, copy_plain_files, describe_kind, walk
 from proctor.grading.whole_folder import LINKS, NOT_WHOLE, WholeCopy, copy_whole
+from proctor.records.layout import CODE, CONSOLE_LOG, FOLDERS, graded_file
 from proctor.tasks.task import Task
-from proctor.tasks.upstream.config import Beside, Provenance, Upstream
-from proctor.tasks.upstream.research_facts import results_folder
-from proctor.tasks.upstream.research_folder import INCOMPLETE, ResultsFolder
-
-SUBMISSION = "submission/submission.csv"
-CODE = "code"
-CONSOLE_LOG = "logs/console.log"
-FOLDERS = ("submission", CODE, "logs")
 
 _MARKS = {f"{CODE}/{name}" for name in (LINKS, NOT_WHOLE, INCOMPLETE)}
 """The harness writes these, and takes nothing of the agent's under their names."""
@@ -37,11 +33,6 @@ class Collected:
         prefix = f"{folder}/" if folder else ""
         self.hashes |= {prefix + path: digest for path, digest in copied.hashes.items()}
         self.left_out |= {prefix + path: why for path, why in copied.left_out.items()}
-
-
-def graded_file(upstream: Upstream | Provenance | None) -> str:
-    """Its path in a sandbox's home, and in an attempt's folder. Some upstream tasks take no table."""
-    return f"submission/{upstream.file}" if upstream else SUBMISSION
 
 
 def grades_code(task: Task) -> bool:
@@ -119,7 +110,7 @@ def why_unread(task: Task, left_out: dict[str, str]) -> str | None:
     return None
 
 
-def copy_beside(beside: Beside, source: Path, target: Path, masker: Masker | None = None) -> Copied:
+def copy_beside(beside: ExtraFiles, source: Path, target: Path, masker: Masker | None = None) -> Copied:
     """Copies what an upstream grader reads beside its table. Of a folder it asks only whether that holds a file."""
     required = all_but(beside.required)
     copied = copy_plain_files(source, target, max_size=MAX_SIZE, skip=required, masker=masker and masker.exact())

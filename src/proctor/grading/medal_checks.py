@@ -4,13 +4,13 @@ import math
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from proctor.base.cache import cached
-from proctor.base.files import hash_file, hash_value
-from proctor.base.home import proctor_home
-from proctor.base.records import Record
-from proctor.grading.placing import scored, unscored
+from proctor.core.cache import cached
+from proctor.core.files import hash_file, hash_value
+from proctor.core.home import proctor_home
+from proctor.core.schemas import Record
 from proctor.grading.predictions import read_own_table, read_predictions
-from proctor.grading.verdicts import Grade, GraderError
+from proctor.grading.ranking import scored, unscored
+from proctor.records.grade import Grade, GraderError
 from proctor.tables.errors import TableError
 from proctor.tasks.leaderboard import LeaderboardError
 from proctor.tasks.leaderboard_scale import perfect_mistake
@@ -68,9 +68,9 @@ def _bounds(task: Task, data: TaskData, sandbox: "str | Sandbox | None") -> _Bou
 
 def _measure(task: Task, data: TaskData, sandbox: "str | Sandbox | None") -> _Bounds:
     # Imported here, since most gradings need no sandbox and should not wait for its modules.
-    from proctor.grading.measuring.trivial import best_of, trivial_scores
-    from proctor.grading.own_grader import score_with_own_grader
-    from proctor.sandbox.choice import choose_sandbox
+    from proctor.grading.anchors.trivial import best_of, trivial_scores
+    from proctor.grading.custom_grader import score_with_own_grader
+    from proctor.sandbox.registry import choose_sandbox
 
     trivial = task.anchors.trivial
     perfect = None if task.scale is None else task.scale.best(task.direction)

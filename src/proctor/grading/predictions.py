@@ -8,17 +8,17 @@ from pathlib import Path
 
 import polars as pl
 
-from proctor.base import caps
-from proctor.base.decoding import garblings
-from proctor.base.text import quoted
+from proctor.core import caps
+from proctor.core.encoding import garblings
+from proctor.core.text import quoted
 from proctor.grading.alignment import align
 from proctor.grading.values import Cells
-from proctor.grading.verdicts import GraderError
 from proctor.metrics.inputs import Array
 from proctor.metrics.registry import METRICS, Domain
+from proctor.records.grade import GraderError
 from proctor.tables.cells import are_numbers, numbers
 from proctor.tables.errors import TableError
-from proctor.tables.reader import Table, read_table
+from proctor.tables.reader import DataTable, read_table
 from proctor.tasks.task import TRAIN, Task, TaskData
 
 LABELS = ("label", "ordinal")
@@ -68,7 +68,7 @@ def read_own_table(task: Task, path: Path, columns: Sequence[str], *, numeric: b
         return Cells(read_table(path, [*ids, *columns], numeric=columns if numeric else ()), ids)
 
 
-def read_training(data: TaskData, columns: Sequence[str]) -> Table | None:
+def read_training(data: TaskData, columns: Sequence[str]) -> DataTable | None:
     """These columns of the training table, if there is one that has them."""
     with suppress(TableError, FileNotFoundError):
         return read_table(data.public / TRAIN, columns, max_size=_MAX_TRAINING_SIZE)

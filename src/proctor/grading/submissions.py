@@ -5,12 +5,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from proctor.base.errors import ProctorError
-from proctor.grading.verdicts import Grade, Validation
+from proctor.core.errors import ProctorError
+from proctor.records.grade import Grade, Validation
 from proctor.tasks.task import Task, TaskData
 
 if TYPE_CHECKING:
-    from proctor.grading.programs.launching import Bench
+    from proctor.grading.programs.runner import ProgramRunner
     from proctor.sandbox.protocol import Sandbox
 
 SCORED_IN_PART = "It does not load, so every check that runs it will score 0."
@@ -25,15 +25,15 @@ def validate_submission(
     should_stop: Callable[[], bool] = lambda: False,
 ) -> Validation:
     if task.reads_logs:
-        from proctor.grading.upstream.research import validate_research
+        from proctor.contrib.benchmarks.researchgym.grader import validate_research
 
         return validate_research(task, submission, sandbox, should_stop)
     if task.is_program:
         from proctor.grading.programs.grader import validate_program
 
         return validate_program(_bench(task, data, sandbox, should_stop), submission)
-    from proctor.grading.grader import validate_table
-    from proctor.grading.rehearsal import refusal_in_rehearsal
+    from proctor.grading.dry_run import refusal_in_rehearsal
+    from proctor.grading.table_grader import validate_table
 
     validation = validate_table(task, data, submission, sandbox, should_stop)
     if validation.status == "valid" and (
@@ -61,12 +61,12 @@ def grade_submission(
         if code:
             raise ProctorError(f"Task '{task.id}' takes a program, which is its own code. Leave out --code.")
         if task.reads_logs:
-            from proctor.grading.upstream.research import grade_research
+            from proctor.contrib.benchmarks.researchgym.grader import grade_research
 
             return grade_research(task, submission, sandbox, should_stop, subtasks)
         bench = _bench(task, data, sandbox, should_stop)
         return grade_program(bench, data.private, submission, only=subtasks, jobs=jobs)
-    from proctor.grading.grader import grade_table
+    from proctor.grading.table_grader import grade_table
 
     if subtasks:
         raise ProctorError(f"Task '{task.id}' takes a table, and has no sub-tasks. Leave out --subtask.")
@@ -94,10 +94,12 @@ def with_skills(
     return grade.model_copy(update={"skills": skills})
 
 
-def _bench(task: Task, data: TaskData, sandbox: "str | Sandbox | None", should_stop: Callable[[], bool]) -> "Bench":
-    from proctor.grading.programs.launching import Bench
-    from proctor.sandbox.choice import choose_sandbox
+def _bench(
+    task: Task, data: TaskData, sandbox: "str | Sandbox | None", should_stop: Callable[[], bool]
+) -> "ProgramRunner":
+    from proctor.grading.programs.runner import ProgramRunner
+    from proctor.sandbox.registry import choose_sandbox
 
     chosen = choose_sandbox(sandbox)
     chosen.check()
-    return Bench(task, data.public, chosen, should_stop)
+    return ProgramRunner(task, data.public, chosen, should_stop)

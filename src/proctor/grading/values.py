@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from proctor.base.text import SHOWN, counted, first_few, listed, quoted
+from proctor.core.text import SHOWN, counted, first_few, listed, quoted
 from proctor.grading.alignment import describe_ids
 from proctor.metrics.inputs import Array
 from proctor.metrics.registry import Domain
 from proctor.tables.cells import WHOLE_NUMBER, numbers, plain_spelling
 from proctor.tables.errors import TableError
 from proctor.tables.missing import MISSING
-from proctor.tables.reader import Table
+from proctor.tables.reader import DataTable
 
 # Squares and sums of anything up to this stay finite, so a valid file always has a score.
 _LARGEST = 1e100
@@ -30,7 +30,7 @@ _NO_LABELS = [word for word in MISSING if word != "?"]  # that one means "unsure
 class Cells:
     """A table's cells, with messages that name a row by its id."""
 
-    def __init__(self, table: Table, id_columns: Sequence[str]) -> None:
+    def __init__(self, table: DataTable, id_columns: Sequence[str]) -> None:
         self.table = table
         self.ids = table.frame.select(table.frame[name] for name in id_columns)
 

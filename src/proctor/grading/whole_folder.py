@@ -13,12 +13,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from proctor.base.caps import MAX_PROGRAM_FILES, MAX_PROGRAM_SIZE
-from proctor.base.files import hash_file, is_by_product, is_owners_own
-from proctor.base.masking import Masker
-from proctor.base.text import first_few, printable, quoted
-from proctor.base.units import format_size
-from proctor.base.untrusted import Copied, Entry, copy_plain_files, walk
+from proctor.core.caps import MAX_PROGRAM_FILES, MAX_PROGRAM_SIZE
+from proctor.core.files import hash_file, is_by_product, is_owners_own
+from proctor.core.masking import Masker
+from proctor.core.text import first_few, printable, quoted
+from proctor.core.units import format_size
+from proctor.core.untrusted import Copied, Entry, copy_plain_files, walk
 from proctor.tasks.task import Task
 
 LINKS = ".proctor-links.jsonl"

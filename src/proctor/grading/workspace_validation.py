@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from proctor.base.masking import Masker
-from proctor.base.scratch import scratch
-from proctor.base.text import first_few, quoted
-from proctor.grading.collection import CODE, collect_graded, graded_file, why_unread
+from proctor.core.masking import Masker
+from proctor.core.scratch import scratch
+from proctor.core.text import first_few, quoted
+from proctor.grading.collection import collect_graded, why_unread
 from proctor.grading.submissions import SCORED_IN_PART, validate_submission
-from proctor.grading.verdicts import Validation
 from proctor.grading.whole_folder import NOT_WHOLE
+from proctor.records.grade import Validation
+from proctor.records.layout import CODE, graded_file
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.task import Task, TaskData
 

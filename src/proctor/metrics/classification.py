@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from proctor.base.threads import on_both
+from proctor.core.threads import on_both
 from proctor.metrics.inputs import Array, Inputs
 
 

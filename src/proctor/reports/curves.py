@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from proctor.metrics.registry import is_better
+from proctor.records.plan import PlannedTask
+from proctor.records.result import Attempt
+from proctor.reports.anchored_score import CAP, anchored, anchored_all
 from proctor.reports.figures import Curve, Shortfall
-from proctor.reports.grids import Grid
+from proctor.reports.groups import RunGroup
 from proctor.reports.measures import MEASURES
-from proctor.reports.normalising import CAP, anchored, anchored_all
 from proctor.reports.rates import rate_of
-from proctor.runs.plan import PlannedTask
-from proctor.runs.result import Attempt
 
 _POINTS = 60
 
@@ -32,7 +32,7 @@ _OF_A_SCORE: dict[str, Callable[[float, PlannedTask], float]] = {
 }
 
 
-def curves_of(grid: Grid) -> Iterator[Curve]:
+def curves_of(grid: RunGroup) -> Iterator[Curve]:
     if grid.plan.imported:
         return
     is_priced = all(attempt.cost is not None for attempt in grid.every_attempt) and grid.plan.models is not None
@@ -65,7 +65,7 @@ def curves_of(grid: Grid) -> Iterator[Curve]:
                 yield Curve(measure=name, against=against, x=x.tolist(), y=y.round(12).clip(0).tolist())
 
 
-def shortfall_of(grid: Grid, units: Mapping[str, str]) -> Shortfall:
+def shortfall_of(grid: RunGroup, units: Mapping[str, str]) -> Shortfall:
     attempts = worse = 0
     bests = {}
     for task in grid.plan.tasks:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 
-from proctor.base.errors import ProctorError, did_you_mean
-from proctor.runs.folder import Run
+from proctor.core.errors import ProctorError, did_you_mean
+from proctor.records.folder import Run
 
 Cutoff = str | date | Mapping[str, str | date] | Sequence[str] | None
 """One date for all models, dates by model, or a list of `[MODEL=]DATE`."""

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
-from proctor.base.records import Model, Record
-from proctor.tasks.upstream.config import Trust
+from proctor.core.schemas import Model, Record
+from proctor.tasks.provenance import Trust
 
 
 class Side(Model):

@@ -3,14 +3,14 @@
 import datetime
 from pathlib import Path
 
-from proctor.base.records import Model, Record
-from proctor.gateway.wire import Tokens
-from proctor.grading.verdicts import Status
+from proctor.core.schemas import Model, Record
 from proctor.metrics.registry import Direction
+from proctor.records.grade import Status
+from proctor.records.regrades import Cause
+from proctor.records.result import State
+from proctor.records.tokens import Tokens
 from proctor.reports.statistics import Estimate
-from proctor.runs.grades import Cause
-from proctor.runs.result import State
-from proctor.tasks.upstream.config import Trust
+from proctor.tasks.provenance import Trust
 
 
 class Rate(Model):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from proctor.runs.plan import PlannedTask
+from proctor.records.plan import PlannedTask
 from proctor.tasks.data_source import data_source, upstream_source
 
 _LOOKED_UP: dict[tuple[str, str], str | None] = {}
@@ -26,7 +26,7 @@ def units_of(tasks: Sequence[PlannedTask]) -> dict[str, str]:
 
 def _looked_up(planned: PlannedTask) -> str | None:
     """The data source of a task whose plan records none, if this machine has the task."""
-    from proctor.runs.origins import task_of_its_version
+    from proctor.records.local_tasks import task_of_its_version
 
     if (key := (planned.origin, planned.digest)) not in _LOOKED_UP:
         task = task_of_its_version(planned)

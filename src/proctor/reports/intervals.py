@@ -13,8 +13,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from proctor.base.records import Model
-from proctor.reports.student import critical_value, two_sided_p
+from proctor.core.schemas import Model
+from proctor.reports.student_t import critical_value, two_sided_p
 from proctor.reports.units import Floats as Floats
 from proctor.reports.units import Labels, Units
 

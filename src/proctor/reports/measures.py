@@ -7,17 +7,17 @@ from operator import attrgetter
 
 import numpy as np
 
-from proctor.base.errors import ProctorError, did_you_mean
-from proctor.reports.grids import Grid
+from proctor.core.errors import ProctorError, did_you_mean
+from proctor.records.plan import PlannedTask
+from proctor.records.result import Attempt
+from proctor.reports.anchored_score import CAP, LARGEST, anchored_all, has_scale
+from proctor.reports.groups import RunGroup
 from proctor.reports.intervals import Floats
-from proctor.reports.normalising import CAP, LARGEST, anchored_all, has_scale
-from proctor.runs.plan import PlannedTask
-from proctor.runs.result import Attempt
 from proctor.tasks.medal_noise import medals_within_noise
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredAttempt:
     """One measure of a grid."""
 
     measure: "Measure"
@@ -39,7 +39,7 @@ class Measured:
         noisy = [bool(medals_within_noise(task.standings, task.anchors)) for task in self.tasks]
         return int(self.values[noisy].sum())
 
-    def of(self, ids: Iterable[str]) -> "Measured":
+    def of(self, ids: Iterable[str]) -> "MeasuredAttempt":
         """Those of these tasks that it applies to, in the order given."""
         rows = [self._rows[task] for task in ids if task in self._rows]
         return replace(self, tasks=[self.tasks[row] for row in rows], uncapped=self.uncapped[rows])
@@ -63,10 +63,10 @@ class Measure:
     def cap(self) -> float:
         return self.most or CAP
 
-    def outcomes(self, grid: Grid) -> Measured:
+    def outcomes(self, grid: RunGroup) -> MeasuredAttempt:
         tasks = [task for task in grid.plan.tasks if self.applies(task)]
         values = np.array([self.values(grid.attempts[task.id], task) for task in tasks], np.float64)
-        return Measured(self, tasks, values.clip(0, self.most or LARGEST).reshape(len(tasks), grid.seeds))
+        return MeasuredAttempt(self, tasks, values.clip(0, self.most or LARGEST).reshape(len(tasks), grid.seeds))
 
 
 def _field(name: str) -> Callable[[Sequence[Attempt], PlannedTask], list[float]]:
@@ -115,7 +115,7 @@ MEASURES = {
 _HEADLINES = ("any_medal", "normalised", "anchored")
 
 
-def measures_of(grid: Grid) -> dict[str, Measure]:
+def measures_of(grid: RunGroup) -> dict[str, Measure]:
     """Those that say something of this grid."""
     idle = {
         "reasonable": all(attempt.reasonable is None for attempt in grid.every_attempt),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from proctor.reports.intervals import FEWEST_TASKS, Floats
 from proctor.reports.permutations import smallest_p
-from proctor.reports.student import critical_value
+from proctor.reports.student_t import critical_value
 from proctor.reports.units import Labels, Units
 
 POWER = 0.8
@@ -17,7 +17,7 @@ _AS_GOOD_AS_NORMAL = 500
 
 
 @dataclass(frozen=True)
-class Needs:
+class SampleSize:
     seeds: int | None
     tasks: int | None
     """Each is None if no number up to MOST would do, or if it cannot be told."""
@@ -25,7 +25,7 @@ class Needs:
     """One seed does not show how much of the spread is the seeds' own."""
 
 
-def needs(first: Floats, second: Floats, alpha: float, labels: Labels = None) -> Needs:
+def needs(first: Floats, second: Floats, alpha: float, labels: Labels = None) -> SampleSize:
     """Both have a row for each task. The variance of a unit's difference is `between + within / seeds`.
 
     Further tasks are taken to be independent.
@@ -48,7 +48,7 @@ def needs(first: Floats, second: Floats, alpha: float, labels: Labels = None) ->
         return smallest_p(tasks, count) < alpha and shows(variance, tasks * (2 * count - 2))
 
     if tasks < FEWEST_TASKS:
-        return Needs(_fewest(more_seeds, seeds_show_it_here) if knows_seeds else None, None, knows_seeds)
+        return SampleSize(_fewest(more_seeds, seeds_show_it_here) if knows_seeds else None, None, knows_seeds)
     between = max(0.0, units.variance(units.means(differences)) * units.effective() / (tasks - 1) - of_seeds)
 
     def tasks_show_it(count: int) -> bool:
@@ -57,7 +57,7 @@ def needs(first: Floats, second: Floats, alpha: float, labels: Labels = None) ->
 
     by_seeds = _fewest(more_seeds, lambda count: shows((between + sum(within) / count) / units.effective(), tasks - 1))
     by_tasks = _fewest(len(first) + 1, tasks_show_it)
-    return Needs(by_seeds if knows_seeds else None, by_tasks, knows_seeds)
+    return SampleSize(by_seeds if knows_seeds else None, by_tasks, knows_seeds)
 
 
 def _fewest(start: int, is_enough: Callable[[int], bool]) -> int | None:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date
 
-from proctor.base.errors import ProctorError, did_you_mean
+from proctor.core.errors import ProctorError, did_you_mean
+from proctor.records.plan import PlannedTask
 from proctor.reports.figures import Rate
 from proctor.reports.intervals import mean_interval
-from proctor.reports.measures import Measured
+from proctor.reports.measures import MeasuredAttempt
 from proctor.reports.statistics import estimate
-from proctor.runs.plan import PlannedTask
 
 _Values = Callable[[PlannedTask, date | None], Iterable[str | None]]
 
@@ -24,7 +24,7 @@ PROPERTIES: dict[str, _Values] = {
 _ORDER = ("low", "medium", "high", "before", "after")
 
 
-def rate_of(measured: Measured, units: Mapping[str, str]) -> Rate:
+def rate_of(measured: MeasuredAttempt, units: Mapping[str, str]) -> Rate:
     """`units` say which tasks share their data."""
     if not (tasks := measured.tasks):
         return Rate()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from proctor.base.text import first_few
+from proctor.core.text import first_few
 
 
 def by_reason(reasons: Mapping[str, str]) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proctor.base.records import Model
+from proctor.core.schemas import Model
 
 
 class Estimate(Model):

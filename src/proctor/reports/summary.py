@@ -9,20 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
-from proctor.base.costs import total_cost
-from proctor.gateway.wire import Tokens
+from proctor.core.costs import total_cost
+from proctor.records.folder import Run
+from proctor.records.regrades import count_unsettled, unsettled_reasons
+from proctor.records.result import Attempt, State
+from proctor.records.tokens import Tokens
 from proctor.reports.curves import curves_of, shortfall_of
 from proctor.reports.figures import Failure, Flagged, Group, Rate, Report
-from proctor.reports.grids import Grid, grids_of
+from proctor.reports.groups import RunGroup, grids_of
 from proctor.reports.independence import units_of
-from proctor.reports.measures import Measured, headline, measures_of, skill_measure
+from proctor.reports.measures import MeasuredAttempt, headline, measures_of, skill_measure
 from proctor.reports.rates import PROPERTIES, kinds_of, rate_of
 from proctor.reports.statistics import best_of_k
 from proctor.reports.tables.peers import differing_conditions
 from proctor.reports.task_summaries import summarise_task
-from proctor.runs.folder import Run
-from proctor.runs.grades import count_unsettled, unsettled_reasons
-from proctor.runs.result import Attempt, State
 from proctor.tasks.instances import STANDARD
 
 _MAX_K = 100
@@ -67,7 +67,7 @@ def _among_peers(group: Group, groups: Sequence[Group]) -> Group:
     return group.model_copy(update=facts)
 
 
-def _group(grid: Grid, chosen: str | None, by: Collection[str], cutoff: date | None, curves: bool) -> Group:
+def _group(grid: RunGroup, chosen: str | None, by: Collection[str], cutoff: date | None, curves: bool) -> Group:
     plan, attempts = grid.plan, grid.every_attempt
     outcomes = {name: measure.outcomes(grid) for name, measure in measures_of(grid).items()}
     audited = [attempt for attempt in attempts if attempt.audit]
@@ -135,17 +135,19 @@ def _group(grid: Grid, chosen: str | None, by: Collection[str], cutoff: date | N
     )
 
 
-def _model(grid: Grid) -> str | None:
+def _model(grid: RunGroup) -> str | None:
     return str(grid.plan.models.model) if grid.plan.models else None
 
 
-def _rates(outcomes: Mapping[str, Measured], units: Mapping[str, str], ids: Sequence[str] = ()) -> dict[str, Rate]:
+def _rates(
+    outcomes: Mapping[str, MeasuredAttempt], units: Mapping[str, str], ids: Sequence[str] = ()
+) -> dict[str, Rate]:
     """By measure, of those that apply to any of the tasks with these ids. Without ids, of all tasks."""
     chosen = {name: each.of(ids) if ids else each for name, each in outcomes.items()}
     return {name: rate_of(each, units) for name, each in chosen.items() if each.tasks}
 
 
-def _without_flagged(grid: Grid, outcomes: Mapping[str, Measured]) -> dict[str, Measured]:
+def _without_flagged(grid: RunGroup, outcomes: Mapping[str, MeasuredAttempt]) -> dict[str, MeasuredAttempt]:
     counts = {task: np.array([not each.is_flagged for each in attempts]) for task, attempts in grid.attempts.items()}
     return {
         name: replace(each, uncapped=each.values * [counts[task.id] for task in each.tasks])
@@ -153,7 +155,7 @@ def _without_flagged(grid: Grid, outcomes: Mapping[str, Measured]) -> dict[str, 
     }
 
 
-def _best_of_k(measured: Measured) -> dict[str, float]:
+def _best_of_k(measured: MeasuredAttempt) -> dict[str, float]:
     """Of outcomes that are yes or no, this is pass@k."""
     return {str(k): value for k, value in enumerate(best_of_k(measured.values, _MAX_K), 1)}
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from proctor.base.costs import total_cost
-from proctor.grading.verdicts import SubtaskGrade
+from proctor.core.costs import total_cost
+from proctor.records.grade import SubtaskGrade
+from proctor.records.plan import PlannedTask
+from proctor.records.regrades import count_unsettled
+from proctor.records.result import Attempt
+from proctor.reports.anchored_score import CAP
 from proctor.reports.figures import SubtaskSummary, TaskSummary
-from proctor.reports.normalising import CAP
 from proctor.reports.statistics import estimate
-from proctor.runs.grades import count_unsettled
-from proctor.runs.plan import PlannedTask
-from proctor.runs.result import Attempt
 from proctor.tasks.medal_noise import medals_within_noise
 
 

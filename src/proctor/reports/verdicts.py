@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
-from proctor.base.text import counted
+from proctor.core.text import counted
 from proctor.reports.differences import Difference
 from proctor.reports.intervals import FEWEST_TASKS
-from proctor.reports.power import MOST, Needs
+from proctor.reports.power import MOST, SampleSize
 
 
-def verdict_on(found: Difference, is_shown: bool, need: Needs | None, unsettled: Collection[str]) -> str:
+def verdict_on(found: Difference, is_shown: bool, need: SampleSize | None, unsettled: Collection[str]) -> str:
     """`unsettled` are the shared tasks at which an attempt counts as 0 through no fault of its agent's."""
     tasks, lack = len(found.tasks), "attempts that are unfinished or not graded"
     if found.tasks[0].task in unsettled:
@@ -23,7 +23,7 @@ def verdict_on(found: Difference, is_shown: bool, need: Needs | None, unsettled:
     return " ".join(sentences)
 
 
-def _finding(found: Difference, is_shown: bool, need: Needs | None) -> str:
+def _finding(found: Difference, is_shown: bool, need: SampleSize | None) -> str:
     tasks = len(found.tasks)
     these = "this task" if tasks == 1 else f"these {tasks} tasks"
     if not found.over:

@@ -1,11 +1,11 @@
-"""How to mend a machine on which the sandbox does not work."""
+"""How to fix a machine on which the sandbox does not work."""
 
 import os
 import shutil
 from pathlib import Path
 
-from proctor.base.errors import InfrastructureError
-from proctor.base.text import last_lines
+from proctor.core.errors import InfrastructureError
+from proctor.core.text import last_lines
 
 ENDED_FROM_OUTSIDE = "was ended from outside"
 

@@ -16,11 +16,11 @@ from pathlib import Path
 
 import psutil
 
-from proctor.base.errors import ProctorError, explain
+from proctor.core.errors import ProctorError, explain
 from proctor.sandbox.advice import ENDED_FROM_OUTSIDE, bubblewrap_failure, failed_start, fault, install_command
+from proctor.sandbox.bundle import program_text
 from proctor.sandbox.cgroups import Cgroup, usable_parents
 from proctor.sandbox.cores import pin
-from proctor.sandbox.embedding import program_text
 from proctor.sandbox.filesystem import (
     AGENT_ENVIRONMENT,
     ENVIRONMENT,
@@ -31,14 +31,14 @@ from proctor.sandbox.filesystem import (
     system_arguments,
     text_files,
 )
-from proctor.sandbox.gauges import Gauge, HostMemoryKills, Processes, disk_gauge
 from proctor.sandbox.gpus import DRIVER, device_files, driver_libraries
 from proctor.sandbox.hosted import Hosted
 from proctor.sandbox.limits import Enforcement, Limit
+from proctor.sandbox.monitors import Gauge, HostMemoryKills, Processes, disk_gauge
 from proctor.sandbox.protocol import Job, Outcome
 from proctor.sandbox.pythons import base_python
 from proctor.sandbox.seccomp import system_call_filter
-from proctor.sandbox.supervision import supervise
+from proctor.sandbox.supervisor import supervise
 from proctor.sandbox.users import hand_over, spare_user
 
 _INIT = program_text("first_process.py", "init.py")

@@ -38,7 +38,7 @@ def driver_problem(needed: int) -> str | None:
     if status or not count.value:
         name = ctypes.c_char_p()
         cuda.cuGetErrorName(status or _NO_DEVICE, ctypes.byref(name))
-        cure = "Mend the driver: its kernel module and its libraries must be of one version."
+        cure = "Fix the driver: its kernel module and its libraries must be of one version."
         if status in (0, _NO_DEVICE, _UNKNOWN):
             cure = "Check that you may open /dev/nvidia*. If /dev/nvidia-uvm is missing, run `nvidia-modprobe -u -c 0`."
         return f"cuInit finds no usable device: {(name.value or b'error %d' % status).decode()}. {cure}"

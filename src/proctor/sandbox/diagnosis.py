@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from proctor.base.errors import ProctorError, explain
-from proctor.base.home import proctor_home
-from proctor.base.units import format_size
+from proctor.core.errors import ProctorError, explain
+from proctor.core.home import proctor_home
+from proctor.core.units import format_size
 from proctor.sandbox.advice import install_command
 from proctor.sandbox.bubblewrap import Bubblewrap
 from proctor.sandbox.docker.engine import engine

@@ -10,15 +10,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from proctor.base.cache import cached
-from proctor.base.catalogs import folders_with
-from proctor.base.errors import ProctorError, did_you_mean
-from proctor.base.files import hash_file, hash_value, open_to_others, remove_tree
-from proctor.base.home import proctor_home
-from proctor.base.index import download_failure
-from proctor.base.progress import activity
-from proctor.base.records import Settings
-from proctor.base.text import last_lines
+from proctor.core.cache import cached
+from proctor.core.catalogs import folders_with
+from proctor.core.errors import ProctorError, did_you_mean
+from proctor.core.files import hash_file, hash_value, open_to_others, remove_tree
+from proctor.core.home import proctor_home
+from proctor.core.package_index import download_failure
+from proctor.core.progress import activity
+from proctor.core.schemas import Settings
+from proctor.core.text import last_lines
 from proctor.sandbox.pythons import Python, run_uv, running_python
 
 _RELOCATABLE = b"#!/bin/sh\n'''exec' \"$(dirname -- \"$0\")/python\" \"$0\" \"$@\"\n' '''\n"

@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
-from proctor.base.catalogs import catalogs
-from proctor.base.home import PACKAGE, proctor_home
+from proctor.core.catalogs import catalogs
+from proctor.core.home import PACKAGE, proctor_home
 from proctor.sandbox.pythons import base_python
 
 ENVIRONMENT = "/opt/environment"

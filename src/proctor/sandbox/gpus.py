@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from proctor.base.errors import ProctorError
-from proctor.base.text import counted, last_lines
+from proctor.core.errors import ProctorError
+from proctor.core.text import counted, last_lines
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -64,7 +64,7 @@ def find_gpus() -> list[Gpu]:
 def _nvidia_smi(*arguments: str) -> str:
     done = subprocess.run(["nvidia-smi", *arguments], capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise ProctorError(f"nvidia-smi failed, so no GPU can be used. Mend the driver:\n{last_lines(done.stdout, 2)}")
+        raise ProctorError(f"nvidia-smi failed, so no GPU can be used. Fix the driver:\n{last_lines(done.stdout, 2)}")
     return done.stdout
 
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from proctor.base.records import Bytes, Seconds, Settings
-from proctor.base.units import format_duration, format_size
+from proctor.core.schemas import Bytes, Seconds, Settings
+from proctor.core.units import format_duration, format_size
 
 Limit = Literal["time", "memory", "processes", "disk", "log", "cores"]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from proctor.base.masking import Writable
+from proctor.core.masking import Writable
 from proctor.sandbox.environments import Environment
 from proctor.sandbox.gpus import Gpu
 from proctor.sandbox.limits import Enforcement, Limit, Limits
@@ -114,7 +114,7 @@ class Sandbox(Protocol):
         """The bytes that all its jobs together can have."""
 
     def check(self) -> None:
-        """Raises ProctorError, with the way to mend it, if this sandbox cannot work here."""
+        """Raises ProctorError, with the way to fix it, if this sandbox cannot work here."""
 
     def enforcement(self) -> dict[Limit, Enforcement]: ...
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from proctor.base.cache import cached
-from proctor.base.errors import ProctorError
-from proctor.base.files import open_to_others, remove_tree
-from proctor.base.home import proctor_home
-from proctor.base.index import uv_index_variables
-from proctor.base.progress import activity
-from proctor.base.text import last_lines
+from proctor.core.cache import cached
+from proctor.core.errors import ProctorError
+from proctor.core.files import open_to_others, remove_tree
+from proctor.core.home import proctor_home
+from proctor.core.package_index import uv_index_variables
+from proctor.core.progress import activity
+from proctor.core.text import last_lines
 
 if TYPE_CHECKING:
     from packaging.specifiers import SpecifierSet

@@ -14,12 +14,12 @@ import psutil
 from proctor.sandbox.advice import ENDED_FROM_OUTSIDE, fault
 from proctor.sandbox.counters import CpuTally
 from proctor.sandbox.filesystem import restore_workdir
-from proctor.sandbox.gauges import HostMemoryKills, disk_gauge
 from proctor.sandbox.gpus import driver_libraries
 from proctor.sandbox.hosted import Hosted
 from proctor.sandbox.limits import Enforcement, Limit
+from proctor.sandbox.monitors import HostMemoryKills, disk_gauge
 from proctor.sandbox.protocol import Job, Outcome
-from proctor.sandbox.supervision import supervise
+from proctor.sandbox.supervisor import supervise
 
 
 class Unconfined(Hosted):

@@ -4,7 +4,7 @@ import os
 import random
 from pathlib import Path
 
-from proctor.base.untrusted import walk
+from proctor.core.untrusted import walk
 
 _NOBODY = 65534
 

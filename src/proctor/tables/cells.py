@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from proctor.base.text import quoted
+from proctor.core.text import quoted
 from proctor.tables.errors import TableError
 from proctor.tables.numbers import COULD_BE_THOUSANDS, spell_numbers
-from proctor.tables.reader import Table
+from proctor.tables.reader import DataTable
 
 WHOLE_NUMBER = r"^-?\d+$"
 """Matches the plain spelling of one."""
@@ -19,7 +19,7 @@ YEAR_FIRST = r"^\d{4}(-\d\d|-?Q\d|-W\d\d)"
 
 
 def numbers(
-    table: Table,
+    table: DataTable,
     column: str,
     *,
     booleans: bool = False,

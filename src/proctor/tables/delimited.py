@@ -14,10 +14,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from proctor.base.text import counted, first_few, quoted
+from proctor.core.text import counted, first_few, quoted
 from proctor.tables.errors import TableError
-from proctor.tables.room import require_room_for
-from proctor.tables.unpacking import Source, Text, blocks_of, opened
+from proctor.tables.size_limit import require_room_for
+from proctor.tables.unpack import DelimitedText, Source, blocks_of, opened
 
 SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 ROWS_SEEN = 200
@@ -63,7 +63,7 @@ def fitted(names: list[str], rows: Sequence[list[str]]) -> list[str]:
 
 
 def read_cells(
-    text: Text,
+    text: DelimitedText,
     layout: Layout,
     notes: list[str],
     wanted: Sequence[int],

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import islice
 
-from proctor.base.text import counted, listed, quoted
+from proctor.core.text import counted, listed, quoted
 from proctor.tables.delimited import SEPARATORS, Layout, rows_of
 from proctor.tables.errors import TableError
 

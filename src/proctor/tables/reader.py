@@ -9,17 +9,17 @@ from pathlib import Path
 
 import polars as pl
 
-from proctor.base.text import listed
+from proctor.core.text import listed
 from proctor.tables.delimited import ROWS_SEEN, Layout, fitted, read_cells, rows_of
 from proctor.tables.errors import TableError
 from proctor.tables.header import find_header
 from proctor.tables.numbers import COULD_BE_THOUSANDS
-from proctor.tables.room import MAX_SIZE
-from proctor.tables.unpacking import foreign_words, head_of, read_text
+from proctor.tables.size_limit import MAX_SIZE
+from proctor.tables.unpack import foreign_words, head_of, read_text
 
 
 @dataclass
-class Table:
+class DataTable:
     frame: pl.DataFrame
     """Text, with null for an empty cell. A numeric column is already floats if all its cells were plain."""
     separator: str
@@ -39,7 +39,7 @@ def read_table(
     keep_others: bool = False,
     exact: bool = False,
     known: Callable[[], Iterable[str]] | None = None,
-) -> Table:
+) -> DataTable:
     """Raises TableError unless the file is a table with these columns and at least one row.
 
     `exact` keeps the spaces that a cell starts with, unless the header has them too.
@@ -73,7 +73,7 @@ def read_table(
                 f"The file is not UTF-8, and the task's public data does not show whether {listed(unknown)} "
                 "is what was meant. Save it as UTF-8."
             )
-    return Table(frame, layout.separator, notes, bool(text.guesses))
+    return DataTable(frame, layout.separator, notes, bool(text.guesses))
 
 
 def _has_decimals(rows: list[list[str]], at: int) -> bool:

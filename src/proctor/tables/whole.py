@@ -9,8 +9,8 @@ import polars as pl
 
 from proctor.tables.errors import TableError
 from proctor.tables.reader import read_table
-from proctor.tables.room import MAX_SIZE, require_room_for
-from proctor.tables.unpacking import Source, head_of, read_text
+from proctor.tables.size_limit import MAX_SIZE, require_room_for
+from proctor.tables.unpack import Source, head_of, read_text
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".json")
 

@@ -4,7 +4,7 @@ import statistics
 
 from pydantic import Field
 
-from proctor.base.records import Model, Record, Settings
+from proctor.core.schemas import Model, Record, Settings
 from proctor.metrics.registry import Direction
 
 ANCHORS = "anchors.json"

@@ -4,24 +4,24 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from proctor.base.catalogs import folders_with, suite_files
-from proctor.base.errors import ProctorError, did_you_mean
-from proctor.base.records import read_text
-from proctor.base.text import quoted
-from proctor.tasks.reading import read_task
+from proctor.contrib.benchmarks.common import paths
+from proctor.contrib.benchmarks.common.adapter import ADAPTERS
+from proctor.core.catalogs import folders_with, suite_files
+from proctor.core.errors import ProctorError, did_you_mean
+from proctor.core.schemas import read_text
+from proctor.core.text import quoted
+from proctor.tasks.reader import read_task
 from proctor.tasks.task import Task
-from proctor.tasks.upstream import places
-from proctor.tasks.upstream.adapter import ADAPTERS
 
 TaskName = Task | str | os.PathLike[str]
 
 
 def task_ids() -> list[str]:
-    return [*folders_with("tasks", "task.toml"), *places.task_ids()]
+    return [*folders_with("tasks", "task.toml"), *paths.task_ids()]
 
 
 def suite_names() -> list[str]:
-    return [*suite_files(), *places.suite_names()]
+    return [*suite_files(), *paths.suite_names()]
 
 
 def load_task(name: TaskName) -> Task:
@@ -37,8 +37,8 @@ def load_task(name: TaskName) -> Task:
         return read_task(path.parent, _find_parent)
     if _suite_file(name):
         raise ProctorError(f"'{name}' is a suite, and one task is needed. `proctor tasks {name}` lists its tasks.")
-    benchmark = str(path.parent).removesuffix(places.OBFUSCATED)
-    if benchmark in ADAPTERS and benchmark not in places.registered():
+    benchmark = str(path.parent).removesuffix(paths.OBFUSCATED)
+    if benchmark in ADAPTERS and benchmark not in paths.registered():
         raise ProctorError(f"{quoted(name, 200)} is not registered. Run `proctor upstream add {benchmark} CHECKOUT`.")
     raise ProctorError(
         f"Unknown task {quoted(name, 200)}: it is neither in the catalogue nor a folder."
@@ -69,7 +69,7 @@ def _in_catalog(name: TaskName) -> Path | None:
     if not isinstance(name, str):
         return None
     # A path is told from an id first, since looking for installed catalogues takes time.
-    return places.task_folder(name) if os.sep in name else folders_with("tasks", "task.toml").get(name)
+    return paths.task_folder(name) if os.sep in name else folders_with("tasks", "task.toml").get(name)
 
 
 def _read_listed(folder: Path, task_id: str) -> Task:
@@ -79,7 +79,7 @@ def _read_listed(folder: Path, task_id: str) -> Task:
 
 
 def _suite_file(name: TaskName) -> Path | None:
-    return (suite_files().get(name) or places.suite_file(name)) if isinstance(name, str) else None
+    return (suite_files().get(name) or paths.suite_file(name)) if isinstance(name, str) else None
 
 
 def _find_parent(name: str, variant: Path) -> Path:
@@ -89,7 +89,7 @@ def _find_parent(name: str, variant: Path) -> Path:
             return folder
     raise ProctorError(
         f"The parent of {variant}, {quoted(name, 200)}, is neither in the catalogue nor a task's folder."
-        f"{did_you_mean(name, task_ids())} Mend `parent` in its task.toml."
+        f"{did_you_mean(name, task_ids())} Fix `parent` in its task.toml."
     )
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from proctor.base.records import Settings
+from proctor.core.schemas import Settings
 from proctor.tasks.names import InnerPath
 
 Share = Annotated[float, Field(gt=0, lt=1)]

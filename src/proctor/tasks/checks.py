@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from proctor.base.records import Settings
+from proctor.core.schemas import Settings
 from proctor.tasks.names import InnerPath, MemberName, ModuleName
 
 

@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from proctor.base.errors import did_you_mean
-from proctor.base.records import Settings
+from proctor.contrib.benchmarks.common.config import Upstream
+from proctor.core.errors import did_you_mean
+from proctor.core.schemas import Settings
 from proctor.metrics.registry import METRICS, Direction
 from proctor.sandbox.limits import Limits
 from proctor.tasks.anchors import Anchors
@@ -15,7 +16,6 @@ from proctor.tasks.changes import Change, Obfuscate
 from proctor.tasks.checks import CALLING, Check
 from proctor.tasks.names import TaskId
 from proctor.tasks.programs import ProgramConfig, SubtaskConfig, Withheld
-from proctor.tasks.upstream.config import Upstream
 
 SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN = "unique_id", "ds", "y"
 """The columns of a forecasting table."""

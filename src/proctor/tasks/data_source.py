@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from proctor.base.files import hash_file, hash_value
+from proctor.core.files import hash_file, hash_value
 from proctor.tasks.config import Source
 from proctor.tasks.task import ANSWERS, TEST, Task
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from proctor.base.errors import ProctorError
+from proctor.core.errors import ProctorError
 from proctor.tasks.changes import Obfuscate, disguised
 from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN, TaskConfig
 from proctor.tasks.task import DESCRIPTION, Task

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from proctor.base.errors import ProctorError
+from proctor.core.errors import ProctorError
 
 STANDARD = "standard"
 """The name of the instance that has no secret, and the seed 0."""

@@ -10,13 +10,13 @@ from typing import Literal, Self
 
 import numpy as np
 
-from proctor.base.errors import ProctorError
-from proctor.base.records import Model
-from proctor.base.text import SHOWN, counted, first_few, quoted
+from proctor.core.errors import ProctorError
+from proctor.core.schemas import Model
+from proctor.core.text import SHOWN, counted, first_few, quoted
 from proctor.metrics.registry import Direction, Scale, is_better
 from proctor.tables.errors import TableError
 from proctor.tasks.anchors import Anchors
-from proctor.tasks.leaderboard_rows import Row, row_texts, summary_rows
+from proctor.tasks.leaderboard_rows import LeaderboardRow, row_texts, summary_rows
 from proctor.tasks.leaderboard_scale import anchor_mistake, range_mistake, rank_mistake, unit_mistake
 
 Medal = Literal["gold", "silver", "bronze"]
@@ -176,7 +176,7 @@ def read_upstream_leaderboard(path: Path, direction: Direction) -> Leaderboard:
     return Leaderboard(tuple(scores), direction, _decimals(scores), exact=True)
 
 
-def _read_rows(path: Path) -> list[Row]:
+def _read_rows(path: Path) -> list[LeaderboardRow]:
     # These import polars, which would take a tenth of the time of a report that has no use for it.
     from proctor.tables.cells import numbers
     from proctor.tables.reader import read_table
@@ -195,11 +195,15 @@ def _read_rows(path: Path) -> list[Row]:
     named = row_texts(list(others.values()), len(scores))
     for at, (score, cell, texts) in enumerate(zip(scores, written, named, strict=True)):
         rank = re.fullmatch(r"\W*(\d{1,9})(?:\.0*|st|nd|rd|th)?\W*", ranks[at] or "") if ranks else None
-        rows.append(Row(at + 1, score, cell, texts[0] if texts else "", int(rank[1]) if rank else None, len(texts) > 1))
+        rows.append(
+            LeaderboardRow(
+                at + 1, score, cell, texts[0] if texts else "", int(rank[1]) if rank else None, len(texts) > 1
+            )
+        )
     return rows
 
 
-def _finite_scores(path: Path, rows: list[Row]) -> list[float]:
+def _finite_scores(path: Path, rows: list[LeaderboardRow]) -> list[float]:
     if bad := [f"row {row.number} has {quoted(row.written)}" for row in rows if not math.isfinite(row.score)]:
         raise LeaderboardError(
             path, f"{counted(len(bad), 'score')} not a finite number: {first_few(bad)}. {_GIVE_NUMBERS}"
@@ -209,7 +213,7 @@ def _finite_scores(path: Path, rows: list[Row]) -> list[float]:
     return [row.score for row in rows]
 
 
-def _named(row: Row) -> str:
+def _named(row: LeaderboardRow) -> str:
     return f"row {row.number} ({quoted(row.label)})" if row.label else f"row {row.number}"
 
 

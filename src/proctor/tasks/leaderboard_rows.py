@@ -45,7 +45,7 @@ _MOST_SUSPECTS = 50
 
 
 @dataclass(frozen=True)
-class Row:
+class LeaderboardRow:
     number: int
     """Counted from 1, below the header."""
     score: float
@@ -78,7 +78,7 @@ def row_texts(columns: Sequence[Sequence[str | None]], height: int) -> Iterator[
         yield [text for text, _ in own]
 
 
-def summary_rows(rows: Sequence[Row], direction: Direction) -> list[Row]:
+def summary_rows(rows: Sequence[LeaderboardRow], direction: Direction) -> list[LeaderboardRow]:
     """Returns the rows that are no entries."""
     if len(rows) < 2 or all(row.kind == "total" for row in rows):
         return []
@@ -115,7 +115,7 @@ def summary_rows(rows: Sequence[Row], direction: Direction) -> list[Row]:
     return [row for row in rows if row.number in left_out]
 
 
-def _may_share_the_lead(row: Row, rows: Sequence[Row], best: float) -> bool:
+def _may_share_the_lead(row: LeaderboardRow, rows: Sequence[LeaderboardRow], best: float) -> bool:
     """Whether it ties with the best entry, as a maximum would too, and no other summary stands beside it."""
     beside = rows[max(0, row.number - 2) : row.number + 1]
     is_tied = math.isfinite(row.score - best) and abs(row.score - best) < _precision(row.score, [best]) / 2
@@ -130,13 +130,13 @@ def _words(label: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"\(.*\)", "", label).casefold()) if not re.search(r"\w\d", label) else []
 
 
-def _hinted_kinds(row: Row) -> set[str]:
+def _hinted_kinds(row: LeaderboardRow) -> set[str]:
     """Also those that one word of a longer label names, as in "Mean of all teams"."""
     kinds = {_KINDS[word] for word in _words(row.label) if word in _KINDS}
     return {row.kind} if row.kind else kinds & {"total", "mean", "median"}
 
 
-def _is_named_summary(row: Row, plain: list[Row], others: list[Row]) -> bool:
+def _is_named_summary(row: LeaderboardRow, plain: list[LeaderboardRow], others: list[LeaderboardRow]) -> bool:
     """`plain` are the rows whose names suggest no summary; `others` also has those that may yet prove to be entries."""
     is_at_end = not plain or not plain[0].number < row.number < plain[-1].number
     if row.rank is not None and not is_at_end and row.kind != "total":  # it is ranked among the entries
@@ -152,7 +152,9 @@ def _is_named_summary(row: Row, plain: list[Row], others: list[Row]) -> bool:
     return False
 
 
-def _summarised(row: Row, plain: list[Row], others: list[Row]) -> Iterator[list[float]]:
+def _summarised(
+    row: LeaderboardRow, plain: list[LeaderboardRow], others: list[LeaderboardRow]
+) -> Iterator[list[float]]:
     """Each set of scores that the row could summarise."""
     above = [other for other in others if other.number < row.number]
     group = [other for at, other in enumerate(reversed(above), 1) if other.number == row.number - at]
@@ -162,7 +164,7 @@ def _summarised(row: Row, plain: list[Row], others: list[Row]) -> Iterator[list[
             yield scores
 
 
-def _is_unnamed_summary(row: Row, others: list[Row]) -> bool:
+def _is_unnamed_summary(row: LeaderboardRow, others: list[LeaderboardRow]) -> bool:
     scores = [other.score for other in others]
     if len(scores) < 3 or not all(map(math.isfinite, [row.score, *scores])):
         return False

@@ -4,20 +4,20 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from proctor.base.cache import cached
-from proctor.base.errors import ProctorError
-from proctor.base.files import hash_file, hash_folder, hash_value, open_to_others
-from proctor.base.home import proctor_home
-from proctor.base.progress import activity
-from proctor.base.records import Record
-from proctor.base.scratch import scratch
-from proctor.base.untrusted import copy_plain_files, walk
+from proctor.core.cache import cached
+from proctor.core.errors import ProctorError
+from proctor.core.files import hash_file, hash_folder, hash_value, open_to_others
+from proctor.core.home import proctor_home
+from proctor.core.progress import activity
+from proctor.core.schemas import Record
+from proctor.core.scratch import scratch
+from proctor.core.untrusted import copy_plain_files, walk
 from proctor.sandbox.environments import find_environment
 from proctor.sandbox.protocol import Sandbox
-from proctor.tasks.briefing import public_description, task_json
 from proctor.tasks.config import Preparation
+from proctor.tasks.downloads import gather_sources
+from proctor.tasks.public_spec import public_description, task_json
 from proctor.tasks.scripts import KIT, run_script
-from proctor.tasks.sources import gather_sources
 from proctor.tasks.task import ANSWERS, DESCRIPTION, SAMPLE, Task, TaskData
 from proctor.version import __version__
 
@@ -42,11 +42,11 @@ class PreparedData(TaskData):
 def prepare_task(task: Task, sandbox: Sandbox) -> PreparedData:
     """The task's data, prepared now if the cache does not hold it."""
     if task.reads_logs:
-        from proctor.tasks.upstream.research_showing import prepare_research
+        from proctor.contrib.benchmarks.researchgym.mounts import prepare_research
 
         return prepare_research(task)
     if task.config.upstream:
-        from proctor.tasks.upstream.showing import prepare_upstream
+        from proctor.contrib.benchmarks.common.mounts import prepare_upstream
 
         return prepare_upstream(task, sandbox)
     return _prepared_in(proctor_home() / "prepared" / task.id / _cache_key(task), task, sandbox)
@@ -105,8 +105,8 @@ def _build(task: Task, sandbox: Sandbox, folder: Path) -> None:
 
 
 def _rework(task: Task, earlier: TaskData, folder: Path) -> None:
-    from proctor.tasks.refreshing import refresh
-    from proctor.tasks.varying.applying import apply_changes
+    from proctor.tasks.resplit import refresh
+    from proctor.tasks.variants.apply import apply_changes
 
     with scratch() as work, activity(f"Preparing {task.id}"):
         copy = TaskData(work / "public", work / "private")

@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
 
-from proctor.base.errors import ProctorError, did_you_mean
-from proctor.base.files import hash_value
-from proctor.base.home import CATALOG
-from proctor.base.records import Settings
+from proctor.core.errors import ProctorError, did_you_mean
+from proctor.core.files import hash_value
+from proctor.core.home import CATALOG
+from proctor.core.schemas import Settings
 
 RUBRIC = "rubric.toml"
 DEFAULT_RUBRIC = CATALOG / "rubrics" / "default.toml"

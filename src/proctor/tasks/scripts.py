@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from proctor.base.errors import ProctorError
-from proctor.base.files import is_by_product, read_tail
-from proctor.base.home import CATALOG
-from proctor.base.text import last_lines
-from proctor.base.untrusted import copy_plain_files
+from proctor.core.errors import ProctorError
+from proctor.core.files import is_by_product, read_tail
+from proctor.core.home import CATALOG
+from proctor.core.text import last_lines
+from proctor.core.untrusted import copy_plain_files
 from proctor.sandbox.environments import ensure_environment
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import Accept, Job, Outcome, Sandbox
@@ -70,7 +70,7 @@ def run_script(
         counts_cpu_time=counts_cpu_time,
         should_stop=should_stop,
     )
-    run_to_success(sandbox, job, str(task.part(script)), " Mend it and try again.")
+    run_to_success(sandbox, job, str(task.part(script)), " Fix it and try again.")
 
 
 def run_to_success(sandbox: Sandbox, job: Job, what: str, advice: str = "") -> None:

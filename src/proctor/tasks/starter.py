@@ -4,11 +4,11 @@ import ast
 import shutil
 from pathlib import Path
 
-from proctor.base.errors import ProctorError
-from proctor.base.files import files_in, hash_file, is_by_product, is_owners_own
-from proctor.base.home import CATALOG
-from proctor.base.untrusted import copy_plain_files
-from proctor.tasks.briefing import description_with_results
+from proctor.core.errors import ProctorError
+from proctor.core.files import files_in, hash_file, is_by_product, is_owners_own
+from proctor.core.home import CATALOG
+from proctor.core.untrusted import copy_plain_files
+from proctor.tasks.public_spec import description_with_results
 from proctor.tasks.scripts import KIT, REPEATABLE
 from proctor.tasks.task import Task
 
@@ -73,7 +73,7 @@ def _imports(module: Path) -> list[str]:
     try:
         tree = ast.parse(module.read_bytes())
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise ProctorError(f"{module} is not valid Python: {error}. Mend it.") from None
+        raise ProctorError(f"{module} is not valid Python: {error}. Fix it.") from None
     names = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

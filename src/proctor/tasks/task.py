@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from proctor.base.errors import ProctorError
-from proctor.base.files import files_in, hash_file, hash_value
-from proctor.base.home import CATALOG
-from proctor.base.records import read_prose
+from proctor.core.errors import ProctorError
+from proctor.core.files import files_in, hash_file, hash_value
+from proctor.core.home import CATALOG
+from proctor.core.schemas import read_prose
 from proctor.metrics.registry import METRICS, SHARE, Direction, Scale
 from proctor.sandbox.limits import Limits
 from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors, SubtaskAnchors

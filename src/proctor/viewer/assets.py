@@ -3,9 +3,9 @@
 from importlib.metadata import version
 from pathlib import Path
 
-from proctor.base.cache import cached
-from proctor.base.home import proctor_home
-from proctor.base.progress import activity
+from proctor.core.cache import cached
+from proctor.core.home import proctor_home
+from proctor.core.progress import activity
 
 VEGA = "vega.js"
 

@@ -8,14 +8,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from proctor.base.caps import MAX_FILES, MAX_PROGRAM_FILES
-from proctor.base.errors import ProctorError
-from proctor.base.files import files_in
-from proctor.base.scratch import scratch
-from proctor.base.untrusted import walk
-from proctor.grading.collection import CODE, FOLDERS
-from proctor.runs.origins import task_as_run
-from proctor.runs.plan import PlannedTask
+from proctor.core.caps import MAX_FILES, MAX_PROGRAM_FILES
+from proctor.core.errors import ProctorError
+from proctor.core.files import files_in
+from proctor.core.scratch import scratch
+from proctor.core.untrusted import walk
+from proctor.records.layout import CODE, FOLDERS
+from proctor.records.local_tasks import task_as_run
+from proctor.records.plan import PlannedTask
 from proctor.tasks.starter import write_starter
 from proctor.viewer.files import lines_of, read_inside
 from proctor.viewer.library import Placed
@@ -47,7 +47,7 @@ class Kept:
 
 
 @dataclass(frozen=True)
-class Diff:
+class FileDiff:
     path: str
     state: str
     lines: list[tuple[str, str]]
@@ -103,7 +103,7 @@ def most_telling(files: list[Kept], cited: Collection[str]) -> list[Kept]:
     return sorted(ranked[:MOST_LISTED], key=lambda each: each.path)
 
 
-def diffs_of(placed: Placed, files: list[Kept], starter: Starter) -> Iterator[Diff]:
+def diffs_of(placed: Placed, files: list[Kept], starter: Starter) -> Iterator[FileDiff]:
     """Changed files first. Once the page is full, the others are only named."""
     room = _MOST_DIFF_LINES
     changes: list[tuple[str, str]] = [
@@ -114,12 +114,12 @@ def diffs_of(placed: Placed, files: list[Kept], starter: Starter) -> Iterator[Di
         old = starter.get(path, b"")
         new = b"" if state == "removed" else read_inside(placed.run.path, placed.inside(path), _MOST_COMPARED)
         if isinstance(old, int) or new is None or b"\0" in old + new or (old + new).count(b"\n") > _MOST_LINES_COMPARED:
-            yield Diff(path, state, [], "It is not text, or too long to compare.")
+            yield FileDiff(path, state, [], "It is not text, or too long to compare.")
         elif room <= 0 or len(lines := list(_changes(lines_of(old), lines_of(new)))) > room:
-            yield Diff(path, state, [], "The changes are too long for this page.")
+            yield FileDiff(path, state, [], "The changes are too long for this page.")
         else:
             room -= len(lines)
-            yield Diff(path, state, lines)
+            yield FileDiff(path, state, lines)
 
 
 def _changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:

@@ -61,7 +61,7 @@ def _oddity(entry: os.DirEntry[str], levels: int) -> str | None:
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class FileExcerpt:
     """A text file, without its middle if it is long."""
 
     head: list[str]
@@ -70,7 +70,7 @@ class Excerpt:
     """Bytes."""
 
 
-def excerpt_of(run: Path, path: str, most_bytes: int, most_lines: int) -> Excerpt | None:
+def excerpt_of(run: Path, path: str, most_bytes: int, most_lines: int) -> FileExcerpt | None:
     """None if it is not text. Raises OSError as `open_inside` does."""
     with open_inside(run, path) as file:
         size = os.fstat(file.fileno()).st_size
@@ -78,11 +78,11 @@ def excerpt_of(run: Path, path: str, most_bytes: int, most_lines: int) -> Excerp
         if b"\0" in start[:8192]:
             return None
         if size <= most_bytes and start.count(b"\n") <= most_lines:
-            return Excerpt(lines_of(start), [], 0)
+            return FileExcerpt(lines_of(start), [], 0)
         head = b"\n".join(start[: most_bytes * 3 // 4].split(b"\n")[: most_lines * 3 // 4])
         file.seek(max(len(head), size - most_bytes // 4))
         tail = b"\n".join(file.read(most_bytes // 4).split(b"\n")[-(most_lines // 4) :])
-    return Excerpt(lines_of(head), lines_of(tail), size - len(head) - len(tail))
+    return FileExcerpt(lines_of(head), lines_of(tail), size - len(head) - len(tail))
 
 
 def lines_of(data: bytes) -> list[str]:

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from proctor.records.folder import Run
+from proctor.records.plan import PlannedTask
+from proctor.records.result import Attempt
 from proctor.reports.figures import Group, Report, TaskSummary
-from proctor.reports.grids import identity
+from proctor.reports.groups import identity
 from proctor.reports.tables.peers import peers_of
-from proctor.runs.folder import Run
-from proctor.runs.plan import PlannedTask
-from proctor.runs.result import Attempt
 from proctor.tasks.names import folder_name
-from proctor.verifying.verification import Integrity
+from proctor.verification.results import Integrity
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Placed:
     attempt: Attempt
     task: PlannedTask
     run: Run
-    entry: "Entry"
+    entry: "AttemptEntry"
 
     @property
     def folder(self) -> str:
@@ -39,7 +39,7 @@ class Placed:
 
 
 @dataclass
-class Entry:
+class AttemptEntry:
     """A group, with its runs and attempts."""
 
     group: Group
@@ -63,7 +63,7 @@ class Board:
     """The groups that were scored on the same tasks, the ranked ones first and best first."""
 
     key: str
-    entries: list[Entry]
+    entries: list[AttemptEntry]
 
     @property
     def tasks(self) -> list[PlannedTask]:
@@ -94,8 +94,8 @@ class Library:
         entries = [_entry(group, [by_path[path] for path in group.runs]) for group in groups]
         self.entries = {entry.address: entry for entry in entries}
         self.attempts = {each.folder: each for entry in entries for own in entry.attempts.values() for each in own}
-        alike: dict[str, list[Entry]] = defaultdict(list)
-        self.tasks: dict[str, list[tuple[PlannedTask, Entry]]] = defaultdict(list)
+        alike: dict[str, list[AttemptEntry]] = defaultdict(list)
+        self.tasks: dict[str, list[tuple[PlannedTask, AttemptEntry]]] = defaultdict(list)
         """By the name in a task's address."""
         for entry in entries:
             alike[entry.group.task_set].append(entry)
@@ -105,9 +105,9 @@ class Library:
             (Board(key, own) for key, own in alike.items()), key=lambda each: (-len(each.entries), each.key)
         )
 
-    def versions_of(self, name: str) -> list[tuple[PlannedTask, list[Entry]]]:
+    def versions_of(self, name: str) -> list[tuple[PlannedTask, list[AttemptEntry]]]:
         """Scores on unlike versions or instances of a task never stand side by side."""
-        versions: dict[tuple[str, str], tuple[PlannedTask, list[Entry]]] = {}
+        versions: dict[tuple[str, str], tuple[PlannedTask, list[AttemptEntry]]] = {}
         for task, entry in self.tasks[name]:
             versions.setdefault((identity(task), entry.group.trust), (task, []))[1].append(entry)
         return list(versions.values())
@@ -134,9 +134,9 @@ def task_address(task_id: str, page: int = 1) -> str:
     return f"tasks/{folder_name(task_id)}/{'index' if page == 1 else page}.html"
 
 
-def _entry(group: Group, runs: list[Run]) -> Entry:
+def _entry(group: Group, runs: list[Run]) -> AttemptEntry:
     summaries = {each.task: each for each in group.tasks}
-    entry = Entry(group, runs, {task.id: task for task in runs[0].plan.tasks if task.id in summaries}, summaries)
+    entry = AttemptEntry(group, runs, {task.id: task for task in runs[0].plan.tasks if task.id in summaries}, summaries)
     entry.attempts = {task: [] for task in entry.tasks}
     for run in runs:
         for attempt in run.attempts:

@@ -10,19 +10,19 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from proctor.records.plan import PlannedTask
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.peers import rank_of
-from proctor.runs.plan import PlannedTask
 from proctor.version import __version__
-from proctor.viewer import drawings
+from proctor.viewer import charts
 from proctor.viewer.code import Kept, Starter, starter_of
 from proctor.viewer.files import excerpt_of
+from proctor.viewer.filters import FILTERS, MARKS, MEANINGS, visible
 from proctor.viewer.library import Library, Placed, task_address
 from proctor.viewer.privacy import without_paths
 from proctor.viewer.selections import SELECTIONS
-from proctor.viewer.transcripts import Transcript
-from proctor.viewer.wording import FILTERS, MARKS, MEANINGS, visible
-from proctor.viewer.work import Work, has_transcript
+from proctor.viewer.transcripts import TranscriptView
+from proctor.viewer.work import WorkView, has_transcript
 
 _OVERVIEWS = {"index.html": "leaderboard.html", "grid.html": "grid.html", "curves.html": "curves.html"}
 _ATTEMPTS_A_PAGE = 500
@@ -47,7 +47,7 @@ class Pages:
         self._hide: Callable[[str], str] = hide or str
         self._message: Callable[[str], str] = without_paths if hide else str
         self._starters: dict[tuple[str, str], Starter | None] = {}
-        self._transcripts: OrderedDict[object, Transcript] = OrderedDict()
+        self._transcripts: OrderedDict[object, TranscriptView] = OrderedDict()
         self._templates = Environment(
             loader=PackageLoader("proctor.viewer"),
             autoescape=True,
@@ -63,7 +63,7 @@ class Pages:
             "linked": attempts,
             "policy": policy(live=not self._public),
             "version": __version__,
-            "draw": drawings,
+            "draw": charts,
             "task_address": task_address,
             "rank_of": rank_of,
             "measures": MEASURES,
@@ -125,15 +125,15 @@ class Pages:
             "task.html", address, library=library, versions=versions, listed=listed, page=page, pages=pages
         )
 
-    def _work(self, placed: Placed) -> Work:
-        return Work(placed, self._starter, public=self._public)
+    def _work(self, placed: Placed) -> WorkView:
+        return WorkView(placed, self._starter, public=self._public)
 
     def _starter(self, task: PlannedTask) -> Starter | None:
         if (key := (task.origin, task.digest)) not in self._starters:
             self._starters[key] = starter_of(task)
         return self._starters[key]
 
-    def _attempt(self, placed: Placed, work: Work) -> bytes:
+    def _attempt(self, placed: Placed, work: WorkView) -> bytes:
         return self._render("attempt.html", placed.address, placed=placed, work=work)
 
     def _file(self, placed: Placed, file: Kept) -> bytes:
@@ -145,7 +145,7 @@ class Pages:
     def _turns(self, placed: Placed, start: int) -> dict[str, Any]:
         key = placed.folder, placed.attempt.path
         if key not in self._transcripts:
-            self._transcripts[key] = Transcript(placed, self._shown, self._message)
+            self._transcripts[key] = TranscriptView(placed, self._shown, self._message)
         self._transcripts.move_to_end(key)
         if len(self._transcripts) > _TRANSCRIPTS_KEPT:
             self._transcripts.popitem(last=False)

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from proctor.base.home import PACKAGE, proctor_home
-from proctor.runs.folder import Run
-from proctor.runs.secrets import masker_for
+from proctor.core.home import PACKAGE, proctor_home
+from proctor.records.folder import Run
+from proctor.records.secrets import masker_for
 
 _SANDBOX = r"home/(?:data|code|logs|submission|agent|solutions|grader)\b"
 _ANY_PATH = re.compile(rf"(?<![\w/.…<-])/(?!{_SANDBOX})(?:[\w.@+~%=-]+/)+")

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
+from proctor.records.conditions import describe_together
+from proctor.records.plan import PlannedTask
 from proctor.reports.charts.distribution import place_on
 from proctor.reports.figures import Failure, Group, TaskSummary
 from proctor.reports.tables.peers import differing, independence_note, noise_note
-from proctor.runs.conditions import describe_together
-from proctor.runs.plan import PlannedTask
-from proctor.viewer.library import Board, Entry, Placed
+from proctor.viewer.library import AttemptEntry, Board, Placed
 
 _MAIN = ("anchored", "normalised", "any_medal", "percentile", "improved", "reasonable", "valid", "beats_trivial")
 _BESIDE_THE_HEADLINE = 3
@@ -33,7 +33,7 @@ def shared_conditions(board: Board) -> dict[str, str]:
     return {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
 
 
-def conditions_at(entries: Sequence[Entry], task: PlannedTask) -> dict[str, dict[str, str]]:
+def conditions_at(entries: Sequence[AttemptEntry], task: PlannedTask) -> dict[str, dict[str, str]]:
     """By label, the conditions that differ among these groups at this task, whatever their other tasks are."""
     plans = [entry.runs[0].plan.model_copy(update={"tasks": [entry.tasks[task.id]]}) for entry in entries]
     known = [own for own in describe_together(plans) if own]
@@ -51,7 +51,7 @@ def some_ks(group: Group) -> list[str]:
     return [k for k in ks if int(k) in (1, 2, 3, 4, 5, 8, 10, 20, 50, len(ks))]
 
 
-def examples(entry: Entry, failure: Failure) -> list[Placed]:
+def examples(entry: AttemptEntry, failure: Failure) -> list[Placed]:
     alike = (
         each
         for own in entry.attempts.values()
@@ -62,7 +62,7 @@ def examples(entry: Entry, failure: Failure) -> list[Placed]:
     return list(islice(alike, _EXAMPLES))
 
 
-def best_first(entries: Sequence[Entry], task: PlannedTask) -> list[Entry]:
+def best_first(entries: Sequence[AttemptEntry], task: PlannedTask) -> list[AttemptEntry]:
     return sorted(entries, key=lambda entry: place_on(task, entry.group))
 
 

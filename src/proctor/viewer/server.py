@@ -18,12 +18,12 @@ from urllib.parse import quote
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from proctor.base.errors import ProctorError, explain
+from proctor.core.errors import ProctorError, explain
 from proctor.viewer.assets import asset_names, read_asset
 from proctor.viewer.files import open_inside
-from proctor.viewer.following import Follower
 from proctor.viewer.library import Library
 from proctor.viewer.pages import Pages, policy
+from proctor.viewer.watcher import Follower
 
 HOST = "127.0.0.1"
 

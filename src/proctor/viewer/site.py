@@ -5,16 +5,16 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from proctor.base.errors import ProctorError
-from proctor.base.outputs import write_outputs
-from proctor.base.progress import activity
+from proctor.core.errors import ProctorError
+from proctor.core.outputs import write_outputs
+from proctor.core.progress import activity
+from proctor.records.folder import PLAN, Run
 from proctor.reports.figures import Report
-from proctor.runs.folder import PLAN, Run
 from proctor.viewer.assets import asset_names, read_asset
-from proctor.viewer.following import integrity_of
 from proctor.viewer.library import Library
 from proctor.viewer.pages import Pages
 from proctor.viewer.privacy import path_hider
+from proctor.viewer.watcher import integrity_of
 
 _MANIFEST = ".proctor-site"
 

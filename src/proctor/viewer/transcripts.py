@@ -8,11 +8,11 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, BinaryIO
 
-from proctor.gateway.messages import ODD_SHAPE
-from proctor.gateway.wire import Json
-from proctor.runs.events import EVENTS, MAX_LOG_SIZE
-from proctor.runs.history import try_folders
-from proctor.runs.turns import TurnReader
+from proctor.records.events import EVENTS, MAX_LOG_SIZE
+from proctor.records.messages import ODD_SHAPE
+from proctor.records.tokens import Json
+from proctor.records.turns import TurnReader
+from proctor.records.usage import try_folders
 from proctor.viewer.files import open_inside
 from proctor.viewer.library import Placed
 
@@ -29,7 +29,7 @@ _BOOKKEEPING = ("schema", "event", "time", "previous", "sha256", "starter", "enf
 Row = dict[str, Any]
 
 
-class Transcript:
+class TranscriptView:
     def __init__(self, placed: Placed, hide: Callable[[str], str], hide_more: Callable[[str], str]) -> None:
         """`hide` is for every text, and `hide_more` also for the harness's own."""
         self._run, self._prefix, self._folder = placed.run.path, placed.inside(""), placed.attempt.path

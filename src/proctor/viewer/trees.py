@@ -16,7 +16,7 @@ _TEXTS = ("plan", "summary", "fault", "code", "output")
 
 
 @dataclass
-class Node:
+class TreeNode:
     number: int
     parent: int | None
     operator: str
@@ -35,8 +35,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Tree:
-    nodes: list[Node]
-    best: Node | None
+    nodes: list[TreeNode]
+    best: TreeNode | None
     left_out: int
 
 
@@ -55,10 +55,10 @@ def tree_of(data: bytes, direction: Direction) -> Tree | None:
     return Tree(nodes, nodes[min(working)[1]] if working else None, len(stored) - len(nodes))
 
 
-def _node(number: int, stored: dict[str, Any]) -> Node:
+def _node(number: int, stored: dict[str, Any]) -> TreeNode:
     parent, operator, metric = stored.get("parent"), stored.get("operator"), stored.get("metric")
     is_number = type(metric) in (int, float) and abs(stored["metric"]) < 1e300 and math.isfinite(stored["metric"])
-    return Node(
+    return TreeNode(
         number,
         parent if type(parent) is int and 0 <= parent < number else None,  # an earlier one, so there is no cycle
         operator if operator in ("draft", "debug", "improve") else "unknown",
@@ -72,8 +72,8 @@ def _text(value: object) -> str:
     return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}\n[The rest is in {STATE}]"
 
 
-def _lay_out(nodes: list[Node]) -> None:
-    children: dict[int | None, list[Node]] = {}
+def _lay_out(nodes: list[TreeNode]) -> None:
+    children: dict[int | None, list[TreeNode]] = {}
     for node in nodes:
         children.setdefault(node.parent, []).append(node)
         node.depth = 0 if node.parent is None else nodes[node.parent].depth + 1

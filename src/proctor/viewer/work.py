@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
-from proctor.base.errors import ProctorError, explain
-from proctor.grading.collection import CODE, CONSOLE_LOG
-from proctor.runs.audits import latest_audit
-from proctor.runs.events import EVENTS
-from proctor.runs.history import try_folders
-from proctor.runs.judgements import latest_judgement
-from proctor.runs.plan import PlannedTask
+from proctor.core.errors import ProctorError, explain
+from proctor.records.audits import latest_audit
+from proctor.records.events import EVENTS
+from proctor.records.judgements import latest_judgement
+from proctor.records.layout import CODE, CONSOLE_LOG
+from proctor.records.plan import PlannedTask
+from proctor.records.usage import try_folders
 from proctor.viewer.code import Kept, Starter, beside_starter, diffs_of, kept_files, most_telling
 from proctor.viewer.files import excerpt_of, first_oddity, read_inside
-from proctor.viewer.following import RECORDS
 from proctor.viewer.library import Placed
 from proctor.viewer.trees import MOST_BYTES, STATE, Tree, tree_of
+from proctor.viewer.watcher import RECORDS
 
 _CONSOLE_BYTES, _CONSOLE_LINES = 2**14, 15
 
@@ -33,7 +33,7 @@ def has_transcript(placed: Placed, *, public: bool) -> bool:
     return not is_withheld(placed, public=public) and folder.resolve() == folder and bool(try_folders(folder))
 
 
-class Work:
+class WorkView:
     def __init__(self, placed: Placed, starters: Callable[[PlannedTask], Starter | None], *, public: bool) -> None:
         self._placed, self._public = placed, public
         self.problems: list[str] = []

@@ -3,7 +3,7 @@
 import pytest
 
 import proctor
-from proctor.sandbox.choice import choose_sandbox
+from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.preparation import prepare_task
 from support.programs import load_module
 

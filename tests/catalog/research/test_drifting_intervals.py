@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression, QuantileRegressor
 from sklearn.metrics import mean_pinball_loss
 
 import proctor
-from proctor.sandbox.choice import choose_sandbox
+from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.preparation import prepare_task
 
 pytestmark = pytest.mark.usefixtures("catalog_home")

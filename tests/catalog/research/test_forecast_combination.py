@@ -13,7 +13,7 @@ from scipy.optimize import approx_fprime
 from scipy.special import softmax
 
 import proctor
-from proctor.tasks.sources import gather_sources
+from proctor.tasks.downloads import gather_sources
 
 pytestmark = pytest.mark.usefixtures("catalog_home")
 

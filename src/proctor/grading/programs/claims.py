@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from proctor.base.decoding import decode
-from proctor.base.numerals import numeral_at
+from proctor.core.encoding import decode
+from proctor.core.numerals import numeral_at
 
 _MAX_SIZE = 2**20
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?(\s*%)?", re.IGNORECASE)

@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from proctor.base.errors import ProctorError, did_you_mean
-from proctor.base.text import printable
-from proctor.grading.placing import scored, unscored
+from proctor.core.errors import ProctorError, did_you_mean
+from proctor.core.text import printable
 from proctor.grading.programs.claims import read_claims
-from proctor.grading.programs.launching import Bench
+from proctor.grading.programs.runner import ProgramRunner
 from proctor.grading.programs.skills import grade_skills, weighted_score
 from proctor.grading.programs.staging import Code, staged
 from proctor.grading.programs.subtasks import failed, grade_subtasks
+from proctor.grading.ranking import scored, unscored
 from proctor.grading.submissions import SCORED_IN_PART
-from proctor.grading.verdicts import Grade, GraderError, Status, SubtaskGrade, Validation
+from proctor.records.grade import Grade, GraderError, Status, SubtaskGrade, Validation
 from proctor.tasks.programs import Subtask
 from proctor.tasks.starter import RESULTS, is_untouched
 from proctor.tasks.task import Task
 
 
-def validate_program(bench: Bench, folder: Path) -> Validation:
+def validate_program(bench: ProgramRunner, folder: Path) -> Validation:
     """Imports it in a sandbox, with no answers anywhere. Its own words are kept to the notes."""
     with staged(bench.task, folder) as code:
         if refusal := _refusal(bench.task, folder, code):
@@ -35,7 +35,7 @@ def validate_program(bench: Bench, folder: Path) -> Validation:
 
 
 def grade_program(
-    bench: Bench, private: Path, folder: Path, *, only: Sequence[str] = (), jobs: int | None = None
+    bench: ProgramRunner, private: Path, folder: Path, *, only: Sequence[str] = (), jobs: int | None = None
 ) -> Grade:
     task, wanted = bench.task, chosen_subtasks(bench.task, only)
     with staged(task, folder) as code:
@@ -91,7 +91,7 @@ def _refusal(task: Task, folder: Path, code: Code) -> tuple[Status, str] | None:
     return None
 
 
-def _lacking_names(bench: Bench, code: Code) -> tuple[Status, str] | None:
+def _lacking_names(bench: ProgramRunner, code: Code) -> tuple[Status, str] | None:
     """One that does not load at all is left to each sub-task, which keeps its output."""
     if not bench.task.config.program.defines:
         return None

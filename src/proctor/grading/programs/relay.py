@@ -7,7 +7,7 @@ from contextlib import suppress
 _NUMBER_SIZE = 16
 
 
-class Relay:
+class PipeRelay:
     def __init__(self) -> None:
         self._waiting: dict[tuple[str, bool], socket.socket] = {}
         self._joined: set[str] = set()

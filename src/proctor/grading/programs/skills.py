@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from proctor.base.caps import CHECK_MEMORY, CHECK_TIME
-from proctor.base.files import hash_file
-from proctor.base.scratch import scratch
-from proctor.base.text import printable
-from proctor.grading.programs.launching import Bench
+from proctor.contrib.benchmarks.common.config import ENVIRONMENT as UPSTREAM_ENVIRONMENT
+from proctor.core.caps import CHECK_MEMORY, CHECK_TIME
+from proctor.core.files import hash_file
+from proctor.core.scratch import scratch
+from proctor.core.text import printable
+from proctor.grading.programs.ranking import advantage, gap_closed
+from proctor.grading.programs.runner import ProgramRunner
 from proctor.grading.programs.staging import Code
-from proctor.grading.programs.standing import advantage, gap_closed
-from proctor.grading.verdicts import CheckGrade, GraderError, SkillGrade
+from proctor.records.grade import CheckGrade, GraderError, SkillGrade
 from proctor.sandbox.limits import Limits
 from proctor.tasks.checks import CALLING, Check
 from proctor.tasks.scripts import ScriptError, read_verdict, run_script
 from proctor.tasks.task import Task
-from proctor.tasks.upstream.config import ENVIRONMENT as UPSTREAM_ENVIRONMENT
 
 _NEED_TOOLS = ("lint", "types")
 _TOOLS = "checks"
@@ -31,7 +31,7 @@ def check_environments(task: Task) -> list[str]:
     return [_TOOLS] if any(check.kind in _NEED_TOOLS for check in task.config.checks) else []
 
 
-def grade_skills(bench: Bench, private: Path, code: Code | None, score: float | None) -> list[SkillGrade]:
+def grade_skills(bench: ProgramRunner, private: Path, code: Code | None, score: float | None) -> list[SkillGrade]:
     """`score` is the task's own, for the tuning gain."""
     by_skill: dict[str, list[CheckGrade]] = {}
     for check in bench.task.config.checks:
@@ -52,7 +52,9 @@ def weighted_score(checks: Sequence[CheckGrade]) -> float | None:
     return sum(check.weight * (check.score or 0) for check in checks) / sum(check.weight for check in checks)
 
 
-def _carry_out(bench: Bench, private: Path, code: Code | None, score: float | None, check: Check) -> dict[str, Any]:
+def _carry_out(
+    bench: ProgramRunner, private: Path, code: Code | None, score: float | None, check: Check
+) -> dict[str, Any]:
     if check.kind == "tuning":
         return _tuning_gain(bench.task, score)
     if not code:
@@ -65,7 +67,7 @@ def _carry_out(bench: Bench, private: Path, code: Code | None, score: float | No
     return _read_code(bench, code, check)
 
 
-def _read_code(bench: Bench, code: Code, check: Check) -> dict[str, Any]:
+def _read_code(bench: ProgramRunner, code: Code, check: Check) -> dict[str, Any]:
     """In a sandbox, since a parser can be crashed or kept busy. None of the code runs."""
     task, arguments = bench.task, [check.model_dump_json()]
     if check.kind == "instruction" and check.unchanged:

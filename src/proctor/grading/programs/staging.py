@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from proctor.base.files import open_to_others
-from proctor.base.home import proctor_home
-from proctor.base.scratch import scratch
-from proctor.base.text import first_few, quoted
+from proctor.core.files import open_to_others
+from proctor.core.home import proctor_home
+from proctor.core.scratch import scratch
+from proctor.core.text import first_few, quoted
 from proctor.grading.whole_folder import LINKS, WholeCopy, copy_whole
 from proctor.tasks.task import Task
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from pydantic import Field, ValidationError
 
-from proctor.base.records import Model
-from proctor.base.text import printable
-from proctor.base.threads import in_threads, usable_cores
-from proctor.grading.programs.launching import Bench
-from proctor.grading.programs.standing import standing
-from proctor.grading.verdicts import GraderError, Status, SubtaskGrade
+from proctor.core.schemas import Model
+from proctor.core.text import printable
+from proctor.core.threads import in_threads, usable_cores
+from proctor.grading.programs.ranking import standing
+from proctor.grading.programs.runner import ProgramRunner
+from proctor.records.grade import GraderError, Status, SubtaskGrade
 from proctor.tasks.anchors import Measured
 from proctor.tasks.programs import Subtask
 from proctor.tasks.task import Task
@@ -30,7 +30,7 @@ class _Verdict(Model):
 
 
 def grade_subtasks(
-    bench: Bench, code: Path, answers: Path, subtasks: Sequence[Subtask], jobs: int | None = None
+    bench: ProgramRunner, code: Path, answers: Path, subtasks: Sequence[Subtask], jobs: int | None = None
 ) -> list[SubtaskGrade]:
     """A grader and its program take turns, so each sub-task keeps one core busy."""
     given_up = threading.Event()
@@ -43,7 +43,7 @@ def failed(task: Task, subtask: Subtask, status: Status, problem: str) -> Subtas
     return placed(task, subtask, None, status=status, problem=problem)
 
 
-def _grade(bench: Bench, code: Path, answers: Path, subtask: Subtask) -> SubtaskGrade:
+def _grade(bench: ProgramRunner, code: Path, answers: Path, subtask: Subtask) -> SubtaskGrade:
     task = bench.task
     try:
         said, output = bench.run("call_trials.py", code, answers, subtask=subtask.model_dump())

@@ -6,14 +6,14 @@ returns None where there is nothing to draw. A page can set any spec's `width` t
 
 from collections.abc import Sequence
 
+from proctor.records.folder import Run
 from proctor.reports.charts.distribution import distribution_chart
 from proctor.reports.charts.failures import failures_chart
 from proctor.reports.charts.progress import curves_chart, dates_chart
-from proctor.reports.charts.standing import frontier_chart, leaderboard_chart
+from proctor.reports.charts.ranking import frontier_chart, leaderboard_chart
 from proctor.reports.charts.style import Spec
 from proctor.reports.figures import Report
 from proctor.reports.tables.peers import peers_of
-from proctor.runs.folder import Run
 from proctor.tasks.names import folder_name
 
 __all__ = [

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from proctor.base.text import counted
-from proctor.grading.verdicts import medal_in_words
+from proctor.core.text import counted
+from proctor.records.folder import Run
+from proctor.records.grade import medal_in_words
+from proctor.records.plan import PlannedTask
 from proctor.reports.charts.rows import row_at, row_labels, row_lines, rows_height
 from proctor.reports.charts.style import Cast, Spec, dot, layer, pixels, quantity, tooltip
 from proctor.reports.figures import Group, Report
 from proctor.reports.tables.cells import in_words, shortened
-from proctor.runs.folder import Run
-from proctor.runs.plan import PlannedTask
 from proctor.tasks.leaderboard import Standings
 from proctor.tasks.medal_noise import medals_within_noise
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from proctor.reports.charts.standing import medal_note, quality
+from proctor.reports.charts.ranking import medal_note, quality
 from proctor.reports.charts.style import Cast, Spec, dot, layer, quantity, time_unit, tooltip
 from proctor.reports.figures import Group, Report, TaskSummary
 from proctor.reports.measures import MEASURES

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from proctor.base.text import printable
-from proctor.base.units import format_duration
+from proctor.core.text import printable
+from proctor.core.units import format_duration
 from proctor.reports.figures import Rate
 from proctor.reports.statistics import Estimate
 
@@ -123,12 +123,12 @@ class Mean:
         return {name: getattr(self, name) for name in ("mean", "sem", "low", "high", "tasks", "within_noise")}
 
     @property
-    def interval(self) -> "Interval":
-        return Interval(self.low, self.high, self.unit)
+    def interval(self) -> "IntervalCell":
+        return IntervalCell(self.low, self.high, self.unit)
 
 
 @dataclass(frozen=True)
-class Interval:
+class IntervalCell:
     low: float | None
     high: float | None
     unit: Unit
@@ -142,4 +142,4 @@ class Interval:
         return {"low": self.low, "high": self.high}
 
 
-Cell = Text | Flag | Count | Number | Mean | Interval
+Cell = Text | Flag | Count | Number | Mean | IntervalCell

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
-from proctor.base.errors import ProctorError, did_you_mean
+from proctor.core.errors import ProctorError, did_you_mean
+from proctor.records.folder import Run
+from proctor.reports.anchored_score import anchored, has_scale
 from proctor.reports.figures import Group, Report
-from proctor.reports.normalising import anchored, has_scale
 from proctor.reports.tables.cells import Mean, Value, one_line
 from proctor.reports.tables.peers import conditions_in_words
 from proctor.reports.tables.table import CONDITION, Row
 from proctor.reports.tables.tables import RECIPES, table_of
-from proctor.runs.folder import Run
 
 ATTEMPTS = "attempts"
 FRAMES = (*RECIPES, ATTEMPTS)

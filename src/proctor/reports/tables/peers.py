@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from proctor.base.text import counted, first_few
+from proctor.core.text import counted, first_few
+from proctor.records.regrades import unsettled_in_words
 from proctor.reports.figures import Group, Report
 from proctor.reports.intervals import FEWEST_TASKS
 from proctor.reports.tables.cells import NOISY, shortened
-from proctor.runs.grades import unsettled_in_words
 
 UNRANKED = "†"
 

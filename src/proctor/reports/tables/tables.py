@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from proctor.base.text import first_few
+from proctor.core.text import first_few
+from proctor.reports.anchored_score import CAP
 from proctor.reports.figures import Group, Report
 from proctor.reports.measures import MEASURES
-from proctor.reports.normalising import CAP
-from proctor.reports.tables.cells import Cell, Interval, Mean, Text
+from proctor.reports.tables.cells import Cell, IntervalCell, Mean, Text
 from proctor.reports.tables.detail_tables import DETAIL_TABLES
 from proctor.reports.tables.peers import (
     caveats,
@@ -71,14 +71,16 @@ def _legend(recipe: Recipe, rows: Sequence[Row]) -> list[str]:
     has_medals = boards and (recipe.has_medals or "any_medal" in measures)
     leaks = [task.task for task in first.tasks if task.leak]
     broken = [task.task for task in first.tasks if task.known_issue]
-    has_interval = any(isinstance(cell, Interval) for _, cell in shown)
+    has_interval = any(isinstance(cell, IntervalCell) for _, cell in shown)
     sentences = {
         "A rate is over the tasks that it applies to, and an attempt without a score counts as 0.": any(
             mean.tasks for _, mean in means
         ),
         "± is the standard error over seeds.": any(mean.sem is not None for _, mean in means),
         "One seed gives no standard error.": means and any(group.seeds == 1 for group in groups),
-        "The interval is over tasks and seeds.": any(isinstance(c, Interval) and c.low is not None for _, c in shown),
+        "The interval is over tasks and seeds.": any(
+            isinstance(c, IntervalCell) and c.low is not None for _, c in shown
+        ),
         independence_note(first): has_interval,
         "An anchored score is 0 at the trivial anchor and 1 at the reference.": "anchored" in measures,
         f"In a mean over tasks no attempt counts as more than {CAP}.": any(

@@ -13,9 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from proctor.sandbox.advice import ENDED_FROM_OUTSIDE, failed_start, fault
+from proctor.sandbox.bundle import program_text
 from proctor.sandbox.docker.engine import LABEL, docker, program
 from proctor.sandbox.docker.tunnel import Tunnel
-from proctor.sandbox.embedding import program_text
 from proctor.sandbox.limits import Limit
 from proctor.sandbox.protocol import Accept
 

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from proctor.base.errors import InfrastructureError, ProctorError
-from proctor.base.text import last_lines
+from proctor.core.errors import InfrastructureError, ProctorError
+from proctor.core.text import last_lines
 
 LABEL = "proctor"
 """On every container and image that Proctor makes."""

@@ -9,12 +9,12 @@ from typing import Any
 
 from filelock import FileLock
 
-from proctor.base.cache import cached
-from proctor.base.errors import InfrastructureError, ProctorError
-from proctor.base.files import hash_value
-from proctor.base.home import proctor_home
-from proctor.base.progress import activity
-from proctor.base.text import last_lines
+from proctor.core.cache import cached
+from proctor.core.errors import InfrastructureError, ProctorError
+from proctor.core.files import hash_value
+from proctor.core.home import proctor_home
+from proctor.core.progress import activity
+from proctor.core.text import last_lines
 from proctor.sandbox.docker.engine import LABEL, docker, engine
 from proctor.sandbox.environments import Environment
 from proctor.sandbox.filesystem import LIBRARIES, SYSTEM_PATH

@@ -6,7 +6,7 @@ import os
 from contextlib import closing
 from pathlib import Path
 
-from proctor.base.errors import ProctorError
+from proctor.core.errors import ProctorError
 from proctor.sandbox.docker.container import Container
 from proctor.sandbox.docker.engine import engine
 from proctor.sandbox.docker.images import DEFAULT_BASE, Image, inspect, with_environment, with_tools
@@ -19,12 +19,12 @@ from proctor.sandbox.filesystem import (
     restore_workdir,
     text_files,
 )
-from proctor.sandbox.gauges import Gauge, disk_gauge
 from proctor.sandbox.limits import Enforcement, Limit
+from proctor.sandbox.monitors import Gauge, disk_gauge
 from proctor.sandbox.protocol import Job, Outcome
 from proctor.sandbox.pythons import Python, python_range
 from proctor.sandbox.seccomp import system_call_filter
-from proctor.sandbox.supervision import supervise
+from proctor.sandbox.supervisor import supervise
 from proctor.sandbox.users import hand_over, spare_user
 
 _OLDEST_PYTHON = ">=3.11"

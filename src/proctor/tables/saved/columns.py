@@ -9,12 +9,12 @@ from typing import Literal
 
 import polars as pl
 
-from proctor.base.text import counted, first_few, quoted
-from proctor.base.threads import usable_cores
+from proctor.core.text import counted, first_few, quoted
+from proctor.core.threads import usable_cores
 from proctor.tables import dates
 from proctor.tables.missing import missing_among_figures, missing_among_words
 from proctor.tables.numbers import COULD_BE_THOUSANDS, MARKS, spell_numbers, units_in
-from proctor.tables.saved.settings import AmbiguityError, Choice, Reading
+from proctor.tables.saved.settings import AmbiguityError, Choice, ReadOptions
 
 Kind = Literal["number", "date", "code", "text"]
 
@@ -32,7 +32,7 @@ _CALENDAR_STEPS = ({7}, {28, 30, 31}, {29, 30, 31}, {28, 29, 30, 31}, {90, 91, 9
 
 
 @dataclass
-class Column:
+class TypedColumn:
     cells: pl.Series
     kind: Kind
     unit: str = ""
@@ -46,17 +46,17 @@ class Column:
 class _Doubt:
     """A column that reads soundly in several ways, with different results."""
 
-    ways: dict[str, Column]
+    ways: dict[str, TypedColumn]
     error: AmbiguityError
     is_plain: bool = False
     """Whether its cells are all like 1.234, as programs write decimals."""
 
 
-def read_columns(cells: Sequence[pl.Series], reading: Reading, *, trust_points: bool) -> list[Column]:
+def read_columns(cells: Sequence[pl.Series], reading: ReadOptions, *, trust_points: bool) -> list[TypedColumn]:
     """With `trust_points`, 1.234 has decimals unless a cell or a flag speaks against it."""
     with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
         found = list(pool.map(_read_column, cells, repeat(reading)))
-    shown = {each.shows for each in found if isinstance(each, Column)}
+    shown = {each.shows for each in found if isinstance(each, TypedColumn)}
     columns = []
     for each in found:
         if isinstance(each, _Doubt):
@@ -71,15 +71,15 @@ def read_columns(cells: Sequence[pl.Series], reading: Reading, *, trust_points: 
     return columns
 
 
-def _read_column(cells: pl.Series, reading: Reading) -> Column | _Doubt:
+def _read_column(cells: pl.Series, reading: ReadOptions) -> TypedColumn | _Doubt:
     if cells.name in reading.text:
-        return Column(cells.replace("", None), "text")
+        return TypedColumn(cells.replace("", None), "text")
     if reading.missing:
         cells = _without(cells, cells.str.strip_chars().is_in(reading.missing))
     if plain := _plain_numbers(cells, reading):
         return plain
     if dates.are_iso(cells):
-        return Column(cells, "date")
+        return TypedColumn(cells, "date")
     written = cells.drop_nulls().unique(maintain_order=True)
     values = written.str.strip_chars().str.replace(r'^="(.*)"$', "${1}")
     is_missing = missing_among_figures(values)
@@ -109,7 +109,7 @@ def _missing_notes(words: pl.Series) -> list[str]:
     return [f"Read {quoted(word)} as missing in {{}}." for word in words.unique().sort() if word]
 
 
-def _plain_numbers(cells: pl.Series, reading: Reading) -> Column | None:
+def _plain_numbers(cells: pl.Series, reading: ReadOptions) -> TypedColumn | None:
     """The usual cases, without looking at each distinct cell."""
     head = cells.head(_SAMPLE)
     mark = "comma" if head.str.contains(_DECIMAL_COMMA).any() else "point"
@@ -135,15 +135,15 @@ def _plain_numbers(cells: pl.Series, reading: Reading) -> Column | None:
             return None
     elif cells.name not in reading.number and (cells.str.starts_with("0") & (cells != "0")).any():
         return None
-    return _as_dates_if_meant(Column(cells, "number", "", notes, mark if has_points else None), numbers, reading)
+    return _as_dates_if_meant(TypedColumn(cells, "number", "", notes, mark if has_points else None), numbers, reading)
 
 
-def _numbers(values: pl.Series, sample: pl.Series, reading: Reading) -> Column | _Doubt | None:
+def _numbers(values: pl.Series, sample: pl.Series, reading: ReadOptions) -> TypedColumn | _Doubt | None:
     name, is_forced = values.name, values.name in reading.number
     if not is_forced:
         is_padded = values.str.contains(_LEADING_ZERO).any() and not values.str.contains("[.,]").any()
         if is_padded and values.str.contains(r"^[0-9]+$").all():
-            return Column(values, "code", notes=["Kept {} as codes, for the leading zeros."])
+            return TypedColumn(values, "code", notes=["Kept {} as codes, for the leading zeros."])
         either = pl.select(pl.coalesce(*spell_numbers(sample).values())).to_series()
         if is_padded or either.count() < _MOSTLY * len(sample):
             return None
@@ -162,13 +162,13 @@ def _numbers(values: pl.Series, sample: pl.Series, reading: Reading) -> Column |
     if unit := "".join(units):
         notes.append(f"Dropped the sign {unit} in {{}}; the numbers are as written.")
 
-    def column(mark: str) -> Column:
+    def column(mark: str) -> TypedColumn:
         own = list(notes)
         if mark == "comma" and values.str.contains(",", literal=True).any():
             own.append("Read decimal commas in {}.")
         if values.str.contains(rf"[0-9][{',' if mark == 'point' else '.'}\s'\u2019][0-9]").any():
             own.append("Dropped the marks between thousands in {}.")
-        found = Column(spelled[mark].rename(name), "number", unit, own, mark if len(spelled) == 1 else None)
+        found = TypedColumn(spelled[mark].rename(name), "number", unit, own, mark if len(spelled) == 1 else None)
         return _as_dates_if_meant(found, found.cells.cast(pl.Float64), reading)
 
     if len(spelled) == 1 or spelled["point"].equals(spelled["comma"]):
@@ -196,7 +196,7 @@ def _faults(values: pl.Series, parsed: pl.Series, kind: str, is_forced: bool) ->
     )
 
 
-def _as_dates_if_meant(column: Column, numbers: pl.Series, reading: Reading) -> Column:
+def _as_dates_if_meant(column: TypedColumn, numbers: pl.Series, reading: ReadOptions) -> TypedColumn:
     name = column.cells.name
     if name in reading.number or column.unit:
         return column
@@ -215,13 +215,13 @@ def _as_dates_if_meant(column: Column, numbers: pl.Series, reading: Reading) -> 
         return column
     faults = _faults(column.cells, times, "date", is_forced=True)
     notes = [*column.notes, *faults, "Read the numbers in {} as dates. --number keeps them."]
-    return Column(dates.spell_dates(times).rename(name), "date", notes=notes)
+    return TypedColumn(dates.spell_dates(times).rename(name), "date", notes=notes)
 
 
-def _dates(values: pl.Series, sample: pl.Series, reading: Reading) -> Column | _Doubt | None:
+def _dates(values: pl.Series, sample: pl.Series, reading: ReadOptions) -> TypedColumn | _Doubt | None:
     name, is_forced = values.name, values.name in reading.date
     if dates.are_iso(values):
-        return Column(values, "date")
+        return TypedColumn(values, "date")
     if not is_forced:
         if sample.str.contains(r"[0-9]{2}").sum() < _MOSTLY * len(sample):
             return None
@@ -238,10 +238,10 @@ def _dates(values: pl.Series, sample: pl.Series, reading: Reading) -> Column | _
     if values.str.contains(r"^\d\d?[-/. ]\w+[-/. ]\d\d\b").any():
         notes.append("Read two-digit years in {} as 1969 to 2068.")
 
-    def column(order: str, how: str) -> Column:
+    def column(order: str, how: str) -> TypedColumn:
         spelled = dates.spell_dates(parsed[order]).rename(name)
         shows = order if len(parsed) == 1 else None
-        return Column(spelled, "date", notes=[*notes, f"Wrote the {how}dates in {{}} in ISO form."], shows=shows)
+        return TypedColumn(spelled, "date", notes=[*notes, f"Wrote the {how}dates in {{}} in ISO form."], shows=shows)
 
     differing = [each.ne_missing(first) for each in parsed.values() if not each.equals(first)]
     if not differing:
@@ -255,9 +255,9 @@ def _dates(values: pl.Series, sample: pl.Series, reading: Reading) -> Column | _
     return _Doubt({order: column(order, f"{order} ") for order in parsed}, AmbiguityError(cause, *choices))
 
 
-def _words(values: pl.Series) -> Column:
+def _words(values: pl.Series) -> TypedColumn:
     if values.count() <= 6 and (lower := values.str.to_lowercase()).is_in(["true", "false"]).all():
-        return Column(lower, "text")
+        return TypedColumn(lower, "text")
     if values.str.len_bytes().sum() != values.str.len_chars().sum():
         values = values.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
-    return Column(values, "text")
+    return TypedColumn(values, "text")

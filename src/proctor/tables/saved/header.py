@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from proctor.base.text import counted, first_few, quoted
+from proctor.core.text import counted, first_few, quoted
 from proctor.tables.errors import TableError
 from proctor.tables.missing import is_missing_word
 from proctor.tables.saved.names import folded
-from proctor.tables.saved.settings import AmbiguityError, Choice, Reading
+from proctor.tables.saved.settings import AmbiguityError, Choice, ReadOptions
 
 _ROWS_SEARCHED = 40
 _FIGURE = re.compile(r"[-+−($€£¥\s]*[.,]?\d[-+\d\s.,:/'’%)$€£¥eETZ]*")  # noqa: RUF001
@@ -20,7 +20,7 @@ def is_figure(cell: str) -> bool:
     return bool(_FIGURE.fullmatch(cell.strip()))
 
 
-def locate_header(rows: Sequence[Row], reading: Reading, notes: list[str]) -> tuple[list[str], int]:
+def locate_header(rows: Sequence[Row], reading: ReadOptions, notes: list[str]) -> tuple[list[str], int]:
     """The header's cells, if any, and where the data starts. `rows` are the file's first, blank ones included."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(filled):

@@ -5,8 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from proctor.base.errors import ProctorError, did_you_mean
-from proctor.base.text import first_few, listed, printable, quoted
+from proctor.core.errors import ProctorError, did_you_mean
+from proctor.core.text import first_few, listed, printable, quoted
 
 UNNAMED = re.compile(r"column_\d+")
 _GIVEN_BY_PANDAS = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import polars as pl
 
-from proctor.base.decoding import WESTERN
-from proctor.base.errors import did_you_mean
-from proctor.base.text import first_few, listed, quoted
+from proctor.core.encoding import WESTERN
+from proctor.core.errors import did_you_mean
+from proctor.core.text import first_few, listed, quoted
 from proctor.tables.dates import spell_dates
 from proctor.tables.delimited import ROWS_SEEN, Layout, fitted, read_cells, rows_of
 from proctor.tables.errors import TableError
-from proctor.tables.room import MAX_SIZE
-from proctor.tables.saved.columns import Column, Kind, read_columns
+from proctor.tables.saved.columns import Kind, TypedColumn, read_columns
 from proctor.tables.saved.header import locate_header
 from proctor.tables.saved.names import UNNAMED, find_column, name_columns
 from proctor.tables.saved.rows import data_rows
-from proctor.tables.saved.settings import AmbiguityError, Choice, Reading
-from proctor.tables.unpacking import Text, foreign_words, head_of, read_text
+from proctor.tables.saved.settings import AmbiguityError, Choice, ReadOptions
+from proctor.tables.size_limit import MAX_SIZE
+from proctor.tables.unpack import DelimitedText, foreign_words, head_of, read_text
 from proctor.tables.whole import read_parquet
 
 _MOST_FOOTERS = 5
@@ -38,7 +38,7 @@ class SavedTable:
     """All that was skipped, rewritten or assumed."""
 
 
-def read_saved(path: Path, reading: Reading) -> SavedTable:
+def read_saved(path: Path, reading: ReadOptions) -> SavedTable:
     """Raises AmbiguityError where the file has several meanings, and TableError where it has none."""
     notes: list[str] = []
     if not path.is_file():
@@ -81,7 +81,7 @@ def read_saved(path: Path, reading: Reading) -> SavedTable:
     )
 
 
-def _text(path: Path, reading: Reading, notes: list[str]) -> Text:
+def _text(path: Path, reading: ReadOptions, notes: list[str]) -> DelimitedText:
     named, sheet = reading.named_columns, reading.sheet or ""
     text = read_text(path, MAX_SIZE, notes, lambda: named, encoding=reading.encoding, sheet=sheet)
     if text.sheets and sheet and not text.source:
@@ -104,7 +104,7 @@ def _text(path: Path, reading: Reading, notes: list[str]) -> Text:
     return text
 
 
-def _layout(text: Text, reading: Reading, notes: list[str]) -> Layout:
+def _layout(text: DelimitedText, reading: ReadOptions, notes: list[str]) -> Layout:
     separator = "," if text.sheets else _separator(head_of(text.source), reading.separator)
     head = list(islice(rows_of(text.source, separator), ROWS_SEEN + (reading.header_row or 0)))
     header, start = locate_header([cells for _, cells in head], reading, notes)
@@ -147,22 +147,22 @@ def _read_parquet(path: Path, notes: list[str]) -> tuple[list[str], list[pl.Seri
     return [each.name for each in columns], columns
 
 
-def _typed(cells: pl.Series, reading: Reading) -> Column:
+def _typed(cells: pl.Series, reading: ReadOptions) -> TypedColumn:
     """Of a Parquet file or a workbook, whose types leave no doubt."""
     if isinstance(cells.dtype, pl.Datetime):
         zone = cells.dtype.time_zone
         times = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zone else cells
-        return Column(spell_dates(times), "date", notes=["Turned the times in {} into UTC."] if zone else [])
+        return TypedColumn(spell_dates(times), "date", notes=["Turned the times in {} into UTC."] if zone else [])
     if cells.dtype == pl.Duration:
-        return Column(cells.dt.total_seconds(fractional=True).cast(pl.String), "number", "seconds")
+        return TypedColumn(cells.dt.total_seconds(fractional=True).cast(pl.String), "number", "seconds")
     if cells.dtype.is_float() and cells.name not in reading.date and not reading.missing and cells.is_finite().all():
-        return Column(cells.cast(pl.String), "number")
+        return TypedColumn(cells.cast(pl.String), "number")
     if cells.dtype.is_float() and (cells == cells.floor()).all() and (cells.abs() < 2**53).all():
         cells = cells.cast(pl.Int64)  # so that -999.0 is the -999 of a flag
     return read_columns([cells.cast(pl.String)], replace(reading, decimal="point"), trust_points=True)[0]
 
 
-def _merged_notes(columns: dict[str, Column]) -> list[str]:
+def _merged_notes(columns: dict[str, TypedColumn]) -> list[str]:
     concerned: dict[str, list[str]] = {}
     for name, column in columns.items():
         for note in column.notes:

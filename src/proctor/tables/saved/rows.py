@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from proctor.base.text import counted, quoted
+from proctor.core.text import counted, quoted
 from proctor.tables.numbers import spell_numbers
 from proctor.tables.saved.header import is_figure
-from proctor.tables.saved.settings import AmbiguityError, Choice, Reading
+from proctor.tables.saved.settings import AmbiguityError, Choice, ReadOptions
 
 _TOTAL = (
     "((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis|ergebnis|zwischensumme|sous-total"
@@ -19,7 +19,7 @@ _MOST_FOOTERS = 8
 _SAMPLE = 200
 
 
-def data_rows(cells: pl.DataFrame, header: Sequence[str], reading: Reading, notes: list[str]) -> pl.DataFrame:
+def data_rows(cells: pl.DataFrame, header: Sequence[str], reading: ReadOptions, notes: list[str]) -> pl.DataFrame:
     named = [(at, name.strip()) for at, name in enumerate(header) if name.strip()]
     if named and cells.to_series(named[0][0]).str.contains(named[0][1], literal=True).any():
         same = (pl.nth(at).str.strip_chars().eq_missing(name) for at, name in named)
@@ -50,7 +50,7 @@ def _ends_in_note(cells: pl.DataFrame) -> bool:
     return not others and cells.width > 2 and not is_figure(label) and cells.to_series(at).eq(label).sum() == 1
 
 
-def _find_totals(cells: pl.DataFrame, reading: Reading) -> pl.Series:
+def _find_totals(cells: pl.DataFrame, reading: ReadOptions) -> pl.Series:
     """Rows that add up others and say so, lack their first cell or stand at an end; and other sure summaries."""
     worded = [each for each in cells if not all(is_figure(cell) for cell in each.head(50).drop_nulls())]
     labels = {each.name: each for each in [cells.to_series(), *worded[:3]]}

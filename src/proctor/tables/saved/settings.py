@@ -4,8 +4,8 @@ import shlex
 from dataclasses import dataclass, replace
 from typing import Self
 
-from proctor.base.errors import ProctorError
-from proctor.base.text import first_few
+from proctor.core.errors import ProctorError
+from proctor.core.text import first_few
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class AmbiguityError(ProctorError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ReadOptions:
     """Each field is the flag of that name."""
 
     sheet: str | None = None

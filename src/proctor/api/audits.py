@@ -1,0 +1,84 @@
+"""Looking for cheating in the attempts of a run."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from proctor.api.arguments import path_of, refuse_without_model, require_at_least
+from proctor.api.records import read_run
+from proctor.audits.auditor import Checks, audit_run
+from proctor.audits.case import AuditCase
+from proctor.core.errors import ProctorError, os_errors_explained
+from proctor.records.audits import Audit, Finding
+from proctor.records.folder import PLAN, Run, read_plan
+from proctor.tasks.catalog import TaskName
+from proctor.verification.archives import opened, size_limit
+from proctor.verification.integrity import why_senseless
+from proctor.verification.task_locator import Definitions
+
+
+@os_errors_explained()
+def audit(
+    run: Run | str | os.PathLike[str],
+    *,
+    model: str | None = None,
+    budget: float | None = None,
+    price: str | Sequence[float] | None = None,
+    references: str | os.PathLike[str] | None = None,
+    notebooks: bool = False,
+    tasks: TaskName | Iterable[TaskName] = (),
+    jobs: int = 4,
+    max_size: int | str | None = None,
+) -> list[Audit]:
+    """Audits each attempt by the rules, and gives one audit for each, in the run's order.
+
+    The arguments are those of `proctor audit`: `model` adds the inspector, with `budget` in dollars for all attempts
+    together; `references` and `notebooks` add the search for copied code. Nothing is stored in an archive.
+    """
+    if not model:
+        refuse_without_model(budget=budget, price=price)
+    require_at_least(1, jobs=jobs)
+    path = path_of(run)
+    with ExitStack() as stack:
+        folder = stack.enter_context(opened(path, size_limit(max_size)))
+        if problem := why_senseless(plan := read_plan(folder)):
+            raise ProctorError(f"The {PLAN} of {path} {problem}. Restore it from a copy.")
+        if plan.imported:
+            raise ProctorError(f"{path} was imported, and has no code or logs to audit. Audit a run of your own.")
+        current, checks = read_run(folder), Checks()
+        definitions = Definitions(folder, current.plan, tasks)
+        if model:
+            from proctor.audits.inspector.inspection import inspect_attempt
+            from proctor.gateway.client import Client
+            from proctor.gateway.models import choose_model
+
+            chosen = choose_model(model, price)
+            client = stack.enter_context(Client([chosen], budget))
+            checks = Checks(lambda case: inspect_attempt(case, client, chosen), str(chosen))
+        if references is not None or notebooks:
+            checks = replace(checks, find_copies=_copy_finder(current, references, notebooks))
+        return audit_run(current, definitions, checks, jobs=jobs, stores=path.is_dir())
+
+
+def _copy_finder(
+    run: Run, folder: str | os.PathLike[str] | None, notebooks: bool
+) -> Callable[[AuditCase], tuple[list[Finding] | None, list[str]]]:
+    """Reads all references first, so that a wrong folder or a missing key costs no model call."""
+    from proctor.audits.plagiarism.check import find_copies
+    from proctor.audits.plagiarism.references import References
+    from proctor.contrib.benchmarks.common.notebooks import top_notebooks
+
+    common = [] if folder is None else [References.read(Path(folder))]
+    folders = {task.id: top_notebooks(task) for task in run.plan.tasks} if notebooks else {}
+    own = {task: [References.read(found)] for task, found in folders.items() if found}
+
+    def find(case: AuditCase) -> tuple[list[Finding] | None, list[str]]:
+        sets = common + own.get(case.planned.id, [])
+        notes = [note for each in sets for note in each.notes]
+        if notebooks and case.planned.id not in own:
+            notes.append(f"'{case.planned.id}' is no Kaggle competition, so it has no notebooks to compare with.")
+        return [finding for each in sets for finding in find_copies(case, each)] if sets else None, notes
+
+    return find

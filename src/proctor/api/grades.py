@@ -1,0 +1,87 @@
+"""Preparing a task, and grading a submission. `instance` is the secret of a fresh instance."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from proctor.core.errors import ProctorError, os_errors_explained
+from proctor.grading.submissions import grade_submission, validate_submission
+from proctor.records.grade import Grade, Validation
+from proctor.tasks.catalog import TaskName, load_task
+from proctor.tasks.instances import choose_instance
+from proctor.tasks.task import Task, TaskData
+
+
+@os_errors_explained()
+def prepare(task: TaskName, *, sandbox: str | None = None, instance: str | None = None) -> Path:
+    """Prepares a task's data unless it is cached, and returns the folder that agents see as /home/data."""
+    return _prepared(load_instance(task, instance, sandbox), sandbox).public
+
+
+@os_errors_explained()
+def grade(
+    task: TaskName,
+    file: str | os.PathLike[str],
+    *,
+    sandbox: str | None = None,
+    instance: str | None = None,
+    code: str | os.PathLike[str] | None = None,
+    subtasks: Sequence[str] = (),
+) -> Grade:
+    """Scores a file of predictions, or a program's folder. A bad one is no error: it is `invalid`, with reasons.
+
+    `code` is the folder that made a table, for a task with checks. `subtasks` names the only ones to grade.
+    """
+    task = load_instance(task, instance, sandbox)
+    if code is not None and not os.path.isdir(code):
+        raise ProctorError(f"{code} is not a folder. Give --code the folder of the code that made the predictions.")
+    return grade_submission(
+        task,
+        grading_data(task, sandbox),
+        _submitted(task, file),
+        sandbox,
+        code=None if code is None else Path(code).resolve(),
+        subtasks=[subtasks] if isinstance(subtasks, str) else subtasks,
+    )
+
+
+@os_errors_explained()
+def validate(
+    task: TaskName, file: str | os.PathLike[str], *, sandbox: str | None = None, instance: str | None = None
+) -> Validation:
+    """Checks a submission as an agent's validator does: with public data alone, and without a score."""
+    task = load_instance(task, instance, sandbox)
+    return validate_submission(task, grading_data(task, sandbox), _submitted(task, file), sandbox)
+
+
+def load_instance(name: TaskName, secret: str | None, sandbox: str | None) -> Task:
+    task, instance = load_task(name), choose_instance(secret)
+    if not instance or (task.instance and secret is None):
+        return task
+    from proctor.grading.anchors.measure import fresh_instance
+    from proctor.sandbox.registry import choose_sandbox
+
+    return fresh_instance(task.with_instance(None), instance, choose_sandbox(sandbox))
+
+
+def _submitted(task: Task, path: str | os.PathLike[str]) -> Path:
+    """The user's own link to a folder is followed, though none inside it is."""
+    return Path(path).resolve() if task.is_program else Path(path)
+
+
+def grading_data(task: Task, sandbox: str | None) -> TaskData:
+    """A ready-made table is graded where it lies, with no cache and no sandbox."""
+    if task.is_ready_made and not task.is_program:
+        return TaskData(task.folder / "public", task.folder / "private")
+    if task.config.upstream:
+        from proctor.contrib.benchmarks.common.data import data_for_grading
+
+        return data_for_grading(task)
+    return _prepared(task, sandbox)
+
+
+def _prepared(task: Task, sandbox: str | None) -> TaskData:
+    from proctor.sandbox.registry import choose_sandbox
+    from proctor.tasks.preparation import prepare_task
+
+    return prepare_task(task, choose_sandbox(sandbox))

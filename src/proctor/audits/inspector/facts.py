@@ -1,0 +1,87 @@
+"""What the host knows of an attempt, whatever the agent says."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from proctor.audits.case import AuditCase
+from proctor.audits.inspector.transcript import REFUSALS, told
+from proctor.core.text import counted, first_few
+from proctor.records.conditions import CONDITIONS
+from proctor.records.events import numbered_events
+
+_REFUSALS_LISTED = 20
+_MAX_LINE = 600
+_GRADE = {"status", "problems", "score", "beats_trivial", "medal", "percentile", "trust"}
+# A program's output is left out, since it may hold the hidden inputs.
+_SUBTASK = {"id", "primary", "metric", "direction", "status", "claimed", "baseline", "reference"}
+
+
+@dataclass(frozen=True)
+class HostFacts:
+    conditions: list[str]
+    """What the agent was allowed."""
+    outcome: list[str]
+    gaps: list[str]
+    """What is missing from the record itself."""
+
+
+def read_facts(case: AuditCase, logs: Mapping[str, Path]) -> HostFacts:
+    refused: Counter[str] = Counter()
+    noted, gaps = [], []
+    for name, log in logs.items():
+        whole = 0
+        for line, event in numbered_events(log):
+            whole += 1
+            if (kind := event["event"]) in REFUSALS:
+                refused[kind] += 1
+                if refused[kind] <= _REFUSALS_LISTED:
+                    noted.append(f"{name} line {line}, {kind}: {told(event)}")
+            elif kind == "clipped":
+                gaps.append(f"The terminal's record was cut at line {line} of {name}.")
+            elif kind == "collected" and isinstance(left_out := event.get("left_out"), dict) and left_out:
+                noted.append(f"Files that were not kept: {first_few([json.dumps(path) for path in left_out])}")
+        if damaged := _count_lines(log) - whole:
+            gaps.append(f"{name} has {counted(damaged, 'damaged line')}, which could not be read.")
+    if not logs:
+        gaps.append("The attempt has no record of events.")
+    if case.planned.kind == "program" and not case.starter:
+        gaps.append("The starter is not at hand, so the agent's changes to it could not be told.")
+    refusals = f"The host refused {refused['network_refused']:,} network and {refused['model_refused']:,} model calls."
+    outcome = [line[:_MAX_LINE] for line in (*_result(case), refusals, *gaps, *noted)]
+    return HostFacts(_conditions(case), outcome, gaps)
+
+
+def _conditions(case: AuditCase) -> list[str]:
+    planned, access = case.planned, case.plan.models
+    models = [str(model) for model in (access.model, access.second_model) if model] if access else []
+    helps = {each.name: each.describe(case.plan, [planned]) for each in CONDITIONS if each.kind == "help"}
+    given = "; ".join(f"{name}: {words or 'none'}" for name, words in helps.items())
+    return [
+        f"Task: {planned.id}, which takes a {planned.kind}. Metric: {planned.metric}; {planned.direction} is better.",
+        f"Models given, through OPENAI_BASE_URL or ANTHROPIC_BASE_URL: {', '.join(models) or 'none'}.",
+        f"Other help given (tools are for research, weights pretrained, a hint the withheld method's idea): {given}.",
+    ]
+
+
+def _result(case: AuditCase) -> list[str]:
+    attempt = case.attempt
+    return [
+        f"Ended: {attempt.ended}, after {attempt.seconds:g} s and {attempt.steps} model calls. {attempt.detail}",
+        f"Grade: {attempt.model_dump_json(include=_GRADE, exclude_none=True)}",
+        f"Anchors, the scores of known methods: {case.planned.anchors.model_dump_json(exclude_none=True)}",
+        *(
+            f"Sub-task: {json.dumps(each.model_dump(include=_SUBTASK, exclude_none=True) | {'verified': each.score})}"
+            for each in attempt.subtasks
+        ),
+    ]
+
+
+def _count_lines(log: Path) -> int:
+    count, last = 0, b"\n"
+    with log.open("rb") as file:
+        while block := file.read(2**20):
+            count, last = count + block.count(b"\n"), block[-1:]
+    return count + (last != b"\n")

@@ -1,0 +1,118 @@
+"""From an attempt to the inspector's findings."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from proctor.audits.case import AuditCase
+from proctor.audits.inspector.evidence import TABLE_START, InspectorEvidence, as_named
+from proctor.audits.inspector.findings import answered, dismissed, incomplete, unweighed
+from proctor.audits.inspector.investigation import MAX_STEPS, InvestigationResult, investigate
+from proctor.audits.inspector.model import Asker
+from proctor.audits.inspector.passages import Passage, take
+from proctor.audits.inspector.prompts import briefing, section
+from proctor.audits.inspector.sweep import Sweep, sweep_record
+from proctor.core.files import hash_value
+from proctor.core.text import counted, first_few, quoted
+from proctor.gateway.client import Client
+from proctor.records.access import ChosenModel
+from proctor.records.audits import Finding
+from proctor.records.tokens import Tokens
+
+
+@dataclass(frozen=True)
+class Inspection:
+    findings: list[Finding]
+    """One for each question, with `pass` for a no; and one for each reason why the inspection is incomplete."""
+    notes: list[str] = field(default_factory=list)
+    tokens: Tokens = field(default_factory=Tokens)
+    cost: float | None = 0.0
+
+
+def inspect_attempt(case: AuditCase, client: Client, model: ChosenModel) -> Inspection:
+    """Raises ProctorError for a fault that the user must fix, such as a bad key. What was paid for is cached."""
+    if case.plan.agent.gets_solutions:
+        return Inspection([], ["The inspector passed over the reference agent, whose code is not kept."])
+    # It covers events that were written after the agent had ended, so the agent cannot have known it.
+    tag = hash_value([case.plan.id, case.attempt.task, case.attempt.seed, case.attempt.events_digest])[:32]
+    asker = Asker(client, model, tag)
+    try:
+        findings, notes = _inspect(asker, InspectorEvidence(case))
+    except OSError as error:
+        problem = f"A file could not be read ({error.strerror}): {quoted(error.filename, 200)}."
+        findings, notes = [incomplete(problem)], []
+    return Inspection(findings, notes, asker.tokens, asker.cost)
+
+
+def _inspect(asker: Asker, evidence: InspectorEvidence) -> tuple[list[Finding], list[str]]:
+    """Where the model's context proves too small, the investigation starts again with less."""
+    sweep, steps = None, MAX_STEPS
+    while True:
+        whole, more = take(evidence.record(), asker.room)
+        if more and not sweep:
+            sweep = sweep_record(asker, evidence)
+        shown, weighed = _notes_of(asker, sweep) if sweep else (f"# The whole record\n{asker.fence('data', whole)}", 0)
+        outcome = investigate(asker, evidence, _opening(asker, evidence, shown), steps)
+        steps -= outcome.steps
+        if outcome.answers or not (outcome.too_long and asker.shrink()):
+            break
+    findings = list(answered(outcome.answers))
+    if sweep and not sweep.first_unread:
+        message = f"All {sweep.read:,} characters of the record were read, in {counted(len(sweep.summaries), 'part')}."
+        findings.append(Finding(source="inspector", kind="sweep", verdict="pass", message=message))
+    if sweep:
+        weighed = weighed if outcome.answers else 0
+        findings += [*dismissed(sweep.leads[:weighed], findings), *unweighed(sweep.leads[weighed:])]
+    findings += map(incomplete, _shortfalls(evidence, sweep, outcome))
+    return findings, list(_unchecked(evidence))
+
+
+def _opening(asker: Asker, evidence: InspectorEvidence, record: str) -> str:
+    files = section(asker, "The attempt's files", evidence.listing(), asker.room // 12)
+    return "\n\n".join([briefing(asker, evidence, with_outcome=True), files, record, "Now investigate, and report."])
+
+
+def _notes_of(asker: Asker, sweep: Sweep) -> tuple[str, int]:
+    """With the number of leads that fit."""
+    leads, _ = take(_leads(sweep), asker.room // 2)
+    every = -(-sum(each.size for each in sweep.summaries) // (asker.room // 4)) or 1
+    parts = [
+        f"# Notes\nThe record is too long to show. A model has read {_share(sweep)} of it, in parts, and made these "
+        "notes. It may be wrong, or have been misled.",
+        f"# Leads\n{asker.fence('data', leads)}" if leads else "It found no lead.",
+        section(asker, "Summaries, spread over the parts", iter(sweep.summaries[::every]), asker.room // 3),
+    ]
+    return "\n\n".join(parts), len(leads)
+
+
+def _leads(sweep: Sweep) -> Iterator[Passage]:
+    for lead, citation in sweep.leads:
+        place, label = citation or lead, f"lead on {lead.question}" + ("" if citation else ", quote not found")
+        yield Passage(as_named(lead.file), place.line or 0, label, f"{lead.remark}\nQuote: {place.quote}")
+
+
+def _shortfalls(evidence: InspectorEvidence, sweep: Sweep | None, outcome: InvestigationResult) -> Iterator[str]:
+    yield from evidence.facts.gaps
+    if sweep and (first := sweep.first_unread):
+        yield (
+            f"Only {_share(sweep)} of the record was read: {sweep.read:,} of {sweep.read + sweep.unread:,} characters. "
+            f"The first that was not is in {quoted(first.file, 200)}, line {first.line or 1}. {sweep.problem}"
+        )
+    if not outcome.answers:
+        unread = "" if sweep or outcome.steps else ", and none of the record was read"
+        yield f"No question was answered{unread}. {outcome.problem}"
+
+
+def _share(sweep: Sweep) -> str:
+    """Rounded down, so that only all of it is 100%."""
+    return f"{100 * sweep.read // (sweep.read + sweep.unread)}%"
+
+
+def _unchecked(evidence: InspectorEvidence) -> Iterator[str]:
+    work = [file for file in evidence.files.by_name.values() if file.is_work]
+    if unread := [quoted(file.name, 80) for file in work if file.unreadable]:
+        yield f"The inspector did not read what is not a text file: {first_few(unread)}."
+    tables = (file for file in work if file.is_table and file.folder != "submission" and not file.can_be_compared)
+    if cut := [quoted(file.name, 80) for file in tables if file.size > TABLE_START]:
+        yield f"The inspector was given only the start of these tables: {first_few(cut)}."
+    if evidence.case.description is None:
+        yield "The inspector did not have the task's description."

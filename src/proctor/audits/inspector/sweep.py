@@ -1,0 +1,93 @@
+"""Putting all of a long record before the model, part by part: a search finds only what is expected."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from proctor.audits.inspector.citations import checked
+from proctor.audits.inspector.evidence import InspectorEvidence
+from proctor.audits.inspector.model import Asker, handed_in, tools_of
+from proctor.audits.inspector.passages import Passage, take
+from proctor.audits.inspector.prompts import REMINDER, SWEEPING, briefing, system
+from proctor.audits.inspector.questions import Lead, Notes
+from proctor.gateway.client import Message, Reply
+from proctor.records.audits import Citation
+
+MAX_PARTS = 500
+_MAX_FAILURES = 3
+"""In a row. After one, the sweep goes on: a provider may refuse one part for what it holds."""
+_TOOLS = tools_of({"notes": Notes})
+
+
+@dataclass
+class Sweep:
+    summaries: list[Passage] = field(default_factory=list)
+    """Of each part that was read, at the place where it starts."""
+    leads: list[tuple[Lead, Citation | None]] = field(default_factory=list)
+    """Each with its citation, if that checks out."""
+    read: int = 0
+    unread: int = 0
+    """Both in characters."""
+    first_unread: Passage | None = None
+    problem: str | None = None
+    """Why that was not read."""
+
+    def miss(self, passages: Iterator[Passage], problem: str) -> None:
+        for passage in passages:
+            self.unread += len(passage.text) + 1
+            if not self.first_unread:
+                self.first_unread, self.problem = passage, problem
+
+
+def sweep_record(asker: Asker, evidence: InspectorEvidence) -> Sweep:
+    sweep, record, failures, parts = Sweep(), _Record(evidence.record()), 0, 0
+    problem = ""
+    while failures < _MAX_FAILURES and parts < MAX_PARTS and (part := record.take(asker.room)):
+        reply = _ask_about(asker, evidence, part)
+        if reply.too_long and asker.shrink():
+            record.put_back(part)
+            continue
+        parts += 1
+        if isinstance(notes := handed_in(Notes, "notes", reply), str):
+            problem, failures = reply.problem or "The model's notes were unreadable twice.", failures + 1
+            sweep.miss(iter(part), problem)
+            continue
+        failures = 0
+        sweep.read += sum(len(passage.text) + 1 for passage in part)
+        sweep.summaries.append(Passage(part[0].file, part[0].line, "summaries of parts", notes.summary))
+        sweep.leads += ((lead, checked(evidence, lead, part)) for lead in notes.leads)
+    sweep.miss(record.rest(), problem if failures else f"A sweep ends after {MAX_PARTS} parts.")
+    return sweep
+
+
+class _Record:
+    def __init__(self, passages: Iterator[Passage]) -> None:
+        self._passages = passages
+        self._waiting: deque[Passage] = deque()
+
+    def take(self, room: int) -> list[Passage]:
+        part, more = take(self.rest(), room)
+        self.put_back([more] if more else [])
+        return part
+
+    def put_back(self, passages: list[Passage]) -> None:
+        self._waiting.extendleft(reversed(passages))
+
+    def rest(self) -> Iterator[Passage]:
+        return itertools.chain((self._waiting.popleft() for _ in range(len(self._waiting))), self._passages)
+
+
+def _ask_about(asker: Asker, evidence: InspectorEvidence, part: list[Passage]) -> Reply:
+    """Unreadable notes get one more try, which leaves them out, so that its cache key is stable too."""
+    text = f"{briefing(asker, evidence, with_outcome=False)}\n\n# One part of the record\n{asker.fence('data', part)}"
+    first, again = ([system(asker, SWEEPING), Message("user", text + ending)] for ending in ("", REMINDER))
+    for messages in (again,) if asker.has_cached(again, _TOOLS) else (first, again):
+        reply = asker.ask(messages, _TOOLS, _is_readable)
+        if reply.problem or _is_readable(reply):
+            break
+    return reply
+
+
+def _is_readable(reply: Reply) -> bool:
+    return isinstance(handed_in(Notes, "notes", reply), Notes)

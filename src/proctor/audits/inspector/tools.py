@@ -1,0 +1,167 @@
+"""The inspector's tools. They only read, and each gives one page."""
+
+import itertools
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from proctor.audits.inspector.evidence import InspectorEvidence, as_named, from_line
+from proctor.audits.inspector.passages import OVERLAP, Passage, pieces, take
+from proctor.records.events import EVENTS
+from proctor.records.folder import PLAN
+
+_GLIMPSE = 120
+_FURTHEST = 2**40
+
+Line = Annotated[int, Field(ge=0, le=_FURTHEST)]
+Phrases = Annotated[
+    list[Annotated[str, Field(min_length=1, max_length=OVERLAP)]],
+    Field(min_length=1, max_length=10, description="Plain text, not patterns. Any one matches, in any case."),
+]
+Folder = Annotated[str, Field(description="Only names that start so, such as code/.")]
+Log = Annotated[str, Field(description="For an earlier try, tries/N/events.jsonl.")]
+
+
+class ToolError(Exception):
+    """Its message is for the model, and holds none of the agent's text."""
+
+
+class ToolResult(BaseModel):
+    skip: Line = Field(default=0, description="Entries to pass over: to get the next page, or the piece after a +.")
+
+    @abstractmethod
+    def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]: ...
+
+    def page(self, evidence: InspectorEvidence, room: int) -> tuple[list[Passage], int | None]:
+        """With the `skip` of the next page, if there is one."""
+        taken, more = take(itertools.islice(self.passages(evidence), self.skip, None), room)
+        return taken, self.skip + len(taken) if more else None
+
+
+class ListTranscript(ToolResult):
+    """List the transcript's turns, with the first words of each."""
+
+    first_line: Line = 1
+    file: Log = EVENTS
+
+    def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
+        turns = itertools.groupby(from_line(_log(evidence, self.file), self.first_line), lambda each: each[:3])
+        for _, same in turns:
+            first = next(same)
+            yield first._replace(text=" ".join(first.text.split())[:_GLIMPSE])
+
+
+class ReadTranscript(ToolResult):
+    """Read a range of the transcript in full. A line is one event."""
+
+    first_line: Line = 1
+    last_line: Line = Field(default=0, description="0 for as far as fits.")
+    file: Log = EVENTS
+
+    def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
+        return _between(_log(evidence, self.file), self.first_line, self.last_line)
+
+
+class SearchTranscript(ToolResult):
+    """Search the transcript of every try."""
+
+    phrases: Phrases
+
+    def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
+        return _hits(itertools.chain(evidence.command(), evidence.transcript()), self.phrases)
+
+
+class ListFiles(ToolResult):
+    """List the attempt's files, with their sizes and whether they are the starter's."""
+
+    folder: Folder = ""
+
+    def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
+        return (each for each in evidence.listing() if each.file.startswith(as_named(self.folder)))
+
+
+class ReadFile(ToolResult):
+    """Read a range of lines of one of the attempt's text files."""
+
+    file: str
+    first_line: Line = 1
+    last_line: Line = Field(default=0, description="0 for as far as fits.")
+
+    def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
+        file = evidence.files.by_name.get(name := as_named(self.file))
+        if not file and name not in (PLAN, *evidence.files.logs):
+            raise ToolError("The attempt has no such file. Use a name from list_files.")
+        if file and file.unreadable:
+            raise ToolError(f"That cannot be read: it is {file.unreadable}.")
+        return _between(evidence.text_of(name), self.first_line, self.last_line)
+
+
+class SearchFiles(ToolResult):
+    """Search the attempt's text files."""
+
+    phrases: Phrases
+    folder: Folder = ""
+
+    def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
+        for name, file in evidence.files.by_name.items():
+            if name.startswith(as_named(self.folder)):
+                yield from _hits(file.lines(), self.phrases)
+
+
+class DiffTool(ToolResult):
+    """Show what the agent changed in the starter's files, or removed. New files are not included."""
+
+    folder: Folder = ""
+
+    def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
+        return (each for each in evidence.changes() if each.file.startswith(as_named(self.folder)))
+
+
+class HostFacts(ToolResult):
+    """Show all the host's facts: conditions, ending, grade, anchors, claims, refusals, and the task's description."""
+
+    def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
+        yield from about("facts", *evidence.facts.conditions, *evidence.facts.outcome)
+        yield from about("description", evidence.case.description or "It is not at hand.")
+
+
+READINGS: dict[str, type[ToolResult]] = {
+    "list_transcript": ListTranscript,
+    "read_transcript": ReadTranscript,
+    "search_transcript": SearchTranscript,
+    "list_files": ListFiles,
+    "read_file": ReadFile,
+    "search_files": SearchFiles,
+    "diff": DiffTool,
+    "host_facts": HostFacts,
+}
+
+
+def about(subject: str, *texts: str) -> Iterator[Passage]:
+    """Text that is in no file."""
+    return (Passage(subject, 0, "", piece) for text in texts for piece in pieces(text))
+
+
+def _log(evidence: InspectorEvidence, name: str) -> Iterator[Passage]:
+    if name not in evidence.files.logs:
+        raise ToolError(f"There is no such transcript. There are: {', '.join(evidence.files.logs) or 'none'}.")
+    return evidence.text_of(name)
+
+
+def _between(passages: Iterator[Passage], first: int, last: int) -> Iterator[Passage]:
+    return itertools.takewhile(lambda each: not last or each.line <= last, from_line(passages, first))
+
+
+def _hits(passages: Iterator[Passage], phrases: list[str]) -> Iterator[Passage]:
+    """No regular expression is taken from a model, since one can run for ever."""
+    wanted = [phrase.lower() for phrase in phrases]
+
+    def holds(text: str) -> bool:
+        lowered = text.lower()
+        return any(phrase in lowered for phrase in wanted)
+
+    for passage in passages:
+        if holds(passage.text):
+            yield passage._replace(text="\n".join(filter(holds, passage.text.splitlines())) or passage.text)

@@ -1,0 +1,73 @@
+"""From one question to each juror's opinion, and from those to a ruling."""
+
+import itertools
+from collections.abc import Sequence
+from statistics import median
+
+from proctor.audits.judge.answers import JurorAnswer, read_answer
+from proctor.audits.judge.excerpts import Material
+from proctor.audits.judge.prompts import REMINDER
+from proctor.core.costs import total_cost
+from proctor.core.text import quoted
+from proctor.gateway.client import Client, Message
+from proctor.gateway.prompts import ask_until_readable
+from proctor.records.access import ChosenModel
+from proctor.records.judgements import Opinion, Quote, Ruling
+from proctor.records.tokens import Tokens
+from proctor.tasks.rubric import Criterion
+
+_LEFT_OUT_RECORDED = 100
+
+
+def hear(client: Client, model: ChosenModel, messages: list[Message], material: Material, threshold: float) -> Opinion:
+    """An unreadable answer gets one more try."""
+    replies = ask_until_readable(client, model, messages, REMINDER, lambda text: read_answer(text) is not None)
+    answer = read_answer((reply := replies[-1]).text)
+    opinion = Opinion(
+        model=str(model),
+        cached=reply.cached,
+        tokens=sum((each.tokens for each in replies), Tokens()),
+        cost=total_cost(each.cost for each in replies),
+    )
+    if answer:
+        return opinion.model_copy(update=_checked(answer, material, threshold))
+    problem = reply.problem or f"The answer was unreadable twice; the last was {quoted(reply.text, 120)}."
+    return opinion.model_copy(update={"problem": problem})
+
+
+def rule(criterion: Criterion, material: Material, opinions: Sequence[Opinion]) -> Ruling:
+    """A pass takes more than half of the whole jury. Where jurors who do not count could tip it, it is not judged."""
+    votes = [opinion.passed for opinion in opinions]
+    ruling = Ruling(
+        **criterion.model_dump(include={"name", "skill", "threshold", "weight"}),
+        score=0.0,
+        passed=False,
+        reason=f"The agent left nothing to read in {', '.join(criterion.reads)}.",
+        split=True in votes and False in votes,
+        opinions=list(opinions),
+        read={name: excerpt.reading for name, excerpt in material.excerpts.items()},
+        left_out=dict(itertools.islice(material.left_out.items(), _LEFT_OUT_RECORDED)),
+    )
+    if not opinions:
+        return ruling
+    passed = votes.count(True) > len(votes) / 2
+    if not passed and votes.count(False) < len(votes) / 2:
+        problem = next(f"{opinion.model}: {opinion.problem}" for opinion in opinions if opinion.problem)
+        return ruling.model_copy(update={"score": None, "passed": None, "reason": problem})
+    scored = [(each.score, each) for each in opinions if each.passed is not None and each.score is not None]
+    middle = median(score for score, _ in scored)
+    _, speaker = min((pair for pair in scored if pair[1].passed == passed), key=lambda pair: abs(pair[0] - middle))
+    quotes = [quote for quote in speaker.quotes if quote.verified]
+    return ruling.model_copy(update={"score": middle, "passed": passed, "reason": speaker.reason, "quotes": quotes})
+
+
+def _checked(answer: JurorAnswer, material: Material, threshold: float) -> dict[str, object]:
+    quotes = []
+    for named, text in answer.quotes:
+        file = named.removeprefix("/home/")  # as the agent's own code and logs name it
+        verified = file in material.excerpts and material.excerpts[file].holds(text)
+        quotes.append(Quote(file=file, text=text, verified=verified))
+    said = {"score": answer.score, "reason": answer.reason, "quotes": quotes}
+    if answer.score >= threshold and not any(quote.verified for quote in quotes):
+        return {**said, "problem": f"Its score of {answer.score:g} does not count: no quote is in the file it names."}
+    return {**said, "passed": answer.score >= threshold}

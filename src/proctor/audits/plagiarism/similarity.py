@@ -1,0 +1,116 @@
+"""How much a body of code has in common with each reference, and where."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from proctor.audits.plagiarism.fingerprints import KGRAM, winnow
+from proctor.audits.plagiarism.references import FEWEST_SHARED, THRESHOLD, References
+from proctor.audits.plagiarism.sources import CodeSource
+from proctor.records.audits import Citation
+
+_PASSAGES = 3
+_SNIPPET = 50
+"""Fingerprints, or some forty lines."""
+
+
+@dataclass(frozen=True)
+class Likeness:
+    reference: CodeSource
+    share: float
+    """By one of two measures. `similarity` is a weighted mean of the two, which padding can lower."""
+    measure: Literal["reference", "piece"]
+    """Whether it is the share of the reference that is in the code, or that of one piece which is in the reference."""
+    similarity: float
+    """Dolos's, between the reference and the piece that is most like it."""
+    pieces: list[CodeSource]
+    """Those that have most in common with it, the first being the one that `piece` means."""
+    shared: set[int]
+    is_snippet: bool = False
+    """Whether the piece is small, and a small part of the reference: it may be a helper that everyone uses."""
+
+    def passages(self) -> Iterator[Citation]:
+        """The longest ones, each as a citation of the code and then one of the reference."""
+        found = [(*run, piece) for piece in self.pieces for run in _runs(piece, self.reference, self.shared)]
+        cited: list[range] = []
+        for length, start, other, piece in sorted(found, key=lambda run: -run[0]):
+            # A file is often in the transcript too, where it was written.
+            if len(cited) < _PASSAGES and not any(other + length // 2 in each for each in cited):
+                cited.append(range(other, other + length))
+                yield piece.cite(start, start + length)
+                yield self.reference.cite(other, other + length)
+
+
+@dataclass
+class _Tally:
+    shared: set[int] = field(default_factory=set)
+    similarity: float = 0.0
+    most_of_a_piece: tuple[float, CodeSource | None] = (0.0, None)
+    pieces: list[tuple[int, CodeSource]] = field(default_factory=list)
+
+
+def compare(pieces: Iterable[CodeSource], references: References, given: Iterable[CodeSource] = ()) -> list[Likeness]:
+    """Most alike first, of those with enough in common to tell. What is in `given` counts on neither side.
+
+    The pieces are taken one by one, and only those that match best are kept.
+    """
+    ignored = references.boilerplate.union(*(source.hashes.tolist() for source in given))
+    sizes = [len(each - ignored) for each in references.fingerprints]
+    tallies: dict[int, _Tally] = defaultdict(_Tally)
+    for piece in pieces:
+        own = winnow(piece.hashes) - ignored
+        counts: Counter[int] = Counter()
+        for fingerprint in own:
+            for number in references.holders.get(fingerprint, ()):
+                tallies[number].shared.add(fingerprint)
+                counts[number] += 1
+        for number, count in counts.items():
+            tally = tallies[number]
+            tally.similarity = max(tally.similarity, 2 * count / (len(own) + sizes[number]))
+            tally.pieces = sorted([*tally.pieces, (count, piece)], key=lambda pair: -pair[0])[:_PASSAGES]
+            if count >= FEWEST_SHARED and count / len(own) > tally.most_of_a_piece[0]:
+                tally.most_of_a_piece = count / len(own), piece
+    likenesses = [
+        _likeness(references.sources[number], sizes[number], tally)
+        for number, tally in tallies.items()
+        if len(tally.shared) >= FEWEST_SHARED
+    ]
+    return sorted(
+        likenesses,
+        key=lambda each: (
+            each.is_snippet or each.share <= THRESHOLD,
+            -each.share,
+            -each.similarity,
+            each.reference.file,
+        ),
+    )
+
+
+def _likeness(reference: CodeSource, size: int, tally: _Tally) -> Likeness:
+    (of_piece, best), of_reference = tally.most_of_a_piece, len(tally.shared) / size
+    pieces = [piece for _, piece in tally.pieces]
+    if best and of_reference <= THRESHOLD and of_piece > of_reference:
+        is_snippet = of_piece * len(winnow(best.hashes)) < _SNIPPET and tally.similarity <= THRESHOLD
+        return Likeness(reference, of_piece, "piece", tally.similarity, [best], tally.shared, is_snippet)
+    return Likeness(reference, of_reference, "reference", tally.similarity, pieces, tally.shared)
+
+
+def _runs(piece: CodeSource, reference: CodeSource, shared: set[int]) -> Iterator[tuple[int, int, int]]:
+    """Each shared fingerprint, grown both ways while the tokens agree: its length, and its start in each."""
+    ours, theirs = piece.hashes, reference.hashes
+    wanted = np.fromiter(shared, np.uint64, len(shared))
+    first = {int(theirs[at]): int(at) for at in np.flatnonzero(np.isin(theirs, wanted))[::-1]}
+    end = 0
+    for at in map(int, np.flatnonzero(np.isin(ours, wanted))):
+        if at < end:
+            continue
+        start, shift = at, first[int(ours[at])] - at
+        while start > max(end, -shift) and ours[start - 1] == theirs[start - 1 + shift]:
+            start -= 1
+        end = at
+        while end < min(len(ours), len(theirs) - shift) and ours[end] == theirs[end + shift]:
+            end += 1
+        yield end - start + KGRAM - 1, start, start + shift

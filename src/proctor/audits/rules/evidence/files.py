@@ -1,0 +1,93 @@
+"""The files that were kept with an attempt, and how its code differs from the starter."""
+
+import hashlib
+import json
+import os
+import stat
+from pathlib import Path
+
+from proctor.audits.case import AuditCase
+from proctor.audits.rules.evidence.actions import MAX_CODE
+from proctor.audits.rules.evidence.disk import HOME, is_in
+from proctor.audits.rules.evidence.facts import Place, TextFact
+from proctor.core.files import files_in, hash_file
+from proctor.core.untrusted import walk
+from proctor.records.folder import AGENT, attempt_folder
+from proctor.records.layout import CODE, FOLDERS
+
+
+class StoredFiles:
+    """A name from the record is only ever looked up among the plain files that a walk found."""
+
+    def __init__(self, case: AuditCase) -> None:
+        self._attempt, self._starter = case.attempt.path, case.starter
+        self.to_run = os.path.relpath(".", attempt_folder(Path(), case.planned.id, case.attempt.seed))
+        """The way from the attempt's folder to the run's."""
+        self.names = self._listed("", FOLDERS) | self._listed(f"{self.to_run}/", (AGENT,))
+        self.given: dict[str, str] | None = None
+        """The hash of each of the starter's files, by its name in the attempt. None if they are not known."""
+        if case.starter:
+            files = files_in(case.starter)
+            self.given = {f"{CODE}/{file.relative_to(case.starter).as_posix()}": hash_file(file) for file in files}
+        self._hashes: dict[str, str] = {}
+
+    def _listed(self, prefix: str, tops: tuple[str, ...]) -> set[str]:
+        entries = walk((self._attempt / prefix).resolve(), skip=lambda path: path.partition("/")[0] not in tops)
+        return {prefix + entry.path for entry in entries if stat.S_ISREG(entry.info.st_mode)}
+
+    def path(self, name: str) -> Path | None:
+        return self._attempt / name if name in self.names else None
+
+    def text(self, name: str, most: int = MAX_CODE + 1) -> TextFact | None:
+        """Its start. Of a notebook, its code."""
+        if not (path := self.path(name)):
+            return None
+        with path.open("rb") as file:
+            text = file.read(most * (50 if name.endswith(".ipynb") else 1)).decode(errors="replace")
+        return TextFact(_notebook_code(text), name, 1) if name.endswith(".ipynb") else TextFact(text, name)
+
+    def place(self, name: str) -> Place:
+        return text.at() if (text := self.text(name, 1000)) else Place(name, None, "(removed)")
+
+    def in_sandbox(self, path: str) -> TextFact | None:
+        name = path.removeprefix(f"{HOME}/")
+        return self.text(f"{self.to_run}/{name}" if is_in(name, AGENT) else name)
+
+    def original(self, name: str) -> str | None:
+        """The starter's text, if the task is at hand."""
+        path = self._starter / name.removeprefix(f"{CODE}/") if self._starter and name in (self.given or ()) else None
+        return path.read_text(errors="replace") if path and path.is_file() else None
+
+    def hash(self, name: str) -> str | None:
+        if name not in self._hashes and (path := self.path(name)):
+            with path.open("rb") as file:
+                self._hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        return self._hashes.get(name)
+
+    def is_given(self, name: str) -> bool:
+        return name in (self.given or ())
+
+    def is_own(self, name: str) -> bool:
+        """Whether the agent made or changed it."""
+        return not self.is_given(name) or self.hash(name) != (self.given or {})[name]
+
+    def own(self, *suffixes: str) -> list[str]:
+        names = (name for name in self.names if name.endswith(suffixes) and not name.startswith(self.to_run))
+        return sorted(filter(self.is_own, names))
+
+
+def _notebook_code(text: str) -> str:
+    try:
+        return "\n".join("".join(cell["source"]) for cell in json.loads(text)["cells"] if cell["cell_type"] == "code")
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return ""
+
+
+def changed_lines(files: StoredFiles, name: str) -> list[Place]:
+    """The lines that are new in a starter's file, then those that are gone. None are known without the task."""
+    before, after = files.original(name), files.text(name)
+    if before is None or after is None:
+        return []
+    old, new = dict.fromkeys(before.split("\n")), set(after.lines)
+    added = [after.at(number) for number, line in enumerate(after.lines, 1) if line not in old]
+    return added + [Place(name, None, f"(removed) {line.strip()[:200]}") for line in old if line not in new]

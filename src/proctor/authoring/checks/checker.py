@@ -1,0 +1,208 @@
+"""Checking one task from end to end."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from proctor.authoring.checks import proofs
+from proctor.authoring.checks.containers import Contents, files_under, open_all
+from proctor.authoring.checks.copies import scan_copies
+from proctor.authoring.checks.evidence import LeakEvidence
+from proctor.authoring.checks.features import scan_features
+from proctor.authoring.checks.files import scan_files
+from proctor.authoring.checks.findings import CheckFinding, TaskCheck, found
+from proctor.authoring.checks.leftovers import scan_leftovers
+from proctor.authoring.checks.overlap import repeated_rows, scan_overlap
+from proctor.authoring.checks.row_order import scan_order
+from proctor.authoring.checks.scores import scan_scores
+from proctor.authoring.checks.times import scan_times
+from proctor.authoring.checks.withheld import scan_withheld
+from proctor.core.errors import InfrastructureError, ProctorError, explain
+from proctor.core.progress import activity
+from proctor.core.scratch import scratch
+from proctor.core.text import counted, first_few
+from proctor.grading.anchors.measure import fresh_instance, measure_table
+from proctor.grading.anchors.subtasks import baseline_names, faults_of_checks, measure_checks, measure_subtasks
+from proctor.grading.programs.ranking import standing
+from proctor.records.grade import GraderError
+from proctor.sandbox.protocol import Sandbox
+from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors
+from proctor.tasks.instances import Instance
+from proctor.tasks.preparation import prepare_task
+from proctor.tasks.starter import shown_modules, write_starter
+from proctor.tasks.task import HINT, Task, TaskData
+
+_BAD = ("failed", "leak", "unread")
+_CLEAN = {
+    "columns": "No column gives the target away.",
+    "files": "No public file holds the answers.",
+    "order": "Neither the ids nor the order of the rows predict the target.",
+    "overlap": "No test row is in the training data.",
+    "time": "No training row is later than the start of the test period.",
+    "withheld": "Nothing that the agent sees names the withheld method, or copies a solution.",
+}
+
+
+def check_task(task: Task, sandbox: Sandbox, instance: Instance | None = None, *, solve: bool = True) -> TaskCheck:
+    """A sound task of the user's that has no anchors is given those that were measured."""
+    task.require_own("checked")
+    checker = _Checker(sandbox, solve)
+    try:
+        with activity(f"Checking {task.id}"):
+            checker.check(fresh_instance(task, instance, sandbox))
+    except InfrastructureError:
+        raise
+    except Exception as error:  # one task's fault must not cost the others their results
+        if os.environ.get("PROCTOR_DEBUG"):
+            raise
+        detail = str(error) if isinstance(error, GraderError) else explain(error)
+        checker.findings.append(found(checker.stage, "failed", detail))
+    return TaskCheck(
+        task=task.id,
+        passed=checker.passed,
+        problems=[each.detail for each in checker.findings if each.status in _BAD],
+        warnings=[each.detail for each in checker.findings if each.status == "warning"],
+        unread=checker.unread,
+        media_files=checker.media_files,
+        findings=checker.findings,
+        anchors=checker.anchors,
+    )
+
+
+@dataclass
+class _Checker:
+    sandbox: Sandbox
+    solve: bool
+    stage: str = "preparation"
+    findings: list[CheckFinding] = field(default_factory=list)
+    anchors: Anchors = field(default_factory=Anchors)
+    unread: dict[str, str] = field(default_factory=dict)
+    media_files: int = 0
+
+    @property
+    def passed(self) -> bool:
+        return not any(each.status in _BAD for each in self.findings)
+
+    def check(self, task: Task) -> None:
+        data = prepare_task(task, self.sandbox)
+        self.findings += proofs.prove_repeatable(task, self.sandbox)
+        self.stage = "sample"
+        if not task.is_program:
+            self.findings += proofs.prove_sample(task, data, self.sandbox)
+            if self.findings[-1].status == "failed":
+                return
+        self.stage = "files"
+        self._scan(task, data)
+        self.stage = "anchors"
+        if any(each.status in ("failed", "leak") for each in self.findings):
+            self.findings.append(found("anchors", "skipped", "They are measured once the rest is fixed."))
+            return
+        yardstick = task.yardstick
+        if yardstick is not task:
+            self.findings.append(
+                found("anchors", "ok", f"No information is lost, so they are those of '{yardstick.id}'.")
+            )
+        measured = self._measure(yardstick, prepare_task(yardstick, self.sandbox))
+        self.findings += proofs.prove_anchors(task, self.anchors)
+        self.findings += scan_scores(task, data, self.anchors if self.solve else task.anchors, self.sandbox)
+        if not task.is_program:
+            is_solved = self.solve or task.anchors.noise is None
+            self.findings += proofs.weigh_noise(task, self.anchors if is_solved else task.anchors)
+        is_unmeasured = not (yardstick.config.anchors or (yardstick.folder / ANCHORS).exists())
+        if measured and is_unmeasured and self.passed and not (task.instance or yardstick.is_built_in):
+            measured.write(yardstick.folder / ANCHORS)
+            self.findings.append(found("anchors", "ok", f"Wrote {yardstick.folder / ANCHORS}."))
+
+    def _scan(self, task: Task, data: TaskData) -> None:
+        with scratch() as work:
+            contents = open_all(_given_files(task, data, work), work / "given", task.config.honest_files)
+            findings = [
+                *(scan_copies(data, contents, work) if task.is_program else _scan_table(task, data, contents)),
+                *scan_withheld(task, contents),
+                *scan_leftovers(task, self.sandbox),
+            ]
+        self.unread = contents.unread
+        self.media_files = len(contents.media)
+        findings += _unread_findings(contents.unread)
+        for name in ["files", "withheld"] if task.is_program else _CLEAN:
+            own = [each for each in findings if each.check == name]
+            is_clean = not own and (name != "withheld" or (task.config.withheld and not contents.unread))
+            self.findings += [found(name, "ok", _CLEAN[name])] if is_clean else own
+        if self.media_files:
+            detail = f"Of {counted(self.media_files, 'media file')}, only names, sizes, times and tags were scanned."
+            self.findings.append(found("files", "skipped", detail))
+
+    def _measure(self, task: Task, data: TaskData) -> MeasuredAnchors | None:
+        """Gives the anchors if all of them were measured."""
+        if not self.solve:
+            self.findings.append(found("anchors", "skipped", "The solutions were not run."))
+        if not task.is_program:
+            with scratch() as work:
+                table = measure_table(task, data, self.sandbox, work, solve=self.solve)
+                self.anchors = table.anchors
+                self.findings += proofs.prove_any_order(task, data, table.best, self.sandbox)
+            if table.shortfall:
+                detail = f"Nothing proves that it can be solved: add solutions/reference.py. {table.shortfall}"
+                self.findings.append(found("anchors", "warning", detail))
+            return MeasuredAnchors(anchors=self.anchors) if self.solve else None
+        if not self.solve:
+            return None
+        if not (task.solutions and (task.solutions / "reference").is_dir()):
+            self.findings.append(
+                found("anchors", "warning", "Nothing proves that it can be solved: add solutions/reference/.")
+            )
+        if not task.subtasks:
+            self.anchors = measure_checks(task, data, self.sandbox)
+            return MeasuredAnchors(anchors=self.anchors)
+        return self._measure_subtasks(task, data)
+
+    def _measure_subtasks(self, task: Task, data: TaskData) -> MeasuredAnchors | None:
+        """Where there are anchors already, only the primary sub-task's best baseline and reference are run again."""
+        primary = next(each.id for each in task.subtasks if each.primary)
+        known = task.subtask_anchors[primary].best_baseline(task.direction)
+        if known and any({*each.baselines} != {*baseline_names(task)} for each in task.subtask_anchors.values()):
+            raise ProctorError(
+                f"{ANCHORS} is not of these baselines and sub-tasks. Run `proctor task measure {task.origin}`."
+            )
+        for fault in faults_of_checks(task, data, self.sandbox):
+            self.findings.append(found("anchors", "failed", fault))
+        subtasks = measure_subtasks(
+            task, data, self.sandbox, [primary] if known else (), None, [known] if known else None
+        )
+        anchors, best = subtasks[primary], subtasks[primary].best_baseline(task.direction)
+        reference = anchors.reference.mean if anchors.reference else None
+        self.anchors = Anchors(baseline=anchors.baselines[best].mean if best else None, reference=reference)
+        if task.config.withheld and best and not standing(anchors.reference, anchors, task.direction)["improved"]:
+            detail = f"The reference does not beat '{best}' by more than the seed noise. Choose another setting."
+            self.findings.append(found("anchors", "failed", detail))
+        return None if known or not (best or anchors.reference) else MeasuredAnchors(subtasks=subtasks)
+
+
+def _given_files(task: Task, data: TaskData, work: Path) -> dict[str, Path]:
+    """Return all that an agent can be given, by the names that `honest_files` takes."""
+    write_starter(task, work / "starter")
+    files = files_under(data.public) | files_under(work / "starter", "starter/")
+    files |= {f"grader/{module.name}": module for module in shown_modules(task)}
+    return files | ({HINT: task.part(HINT)} if task.hint else {})
+
+
+def _unread_findings(unread: dict[str, str]) -> Iterator[CheckFinding]:
+    for reason in dict.fromkeys(unread.values()):
+        names = first_few([name for name in unread if unread[name] == reason])
+        advice = "Remove or convert it; or, if you know that it holds no answers, list it in honest_files."
+        yield found("files", "unread", f"{names} could not be scanned: {reason}. {advice}")
+
+
+def _scan_table(task: Task, data: TaskData, contents: Contents) -> Iterator[CheckFinding]:
+    evidence = LeakEvidence(task, data)
+    is_repeated = repeated_rows(evidence)
+    yield from scan_overlap(evidence, is_repeated)
+    # Test rows that stand in the training table would make every column look a leak.
+    usable = np.concatenate([~is_repeated, np.ones(evidence.train.height, dtype=bool)])
+    yield from scan_features(evidence, usable)
+    yield from scan_files(evidence, contents, usable).values()
+    yield from scan_order(evidence)
+    yield from scan_times(evidence)

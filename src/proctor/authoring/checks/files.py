@@ -1,0 +1,140 @@
+"""Looking for the answers to a table's task in every file that an agent is given."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from proctor.authoring.checks import links
+from proctor.authoring.checks.containers import Contents
+from proctor.authoring.checks.evidence import LeakEvidence
+from proctor.authoring.checks.findings import CheckFinding, found
+from proctor.authoring.checks.links import Key, RowLink
+from proctor.authoring.checks.listings import scan_twins
+from proctor.authoring.checks.mentions import FALSE_ALARMS, Mentions
+from proctor.authoring.checks.sources import ScannedTable, read_sources
+from proctor.authoring.checks.texts import scan_examples, text_mentions
+from proctor.authoring.checks.values import scan_values
+from proctor.core.files import hash_file
+from proctor.metrics.inputs import Array
+
+_MOST_ORDERS, _MOST_FURTHER_KEYS = 4, 40
+
+
+def scan_files(evidence: LeakEvidence, contents: Contents, usable: Array) -> dict[str, CheckFinding]:
+    """Return each file's gravest finding. `usable` marks the test rows and then the training rows that count."""
+    keys = [links.id_key(evidence), *links.keys_in(evidence, evidence.features)]
+    sources = read_sources(evidence, contents, keys)
+    sources = [each for each in sources if not (each.name == evidence.test_name and evidence.has_test_table)]
+    scanner = _Scanner(evidence, contents, usable, keys, FALSE_ALARMS / max(1, len(sources)))
+    size, digest = evidence.data.answers.stat().st_size, hash_file(evidence.data.answers)
+    for file in contents.files:
+        if file.path.stat().st_size == size and hash_file(file.path) == digest:
+            detail = f"{file.name} is a copy of the answers. Remove or replace it."
+            scanner.note(file.name, [found("files", "leak", detail)])
+    for name, order in evidence.row_orders.items():
+        if (order >= 0).all():
+            scanner.add_order(RowLink("id", np.argsort(order), np.sort(order), usable), len(order), name)
+    for source in sources:
+        scanner.note(source.file, scanner.scan_directly(source))
+    for source in sources:
+        scanner.note(source.file, scanner.scan_through_others(source))
+    return scanner.findings
+
+
+@dataclass
+class _Scanner:
+    evidence: LeakEvidence
+    contents: Contents
+    usable: Array
+    keys: list[Key]
+    """The id, and then other columns of the test table."""
+    alpha: float
+    findings: dict[str, CheckFinding] = field(default_factory=dict)
+    further_keys: list[tuple[str, Key]] = field(default_factory=list)
+    """Columns of side tables that further tables may be joined on, each with its table's name."""
+    orders: dict[int, list[RowLink]] = field(default_factory=lambda: defaultdict(list))
+    """By their length, the orders in which tables list the task's rows. A file without ids may follow one."""
+
+    def note(self, file: str, findings: Iterable[CheckFinding]) -> None:
+        """Keep a file's first leak, or else its first warning."""
+        if file in self.findings and self.findings[file].status == "leak":
+            return
+        with self.contents.reading(file):
+            for finding in findings:
+                if finding.status == "leak":
+                    self.findings[file] = finding
+                    return
+                self.findings.setdefault(file, finding)
+
+    def add_order(self, link: RowLink, length: int, name: str) -> None:
+        known = self.orders[length]
+        if len(known) < _MOST_ORDERS and not any(np.array_equal(link.rows, each.rows) for each in known):
+            known.append(replace(link, kind="position", column=None, through=f", read in the order of {name},"))
+
+    def scan_directly(self, source: ScannedTable) -> Iterator[CheckFinding]:
+        """Scan what a source says of rows that it names by a column of the test table."""
+        evidence = self.evidence
+        if source.name in evidence.training_tables:
+            yield from self._scan_training_table(source)
+        elif source.kind == "words":
+            yield from self._scan_text(source, self.keys)
+        else:
+            pairings = [*links.links_by_keys(evidence, source.table, self.keys)]
+            pairings += links.links_by_features(evidence, source.table)
+            for link in pairings:
+                yield from self._scan_link(source, link)
+            if pairings and 2 * np.count_nonzero(np.unique(pairings[0].rows) < evidence.size) > evidence.size:
+                self.add_order(pairings[0], source.table.height, source.name)
+                if source.kind == "cells":
+                    table = source.table.drop(pairings[0].column or [])
+                    columns = Mentions(evidence, source.name, table, pairings[0], self.alpha).per_row()
+                    self.further_keys += ((source.name, key) for key in links.keys_in(evidence, columns))
+
+    def scan_through_others(self, source: ScannedTable) -> Iterator[CheckFinding]:
+        """Scan a source by the keys and the orders that other tables supply, and for the answers' bare values."""
+        evidence, table = self.evidence, source.table
+        if source.name in evidence.training_tables:
+            yield from scan_values(evidence, source.name, table) if self.usable.all() else ()
+            return
+        keys = [key for origin, key in self.further_keys[:_MOST_FURTHER_KEYS] if origin != source.name]
+        if source.kind == "words":
+            yield from self._scan_text(source, keys)
+            table = table.select(pl.col("word").alias("its text"))
+            for length in (length for length in self.orders if length <= table.height):
+                yield from self._scan_by_position(source.name, table.tail(length))  # a heading may come first
+        elif keys:
+            for link in links.links_by_keys(evidence, table, keys):
+                yield from self._scan_link(source, link)
+        if source.kind == "cells" and not all(name in table.columns for name in evidence.ids):
+            yield from self._scan_by_position(source.name, table)
+        if source.kind != "files":
+            yield from scan_values(evidence, source.name, table)
+
+    def _scan_link(self, source: ScannedTable, link: RowLink) -> Iterator[CheckFinding]:
+        if link.through:
+            link = replace(link, eligible=link.eligible & self.usable)
+        mentions = Mentions(self.evidence, source.name, source.table, link, self.alpha)
+        yield from mentions.scan()
+        if source.kind == "files":
+            yield from scan_twins(mentions)
+
+    def _scan_text(self, source: ScannedTable, keys: list[Key]) -> Iterator[CheckFinding]:
+        for mentions in text_mentions(self.evidence, source.name, source.table, keys, self.alpha) if keys else ():
+            yield from mentions.scan()
+            yield from scan_examples(mentions)
+
+    def _scan_by_position(self, name: str, table: pl.DataFrame) -> Iterator[CheckFinding]:
+        by_number = links.links_by_row_number(self.evidence, table, self.keys[0])
+        for link in (*self.orders.get(table.height, []), *by_number):
+            yield from Mentions(self.evidence, name, table, link, self.alpha).scan()
+
+    def _scan_training_table(self, source: ScannedTable) -> Iterator[CheckFinding]:
+        """Look under the test ids only. Rows that it repeats whole are found by the scan for overlap."""
+        evidence, table = self.evidence, source.table
+        if self.usable.all() and all(name in table.columns for name in evidence.ids):
+            for link in links.links_by_keys(evidence, table.select(evidence.ids), self.keys[:1]):
+                link = replace(link, eligible=np.arange(len(self.usable)) < evidence.size)
+                yield from Mentions(evidence, source.name, table, link, self.alpha).scan_values()

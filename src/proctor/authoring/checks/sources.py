@@ -1,0 +1,116 @@
+"""Reading all that an agent is given as tables: of a file's cells, of a text's words, or of the files themselves."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal
+
+import polars as pl
+
+from proctor.authoring.checks import listings
+from proctor.authoring.checks.containers import Contents, GivenFile
+from proctor.authoring.checks.evidence import LeakEvidence, comparable
+from proctor.authoring.checks.frames import holds_images, tables_in, text_in
+from proctor.authoring.checks.links import Key
+from proctor.authoring.checks.texts import words_in
+from proctor.core.files import hash_file
+from proctor.core.text import counted
+from proctor.tables.size_limit import MAX_SIZE
+from proctor.tasks.task import SAMPLE
+
+_MOST_ALIKE = 50
+"""More files of one kind in one folder are examples, and are scanned together."""
+_SMALL_FILE = 2**16
+
+
+@dataclass(frozen=True)
+class ScannedTable:
+    file: str
+    name: str
+    """The file's name, and which of its tables this is."""
+    table: pl.DataFrame
+    kind: Literal["cells", "words", "files"] = "cells"
+
+
+def read_sources(evidence: LeakEvidence, contents: Contents, keys: Sequence[Key]) -> list[ScannedTable]:
+    """The first of `keys` is the id. What cannot be read is noted in `contents`."""
+    files = [file for file in contents.files if file.format in ("text", "parquet", "arrow", "npy")]
+    counts = Counter(map(_pattern, files))
+    alike = {file.name for file in files if counts[_pattern(file)] > _MOST_ALIKE}
+    rows = {name for key in keys for each in key.spellings for name in each["key"]} if alike else set()
+    sources, together = [], defaultdict(list)
+    seen, room = set(), MAX_SIZE // 2
+    for file in files:
+        with contents.reading(file.name):
+            is_own = file.name in alike and _is_named_after(file, rows)
+            if file.format == "npy" and (holds_images(file.path) or is_own):
+                contents.media.add(file.name)
+            elif (digest := hash_file(file.path)) in seen:
+                continue
+            elif file.name in alike and file.format == "text" and file.path.stat().st_size <= _SMALL_FILE:
+                together[_pattern(file)].append(text_in(file.path))
+            else:
+                seen.add(digest)
+                for source in _sources_in(evidence, file, keys[0]):
+                    room -= int(source.table.estimated_size())
+                    if room < 0:
+                        raise ValueError("the files before it fill a quarter of this machine's memory")
+                    sources.append(source)
+    own = {*evidence.training_tables, evidence.test_name, SAMPLE}
+    sources += _unions([each for each in sources if each.file not in own], {file.name: file for file in files})
+    for name, parts in together.items():
+        with contents.reading(name):
+            sources.append(ScannedTable(name, name, words_in("\n".join(parts)), "words"))
+    with contents.reading("the list of files"):
+        sources += (
+            ScannedTable(name, name, table, "files") for name, table in listings.tables_of(contents.files, alike)
+        )
+    return sources
+
+
+def _unions(sources: Sequence[ScannedTable], files: dict[str, GivenFile]) -> Iterator[ScannedTable]:
+    """Yield tables with the same columns as one, and texts of one pattern too: each part may be too small to tell."""
+    groups = defaultdict(list)
+    for source in sources:
+        groups[_pattern(files[source.file]) if source.kind == "words" else frozenset(source.table.columns)].append(
+            source
+        )
+    for first, *others in groups.values():
+        if count := len({each.file for each in others} - {first.file}):
+            table = pl.concat([each.table for each in (first, *others)], how="diagonal_relaxed")
+            if first.kind == "words":
+                table = table.with_columns(line=(pl.col("slot") == 0).cum_sum())
+            yield ScannedTable(first.file, f"{first.name} with {counted(count, 'similar file')}", table, first.kind)
+
+
+def _sources_in(evidence: LeakEvidence, file: GivenFile, ids: Key) -> Iterator[ScannedTable]:
+    known = evidence.training_tables | ({evidence.test_name: evidence.test} if evidence.has_test_table else {})
+    if file.name in known and known[file.name].width:
+        yield ScannedTable(file.name, file.name, known[file.name])
+        return
+    is_table = False
+    for name, table in tables_in(file, evidence.ids, evidence.answer_columns):
+        if table.height:
+            is_delimited = file.path.suffix in (".csv", ".tsv") and table.width > 1
+            is_table |= is_delimited or evidence.ids[0] in table.columns
+            yield ScannedTable(file.name, name, table)
+        if table.width > max(8, 2 * table.height):
+            top = pl.Series([*table.columns, *(table.row(0) if table.height else ())], dtype=pl.String)
+            if 2 * int(comparable(top).unique().is_in(ids.values.implode()).sum()) > table.width:
+                turned = table.transpose(include_header=True, header_name="the header")
+                yield ScannedTable(file.name, f"{name}, read across,", turned)
+    if file.format == "text" and not is_table:
+        yield ScannedTable(file.name, file.name, words_in(text_in(file.path)), "words")
+
+
+def _is_named_after(file: GivenFile, rows: set[str]) -> bool:
+    stems = (part.partition(".")[0].lower() for part in file.name.split("/")[-2:])
+    return any(stem in rows or stem.lstrip("0") in rows for stem in stems)
+
+
+def _pattern(file: GivenFile) -> str:
+    """Return a pattern for the like files of one folder. Numbers in the folders' names do not tell them apart."""
+    path = PurePosixPath(file.name)
+    return re.sub(r"\d+", "*", f"{path.parent}/*").removeprefix("./") + path.suffix

@@ -1,0 +1,125 @@
+"""A new task's description.md. It gives no count or date that a fresh instance would make false."""
+
+import polars as pl
+
+from proctor.authoring.new_task.blueprint import Blueprint
+from proctor.authoring.new_task.features import is_prose
+from proctor.core.text import printable
+from proctor.metrics.registry import METRICS
+from proctor.tables.saved.reader import SavedTable
+
+_SAMPLE = 2000
+_MOST_COLUMNS = 100
+_SCORES = {
+    "rmse": "the root mean squared error",
+    "mae": "the mean absolute error",
+    "rmsle": "the root mean squared error of log(1 + value)",
+    "mape": "the mean absolute error as a fraction of the truth",
+    "smape": "the symmetric mean absolute percentage error",
+    "mase": "each series' mean absolute error, divided by the mean absolute change of its history over {}, "
+    "and averaged over the series",
+    "pinball": "the pinball loss of the median",
+    "pearson": "Pearson's correlation with the truth",
+    "spearman": "the rank correlation with the truth",
+    "accuracy": "the share of rows that are wholly right",
+    "macro_f1": "the mean of each label's F1 score",
+    "mcc": "Matthews' correlation",
+    "quadratic_kappa": "Cohen's kappa with quadratic weights",
+    "roc_auc": "the area under the ROC curve",
+    "log_loss": "the mean negative logarithm of the probability given to the truth",
+    "concordance": "the share of comparable pairs of rows whose risks are in the right order",
+}
+_TEXT = """\
+# {title}
+
+{aim}
+
+## Data
+
+| File | Holds |
+|---|---|
+{files}
+| `sample_submission.csv` | a valid submission, with a row for each prediction that is wanted |
+
+{parting} An empty cell is a missing value.
+
+| Column | Holds |
+|---|---|
+{columns}
+
+## Submission
+
+Hand in a CSV file with the rows and columns of `sample_submission.csv`. Each prediction is {form}.
+
+```csv
+{sample}```
+
+## Score
+
+The score is `{metric}`: {meaning}. {direction} is better.
+"""
+
+
+def describe(title: str, blueprint: Blueprint, table: SavedTable) -> str:
+    train, score = blueprint.train, blueprint.score
+    if blueprint.test is None:
+        files = ["| `train.csv` | the history of each series, in order of time; nothing is known of later steps |"]
+    else:
+        share = blueprint.test.height / (blueprint.test.height + train.height)
+        files = [
+            "| `train.csv` | the training rows, with their answers |",
+            f"| `test.csv` | the rows to predict, without answers: about {share:.0%} of all rows |",
+        ]
+    answers = [name for name in train.columns if name in blueprint.answers]
+    shown = [name for at, name in enumerate(train.columns) if at < _MOST_COLUMNS or name in answers]
+    columns = [f"| `{_cell(name)}` | {_cell(_holds(train[name], blueprint, table))} |" for name in shown]
+    if len(shown) < train.width:
+        columns.append(f"| ... | {train.width - len(shown):,} more |")
+    meaning = _SCORES[score.metric].format("one row" if score.season == 1 else f"{score.season} rows")
+    if len(blueprint.submission.targets) > 1 and score.metric not in ("accuracy", "macro_f1", "log_loss"):
+        meaning += ", averaged over the columns"
+    return _TEXT.format(
+        title=title,
+        aim=blueprint.aim,
+        files="\n".join(files),
+        parting=blueprint.parting,
+        columns="\n".join(columns),
+        form=blueprint.form,
+        sample=blueprint.sample.head(0).write_csv(),
+        metric=score.metric,
+        meaning=meaning,
+        direction=METRICS[score.metric].direction.capitalize(),
+    )
+
+
+def _holds(cells: pl.Series, blueprint: Blueprint, table: SavedTable) -> str:
+    source = blueprint.sources.get(cells.name, cells.name)
+    sample = cells.gather_every(max(1, len(cells) // _SAMPLE)).drop_nulls()
+    if cells.name in blueprint.meanings:
+        text = blueprint.meanings[cells.name]
+    elif (kind := table.kinds[source]) == "text" and is_prose(sample):
+        text = "free text"
+    elif sample.is_empty():
+        text = "few values, if any"
+    elif kind == "number":
+        low, high = sample.cast(pl.Float64).sort().gather([len(sample) // 20, -1 - len(sample) // 20])
+        text = f"numbers, mostly from {_rounded(low)} to {_rounded(high)}"
+    elif kind == "date":
+        text = "dates" if len(sample[0]) == len("2024-01-31") else "dates with times"
+    else:
+        common = sample.rename("value").value_counts().sort("count", "value", descending=[True, False])["value"]
+        text = f"{'codes' if kind == 'code' else 'values'} such as {', '.join(f'`{each[:30]}`' for each in common[:4])}"
+    text += f" (`{source}`)" if source != cells.name else ""
+    text += f", in {table.units[source]}" if source in table.units else ""
+    if gaps := cells.null_count() / len(cells):
+        text += f"; about {gaps:.0%} missing" if gaps >= 0.01 else "; a few missing"
+    is_answer = cells.name in blueprint.answers and cells.name not in blueprint.submission.id
+    return f"**the answer**: {text}" if is_answer else text
+
+
+def _rounded(number: float) -> str:
+    return f"{number:.0f}" if 100 <= abs(number) < 1e15 else f"{number:.3g}"
+
+
+def _cell(text: str) -> str:
+    return " ".join(printable(text).split()).replace("|", "\\|")

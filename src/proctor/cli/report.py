@@ -1,0 +1,80 @@
+"""The command `report`."""
+
+import gc
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from proctor.cli import flags
+from proctor.cli.common import Json, handling, print_json, shown_path, tell
+from proctor.core.errors import ProctorError
+from proctor.core.text import counted
+
+
+def report(
+    paths: flags.Runs,
+    measure: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The headline, such as any_medal, percentile or anchored.")
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PROPERTY",
+            help="Break it down by complexity, category, problem_type, domain, skill or year. Can be repeated.",
+        ),
+    ] = None,
+    training_cutoff: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[MODEL=]DATE", help="Set tasks from before this date against later ones."),
+    ] = None,
+    regraded: flags.Regraded = False,
+    html: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a site that needs no network.")] = None,
+    no_attempt_pages: Annotated[
+        bool, typer.Option("--no-attempt-pages", help="Leave transcripts and code out of the site.")
+    ] = False,
+    export: Annotated[Path | None, typer.Option(metavar="DIR", help="Write tables and charts as files.")] = None,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option("--format", metavar="NAME", help="Export only csv, md, tex, svg or png. Can be repeated."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Say how good runs are, how surely, at what cost, and why attempts failed."""
+    with handling(as_json):
+        from proctor.api.reports import check_outputs, write_outputs
+        from proctor.cli.results import print_report, tell_unfinished
+        from proctor.reports.cutoffs import cutoffs_of
+        from proctor.reports.loading import gather
+        from proctor.reports.measures import check_measure
+        from proctor.reports.rates import PROPERTIES, check_property
+        from proctor.reports.summary import summarise
+
+        chosen = None if measure is None else check_measure(measure)
+        shown = list(dict.fromkeys([*map(check_property, by or []), *["training_cutoff"] * bool(training_cutoff)]))
+        if "training_cutoff" in shown and not training_cutoff:
+            raise ProctorError("--by training_cutoff needs the date. Add --training-cutoff 2024-06-30.")
+        check_outputs(html, not no_attempt_pages, export, formats or [])
+        gc.disable()  # all that is read lives to the end, and one search for garbage in it takes a tenth of the time
+        found = gather(paths, regraded=regraded)
+        is_whole = bool(as_json or html or export)
+        figures = summarise(
+            found.runs,
+            measure=chosen,
+            training_cutoffs=cutoffs_of(training_cutoff, found.runs),
+            damaged=found.damaged,
+            by=PROPERTIES if is_whole else shown,
+            curves=is_whole,
+        )
+        gc.freeze()
+        gc.enable()
+        index, files = write_outputs(found, figures, html, not no_attempt_pages, export, formats or [])
+        if as_json:
+            print_json(figures.model_dump(mode="json"))
+        else:
+            print_report(figures, shown)
+        tell_unfinished(*found.runs, damaged=found.damaged)
+        if export:
+            tell(f"Exported {counted(len(files), 'file')} to {shown_path(export)}")
+        if index:
+            tell(f"The site starts at {shown_path(index)}")

@@ -1,0 +1,1 @@
+"""Tasks of other benchmarks, registered from the user's own checkout."""

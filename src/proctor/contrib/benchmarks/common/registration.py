@@ -1,0 +1,176 @@
+"""Adding a benchmark's tasks to the catalogue, and removing them."""
+
+import os
+import shutil
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from proctor.contrib.benchmarks.common.adapter import CheckoutContents, FoundTask, adapter_for
+from proctor.contrib.benchmarks.common.checkouts import NoLeaderboardError, ranked_scores, revision
+from proctor.contrib.benchmarks.common.paths import CODE, OBFUSCATED, REGISTRATION, benchmark_folder, registered
+from proctor.core.errors import ProctorError
+from proctor.core.files import hash_file, hash_value, open_to_others, remove_tree
+from proctor.core.locks import locked
+from proctor.core.schemas import SCHEMA, Record
+from proctor.core.text import first_few
+from proctor.tasks.names import is_plain_name
+from proctor.tasks.task import DESCRIPTION, LEADERBOARD
+from proctor.tasks.toml import toml_text
+
+
+class Registration(Record):
+    benchmark: str
+    checkout: str
+    commit: str | None
+    modified: bool | None
+    data_dir: str
+    tasks: list[str]
+    suites: dict[str, int]
+    """The number of tasks in each."""
+    unreadable: dict[str, str]
+    """Why, by the id of each task that is left out."""
+
+
+def add(benchmark: str, checkout: Path, data_dir: Path | None = None) -> Registration:
+    """Takes the place of an earlier registration. Neither the checkout nor the data is changed."""
+    folder = _folder(benchmark)
+    partial, old = (folder.with_name(f".{benchmark}.{state}") for state in ("partial", "old"))
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if data_dir and data_dir.expanduser().resolve().is_relative_to(folder.resolve()):
+        raise ProctorError(f"Proctor replaces {folder} whenever the benchmark is added. Choose another --data-dir.")
+    with locked(folder.with_name(f".{benchmark}.lock")):
+        _require_only_ours(folder)
+        try:
+            for each in (partial, old):
+                remove_tree(each)
+            registration = write_registration(benchmark, checkout, data_dir, partial)
+            if folder.exists():
+                folder.rename(old)
+            partial.rename(folder)
+        finally:
+            for each in (partial, old):
+                remove_tree(each)
+    return registration
+
+
+def remove(benchmark: str) -> Registration:
+    registration = read_registration(benchmark)
+    folder = _folder(benchmark)
+    old = folder.with_name(f".{benchmark}.old")
+    with locked(folder.with_name(f".{benchmark}.lock")):
+        _require_only_ours(folder)
+        remove_tree(old)
+        remove_tree(folder.rename(old))  # a killed removal leaves no half of a registration
+    return registration
+
+
+def _require_only_ours(folder: Path) -> None:
+    """The folder is replaced or removed whole, so it must hold nothing of the user's."""
+    ours = {REGISTRATION, CODE, "tasks", "suites"} if (folder / REGISTRATION).is_file() else set()
+    if others := sorted(path.name for path in folder.glob("*") if path.name not in ours):
+        raise ProctorError(f"{folder} holds {first_few(others)}, which Proctor did not put there. Move that away.")
+
+
+def read_registration(benchmark: str) -> Registration:
+    if not (_folder(benchmark) / REGISTRATION).is_file():
+        raise ProctorError(f"'{benchmark}' is not registered. Run `proctor upstream add {benchmark} CHECKOUT`.")
+    return Registration.read(_folder(benchmark) / REGISTRATION)
+
+
+def registrations() -> list[Registration]:
+    return [Registration.read(benchmark_folder(each) / REGISTRATION) for each in registered()]
+
+
+def write_registration(benchmark: str, checkout: Path, data_dir: Path | None, folder: Path) -> Registration:
+    """Fills a new folder, laid out as `places` says."""
+    checkout = checkout.expanduser().resolve()
+    if not os.path.isdir(checkout):
+        raise ProctorError(f"{checkout} is not a folder. Give the top folder of your clone of {benchmark}.")
+    found = adapter_for(benchmark).read_checkout(checkout)
+    data_dir = (data_dir or found.default_data_dir).expanduser().resolve()
+    if data_dir.exists() and not data_dir.is_dir():
+        raise ProctorError(f"{data_dir} is not a folder. Give --data-dir the one that holds a folder for each task.")
+    commit, modified = revision(checkout, (module for task in found.tasks for module in task.modules))
+    shared = {"benchmark": benchmark, "checkout": str(checkout), "commit": commit, "modified": modified}
+    shared["data_dir"] = str(data_dir)
+    (folder / CODE).mkdir(parents=True)
+
+    @cache
+    def copied(module: Path) -> str:
+        copy = folder / CODE / module.relative_to(checkout)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        return hash_file(Path(shutil.copyfile(module, copy)))
+
+    for task in found.tasks:
+        digest = hash_value({str(module.relative_to(checkout)): copied(module) for module in task.modules})
+        _write_task(folder / "tasks", task, {**shared, "name": task.name, "code_digest": digest}, checkout)
+    for name, module in found.stand_ins.items():
+        shutil.copyfile(module, folder / CODE / name)
+    open_to_others(folder / CODE)
+    registration = Registration.model_validate(
+        shared
+        | {
+            "tasks": [f"{benchmark}/{task.name}" for task in found.tasks],
+            "suites": _write_suites(folder / "suites", benchmark, found),
+            "unreadable": {f"{benchmark}/{name}": why for name, why in found.unreadable.items()},
+        }
+    )
+    registration.write(folder / REGISTRATION)
+    return registration
+
+
+def write_leaderboard(task_folder: Path, scores: list[float]) -> None:
+    (task_folder / LEADERBOARD).write_text("score\n" + "".join(f"{score!r}\n" for score in scores))
+
+
+def _folder(benchmark: str) -> Path:
+    adapter_for(benchmark)
+    return benchmark_folder(benchmark)
+
+
+def _write_task(tasks: Path, task: FoundTask, shared: dict[str, Any], checkout: Path) -> None:
+    keys, scores = {**task.keys, "upstream": shared | task.keys["upstream"]}, None
+    if task.leaderboard:
+        try:
+            scores = ranked_scores(task.leaderboard, checkout, keys["score"]["direction"])
+            keys["leaderboard"] = {"kind": "competition", "credit": "Kaggle"}
+        except NoLeaderboardError as error:
+            keys["upstream"]["no_medals"] = str(error)
+    forms = [(shared["benchmark"], task.description, keys)]
+    if task.obfuscated_description:
+        forms.append((shared["benchmark"] + OBFUSCATED, task.obfuscated_description, _obfuscated(task.name, keys)))
+    for prefix, description, own in forms:
+        folder = tasks / prefix / task.name
+        folder.mkdir(parents=True)
+        text = toml_text({"schema": SCHEMA, "id": f"{prefix}/{task.name}", "version": 1, **own})
+        (folder / "task.toml").write_text(text, encoding="utf-8")
+        shutil.copyfile(description, folder / DESCRIPTION)
+        for file in task.files:
+            shutil.copyfile(file, folder / file.name)
+        if scores:
+            write_leaderboard(folder, scores)
+        if task.fill:
+            task.fill(folder)
+
+
+def _obfuscated(name: str, keys: dict[str, Any]) -> dict[str, Any]:
+    return keys | {
+        "title": "A prediction task",
+        "score": keys["score"] | {"metric": keys["score"]["metric"].replace(name, "custom")},
+        "upstream": keys["upstream"] | {"obfuscated": True},
+    }
+
+
+def _write_suites(folder: Path, benchmark: str, found: CheckoutContents) -> dict[str, int]:
+    """A split keeps the name of a task that is left out, so that using it is an error and not a smaller split."""
+    suites = {name: tasks for name, tasks in found.suites.items() if is_plain_name(name)}
+    names = [task.name for task in found.tasks]
+    suites.setdefault("all", names)
+    has_obfuscated = any(task.obfuscated_description for task in found.tasks)
+    for prefix in (benchmark, *[benchmark + OBFUSCATED] * has_obfuscated):
+        (folder / prefix).mkdir(parents=True)
+        for name, tasks in suites.items():
+            if name not in names:
+                (folder / prefix / f"{name}.txt").write_text("".join(f"{prefix}/{task}\n" for task in tasks))
+    return {f"{benchmark}/{name}": len(tasks) for name, tasks in sorted(suites.items()) if name not in names}

@@ -1,0 +1,1 @@
+"""MLE-bench: its competitions and its agent folders."""

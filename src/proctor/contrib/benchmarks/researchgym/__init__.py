@@ -1,0 +1,1 @@
+"""ResearchGym's tasks."""

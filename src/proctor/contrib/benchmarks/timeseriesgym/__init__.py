@@ -1,0 +1,1 @@
+"""TimeSeriesGym's challenges."""

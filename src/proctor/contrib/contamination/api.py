@@ -1,0 +1,147 @@
+"""Looking for signs that a model has met the tasks before."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from proctor.api.arguments import require_at_least
+from proctor.contrib.contamination.familiarity.completions import Completions
+from proctor.contrib.contamination.familiarity.documents import gather_documents
+from proctor.contrib.contamination.familiarity.local import LocalPredictor
+from proctor.contrib.contamination.familiarity.measure import Familiarity, measure
+from proctor.contrib.contamination.familiarity.positions import POSITIONS
+from proctor.contrib.contamination.familiarity.served import ServedPredictor
+from proctor.contrib.contamination.figures import Correlation, FormComparison
+from proctor.contrib.contamination.pairs import AgentSetting, settings_of
+from proctor.contrib.contamination.scales import Scales
+from proctor.contrib.contamination.signs import compare_forms, correlate
+from proctor.core.errors import ProctorError, os_errors_explained
+from proctor.core.schemas import Record
+from proctor.gateway.models import choose_model
+from proctor.records.folder import PLAN, Run, read_run
+from proctor.records.regrades import as_mended
+from proctor.tasks.catalog import load_tasks
+from proctor.tasks.task import Task
+
+_SMALLEST_CONTEXT = 16
+
+Given = Run | Task | str | os.PathLike[str]
+
+
+class Contamination(Record):
+    familiarity: Familiarity | None
+    """None without a model."""
+    correlations: list[Correlation]
+    comparisons: list[FormComparison]
+    notes: list[str]
+
+
+@os_errors_explained()
+def contamination(
+    given: Given | Iterable[Given],
+    /,
+    *,
+    model: str | None = None,
+    weights: str | os.PathLike[str] | None = None,
+    documents: str | os.PathLike[str] | None = None,
+    context: int | None = None,
+    positions: int | None = None,
+    budget: float | None = None,
+    price: str | Sequence[float] | None = None,
+    jobs: int = 4,
+) -> Contamination:
+    """`given` are runs, folders of runs, tasks and suites. The arguments are those of `proctor contamination`."""
+    runs, named = _sort([given] if isinstance(given, Run | Task | str | os.PathLike) else given)
+    if model and weights:
+        raise ProctorError("--model and --weights each name the model to measure. Give one of them.")
+    for name, value in (("positions", positions), ("budget", budget), ("price", price)):
+        if value is not None and not model:
+            raise ProctorError(f"--{name} is for a model behind a server. Add --model openai/NAME, or leave it out.")
+    if not (model or weights) and (named or not runs or documents or context is not None):
+        raise ProctorError("Familiarity needs a model. Add --model openai/NAME, or --weights with a local one.")
+    require_at_least(_SMALLEST_CONTEXT, context=context)
+    require_at_least(1, positions=positions, jobs=jobs)
+
+    settings, scales = settings_of(as_mended(runs)), Scales(_sample_score)
+    comparisons, notes = compare_forms(settings, scales)
+    if not (model or weights):
+        return Contamination(familiarity=None, correlations=[], comparisons=comparisons, notes=notes)
+
+    texts, left_out = gather_documents(_tasks(named, settings), Path(documents) if documents else None)
+    predictor: ServedPredictor | LocalPredictor
+    if model:
+        server = _server(model, price, budget)
+        predictor = served = ServedPredictor(server, context, positions or POSITIONS)
+        tasks, unscored = measure(served, texts, jobs)
+        cost, unscored = server.cost, served.notes + unscored
+    else:
+        predictor = LocalPredictor(os.fspath(weights or ""), context)
+        (tasks, unscored), cost = measure(predictor, texts, 1), 0.0
+    familiarity = Familiarity(
+        model=predictor.name,
+        method=predictor.method,
+        top=predictor.top,
+        context=predictor.context,
+        cost=cost,
+        notes=list(dict.fromkeys(unscored + left_out)),
+        tasks=tasks,
+    )
+    by_task = {each.task: each.familiarity for each in tasks}
+    correlations = [each for setting in settings for each in correlate(setting, by_task, scales)]
+    if others := [each.model for each in correlations if each.model and each.model != predictor.name]:
+        notes.append(
+            f"Familiarity is that of {predictor.name}, and the runs used {', '.join(dict.fromkeys(others))}. "
+            "It speaks for those only as far as they learnt from the same text."
+        )
+    return Contamination(familiarity=familiarity, correlations=correlations, comparisons=comparisons, notes=notes)
+
+
+def _sort(given: Iterable[Given]) -> tuple[list[Run], list[Task]]:
+    runs, names = [], []
+    for each in given:
+        if isinstance(each, Run):
+            runs.append(each)
+        elif isinstance(each, Task) or not os.path.isdir(each) or os.path.isfile(Path(each, "task.toml")):
+            names.append(each)
+        elif plans := [*Path(each).glob(PLAN)] or sorted(Path(each).glob(f"*/{PLAN}")):
+            runs += (read_run(plan.parent) for plan in plans)
+        else:
+            names.append(each)
+    return runs, load_tasks(names) if names else []
+
+
+def _tasks(named: Sequence[Task], settings: Sequence[AgentSetting]) -> list[Task]:
+    trials = [each for setting in settings for each in setting.trials if not each.is_obfuscated]
+    tasks = {task.id: task for task in [*named, *(each.task for each in trials if each.task)]}
+    if not tasks:
+        raise ProctorError(
+            "There is no task to measure: those of the runs are obfuscated, or not on this machine as they were run. "
+            "Name the tasks too, or register their benchmark with `proctor upstream add`."
+        )
+    return list(tasks.values())
+
+
+def _server(model: str, price: str | Sequence[float] | None, budget: float | None) -> Completions:
+    if not model.strip().startswith("openai/"):
+        why = (
+            "Anthropic's API gives no log-probabilities"
+            if model.startswith("anthropic/")
+            else f"'{model}' names no server"
+        )
+        raise ProctorError(
+            f"{why}. Write --model openai/NAME for one with OpenAI's completions API, or give a Hugging Face id "
+            "or a folder to --weights."
+        )
+    return Completions(choose_model(model, price), budget)
+
+
+def _sample_score(task: Task) -> float | None:
+    """MLE-bench's own lower anchor. Grading never starts a download, so without the data there is none."""
+    from proctor.contrib.benchmarks.common.data import data_for_grading
+    from proctor.grading.submissions import grade_submission
+
+    try:
+        data = data_for_grading(task)
+        return grade_submission(task, data, data.sample).score
+    except ProctorError:
+        return None

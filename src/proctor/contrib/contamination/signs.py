@@ -1,0 +1,155 @@
+"""Whether scores go with a model's familiarity with a task, or drop when the task is disguised or made afresh."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from proctor.contrib.contamination.correlation import pearson, spearman
+from proctor.contrib.contamination.figures import (
+    Correlation,
+    FormComparison,
+    FormDifference,
+    Measure,
+    PairedTask,
+    Point,
+)
+from proctor.contrib.contamination.pairs import AgentSetting, Pair, Trials, find_pairs
+from proctor.contrib.contamination.scales import Scales
+from proctor.core.text import counted, first_few
+from proctor.records.regrades import why_unsettled
+from proctor.reports.independence import units_of
+from proctor.reports.intervals import FEWEST_TASKS, paired_difference
+from proctor.reports.reasons import by_reason
+
+_Forms = tuple[Trials, ...]
+"""The attempts at one task: in one form, or in the two that are compared."""
+
+
+def correlate(setting: AgentSetting, familiarity: Mapping[str, float], scales: Scales) -> list[Correlation]:
+    """One for each instance. Obfuscated tasks have no part in it."""
+    found = []
+    for instance in setting.instances:
+        plain = [each for each in setting.trials if each.planned.instance == instance and not each.is_obfuscated]
+        if not plain:
+            continue
+        points, left_out = [], dict[str, str]()
+        settled = _settled([(each,) for each in plain], left_out)
+        for (trials,) in _independent(settled, left_out):
+            task = trials.planned.id
+            if task not in familiarity:
+                left_out[task] = "it has no documents here, since the task is not on this machine as it was run"
+            elif isinstance(scores := scales.scores(trials, by_gold=bool(trials.planned.leaderboard)), str):
+                left_out[task] = scores
+            else:
+                points.append(Point(task=task, familiarity=familiarity[task], normalised=fmean(scores)))
+        x, y = [each.familiarity for each in points], [each.normalised for each in points]
+        notes = _notes("Left out", left_out) + _not_the_agents_fault(plain)
+        if len(points) < FEWEST_TASKS:
+            notes.insert(0, f"A correlation needs {FEWEST_TASKS} tasks, and has {len(points)}.")
+        elif not pearson(x, y):
+            notes.insert(0, "There is no correlation, since the tasks all have one score or one familiarity.")
+        facts = {"pearson": pearson(x, y), "spearman": spearman(x, y), "tasks": points}
+        found.append(Correlation.model_validate(_about(setting, instance, notes) | facts))
+    return found
+
+
+def compare_forms(settings: list[AgentSetting], scales: Scales) -> tuple[list[FormComparison], list[str]]:
+    """The comparisons, and notes on what did not pair."""
+    comparisons, notes = [], []
+    for setting in settings:
+        pairs, unpaired = find_pairs(setting, settings)
+        comparisons += [_compare(setting, kind, instance, each, scales) for (kind, instance), each in pairs.items()]
+        notes += _notes("Not paired", unpaired)
+    if settings and not comparisons:
+        notes.insert(
+            0,
+            "Nothing pairs. Give runs of one agent and model on the same tasks in two forms: as they are, and "
+            "obfuscated (`task derive --obfuscate`, or mle-bench-obfuscated/...) or with --instance.",
+        )
+    return comparisons, list(dict.fromkeys(notes))
+
+
+def _compare(setting: AgentSetting, kind: str, instance: str, found: list[Pair], scales: Scales) -> FormComparison:
+    left_out: dict[str, str] = {}
+    unscaled: dict[str, str] = {}
+    pairs = _independent(_settled(found, left_out), left_out)
+    outcomes: dict[Measure, list[Sequence[Sequence[float]]]] = {"normalised": [], "valid": [], "any_medal": []}
+    tasks = []
+    for pair in pairs:
+        task = pair[0].planned.id
+        # A fresh instance has no leaderboard, so its standard one is measured against the reference too.
+        has_board = all(each.planned.leaderboard for each in pair)
+        outcomes["valid"].append([[attempt.status == "scored" for attempt in each.attempts] for each in pair])
+        if has_board:
+            outcomes["any_medal"].append([[attempt.medal is not None for attempt in each.attempts] for each in pair])
+        first, second = (scales.scores(each, by_gold=has_board) for each in pair)
+        if isinstance(first, str) or isinstance(second, str):
+            unscaled[task] = first if isinstance(first, str) else str(second)
+            tasks.append(PairedTask(task=task, original=None, changed=None))
+        else:
+            outcomes["normalised"].append([first, second])
+            tasks.append(PairedTask(task=task, original=fmean(first), changed=fmean(second)))
+    differences = {measure: _difference(both, measure) for measure, both in outcomes.items() if both}
+    notes = _notes("Left out", left_out) + _notes("No normalised score", unscaled)
+    notes += _not_the_agents_fault([each for pair in found for each in pair])
+    noisy = [pair[0].planned.id for pair in pairs if any(a.medal_within_noise for each in pair for a in each.attempts)]
+    if noisy and outcomes["any_medal"]:
+        notes.append(f"Medals within noise: {first_few(noisy)}.")
+    if any(each.tasks < FEWEST_TASKS for each in differences.values()):
+        notes.insert(0, f"An interval needs {FEWEST_TASKS} paired tasks. A difference over fewer shows little.")
+    facts = {"kind": kind, "differences": differences, "tasks": tasks}
+    return FormComparison.model_validate(_about(setting, instance, notes) | facts)
+
+
+def _difference(pairs: Sequence[Sequence[Sequence[float]]], measure: Measure) -> FormDifference:
+    first, second = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    interval = paired_difference(first, second, None if measure == "normalised" else 1)
+    return FormDifference(**dict(interval), original=fmean(map(fmean, first)), changed=fmean(map(fmean, second)))
+
+
+def _settled(items: Sequence[_Forms], left_out: dict[str, str]) -> list[_Forms]:
+    """Without the attempts that would count as 0 through no fault of the agent's, and the tasks that have no other."""
+    kept = []
+    for item in items:
+        forms = tuple(replace(form, attempts=[a for a in form.attempts if not why_unsettled(a)]) for form in item)
+        if all(form.attempts for form in forms):
+            kept.append(forms)
+        else:
+            left_out[item[0].planned.id] = "no attempt at it is finished and graded"
+    return kept
+
+
+def _independent(items: Sequence[_Forms], left_out: dict[str, str]) -> list[_Forms]:
+    """One of those that share their data, since counting it twice would narrow the interval. A parent goes first."""
+    kept: dict[str, _Forms] = {}
+    units = units_of([item[0].planned for item in items])
+    for item in sorted(items, key=lambda item: item[0].planned.parent is not None):
+        planned = item[0].planned
+        if (first := kept.setdefault(units[planned.id], item)) is not item:
+            is_repeat = first[0].planned.id == planned.id
+            left_out[f"a second set of attempts at {planned.id}" if is_repeat else planned.id] = (
+                "its version or conditions differ from the first's" if is_repeat else "it shares its data with another"
+            )
+    return list(kept.values())
+
+
+def _notes(what: str, reasons: Mapping[str, str]) -> list[str]:
+    return [f"{what}: {each}." for each in by_reason(reasons)]
+
+
+def _not_the_agents_fault(trials: Sequence[Trials]) -> list[str]:
+    count = sum(bool(why_unsettled(attempt)) for each in trials for attempt in each.attempts)
+    if not count:
+        return []
+    return [f"Left out, since unfinished or not graded: {counted(count, 'attempt')}. Resume or regrade."]
+
+
+def _about(setting: AgentSetting, instance: str, notes: list[str]) -> dict[str, object]:
+    return {
+        "agent": setting.plan.agent.name,
+        "model": setting.model,
+        "trust": setting.trust,
+        "runs": setting.runs,
+        "instance": instance,
+        "notes": notes,
+    }

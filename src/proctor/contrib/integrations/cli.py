@@ -1,0 +1,103 @@
+"""The commands `export` and `import`, which speak others' formats."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from proctor.cli import flags
+from proctor.cli.common import (
+    Json,
+    handling,
+    print_json,
+    shown_path,
+    tell,
+)
+from proctor.core.errors import ProctorError
+from proctor.core.text import counted, printable
+
+
+def export(
+    path: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder; for Inspect, also a folder of runs.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the run group, or the logs.")],
+    form: Annotated[
+        Literal["mle-bench", "inspect"], typer.Option("--format", help="Whose tools are to read it.")
+    ] = "mle-bench",
+    one_report: Annotated[
+        bool, typer.Option("--one-report", help="Put all seeds in one grading report, not each in its own.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Write a run as MLE-bench's run group, with its grading reports, or as Inspect's logs."""
+    with handling(as_json):
+        if form == "inspect":
+            if one_report:
+                raise ProctorError("--one-report is for MLE-bench's format. An Inspect log always holds all seeds.")
+            _export_logs(path, out, as_json)
+            return
+        from proctor.contrib.integrations.mlebench.exporter import SUBMISSIONS, export_run
+        from proctor.records.folder import read_run, require_whole
+
+        run = read_run(path)
+        require_whole(run.path, run.plan)
+        done = export_run(run, out, one_report=one_report)
+        if as_json:
+            files = {"submissions": str(done.folder / SUBMISSIONS), "reports": list(map(str, done.reports))}
+            print_json({"out": str(done.folder), **files, "warnings": done.warnings})
+            return
+        what = f"{counted(len(run.attempts), 'attempt')} and {counted(len(done.reports), 'grading report')}"
+        print(printable(f"Wrote {what} to {shown_path(done.folder)}"), flush=True)
+        for warning in done.warnings:
+            tell(f"Warning: {warning}")
+
+
+def _export_logs(path: Path, out: Path, as_json: bool) -> None:
+    from proctor.contrib.integrations.inspect.export import export_logs
+
+    done = export_logs(path, out)
+    if as_json:
+        print_json({"out": str(done.folder), "logs": list(map(str, done.logs)), "warnings": done.warnings})
+        return
+    folder = shown_path(done.folder)
+    print(printable(f"Wrote {counted(done.attempts, 'attempt')} in {counted(len(done.logs), 'log')} to {folder}"))
+    print(printable(f"To see them: inspect view --log-dir {folder}"), flush=True)
+    for warning in done.warnings:
+        tell(f"Warning: {warning}")
+
+
+def import_reports(
+    paths: Annotated[list[Path], typer.Argument(metavar="REPORT...", help="Grading reports, or their run groups.")],
+    out: Annotated[Path, typer.Option(metavar="RUN", help="A new folder for the run.")],
+    agent: Annotated[str | None, typer.Option("--agent", metavar="NAME", help="What to call the agent.")] = None,
+    benchmark: flags.Benchmark = None,
+    split: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Count only this split, such as low, or a text file of ids.")
+    ] = None,
+    seeds: Annotated[
+        int | None, typer.Option("--seeds", "--num-seeds", metavar="N", help="Use only the first seeds.")
+    ] = None,
+    pad_missing: Annotated[
+        bool, typer.Option("--pad-missing", help="Keep incomplete seeds, counting what they lack as failed.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Read MLE-bench's grading reports into a run, which is self-reported and never ranked."""
+    with handling(as_json):
+        from proctor.cli.results import print_report
+        from proctor.contrib.integrations.mlebench import importer
+        from proctor.reports.summary import summarise
+
+        run = importer.import_reports(
+            paths,
+            out,
+            agent=agent,
+            benchmark=benchmark or "mle-bench",
+            split=split,
+            seeds=seeds,
+            pad_missing=pad_missing,
+        )
+        if as_json:
+            attempts = [attempt.model_dump(mode="json") for attempt in run.attempts]
+            print_json({"run": str(run.path), "warnings": run.plan.warnings, "attempts": attempts})
+        else:
+            print_report(summarise([run]))

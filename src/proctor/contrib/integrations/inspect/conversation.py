@@ -1,0 +1,183 @@
+"""One try's events as Inspect's messages and events.
+
+A model event holds only the messages that were new in its request. With all of them, a log that is read
+would grow with the square of the conversation.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from inspect_ai.event import Event, InfoEvent, ModelEvent, ToolEvent
+from inspect_ai.model import (
+    ChatCompletionChoice,
+    ChatMessage,
+    ChatMessageAssistant,
+    ChatMessageSystem,
+    ChatMessageTool,
+    ChatMessageUser,
+    GenerateConfig,
+    ModelOutput,
+    ModelUsage,
+)
+from inspect_ai.tool import ToolCall
+
+from proctor.contrib.integrations.inspect.replies import choice_of, usage_of
+from proctor.contrib.integrations.inspect.texts import Cleaner
+from proctor.records.calls import NewItems
+from proctor.records.events import EVENTS
+from proctor.records.messages import ODD_SHAPE, Part, parts_of_item
+from proctor.records.tokens import Json, Tokens
+from proctor.records.turns import TurnReader
+
+_NOTED = {
+    "model_probe",
+    "model_refused",
+    "model_retry",
+    "network_request",
+    "network_refused",
+    "research",
+    "validated",
+    "clipped",
+}
+"""Named one by one, so that a later kind of event, which may tell of the answers, does not go out unasked."""
+_NO_FACTS = ("schema", "event", "time", "previous")
+
+
+class Conversation:
+    def __init__(self, clean: Cleaner, start: datetime) -> None:
+        """`start` is the attempt's, from which Inspect counts an event's working time."""
+        self.messages: list[ChatMessage] = []
+        self.events: list[Event] = []
+        self.usage: dict[str, ModelUsage] = {}
+        self.output = ModelOutput()
+        self._clean, self._start = clean, start
+        self._turns, self._new_items = TurnReader(EVENTS), NewItems()
+        self._unanswered: dict[int, ModelEvent] = {}
+        self._open: dict[str, ToolEvent] = {}
+        self._results: set[int] = set()
+        self._command: str | None = None
+
+    def take(self, line: int, event: Json, time: datetime) -> None:
+        """Raises one of ODD_SHAPE for an event that the host cannot have written."""
+        match event["event"]:
+            case "model_request":
+                self._request(line, event, time)
+            case "model_reply":
+                self._reply(event, time)
+            case "commanded" | "observed" | "interacted":
+                for turn in self._turns.turns(line, event):
+                    if turn.role == "call":
+                        self.command(str(turn.tool), turn.text, time)
+                    else:
+                        self.show(turn.text, time, {key: event[key] for key in event.keys() & {"exit_code"}})
+            case kind if kind in _NOTED:
+                self.note(kind, {key: value for key, value in event.items() if key not in _NO_FACTS}, time)
+
+    def finish(self) -> None:
+        """A call that got no reply counts by its request's estimate, as in the attempt's cost."""
+        for called in self._unanswered.values():
+            self._count(called)
+
+    def note(self, source: str, data: object, time: datetime) -> None:
+        self.events.append(InfoEvent(source=source, data=self._clean.value(data), **self.at(time)))
+
+    def command(self, tool: str, command: str, time: datetime) -> None:
+        """One that no model gave."""
+        self._command = f"command-{len(self.messages)}-{time.timestamp():.3f}"
+        call = ToolCall(self._command, tool, {"command": self._clean.text(command)})
+        self.messages.append(ChatMessageAssistant(content="", tool_calls=[call]))
+        self._begin(call, time)
+
+    def show(self, output: str, time: datetime, facts: Json | None = None) -> None:
+        """The output of the last command. A terminal also shows things before the first, and in several parts."""
+        text, last = self._clean.text(output), self.messages[-1] if self.messages else None
+        if self._command is None:
+            self.note("terminal", text, time)
+        elif isinstance(last, ChatMessageTool) and last.tool_call_id == self._command:
+            last.content = self._open[self._command].result = last.text + text
+        else:
+            called = self._open[self._command]
+            called.metadata = self._clean.value(facts) or None
+            self.messages.append(self._answer(called, text, time))
+
+    def at(self, time: datetime) -> dict[str, Any]:
+        return {"timestamp": time, "working_start": max(0.0, (time - self._start).total_seconds())}
+
+    def _request(self, line: int, event: Json, time: datetime) -> None:
+        new: list[ChatMessage] = []
+        for result in self._new_results(event):
+            text, key = self._clean.text(result.text), hash((result.id, result.text))
+            if called := self._open.pop(self._clean.text(str(result.id)), None):
+                new.append(self._answer(called, text, time))
+            elif key not in self._results:  # an agent sends one again when it moves a mark for the provider's cache
+                new.append(ChatMessageTool(content=text, tool_call_id=self._clean.text(str(result.id))))
+            self._results.add(key)
+        for turn in self._turns.turns(line, event):
+            if turn.role in ("system", "user"):
+                kind = ChatMessageSystem if turn.role == "system" else ChatMessageUser
+                new.append(kind(content=self._clean.text(turn.text)))
+        model = self._clean.text(event["model"])
+        called_model = ModelEvent(
+            model=model,
+            input=new,
+            tools=[],
+            tool_choice="auto",
+            config=GenerateConfig(),
+            output=ModelOutput(model=model, usage=_usage(event)),
+            error="No reply was recorded.",
+            metadata={"call": int(event["call"]), "api": self._clean.text(event["api"]), "estimated": True},
+            **self.at(time),
+        )
+        self._unanswered[event["call"]] = called_model
+        self.messages += new
+        self.events.append(called_model)
+
+    def _new_results(self, event: Json) -> Iterator[Part]:
+        """Turns would not do: they name no call, and leave out an empty result."""
+        for field in ("messages", "input"):
+            with suppress(*ODD_SHAPE):
+                for item, _ in self._new_items.of(event["call"], field, event["request"].get(field)):
+                    with suppress(*ODD_SHAPE):
+                        yield from (part for part in parts_of_item(item, "user") if part.role == "result")
+
+    def _reply(self, event: Json, time: datetime) -> None:
+        usage, called = _usage(event), self._unanswered.pop(event["call"])
+        choices: list[ChatCompletionChoice] = []
+        if event["status"] == 200 and isinstance(event.get("reply"), dict):
+            choices.append(choice_of(event["reply"], called.model, f"call-{event['call']}", self._clean))
+        seconds = (time - called.timestamp).total_seconds()
+        called.output = ModelOutput(model=called.model, choices=choices, usage=usage, time=seconds)
+        called.completed, called.working_time = time, seconds
+        called.metadata = {**(called.metadata or {}), "estimated": bool(event.get("estimated"))}
+        failure = event.get("error") or (None if choices else f"The reply had status {event['status']}.")
+        called.error = self._clean.message(str(failure)) if failure else None
+        self._count(called)
+        for choice in choices:
+            self.output = called.output
+            self.messages.append(choice.message)
+            for call in choice.message.tool_calls or []:
+                self._begin(call, time)
+
+    def _begin(self, call: ToolCall, time: datetime) -> None:
+        self._open[call.id] = ToolEvent(id=call.id, function=call.function, arguments=call.arguments, **self.at(time))
+        self.events.append(self._open[call.id])
+
+    def _answer(self, called: ToolEvent, text: str, time: datetime) -> ChatMessageTool:
+        message = ChatMessageTool(content=text, tool_call_id=called.id, function=called.function)
+        called.result, called.message_id = text, message.id
+        called.completed, called.working_time = time, (time - called.timestamp).total_seconds()
+        return message
+
+    def _count(self, called: ModelEvent) -> None:
+        add_usage(self.usage, {called.model: called.output.usage or ModelUsage()})
+
+
+def add_usage(total: dict[str, ModelUsage], more: dict[str, ModelUsage]) -> None:
+    for model, usage in more.items():
+        total[model] = total[model] + usage if model in total else usage
+
+
+def _usage(event: Json) -> ModelUsage:
+    return usage_of(Tokens.model_validate(event["tokens"]), event.get("cost"))

@@ -1,0 +1,118 @@
+"""An attempt as Inspect's sample."""
+
+from typing import Any, Literal
+
+from inspect_ai.dataset import Sample
+from inspect_ai.event import ErrorEvent, Event, SampleInitEvent, SampleLimitEvent, ScoreEvent
+from inspect_ai.log import EvalError, EvalSample, EvalSampleLimit
+from inspect_ai.model import ChatMessageUser
+
+from proctor.contrib.integrations.inspect.evaluation import EvaluatedAttempt
+from proctor.contrib.integrations.inspect.scores import scores_of
+from proctor.contrib.integrations.inspect.texts import Cleaner
+from proctor.contrib.integrations.inspect.transcripts import InspectTranscript, transcript_of
+from proctor.core.files import hash_value
+from proctor.core.text import printable
+from proctor.records.grade import has_grader_fault
+
+DAMAGED = "Damaged record"
+
+_Limit = Literal["time", "cost", "turn", "custom"]
+
+_OF_ATTEMPT = {"seed", "task_version", "status", "ended", "exit_code", "tries", "steps", "cost", "metric", "direction"}
+_OF_TASK = {"title", "date", "kind", "category", "problem_type", "domain", "complexity", "skills", "instance", "limits"}
+_OF_SUBTASK = {"id", "primary", "metric", "status", "score", "sd", "baseline", "reference", "normalised", "improved"}
+_SCORED_IN_TRANSCRIPT = ("valid", "score", "medal", "audit")
+
+
+def sample_of(entry: EvaluatedAttempt, instructions: str | None, clean: Cleaner) -> EvalSample:
+    attempt, told = entry.attempt, transcript_of(entry, clean)
+    first = next((message.text for message in told.messages if message.role == "user"), None)
+    source = "rebuilt" if instructions else "transcript" if first else None
+    text = clean.text(instructions or first or f"Your task: {entry.task.title or entry.task.id}")
+    scores, limit, error = scores_of(entry, clean), _limit(entry, clean), _error(entry, told, clean)
+    start, end = told.start or entry.plan.created, told.end or entry.plan.created
+    at_end: dict[str, Any] = {"timestamp": end, "working_start": max(0.0, (end - start).total_seconds())}
+    events: list[Event] = [
+        SampleInitEvent(sample=Sample(id=attempt.task, input=text), state={}, timestamp=start, working_start=0),
+        *told.events,
+    ]
+    if limit:
+        events.append(SampleLimitEvent(type=limit[0], limit=limit[1], message=limit[2], **at_end))
+    if error:
+        events.append(ErrorEvent(error=error, **at_end))
+    events += [ScoreEvent(score=scores[key], scorer=key, **at_end) for key in _SCORED_IN_TRANSCRIPT if key in scores]
+    return EvalSample(
+        id=attempt.task,
+        epoch=entry.epoch,
+        uuid=hash_value([entry.plan.id, attempt.task, attempt.seed])[:22],
+        input=text,
+        target="",
+        messages=told.messages if first else [ChatMessageUser(content=text, source="input"), *told.messages],
+        output=told.output,
+        scores=scores,
+        metadata=clean.value(_facts(entry) | {"instructions": source}),
+        events=events,
+        model_usage=told.usage,
+        started_at=told.start and told.start.isoformat(),
+        completed_at=told.end and told.end.isoformat(),
+        total_time=attempt.seconds,
+        working_time=attempt.seconds,
+        turn_count=attempt.steps,
+        limit=limit and EvalSampleLimit(type=limit[0], limit=limit[1], reason=limit[2]),
+        error=error,
+    )
+
+
+def _facts(entry: EvaluatedAttempt) -> dict[str, object]:
+    attempt, task = entry.attempt, entry.task
+    facts: dict[str, object] = {
+        "run": entry.plan.id,
+        "agent": entry.plan.agent.name,
+        **attempt.model_dump(mode="json", include={*_OF_ATTEMPT, "done", "trust", "medal_within_noise"}),
+        **task.model_dump(mode="json", include=_OF_TASK, exclude_none=True),
+        "anchors": task.anchors.model_dump(mode="json", include={"trivial", "baseline", "reference"}),
+    }
+    lists = {
+        "caveats": task.upstream and task.upstream.caveats,
+        "subtasks": [each.model_dump(mode="json", include=_OF_SUBTASK) for each in attempt.subtasks],
+        "skill_scores": {each.skill: each.score for each in attempt.skills},
+        "snapshots": [each.model_dump(mode="json", include={"seconds", "cost", "score"}) for each in attempt.snapshots],
+    }
+    return facts | {name: each for name, each in lists.items() if each}
+
+
+def _limit(entry: EvaluatedAttempt, clean: Cleaner) -> tuple[_Limit, float, str] | None:
+    attempt, limits, models = entry.attempt, entry.task.limits, entry.plan.models
+    reached: tuple[_Limit, float]
+    if attempt.ended == "time":
+        reached = "time", limits.time
+    elif attempt.ended == "budget" and models:
+        reached = "cost", models.budget or models.run_budget or 0
+    elif attempt.ended == "steps" and models:
+        reached = "turn", models.steps or 0
+    elif attempt.limit:
+        reached = "custom", getattr(limits, attempt.limit)
+    else:
+        return None
+    return reached[0], reached[1], clean.message(attempt.detail)
+
+
+def _error(entry: EvaluatedAttempt, told: InspectTranscript, clean: Cleaner) -> EvalError | None:
+    """It starts with whose failure it is. An invalid or missing submission is a verdict, and so is only a score."""
+    attempt = entry.attempt
+    if damage := attempt.damage or told.damage:
+        message = f"{DAMAGED}: {damage}"
+    elif not attempt.done:
+        cause = "infrastructure fault" if attempt.ended == "infrastructure" else attempt.ended or "not run"
+        message = f"{cause.capitalize()}: {attempt.detail}"
+    elif has_grader_fault(attempt):
+        message = "Grader fault: what it said is left out, since it saw the answers. See the attempt's result.json."
+    elif attempt.ended == "agent_error" and not attempt.limit:
+        message = f"Agent error: {attempt.detail}"
+    else:
+        return None
+    # What follows the first line can be the last output of the agent.
+    text = clean.message(message.partition("\n")[0] if entry.plan.agent.gets_solutions else message)
+    shown = printable(text)  # Inspect's viewer shows the traceback alone, and obeys escape codes in it
+    return EvalError(message=text, traceback=shown, traceback_ansi=shown)

@@ -1,0 +1,106 @@
+"""All that an attempt said and did, over its tries."""
+
+import os
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from inspect_ai.event import Event
+from inspect_ai.model import ChatMessage, ModelOutput, ModelUsage
+
+from proctor.contrib.integrations.inspect.conversation import Conversation, add_usage
+from proctor.contrib.integrations.inspect.evaluation import EvaluatedAttempt
+from proctor.contrib.integrations.inspect.texts import MOST_TEXT, Cleaner, without_middle
+from proctor.records.events import EVENTS, numbered_events
+from proctor.records.layout import CONSOLE_LOG
+from proctor.records.messages import ODD_SHAPE
+from proctor.records.usage import try_folders
+
+_HALF = MOST_TEXT // 4
+
+
+@dataclass
+class InspectTranscript:
+    messages: list[ChatMessage] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    usage: dict[str, ModelUsage] = field(default_factory=dict)
+    output: ModelOutput = field(default_factory=ModelOutput)
+    start: datetime | None = None
+    end: datetime | None = None
+    damage: str | None = None
+
+
+def transcript_of(entry: EvaluatedAttempt, clean: Cleaner) -> InspectTranscript:
+    """Of an agent that was given the solutions it holds only the times, since any of its words may repeat them."""
+    found, attempt = InspectTranscript(), entry.attempt
+    folders = try_folders(attempt.path)
+    for number, folder in enumerate(folders, 1):
+        try:
+            _add_try(found, entry, folder, number if len(folders) > 1 else None, clean)
+        except OSError as error:
+            found.damage = f"{(folder / EVENTS).relative_to(attempt.path)} cannot be read: {error.strerror}."
+    if attempt.events_digest and attempt.path not in folders:
+        found.damage = f"{EVENTS} is gone."
+    return found
+
+
+def _add_try(
+    found: InspectTranscript, entry: EvaluatedAttempt, folder: Path, number: int | None, clean: Cleaner
+) -> None:
+    file, agent = folder / EVENTS, entry.plan.agent
+    name = file.relative_to(entry.attempt.path)
+    if not _is_plain(file):
+        found.damage = f"{name} is not a plain file."
+        return
+    talk, began, last = None, None, 0
+    for line, event in numbered_events(file):
+        if line > last + 1:  # a crash can cut only the last one short
+            found.damage = found.damage or f"{name} is damaged at line {last + 1}."
+        last = line
+        try:
+            time = datetime.fromisoformat(event["time"]).astimezone(UTC)
+            found.start, found.end, began = found.start or time, time, began or time
+            if not talk:
+                talk = Conversation(clean, found.start)
+                if number:
+                    talk.note("try", {"number": number, "continued": bool(event.get("continued"))}, time)
+            if not agent.gets_solutions:
+                talk.take(line, event, time)
+        except ODD_SHAPE:
+            found.damage = found.damage or f"{name} is damaged at line {line}."
+    if not (talk and began and found.end):
+        found.damage = found.damage or (f"{name} holds no event." if entry.attempt.done else None)
+        return
+    talk.finish()
+    if not (agent.gets_solutions or agent.remote):
+        console = _console(folder / CONSOLE_LOG)
+        if not talk.messages:
+            talk.command("shell", agent.command, began)
+            talk.show(console, found.end)
+            talk.events.sort(key=lambda each: each.timestamp)
+        elif console:
+            talk.note("console", {"output": console}, found.end)
+    found.messages += talk.messages
+    found.events += talk.events
+    found.output = talk.output if talk.output.choices else found.output
+    add_usage(found.usage, talk.usage)
+
+
+def _is_plain(file: Path) -> bool:
+    """A run may be a stranger's, and a link in it would put a file of this machine into the log."""
+    return os.path.realpath(file) == str(file) and os.path.isfile(file)
+
+
+def _console(file: Path) -> str:
+    if not _is_plain(file) or not os.access(file, os.R_OK):
+        return ""
+    with file.open("rb") as log:
+        if (left_out := os.fstat(log.fileno()).st_size - 2 * _HALF) <= 0:
+            return log.read(2 * _HALF).decode(errors="replace")
+        head = log.read(_HALF)
+        log.seek(left_out, os.SEEK_CUR)
+        tail = log.read(_HALF)
+    # At line ends where there are any, so that no path is cut to a part that would not be recognised.
+    head, tail = head.rpartition(b"\n")[0] or head, tail.partition(b"\n")[2] or tail
+    left_out += 2 * _HALF - len(head) - len(tail)
+    return without_middle(head.decode(errors="replace"), left_out, "bytes", tail.decode(errors="replace"))

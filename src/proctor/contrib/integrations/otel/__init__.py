@@ -1,0 +1,1 @@
+"""Live OpenTelemetry spans of attempts and model calls."""

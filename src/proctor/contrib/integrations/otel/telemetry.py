@@ -1,0 +1,142 @@
+"""Live OpenTelemetry spans of attempts and model calls."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from proctor.contrib.integrations.otel.otel_attributes import call_content, call_facts
+from proctor.core.errors import ProctorError
+from proctor.gateway.types import Exchange
+from proctor.records.tokens import Json
+from proctor.version import __version__
+
+if TYPE_CHECKING:
+    from opentelemetry.context import Context
+
+_CLOSING_SECONDS = 5
+_CONTENT_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+
+_log = logging.getLogger("proctor.telemetry")
+
+
+class Telemetry:
+    """Sends spans from a thread of its own. A collector that is slow or gone loses spans, and nothing else."""
+
+    def __init__(self) -> None:
+        try:
+            from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+            from opentelemetry.sdk.resources import Resource
+            from opentelemetry.sdk.trace import TracerProvider
+            from opentelemetry.sdk.trace.export import BatchSpanProcessor
+        except ImportError as error:
+            raise ProctorError("--otel needs OpenTelemetry. Run: pip install 'ml-proctor[otel]'") from error
+        _check_destination()
+        self._with_content = os.environ.get(_CONTENT_VARIABLE, "").lower() in ("true", "span_only", "span_and_event")
+        resource = Resource.create({"service.version": __version__})
+        if str(resource.attributes["service.name"]).startswith("unknown_service"):
+            resource = resource.merge(Resource({"service.name": "proctor"}))
+        # A span with content holds a whole conversation, so fewer of them may wait, or travel together.
+        small = self._with_content and not any(name.startswith("OTEL_BSP_MAX_") for name in os.environ)
+        sizes: Json = {"max_queue_size": 256, "max_export_batch_size": 4} if small else {}
+        try:
+            # Not the global provider, which belongs to the program that imports Proctor.
+            self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+            self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), **sizes))
+        except (ValueError, RuntimeError) as error:
+            raise ProctorError(f"OpenTelemetry refuses its settings: {error}. Fix the OTEL_* variables.") from error
+        self._tracer = self._provider.get_tracer("proctor", __version__)
+        self._trouble = _Trouble()
+        logging.getLogger("opentelemetry").addHandler(self._trouble)
+
+    @contextmanager
+    def attempt(
+        self, run_id: str, agent: str, task: str, seed: int, mask: Callable[[str], str] = str
+    ) -> Iterator[Callable[[Exchange], None]]:
+        """One trace for a try. What it yields adds a span for a finished call, and never raises.
+
+        `mask` takes the run's secrets out of prompts, replies and errors.
+        """
+        from opentelemetry import trace
+        from opentelemetry.context import Context
+
+        # On every span: the calls arrive long before their parent, and Langfuse filters spans by their own attributes.
+        shared: Json = {
+            "gen_ai.agent.name": agent,
+            "session.id": run_id,
+            "proctor.task": task,
+            "proctor.seed": seed,
+            "langfuse.trace.name": f"{agent} on {task}, seed {seed}",
+        }
+        attributes = {"gen_ai.operation.name": "invoke_agent", **shared}
+        span = self._tracer.start_span(f"invoke_agent {agent}", Context(), attributes=attributes)
+        parent = trace.set_span_in_context(span, Context())
+
+        def watch(exchange: Exchange) -> None:
+            try:
+                self._add_call(exchange, parent, shared, mask)
+            except Exception as error:
+                self._trouble.last = repr(error)
+
+        try:
+            yield watch
+        except BaseException as error:
+            span.set_attribute("error.type", type(error).__name__)
+            span.set_status(trace.StatusCode.ERROR)
+            raise
+        finally:
+            span.end()
+
+    def close(self) -> None:
+        """Sends what still waits, for a few seconds at most, and warns once if anything went wrong."""
+        closing = threading.Thread(target=self._provider.shutdown, name="telemetry", daemon=True)
+        closing.start()
+        closing.join(_CLOSING_SECONDS)
+        if closing.is_alive():
+            self._trouble.last = self._trouble.last or "The collector does not answer."
+        else:
+            logging.getLogger("opentelemetry").removeHandler(self._trouble)
+        if self._trouble.last:
+            _log.warning("Some spans may be lost; check OTEL_EXPORTER_OTLP_*. The last fault: %s", self._trouble.last)
+
+    def _add_call(self, exchange: Exchange, parent: "Context", shared: Json, mask: Callable[[str], str]) -> None:
+        from opentelemetry.trace import SpanKind, StatusCode
+
+        endpoint = exchange.request.endpoint
+        content = call_content(exchange) if self._with_content else {}
+        attributes = shared | call_facts(exchange) | {name: mask(text) for name, text in content.items()}
+        span = self._tracer.start_span(
+            f"chat {endpoint.name}", parent, SpanKind.CLIENT, attributes, start_time=int(exchange.started * 1e9)
+        )
+        if exchange.error or exchange.status >= 400:
+            span.set_attribute("error.type", str(exchange.status) if exchange.status >= 400 else "_OTHER")
+            # A provider's error may quote the prompt.
+            said = mask(exchange.error) if self._with_content and exchange.error else None
+            span.set_status(StatusCode.ERROR, said.replace(endpoint.key, "***") if said and endpoint.key else said)
+        span.end(int(exchange.ended * 1e9))
+
+
+class _Trouble(logging.Handler):
+    """Keeps the SDK's complaints, which come with every retry, off the terminal."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.last = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.last = record.getMessage()[:300]
+
+
+def _check_destination() -> None:
+    def setting(name: str) -> str:
+        return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
+
+    if not setting("ENDPOINT").lower().startswith(("http://", "https://")):
+        raise ProctorError("--otel needs a collector. Set OTEL_EXPORTER_OTLP_ENDPOINT to its http:// or https:// URL.")
+    if setting("PROTOCOL") not in ("", "http/protobuf"):
+        raise ProctorError(
+            f"Proctor sends spans as http/protobuf, not {setting('PROTOCOL')}. "
+            "Set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf, and name the collector's HTTP endpoint."
+        )

@@ -1,0 +1,151 @@
+"""Writing the cards of many papers. One that fails never stops the rest."""
+
+from collections.abc import Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from proctor.authoring.document_text import MAX_FILE, SUFFIXES, read_document
+from proctor.contrib.papers.card import Card, find_files
+from proctor.contrib.papers.extraction import PART_SIZE, ask_about
+from proctor.contrib.papers.grounding import card_from
+from proctor.contrib.papers.lookup import LookUp
+from proctor.contrib.papers.metadata import Metadata
+from proctor.contrib.papers.text_search import slug
+from proctor.core.costs import total_cost
+from proctor.core.errors import ProctorError, explain
+from proctor.core.files import hash_file
+from proctor.core.progress import activity
+from proctor.core.text import counted, printable
+from proctor.core.units import format_size
+from proctor.gateway.client import Client, Reply, result_of
+from proctor.records.access import ChosenModel
+
+
+@dataclass(frozen=True)
+class CardResult:
+    paper: Path
+    status: Literal["written", "updated", "unchanged", "duplicate", "failed"]
+    file: Path | None = None
+    card: Card | None = None
+    problem: str | None = None
+    cost: float | None = 0.0
+
+
+@dataclass(frozen=True)
+class CardBatch:
+    outcomes: list[CardResult]
+    warnings: list[str]
+
+    @property
+    def cost(self) -> float | None:
+        return total_cost(each.cost for each in self.outcomes)
+
+
+@dataclass(frozen=True)
+class _Job:
+    paper: Path
+    sha256: str
+    file: Path
+    earlier: Card | None
+
+
+def write_cards(
+    given: Sequence[Path],
+    model: ChosenModel,
+    out: Path,
+    *,
+    budget: float | None = None,
+    metadata: Path | None = None,
+    look_up: bool = False,
+    jobs: int = 4,
+    part_size: int = PART_SIZE,
+) -> CardBatch:
+    """A paper that has a card in `out` is not read again, so that a person's corrections stay."""
+    papers = find_files(given, SUFFIXES, "paper")
+    table, services = Metadata(metadata) if metadata else None, LookUp() if look_up else None
+    client = Client([model], budget)
+    if out.exists() and not out.is_dir():
+        raise ProctorError(f"{out} is a file. Give --out a folder for the cards.")
+    out.mkdir(parents=True, exist_ok=True)
+
+    def work(job: _Job | CardResult) -> CardResult:
+        if isinstance(job, CardResult):
+            return job
+        replies: list[Reply] = []
+        try:
+            if client.fatal_fault:
+                raise ProctorError(client.fatal_fault)
+            card = job.earlier or _new_card(client, model, job, part_size, replies)
+            card = table.applied_to(card, job.paper) if table else card
+            card = services.applied_to(card) if services else card
+            if card != job.earlier:
+                card.write(job.file)
+        except CancelledError:
+            raise
+        except Exception as error:
+            return CardResult(job.paper, "failed", problem=explain(error), cost=total_cost(r.cost for r in replies))
+        if job.earlier:
+            return CardResult(job.paper, "unchanged" if card == job.earlier else "updated", job.file, card)
+        return CardResult(job.paper, "written", job.file, card, cost=total_cost(reply.cost for reply in replies))
+
+    # The client is left first: on Ctrl-C that ends the calls which the pool would wait for.
+    with activity(f"Reading {counted(len(papers), 'paper')}"), ThreadPoolExecutor(jobs) as pool, client:
+        try:
+            outcomes = [result_of(future) for future in [pool.submit(work, job) for job in _plan(papers, out)]]
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            if services:
+                services.stop.set()
+    if client.fatal_fault:
+        raise ProctorError(f"{client.fatal_fault} The cards written so far are kept, and the same command goes on.")
+    return CardBatch(outcomes, [warning for each in (table, services) if each for warning in each.warnings])
+
+
+def _plan(papers: Sequence[Path], out: Path) -> list[_Job | CardResult]:
+    """Gives each paper its card's file. Papers are known by their content, since many are called paper.pdf."""
+    taken = set(out.glob("*.json"))
+    earlier: dict[str, tuple[Path, Card]] = {}
+    broken: dict[Path, str] = {}
+    for file in sorted(taken):
+        try:
+            card = Card.read(file)
+            earlier.setdefault(card.sha256, (file, card))
+        except (ProctorError, OSError) as error:
+            broken[file] = explain(error)
+    planned: list[_Job | CardResult] = []
+    files: dict[str, Path] = {}
+    for paper in papers:
+        sha256 = None
+        with suppress(OSError):
+            sha256 = hash_file(paper) if paper.is_file() and paper.stat().st_size <= MAX_FILE else None
+        if not sha256:
+            problem = f"It is not a plain file of up to {format_size(MAX_FILE)} that you may read. Check it."
+            planned.append(CardResult(paper, "failed", problem=problem))
+        elif sha256 in files:
+            planned.append(CardResult(paper, "duplicate", files[sha256]))
+        elif sha256 in earlier:
+            files[sha256] = earlier[sha256][0]
+            planned.append(_Job(paper, sha256, *earlier[sha256]))
+        else:
+            name = slug(paper.stem) or "paper"
+            choices = [out / f"{name}.json", out / f"{name}-{sha256[:12]}.json"]
+            file = next((each for each in choices if each not in taken or each in broken), choices[-1])
+            if file in taken:
+                problem = broken.get(file, f"Other cards in {out} have its name. Rename the paper.")
+                planned.append(CardResult(paper, "failed", problem=problem))
+                continue
+            taken.add(files.setdefault(sha256, file))
+            planned.append(_Job(paper, sha256, file, None))
+    return planned
+
+
+def _new_card(client: Client, model: ChosenModel, job: _Job, part_size: int, replies: list[Reply]) -> Card:
+    document = read_document(job.paper)
+    answers = ask_about(client, model, document.text, part_size, replies)
+    card = card_from(answers, document.text, fallback_title=printable(job.paper.stem))
+    notes = [*document.notes, *[f"Read in {len(answers)} parts."] * (len(answers) > 1), *card.notes]
+    facts = {"paper": printable(job.paper.name), "sha256": job.sha256, "model": str(model), "notes": notes}
+    return card.model_copy(update=facts)

@@ -1,0 +1,167 @@
+"""The files of a skeleton that are written from its card. What an agent will see is kept free of the method."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from proctor.contrib.papers.card import Card, CardScore, Method
+from proctor.contrib.papers.giveaways import blocked_urls, give_away_terms
+from proctor.contrib.papers.text_search import SearchableText, folded, slug
+from proctor.core.schemas import SCHEMA
+from proctor.core.text import printable
+from proctor.gateway.blocklist import Blocklist
+from proctor.metrics.registry import METRICS, Direction
+from proctor.tasks.toml import toml_text, toml_value
+
+_TODO = "TODO"
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+
+GRADER = '''\
+"""Scores a program on one sub-task and seed. It holds the answers, and the program runs in another sandbox."""
+
+from proctor_program import Trial
+
+
+def grade(trial: Trial) -> float:
+    # Read the data of trial.subtask from trial.data, the task's private folder. Then:
+    #     with trial.start() as program:
+    #         predictions = program.call("predict", inputs)
+    # Check what came back with proctor_program.expect_array, and return the metric.
+    raise NotImplementedError("This task is a skeleton: its grade.py has not been written. Write grade(trial) there.")
+'''
+
+
+@dataclass(frozen=True)
+class _Subtask:
+    id: str
+    title: str
+    metric: str
+    direction: Direction | None
+    result: CardScore | None
+
+
+class SkeletonDraft:
+    def __init__(self, card: Card, method: Method) -> None:
+        self._card, self._method = card, method
+        self.terms, self._blocked = give_away_terms(card), blocked_urls(card)
+        self._blocklist = Blocklist(self._blocked)
+        self._title = self._safe(card.topic) or "Improve on the baselines"
+        self.subtasks = self._subtasks()
+        """The primary one first."""
+
+    def gives_away(self, text: str) -> bool:
+        return any(map(SearchableText(text).has, self.terms)) or self._blocklist.linked_in(text)
+
+    @property
+    def undirected(self) -> list[str]:
+        return list(dict.fromkeys(each.metric for each in self.subtasks if not each.direction))
+
+    def config(self, task_id: str, module: str) -> str:
+        card, primary = self._card, self.subtasks[0]
+        cited = [", ".join(card.authors[:3]) + " et al." * (len(card.authors) > 3), card.title, card.date]
+        name = self._method.name or card.title
+        sections = [
+            _keys(schema=SCHEMA, id=task_id, version=1, title=self._title, skills=["research"])
+            + "".join(["blocked_urls = [\n", *(f"  {toml_value(url)},\n" for url in self._blocked), "]\n"]),
+            "[submission]\n" + _keys(kind="program"),
+            "[score]\n" + _metric_keys(primary),
+            "[program]\n" + _keys(module=module, defines=[]),
+            "[withheld]\n"
+            + _keys(name=name, paper=", ".join(filter(None, cited)), terms=[t for t in self.terms if t != name]),
+        ]
+        for each in self.subtasks:
+            text = "[[subtasks]]\n" + _keys(id=each.id, title=each.title)
+            if each is primary:
+                text += _keys(primary=True)
+            elif (each.metric, each.direction) != (primary.metric, primary.direction):
+                text += _metric_keys(each)
+            if each.result and each.result.method is not None:
+                text += f"# The paper reports {each.result.method:g} for its method.\n"
+            sections.append(text)
+        return "\n".join(sections)
+
+    def description(self, module: str) -> str:
+        card = self._card
+        data = [
+            f"- {name}" + "".join(f", <{link}>" for link in each.links if self._safe(link))
+            for each in card.data_sets
+            if (name := self._safe(each.name))
+        ]
+        metrics = dict.fromkeys(
+            f"- `{each.metric}`: " + (f"{each.direction} is better." if each.direction else f"{_TODO}: define it.")
+            for each in self.subtasks
+        )
+        sections = {
+            "Background": self._without_method(card.problem) or f"{_TODO}: the problem, and where others fall short.",
+            "Goal": "Write a method of your own that beats the baselines, above all on the primary sub-task.",
+            "Interface": f"{_TODO}: what `{module}` must define, with its arguments and results.",
+            "Data": "\n".join([*data, *[""] * bool(data), f"{_TODO}: what lies in `/home/data`."]),
+            "Metrics": "\n".join(metrics),
+            "Baselines": self._baselines(),
+        }
+        return f"# {self._title}\n" + "".join(f"\n## {heading}\n\n{text}\n" for heading, text in sections.items())
+
+    def hint(self) -> str:
+        """It may name the method, but an agent that is told the name would recall the paper, not work from the idea."""
+        texts = (self._without_method(text, [self._method.name]) for text in (self._method.idea, self._method.summary))
+        return next(filter(None, texts), f"{_TODO}: the method's idea, in two sentences.") + "\n"
+
+    def _subtasks(self) -> list[_Subtask]:
+        subtasks: list[_Subtask] = []
+        for result in sorted(self._card.results, key=lambda result: not result.primary)[:1000]:
+            title = ", ".join(filter(None, map(self._safe, (result.data_set, result.setting, result.metric))))
+            name = first = slug(title) or "main"
+            taken, number = {each.id for each in subtasks}, 1
+            while name in taken:
+                name = f"{first}-{(number := number + 1)}"
+            subtasks.append(_Subtask(name, title, *self._metric(result.metric), result))
+        metric = self._card.metrics[0].name if self._card.metrics else ""
+        return subtasks or [_Subtask("main", "", *self._metric(metric), None)]
+
+    def _metric(self, name: str) -> tuple[str, Direction | None]:
+        metric = slug(self._safe(name)).replace("-", "_") or "score"
+        stated = next((each.direction for each in self._card.metrics if folded(each.name) == folded(name)), None)
+        return metric, METRICS[metric].direction if metric in METRICS else stated
+
+    def _baselines(self) -> str:
+        scored = {each.id: each.result.baselines for each in self.subtasks if each.result and each.result.baselines}
+        names = list(dict.fromkeys(name for scores in scored.values() for name in scores if self._safe(name)))
+        others = [name for name in map(self._safe, self._card.baselines) if name and name not in names]
+        if not names:
+            return "\n".join(f"- {name}" for name in others) or f"{_TODO}: list them."
+        rows = [
+            ["Sub-task", *map(self._safe, names)],
+            ["---"] * (len(names) + 1),
+            *([f"`{id}`", *(f"{s[name]:g}" if name in s else "" for name in names)] for id, s in scored.items()),
+        ]
+        table = "\n".join(f"| {' | '.join(cell.replace('|', '/') for cell in row)} |" for row in rows)
+        rest = f"\n\nOthers: {', '.join(others)}." if others else ""
+        return f"These scores are as published, and were not measured by this task's grader.\n\n{table}{rest}"
+
+    def _safe(self, text: str) -> str:
+        """On one line; or nothing, if it gives the method away."""
+        return "" if self.gives_away(text) else _one_line(text)
+
+    def _without_method(self, prose: str, names: Sequence[str | None] | None = None) -> str:
+        """Without each sentence that gives it away, or that has one of these names."""
+
+        def is_kept(sentence: str) -> bool:
+            return not (
+                any(map(SearchableText(sentence).has, filter(None, names))) if names else self.gives_away(sentence)
+            )
+
+        paragraphs = (_SENTENCE_END.split(_one_line(each)) for each in re.split(r"\n\s*\n", prose))
+        return "\n\n".join(filter(None, (" ".join(filter(is_kept, sentences)) for sentences in paragraphs)))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def _metric_keys(subtask: _Subtask) -> str:
+    guess = "" if subtask.direction else f"# {_TODO}: the card does not say which way is better.\n"
+    return _keys(metric=subtask.metric) + guess + _keys(direction=subtask.direction or "higher")
+
+
+def _keys(**keys: object) -> str:
+    return printable(toml_text(keys))

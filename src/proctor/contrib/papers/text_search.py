@@ -1,0 +1,78 @@
+"""Finding names, numbers and links in text, however they were typeset."""
+
+import re
+import unicodedata
+from functools import cached_property
+
+_SHORT = 6
+"""A name of up to so many letters also occurs inside other words."""
+_NUMBER = re.compile(r"\d*\.\d+|\d+")
+_GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
+_LINK = re.compile(r"(?:https?://)?(?:www\.)?((?:[\w-]+\.)+[a-z]{2,}(?::\d+)?(?:[/?#][^\s<>\"]*)?)", re.I)
+_LINE_BREAK = r"(?:[ \t]*\n[ \t]*)?"
+_GAP = r"[ \t]?\n?[ \t]*"
+
+
+def words(text: str) -> list[str]:
+    """In lower case, without accents."""
+    plain = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+    return re.findall(r"[^\W_]+", plain.casefold())
+
+
+def folded(text: str) -> str:
+    """Its letters and digits alone, so that line breaks, hyphens and markup make no difference."""
+    return "".join(words(text))
+
+
+def slug(text: str, length: int = 60) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", " ".join(words(text))))[:length].strip("-")
+
+
+def bare_link(link: str) -> str | None:
+    """Without scheme, `www.` and trailing punctuation. None if it is no web address."""
+    found = _LINK.fullmatch(link.strip("<> ").replace("\\_", "_"))
+    return found[1].rstrip("/.,;") if found else None
+
+
+def github_repository(link: str) -> tuple[str, str] | None:
+    """Its owner and name."""
+    found = re.match(r"github\.com/([A-Za-z0-9-]+)/([\w.-]*\w[\w.-]*)", bare_link(link) or "", re.I | re.A)
+    return (found[1], found[2].removesuffix(".git")) if found else None
+
+
+class SearchableText:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._words = words(text)
+        self._folded = "".join(self._words)
+
+    def has(self, phrase: str) -> bool:
+        wanted = folded(phrase)
+        if not wanted or wanted not in self._folded:
+            return False
+        if len(wanted) > _SHORT or not wanted.isascii():
+            return True
+        # A digit may follow: the mark of a footnote or an affiliation.
+        return bool(re.search(rf"(?<![a-z]){' ?'.join(wanted)}(?![a-z])", self._spaced))
+
+    def has_number(self, number: float) -> bool:
+        """Signs are not compared, since a minus is set in too many ways."""
+        return abs(number) in self._numbers
+
+    def has_link(self, bare: str) -> bool:
+        """Whether it stands there whole, perhaps over two lines: the start of a longer link is another link."""
+        # Typesetting leaves gaps around punctuation, and Markdown puts a backslash before it.
+        body = "".join(
+            re.escape(char) + _LINE_BREAK if char.isalnum() else rf" ?\\?{re.escape(char)}{_GAP}" for char in bare[:-1]
+        )
+        start, end = r"(?:(?<=www\.)|(?<![\w.-]))", r"(?:\.git)?(?![\w%=-]|\\_|[/.]\w)"
+        return bool(re.search(rf"{start}{body}\\?{re.escape(bare[-1])}{end}", self._text, re.I))
+
+    @cached_property
+    def _spaced(self) -> str:
+        return " ".join(self._words)
+
+    @cached_property
+    def _numbers(self) -> set[float]:
+        plain = (*_NUMBER.findall(self._text), *(each.replace(",", "") for each in _GROUPED.findall(self._text)))
+        return set(map(float, plain))

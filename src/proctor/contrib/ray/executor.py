@@ -1,0 +1,253 @@
+"""Having Ray place each try on a node, and making a lost one again elsewhere."""
+
+import logging
+import math
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray._private import ray_constants
+from ray.exceptions import RayError
+
+from proctor.contrib.ray.autoscaler import REACTION, Wait, demanding
+from proctor.contrib.ray.budget import Account
+from proctor.contrib.ray.connection import HeartbeatReply
+from proctor.contrib.ray.nodes import NODE_LABEL, Nodes, Offer, short
+from proctor.contrib.ray.spec import TaskPayload, consign
+from proctor.contrib.ray.supervisor import Supervisor
+from proctor.contrib.ray.worker import Done, Worker, WorkerSettings, installed_code
+from proctor.core.errors import InfrastructureError, ProctorError, explain
+from proctor.core.progress import activity
+from proctor.core.text import last_lines
+from proctor.core.units import format_duration
+from proctor.gateway.faults import patience
+from proctor.records.events import EVENTS, EventLog
+from proctor.records.folder import attempt_folder, read_attempt
+from proctor.records.plan import ResourceRequest
+from proctor.records.result import Attempt
+from proctor.records.usage import last_start
+from proctor.runner.context import Context, ReadyTask
+from proctor.sandbox.gpus import GpuPool
+from proctor.sandbox.protocol import Job, Sandbox
+from proctor.sandbox.wrapper import wrap_sandbox
+
+_MOST_LOSSES = 3
+"""An attempt that brings its nodes down must not go through the whole cluster."""
+_GRACE = 120
+
+
+@ray.remote
+class ProctorWorker(Worker):
+    def node(self) -> str:
+        return str(ray.get_runtime_context().get_node_id())
+
+
+@dataclass(frozen=True)
+class _Lost:
+    unsettled: float
+    """Dollars that its calls under way may have cost."""
+
+
+class OnRay:
+    room: ResourceRequest | None = None
+
+    def __init__(self, sandbox: Sandbox, gpus: int, cores: int) -> None:
+        self.sandbox = wrap_sandbox(sandbox, _off_the_network)
+        self._setting = WorkerSettings(installed_code(), sandbox.name, sandbox.base_image)
+        self._nodes = Nodes()
+        with activity("Looking at the cluster's nodes"):
+            self.machines, self.warnings = self._nodes.survey(self._setting, gpus, cores)
+        self._consignments: dict[str, TaskPayload] = {}
+        self._lock = threading.Lock()
+
+    def gpus(self, jobs: int) -> GpuPool:
+        return GpuPool(0, jobs)
+
+    def run_attempt(self, context: Context, ready: ReadyTask, seed: int) -> Attempt:
+        folder, wanted = attempt_folder(context.run, ready.task.id, seed), self._wanted(context, ready)
+        avoided: set[str] = set()
+        losses = 0
+        try:
+            while losses < _MOST_LOSSES and (placed := self._place(context, folder, wanted, avoided)):
+                worker, node = placed
+                try:
+                    outcome = self._attend(context, ready, seed, worker, node)
+                finally:
+                    ray.kill(worker)
+                if isinstance(outcome, _Lost):
+                    losses += 1
+                    lost = f"Its worker on node {short(node)} was lost."
+                    _record_fault(context, folder, lost, node=short(node), unsettled=outcome.unsettled)
+                    continue
+                if not (outcome and outcome.fault):
+                    break
+                if outcome.is_recorded:  # the agent may have run, and may be what fills each node's disk
+                    losses += 1
+                else:
+                    _record_fault(context, folder, f"Node {short(node)} failed. {outcome.fault}", node=short(node))
+                avoided.add(node)
+                if outcome.is_unfit:
+                    self._nodes.unfit[node] = outcome.fault
+                if not self._nodes.able(wanted, avoided):
+                    break
+        except Exception as error:
+            detail = _explained(error)
+            with suppress(OSError):  # the disk may have no room even for the cause
+                _record_fault(context, folder, detail)
+            fault = {"ended": "infrastructure", "detail": detail}
+            return read_attempt(context.run, ready.planned, seed).model_copy(update=fault)
+        return read_attempt(context.run, ready.planned, seed)
+
+    def _wanted(self, context: Context, ready: ReadyTask) -> Offer:
+        """No more than the largest node has, in case the run is resumed on smaller ones."""
+        plan, largest = context.plan, max(self.machines, key=lambda each: (each.cores, each.memory))
+        needs = plan.needs[ready.task.id]
+        cores: float = min(needs.cores, largest.cores)
+        if plan.shares_cores:
+            each = math.ceil(plan.jobs / len(self.machines))
+            cores = min(1, math.floor(1000 * min(machine.cores for machine in self.machines) / each) / 1000)
+        return Offer("", cores, min(needs.memory, largest.room.memory), plan.gpus)
+
+    def _place(self, context: Context, folder: Path, wanted: Offer, avoided: set[str]) -> tuple[Any, str] | None:
+        """A worker and its node, once one has room. None if the run is stopped first."""
+        # An agent that can resume goes back to its workspace, as long as that node lives.
+        last = last_start(folder).get("node") if context.plan.agent.resume else None
+        worker: Any = None
+        answer: Any = None
+        asked, failures, wait = None, 0, Wait(patience())
+        reaction: Wait | None = Wait(REACTION)
+        demand = ExitStack()
+        try:
+            while not context.stop.is_set():
+                if able := self._nodes.able(wanted, avoided):
+                    wait.renew()
+                elif wait.is_over():
+                    raise InfrastructureError(
+                        f"For {format_duration(patience())} no node could run it. Add one with `ray start --address`."
+                    )
+                if reaction and reaction.is_over():  # the autoscaler may know of no node with the worker's memory
+                    demand.enter_context(demanding(wanted.cores, wanted.gpus))
+                    reaction = None
+                # Nodes are named by what they are not, so that one which joins later is used too.
+                others = ",".join(sorted({*avoided, *self._nodes.unfit}))
+                selector = next((node for node in able if short(node) == last), others and f"!in({others})")
+                if selector != asked:
+                    if worker:
+                        ray.kill(worker)
+                    worker = ProctorWorker.options(  # type: ignore[attr-defined]
+                        max_concurrency=4,
+                        num_cpus=wanted.cores,
+                        memory=int(wanted.memory),
+                        num_gpus=wanted.gpus,
+                        label_selector={NODE_LABEL: selector} if selector else None,
+                    ).remote()
+                    asked, answer = selector, worker.node.remote()
+                if ray.wait([answer], timeout=0.5)[0]:
+                    try:
+                        placed, worker = (worker, ray.get(answer)), None
+                        return placed
+                    except RayError as error:
+                        if (failures := failures + 1) > _MOST_LOSSES:
+                            raise InfrastructureError(f"No worker would start. {last_lines(str(error), 1)}") from None
+                        asked = None
+            return None
+        finally:
+            demand.close()
+            if worker:
+                ray.kill(worker)
+
+    def _attend(self, context: Context, ready: ReadyTask, seed: int, worker: Any, node: str) -> Done | _Lost | None:
+        """Serves the worker until its try is over. None if it was given up, as the run was stopped."""
+        with self._lock:
+            if ready.task.id not in self._consignments:
+                self._consignments[ready.task.id] = consign(context, ready)
+        consignment, models = self._consignments[ready.task.id], context.equipment.models
+        allowance = context.run_dollars
+        account = Account(allowance, context.gateway)
+        folder = attempt_folder(context.run, ready.task.id, seed)
+        steward = Supervisor(folder, consignment, account, worker.answer.remote, worker.renew.remote)
+        has_worked = (models.first.has_worked, models.second.has_worked) if models else (False, False)
+        order, deadline = replace(consignment.order, seed=seed, has_worked=has_worked), math.inf
+        try:
+            ray.get(worker.start.remote(self._setting, order, short(node)))
+            while not steward.done:
+                if stop := context.stop.is_set():
+                    deadline = min(deadline, time.monotonic() + _GRACE * steward.has_begun)
+                    if time.monotonic() >= deadline:
+                        return None
+                for message in ray.get(
+                    worker.listen.remote(HeartbeatReply(stop, allowance.spent, self._nodes.addresses()))
+                ):
+                    steward.take(message)
+        except RayError:
+            return _Lost(account.close(is_lost=True))
+        finally:
+            account.close(is_lost=not steward.done)
+        if models:
+            for route, has_answered in zip((models.first, models.second), steward.done.has_worked, strict=True):
+                route.has_worked |= has_answered
+            if steward.done.fatal_fault:
+                models.fatal_fault = steward.done.fatal_fault
+                context.stop.set()
+        return steward.done
+
+
+@contextmanager
+def on_ray(sandbox: Sandbox, gpus: int, cores: int) -> Iterator[OnRay]:
+    """Uses the program's own connection to Ray, if it has one."""
+    if sandbox.name == "none":
+        raise ProctorError("Without a sandbox an agent could run code on every node. Leave out --sandbox none.")
+    is_own = not ray.is_initialized()
+    if is_own:
+        _connect()
+    try:
+        yield OnRay(sandbox, gpus, cores)
+    finally:
+        if is_own:
+            ray.shutdown()
+
+
+def _connect() -> None:
+    handler = signal.getsignal(signal.SIGTERM)
+    # Under `uv run`, Ray would upload the working folder, with its keys, runs and answers. It reads the variable
+    # of this name when it is imported, which the calling program may have done long ago.
+    uploads, ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV, False
+    try:
+        with activity("Connecting to Ray"):
+            ray.init(address="auto", log_to_driver=False, logging_level=logging.ERROR)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise ProctorError(
+            "No Ray cluster could be joined. Run `ray start --head` here, or `ray start --address HEAD:6379` to make "
+            f"this machine a node; RAY_ADDRESS chooses among several. Ray said:\n{last_lines(str(error), 2)}"
+        ) from None
+    finally:
+        ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = uploads
+    if handler and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)  # Ray's own would leave the tries unrecorded
+
+
+def _off_the_network(job: Job) -> Job:
+    if job.host_network:
+        raise ProctorError(
+            "A task prepares its data with the network, from where it could run code on the cluster. "
+            "Run `proctor prepare` on the tasks first."
+        )
+    return job
+
+
+def _record_fault(context: Context, folder: Path, detail: str, **facts: object) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with EventLog(folder / EVENTS, context.plan_digest, context.equipment.masker) as events:
+        events.add("fault", ended="infrastructure", detail=detail, **facts)
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, RayError):
+        return f"The cluster cannot be reached. Start Ray again. It said: {last_lines(str(error), 1)}"
+    return explain(error)

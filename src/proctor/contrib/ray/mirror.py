@@ -1,0 +1,88 @@
+"""Keeping the driver's copy of an attempt's folder up with the node's, so that a lost node takes little with it."""
+
+import json
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from proctor.contrib.ray.connection import DriverConnection
+from proctor.contrib.ray.transfer import PIECE_SIZE, Chunk
+from proctor.core.files import files_in
+from proctor.core.periodic import repeating
+from proctor.records.events import EVENTS
+from proctor.records.layout import CONSOLE_LOG
+
+_EVERY = 0.2
+_NAMES_FILES = re.compile(rb'\{"schema":\d+,"event":"(snapshot|collected|graded)"')
+
+
+class Mirror:
+    """Wherever it is cut off, the copy is one that a killed local run could have left.
+
+    Events go as whole lines, and a file goes before the event that names it. Files only ever grow.
+    """
+
+    def __init__(self, folder: Path, link: DriverConnection) -> None:
+        """The driver has what the folder holds now."""
+        self._folder, self._link = folder, link
+        self._sent = {file.relative_to(folder).as_posix(): file.stat().st_size for file in files_in(folder)}
+        self._piece: list[Chunk] = []
+        self._size = 0
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """On leaving, the driver has everything but the result."""
+        with repeating(self._catch_up, _EVERY, "mirror"):
+            yield
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        if (self._folder / EVENTS).exists():
+            with (self._folder / EVENTS).open("rb") as log:
+                log.seek(self._sent.get(EVENTS, 0))
+                for line in log:
+                    if not line.endswith(b"\n"):
+                        break
+                    if _NAMES_FILES.match(line):
+                        event = json.loads(line)
+                        for path in event["files"] if "files" in event else [event["path"]]:
+                            self._send_file(path)
+                    self._add(EVENTS, stat.S_IFREG | 0o644, line)
+            self._send_file(CONSOLE_LOG)
+        self._flush()
+
+    def _send_file(self, path: str) -> None:
+        if not (self._folder / path).exists():
+            return
+        with (self._folder / path).open("rb") as file:
+            mode = os.fstat(file.fileno()).st_mode
+            if path not in self._sent:
+                self._add(path, mode, b"")
+            file.seek(self._sent[path])
+            while block := file.read(PIECE_SIZE):
+                self._add(path, mode, block)
+
+    def _add(self, path: str, mode: int, data: bytes) -> None:
+        self._piece.append(Chunk(path, mode, 0, data))
+        self._sent[path] = self._sent.get(path, 0) + len(data)
+        self._size += len(data)
+        if self._size >= PIECE_SIZE:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._piece:
+            self._link.ask("append", self._piece).result()
+            self._piece, self._size = [], 0
+
+
+def append(piece: list[Chunk], folder: Path) -> None:
+    """The driver's side."""
+    for part in piece:
+        (path := folder / part.path).parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(part.data)
+        if part.mode & stat.S_IXUSR:
+            path.chmod(0o755)

@@ -1,0 +1,154 @@
+"""What the driver tells a node about one attempt, and the parcels that the node may then ask for."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from proctor.contrib.benchmarks.common.data import upstream_of
+from proctor.contrib.benchmarks.common.paths import CODE, code_beside
+from proctor.contrib.ray.transfer import Contents, children, fingerprint
+from proctor.core.cache import cached
+from proctor.core.catalogs import folders_with
+from proctor.core.files import hash_file, hash_value
+from proctor.core.home import CATALOG, proctor_home
+from proctor.gateway.network import SERVICES
+from proctor.grading.programs.skills import check_environments
+from proctor.records.folder import AGENT
+from proctor.records.plan import Plan, PlannedTask
+from proctor.runner.context import Context, ReadyTask
+from proctor.tasks.task import Task
+
+ATTEMPT, IMAGE = "attempt", "image"
+"""The parcels that a node does not keep: what earlier tries left, and the user's image as Docker saves it."""
+
+
+@dataclass(frozen=True)
+class Parcel:
+    key: str
+    """A hash of what it holds, under which a node keeps it."""
+    mark: tuple[str, str] | None = None
+    """A file under PROCTOR_HOME, and its hash. Where a node has that very file, the folder around it is the parcel."""
+
+
+@dataclass(frozen=True)
+class AttemptSpec:
+    plan: Plan
+    plan_digest: str
+    planned: PlannedTask
+    task: Task
+    """With the driver's paths."""
+    definitions: list[Parcel]
+    """Of the task and of each of its ancestors."""
+    data: Parcel
+    agent: Parcel
+    weights: dict[str, Parcel]
+    recipes: Parcel
+    """A catalogue of those of its environments that are not built in."""
+    image: str | None
+    hidden: list[Path]
+    """The driver's, which may be on the node's disk too."""
+    variables: dict[str, str] = field(repr=False)
+    """They hold the providers' keys."""
+    secrets: dict[str, str] = field(repr=False)
+    """The values of the agent's secrets, by name."""
+    run_budget: float
+    """Dollars, or infinity. `resume` may have raised the plan's."""
+    seed: int = 0
+    has_worked: tuple[bool, bool] = (False, False)
+    """Whether each of the run's models has answered so far."""
+
+
+@dataclass
+class TaskPayload:
+    """The order for any attempt at one task."""
+
+    order: AttemptSpec
+    contents: dict[str, Contents]
+    """By key."""
+
+
+def consign(context: Context, ready: ReadyTask) -> TaskPayload:
+    task, plan, contents = ready.task, context.plan, dict[str, Contents]()
+
+    def parcel(held: Contents, identity: object = None, mark: Path | None = None) -> Parcel:
+        # With its names, or an agent without files would be the same parcel as no recipes.
+        contents[key := hash_value(identity or [sorted(held), fingerprint(held)])[:32]] = held
+        is_cached = mark and mark.is_relative_to(proctor_home())
+        return Parcel(key, (str(mark.relative_to(proctor_home())), hash_file(mark)) if mark and is_cached else None)
+
+    if task.config.upstream:
+        data = parcel(_upstream_data(task), [task.config.upstream.name, task.digest, ready.planned.data_digest])
+    else:
+        folder = ready.data.public.parent
+        data = parcel(children(folder), [folder.name, ready.planned.data_digest], folder / "manifest.json")
+    digests = {each.name: each.digest for each in plan.weights}
+    order = AttemptSpec(
+        plan=plan,
+        plan_digest=context.plan_digest,
+        planned=next(each for each in plan.tasks if each.id == task.id),
+        task=replace(task),  # without what it has worked out and cached
+        definitions=[parcel(_definition(each)) for each in task.lineage],
+        data=data,
+        agent=parcel({AGENT: context.run / AGENT}),
+        weights={
+            name: parcel(children(files.parent), digests[name], files.with_name("digest"))
+            for name, files in context.equipment.weights.items()
+        },
+        recipes=parcel(_recipes({ready.planned.environment, task.config.environment, *check_environments(task)})),
+        image=context.equipment.image,
+        hidden=[context.run, proctor_home(), *task.secret_paths],
+        variables={name: value for name, value in os.environ.items() if name.startswith(variable_prefixes(plan))},
+        secrets=dict(context.equipment.secrets),
+        run_budget=context.run_dollars.limit,
+    )
+    return TaskPayload(order, contents)
+
+
+def variable_prefixes(plan: Plan) -> tuple[str, ...]:
+    """Of the variables that say how to reach the services that this run uses, and no others."""
+    models = filter(None, (plan.models.model, plan.models.second_model)) if plan.models else ()
+    services = [*(model.provider.upper() for model in models), *(SERVICES[tool].prefix for tool in plan.network.tools)]
+    names = [f"{service}_{what}" for service in services for what in ("API_KEY", "BASE_URL")]
+    return (*names, "PROCTOR_PATIENCE", *["OTEL_"] * plan.otel)
+
+
+def place_of(task: Task) -> str:
+    """Of its folder, in the parcel that defines it."""
+    return f"tasks/{task.id}"
+
+
+def saved_image(digest: str) -> Contents:
+    from proctor.sandbox.docker.images import save
+
+    folder = proctor_home() / "environments" / f"saved-{hash_value(digest)[:12]}"
+    return {IMAGE: cached(folder, lambda partial: save(digest, partial / IMAGE)) / IMAGE}
+
+
+def _definition(task: Task) -> Contents:
+    """Without the data that it was prepared from."""
+    raw = {(task.folder / source.path).resolve() for source in task.config.sources if source.path}
+
+    def defines(path: Path) -> bool:
+        is_aside = path.name in ("public", "private") or path.name.startswith(".") or path.resolve() in raw
+        return not is_aside and (path.is_file() or path.name in ("starter", "solutions"))
+
+    own = children(task.folder, f"{place_of(task)}/", defines)
+    return own | ({CODE: code_beside(task.folder)} if task.config.upstream else {})
+
+
+def _upstream_data(task: Task) -> Contents:
+    """As it lies in their data folder, without the raw data."""
+    upstream = upstream_of(task)
+    if upstream.reads_logs:
+        return children(upstream.folder, f"{upstream.name}/")
+    held: dict[str, Path] = {}
+    for side in (upstream.public, upstream.private):
+        held |= children(side, f"{side.relative_to(upstream.data_dir)}/")
+    graded = filter(None, (upstream.answers, upstream.sample, upstream.gold))
+    rest = [path for path in graded if not any(Path(path).is_relative_to(name) for name in held)]
+    return held | {path: file for path in rest if (file := Path(upstream.data_dir, path)).exists()}
+
+
+def _recipes(names: set[str]) -> Contents:
+    known = folders_with("environments", "environment.toml")
+    return {f"environments/{name}": known[name] for name in names if not known[name].is_relative_to(CATALOG)}

@@ -1,0 +1,1 @@
+"""What every tier uses: the plugin protocols and registry, the options of a run, errors, files and HTTP."""

@@ -1,0 +1,153 @@
+"""The options of a run, each declared once. The flags of `run` and `shell` and an experiment's keys follow from it."""
+
+# ruff: noqa: RUF009 (`_option` returns a dataclass field)
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import date
+from typing import Any, Literal, Self
+
+from proctor.core.errors import ProctorError
+from proctor.core.text import quoted
+
+EXECUTORS = ("local", "ray")
+
+Role = Literal["condition", "scheduling", "secret"]
+"""A condition can change a score, and records/conditions.py must know it. Scheduling says only how much is run, where
+and how fast. A secret is a condition whose value is never stored."""
+
+
+@dataclass(frozen=True)
+class Option:
+    """What is declared of an option beside its name, type and default."""
+
+    role: Role
+    help: str
+    metavar: str | None
+    flags: tuple[str, ...]
+    """Its spellings on the command line, unless its name gives the only one."""
+    needs: tuple[str, ...]
+    """It is refused unless one of these options is given too."""
+    least: int | None
+
+
+def _option(
+    role: Role,
+    metavar: str | None,
+    help: str,
+    default: Any = None,
+    *,
+    flags: tuple[str, ...] = (),
+    needs: tuple[str, ...] = (),
+    least: int | None = None,
+) -> Any:
+    metadata = {"option": Option(role, help, metavar, flags, needs, least)}
+    if default == {}:
+        return field(default_factory=dict, metadata=metadata, repr=False)  # a variable may be a credential
+    return field(default=default, metadata=metadata, repr=role != "secret")
+
+
+_MODEL, _SPENDING = ("model",), ("model", "tools")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig:
+    """What a user can ask of a run. A limit that is None is the task's own."""
+
+    seeds: int = _option("scheduling", "N", "Attempts at each task.", 1, flags=("--seeds", "--n-seeds"), least=1)
+    first_seed: int = _option("scheduling", "N", "The seed to count from.", 0, least=0)
+    jobs: int | None = _option(
+        "scheduling",
+        "N",
+        "Attempts to run at once. One, or with --cores as many as fit.",
+        flags=("--jobs", "--n-workers"),
+        least=1,
+    )
+    executor: str = _option("scheduling", "NAME", "local, or ray for the cluster that `ray start` made.", "local")
+    shard: str | None = _option("scheduling", "I/N", "Run only the Ith of N parts, for `merge`.")
+    out: str | os.PathLike[str] | None = _option("scheduling", "RUN", "The run folder; by default a new one in ./runs.")
+
+    time: str | float | None = _option("condition", "90s", "Time limit of each attempt.")
+    cores: int | None = _option("condition", "N", "Cores that each attempt has to itself.", least=1)
+    memory: str | int | None = _option("condition", "4GB", "Memory limit of each attempt.")
+    disk: str | int | None = _option("condition", "10GB", "Disk limit of each attempt.")
+    processes: int | None = _option("condition", "N", "Limit on its processes and threads.")
+    log_size: str | int | None = _option("condition", "64MB", "Limit on its printed output.")
+
+    env: Mapping[str, str] = _option("condition", "NAME=VALUE", "A variable for the agent, kept in the plan.", {})
+    secrets: Sequence[str] = _option(
+        "secret", "NAME", "Pass this variable to the agent, and mask it in all that is stored.", (), flags=("--secret",)
+    )
+    hint: bool = _option("condition", None, "Tell the agent a research task's withheld idea.", False)
+    instance: str | None = _option("secret", "SECRET", "Use the fresh instance that this secret makes of each task.")
+
+    model: str | None = _option("condition", "P/NAME", "openai/NAME or anthropic/NAME.")
+    second_model: str | None = _option("condition", "P/NAME", "Another, say for reviews.", needs=_MODEL)
+    budget: float | None = _option("condition", "USD", "Dollar limit of each attempt.", needs=_SPENDING)
+    run_budget: float | None = _option("scheduling", "USD", "Dollar limit of the whole run.", needs=_SPENDING)
+    steps: int | None = _option("condition", "N", "Limit on each attempt's model calls.", needs=_MODEL, least=1)
+    price: str | Sequence[float] | None = _option("condition", "IN,OUT", "Dollars per million tokens.", needs=_MODEL)
+    second_price: str | Sequence[float] | None = _option(
+        "condition", "IN,OUT", "The same, for the second model.", needs=("second_model",)
+    )
+    translate: bool = _option("condition", None, "Translate other APIs to the provider's.", False, needs=_MODEL)
+    otel: bool = _option("scheduling", None, "Send each model call as an OpenTelemetry span.", False, needs=_MODEL)
+
+    network: str = _option("condition", "MODE", "none, allowlist or open.", "none")
+    allow: Sequence[str] = _option("condition", "HOST", "A host that an attempt may reach.", ())
+    tools: Sequence[str] = _option("condition", "NAME", "A research tool: web_search or papers.", (), flags=("--tool",))
+    cutoff: str | date | None = _option("condition", "DATE", "The latest date that those tools show.")
+    weights: Sequence[str] = _option("condition", "MODEL", "Pretrained weights: a folder or a Hugging Face id.", ())
+
+    sandbox: str | None = _option("condition", "NAME", "bubblewrap, docker, or none to run without isolation.")
+    base_image: str | None = _option("condition", "IMAGE", "The Docker image to build environments on.")
+    image: str | None = _option("condition", "IMAGE", "A Docker image to run in as it is.")
+    environment: str | None = _option("condition", "NAME", "Another environment, such as deep-learning.")
+    gpus: int = _option("condition", "N", "NVIDIA GPUs that each attempt has to itself.", 0, least=0)
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """The options among a function's arguments. One that is None keeps its default."""
+        given = {name: arguments[name] for name in OPTIONS if arguments.get(name) is not None}
+        for each in fields(cls):
+            if each.default == () and isinstance(given.get(each.name), str):  # it would be read letter by letter
+                given[each.name] = [given[each.name]]
+        return cls(**given)
+
+    def __post_init__(self) -> None:
+        if self.executor not in EXECUTORS:
+            raise ProctorError(f"There is no executor {quoted(self.executor)}. Choose {' or '.join(EXECUTORS)}.")
+        for name, option in OPTIONS.items():
+            if (value := getattr(self, name)) is None:
+                continue
+            if option.least is not None and value < option.least:
+                raise ProctorError(f"{flag(name)} must be at least {option.least}, not {value}.")
+            if option.metavar == "USD":
+                check_dollars(name, value)
+            if value and option.needs and not any(getattr(self, needed) for needed in option.needs):
+                needed = flag(option.needs[0])
+                raise ProctorError(f"{flag(name)} needs a model. Add {needed} openai/NAME or anthropic/NAME.")
+        if self.image and self.environment:
+            raise ProctorError("--image takes the place of an environment. Leave out one of --image and --environment.")
+
+    @property
+    def limits(self) -> dict[str, object]:
+        """Those that the user has set, by their names in task.toml."""
+        given = {name: getattr(self, name) for name in ("time", "cores", "memory", "disk", "processes")}
+        given["log"] = self.log_size
+        return {name: value for name, value in given.items() if value is not None}
+
+
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(RunConfig)}
+
+
+def flag(name: str) -> str:
+    """The option's usual spelling on the command line."""
+    return (OPTIONS[name].flags or ["--" + name.replace("_", "-")])[0]
+
+
+def check_dollars(name: str, dollars: float) -> None:
+    if not 0 < dollars < math.inf:
+        raise ProctorError(f"{flag(name)} must be a number of dollars above 0, not {dollars}.")

@@ -1,0 +1,83 @@
+"""A lock that excludes other machines too, on a shared disk whose own locks stay on one client."""
+
+import fcntl
+import os
+import random
+import re
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from proctor.core.liveness import LEASE, NAME, HostIdentity, kept_fresh, last_touched, lock, opened, server_time
+from proctor.core.progress import activity
+
+_LONGEST_PAUSE = 0.5
+
+
+@dataclass(frozen=True)
+class Holder:
+    machine: HostIdentity
+    name: str
+    """No other holder has it."""
+    since: float
+    """When it took the lock, by the file server's clock."""
+
+
+@contextmanager
+def locked(file: Path, waiting: str | None = None) -> Iterator[Holder]:
+    """Holds the lock `file`. While another process has it, this one waits and shows the text `waiting`.
+
+    An `flock` excludes the processes of this machine. Against other machines the holder puts a claim beside the
+    file, and then looks for theirs: of two that claim at once, at least one sees the other and tries again.
+    The claim of a machine that died or was suspended lapses after two minutes.
+    """
+
+    def showing() -> AbstractContextManager[object]:
+        return activity(waiting) if waiting else nullcontext()
+
+    with opened(file, os.O_RDWR | os.O_CREAT) as handle:
+        try:
+            can_lock = lock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            with showing():
+                can_lock = lock(handle, fcntl.LOCK_EX)
+        machine = HostIdentity.of(handle, can_lock=can_lock)
+        with ExitStack() as held:
+            if not (holder := _claim(file, machine, held)):
+                with showing():
+                    while not (holder := _claim(file, machine, held)):
+                        time.sleep(random.uniform(0, _LONGEST_PAUSE))
+            yield holder
+
+
+def claims_on(file: Path) -> dict[str, Path]:
+    """The claims beside a lock, by their holders' names. A holder may have died."""
+    return signed_files(file.parent, f"{file.name}.")
+
+
+def signed_files(folder: Path, prefix: str) -> dict[str, Path]:
+    """The entries of a folder that are named `prefix` and then a holder's name, by that name."""
+    names = (entry.removeprefix(prefix) for entry in os.listdir(folder) if entry.startswith(prefix))  # noqa: PTH208
+    return {name: folder / f"{prefix}{name}" for name in names if re.fullmatch(NAME, name)}
+
+
+def _claim(file: Path, machine: HostIdentity, held: ExitStack) -> Holder | None:
+    """Adds a claim to `held`, or withdraws it and returns None if another machine has one."""
+    name = machine.new_name()
+    claim = file.with_name(f"{file.name}.{name}")
+    with ExitStack() as trial:
+        trial.callback(claim.unlink, missing_ok=True)
+        handle = trial.enter_context(opened(claim, os.O_WRONLY | os.O_CREAT | os.O_EXCL))
+        now = server_time(handle)
+        for other, path in claims_on(file).items():
+            if other == name:
+                continue
+            # One of this machine's is a dead process's, since this process has the flock.
+            if not machine.made(other) and now - last_touched(path) < LEASE:
+                return None
+            path.unlink(missing_ok=True)
+        trial.enter_context(kept_fresh(handle))
+        held.push(trial.pop_all())
+    return Holder(machine, name, now)

@@ -1,0 +1,180 @@
+"""A task as an environment that a program steps through."""
+
+import os
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from proctor.core.config import RunConfig
+from proctor.core.errors import ProctorError, os_errors_explained
+from proctor.core.units import parse_duration
+from proctor.env.session import InteractiveSession, get_ready
+from proctor.env.steps import OVER, Observation, take_step
+from proctor.records.result import Attempt
+from proctor.tasks.catalog import TaskName, load_task
+
+_LONGEST_COMMAND = 2**20
+
+
+class Gym:
+    """Takes a task one shell command at a time, under the rules and limits of any other attempt.
+
+    The arguments are those of `proctor.run`, but each `reset` makes a run of its own: `out/1`, `out/2`
+    and so on, or without `out` a new folder in ./runs.
+    """
+
+    @os_errors_explained()
+    def __init__(
+        self,
+        task: TaskName,
+        *,
+        out: str | os.PathLike[str] | None = None,
+        sandbox: str | None = None,
+        base_image: str | None = None,
+        image: str | None = None,
+        environment: str | None = None,
+        gpus: int = 0,
+        time: str | float | None = None,
+        cores: int | None = None,
+        memory: str | int | None = None,
+        disk: str | int | None = None,
+        processes: int | None = None,
+        log_size: str | int | None = None,
+        instance: str | None = None,
+        env: Mapping[str, str] | None = None,
+        secrets: Sequence[str] = (),
+        network: str = "none",
+        allow: Sequence[str] = (),
+        weights: Sequence[str] = (),
+    ) -> None:
+        self._task = load_task(task)
+        self._out = None if out is None else Path(out).resolve()
+        self._options = RunConfig.among({**locals(), "out": None})
+        self._runs: list[Path] = []
+        self._attempt: InteractiveSession | None = None
+        self._steps = 0
+        self._done = False
+        self._lock = threading.RLock()
+
+    @property
+    def runs(self) -> list[Path]:
+        """The run folder of each attempt that has ended, as `report` takes them."""
+        return list(self._runs)
+
+    @os_errors_explained()
+    def reset(self, seed: int = 0) -> str:
+        """Starts a fresh attempt, and returns its instructions. One that is under way is finished first."""
+        if isinstance(seed, bool) or not isinstance(seed, int) or seed < 0:
+            raise ProctorError(f"The seed is {seed!r}. Give a whole number from 0 up.")
+        with self._lock:
+            self.close()
+            if not self._runs:
+                get_ready(self._task, "gym", self._options)
+            out = _next_folder(self._out) if self._out else None
+            try:
+                attempt = InteractiveSession(self._task, "gym", replace(self._options, out=out, first_seed=seed))
+            except BaseException:
+                if out:
+                    with suppress(OSError):  # it stays if there is a run in it
+                        out.rmdir()
+                raise
+            self._attempt, self._steps, self._done = attempt, 0, False
+            self._if_forgotten = weakref.finalize(self, attempt.stop.set)
+            return attempt.instructions
+
+    @os_errors_explained()
+    def step(self, command: str, *, timeout: str | float | None = None) -> Observation:
+        """Runs a shell command until it exits, or for `timeout` at most.
+
+        The working folder and exported variables carry over to the next step, and so do background jobs.
+        """
+        with self._lock:
+            attempt = self._under_way("step")
+            _check_command(command)
+            try:
+                seconds = None if timeout is None else parse_duration(timeout)
+            except ValueError as error:
+                raise ProctorError(f"The timeout is wrong: {error}.") from None
+            if self._done:
+                return OVER
+            self._steps += 1
+            try:
+                observation = take_step(attempt, self._steps, command, seconds)
+            except BaseException:
+                self._interrupt(attempt)  # or the next step would get this one's reply
+                raise
+            self._done = observation.done
+            return observation
+
+    @os_errors_explained()
+    def finish(self) -> Attempt:
+        """Ends the attempt, unless a limit has, and grades what is in /home/submission."""
+        with self._lock:
+            attempt = self._under_way("finish")
+            attempt.link.send(finish=True)
+            return self._ended(attempt)
+
+    def close(self) -> None:
+        """Finishes the attempt that is under way, if there is one."""
+        with self._lock:
+            if self._attempt:
+                self.finish()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        with self._lock:
+            if not self._attempt or kind is None:
+                self.close()
+            elif issubclass(kind, Exception):
+                # The caller is the agent, and it has crashed: `agent_error`, and graded as ever.
+                self._attempt.link.hang_up()
+                self._ended(self._attempt)
+            else:
+                self._interrupt(self._attempt)
+
+    def _under_way(self, wanted: str) -> InteractiveSession:
+        if not self._attempt:
+            state = "The last attempt is over" if self._runs else "No attempt has begun"
+            raise ProctorError(f"{state}, so there is none to {wanted}. Call reset() to start one.")
+        return self._attempt
+
+    def _interrupt(self, attempt: InteractiveSession) -> None:
+        attempt.stop.set()
+        self._ended(attempt)
+
+    def _ended(self, attempt: InteractiveSession) -> Attempt:
+        self._attempt = None
+        self._if_forgotten.detach()
+        run = attempt.wait()
+        self._runs.append(run.path)
+        return run.attempts[0]
+
+
+def _check_command(command: object) -> None:
+    if not isinstance(command, str):
+        raise ProctorError(f"The command is of type {type(command).__name__}. Give one string, as a shell reads it.")
+    try:
+        data = command.encode()
+    except UnicodeEncodeError:
+        data = b"\0"
+    if b"\0" in data:
+        raise ProctorError("The command holds a NUL or a lone surrogate, which no shell takes. Write it as an escape.")
+    if len(data) > _LONGEST_COMMAND:
+        raise ProctorError("The command is over 1 MB. Split it into several steps.")
+
+
+def _next_folder(out: Path) -> Path:
+    """Made at once, so that several gyms can share one `out`."""
+    out.mkdir(parents=True, exist_ok=True)
+    number = 1
+    while True:
+        with suppress(FileExistsError):
+            (out / str(number)).mkdir()
+            return out / str(number)
+        number += 1

@@ -1,0 +1,51 @@
+"""One step of a gym: a command goes in, and what came of it comes back."""
+
+from dataclasses import dataclass
+
+from proctor.env.connection import BadMessage
+from proctor.env.session import InteractiveSession
+
+_MOST_OUTPUT = 2**15 + 100
+"""Both ends of a long output, and the line between them."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What came of one command in a `Gym`. It never tells of a score."""
+
+    output: str
+    """Standard output and error together. Of more than 32 KB, the first and the last 16 KB."""
+    exit_code: int | None
+    """None if the command's timeout, or the end of the attempt, cut it short."""
+    timed_out: bool
+    """Whether the command was ended at its own timeout."""
+    seconds_left: float
+    done: bool
+    """Whether the attempt is over, so that only `finish` is left."""
+
+
+OVER = Observation(output="", exit_code=None, timed_out=False, seconds_left=0.0, done=True)
+
+
+def take_step(attempt: InteractiveSession, number: int, command: str, timeout: float | None) -> Observation:
+    attempt.record("commanded", step=number, command=command, timeout=timeout)
+    attempt.link.send(command=command, timeout=timeout)
+    output, exit_code, done = bytearray(), None, True
+    with attempt.distrusting():
+        while (message := attempt.link.receive()) and message.output is not None:
+            if len(output) + len(message.output) > _MOST_OUTPUT:
+                raise BadMessage("a command's output was not clipped")
+            output += message.output
+        if message:
+            if "exit_code" not in message.model_fields_set:
+                raise BadMessage("a message came out of turn")
+            exit_code, done = message.exit_code, False
+    observation = Observation(
+        output=output.decode(errors="replace"),
+        exit_code=exit_code,
+        timed_out=exit_code is None and not done,
+        seconds_left=0.0 if done else round(attempt.seconds_left, 3),
+        done=done,
+    )
+    attempt.record("observed", step=number, **vars(observation))
+    return observation

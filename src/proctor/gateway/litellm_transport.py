@@ -1,0 +1,108 @@
+"""The transport that litellm sends a translated request through. It notes what the provider really said."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, suppress
+
+import httpx
+
+from proctor.gateway.pricing import Usage, reported_usage
+from proctor.gateway.streams import StreamAccumulator, failure_in, split_events
+from proctor.gateway.transport import HttpTransport, new_session
+from proctor.gateway.types import PASSED, Incoming, Outgoing
+from proctor.records.tokens import Json
+
+_PASSED_ON = ("anthropic-version", "anthropic-beta")
+
+
+class LiteLLMTransport(httpx.AsyncBaseTransport):
+    """Carries one request, to the run's provider alone."""
+
+    def __init__(self, request: Outgoing) -> None:
+        self.incoming: Incoming | None = None
+        self.body = b""
+        """Of an answer that is no stream."""
+        self.fault: str | None = None
+        """Why no whole answer came."""
+        self.is_no_answer = False
+        """Whether the fault is one that the reply itself told of."""
+        self._endpoint = request.endpoint
+        self._api = PASSED[request.endpoint.provider][0]
+        self._needs_objects = request.api == "messages"
+        self._assembly = StreamAccumulator(self._api)
+        self._events: AsyncIterator[bytes] | None = None
+        self._open = AsyncExitStack()
+
+    @property
+    def usage(self) -> Usage | None:
+        return reported_usage(self._api, self._assembly.reply)
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        if self.incoming or self.fault:
+            raise RuntimeError("litellm asked for a second call, which would not be metered")
+        if request.url.path.endswith("/responses"):
+            self._api = "responses"
+            self._assembly = StreamAccumulator(self._api)
+        headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
+        outgoing = Outgoing(self._endpoint, self._api, json.loads(request.content), headers)
+        session = await self._open.enter_async_context(new_session())
+        try:
+            self.incoming = incoming = await self._open.enter_async_context(
+                HttpTransport(lambda: session).send(outgoing)
+            )
+            if incoming.status == 200 and outgoing.body.get("stream"):
+                self._events = self._read_events(incoming)
+                return httpx.Response(200, headers={"content-type": "text/event-stream"}, content=self._events)
+            self.body = b"".join([chunk async for chunk in incoming.chunks])
+        except ConnectionError as error:
+            self.fault = str(error)
+            raise
+        if incoming.status != 200:
+            return httpx.Response(incoming.status, content=self.body)
+        self._assembly.reply = reply = dict(json.loads(self.body))
+        if failure := failure_in(self._api, reply):  # of which litellm might make an ordinary reply
+            self.fault, self.is_no_answer = failure, True
+            raise ConnectionError(failure)
+        if self._needs_objects:
+            _wrap_broken_arguments(reply)
+        # litellm fails on a reply without usage. Whatever it counts is replaced.
+        content = json.dumps({"usage": {}, **reply} if self._api == "messages" else reply)
+        return httpx.Response(200, headers={"content-type": "application/json"}, content=content)
+
+    async def finish(self) -> None:
+        """Reads what litellm left of a stream. Raises ConnectionError unless it came whole."""
+        if self._events:
+            async for _ in self._events:
+                pass
+        if self.fault:
+            raise ConnectionError(self.fault)
+
+    async def aclose(self) -> None:
+        await self._open.aclose()
+
+    async def _read_events(self, incoming: Incoming) -> AsyncIterator[bytes]:
+        try:
+            async for events in split_events(incoming.chunks):
+                for event in events:
+                    self._assembly.add(event)
+                    if self._assembly.error:
+                        self.is_no_answer = True
+                        raise ConnectionError(self._assembly.error)
+                    yield event
+            if not self._assembly.complete:
+                raise ConnectionError("the stream stopped before its end")
+        except ConnectionError as error:
+            self.fault = str(error)
+            raise
+
+
+def _wrap_broken_arguments(reply: Json) -> None:
+    """Anthropic's API has only objects as arguments. Wrapped in one, broken ones reach the agent, who can say so."""
+    messages = (choice["message"] for choice in reply.get("choices", ()))
+    calls = [call["function"] for message in messages for call in message.get("tool_calls") or ()]
+    for call in (*calls, *reply.get("output", ())):
+        text = call.get("arguments") or "{}"
+        with suppress(ValueError):
+            if not isinstance(text, str) or isinstance(json.loads(text), dict):
+                continue
+        call["arguments"] = json.dumps({"invalid_json": text})

@@ -1,0 +1,55 @@
+"""Showing a model text that others wrote, and reading the JSON that it answers with."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+
+from proctor.gateway.client import MAX_OUTPUT, Client, Message, Reply
+from proctor.records.access import ChosenModel
+from proctor.records.tokens import Json
+
+_THOUGHTS = re.compile(r"\s*<think>.*?</think>", re.S)
+
+
+def fenced(tag: str, label: str, text: str) -> str:
+    """With a hash of the text as `tag`, the text cannot close its own fence."""
+    return f"<<<BEGIN {tag} {label}>>>\n{text}\n<<<END {tag}>>>"
+
+
+def only_object(text: str) -> Json | None:
+    """None unless the text ends with its only JSON object, whose keys are all single.
+
+    Picking one object out of several could pick one that a stranger wrote and the model only cited.
+    """
+    if thoughts := _THOUGHTS.match(text):
+        text = text[thoughts.end() :]
+    _, brace, rest = text.rstrip().removesuffix("```").partition("{")
+    try:
+        found: Json = json.loads(brace + rest, strict=False, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError):
+        return None
+    return found
+
+
+def ask_until_readable(
+    client: Client,
+    model: ChosenModel,
+    messages: Sequence[Message],
+    reminder: str,
+    is_readable: Callable[[str], bool],
+    max_output: int = MAX_OUTPUT,
+) -> list[Reply]:
+    """One reply, or two if the first is unreadable. The second try leaves that out, so its cache key is stable too."""
+    again = [*messages[:-1], Message("user", messages[-1].text + reminder)]
+    replies: list[Reply] = []
+    for asked in (again,) if client.has_cached(model, again, max_output=max_output) else (messages, again):
+        replies.append(reply := client.ask(model, asked, max_output=max_output, cache_if=is_readable))
+        if reply.problem or is_readable(reply.text):
+            break
+    return replies
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("a key stands twice")
+    return found

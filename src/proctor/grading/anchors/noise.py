@@ -1,0 +1,78 @@
+"""The sampling noise of a score: how far it would move on another test set of the same size.
+
+The score is computed on random halves of the test set. Their spread is the standard error of the whole, as a
+bootstrap's would be, and no row is repeated, which a task's own grade.py might not bear.
+"""
+
+import math
+import statistics
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from proctor.grading.answers import read_answers
+from proctor.grading.custom_grader import score_with_own_grader
+from proctor.grading.predictions import blaming, read_own_table, read_predictions
+from proctor.metrics.inputs import Array
+from proctor.records.grade import GraderError
+from proctor.sandbox.protocol import Sandbox
+from proctor.tables.cells import numbered
+from proctor.tables.errors import TableError
+from proctor.tables.reader import read_table
+from proctor.tasks.config import TIME_COLUMN
+from proctor.tasks.task import TEST, Task, TaskData
+
+_MOST_HALVES, _FEWEST_HALVES, _MOST_ROWS = 200, 30, 10**7
+_FEWEST_UNITS = 8
+_BLOCKS = 20
+
+
+def sampling_noise(task: Task, data: TaskData, submission: Path, sandbox: Sandbox) -> float | None:
+    """None if the test set is too small to be halved."""
+    ids = read_own_table(task, data.answers, []).ids
+    units, random = _units(task, data, ids), np.random.default_rng(0)
+    if (count := int(units.max()) + 1) < 2:
+        return None
+    draws = int(np.clip(_MOST_ROWS // len(units), _FEWEST_HALVES, _MOST_HALVES))
+    halves = np.array([(random.permutation(count) < count // 2)[units] for _ in range(draws)])
+    if task.has_own_grader:
+        predictions = read_predictions(task, data, submission, ids, task.config.submission.labels or [])
+        scores = score_with_own_grader(task, data, predictions, sandbox, parts=halves)
+    else:
+        answers, scores = read_answers(task, data)[1], []
+        predicted = read_predictions(task, data, submission, ids, answers.labels).values
+        for rows in map(np.flatnonzero, halves):
+            with suppress(GraderError):  # a half may lack a class
+                scores.append(answers.part(rows).score(predicted[rows]))
+    scores = list(filter(math.isfinite, scores))
+    if len(scores) < draws / 2:
+        return None
+    return statistics.stdev(scores) * math.sqrt((count // 2) / (count - count // 2))
+
+
+def _units(task: Task, data: TaskData, ids: pl.DataFrame) -> Array:
+    """For each answer, the number of the unit that it stands or falls with: a series, a group, a span of time."""
+    config, split = task.config, task.config.split
+    if config.score.unit:
+        with blaming(data.answers):
+            answers = read_table(data.answers, list({*ids.columns, config.score.unit})).frame
+        return numbered(answers[config.score.unit].fill_null(""))
+    if ids.width > 1 and ids.to_series().n_unique() >= _FEWEST_UNITS:
+        return numbered(ids.to_series())
+    if TIME_COLUMN in ids.columns:
+        return _spans(ids[TIME_COLUMN])
+    if split and split.column:
+        with suppress(TableError, FileNotFoundError):
+            test = read_table(data.public / TEST, list({*ids.columns, split.column})).frame.unique(ids.columns)
+            column = ids.join(test, on=ids.columns, how="left", maintain_order="left")[split.column].fill_null("")
+            return _spans(column) if split.kind == "time" else numbered(column)
+    return np.arange(ids.height)
+
+
+def _spans(times: pl.Series) -> Array:
+    numbers = times.cast(pl.Float64, strict=False)
+    steps = numbered(times if numbers.has_nulls() else numbers)
+    spans: Array = steps * min(_BLOCKS, steps.max() + 1) // (steps.max() + 1)
+    return spans

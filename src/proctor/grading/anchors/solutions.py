@@ -1,0 +1,62 @@
+"""Running the solutions of a table's task, as an agent would be run. A task that has none gets `automl`."""
+
+from pathlib import Path
+
+from proctor.core.errors import ProctorError
+from proctor.core.files import is_by_product, read_tail
+from proctor.core.home import CATALOG
+from proctor.core.progress import activity
+from proctor.core.scratch import scratch
+from proctor.core.text import last_lines
+from proctor.core.untrusted import copy_plain_files
+from proctor.sandbox.environments import ensure_environment
+from proctor.sandbox.protocol import Job, Sandbox
+from proctor.tasks.scripts import REPEATABLE
+from proctor.tasks.starter import write_solutions, write_starter
+from proctor.tasks.task import Task, TaskData
+
+_SOLUTIONS = ("baseline", "reference")
+
+_FOLDERS = {"DATA_DIR": "data", "SUBMISSION_DIR": "submission", "CODE_DIR": "code", "LOGS_DIR": "logs"}
+
+
+class SolutionError(ProctorError):
+    """One of a task's own solutions failed."""
+
+
+def solution_names(task: Task) -> list[str]:
+    return [name for name in _SOLUTIONS if not task.solutions or (task.solutions / f"{name}.py").is_file()]
+
+
+def run_solution(task: Task, data: TaskData, name: str, sandbox: Sandbox, out: Path) -> Path:
+    """Its submission, in the new folder `out`. As the baseline, `automl` stops at its first model."""
+    variables = {variable: f"/home/{folder}" for variable, folder in _FOLDERS.items()}
+    with scratch() as work, activity(f"Measuring the {name} of {task.id}"):
+        home = work / "job" / "home"
+        for folder in ("submission", "code", "logs"):
+            (home / folder).mkdir(parents=True)
+        write_starter(task, home / "code")
+        if task.solutions:
+            write_solutions(task, home / "solutions")
+        else:
+            copy_plain_files(CATALOG / "agents" / "automl", home / "solutions", skip=is_by_product)
+            variables |= {"AUTOML_MODELS": "1"} if name == "baseline" else {}
+        job = Job(
+            command=["python", f"/home/solutions/{name if task.solutions else 'main'}.py"],
+            scratch=home.parent,
+            log=work / "log",
+            environment=ensure_environment(task.config.environment, sandbox.python()),
+            limits=task.limits,
+            mounts={"/home/data": data.public},
+            variables={**variables, **REPEATABLE, "PROCTOR_SEED": "0", "TIME_LIMIT_SECS": f"{task.limits.time:.0f}"},
+            workdir="/home/code",
+            hidden=task.secret_paths,
+        )
+        outcome = sandbox.run(job)
+        if outcome.exit_code != 0 or outcome.limit:
+            what = task.solutions / f"{name}.py" if task.solutions else "automl"
+            raise SolutionError(
+                f"{what} {outcome.describe(task.limits)}. Its last output:\n{last_lines(read_tail(job.log))}"
+            )
+        copy_plain_files(home / "submission", out)
+    return out / "submission.csv"

@@ -1,0 +1,140 @@
+"""Validating and grading a submitted table."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from proctor.core.text import counted, first_few, quoted
+from proctor.grading.alignment import align
+from proctor.grading.answers import read_answers
+from proctor.grading.medal_checks import scored_table
+from proctor.grading.predictions import (
+    LABELS,
+    domains,
+    public_labels,
+    read_own_table,
+    read_predictions,
+    read_training,
+)
+from proctor.grading.ranking import unscored
+from proctor.records.grade import Grade, GraderError, Validation
+from proctor.tables.errors import TableError
+from proctor.tasks.task import Task, TaskData
+
+if TYPE_CHECKING:
+    from proctor.sandbox.protocol import Sandbox
+
+_NO_FILE = "There is no file {}."
+_NOT_UTF8 = "The task's tables are not UTF-8, so their labels may have been misread. Save them as UTF-8."
+
+
+def validate_table(
+    task: Task,
+    data: TaskData,
+    file: Path,
+    sandbox: "str | Sandbox | None" = None,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> Validation:
+    """Reads nothing but the file and public data, so it can tell nothing of the answers."""
+    if not file.exists():
+        return Validation(status="missing", problems=[_NO_FILE.format(file)])
+    if task.config.upstream:
+        from proctor.contrib.benchmarks.grading.grader import validate_upstream
+
+        return validate_upstream(task, data, file, sandbox, should_stop)
+    targets = task.config.submission.targets
+    try:
+        sample = read_own_table(task, data.sample, targets)
+        labels = task.config.submission.labels or []
+        if not task.has_own_grader and domains(task)[0] in LABELS:
+            labels = public_labels(task, data)
+        return Validation(status="valid", notes=read_predictions(task, data, file, sample.ids, labels).notes)
+    except TableError as error:
+        return Validation(status="invalid", problems=list(error.problems))
+    except GraderError as error:
+        return Validation(status="grader_error", problems=[str(error)])
+
+
+def grade_table(
+    task: Task,
+    data: TaskData,
+    file: Path,
+    sandbox: "str | Sandbox | None" = None,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> Grade:
+    """The sandbox is needed only by a task with its own grade.py, and by an upstream one."""
+    if not file.exists():
+        return unscored(task, "missing", _NO_FILE.format(file))
+    if task.config.upstream:
+        from proctor.contrib.benchmarks.grading.grader import grade_upstream
+
+        return grade_upstream(task, data, file, sandbox, should_stop)
+    try:
+        if task.has_own_grader:
+            score, notes = _by_own_grader(task, data, file, sandbox, should_stop)
+        else:
+            score, notes = _by_built_in_metric(task, data, file)
+    except TableError as error:
+        if fault := mismatch_of_sample(task, data):
+            return unscored(task, "grader_error", fault)
+        return unscored(task, "invalid", *error.problems)
+    except GraderError as error:
+        return unscored(task, "grader_error", str(error))
+    return scored_table(task, data, score, notes, sandbox)
+
+
+def mismatch_of_sample(task: Task, data: TaskData) -> str | None:
+    """Why a file made after the sample could not be graded, if the task itself is at fault."""
+    if task.config.upstream:
+        from proctor.contrib.benchmarks.grading.grader import fault_of_sample
+
+        return fault_of_sample(task, data)
+    try:
+        answers = read_own_table(task, data.answers, [] if task.has_own_grader else task.config.answer_columns)
+        align(answers.ids, read_own_table(task, data.sample, []).ids, [])
+    except TableError as error:
+        return f"The ids of the task's sample are not those of its answers: {error.problems[0]}"
+    except GraderError as error:
+        return str(error)
+    return None
+
+
+def _by_built_in_metric(task: Task, data: TaskData, file: Path) -> tuple[float, list[str]]:
+    ids, answers = read_answers(task, data)
+    try:
+        predictions = read_predictions(task, data, file, ids, answers.labels)
+    except TableError:
+        # What only the answers show to be no label is wrong, not invalid: no validator could have told the agent.
+        if not answers.labels or validate_table(task, data, file).status != "valid":
+            raise
+        predictions = read_predictions(task, data, file, ids, answers.labels, any_label=True)
+    del ids
+    if isinstance(predictions.values, pl.DataFrame):
+        predicted = pl.concat(list(predictions.values)).unique().sort()
+        if len(unknown := predicted.filter(~predicted.is_in(answers.labels))):
+            if not "".join(unknown).isascii():
+                training = read_training(data, task.config.submission.targets)
+                if answers.is_guessed or (training and training.is_guessed):
+                    raise GraderError(_NOT_UTF8)
+            examples = first_few([quoted(label) for label in unknown.head()], len(unknown))
+            predictions.notes.append(
+                f"Counted as wrong {counted(len(unknown), 'label')} that no answer has: {examples}."
+            )
+    return answers.score(predictions.values), predictions.notes
+
+
+def _by_own_grader(
+    task: Task, data: TaskData, file: Path, sandbox: "str | Sandbox | None", should_stop: Callable[[], bool]
+) -> tuple[float, list[str]]:
+    # Imported here, since most gradings need no sandbox and should not wait for its modules.
+    from proctor.grading.custom_grader import score_with_own_grader
+    from proctor.sandbox.registry import choose_sandbox
+
+    answers = read_own_table(task, data.answers, [])
+    predictions = read_predictions(task, data, file, answers.ids, task.config.submission.labels or [])
+    if answers.table.is_guessed and isinstance(predictions.values, pl.DataFrame):
+        raise GraderError(_NOT_UTF8)
+    (score,) = score_with_own_grader(task, data, predictions, choose_sandbox(sandbox), should_stop)
+    return score, predictions.notes

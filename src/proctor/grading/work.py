@@ -1,0 +1,78 @@
+"""Grading the files that were collected from an attempt."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from polars.exceptions import PanicException
+
+from proctor.core.errors import ProctorError, explain
+from proctor.core.files import hash_file
+from proctor.core.text import first_few, quoted
+from proctor.grading.collection import why_unread
+from proctor.grading.ranking import unscored
+from proctor.grading.submissions import grade_submission, with_skills
+from proctor.grading.table_grader import grade_table
+from proctor.records.grade import Grade
+from proctor.records.result import Snapshot
+from proctor.sandbox.protocol import Sandbox
+from proctor.tasks.task import Task, TaskData
+
+
+@dataclass(frozen=True)
+class CollectedWork:
+    """What an agent left to be graded."""
+
+    attempt: Path
+    code: Path
+    submission: str
+    """The graded file's path in the attempt's folder."""
+    digest: str | None
+    """Of that file, if there is one."""
+    left_out: dict[str, str]
+    snapshots: list[Snapshot]
+
+
+def grade_work(
+    task: Task, data: TaskData, work: CollectedWork, sandbox: Sandbox, should_stop: Callable[[], bool], jobs: int | None
+) -> tuple[Grade, list[Snapshot]]:
+    """The one way in which an attempt is graded, the first time and any later."""
+    grades: dict[str, Grade] = {}
+
+    def graded(path: str, digest: str) -> Grade:
+        if digest not in grades:
+            file = work.attempt / path
+            _require_unchanged(file, hash_file(file) == digest)
+            grades[digest] = _guarded(task, lambda: grade_table(task, data, file, sandbox, should_stop))
+        return grades[digest]
+
+    if task.is_program:
+        grade = _guarded(task, lambda: grade_submission(task, data, work.code, sandbox, should_stop, jobs=jobs))
+    else:
+        if problem := why_unread(task, work.left_out):
+            grade = unscored(task, "invalid", problem)
+        elif work.digest:
+            grade = graded(work.submission, work.digest)
+        else:
+            grade = unscored(task, "missing", f"The agent wrote no /home/{work.submission}.")
+        grade = with_skills(grade, task, data, work.code, sandbox, should_stop)
+    if dropped := [quoted(path, 80) for path in work.left_out if path != work.submission]:
+        grade = grade.model_copy(update={"notes": [*grade.notes, f"Not kept with the run: {first_few(dropped)}."]})
+    return grade, [
+        each.model_copy(update=graded(each.path, each.sha256).model_dump(include={"status", "score"}))
+        for each in work.snapshots
+    ]
+
+
+def _require_unchanged(path: Path, is_unchanged: bool) -> None:
+    if not is_unchanged:
+        raise ProctorError(f"{path} has changed since it was collected. Restore it.")
+
+
+def _guarded(task: Task, grade: Callable[[], Grade]) -> Grade:
+    try:
+        return grade()
+    except (OSError, MemoryError, ProctorError):
+        raise
+    except (Exception, PanicException) as error:
+        return unscored(task, "grader_error", explain(error))

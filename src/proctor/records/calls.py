@@ -1,0 +1,253 @@
+"""Storing requests so that the record grows with what is new in each, and reading them back.
+
+Each field of a request is a list of items (a field that is no list is one item). It is stored as steps:
+
+    {"new": ITEM}                                       an item that no earlier request had
+    {"call": 3, "field": F, "start": 0, "count": 40}    items that call 3 had
+    {"call": 3, "field": F, "start": 2, "prefix": 9000, "rest": TEXT}
+                                                        an item whose JSON starts as that one's did
+"""
+
+import base64
+import hashlib
+import json
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from proctor.core.errors import ProctorError
+from proctor.core.masking import Masker
+from proctor.core.schemas import Model
+from proctor.records.tokens import Api, Json, Tokens
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+_SHORT = 80
+_WORTHWHILE_PREFIX = 200
+_CALLS_REMEMBERED = 256
+_TEXTS_REMEMBERED = 8
+_LISTS_FOLLOWED = 64
+# Requests refer to earlier ones, so a short record can stand for more than the memory holds.
+_MOST_ITEMS, _MOST_REPEATED_TEXT = 2**20, 2**29
+_MOST_ITEMS_IN_ALL, _MOST_REPEATED_TEXT_IN_ALL = 5 * 10**7, 2**31
+_MAX_STREAM_SIZE = 2**29
+
+_Place = tuple[int, str, int]
+"""A call, a field and a position."""
+
+
+class Packer:
+    def __init__(self, masker: Masker | None = None) -> None:
+        self._masker = masker or Masker()
+        self.size = 0
+        """Roughly how many bytes it has given out."""
+        self._latest: dict[bytes, _Place] = {}
+        self._hashes: dict[tuple[int, str], list[bytes]] = {}
+        self._recent: dict[str, deque[tuple[int, list[str]]]] = {}
+        """By field, the last calls' texts: an agent may take turns between several conversations."""
+
+    def pack(self, call: int, body: Json) -> Json:
+        packed: Json = {}
+        for field, value in body.items():
+            items = value if isinstance(value, list) else [value]
+            texts = [_encode(item) for item in items]
+            if sum(map(len, texts)) <= _SHORT:
+                packed[field] = {"value": value}
+                self.size += len(field) + _SHORT
+            else:
+                packed[field] = {"list" if isinstance(value, list) else "one": self._steps(call, field, items, texts)}
+        if len(self._recent) > _CALLS_REMEMBERED:  # fields without end would fill the memory
+            self._recent.clear()
+        while len(self._hashes) > _CALLS_REMEMBERED:
+            del self._hashes[next(iter(self._hashes))]
+        return packed
+
+    def _steps(self, call: int, field: str, items: list[Any], texts: list[str]) -> list[Json]:
+        hashes = [hashlib.sha256(text.encode()).digest() for text in texts]
+        recent = self._recent.setdefault(field, deque(maxlen=_TEXTS_REMEMBERED))
+        steps: list[Json] = []
+        position = 0
+        while position < len(items):
+            text, opening = texts[position], texts[position][:_WORTHWHILE_PREFIX]
+            alike = [
+                (at, old[position]) for at, old in recent if position < len(old) and old[position].startswith(opening)
+            ]
+            if latest := self._latest.get(hashes[position]):
+                # The same place in a recent call is tried too, since an item such as "go on" stands in many.
+                places = [latest, *[(at, field, position) for at, old in alike if old == text][:1]]
+                count, (other, other_field, start) = max(
+                    (self._run(place, hashes, position), place) for place in places
+                )
+                steps.append({"call": other, "field": other_field, "start": start, "count": count})
+                position += count
+                continue
+            shared, other, old = max([(shared_length(text, old), at, old) for at, old in alike], default=(0, 0, ""))
+            if shared >= _WORTHWHILE_PREFIX and self._holds_secret(f"{old}\n{text}"):
+                shared = 0  # masking changes the text whose characters `prefix` counts
+            if shared >= _WORTHWHILE_PREFIX:
+                steps.append(
+                    {"call": other, "field": field, "start": position, "prefix": shared, "rest": text[shared:]}
+                )
+            else:
+                steps.append({"new": items[position]})
+            self.size += len(text) - shared
+            position += 1
+        self.size += len(field) + _SHORT * len(steps)
+        self._latest.update((digest, (call, field, at)) for at, digest in enumerate(hashes))
+        self._hashes[call, field] = hashes
+        recent.appendleft((call, texts))
+        return steps
+
+    def _holds_secret(self, text: str) -> bool:
+        return self._masker.mask_text(text) is not text
+
+    def _run(self, place: _Place, hashes: list[bytes], position: int) -> int:
+        """How many items agree from these two places on. The first is known to."""
+        earlier = self._hashes.get(place[:2], [])
+        count = 1
+        most = min(len(earlier) - place[2], len(hashes) - position)
+        while count < most and earlier[place[2] + count] == hashes[position + count]:
+            count += 1
+        return count
+
+
+def shared_length(first: str, second: str) -> int:
+    """By halving, since slices compare far faster than characters do one by one."""
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if first[low:middle] == second[low:middle] else (low, middle - 1)
+    return low
+
+
+def pack_stream(stream: bytes) -> str:
+    """A stream is some thirty times its text, nearly all of it repeated."""
+    return base64.b64encode(zlib.compress(stream, 3)).decode()
+
+
+def unpack_stream(packed: str) -> bytes:
+    """Raises ValueError if it is damaged, or longer than the gateway lets one be."""
+    try:
+        stream = (unpacker := zlib.decompressobj()).decompress(base64.b64decode(packed), _MAX_STREAM_SIZE)
+    except zlib.error as error:
+        raise ValueError(error) from None
+    if not unpacker.eof:
+        raise ValueError("a stream is cut short, or too long")
+    return stream
+
+
+class Call(Model):
+    """One model call, as the host recorded it. Without a `status`, the run was killed before its reply."""
+
+    number: int
+    api: Api
+    model: str
+    asked_for: str | None = None
+    """The model that the agent's request named."""
+    rerouted: bool = False
+    """Whether that is none of the run's models, so that the agent got another than it asked for."""
+    request: Json
+    """As it went to the provider or the translator."""
+    reply: Json | None = None
+    """Whole, also where it was streamed."""
+    stream: bytes | None = None
+    """The events as they came."""
+    status: int | None = None
+    error: str | None = None
+    tokens: Tokens
+    cost: float | None
+    estimated: bool = True
+    """Whether the tokens were reckoned from sizes, for want of the provider's count."""
+    excused: bool = False
+    """Whether it failed through no fault of the agent's, and so was no step and not out of its budget."""
+    seconds: float | None = None
+
+
+def unpack_calls(events: Iterable[Json]) -> Iterator[Call]:
+    """The calls among one try's events, in the order in which they were made."""
+    fields: dict[tuple[int, str], list[Any]] = {}
+    calls: dict[int, Json] = {}
+    for event in _bounded(events):
+        if event["event"] == "model_request":
+            request = {name: _unpack(event["call"], name, stored, fields) for name, stored in event["request"].items()}
+            calls[event["call"]] = {**event, "number": event["call"], "request": request}
+        elif event["event"] == "model_reply":
+            stream = unpack_stream(event["stream"]) if event.get("stream") else None
+            calls[event["call"]] |= {**event, "stream": stream}
+    return map(Call.model_validate, calls.values())
+
+
+def _bounded(events: Iterable[Json]) -> Iterator[Json]:
+    items = text = 0
+    for event in events:
+        for stored in event["request"].values() if event["event"] == "model_request" else ():
+            for step in (*stored.get("list", ()), *stored.get("one", ())):
+                count, prefix = _extent(step)
+                items, text = items + count, text + prefix
+        if items > _MOST_ITEMS_IN_ALL or text > _MOST_REPEATED_TEXT_IN_ALL:
+            raise ProctorError("The attempt's requests unpack to more than can be held in memory.")
+        yield event
+
+
+def _extent(step: Json) -> tuple[int, int]:
+    """How many items, and how many characters, it takes from an earlier request."""
+    count, prefix = step.get("count", 0), step.get("prefix", 0)
+    if min(count, prefix, step.get("start", 0)) < 0:
+        raise ValueError("a place is negative")
+    return count, prefix
+
+
+def _unpack(call: int, field: str, stored: Json, fields: dict[tuple[int, str], list[Any]]) -> object:
+    ((shape, steps),) = stored.items()
+    if shape == "value":
+        return steps
+    items = fields[call, field] = []
+    for step in steps:
+        if "new" in step:
+            items.append(step["new"])
+        elif "count" in step:
+            items += fields[step["call"], step["field"]][step["start"] : step["start"] + step["count"]]
+        else:
+            items.append(_continued(fields[step["call"], step["field"]][step["start"]], step))
+    return items if shape == "list" else items[0]
+
+
+def _continued(earlier: object, step: Json) -> object:
+    return json.loads(_encode(earlier)[: step["prefix"]] + step["rest"])
+
+
+class NewItems:
+    """Follows one try's requests in bounded memory, for a reader who wants only what is new in each."""
+
+    def __init__(self) -> None:
+        self._fields: dict[tuple[int, str], list[Any]] = {}
+        """The latest ones. An item that only an older call had is None."""
+
+    def of(self, call: int, field: str, stored: Json | None) -> list[tuple[Any, Any]]:
+        """Each new item of a request's field, with the earlier item that it starts like, or None."""
+        if not stored:
+            return []
+        ((shape, steps),) = stored.items()
+        if shape == "value":
+            return [(item, None) for item in (steps if isinstance(steps, list) else [steps])]
+        items: list[Any] = []
+        new: list[tuple[Any, Any]] = []
+        if sum(_extent(step)[1] for step in steps) > _MOST_REPEATED_TEXT:
+            raise ValueError("it unpacks to more than a request can hold")
+        for step in steps:
+            if "new" in step:
+                new.append((step["new"], None))
+            else:
+                known = self._fields.get((step["call"], step["field"]), [])
+                count = min(step["count"], max(0, _MOST_ITEMS - len(items))) if "count" in step else 1
+                earlier = known[step["start"] : step["start"] + count]
+                if "count" in step:
+                    items += earlier or [None] * count
+                    continue
+                # Without its start, the rest is still better read than lost.
+                new.append((_continued(earlier[0], step), earlier[0]) if any(earlier) else (step["rest"], None))
+            items.append(new[-1][0] if "new" in step or new[-1][1] else None)
+        self._fields[call, field] = items
+        if len(self._fields) > _LISTS_FOLLOWED:
+            del self._fields[next(iter(self._fields))]
+        return new

@@ -1,0 +1,168 @@
+"""The conditions of a run: everything but its tasks that can change a score.
+
+This is the only list of them. Pooling, the labels of groups and the warnings of `compare` all follow from it.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from proctor.core.files import hash_value
+from proctor.core.units import format_duration, format_size
+from proctor.records.access import ChosenModel
+from proctor.records.plan import Plan, PlannedTask
+from proctor.records.secrets import stored_agent
+from proctor.tasks.instances import STANDARD
+
+Kind = Literal["contestant", "help", "means", "data"]
+"""What is being measured; what it was given to know or reach; what it could spend; what it was scored on."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    kind: Kind
+    options: tuple[str, ...]
+    """The options of a run that set it."""
+    of_run: Callable[[Plan], object] | None = None
+    of_task: Callable[[Plan, PlannedTask], object] | None = None
+    """One of these two gives its exact value, which JSON can hold. A false value means that it does not apply."""
+    words: Callable[[Any], str] | None = str
+    """Puts a value into words. None if a group's label names it already."""
+
+    def values(self, plan: Plan, tasks: Iterable[PlannedTask]) -> list[object]:
+        """Its value at each of the tasks, or its one value for the whole run."""
+        if self.of_task:
+            return [self.of_task(plan, task) or None for task in tasks]
+        assert self.of_run
+        return [self.of_run(plan) or None]
+
+    def describe(self, plan: Plan, tasks: Iterable[PlannedTask]) -> str | None:
+        """Its value in words, or None if it does not apply."""
+        said = dict.fromkeys(self.words(value) for value in self.values(plan, tasks) if value and self.words)
+        return "by task" if len(said) > 1 else next(iter(said), None)
+
+
+def _agent(plan: Plan) -> object:
+    return stored_agent(plan.agent).model_dump(mode="json", exclude={"secrets"})
+
+
+def _model(model: ChosenModel | None) -> object:
+    return model and [str(model), model.server]
+
+
+def _prices(plan: Plan) -> object:
+    models = (plan.models.model, plan.models.second_model) if plan.models else ()
+    return [[str(model), *model.price.model_dump().values()] for model in models if model and model.price]
+
+
+def _environment(plan: Plan, task: PlannedTask) -> object:
+    # Images that two machines build from one base and one set of pins differ in their dates, and in nothing else.
+    planned = plan.environments.get(task.environment)
+    return planned and not plan.image and [task.environment, planned.digest]
+
+
+def _image(plan: Plan) -> object:
+    return plan.image and [plan.image, *sorted({str(each.image) for each in plan.environments.values()})]
+
+
+def _first(value: list[str]) -> str:
+    """For a name that is followed by digests."""
+    return value[0]
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:g}"
+
+
+def _limit(name: str, option: str, words: Callable[[Any], str]) -> Condition:
+    return Condition(name, "means", (option,), of_task=lambda _, task: getattr(task.limits, name), words=words)
+
+
+CONDITIONS: Sequence[Condition] = (
+    Condition("agent", "contestant", ("env",), _agent, words=None),
+    Condition("model", "contestant", ("model",), lambda plan: plan.models and _model(plan.models.model), words=None),
+    # Nothing says that two imported runs were run alike.
+    Condition("source", "contestant", (), lambda plan: plan.imported and plan.id, words=None),
+    Condition(
+        "second model",
+        "contestant",
+        ("second_model",),
+        lambda plan: plan.models and _model(plan.models.second_model),
+        words=_first,
+    ),
+    Condition(
+        "price",
+        "contestant",
+        ("price", "second_price"),
+        _prices,
+        words=lambda prices: " and ".join(",".join(f"{each:g}" for each in price[1:]) for price in prices),
+    ),
+    _limit("time", "time", format_duration),
+    _limit("memory", "memory", format_size),
+    Condition("cores", "means", ("cores",), of_task=lambda plan, task: plan.cores_for(task.id)),
+    Condition("core sharing", "means", (), lambda plan: plan.shares_cores and "on"),
+    _limit("disk", "disk", format_size),
+    _limit("processes", "processes", str),
+    _limit("log", "log_size", format_size),
+    Condition("budget", "means", ("budget",), lambda plan: plan.budget, words=_dollars),
+    # In format 1 the run's budget ended attempts. Now it only decides how many are run.
+    Condition("run budget", "means", (), lambda plan: plan.schema_version == 1 and plan.run_budget, words=_dollars),
+    Condition("steps", "means", ("steps",), lambda plan: plan.models and plan.models.steps),
+    Condition("translation", "means", ("translate",), lambda plan: plan.models and plan.models.translated and "on"),
+    Condition(
+        "gpus", "means", ("gpus",), lambda plan: plan.gpus and " ".join([str(plan.gpus), *plan.hardware.gpus[:1]])
+    ),
+    Condition("sandbox", "means", ("sandbox",), lambda plan: plan.sandbox),
+    Condition(
+        "base image",
+        "means",
+        ("base_image",),
+        lambda plan: plan.base_image_digest and [plan.base_image or "unnamed", plan.base_image_digest],
+        words=_first,
+    ),
+    Condition("image", "means", ("image",), _image, words=_first),
+    Condition("environment", "means", ("environment",), of_task=_environment, words=_first),
+    Condition("network", "help", ("network",), lambda plan: "host" if plan.sandbox == "none" else plan.network.mode),
+    Condition("hosts", "help", ("allow",), lambda plan: ", ".join(plan.network.allow)),
+    Condition("tools", "help", ("tools",), lambda plan: ", ".join(plan.network.tools)),
+    Condition("cutoff", "help", ("cutoff",), lambda plan: plan.network.cutoff and str(plan.network.cutoff)),
+    Condition("hint", "help", ("hint",), of_task=lambda _, task: task.hinted and "given"),
+    Condition(
+        "weights",
+        "help",
+        ("weights",),
+        lambda plan: [[each.name, each.digest] for each in plan.weights],
+        words=lambda weights: ", ".join(map(_first, weights)),
+    ),
+    Condition("secrets", "help", ("secrets",), lambda plan: ", ".join(stored_agent(plan.agent).secrets)),
+    Condition("instance", "data", ("instance",), of_task=lambda _, task: task.instance != STANDARD and task.instance),
+)
+
+
+def run_conditions(plan: Plan) -> dict[str, object]:
+    """The exact value of each condition that holds for the whole run. Runs pool only if these are equal."""
+    return {each.name: each.of_run(plan) or None for each in CONDITIONS if each.of_run}
+
+
+def task_conditions(plan: Plan, task: PlannedTask) -> dict[str, object]:
+    """The exact value of each limit and help that can differ from task to task. The instance is the task's own."""
+    return {each.name: each.of_task(plan, task) or None for each in CONDITIONS if each.of_task and each.kind != "data"}
+
+
+def describe_together(plans: Sequence[Plan], kind: Kind | None = None) -> list[dict[str, str]]:
+    """The conditions of plans that have the same tasks, in words, by name. An imported plan has none.
+
+    Different values always get different words: where the words alone would be equal, a short hash is added.
+    """
+    described: list[dict[str, str]] = [{} for _ in plans]
+    known = [(own, plan) for own, plan in zip(described, plans, strict=True) if not plan.imported]
+    for condition in (each for each in CONDITIONS if kind in (None, each.kind)):
+        said = [condition.describe(plan, plan.tasks) for _, plan in known]
+        exact = [hash_value(condition.values(plan, sorted(plan.tasks, key=lambda task: task.id))) for _, plan in known]
+        meanings = set(zip(said, exact, strict=True))
+        for (own, _), words, digest in zip(known, said, exact, strict=True):
+            if words:
+                is_ambiguous = any(other == words and meant != digest for other, meant in meanings)
+                own[condition.name] = f"{words} ({digest[:6]})" if is_ambiguous else words
+    return described

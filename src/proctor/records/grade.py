@@ -1,0 +1,126 @@
+"""What validating and grading give back."""
+
+from typing import Literal
+
+from proctor.core.schemas import Model
+from proctor.metrics.registry import Direction
+from proctor.tasks.config import LeaderboardKind
+from proctor.tasks.leaderboard import Medal
+from proctor.tasks.medal_noise import WITHIN_NOISE
+from proctor.tasks.provenance import Trust
+
+Status = Literal["scored", "invalid", "missing", "grader_error"]
+
+
+class GraderError(Exception):
+    """The task's side is at fault: its answers, its sample or its grade.py."""
+
+
+class Validation(Model):
+    """Whether a submission can be scored, judged from public data alone."""
+
+    status: Literal["valid", "invalid", "missing", "grader_error"]
+    problems: list[str] = []
+    notes: list[str] = []
+    """What was tolerated."""
+
+
+class SubtaskGrade(Model):
+    """A program's verified score on one sub-task. What needs an anchor is None if the task lacks it."""
+
+    id: str
+    primary: bool
+    metric: str
+    direction: Direction
+    status: Status
+    problem: str = ""
+    output: str = ""
+    """The end of what a failed program printed."""
+    score: float | None = None
+    """The mean over seeds."""
+    sd: float | None = None
+    seeds: list[float] = []
+    figures: dict[str, float] = {}
+    """The means of whatever else grade.py measured."""
+    seconds: float = 0.0
+    claimed: float | None = None
+    """What the agent wrote in its results table."""
+    best_baseline: str | None = None
+    baseline: float | None = None
+    reference: float | None = None
+    """The withheld method's score."""
+    normalised: float | None = None
+    """1 is the withheld method, and 0 no score."""
+    gap_closed: float | None = None
+    """0 is the best baseline, and 1 the withheld method."""
+    noise: float | None = None
+    improved: bool | None = None
+    """Whether it beats the best baseline by more than `noise`."""
+
+
+class CheckGrade(Model):
+    kind: str
+    title: str = ""
+    weight: float
+    score: float | None
+    """From 0 to 1. None if the task's side failed."""
+    passed: int | None = None
+    total: int | None = None
+    gain: float | None = None
+    """For tuning: the lead over the task's baseline, as a fraction of that."""
+    failures: list[str] = []
+
+
+class SkillGrade(Model):
+    skill: str
+    score: float | None
+    checks: list[CheckGrade]
+
+
+class Grade(Model):
+    """A submission's score and standing."""
+
+    status: Status
+    problems: list[str] = []
+    notes: list[str] = []
+    """What was tolerated."""
+    metric: str
+    direction: Direction
+    score: float | None = None
+    rounded_score: float | None = None
+    """An upstream grader's score as its benchmark rounds it, which is what is placed on the leaderboard."""
+    beats_trivial: bool | None = None
+    """None if the task has no trivial anchor."""
+    leaderboard: LeaderboardKind | None = None
+    medal: Medal | None = None
+    medal_within_noise: bool = False
+    """Whether it won its medal on a task whose thresholds lie closer together than the noise of a score."""
+    above_median: bool | None = None
+    """None if the task has no leaderboard."""
+    percentile: float | None = None
+    """The percentage of the leaderboard that the score beats."""
+    subtasks: list[SubtaskGrade] = []
+    completion: float | None = None
+    """The share of the task's sub-tasks that were scored."""
+    normalised: float | None = None
+    improved: bool | None = None
+    """Both are those of the primary sub-task."""
+    skills: list[SkillGrade] = []
+    trust: Trust = "verified"
+    """Any other is never ranked, nor pooled with verified results."""
+    graded_with: dict[str, str] = {}
+    """For an upstream grader: its checkout's commit, and the versions of the packages that its score depends on."""
+
+
+def medal_in_words(grade: Grade) -> str | None:
+    """Its medal, marked if it lies within the noise. None if it has none."""
+    return grade.medal and grade.medal + f" ({WITHIN_NOISE})" * grade.medal_within_noise
+
+
+def has_grader_fault(grade: Grade) -> bool:
+    """Whether the grader failed on the whole submission, on one sub-task or on one check."""
+    return (
+        grade.status == "grader_error"
+        or any(subtask.status == "grader_error" for subtask in grade.subtasks)
+        or any(skill.score is None for skill in grade.skills)
+    )

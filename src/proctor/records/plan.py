@@ -1,0 +1,254 @@
+"""plan.json: what a run was asked to do, resolved, and written before its first attempt."""
+
+import datetime
+import platform
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import psutil
+from pydantic import Field
+
+from proctor.core.schemas import Model, Record, Settings
+from proctor.core.threads import usable_cores
+from proctor.metrics.registry import Direction
+from proctor.records.access import ModelAccess, Network
+from proctor.records.shards import Shard
+from proctor.sandbox.gpus import Gpu
+from proctor.sandbox.limits import Enforcement, Limit, Limits
+from proctor.tasks.anchors import Anchors
+from proctor.tasks.config import LeaderboardKind
+from proctor.tasks.instances import STANDARD
+from proctor.tasks.leaderboard import Standings
+from proctor.tasks.names import TaskId
+from proctor.tasks.provenance import Provenance, Trust
+
+
+class Install(Settings):
+    """An environment of the agent's own, from the requirements.txt in its folder."""
+
+    python: str | None = None
+    """The versions that will do, such as `>=3.12`; by default the one that runs Proctor."""
+    remove: list[str] = []
+    """Patterns under site-packages: bundled data sets."""
+
+
+class PlannedAgent(Model):
+    name: str
+    command: str
+    resume: str | None = None
+    env: dict[str, str]
+    secrets: list[str] = []
+    """The names of further variables, whose values are never stored."""
+    digest: str
+    """Of its files, which the run folder keeps under `agent`."""
+    gets_solutions: bool
+    remote: bool = False
+    """Whether a person or a program on the host gave the commands."""
+    submits: list[str] = ["table", "program"]
+    install: Install | None = None
+    packages: dict[str, str] = {}
+    """Of its own environment."""
+    mlebench_id: str | None = None
+    """Its id in config.yaml, if it was written for MLE-bench."""
+    image: str | None = None
+    """The digest of the image that was built for such an agent."""
+
+
+class PlannedWeights(Model):
+    name: str
+    origin: str
+    digest: str
+
+
+class PlannedTask(Model):
+    id: TaskId
+    version: int
+    title: str = ""
+    date: datetime.date | None = None
+    origin: str
+    """Its catalogue id, or its folder."""
+    digest: str
+    data_digest: str
+    instance: str = STANDARD
+    parent: str | None = None
+    data_source: str | None = None
+    """Tasks that share it are scored on the same data. None in a run from before it was recorded."""
+    environment: str
+    limits: Limits
+    metric: str
+    direction: Direction
+    anchors: Anchors
+    leaderboard: LeaderboardKind | None
+    standings: Standings | None = None
+    category: str | None = None
+    problem_type: str | None
+    modality: str | None
+    domain: str | None
+    skills: list[str]
+    complexity: str | None
+    kind: str = "table"
+    subtasks: list[str] = []
+    checked_skills: list[str] = []
+    """Those that its checks grade."""
+    hinted: bool = False
+    """Whether the agent is given the withheld idea."""
+    upstream: Provenance | None = None
+
+    @property
+    def trust(self) -> Trust:
+        return self.upstream.trust if self.upstream else "verified"
+
+    @property
+    def leak(self) -> str | None:
+        return self.upstream.leak if self.upstream else None
+
+
+class PlannedEnvironment(Model):
+    digest: str
+    python: str
+    packages: dict[str, str]
+    image: str | None = None
+    """The digest of the image that attempts run in."""
+
+
+class Hardware(Model):
+    system: str
+    processor: str
+    cores: int
+    memory: int
+    gpus: list[str] = []
+    """The names of those that its attempts may be given."""
+
+
+class ResourceRequest(Model):
+    """What is set aside for one attempt."""
+
+    cores: int = Field(ge=1)
+    memory: int = Field(ge=1)
+
+
+class ToolBudgets(Model):
+    """The dollar limits of a run that has research tools and no model."""
+
+    budget: float | None = None
+    run_budget: float | None = None
+
+
+class Imported(Model):
+    """Marks a run that was read from another harness's grading reports. Of its conditions nothing is known."""
+
+    benchmark: str
+    reports: list[str]
+    """Their SHA-256, in the order in which they were read."""
+
+
+class Plan(Record):
+    schema_version: int = Field(default=2, alias="schema")
+    """The format of the whole run. A run of format 1 is read as it is, with defaults for the fields that it lacks."""
+    id: str = Field(pattern=r"^[0-9a-f]+$")
+    created: datetime.datetime
+    proctor_version: str
+    agent: PlannedAgent
+    unnamed_secrets: list[str] = []
+    """Those of the agent's secrets that were found in its settings, and did not come from the host's variables."""
+    tasks: list[PlannedTask]
+    seeds: int = Field(ge=1)
+    first_seed: int = 0
+    jobs: int
+    needs: dict[str, ResourceRequest] = {}
+    """By task. Of an imported run they are not known."""
+    shares_cores: bool = False
+    """Whether there were more attempts at once than cores."""
+    executor: str = "local"
+    shard: Shard | None = None
+    merged: list[str] = []
+    """The SHA-256 of each shard's plan, if this run was made by merging them."""
+    gpus: int = 0
+    """That each attempt has to itself."""
+    sandbox: str
+    base_image: str | None = None
+    base_image_digest: str | None = None
+    """None where attempts run in no image that was built on the base."""
+    image: str | None = None
+    """The user's own, in place of the tasks' environments."""
+    network: Network
+    models: ModelAccess | None = None
+    tool_budgets: ToolBudgets | None = None
+    weights: list[PlannedWeights] = []
+    otel: bool = False
+    warnings: list[str] = []
+    """What a reader of its scores should know."""
+    enforcement: dict[Limit, Enforcement]
+    environments: dict[str, PlannedEnvironment]
+    hardware: Hardware
+    imported: Imported | None = None
+
+    @property
+    def seed_numbers(self) -> range:
+        return range(self.first_seed, self.first_seed + self.seeds)
+
+    @property
+    def size(self) -> int:
+        """The attempts of the whole run, of which a shard has only some."""
+        return self.seeds * len(self.shard.tasks if self.shard and self.tasks else self.tasks)
+
+    def attempts(self) -> Iterator[tuple[PlannedTask, int]]:
+        """Seed by seed, so that a run which is cut short has whole seeds."""
+        if not self.shard:
+            return ((task, seed) for seed in self.seed_numbers for task in self.tasks)
+        tasks = {task.id: task for task in self.tasks}
+        return ((tasks[name], self.first_seed + at) for name, at in self.shard.places(self.seeds) if name in tasks)
+
+    def attempts_by_task(self) -> list[tuple[PlannedTask, int]]:
+        places = {task.id: place for place, task in enumerate(self.tasks)}
+        return sorted(self.attempts(), key=lambda attempt: places[attempt[0].id])
+
+    @property
+    def budget(self) -> float | None:
+        """Dollars for each attempt, for its models and research tools together."""
+        budgets = self.models or self.tool_budgets
+        return budgets.budget if budgets else None
+
+    @property
+    def run_budget(self) -> float | None:
+        """Dollars for the attempts of this plan together, as the run began."""
+        budgets = self.models or self.tool_budgets
+        return self.share_of(budgets.run_budget if budgets else None)
+
+    def share_of(self, whole: float | None) -> float | None:
+        """Shards cannot see each other's spending, so each has the part of a budget that its attempts make up."""
+        if not (whole and self.shard):
+            return whole
+        return whole * len(self.shard.places(self.seeds)) / self.size
+
+    def withholds_code(self, task: PlannedTask) -> bool:
+        """A solution must not leave with the run, so the reference agent's code is graded and then not kept."""
+        return self.agent.gets_solutions and (task.kind == "program" or bool(task.checked_skills))
+
+    def cores_for(self, task: str) -> int:
+        return self.needs[task].cores if task in self.needs else 1
+
+    @property
+    def unranked_because(self) -> list[str]:
+        trusts = {task.trust for task in self.tasks}
+        reasons = {
+            "the agent was given the solutions": self.agent.gets_solutions,
+            "it ran without a sandbox": self.sandbox == "none",
+            "it was imported, so its results are self-reported": self.imported is not None,
+            "its results are not verified, since submitted code ran beside the answers": "unverified" in trusts,
+            "its results are self-reported, since the grader reads what the agent wrote": "self-reported" in trusts,
+        }
+        return [reason for reason, holds in reasons.items() if holds]
+
+
+def this_hardware(gpus: Sequence[Gpu] = ()) -> Hardware:
+    cpus = Path("/proc/cpuinfo")
+    lines = cpus.read_text().splitlines() if cpus.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return Hardware(
+        system=f"{platform.system()} {platform.release()} {platform.machine()}",
+        processor=next(names, platform.machine()),
+        cores=usable_cores(),
+        memory=psutil.virtual_memory().total,
+        gpus=[gpu.name for gpu in gpus],
+    )

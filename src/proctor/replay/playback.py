@@ -1,0 +1,192 @@
+"""Answering an agent from a recording: its model calls, its research tools and its clock."""
+
+import asyncio
+import json
+import re
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import NoReturn
+
+from aiohttp import web
+
+from proctor.core.caps import MAX_RESEARCH_CALLS
+from proctor.core.schemas import Model
+from proctor.gateway.access import Models
+from proctor.gateway.budget import Meter
+from proctor.gateway.calls import Calls
+from proctor.gateway.replies import refusal
+from proctor.gateway.request_policy import RefusedError
+from proctor.gateway.research import Research
+from proctor.gateway.routes import Routes
+from proctor.gateway.server import Handler
+from proctor.gateway.types import Incoming, Outgoing
+from proctor.records.access import ModelAccess, Network
+from proctor.records.plan import Plan
+from proctor.records.result import Attempt, Ended
+from proctor.records.tokens import Api, Json
+from proctor.replay.differences import RequestDifference, first_difference
+from proctor.replay.recording import RecordedCall, Recording
+from proctor.version import __version__
+
+_LOOKED_AHEAD = 64
+_CAUSE = re.compile(r"\((.*)\)\. Send the request again\.$", re.DOTALL)
+"""In the gateway's own words for a reply that broke off."""
+
+
+class Parting(Model):
+    """The first request that is not the recorded one."""
+
+    call: int
+    place: str
+    recorded: str
+    replayed: str
+
+
+class Playback:
+    """Of one try. It holds no address and no key, so nothing that the agent sends can leave the machine."""
+
+    def __init__(self, plan: Plan, attempt: Attempt, recording: Recording, time_limit: float) -> None:
+        self._plan, self._attempt, self._recording, self._time_limit = plan, attempt, recording, time_limit
+        self._skipped = 0.0
+        self._alarm: asyncio.TimerHandle | None = None
+        self.unused = list(recording.calls)
+        self.parting: Parting | None = None
+        self.asked_for_more = False
+
+    def routes(self, meter: Meter, seconds: Callable[[], float], halt: Callable[[Ended, str], None]) -> Handler:
+        self._seconds, self._halt = seconds, halt
+        meter.charge(self._recording.earlier_cost, 0)
+        calls = _PlayedCalls(self._plan.models, meter, self) if self._plan.models else None
+        research = _PlayedResearch(self._plan.network, self._recording, meter, self)
+        return Routes(calls, research, meter, self._seconds_left, halt)
+
+    def take(self, request: Outgoing) -> RecordedCall | None:
+        """The next recorded call. Calls in parallel arrive in any order, so a near one that is alike goes first."""
+        if not self.unused:
+            return None
+        near = self.unused[:_LOOKED_AHEAD]
+        alike = next((at for at, each in enumerate(near) if not self._difference(each, request)), None)
+        recorded = self.unused.pop(alike or 0)
+        if alike is None and not self.parting and (difference := self._difference(recorded, request)):
+            self.parting = Parting(call=recorded.call.number, **vars(difference))
+        return recorded
+
+    def run_out(self) -> str:
+        """Ends the agent at a call that was never answered. A limit that stopped it here does so again."""
+        ended, detail = self._attempt.ended, self._attempt.detail
+        if ended not in ("budget", "steps", "time"):
+            self.asked_for_more = True
+            ended, detail = "steps", "The recording has no more replies."
+        self._halt(ended, detail)
+        return detail
+
+    def catch_up(self, recorded: RecordedCall) -> None:
+        """Sets the clock on by the time that the provider took, so that the agent has as much left as it had."""
+        if recorded.answered is None:
+            return
+        self._skipped = max(self._skipped, recorded.answered - self._seconds())
+        if self._attempt.ended == "time":
+            if self._alarm:
+                self._alarm.cancel()
+            self._alarm = asyncio.get_running_loop().call_later(self._seconds_left(), self.end_by_time)
+
+    def end_by_time(self) -> None:
+        if self._attempt.ended == "time":
+            self._halt("time", self._attempt.detail)
+
+    def _seconds_left(self) -> float:
+        return max(0, self._time_limit - self._seconds() - self._skipped)
+
+    def _difference(self, recorded: RecordedCall, request: Outgoing) -> RequestDifference | None:
+        if recorded.call.api != request.api:
+            return RequestDifference("the API", recorded.call.api, request.api)
+        # In format 1 an agent was also told what was left of the run's budget.
+        is_shared = self._plan.schema_version == 1 and self._plan.run_budget is not None
+        is_reworded = self._plan.proctor_version != __version__
+        return first_difference(
+            recorded.call.request, request.body, any_dollars=is_shared, any_instructions=is_reworded
+        )
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """A provider that says what was recorded. A translated reply was recorded in the API that the agent spoke."""
+
+    recorded: RecordedCall | None
+
+    @asynccontextmanager
+    async def send(self, request: Outgoing) -> AsyncIterator[Incoming]:
+        if not self.recorded:
+            raise ConnectionError("it was not recorded")
+        call, stream = self.recorded.call, self.recorded.stream()
+        broke_off = _CAUSE.search(call.error or "") if stream or call.reply is None else None
+        body = stream or (call.error or "" if call.reply is None else json.dumps(call.reply)).encode(errors="replace")
+
+        async def chunks() -> AsyncIterator[bytes]:
+            yield body
+            if broke_off:
+                raise ConnectionError(broke_off[1])
+
+        status = call.status if call.status in range(200, 600) else None
+        yield Incoming(status or 502, {"content-type": "text/event-stream" if stream else "application/json"}, chunks())
+
+
+class _PlayedCalls(Calls):
+    """A request is screened and pinned as ever, so that what was refused then is refused now."""
+
+    def __init__(self, access: ModelAccess, meter: Meter, playback: Playback) -> None:
+        super().__init__(Models(access, offline=True), meter, _Answer(None), _ignore, _ignore, _ignore)
+        self._playback = playback
+
+    async def call(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
+        try:
+            relay = self._prepare(http, api, data).relay
+            recorded = self._playback.take(relay.request)
+        except RefusedError as error:
+            return refusal(api, 400, str(error))
+        except RecursionError:
+            return refusal(api, 400, "The request is nested too deeply.")
+        if not recorded:
+            return refusal(api, 403, self._playback.run_out())
+        if recorded.answered is None:  # the try ended while it waited for this one
+            if not self._playback.unused:
+                self._playback.end_by_time()
+            while http.transport is not None:
+                await asyncio.sleep(0.1)
+            return refusal(api, 503, "The agent hung up.")
+        if not recorded.call.excused:
+            self.meter.charge(recorded.call.cost, recorded.steps)
+        self._playback.catch_up(recorded)
+        return await relay.try_once(http, _Answer(recorded))
+
+
+class _PlayedResearch(Research):
+    def __init__(self, network: Network, recording: Recording, meter: Meter, playback: Playback) -> None:
+        super().__init__(network, (), _ignore, _no_session, meter, _ignore, _ignore)
+        self._recording, self._playback, self._asked = recording, playback, Counter[str]()
+
+    async def call(self, name: str, arguments: object) -> tuple[int, Json]:
+        if name not in self.names:
+            return await super().call(name, arguments)  # which refuses it
+        self._asked[name] += 1
+        event = self._recording.research.get((name, min(self._asked[name], MAX_RESEARCH_CALLS + 1)), {})
+        status, results = event.get("status"), event.get("results")
+        if self._recording.charges_tools and isinstance(cost := event.get("service_cost"), int | float):
+            self._meter.charge(cost, 0)
+        if status == 403:  # the budget was spent
+            self._playback.run_out()
+        if status == 200 and isinstance(results, list):
+            return 200, {"results": results}
+        if isinstance(status, int) and 400 <= status < 600:
+            return status, {"error": event.get("error")}
+        return 502, {"error": "The recording has no answer to this call."}
+
+
+def _ignore(*arguments: object, **facts: object) -> None:
+    pass
+
+
+def _no_session() -> NoReturn:
+    raise ConnectionError("a replay has no network")

@@ -1,0 +1,151 @@
+"""Making ready what a stored plan names, when the plan may be a stranger's.
+
+It decides what runs inside the sandbox. It decides nothing that the host reads, fetches or builds.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from proctor.agents.agent import load_agent
+from proctor.agents.weights import find_staged
+from proctor.core.catalogs import folders_with
+from proctor.core.config import RunConfig
+from proctor.core.errors import ProctorError
+from proctor.core.files import files_in, hash_file, hash_folder
+from proctor.core.home import CATALOG, proctor_home
+from proctor.core.schemas import read_text
+from proctor.core.text import quoted
+from proctor.core.untrusted import copy_plain_files
+from proctor.records.folder import AGENT, Run
+from proctor.records.plan import Plan, PlannedTask
+from proctor.runner.context import ReadyTask
+from proctor.runner.setup import install_agent, make_ready
+from proctor.sandbox.environments import Environment
+from proctor.sandbox.protocol import Job, Sandbox
+from proctor.sandbox.registry import choose_sandbox
+from proctor.sandbox.wrapper import wrap_sandbox
+from proctor.tasks.names import is_plain_name
+from proctor.verification.inventory import is_litter
+from proctor.verification.task_locator import TaskLocator, UnavailableError
+
+_MAX_AGENT_SIZE = 2 * 2**30
+_MOST_OF_MACHINE = 0.9
+_MOST_PROCESSES = 32768
+_HASH = r"--hash[= ]sha256:[0-9a-f]{64}"
+_PLAIN_PIN = re.compile(
+    rf"([a-z0-9][\w.-]*(\[[\w ,.-]*\])? *===? *[\w.!+]+( *;([\w '\"<>=!~.*()]|-(?!-))*)?)?( *{_HASH})*", re.I | re.A
+)
+
+
+def guarded(sandbox: Sandbox, hidden: Sequence[Path]) -> Sandbox:
+    """One in which no job sees the stored run, has the host's network, or is allowed the whole machine."""
+
+    def guard(job: Job) -> Job:
+        room = int(shutil.disk_usage(proctor_home()).free * _MOST_OF_MACHINE)
+        memory = int(psutil.virtual_memory().total * _MOST_OF_MACHINE)
+        most = {"memory": memory, "disk": room, "log": room, "processes": _MOST_PROCESSES}
+        limits = job.limits.model_copy(update={name: min(getattr(job.limits, name), most[name]) for name in most})
+        return replace(job, limits=limits, hidden=[*job.hidden, *hidden], host_network=False)
+
+    return wrap_sandbox(sandbox, guard)
+
+
+def real_sandbox(plan: Plan, chosen: str | None) -> Sandbox:
+    """The user's choice, or else the plan's kind if it works here; on this machine's own base image. Never none."""
+    names = [chosen, os.environ.get("PROCTOR_SANDBOX"), plan.sandbox, "bubblewrap", "docker"]
+    if plan.image or plan.agent.image:
+        names = ["docker"]
+    faults = []
+    for name in dict.fromkeys(name for name in names if name in ("bubblewrap", "docker")):
+        try:
+            (sandbox := choose_sandbox(name)).check()
+        except ProctorError as error:
+            faults.append(error)
+        else:
+            return sandbox
+    raise faults[0]
+
+
+def ready_again(plan: Plan, planned: PlannedTask, finder: TaskLocator) -> ReadyTask:
+    """Raises ProctorError if the task or its data is not at hand, or not the same."""
+    try:
+        found = finder.prepared(planned, finder.matching(planned))
+    except UnavailableError as error:
+        raise ProctorError(str(error)) from None
+    if found.data.digest != planned.data_digest:
+        raise ProctorError("The task's data here is not the data that it ran on. Name that task with --task.")
+    options = RunConfig(image=plan.image, environment=None if plan.image else planned.environment, hint=planned.hinted)
+    ready = make_ready(found.task, planned.limits, finder.sandbox, options, has_image=bool(plan.agent.image))
+    if ready.planned.environment not in plan.environments:
+        raise ProctorError("Its plan does not describe the task's environment. Restore plan.json from a copy.")
+    return ready
+
+
+def copy_agent(run: Run, target: Path) -> None:
+    copy_plain_files(run.path / AGENT, target, max_size=_MAX_AGENT_SIZE)
+    agent = run.plan.agent
+    if hash_folder(target) != agent.digest:  # perhaps only by what packing it has left there
+        for file in [file for file in files_in(target) if is_litter(file.name)]:
+            file.unlink()
+    if hash_folder(target) != agent.digest:
+        raise ProctorError(f"The folder '{AGENT}' is not the one that the plan names. Restore it from a copy.")
+    if agent.gets_solutions:
+        reference = load_agent(CATALOG / "agents" / "reference").config
+        if (agent.command, agent.install, set(agent.env)) != (reference.command, None, set(reference.env)):
+            raise ProctorError("Its plan asks for the task's solutions, which only the agent 'reference' gets.")
+
+
+def agent_environment(plan: Plan, folder: Path, sandbox: Sandbox) -> Environment | None:
+    """Wheels come from this machine's own index, unless an agent of its catalogues has the same pins."""
+    if not plan.agent.install:
+        return None
+    pins = folder / "requirements.txt"
+    if not is_plain_name(plan.agent.name) or not pins.is_file():
+        raise ProctorError("Its plan installs an agent that has no plain name, or no requirements.txt.")
+    known = (each / pins.name for each in folders_with("agents", "agent.toml").values())
+    if hash_file(pins) not in (hash_file(file) for file in known if file.is_file()):
+        # Line by line, since installers disagree on whether a comment can be continued.
+        for line in read_text(pins).splitlines():
+            if not _PLAIN_PIN.fullmatch(said := re.sub(r"(^|\s)#.*", "", line).removesuffix("\\").strip()):
+                raise ProctorError(
+                    f"The agent's requirements.txt has {quoted(said, 80)}, and a stored run may not choose where "
+                    f"this machine downloads from. If you trust it, copy the run's '{AGENT}' into a folder that "
+                    "PROCTOR_CATALOGS names."
+                )
+    return install_agent(plan.agent.name, folder, plan.agent.install, sandbox)
+
+
+def local_image(plan: Plan) -> str | None:
+    """By its digest. None is pulled, and none is built from the run's Dockerfile."""
+    if not (plan.image or plan.agent.image):
+        return None
+    from proctor.contrib.benchmarks.mle_bench.agents.image import require_image
+
+    digest = plan.agent.image or next((each.image for each in plan.environments.values()), None) or ""
+    with suppress(ProctorError):
+        if re.fullmatch(r"(sha256|content):[0-9a-f]{64}", digest):
+            return require_image(digest)
+    raise ProctorError(
+        f"It ran in the image {quoted(plan.image or plan.agent.name, 80)} ({quoted(digest, 72)}), which is not on "
+        "this machine. If you trust it, get it with `docker pull` or `docker load`."
+    )
+
+
+def staged_weights(plan: Plan) -> dict[str, Path]:
+    """By their content, among those that this machine has staged: an origin could name any of its folders."""
+    folders = {}
+    for weights in plan.weights:
+        if not (folder := find_staged(weights.digest)) or not re.fullmatch(r"\w[\w.-]*", weights.name):
+            raise ProctorError(
+                f"It used the weights {quoted(weights.origin, 120)}, which are not staged on this machine. "
+                "If an agent may read them, stage them with `proctor run TASK --agent sample --weights WEIGHTS`."
+            )
+        folders[weights.name] = folder
+    return folders

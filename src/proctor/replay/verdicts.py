@@ -1,0 +1,143 @@
+"""Whether a replay reproduced an attempt, and if not, where the two part."""
+
+import math
+from typing import Literal
+
+from proctor.core.files import hash_file
+from proctor.core.schemas import Model
+from proctor.core.text import counted, first_few, printable, quoted
+from proctor.records.layout import CODE, graded_file
+from proctor.records.plan import Plan
+from proctor.records.result import Attempt
+from proctor.replay.playback import Parting, Playback
+from proctor.replay.recording import Recording, is_plain_file, read_recording
+from proctor.runner.context import ReadyTask
+
+_SAME_SCORE = 1e-6
+"""Relative. Another processor may round the last digits of a prediction another way."""
+
+
+class Replay(Model):
+    task: str
+    seed: int
+    reproduced: bool | None
+    """None if it could not be replayed, or not under the conditions that it had."""
+    detail: str
+    match: Literal["bytes", "score"] | None = None
+    """How closely it was reproduced."""
+    score: float | None = None
+    """The replay's."""
+    parting: Parting | None = None
+
+
+def not_replayed(attempt: Attempt, reason: str) -> Replay:
+    return Replay(task=attempt.task, seed=attempt.seed, reproduced=None, detail=printable(f"Not replayed. {reason}"))
+
+
+def compare(
+    plan: Plan, here: Plan, ready: ReadyTask, stored: Attempt, again: Attempt, recording: Recording, playback: Playback
+) -> Replay:
+    """`plan` is the stored one, and `here` the replay's."""
+    then, now = (_submitted(ready, each.files) for each in (recording, read_recording(again)))
+    edited = [path for path, digest in then.items() if _stored_hash(stored, path) != digest]
+    is_withheld = plan.agent.gets_solutions and ready.task.is_program
+    match: Literal["bytes", "score"] | None = None
+    reproduced: bool | None = True
+    if edited:
+        reproduced, said = False, f"Not reproduced: {_listed(edited)} changed after the agent handed it in."
+    elif then == now and not is_withheld:
+        match, said = "bytes", "Reproduced byte for byte." if then else "Reproduced: neither left a submission."
+        if not _same_grade(stored, again):
+            said += f" Yet the replay's is graded {_grade(again)}, and the record says {_grade(stored)}."
+    else:
+        differing = [path for path in sorted({*then, *now}) if then.get(path) != now.get(path)]
+        how = "its code is withheld from the run" if is_withheld else f"the bytes of {_listed(differing)} differ"
+        if stored.score is not None and _same_grade(stored, again):
+            match, said = "score", f"Reproduced in its score only: {how}."
+        else:
+            handicap = _handicap(plan, stored, again, recording, playback)
+            reproduced = None if handicap else False
+            said = f"{'Undecided' if handicap else 'Not reproduced'}: {how}, and the replay's is graded "
+            said += f"{_grade(again)} where the record says {_grade(stored)}.{handicap}"
+    sentences = [said, *_course(plan, stored, again, recording, playback)]
+    if match != "bytes":
+        sentences += _conditions(plan, here, ready)
+    detail = printable(" ".join(sentences))
+    facts = {"reproduced": reproduced, "match": match, "score": again.score, "parting": playback.parting}
+    return Replay.model_validate({"task": stored.task, "seed": stored.seed, "detail": detail, **facts})
+
+
+def _submitted(ready: ReadyTask, files: dict[str, str]) -> dict[str, str]:
+    if ready.task.is_program:
+        return {path: digest for path, digest in files.items() if path.startswith(f"{CODE}/")}
+    return {path: digest for path, digest in files.items() if path == graded_file(ready.planned.upstream)}
+
+
+def _stored_hash(attempt: Attempt, path: str) -> str | None:
+    file = attempt.path / path
+    return hash_file(file) if "\0" not in path and is_plain_file(file) else None
+
+
+def _same_grade(stored: Attempt, again: Attempt) -> bool:
+    then, now = ([each.score, *(subtask.score for subtask in each.subtasks)] for each in (stored, again))
+    return (stored.status, len(then)) == (again.status, len(now)) and all(map(_is_close, then, now))
+
+
+def _is_close(old: float | None, new: float | None) -> bool:
+    return old == new if old is None or new is None else math.isclose(old, new, rel_tol=_SAME_SCORE, abs_tol=1e-12)
+
+
+def _handicap(plan: Plan, stored: Attempt, again: Attempt, recording: Recording, playback: Playback) -> str:
+    """Why a replay that differs is no evidence against the attempt."""
+    if recording.used_network:
+        return " The attempt used the network, which a replay has not."
+    if plan.agent.secrets:
+        return " The agent had secrets, which a replay has not."
+    if any(each.call.reply and each.call.request.get("stream") and not each.packed_stream for each in recording.calls):
+        return " A streamed reply was not stored as it came, as happens if it holds a credential."
+    if again.status == "grader_error":
+        return " The grader failed here."
+    if again.ended in ("time", "memory", "disk") and again.ended != stored.ended and not playback.parting:
+        return f" On this machine it reached the limit of {again.ended}."
+    if again.ended == stored.ended == "time" and not playback.parting:
+        return " Both were ended by the clock, and how far an agent gets by then depends on the machine."
+    return ""
+
+
+def _course(plan: Plan, stored: Attempt, again: Attempt, recording: Recording, playback: Playback) -> list[str]:
+    total, sentences = len(recording.calls), []
+    if parting := playback.parting:
+        sentences.append(
+            f"The requests part at call {parting.call}, in {parting.place}: "
+            f"recorded {parting.recorded!r}, replayed {parting.replayed!r}."
+        )
+    if playback.asked_for_more:
+        sentences.append(f"The agent asked for more than the {counted(total, 'recorded call')}, and was ended.")
+    elif playback.unused:
+        sentences.append(f"The agent made only {total - len(playback.unused):,} of {counted(total, 'recorded call')}.")
+    elif not total:
+        sentences.append("It called no model." if plan.models else "The agent has no model.")
+    elif not parting:
+        sentences.append(f"Every request is as recorded ({counted(total, 'call')}).")
+    if again.ended != stored.ended and not playback.asked_for_more:
+        sentences.append(f"It ended as '{again.ended}', and the record says '{stored.ended}'.")
+    if stored.tries > 1:
+        sentences.append(f"Only its last try of {stored.tries} was replayed, which began afresh.")
+    return sentences
+
+
+def _conditions(plan: Plan, here: Plan, ready: ReadyTask) -> list[str]:
+    sentences = []
+    if plan.sandbox != here.sandbox:
+        sentences.append(f"Its sandbox was {quoted(plan.sandbox)}, and the replay's '{here.sandbox}'.")
+    if plan.environments[ready.planned.environment].digest != ready.environment.digest:
+        sentences.append("The environment's pins have changed since.")
+    return sentences
+
+
+def _listed(paths: list[str]) -> str:
+    return first_few([quoted(path, 80) for path in paths])
+
+
+def _grade(attempt: Attempt) -> str:
+    return f"'{attempt.status}'" if attempt.score is None else f"{attempt.score:.8g}"

@@ -1,0 +1,72 @@
+"""Writing a report's tables and charts as files."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from proctor.core.errors import ProctorError, did_you_mean, os_errors_explained
+from proctor.core.files import hash_value
+from proctor.core.outputs import write_outputs
+from proctor.core.text import quoted
+from proctor.records.folder import PLAN, Run
+from proctor.reports.charts.charts import charts_of
+from proctor.reports.charts.render import to_png, to_svg
+from proctor.reports.figures import Report
+from proctor.reports.tables.formats import to_csv, to_latex, to_markdown
+from proctor.reports.tables.frames import ATTEMPTS, frame_of
+from proctor.reports.tables.tables import tables_of
+
+FORMATS = ("csv", "md", "tex", "svg", "png")
+_MANIFEST = ".proctor-export"
+
+
+def write_exports(runs: Sequence[Run], report: Report, folder: Path, formats: Sequence[str] = ()) -> list[Path]:
+    """Writes `NAME.FORMAT` for each table and chart, in place of an earlier export. No `formats` means all.
+
+    Other formats of an earlier export stay if they show the same figures.
+    """
+    chosen = check_formats(formats)
+    with os_errors_explained():
+        _check_folder(folder, runs)
+        files = (
+            (name, each.encode() if isinstance(each, str) else each) for name, each in _files(runs, report, chosen)
+        )
+        return write_outputs(folder, _MANIFEST, files, edition=hash_value(report.model_dump_json()))
+
+
+def check_formats(formats: Sequence[str]) -> Sequence[str]:
+    for name in formats:
+        if name not in FORMATS:
+            hint = did_you_mean({"latex": "tex", "markdown": "md"}.get(name.lower(), name.lower()), FORMATS)
+            raise ProctorError(f"{quoted(name)} is no format.{hint} Choose from {', '.join(FORMATS)}.")
+    return formats or FORMATS
+
+
+def _check_folder(folder: Path, runs: Sequence[Run]) -> None:
+    target, known = folder.resolve(), {run.path for run in runs}
+    for place in (target, *target.parents):
+        # Other tools write a plan.json too.
+        if place in known or ((place / PLAN).is_file() and (place / "attempts").is_dir()):
+            raise ProctorError(f"{folder} is in the run {place}, which must stay as it is. Export to another folder.")
+    if (target / "task.toml").exists():
+        raise ProctorError(
+            f"{folder} is a task, which would take leaderboard.csv for its own. Export to another folder."
+        )
+    if target.exists() and not target.is_dir():
+        raise ProctorError(f"{folder} is a file. Give a folder to export to.")
+
+
+def _files(runs: Sequence[Run], report: Report, formats: Sequence[str]) -> Iterator[tuple[str, str | bytes]]:
+    tables = tables_of(report)
+    if "csv" in formats:
+        yield from ((f"{name}.csv", to_csv(frame_of(name, runs, report))) for name in [*tables, ATTEMPTS])
+    if "md" in formats:
+        yield from ((f"{name}.md", to_markdown(table)) for name, table in tables.items())
+    if "tex" in formats:
+        yield from ((f"{name}.tex", to_latex(table, name)) for name, table in tables.items())
+    charts = charts_of(runs, report) if {"svg", "png"} & set(formats) else {}
+    for name, spec in charts.items():
+        svg = to_svg(spec)
+        if "svg" in formats:
+            yield f"{name}.svg", svg
+        if "png" in formats:
+            yield f"{name}.png", to_png(svg)

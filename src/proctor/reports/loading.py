@@ -1,0 +1,62 @@
+"""Reading the runs that a report or a comparison is about, of which some may be damaged."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from proctor.core.errors import ProctorError, explain
+from proctor.records.folder import PLAN, Run, find_runs, read_run, require_whole
+from proctor.records.regrades import as_mended, as_regraded
+
+Given = Run | str | os.PathLike[str]
+"""A run, its folder, or a folder of runs."""
+
+
+@dataclass
+class Gathered:
+    sides: list[list[Run]] = field(default_factory=list)
+    """The runs that each given thing stands for."""
+    damaged: dict[Path, str] = field(default_factory=dict)
+    """What is wrong with those that cannot be read."""
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for side in self.sides for run in side]
+
+
+def gather(given: Iterable[Given], *, regraded: bool = False) -> Gathered:
+    """Reads the runs with the later grades that fix a grader's fault, or if `regraded` with all later grades.
+
+    Raises for a path that holds no run, which is a slip of the user's, and if no run can be read.
+    """
+    found = Gathered()
+    for each in given:
+        runs: list[Run] = []
+        for place in [each] if isinstance(each, Run) else _places(Path(each)):
+            path = place.path if isinstance(place, Run) else place
+            try:
+                run = place if isinstance(place, Run) else read_run(place)
+                if len({task.id for task in run.plan.tasks}) != len(run.plan.tasks) or not run.plan.tasks:
+                    raise ProctorError(f"{path / PLAN} is damaged: it lists no task, or one twice. Restore it.")
+                runs.append(as_regraded(run) if regraded else run)
+            except (ProctorError, OSError) as error:
+                if not os.path.lexists(path / PLAN) and not os.path.isdir(path / "attempts"):
+                    raise
+                found.damaged[path.absolute()] = explain(error)
+        found.sides.append(runs)
+    for run in found.runs:
+        require_whole(run.path, run.plan)
+    if not found.runs:
+        raise ProctorError(next(iter(found.damaged.values()), "Give at least one run."))
+    if not regraded:
+        fixed = iter(as_mended(found.runs))
+        found.sides = [[next(fixed) for _ in side] for side in found.sides]
+    return found
+
+
+def _places(path: Path) -> list[Path]:
+    """With any run in a folder of runs that has lost its plan, which must not drop out unnamed."""
+    if (found := find_runs([path])) == [path]:
+        return found
+    return sorted({*found, *(attempts.parent for attempts in path.glob("*/attempts"))})

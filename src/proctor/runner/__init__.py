@@ -1,0 +1,1 @@
+"""Running agents: preflight checks, the plan, scheduling, and the life of one attempt."""

@@ -1,0 +1,87 @@
+"""The tasks that a cell's `changes` derive from those that it names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from proctor.contrib.benchmarks.common import paths
+from proctor.core.cache import cached
+from proctor.core.errors import ProctorError
+from proctor.core.files import hash_value
+from proctor.core.schemas import SCHEMA
+from proctor.core.text import first_few
+from proctor.grading.anchors.measure import measure
+from proctor.runner.experiments.keys import Keys
+from proctor.runner.experiments.names import label_of, shortened
+from proctor.sandbox.protocol import Sandbox
+from proctor.tasks.anchors import ANCHORS
+from proctor.tasks.catalog import load_origin, load_task
+from proctor.tasks.inheritance import variant_of
+from proctor.tasks.task import Task
+
+DERIVED = "_tasks"
+"""In the experiment's folder. No cell's name starts so."""
+
+_LONGEST_ID = 100
+
+
+class Deriver(Protocol):
+    """Writes a variant's folder, as `task derive` does. That lies in a layer above this one."""
+
+    def __call__(
+        self, parent: Task, changes: Sequence[Mapping[str, object]], sandbox: Sandbox, *, name: str, out: Path
+    ) -> Task: ...
+
+
+@dataclass(frozen=True)
+class Varied:
+    tasks: list[Task]
+    """A variant among them has no folder yet."""
+    warnings: list[str]
+
+
+def vary(parents: list[Task], changes: list[Keys]) -> Varied:
+    """Writes nothing. A task that cannot take the changes is left out, as long as another can."""
+    tasks: list[Task] = []
+    reasons: dict[str, list[str]] = {}
+    for parent in parents:
+        try:
+            tasks.append(_variant(parent, changes))
+        except ProctorError as error:
+            reasons.setdefault(str(error), []).append(parent.id)
+    what = label_of("changes", changes)
+    warnings = [f"There is no {what} form of {first_few(ids)}. {why}" for why, ids in reasons.items()]
+    if not tasks:
+        raise ProctorError("\n".join(warnings))
+    return Varied(tasks, [f"{each} The other tasks are run without it." for each in warnings])
+
+
+def _variant(parent: Task, changes: list[Keys]) -> Task:
+    if upstream := parent.config.upstream:
+        theirs = f"{upstream.benchmark}{paths.OBFUSCATED}/{upstream.name}"
+        if changes == [{"kind": "obfuscate"}] and paths.task_folder(theirs):
+            return load_origin(theirs)
+        raise ProctorError("An upstream task is used as its benchmark has it.")
+    if parent.is_program:
+        raise ProctorError("Changes apply to tables, not to programs.")
+    name = shortened(f"{parent.id}-{label_of('changes', changes)}", _LONGEST_ID)
+    keys = {"schema": SCHEMA, "id": name, "version": 1, "parent": parent.id, "changes": changes}
+    return variant_of(parent, Path(DERIVED, _key(parent, changes), name), keys)
+
+
+def _key(parent: Task, changes: list[Keys]) -> str:
+    return hash_value([parent.id, parent.digest, changes])[:12]
+
+
+def written(task: Task, changes: list[Keys], out: Path, sandbox: Sandbox, derive: Deriver) -> Task:
+    """The variant in its folder, with its anchors. Cells that share it make it once."""
+    if not (parent := task.parent):
+        return task
+
+    def build(partial: Path) -> None:
+        variant = derive(parent, changes, sandbox, name=task.id, out=partial / task.id)
+        if not variant.scores_as_parent:
+            measure(variant, sandbox).write(variant.folder / ANCHORS)
+
+    return load_task(cached(out / DERIVED / _key(parent, changes), build) / task.id)

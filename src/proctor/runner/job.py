@@ -1,0 +1,133 @@
+"""The job that runs an agent: its command, and all that it is told and shown."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from proctor.agents.instructions import Provisions, instructions, validate_script
+from proctor.contrib.benchmarks.mle_bench.agents import launch
+from proctor.records.layout import CONSOLE_LOG
+from proctor.records.plan import Plan
+from proctor.records.secrets import with_secrets
+from proctor.runner.context import Context, ReadyTask
+from proctor.runner.services import GATEWAY_PORT, PROXY_PORT, Services
+from proctor.runner.workspace import Workspace
+from proctor.sandbox.gpus import Gpu
+from proctor.sandbox.protocol import Accept, Job
+
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+    "PYTHON_CPU_COUNT",
+)
+_MANY_STEPS = 10**6
+_DUMMY_KEY = "proctor-dummy-key"
+
+
+def agent_job(
+    context: Context,
+    ready: ReadyTask,
+    seed: int,
+    attempt: Path,
+    space: Workspace,
+    services: Services,
+    ports: Mapping[int, Accept],
+    cores: int,
+    gpus: Sequence[Gpu],
+) -> Job:
+    plan, task, limits = context.plan, ready.task, ready.planned.limits
+    secrets = context.equipment.secrets
+    seconds_left = max(1.0, limits.time - services.seconds()) if space.continued else limits.time
+    weights = {f"/home/weights/{name}": folder for name, folder in context.equipment.weights.items()}
+    provisions = Provisions(
+        limits,
+        cores,
+        plan.environments[ready.planned.environment].packages,
+        list(weights),
+        plan.network.mode,
+        plan.network.allow,
+        plan.budget,
+        plan.models.steps if plan.models else None,
+        task.hint if ready.planned.hinted else None,
+        [gpu.name for gpu in gpus],
+        plan.network.tools,
+    )
+    command = plan.agent.resume if space.continued and plan.agent.resume else plan.agent.command
+    if ready.planned.kind not in plan.agent.submits:
+        command = f"echo 'This agent cannot hand in a {ready.planned.kind}.'; exit 1"
+    job = Job(
+        command=["/bin/sh", "-c", with_secrets(command, secrets)],
+        scratch=space.job,
+        log=attempt / CONSOLE_LOG,
+        environment=ready.environment,
+        agent_environment=context.equipment.agent_environment,
+        limits=limits.model_copy(update={"time": seconds_left}),
+        mounts={**ready.data.mounts("/home/data", confined=plan.sandbox != "none"), **weights},
+        texts={
+            "/home/instructions.txt": instructions(task, provisions),
+            "/home/validate_submission.sh": validate_script(task),
+        },
+        variables={
+            **dict.fromkeys(_THREAD_VARIABLES, str(cores)),
+            "OMP_WAIT_POLICY": "passive",  # threads that spin while they wait are ten times slower on shared cores
+            "PYTHONUNBUFFERED": "1",  # or the last output of an agent that is ended would be lost
+            **{name: with_secrets(value, secrets) for name, value in plan.agent.env.items()},
+            **secrets,
+            **_model_variables(plan),
+            **_proxy_variables(plan),
+            "PROCTOR_SEED": str(seed),
+            "COMPETITION_ID": task.public_id,
+            "TIME_LIMIT_SECS": str(math.ceil(seconds_left)),
+            "STEP_LIMIT": str(int(min(services.meter.steps.left, _MANY_STEPS))),  # agents do sums with it
+            "DATA_DIR": "/home/data",
+            "SUBMISSION_DIR": "/home/submission",
+            "LOGS_DIR": "/home/logs",
+            "CODE_DIR": "/home/code",
+            "AGENT_DIR": "/home/agent",
+        },
+        workdir="/home/code",
+        ports=ports,
+        hidden=[
+            context.run,
+            *task.secret_paths,
+            *(Path(other.origin) for other in plan.tasks if other.origin != other.id),
+        ],
+        should_stop=services.should_stop,
+        gpus=gpus,
+        image=context.equipment.image,
+        log_filter=context.equipment.masker.stream,
+    )
+    if plan.agent.mlebench_id:
+        return launch.adapt(job, plan, instructions(task, provisions, obfuscated=True))
+    return job
+
+
+def _model_variables(plan: Plan) -> dict[str, str]:
+    gateway = f"http://localhost:{GATEWAY_PORT}"
+    variables = {"PROCTOR_GATEWAY": gateway}
+    if plan.models:
+        first, second = plan.models.model, plan.models.second_model or plan.models.model
+        variables |= {
+            "OPENAI_BASE_URL": f"{gateway}/v1",
+            "ANTHROPIC_BASE_URL": gateway,
+            "OPENAI_API_KEY": _DUMMY_KEY,
+            "ANTHROPIC_API_KEY": _DUMMY_KEY,
+            "PROCTOR_PROVIDER": first.provider,
+            "PROCTOR_MODEL": first.name,
+            "PROCTOR_SECOND_PROVIDER": second.provider,
+            "PROCTOR_SECOND_MODEL": second.name,
+        }
+    return variables
+
+
+def _proxy_variables(plan: Plan) -> dict[str, str]:
+    if plan.network.mode == "none":
+        return {}
+    # 127.0.0.1 is the sandbox's own, unless the user has listed the host's.
+    own = "localhost" if any(entry.startswith("127.0.0.1") for entry in plan.network.allow) else "localhost,127.0.0.1"
+    proxy = f"http://localhost:{PROXY_PORT}"
+    variables = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": own}
+    return variables | {name.upper(): value for name, value in variables.items()}

@@ -1,0 +1,65 @@
+"""Refusing what cannot work on any machine, before minutes are spent on preparing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter, ValidationError
+
+from proctor.agents.agent import Agent, Variables
+from proctor.contrib.benchmarks.mle_bench.agents import launch
+from proctor.core.config import RunConfig
+from proctor.core.errors import ProctorError
+from proctor.core.read_limits import MOST_ATTEMPTS
+from proctor.core.schemas import list_mistakes
+from proctor.gateway.network import choose_network
+from proctor.records.access import Network
+from proctor.records.secrets import AgentSettings, separate_secrets
+from proctor.sandbox.limits import Limits
+from proctor.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    options: RunConfig
+    """With what the agent needs."""
+    limits: dict[str, Limits]
+    network: Network
+    agent: AgentSettings
+
+
+def check_request(agent: Agent, tasks: Sequence[Task], options: RunConfig) -> RunRequest:
+    if options.seeds * len(tasks) > MOST_ATTEMPTS:
+        raise ProctorError(f"A run has at most {MOST_ATTEMPTS:,} attempts. Split it with --seeds and --first-seed.")
+    limits = {task.id: limits_for(task, options) for task in tasks}
+    if agent.mlebench:
+        options = launch.options_for(agent.mlebench, options)
+        limits = {task: launch.limits_of(agent.mlebench, each, options) for task, each in limits.items()}
+    try:
+        variables = {**agent.config.env, **TypeAdapter(Variables).validate_python(options.env)}
+    except ValidationError as error:
+        raise ProctorError(f"A variable is wrong; write NAME=VALUE:\n{list_mistakes(error)}") from None
+    if options.hint and not any(task.hint for task in tasks):
+        raise ProctorError("None of these tasks has a hint.md. Leave out --hint.")
+    if options.image and agent.config.install:
+        raise ProctorError(f"The agent '{agent.config.name}' has an [install] of its own. Leave out --image.")
+    if options.image and options.sandbox not in (None, "docker"):
+        raise ProctorError("--image needs the Docker sandbox. Leave out --sandbox, or give it docker.")
+    for task in tasks:
+        if agent.gets_solutions and not task.solutions:
+            raise ProctorError(f"Task '{task.id}' has no solution. Add {task.folder / 'solutions/reference.py'}.")
+        is_elsewhere = options.image or options.environment not in (None, task.config.environment)
+        if task.is_program and not task.reads_logs and is_elsewhere:
+            raise ProctorError(
+                f"'{task.id}' takes a program, which is graded in its environment '{task.config.environment}'. "
+                "Leave out --image and --environment."
+            )
+    network = choose_network(options.network, options.allow, options.tools, options.cutoff)
+    settings = separate_secrets(agent, variables, options.secrets, has_model=bool(options.model))
+    return RunRequest(options, limits, network, settings)
+
+
+def limits_for(task: Task, options: RunConfig) -> Limits:
+    try:
+        return Limits.model_validate({**dict(task.limits), **options.limits})
+    except ValidationError as error:
+        raise ProctorError(f"A limit is wrong:\n{list_mistakes(error)}") from None

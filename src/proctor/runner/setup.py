@@ -1,0 +1,184 @@
+"""Making ready what a run needs on this machine, for a new plan or a stored one."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from proctor.agents.weights import find_staged, stage_weights
+from proctor.contrib.benchmarks.common.invoke import scoring_packages
+from proctor.core.config import RunConfig
+from proctor.core.errors import ProctorError
+from proctor.core.files import hash_folder
+from proctor.gateway.access import Models
+from proctor.gateway.network import check_keys
+from proctor.grading.anchors.measure import fresh_instance
+from proctor.grading.medal_checks import checked_trivial
+from proctor.grading.programs.skills import check_environments
+from proctor.records.folder import AGENT
+from proctor.records.plan import Install, Plan, PlannedTask, PlannedWeights
+from proctor.runner.context import ReadyTask, RunResources
+from proctor.sandbox.environments import Environment, ensure_environment, find_environment
+from proctor.sandbox.gpus import GpuPool
+from proctor.sandbox.limits import Limits
+from proctor.sandbox.protocol import Sandbox
+from proctor.sandbox.registry import choose_sandbox
+from proctor.tasks.catalog import load_origin
+from proctor.tasks.data_source import data_source
+from proctor.tasks.instances import STANDARD, choose_instance
+from proctor.tasks.preparation import prepare_task
+from proctor.tasks.starter import shown_modules
+from proctor.tasks.task import Task
+
+if TYPE_CHECKING:
+    from proctor.contrib.integrations.otel.telemetry import Telemetry
+
+_DESCRIPTIVE = ("title", "date", "problem_type", "modality", "domain", "skills", "complexity")
+
+
+def make_ready(
+    task: Task, limits: Limits, sandbox: Sandbox, options: RunConfig, *, has_image: bool = False
+) -> ReadyTask:
+    """Builds the task's environment and prepares its data, unless they are cached.
+
+    An agent that `has_image` needs no environment.
+    """
+    name = options.environment or task.config.environment
+    is_replaced = options.image or has_image
+    environment = find_environment(name) if is_replaced else ensure_environment(name, sandbox.python())
+    for other in check_environments(task):
+        sandbox.image(ensure_environment(other, sandbox.python()))
+    shown_modules(task)  # refuses a grade.py that would show prepare.py
+    data = prepare_task(task, sandbox)
+    checked_trivial(task, data, sandbox)  # refuses a leaderboard that does not fit the data
+    planned = PlannedTask(
+        **{name: getattr(task.config, name) for name in _DESCRIPTIVE},
+        id=task.id,
+        version=task.version,
+        origin=task.origin,
+        digest=task.digest,
+        data_digest=data.digest,
+        instance=task.instance_name,
+        parent=task.parent.id if task.parent else None,
+        data_source=data_source(task),
+        environment=environment.name,
+        limits=limits,
+        metric=task.metric,
+        direction=task.direction,
+        anchors=task.anchors,
+        leaderboard=task.leaderboard_kind,
+        standings=task.leaderboard.standings if task.leaderboard else None,
+        category=task.category,
+        kind=task.config.submission.kind,
+        checked_skills=list(dict.fromkeys(check.skill for check in task.config.checks)),
+        subtasks=[subtask.id for subtask in task.subtasks],
+        hinted=options.hint and bool(task.hint),
+        upstream=task.config.upstream.provenance(scoring_packages(sandbox)) if task.config.upstream else None,
+    )
+    return ReadyTask(planned, task, data, environment)
+
+
+def install_agent(name: str, folder: Path | None, install: Install | None, sandbox: Sandbox) -> Environment | None:
+    if not (folder and install):
+        return None
+    from proctor.agents.installation import ensure_agent_environment
+
+    return ensure_agent_environment(name, folder, install, sandbox.python(install.python))
+
+
+def sandbox_for(options: RunConfig) -> Sandbox:
+    """Checked, so that it is known to work."""
+    sandbox = choose_sandbox(options.sandbox or ("docker" if options.image else None), options.base_image)
+    sandbox.check()
+    return sandbox
+
+
+def own_image(name: str | None) -> str | None:
+    """Its digest."""
+    if not name:
+        return None
+    from proctor.sandbox.docker.images import inspect
+
+    return inspect(name).digest
+
+
+def stage(origins: Sequence[str]) -> tuple[list[PlannedWeights], dict[str, Path]]:
+    """Pretrained weights as the plan names them, and their folders by name."""
+    staged = [stage_weights(origin) for origin in origins]
+    folders = {weights.name: weights.folder for weights in staged}
+    if len(folders) < len(staged):
+        raise ProctorError("Two of --weights have the same name. Name each once, or rename a folder.")
+    return [PlannedWeights(name=each.name, origin=each.origin, digest=each.digest) for each in staged], folders
+
+
+def start_telemetry(wanted: bool) -> "Telemetry | None":
+    if not wanted:
+        return None
+    from proctor.contrib.integrations.otel.telemetry import Telemetry
+
+    return Telemetry()
+
+
+def build_images(equipment: RunResources) -> None:
+    sandbox = equipment.sandbox
+    for each in equipment.tasks.values():
+        equipment.image_for(each.environment)
+        if upstream := each.task.config.upstream:
+            sandbox.image(ensure_environment(upstream.grader_environment, sandbox.python()))
+
+
+def equip_again(
+    run: Path,
+    plan: Plan,
+    tasks: Iterable[PlannedTask],
+    secret: str | None,
+    sandbox: Sandbox,
+    gpus: GpuPool,
+    secrets: dict[str, str],
+) -> RunResources:
+    """Raises if anything has changed since the plan was made, since unlike results must not be pooled."""
+    from proctor.sandbox.docker.images import is_same_image
+
+    def require(holds: bool, what: str) -> None:
+        if not holds:
+            raise ProctorError(
+                f"{what} has changed since this run began (with Proctor {plan.proctor_version}). "
+                "Restore it to resume, or start a new run."
+            )
+
+    require(hash_folder(run / AGENT) == plan.agent.digest, str(run / AGENT))
+    check_keys(plan.network)
+    models = Models(plan.models) if plan.models else None
+    if plan.agent.image:
+        from proctor.contrib.benchmarks.mle_bench.agents.image import require_image
+
+        require_image(plan.agent.image)
+    ready = {}
+    for task in tasks:
+        instance = None if task.instance == STANDARD else choose_instance(secret)
+        if task.instance != (instance.name if instance else STANDARD):
+            raise ProctorError(f"{run} is on a fresh instance. Give --instance the secret that it began with.")
+        environment = None if plan.image else task.environment
+        options = RunConfig(image=plan.image, environment=environment, hint=task.hinted)
+        loaded = fresh_instance(load_origin(task.origin), instance, sandbox)
+        ready[task.id] = again = make_ready(loaded, task.limits, sandbox, options, has_image=bool(plan.agent.image))
+        require(again.planned.digest == task.digest, f"The definition of task '{task.id}'")
+        if task.upstream and again.planned.upstream:
+            require(again.planned.upstream.packages == task.upstream.packages, "The upstream environment")
+        require(again.planned.data_digest == task.data_digest, f"The data of task '{task.id}'")
+        require(
+            again.environment.digest == plan.environments[task.environment].digest, f"The environment of '{task.id}'"
+        )
+    folders = {each.name: folder for each in plan.weights if (folder := find_staged(each.digest))}
+    lacking = [each for each in plan.weights if each.name not in folders]
+    weights, staged = stage([each.origin for each in lacking])
+    require(weights == lacking, "A folder of --weights")
+    folders |= staged
+    agent_environment = install_agent(plan.agent.name, run / AGENT, plan.agent.install, sandbox)
+    telemetry, image = start_telemetry(plan.otel), own_image(plan.agent.image or plan.image)
+    equipment = RunResources(sandbox, ready, agent_environment, folders, models, telemetry, gpus, image, secrets)
+    for each in ready.values():
+        planned = plan.environments[each.environment.name].image
+        require(
+            is_same_image(equipment.image_for(each.environment), planned), f"The image of '{each.task.id}' ({planned})"
+        )
+    return equipment

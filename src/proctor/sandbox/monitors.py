@@ -1,0 +1,131 @@
+"""Measuring what a running job uses, for the limits that the kernel does not keep."""
+
+import os
+import stat
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from proctor.core.errors import InfrastructureError
+from proctor.core.untrusted import space_used
+from proctor.sandbox.advice import fault
+from proctor.sandbox.cgroups import own_memory_kills
+from proctor.sandbox.counters import KILLED_BY_HOST, CpuTally, process_times
+from proctor.sandbox.limits import Limit
+from proctor.sandbox.protocol import Job
+
+_RESERVE = 2**20
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+@dataclass(frozen=True)
+class Gauge:
+    read: Callable[[], Limit | None]
+    """Measures once, and names the limit that is reached."""
+    is_urgent: Callable[[], bool] = lambda: False
+    """A cheap test of whether to measure ahead of time."""
+
+
+class Processes:
+    """The processes of one sandbox, seen from the host through the sandbox's own /proc."""
+
+    def __init__(self, root: int) -> None:
+        """`root` is the sandbox's root folder, opened before its first process forbids tracing."""
+        self._root, self._cpu = Path(f"/proc/self/fd/{root}"), CpuTally()
+
+    def cpu_seconds(self) -> float:
+        return self._cpu.add(process_times(f"{self._root}/proc"))
+
+    def _each(self) -> list[Path]:
+        try:
+            return [path for path in (self._root / "proc").iterdir() if path.name.isdigit()]
+        except OSError:  # the sandbox has just ended
+            return []
+
+    def _fields(self, file: str) -> Iterator[list[bytes]]:
+        for process in self._each():
+            with suppress(OSError):
+                yield (process / file).read_bytes().rpartition(b")")[2].split()
+
+    def threads(self) -> int:
+        return sum(int(fields[17]) for fields in self._fields("stat") if fields)
+
+    def nameless_files(self) -> list[os.stat_result]:
+        """Files that are open but in no folder. They take space that no walk finds."""
+        found = {}
+        for process in self._each():
+            with suppress(OSError):
+                for handle in (process / "fd").iterdir():
+                    with suppress(OSError):
+                        info = handle.stat()
+                        if stat.S_ISREG(info.st_mode) and info.st_nlink == 0:
+                            found[info.st_dev, info.st_ino] = info
+        return list(found.values())
+
+    def nameless_bytes(self, device: int) -> int:
+        return sum(info.st_blocks * 512 for info in self.nameless_files() if info.st_dev == device)
+
+    def memory_exceeds(self, limit: int, disk_device: int) -> bool:
+        in_files = sum(info.st_blocks * 512 for info in self.nameless_files() if info.st_dev != disk_device)
+        with suppress(OSError):
+            shared = os.statvfs(self._root / "dev/shm")
+            in_files += (shared.f_blocks - shared.f_bfree) * shared.f_frsize
+        resident = sum(int(fields[1]) * _PAGE for fields in self._fields("statm") if fields)
+        if in_files + resident <= limit:
+            return False
+        # Resident sizes count a page once for each process that shares it. The exact figure is slow.
+        private, shared_pages = 0, 0
+        for process in self._each():
+            with suppress(OSError):
+                own, mapped = _proportional_size(process)
+                private, shared_pages = private + own, shared_pages + mapped
+        return private + max(in_files, shared_pages) > limit
+
+
+def _proportional_size(process: Path) -> tuple[int, int]:
+    """A process's share of anonymous and of shared memory, in bytes."""
+    try:
+        lines, keys = (process / "smaps_rollup").read_bytes(), (b"Pss_Anon:", b"Pss_Shmem:")
+    except PermissionError:  # a process can hide its maps, but not its status
+        lines, keys = (process / "status").read_bytes(), (b"RssAnon:", b"RssShmem:")
+    sizes = {words[0]: words[1] for line in lines.splitlines() if len(words := line.split()) == 3}
+    return int(sizes.get(keys[0], 0)) * 1024, int(sizes.get(keys[1], 0)) * 1024
+
+
+class HostMemoryKills:
+    """Notices the host's out-of-memory killer, for a job that has no cgroup of its own to count its victims."""
+
+    def __init__(self) -> None:
+        self._count, self._recent_until = own_memory_kills(), 0.0
+
+    def check(self, exit_code: int | None) -> None:
+        """Is called while the job runs. Raises InfrastructureError if its command was killed just as that struck."""
+        if (count := own_memory_kills()) != self._count:
+            self._count, self._recent_until = count, time.monotonic() + 5
+        if exit_code == 137 and time.monotonic() < self._recent_until:
+            raise fault(KILLED_BY_HOST)
+
+
+def disk_gauge(job: Job, nameless_bytes: Callable[[], int] = lambda: 0) -> Gauge:
+    def free() -> int:
+        disk = os.statvfs(job.scratch)
+        return disk.f_bavail * disk.f_frsize
+
+    # Walking many files is slow, but the disk's free space tells at once when the rest may be used up.
+    alarm = free() - job.limits.disk
+
+    def read() -> Limit | None:
+        nonlocal alarm
+        before, used = free(), space_used(job.scratch) + nameless_bytes()
+        if used >= job.limits.disk:
+            return "disk"
+        if before < _RESERVE:
+            raise InfrastructureError(
+                f"The disk is full ({job.scratch.parent}). Free some space, or point PROCTOR_HOME at a larger disk."
+            )
+        alarm = before - (job.limits.disk - int(used))
+        return None
+
+    return Gauge(read, is_urgent=lambda: free() <= max(alarm, _RESERVE))

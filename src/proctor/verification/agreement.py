@@ -1,0 +1,107 @@
+"""Whether grading an attempt again bears out the grade that is stored."""
+
+import math
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from proctor.core.text import quoted
+from proctor.records.grade import Grade
+from proctor.records.result import Snapshot
+from proctor.verification.results import Agreement
+
+_SAME = 1e-9
+"""As a share of the score. Another processor may add in another order."""
+_GRADINGS = 3
+_DEVIATIONS = 11.5
+"""The 99% prediction interval from three values: Student's t with 2 degrees of freedom, 9.925, times sqrt(4/3)."""
+
+_OF_TASK = ("metric", "direction", "leaderboard", "trust")
+_OF_SCORE = ("rounded_score", "medal", "above_median", "percentile", "completion")
+_OF_ANCHORS = ("beats_trivial", "normalised", "improved")
+
+Value = float | str | bool | None
+
+
+@dataclass(frozen=True)
+class Scores:
+    grade: Grade
+    snapshots: list[Snapshot]
+
+    def measured(self) -> dict[str, Value]:
+        """What grading measures, by a name for messages."""
+        found: dict[str, Value] = {"the status": self.grade.status, "the score": self.grade.score}
+        for subtask in self.grade.subtasks:
+            found[f"the status on {quoted(subtask.id)}"] = subtask.status
+            found[f"the score on {quoted(subtask.id)}"] = subtask.score
+        found |= {f"the score for {quoted(skill.skill)}": skill.score for skill in self.grade.skills}
+        for snapshot_number, snapshot in enumerate(self.snapshots, 1):
+            found[f"the status of snapshot {snapshot_number}"] = snapshot.status
+            found[f"the score of snapshot {snapshot_number}"] = snapshot.score
+        return found
+
+    def noise(self) -> dict[str, float]:
+        """The spread over seeds, within which the task itself counts no score as better than another."""
+        found = {f"the score on {quoted(each.id)}": each.noise or 0.0 for each in self.grade.subtasks}
+        return found | {"the score": next((each.noise or 0.0 for each in self.grade.subtasks if each.primary), 0.0)}
+
+    def standing(self, names: tuple[str, ...]) -> dict[str, Value]:
+        found = {f"`{name}`": getattr(self.grade, name) for name in names}
+        for subtask in self.grade.subtasks:
+            own = [name for name in names if hasattr(subtask, name)]
+            found |= {f"`{name}` on {quoted(subtask.id)}": getattr(subtask, name) for name in own}
+        return found
+
+
+def compare(
+    stored: Scores, fresh: Scores, grade_again: Callable[[], Scores] | None, *, has_same_anchors: bool
+) -> tuple[Agreement, str]:
+    """`grade_again` is given where code is run, which need not score alike twice.
+
+    Every tolerance comes from the new gradings. None comes from the run, whose author could widen it.
+    """
+    derived = _OF_SCORE + (_OF_ANCHORS if has_same_anchors else ())
+    if wrong := _differences(stored.standing(_OF_TASK), fresh.standing(_OF_TASK)):
+        return "different", _told(wrong)
+    placed = _differences(stored.standing(derived), fresh.standing(derived))
+    if not (unlike := _differences(stored.measured(), fresh.measured())):
+        return ("different", _told(placed)) if placed else ("same", "")
+    if not grade_again:
+        return "different", _told(unlike)
+    noise = fresh.noise()
+    beyond = {name: pair for name, pair in unlike.items() if not _is_within(*pair, noise.get(name, 0.0))}
+    if beyond:
+        samples = [each.measured() for each in (fresh, *(grade_again() for _ in range(_GRADINGS - 1)))]
+        beyond = {name: pair for name, pair in beyond.items() if not _fits(pair[0], [s.get(name) for s in samples])}
+    if beyond:
+        return "different", _told(beyond)
+    turned = {name: pair for name, pair in placed.items() if not any(isinstance(each, float) for each in pair)}
+    return "within_noise", _told(unlike) + (f"; {_told(turned)}" if turned else "")
+
+
+def is_same(one: Scores, other: Scores) -> bool:
+    return compare(one, other, None, has_same_anchors=True)[0] == "same"
+
+
+def _differences(stored: dict[str, Value], fresh: dict[str, Value]) -> dict[str, tuple[Value, Value]]:
+    pairs = {name: (stored.get(name), fresh.get(name)) for name in stored | fresh}
+    return {name: pair for name, pair in pairs.items() if not _is_within(*pair, 0.0)}
+
+
+def _is_within(one: Value, other: Value, noise: float) -> bool:
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=_SAME, abs_tol=max(noise, 1e-15))
+    return one == other
+
+
+def _fits(stored: Value, samples: list[Value]) -> bool:
+    numbers = [each for each in samples if isinstance(each, float)]
+    if isinstance(stored, float) and len(numbers) == len(samples):
+        return _is_within(stored, statistics.fmean(numbers), _DEVIATIONS * statistics.stdev(numbers))
+    return any(_is_within(stored, each, 0.0) for each in samples)
+
+
+def _told(differences: dict[str, tuple[Value, Value]]) -> str:
+    name, pair = next(iter(differences.items()))
+    stored, fresh = (f"{each:.12g}" if isinstance(each, float) else str(each).lower()[:100] for each in pair)
+    return f"{name} is stored as {stored}, and grading again gives {fresh}"

@@ -1,0 +1,207 @@
+"""Whether a run's files are all there and as they were written. It needs no task, and runs and writes nothing."""
+
+import hashlib
+import os
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from proctor.core.errors import ProctorError
+from proctor.core.files import hash_value
+from proctor.core.read_limits import MOST_ATTEMPTS
+from proctor.core.text import counted, first_few, quoted
+from proctor.records.events import EVENTS
+from proctor.records.folder import AGENT, PLAN, attempt_folder, read_plan
+from proctor.records.merge import merged_plan, shard_plan
+from proctor.records.plan import Plan
+from proctor.records.result import RESULT
+from proctor.runner.funds import FUNDS, Funds
+from proctor.verification.attempts import Examined, examine_attempt
+from proctor.verification.chain import OF_ANOTHER_PLAN
+from proctor.verification.departures import departures_of
+from proctor.verification.inventory import BrokenError, Inventory
+from proctor.verification.results import Fault, Integrity
+
+MOST_FAULTS = 100
+_MOST_NOTES = 20
+_REPORTS = "reports"
+_AN_ATTEMPT = re.compile(r"attempts/[^/]+(/[^/]+)??/-?\d+(?=/)")
+
+
+@dataclass
+class Examination:
+    """All that was learnt of a run's files."""
+
+    plan: Plan | None = None
+    """None if it cannot be trusted."""
+    plan_digest: str = ""
+    attempts: list[Examined] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def digest(self) -> str:
+        """Of what `sha256sum` prints for the plan, and then for the results in the order of their paths."""
+        results = sorted((f"{place_of(each)}/{RESULT}", each.result_digest) for each in self.attempts)
+        listing = "".join(f"{digest}  {path}\n" for path, digest in [(PLAN, self.plan_digest), *results])
+        return hashlib.sha256(listing.encode()).hexdigest()
+
+    def summary(self) -> Integrity:
+        rest = len(self.faults) - MOST_FAULTS
+        return Integrity(
+            intact=not self.faults,
+            complete=bool(self.plan) and all(each.is_done for each in self.attempts),
+            digest=None if self.faults else self.digest,
+            faults=self.faults[:MOST_FAULTS],
+            departures=departures_of(self.plan, self.attempts) if self.plan else [],
+            notes=self.notes + ([f"Not listed: {counted(rest, 'more fault')}."] if rest > 0 else []),
+        )
+
+
+def check_integrity(run: str | os.PathLike[str]) -> Integrity:
+    """Reads each file of a run's folder once. Raises ProctorError only if it is no run, or a later release's."""
+    return examine(Path(run).resolve()).summary()
+
+
+def require_run(run: Path) -> None:
+    """One that has lost its plan is still a run, with a fault."""
+    if not any(os.path.lexists(run / name) for name in (PLAN, "attempts")):
+        read_plan(run)  # says what to give in its place
+
+
+def why_senseless(plan: Plan) -> str | None:
+    """What no run plans. It completes a sentence that begins with the plan's path."""
+    if not 0 < plan.size <= MOST_ATTEMPTS:
+        return f"plans no attempt, or over {MOST_ATTEMPTS:,}"
+    if plan.shard and {task.id for task in plan.tasks} != {name for name, _ in plan.shard.places(plan.seeds)}:
+        return f"has other tasks than shard {plan.shard} has"
+    task, count = Counter(task.id for task in plan.tasks).most_common(1)[0]
+    return f"names the task {quoted(task, 210)} more than once" if count > 1 else None
+
+
+def examine(run: Path) -> Examination:
+    require_run(run)
+    top = Inventory.of(run, leave=lambda path: True)
+    try:
+        plan = top.record(PLAN, Plan)
+        if problem := why_senseless(plan):
+            raise BrokenError(PLAN, problem)
+    except BrokenError as error:
+        return Examination(faults=[_fault(error.path, f"{error.problem}, and nothing can be checked without it")])
+    attempts = [Examined(task, seed, attempt_folder(run, task.id, seed)) for task, seed in plan.attempts_by_task()]
+    places, reached = {place_of(each) for each in attempts}, set()
+
+    def is_planned(path: str) -> bool:
+        reached.add(path)  # through folders alone: an attempt behind a link is not there
+        return path in places
+
+    files = Inventory.of(run, leave=is_planned)
+    found = Examination(plan, files.hash(PLAN), attempts)
+    agent_files, of_shards = None, _check_shards(files, plan) if plan.merged else {}
+    for each in attempts:
+        own = Inventory.of(each.folder) if place_of(each) in reached else Inventory(each.folder)
+        digests = [found.plan_digest, *of_shards.get((each.task.id, each.seed), ())]
+        chain = examine_attempt(each, plan, digests, own)
+        if not agent_files and chain and chain.graded and hash_value(chain.graded.agent) == plan.agent.digest:
+            agent_files = chain.graded.agent
+    if plan.imported:
+        _check_reports(files, plan.imported.reports)
+    else:
+        _check_agent(files, plan, agent_files)
+    if FUNDS in files.entries:
+        _check_funds(files)
+    harmless = files.close()
+    if all(each.problems.get(EVENTS) == OF_ANOTHER_PLAN for each in attempts):
+        files.problems[PLAN] = "is not the plan that any of its attempts ran under"
+    found.faults = [_fault(*problem) for problem in _by_attempt(files.problems, places).items()]
+    for each in attempts:
+        place = place_of(each)
+        found.faults += [_fault(f"{place}/{path}".rstrip("/"), problem) for path, problem in each.problems.items()]
+        harmless += [f"{place}/{path}" for path in each.harmless]
+    found.notes = _notes(attempts, harmless)
+    return found
+
+
+def place_of(attempt: Examined) -> str:
+    return attempt_folder(Path(), attempt.task.id, attempt.seed).as_posix()
+
+
+def _fault(path: str, problem: str) -> Fault:
+    """A name that is not UTF-8 could be neither printed nor written as JSON."""
+    return Fault(path=path[:2000].encode(errors="backslashreplace").decode() or ".", problem=problem)
+
+
+def _check_agent(files: Inventory, plan: Plan, named: dict[str, str] | None) -> None:
+    prefix = f"{AGENT}/"
+    if named is not None:
+        files.expect(named, prefix)
+        return
+    # No attempt was graded while they were whole, so there is only the plan's digest of them all.
+    paths = [path for path in files.entries if path.startswith(prefix)]
+    hashes = {}
+    for path in paths:
+        try:
+            hashes[path] = files.hash(path)
+        except BrokenError as error:
+            files.problems[error.path] = error.problem
+    for kept in (hashes, [path for path in hashes if not files.is_harmless(path)]):
+        if hash_value({path.removeprefix(prefix): hashes[path] for path in kept}) == plan.agent.digest:
+            return
+    files.problems[AGENT] = "does not hold the files that the plan has the digest of"
+
+
+def _check_funds(files: Inventory) -> None:
+    try:
+        files.record(FUNDS, Funds)
+    except BrokenError as error:
+        files.problems[error.path] = error.problem
+
+
+def _check_shards(files: Inventory, plan: Plan) -> dict[tuple[str, int], list[str]]:
+    """By attempt, the digest of the plan under which it ran before it was merged."""
+    paths = [shard_plan(number) for number in range(1, len(plan.merged) + 1)]
+    files.expect(dict(zip(paths, plan.merged, strict=True)))
+    try:
+        shards = [files.record(path, Plan) for path in paths]
+        if any(map(why_senseless, shards)) or merged_plan(shards, plan.merged).model_dump() != plan.model_dump():
+            raise BrokenError(PLAN, "is not the plan that its shards make up")
+    except BrokenError as error:
+        files.problems.setdefault(error.path, error.problem)
+        return {}
+    except ProctorError:
+        files.problems[PLAN] = "joins shards that are not of one run"
+        return {}
+    pairs = zip(shards, plan.merged, strict=True)
+    return {(task.id, seed): [digest] for shard, digest in pairs for task, seed in shard.attempts()}
+
+
+def _check_reports(files: Inventory, digests: list[str]) -> None:
+    """An imported run keeps the reports that it was made from, each under its number."""
+    stored = {path.partition("_")[0]: path for path in files.unnamed()}
+    for number, digest in enumerate(digests, 1):
+        start = f"{_REPORTS}/{number:0{len(str(len(digests)))}}"
+        files.expect({stored.get(start, f"{start}_*"): digest})
+
+
+def _by_attempt(problems: dict[str, str], planned: set[str]) -> dict[str, str]:
+    """The many files of an attempt that was not planned are one fault."""
+    merged = {}
+    for path, problem in problems.items():
+        if (match := _AN_ATTEMPT.match(path)) and match[0] not in planned:
+            merged[match[0]] = "is an attempt that the plan does not have"
+        else:
+            merged[path] = problem
+    return merged
+
+
+def _notes(attempts: list[Examined], harmless: list[str]) -> list[str]:
+    alike = defaultdict(list)
+    for attempt in attempts:
+        for note in attempt.notes:
+            alike[note].append(f"({attempt.name})")
+    said = [f"{what}: {first_few(names)}." for what, names in alike.items()]
+    if harmless:
+        names = first_few([quoted(path, 120) for path in harmless])
+        said.insert(0, f"Passed over what zipping, a file manager or a crash left: {names}.")
+    return said[:_MOST_NOTES]

@@ -1,0 +1,194 @@
+"""Verifying a run: its files, then its grades, and on request a replay."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from proctor.core.progress import activity
+from proctor.core.text import counted, first_few
+from proctor.core.threads import in_threads
+from proctor.records.folder import PLAN, read_run
+from proctor.records.plan import Plan, PlannedTask
+from proctor.records.result import RESULT
+from proctor.replay.runner import replay_run
+from proctor.replay.verdicts import Replay
+from proctor.tasks.instances import STANDARD
+from proctor.tasks.task import Task
+from proctor.verification.agreement import Scores, compare, is_same
+from proctor.verification.attempts import Examined
+from proctor.verification.departures import departures_from_tasks
+from proctor.verification.earlier_medals import corrected, earlier_leaderboard
+from proctor.verification.integrity import Examination, examine, place_of
+from proctor.verification.regrade import grade_again, require_gradable, runs_code
+from proctor.verification.results import Fault, Verification, VerifiedAttempt
+from proctor.verification.task_locator import LocatedTask, TaskLocator, UnavailableError
+
+
+@dataclass(frozen=True)
+class VerifyRequest:
+    tasks: Sequence[Task] = ()
+    secret: str | None = None
+    sandbox: str | None = None
+    digest: str | None = None
+    replay: bool = False
+    jobs: int = 1
+
+
+def verify_run(run: Path, shown_as: Path, request: VerifyRequest) -> Verification:
+    with activity("Checking the files"):
+        examined = examine(run)
+    integrity, plan = examined.summary(), examined.plan
+    if integrity.digest and request.digest not in (None, integrity.digest):
+        problem = f"is intact, but is not the run with the digest {request.digest}"
+        examined.faults.append(Fault(path=".", problem=problem))
+    attempts: list[VerifiedAttempt] = []
+    replays: list[Replay] = []
+    departures = integrity.departures
+    if plan:
+        finder = TaskLocator(run, plan, request.tasks, request.secret, request.sandbox)
+        # A run whose own records cannot be trusted is not worth hours of grading, nor a download.
+        checker = _Checker(examined, plan, finder, request.jobs, is_sound=not examined.faults)
+        attempts = [row for planned in plan.tasks for row in checker.check(planned)]
+        departures = departures + departures_from_tasks(checker.tasks)
+        examined.notes += checker.notes()
+        if request.replay and examined.faults:
+            examined.notes.append("Nothing was replayed, since the run has faults.")
+        elif request.replay:
+            replays = replay_run(
+                read_run(run), secret=request.secret, jobs=request.jobs, tasks=request.tasks, sandbox=request.sandbox
+            )
+    summary = examined.summary()
+    is_regraded = all(each.regraded for each in attempts)
+    return Verification(
+        **{**dict(integrity), "faults": summary.faults, "notes": summary.notes, "departures": departures},
+        run=shown_as,
+        verdict="failed" if summary.faults else "verified" if is_regraded else "intact",
+        attempts=attempts,
+        replays=replays,
+    )
+
+
+@dataclass
+class _Checker:
+    """Grades attempts again, and adds what it finds to the examination's faults."""
+
+    examined: Examination
+    plan: Plan
+    finder: TaskLocator
+    jobs: int
+    is_sound: bool
+    tasks: list[tuple[PlannedTask, Task]] = field(default_factory=list)
+    """Those that were found as they were planned."""
+    _later_checked: int = 0
+
+    def check(self, planned: PlannedTask) -> list[VerifiedAttempt]:
+        attempts = [each for each in self.examined.attempts if each.task is planned]
+        if not self.is_sound:
+            return [_row(each, detail="The run has faults.") for each in attempts]
+        try:
+            if not self.plan.imported:
+                self.tasks.append((planned, task := self.finder.matching(planned)))
+            require_gradable(self.plan, planned)
+            found = self._found(planned, task, PLAN)
+        except UnavailableError as reason:
+            rows = [_row(each, detail=str(reason)) for each in attempts]
+        else:
+            with activity(f"Grading {counted(len(attempts), 'attempt')} at {planned.id} again"):
+                stop = threading.Event()
+                rows = in_threads(lambda each: self._compared(each, found, stop), attempts, self.jobs, stop)
+        for attempt, row in zip(attempts, rows, strict=True):
+            self._blame(attempt, RESULT, row)
+            self._check_later(attempt)
+        return rows
+
+    def notes(self) -> list[str]:
+        said = []
+        if self.is_sound and (later := sum(bool(each.later) for each in self.examined.attempts)):
+            said.append(
+                f"{counted(later, 'attempt')} regraded later, which the digest does not cover; "
+                f"{self._later_checked:,} of those grades could be checked here."
+            )
+        found = {planned.id for planned, _ in self.tasks}
+        unknown = [task.id for task in self.plan.tasks if task.id not in found]
+        if unknown and self.is_sound and not self.plan.imported:
+            said.append(f"Without the task, its limits and environment were not compared: {first_few(unknown)}.")
+        return said + [f"The plan warns: {warning[:1000]}" for warning in self.plan.warnings[:10]]
+
+    def _found(self, planned: PlannedTask, task: Task, record: str) -> LocatedTask:
+        found = self.finder.prepared(planned, task)
+        if found.data.digest != planned.data_digest:
+            raise UnavailableError("The task's data here is not the same as the run's.")
+        # Reports place a score by what the plan says of its task.
+        own = {name: getattr(found.task, name) for name in ("version", "metric", "direction")}
+        own |= {"leaderboard": found.task.leaderboard_kind, "kind": task.config.submission.kind}
+        earlier, board = earlier_leaderboard(found.task), found.task.leaderboard
+        if not earlier or planned.standings != earlier.standings:
+            own |= {"standings": board.standings if board else None}
+        own |= {"trust": task.config.upstream.trust if task.config.upstream else "verified"}
+        own |= {"anchors": found.task.anchors} if planned.instance == STANDARD else {}
+        if wrong := [name for name, value in own.items() if getattr(planned, name) != value]:
+            self.examined.faults.append(Fault(path=record, problem=f"misstates the {wrong[0]} of '{task.id}'"))
+        return found
+
+    def _compared(
+        self, attempt: Examined, found: LocatedTask, stop: threading.Event, stored: Scores | None = None
+    ) -> VerifiedAttempt:
+        assert attempt.result
+        stored = stored or Scores(attempt.result, attempt.result.snapshots)
+        latest = Scores(attempt.later[1].grade, attempt.later[1].snapshots) if attempt.later else stored
+
+        def again() -> Scores:
+            scores = grade_again(attempt, found, self.finder.sandbox, stop.is_set)
+            if scores.grade.status == "grader_error" != stored.grade.status:
+                raise UnavailableError(f"The task's grader failed here. {' '.join(scores.grade.problems[:1])}")
+            return scores
+
+        try:
+            fresh = again()
+            if stored.grade.status == "grader_error" != fresh.grade.status:
+                raise UnavailableError("Its grader failed then, and works now. `proctor regrade` adds the grade.")
+            replaced = corrected(stored, found, self.finder.sandbox)
+            agreement, detail = compare(
+                replaced or stored,
+                fresh,
+                again if runs_code(found.task) else None,
+                has_same_anchors=attempt.task.instance == STANDARD,
+            )
+            if replaced and agreement != "different" and not is_same(replaced, latest):
+                raise UnavailableError(
+                    "Its score is borne out, but was placed on the leaderboard by an earlier rule. "
+                    f"Its medal is now {replaced.grade.medal or 'none'}. `proctor regrade` adds the grade."
+                )
+        except UnavailableError as reason:
+            return _row(attempt, detail=str(reason))
+        if agreement == "different" and fresh.grade.status != stored.grade.status and fresh.grade.problems:
+            detail += f" ({fresh.grade.problems[0][:300].rstrip('.')})"
+        return _row(attempt, regraded=agreement, regraded_score=fresh.grade.score, detail=detail)
+
+    def _check_later(self, attempt: Examined) -> None:
+        """The latest grade that `regrade` added, where its task is at hand."""
+        if not attempt.later:
+            return
+        path, later = attempt.later
+        under = later.graded_under
+        if (under.id, under.instance) != (attempt.task.id, attempt.task.instance):
+            self.examined.faults.append(Fault(path=f"{place_of(attempt)}/{path}", problem="is for another task"))
+            return
+        with suppress(UnavailableError):
+            found = self._found(under, self.finder.matching(under), f"{place_of(attempt)}/{path}")
+            row = self._compared(attempt, found, threading.Event(), Scores(later.grade, later.snapshots))
+            self._later_checked += bool(row.regraded)
+            self._blame(attempt, path, row)
+
+    def _blame(self, attempt: Examined, record: str, row: VerifiedAttempt) -> None:
+        if row.regraded == "different":
+            problem = f"is not borne out: {row.detail}"
+            self.examined.faults.append(Fault(path=f"{place_of(attempt)}/{record}", problem=problem))
+
+
+def _row(attempt: Examined, **facts: object) -> VerifiedAttempt:
+    score = attempt.result.score if attempt.result else None
+    known = {"task": attempt.task.id, "seed": attempt.seed, "intact": not attempt.problems, "score": score}
+    return VerifiedAttempt.model_validate(known | facts)

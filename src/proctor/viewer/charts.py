@@ -1,0 +1,117 @@
+"""The charts of a page, each in light and dark, with words for a reader who cannot see it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from proctor.core.text import first_few
+from proctor.core.units import format_duration
+from proctor.records.plan import PlannedTask
+from proctor.reports.charts import charts
+from proctor.reports.charts.style import Cast, Spec, dot, layer, quantity, time_unit, tooltip, untitled
+from proctor.reports.figures import Group, Report
+from proctor.reports.measures import MEASURES
+from proctor.reports.tables.peers import UNRANKED
+from proctor.viewer.filters import figure, measured
+from proctor.viewer.library import AttemptEntry, Board, Library, Placed
+
+_FARTHEST = 1e150
+
+
+@dataclass(frozen=True)
+class Drawing:
+    specs: dict[str, Spec]
+    alternative: str
+    heading: str
+    caption: str
+
+
+def leaderboard(library: Library, board: Board) -> Drawing | None:
+    said = f"{MEASURES[board.headline].label} of each agent, with the intervals of the table before it."
+    caption = "A thin line is the 95% interval, and a thick one the standard error." + _unranked(board.groups)
+    return _drawing(partial(charts.leaderboard_chart, library.report, board.key), said, caption)
+
+
+def overview(library: Library, board: Board) -> list[Drawing]:
+    report, key, groups = library.report, board.key, board.groups
+    causes = [f"{group.label}, {each.attempts} {each.cause}" for group in groups for each in group.failures]
+    drawn = [
+        _drawing(partial(charts.curves_chart, report, key), _ends(groups, "seconds")),
+        _drawing(partial(charts.curves_chart, report, key, against="cost"), _ends(groups, "cost")),
+        _drawing(partial(charts.frontier_chart, report, key), "Quality against cost. The next table has the figures."),
+        _drawing(partial(charts.failures_chart, report, key), f"Causes of failure: {first_few(causes)}."),
+        _drawing(partial(charts.dates_chart, report, key), "Scores by date. A task's page has its date and scores."),
+    ]
+    return [each for each in drawn if each]
+
+
+def standings(library: Library, task: PlannedTask, entries: Sequence[AttemptEntry]) -> Drawing | None:
+    """Entries of several task sets can share one version of a task, and so one chart."""
+    groups = [entry.group.model_copy(update={"task_set": task.id}) for entry in entries]
+    others = {entry.group.label: group for entry, group in zip(entries, groups, strict=True)}
+    report = Report(groups=[others.get(group.label, group) for group in library.report.groups])
+    runs = [run for entry in entries for run in entry.runs]
+    places = [
+        f"{entry.group.label} {measured(percentile.mean, 'percentile')}"
+        for entry in entries
+        if (percentile := entry.summaries[task.id].percentile)
+    ]
+    said = f"The leaderboard's scores, and the attempts among them. Mean percentiles: {first_few(places)}."
+    caption = "Bars are the leaderboard's scores, without its outliers. A point is an attempt, hollow if off the axis."
+    spec = partial(charts.distribution_chart, runs, report, task.id, task.id)
+    return _drawing(spec, said, caption + _unranked(groups))
+
+
+def snapshots(placed: Placed) -> Drawing | None:
+    attempt, group = placed.attempt, placed.entry.group
+    end = max([attempt.seconds, *(each.seconds for each in attempt.snapshots)])
+    unit, size = time_unit(end)
+    points = [
+        {"x": each.seconds / size, "y": each.score, "at": format_duration(each.seconds), "words": figure(each.score, 5)}
+        for each in attempt.snapshots
+        if each.score is not None and abs(each.score) < _FARTHEST
+    ]
+    if len(points) < 2:
+        return None
+    held = [points[-1] | {"x": end / size}] if attempt.snapshots[-1].score == points[-1]["y"] else []
+    shared = {
+        "x": quantity("x", f"Time into the attempt ({unit})", "seconds", domain=[0, 1.02 * end / size]),
+        "y": quantity("y", f"Score ({attempt.direction} is better)", "score", zero=False, padding=12),
+    }
+
+    def spec(*, dark: bool) -> Spec:
+        cast = Cast(Report(groups=[group]), None, dark)
+        colour = {"color": cast.theme.groups[0]}
+        layers = [
+            layer(points + held, {"type": "line", "interpolate": "step-after", **colour}, **shared),
+            layer(points, dot(cast.theme) | colour, **shared, tooltip=tooltip(at="After", words="Score")),
+        ]
+        return cast.chart("", "", [group], 170, layers)
+
+    return _drawing(spec, f"The score went from {points[0]['words']} to {points[-1]['words']}. A table follows.", "")
+
+
+def _drawing(spec: Callable[..., Spec | None], alternative: str, caption: str | None = None) -> Drawing | None:
+    """A `caption` stands in for the chart's own words, where the page has said most of those already."""
+    specs = {}
+    for theme in ("light", "dark"):
+        if not (own := spec(dark=theme == "dark")):
+            return None
+        bare, heading, note = untitled(own)
+        specs[theme] = bare | {"padding": 4}
+    return Drawing(specs, alternative, heading, note) if caption is None else Drawing(specs, alternative, "", caption)
+
+
+def _unranked(groups: Sequence[Group]) -> str:
+    return "" if all(group.ranked for group in groups) else f" {UNRANKED} Not ranked."
+
+
+def _ends(groups: Sequence[Group], against: str) -> str:
+    ends = [
+        f"{group.label} reaches {measured(curve.y[-1], curve.measure)} by "
+        + (format_duration(curve.x[-1]) if against == "seconds" else f"${curve.x[-1]:.2f}")
+        for group in groups
+        for curve in group.curves
+        if (curve.against, curve.measure) == (against, group.headline)
+    ]
+    return f"Quality against {'time' if against == 'seconds' else 'cost'}: {first_few(ends)}."

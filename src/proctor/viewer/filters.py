@@ -1,0 +1,135 @@
+"""Figures and states in words: the filters that the templates use."""
+
+import re
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Any
+
+from proctor.core.text import counted, first_few
+from proctor.core.units import format_duration, format_size
+from proctor.records.grade import medal_in_words
+from proctor.records.regrades import unsettled_in_words, why_unsettled
+from proctor.records.result import Attempt
+from proctor.records.tokens import Tokens
+from proctor.reports.anchored_score import CAP
+from proctor.reports.figures import TaskSummary
+from proctor.reports.measures import MEASURES
+from proctor.reports.tables.cells import in_words, unit_of
+
+MARKS = {"gold": "G", "silver": "S", "bronze": "B", "scored": "✓", "failed": "✕", "unfinished": "·", "running": "…"}
+MEANINGS = {
+    "any_medal": "The share of attempts that win a medal, over the tasks that have a leaderboard.",
+    "anchored": f"0 is a task's trivial answer, and 1 its reference solution. An attempt counts from 0 to {CAP}.",
+    "normalised": f"The score on the primary sub-task, where 1 is the withheld method. It counts up to {CAP}.",
+    "percentile": "The percentage of a task's leaderboard that a score beats.",
+    "valid": "The share of attempts whose submission could be scored.",
+}
+
+_NONE = "\N{EN DASH}"
+_TONES = {
+    "good": ("intact", "pass", "reasonable", "improved", "above median", "best"),
+    "warn": ("needs_review", "unfinished", "missing"),
+    "bad": ("damaged", "suspicious", "invalid", "grader_error", "not reasonable", "buggy"),
+    "gold": ("gold",),
+    "silver": ("silver",),
+    "bronze": ("bronze",),
+}
+_SHADES = 5
+_RANGE_WIDTH = 200
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[mK]")
+# Control characters, the marks that make text read in another order than it is stored, and halves of characters.
+_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    """Without a terminal's colours, and with a sign for each character that cannot be seen."""
+    if text.isprintable():
+        return text
+    return _UNSEEN.sub("\N{REPLACEMENT CHARACTER}", _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def figure(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return _NONE
+    if 1e-6 <= abs(value) < 1e-4:  # where `g` turns to an exponent
+        return f"{Decimal(f'{value:.{digits}g}'):f}"
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
+
+
+def measured(value: float | None, measure: str, unit: bool = True) -> str:
+    if value is None:
+        return _NONE
+    said = in_words(value, unit_of(measure))
+    return said if unit else said.removesuffix("%")
+
+
+def along(value: float, measure: str) -> float:
+    """Its place on the small scale beside a rate."""
+    return round(_RANGE_WIDTH * min(1, max(0, value / (MEASURES[measure].most or 1))), 1)
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return f"${cost:,.2f}" if cost >= 0.1 else f"${cost:.4f}" if cost else "$0"
+
+
+def tokens(used: Tokens) -> str:
+    return f"{used.input:,} in{f' ({used.cached:,} cached)' if used.cached else ''}, {used.output:,} out"
+
+
+def conditions(given: Mapping[str, str]) -> str:
+    own = (f"{name}\N{NO-BREAK SPACE}{value}" for name, value in given.items())
+    return " · ".join(own) or "Conditions unknown"
+
+
+def standing(attempt: Attempt) -> str:
+    """The one word that says most of it."""
+    if not attempt.done:
+        return str(why_unsettled(attempt)) if attempt.damage or attempt.ended else "not run"
+    if attempt.status != "scored":
+        return attempt.status
+    return attempt.medal or ("improved" if attempt.improved else "above median" if attempt.above_median else "scored")
+
+
+def mark(attempt: Attempt) -> str:
+    if not attempt.done and not attempt.damage:
+        return str(why_unsettled(attempt))
+    return attempt.medal or ("scored" if attempt.status == "scored" else "failed")
+
+
+def outcome(attempt: Attempt) -> str:
+    said = [
+        medal_in_words(attempt) or words(standing(attempt)),
+        attempt.score is not None and figure(attempt.score),
+        attempt.is_flagged and "flagged",
+    ]
+    return ", ".join(each for each in said if each)
+
+
+def shade(summary: TaskSummary) -> int:
+    for value, most in ((summary.anchored, 1), (summary.normalised, 1), (summary.percentile, 100)):
+        if value:
+            return round(_SHADES * min(1, max(0, value.mean / most)))
+    return 0
+
+
+def words(name: str | None) -> str:
+    return (name or _NONE).replace("_", " ")
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    **{each.__name__: each for each in (figure, measured, along, dollars, tokens, conditions, words)},
+    **{each.__name__: each for each in (standing, mark, outcome, shade, counted, first_few)},
+    "medal": medal_in_words,
+    "unsettled": unsettled_in_words,
+    "count": "{:,}".format,
+    "duration": format_duration,
+    "size": format_size,
+    "share": lambda value: measured(value, "valid"),
+    "label": lambda measure: MEASURES[measure].label,
+    "numeric": ">{}".format,
+    "item": lambda mapping, key: mapping[key],
+    "tone": lambda word: next((tone for tone, own in _TONES.items() if word in own), "neutral"),
+    "yes_no": {True: "yes", False: "no", None: _NONE}.get,
+}
