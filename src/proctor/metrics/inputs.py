@@ -1,4 +1,4 @@
-"""What a metric is given."""
+"""The arrays that a metric is given."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,18 +11,25 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Inputs:
-    """Rows agree between the arrays. Labels are whole numbers from 0, in the labels' own order."""
+    """The answers and predictions to score, with their rows in the same order. A metric must not change them.
+
+    Labels are encoded as whole numbers from 0, in the labels' own order.
+
+    Attributes:
+        truth: The answers, of shape (rows, answer columns).
+        predicted: The predictions, of shape (rows, target columns).
+        series: The number of each row's series, from 0. Given only to a metric that `averages_series`.
+        scales: Each series' mean absolute seasonal change in training. Given only to one that is `scaled_by_season`.
+        quantiles: The quantile that each target column predicts.
+    """
 
     truth: Array
-    """One column for each answer column."""
     predicted: Array
-    """One column for each target column."""
     series: Array | None = None
-    """The number of each row's series, from 0, in a forecasting table."""
     scales: Array | None = None
-    """For MASE: each series' mean absolute seasonal change in its training part."""
     quantiles: tuple[float, ...] = (0.5,)
 
 
 def dense_ranks(values: Array) -> Array:
+    """Returns each value's rank from 0, where equal values share a rank and none is skipped."""
     return np.unique(values, return_inverse=True)[1]

@@ -1,53 +1,159 @@
 """Metrics of numbers. With several target columns, each is the mean over the columns."""
 
+import math
+from functools import partial
+
 import numpy as np
 
+from proctor.metrics.constants import any_constant, best_true_values, column_means, column_quantiles
 from proctor.metrics.inputs import Array, Inputs, dense_ranks
+from proctor.metrics.registry import CORRELATION, ERROR, Metric, ProblemType, Scale
+
+_NUMERIC: tuple[ProblemType, ...] = ("regression", "forecasting")
 
 
-def rmse(given: Inputs) -> float:
+def _rmse(given: Inputs) -> float:
     return _root_mean_square(given.predicted - given.truth)
 
 
-def rmsle(given: Inputs) -> float:
-    return _root_mean_square(np.log1p(given.predicted) - np.log1p(given.truth))
+rmse = Metric(
+    _rmse,
+    direction="lower",
+    scale=ERROR,
+    description="the root mean squared error",
+    problem_types=_NUMERIC,
+    best_constant=column_means,
+)
 
 
-def mae(given: Inputs) -> float:
+def _mae(given: Inputs) -> float:
     return float(np.abs(given.predicted - given.truth).mean())
 
 
-def mape(given: Inputs) -> float:
-    """As a fraction, with scikit-learn's guard against a true value of zero."""
+mae = Metric(
+    _mae,
+    direction="lower",
+    scale=ERROR,
+    description="the mean absolute error",
+    problem_types=_NUMERIC,
+    best_constant=column_quantiles,
+)
+
+
+def _rmsle(given: Inputs) -> float:
+    return _root_mean_square(np.log1p(given.predicted) - np.log1p(given.truth))
+
+
+rmsle = Metric(
+    _rmsle,
+    direction="lower",
+    scale=ERROR,
+    description="the root mean squared error of log(1 + value)",
+    problem_types=_NUMERIC,
+    predicted="non_negative",
+    truth="non_negative",
+    best_constant=lambda given: np.expm1(np.log1p(given.truth).mean(axis=0)),
+)
+
+
+def _mape(given: Inputs) -> float:
+    """Returns a fraction, with scikit-learn's guard against a true value of zero."""
     size = np.maximum(np.abs(given.truth), np.finfo(np.float64).eps)
     return float((np.abs(given.predicted - given.truth) / size).mean())
 
 
-def smape(given: Inputs) -> float:
-    """In percent, as in the M3 competition. Zero predicted for zero is no error."""
+mape = Metric(
+    _mape,
+    direction="lower",
+    scale=Scale(0, math.inf, "fraction"),
+    description="the mean absolute error as a fraction of the truth",
+    problem_types=_NUMERIC,
+    best_constant=partial(best_true_values, _mape),
+    relative_to_truth=True,
+)
+
+
+def _smape(given: Inputs) -> float:
+    """Returns a percentage, as in the M3 competition. Zero predicted for zero is no error."""
     size = np.abs(given.truth) + np.abs(given.predicted)
     errors = 200 * np.abs(given.predicted - given.truth) / np.where(size == 0, 1, size)
     return float(_mean_by_series(errors, given.series).mean())
 
 
-def mase(given: Inputs) -> float:
+smape = Metric(
+    _smape,
+    direction="lower",
+    scale=Scale(0, 200, "percent"),
+    description="the symmetric mean absolute percentage error",
+    problem_types=_NUMERIC,
+    best_constant=partial(best_true_values, _smape),
+    averages_series=True,
+)
+
+
+def _mase(given: Inputs) -> float:
     assert given.scales is not None
     return float((_mean_by_series(np.abs(given.predicted - given.truth), given.series) / given.scales).mean())
 
 
-def pinball(given: Inputs) -> float:
+mase = Metric(
+    _mase,
+    direction="lower",
+    scale=ERROR,
+    description="each series' mean absolute error, divided by the mean absolute change of its history over {season}, "
+    "and averaged over the series",
+    problem_types=("forecasting",),
+    one_target=True,
+    best_constant=partial(best_true_values, _mase),
+    averages_series=True,
+    scaled_by_season=True,
+)
+
+
+def _pinball(given: Inputs) -> float:
     quantiles = np.asarray(given.quantiles)
     shortfall = given.truth - given.predicted
     return float(np.maximum(quantiles * shortfall, (quantiles - 1) * shortfall).mean())
 
 
-def pearson(given: Inputs) -> float:
+pinball = Metric(
+    _pinball,
+    direction="lower",
+    scale=ERROR,
+    description="the pinball loss of the median",
+    problem_types=_NUMERIC,
+    best_constant=column_quantiles,
+    takes_quantiles=True,
+)
+
+
+def _pearson(given: Inputs) -> float:
     return float(np.mean([_correlation(*pair) for pair in zip(given.truth.T, given.predicted.T, strict=True)]))
 
 
-def spearman(given: Inputs) -> float:
+pearson = Metric(
+    _pearson,
+    direction="higher",
+    scale=CORRELATION,
+    description="Pearson's correlation with the truth",
+    problem_types=_NUMERIC,
+    best_constant=any_constant,
+)
+
+
+def _spearman(given: Inputs) -> float:
     truth, predicted = (np.apply_along_axis(_mid_ranks, 0, side) for side in (given.truth, given.predicted))
-    return pearson(Inputs(truth, predicted))
+    return _pearson(Inputs(truth, predicted))
+
+
+spearman = Metric(
+    _spearman,
+    direction="higher",
+    scale=CORRELATION,
+    description="the rank correlation with the truth",
+    problem_types=_NUMERIC,
+    best_constant=any_constant,
+)
 
 
 def _root_mean_square(errors: Array) -> float:
@@ -60,7 +166,7 @@ def _mean_by_series(errors: Array, series: Array | None) -> Array:
 
 
 def _correlation(first: Array, second: Array) -> float:
-    """Zero if either side is constant, where the usual formula has no value."""
+    """Returns 0 if either side is constant, where the usual formula has no value."""
     if np.ptp(first) == 0 or np.ptp(second) == 0:
         return 0.0
     # Scaled, so that the squares of very large or very small values stay in range.

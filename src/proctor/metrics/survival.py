@@ -3,10 +3,11 @@
 import numpy as np
 
 from proctor.metrics.inputs import Array, Inputs, dense_ranks
+from proctor.metrics.registry import SHARE, Metric
 
 
-def concordance(given: Inputs) -> float:
-    """The share of comparable pairs in which the earlier event has the higher risk; a tie counts half.
+def _concordance(given: Inputs) -> float:
+    """Returns the share of comparable pairs in which the earlier event has the higher risk; a tie counts half.
 
     The truth is a time and whether the event was seen then. A pair is comparable if one's event came
     before the other's time, or at the very time at which the other was censored.
@@ -23,8 +24,19 @@ def concordance(given: Inputs) -> float:
     return (lower + equal / 2) / comparable
 
 
+concordance = Metric(
+    _concordance,
+    direction="higher",
+    scale=SHARE,
+    description="the share of comparable pairs of rows whose risks are in the right order",
+    problem_types=("survival",),
+    truth="score",
+    one_target=True,
+)
+
+
 def _count_in_tails(values: Array, starts: Array, bounds: Array) -> tuple[int, int]:
-    """Over all i, how many of `values[starts[i]:]` lie below `bounds[i]`, and how many equal it.
+    """Counts, over all i, how many of `values[starts[i]:]` are below `bounds[i]`, and how many equal it.
 
     A wavelet matrix: a bit at a time from the top, each range narrows to the values that agree with
     its bound so far. That takes n log n steps, where comparing all pairs would take n squared.
