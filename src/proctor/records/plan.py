@@ -12,6 +12,7 @@ from proctor.core.schemas import Model, Record, Settings
 from proctor.core.threads import usable_cores
 from proctor.metrics.registry import Direction
 from proctor.records.access import ModelAccess, Network
+from proctor.records.layout import CODE, graded_file
 from proctor.records.shards import Shard
 from proctor.sandbox.gpus import Gpu
 from proctor.sandbox.limits import Enforcement, Limit, Limits
@@ -93,6 +94,22 @@ class PlannedTask(Model):
     hinted: bool = False
     """Whether the agent is given the withheld idea."""
     upstream: Provenance | None = None
+    submission: str | None = Field(
+        default=None, pattern=r"^(code|submission/[A-Za-z0-9][A-Za-z0-9._-]*)$", exclude_if=lambda path: path is None
+    )
+    """What is graded, as a path in the attempt's folder. Stored only for a kind other than table and program."""
+
+    @property
+    def grades_folder(self) -> bool:
+        """Whether the agent's code folder is the submission."""
+        return self.kind == "program" or self.submission == CODE
+
+    @property
+    def graded_file(self) -> str:
+        """The path of the submitted file, in a sandbox's home and in an attempt's folder."""
+        if self.submission and not self.grades_folder:
+            return self.submission
+        return graded_file(self.upstream)
 
     @property
     def trust(self) -> Trust:
@@ -223,7 +240,7 @@ class Plan(Record):
 
     def withholds_code(self, task: PlannedTask) -> bool:
         """A solution must not leave with the run, so the reference agent's code is graded and then not kept."""
-        return self.agent.gets_solutions and (task.kind == "program" or bool(task.checked_skills))
+        return self.agent.gets_solutions and (task.grades_folder or bool(task.checked_skills))
 
     def cores_for(self, task: str) -> int:
         return self.needs[task].cores if task in self.needs else 1

@@ -17,6 +17,7 @@ from proctor.tasks.instances import STANDARD, Instance
 from proctor.tasks.leaderboard import Leaderboard, read_leaderboard, read_upstream_leaderboard
 from proctor.tasks.medal_noise import medals_within_noise
 from proctor.tasks.programs import Subtask, SubtaskConfig
+from proctor.tasks.provenance import Trust
 
 TRAIN, TEST, SAMPLE = "train.csv", "test.csv", "sample_submission.csv"
 ANSWERS, HISTORY = "answers.csv", "history.csv"
@@ -279,6 +280,10 @@ class Task:
     def medals_within_noise(self) -> bool | None:
         """Whether two medals' thresholds are closer than a score's noise. None without both."""
         return medals_within_noise(self.leaderboard.standings if self.leaderboard else None, self.anchors)
+
+    @property
+    def trust(self) -> Trust:
+        return self.config.upstream.trust if self.config.upstream else "verified"
 
     @property
     def caveats(self) -> list[str]:
