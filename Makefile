@@ -6,7 +6,7 @@ PIN := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate
 # Not familiarity, whose torch is 3 GB.
 EXTRAS := inspect kaggle otel pdf ray translate weights
 
-.PHONY: demo setup system test test-slow check-tasks detection fuzz test-presets test-local-model test-upstream lint benchmark pins
+.PHONY: demo setup system test test-fast test-slow check-tasks detection fuzz test-presets test-local-model test-upstream lint benchmark pins
 
 demo: setup  ## Run the automl agent on six real tasks, and grade it
 	@$(BIN)/proctor run quick --agent automl
@@ -17,6 +17,9 @@ test: system .venv/.developing
 	@sh scripts/install-system-packages.sh $(PYTHON) "openssl chromium"
 	@sh scripts/make-test-image.sh
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+test-fast: .venv/.developing  ## The tests that need no sandbox, system package or download
+	$(BIN)/pytest -n auto --maxprocesses 4 -m fast
 
 test-slow: system .venv/.developing  ## The research references, automl on every table, and installs from a wheel and a git URL
 	$(BIN)/pytest -m slow
