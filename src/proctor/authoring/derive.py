@@ -47,6 +47,7 @@ def derive_task(
     keys: dict[str, object] = {"schema": SCHEMA, "id": name, "version": 1, "parent": _reference(parent, folder)}
     if skills := [_SKILLS[kind] for kind in kinds if kind in _SKILLS]:
         keys["skills"] = list(dict.fromkeys([*parent.config.skills, *skills]))
+    # tomli-w would write short changes inline, which would give the same variant another digest.
     text = toml_text(keys) + "".join(f"\n[[changes]]\n{toml_text(change)}" for change in changes)
     folder.mkdir(parents=True)
     try:

@@ -33,9 +33,10 @@ class Decoded:
 
 
 def decodings(data: bytes) -> list[Decoded]:
-    """Each encoding that the bytes could have, with an excerpt as it reads in that one.
+    """Return each encoding that the bytes could have, best first, with an excerpt as it reads in that one.
 
-    Those that read as well as the best come first, in order of how common they are.
+    There is always one, since Mac Roman decodes any bytes. Of those that read equally well, the commoner comes first:
+    left to itself, the library takes most Western European text for Central European or Chinese.
     """
     from charset_normalizer import from_bytes
 
@@ -50,7 +51,7 @@ def decodings(data: bytes) -> list[Decoded]:
 
 
 def garblings(texts: Collection[str]) -> Iterator[dict[str, str]]:
-    """For each wrong way to save and open text, the texts that it changes, and what they become."""
+    """For each wrong way to save and open text, yield the texts that it changes, with what they become."""
     for page in ("ascii", "latin_1", *_CODE_PAGES):
         for saved, opened in (("utf_8", page), (page, "utf_8"), (page, page)):
             forms = {text: text.encode(saved, "replace").decode(opened, "replace") for text in texts}
@@ -58,9 +59,9 @@ def garblings(texts: Collection[str]) -> Iterator[dict[str, str]]:
 
 
 def decode(data: bytes) -> Decoded:
-    """The text of a file, or of its first part, as any editor may have saved it. Never raises."""
+    """Decode a file, or its first part, as any editor may have saved it. Never raises."""
     try:
         return Decoded("utf_8", codecs.getincrementaldecoder("utf-8-sig")().decode(data))
     except UnicodeDecodeError:
-        encoding = next((each.encoding for each in decodings(data)), WESTERN)
+        encoding = decodings(data)[0].encoding
         return Decoded(encoding, data.decode(encoding, "replace"))

@@ -145,12 +145,12 @@ def _decode(text: DelimitedText, encoding: str | None, known: Callable[[], Itera
     content = content_of(text.source)
     if not encoding:
         ways = decodings(content)
-        if ways and ways[0].is_guessed:
+        if ways[0].is_guessed:
             words = foreign_words(known())
             # The excerpt has lost parts of long words, so the known words are looked for in the whole.
             lines = {way: io.TextIOWrapper(io.BytesIO(content), way.encoding, "replace") for way in ways}
             text.guesses = ways = sorted(ways, key=lambda way: -len(words and words & foreign_words(lines[way])))
-        encoding = ways[0].encoding if ways else "utf-8"
+        encoding = ways[0].encoding
         notes.append(f"Read the text as {encoding.upper().replace('_', '-')}.")
     try:
         text.source = content.decode(encoding).encode()

@@ -1,24 +1,27 @@
-"""Writing a task.toml. JSON's strings and numbers are TOML's too, but for one character."""
+"""Writing a task.toml."""
 
-import json
 from collections.abc import Mapping
-from datetime import date
+from typing import Any
+
+import tomli_w
+
+# A task's digest covers the bytes of its task.toml, and experiments write their variants again. So the layout is
+# fixed: each list on one line, and tabs escaped. No string holds a raw line break, so this cannot change a value.
+_LAYOUT = {"[\n": "[", ",\n]": "]", ",\n": ", ", "\t": "\\t"}
 
 
-def toml_text(keys: Mapping[str, object], section: str = "") -> str:
-    """A dict becomes a section, and what is None is left out."""
-    tables = {name: value for name, value in keys.items() if isinstance(value, dict)}
-    plain = {name: value for name, value in keys.items() if value is not None and name not in tables}
-    lines = (f"{name} = {toml_value(value)}\n" for name, value in plain.items())
-    sections = (f"\n[{section}{name}]\n{toml_text(table, f'{section}{name}.')}" for name, table in tables.items())
-    return "".join((*lines, *sections))
+def toml_text(keys: Mapping[str, object]) -> str:
+    """Return the keys as TOML, leaving out those whose value is None."""
+    text = tomli_w.dumps(_without_none(keys), indent=0)
+    for old, new in _LAYOUT.items():
+        text = text.replace(old, new)
+    return text
 
 
 def toml_value(value: object) -> str:
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{toml_value(name)} = {toml_value(each)}' for name, each in value.items())}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(toml_value, value))}]"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return toml_text({"value": value}).removeprefix("value = ").removesuffix("\n")
+
+
+def _without_none(keys: Mapping[str, Any]) -> dict[str, Any]:
+    present = {name: value for name, value in keys.items() if value is not None}
+    return {name: _without_none(value) if isinstance(value, dict) else value for name, value in present.items()}

@@ -7,8 +7,7 @@ import io
 import lzma
 import re
 import shutil
-import tarfile
-import zipfile
+import stat
 import zlib
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,6 +22,7 @@ import polars as pl
 from proctor.authoring.checks.documents import DOCUMENTS, is_workbook, parts_of
 from proctor.authoring.checks.formats import format_of, head_of_file
 from proctor.authoring.checks.git_objects import History
+from proctor.core.archives import tar_members, zip_members
 from proctor.core.files import hash_file
 from proctor.core.units import format_size
 
@@ -35,6 +35,7 @@ _NEVER_OPENED = {
     "unknown": "its format is unknown",
 }
 _DECOMPRESSORS = {"gzip": gzip.GzipFile, "bzip2": bz2.BZ2File, "xz": lzma.LZMAFile}
+_LAYOUT = re.compile(r"worksheets/|sharedStrings|styles|theme/|printerSettings")
 _IN_OBJECT_STORE = re.compile(r"/?objects/([0-9a-f]{2}|pack)/[^/]+$")
 
 
@@ -138,10 +139,8 @@ class _Opener:
             raise ValueError(_NEVER_OPENED[file.format])
         if file.format not in _READABLE and file.depth >= MAX_DEPTH:
             raise ValueError(f"it is inside {MAX_DEPTH} other containers")
-        if file.format == "zip":
-            self._open_zip(file)
-        elif file.format == "tar":
-            self._open_tar(file)
+        if file.format in ("zip", "tar"):
+            self._open_archive(file)
         elif file.format in _DECOMPRESSORS:
             inner = PurePosixPath(file.name).stem
             time = int.from_bytes(head_of_file(file.path)[4:8], "little") if file.format == "gzip" else file.time
@@ -151,33 +150,25 @@ class _Opener:
             for name, content in parts_of(file.path, file.format):
                 self._store(f"{file.name}/{name}", io.BytesIO(content), file.depth + 1)
 
-    def _open_zip(self, file: GivenFile) -> None:
-        with zipfile.ZipFile(file.path) as archive:
-            # A workbook's cells are read as tables. Its comments and caches are read here.
-            has_sheets = is_workbook(file.path)
-            for member in archive.infolist():
-                name = f"{file.name}/{member.filename}"
-                is_layout = re.search(r"worksheets/|sharedStrings|styles|theme/|printerSettings", member.filename)
-                if member.is_dir() or member.filename.startswith("__MACOSX/") or (has_sheets and is_layout):
+    def _open_archive(self, file: GivenFile) -> None:
+        is_zip, depth, links = file.format == "zip", file.depth + 1, []
+        # A workbook's cells are read as tables. Its comments and caches are read here.
+        has_sheets = is_zip and is_workbook(file.path)
+        with file.path.open("rb") as archive:
+            for member in zip_members(archive) if is_zip else tar_members(archive):
+                name = f"{file.name}/{member.name}"
+                if is_zip and (member.name.startswith("__MACOSX/") or (has_sheets and _LAYOUT.search(member.name))):
                     continue
-                if member.flag_bits & 1:
+                if member.is_encrypted:
                     self.contents.unread[name] = _NEVER_OPENED["encrypted"]
-                    self.contents.files.append(GivenFile(name, file.path, "encrypted", file.depth + 1))
-                    continue
-                time = float("".join(f"{part:02}" for part in member.date_time))  # only its order matters
-                with archive.open(member) as source:
-                    self._store(name, source, file.depth + 1, time)
-
-    def _open_tar(self, file: GivenFile) -> None:
-        links = []
-        with tarfile.open(file.path, "r:") as archive:
-            for member in archive:
-                if member.isfile() and (source := archive.extractfile(member)):
-                    self._store(f"{file.name}/{member.name}", source, file.depth + 1, member.mtime)
-                elif member.linkname:
-                    links.append(f"{member.name} {member.linkname}")
+                    self.contents.files.append(GivenFile(name, file.path, "encrypted", depth))
+                elif stat.S_ISREG(member.mode) or (is_zip and not member.is_folder):
+                    with member.open() as source:
+                        self._store(name, source, depth, member.time)
+                elif member.link:
+                    links.append(f"{member.name} {member.link}")
         if links:
-            self._store(f"{file.name}/its links", io.BytesIO("\n".join(links).encode(errors="replace")), file.depth + 1)
+            self._store(f"{file.name}/its links", io.BytesIO("\n".join(links).encode(errors="replace")), depth)
 
     def _open_git(self, file: GivenFile) -> None:
         if file.format == "git lookup":
