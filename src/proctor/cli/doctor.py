@@ -26,7 +26,7 @@ def doctor(
         from proctor.sandbox.diagnosis import diagnose
         from proctor.sandbox.registry import choose_sandbox
 
-        chosen = choose_sandbox(sandbox or ("docker" if image else None))
+        chosen = choose_sandbox(sandbox, image=image)
         checks = diagnose(chosen, lambda: try_machine(chosen, environment, image, gpus))
         works = all(check.status != "failed" for check in checks)
         if as_json:
@@ -37,6 +37,6 @@ def doctor(
             print(
                 "\nReady. Try: proctor run quick --agent automl"
                 if works
-                else "\nMend what failed, then run this again."
+                else "\nFix what failed, then run this again."
             )
         raise typer.Exit(0 if works else JUDGED_BAD)

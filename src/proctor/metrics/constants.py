@@ -26,7 +26,7 @@ def constant_predictions(metric: Metric, given: Inputs) -> list[Array]:
         candidates = [column_means(given)]
     else:
         sign = 1 if metric.direction == "lower" else -1
-        candidates = [column_means(given), best_true_values(lambda one: sign * metric.compute(one), given)]
+        candidates = [column_means(given), best_true_values(lambda one: sign * metric.score(one), given)]
     return [np.broadcast_to(candidate, given.predicted.shape) for candidate in candidates]
 
 

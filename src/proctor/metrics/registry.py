@@ -116,6 +116,25 @@ class Metric:
             return self.multi_target_domain, self.multi_target_domain
         return self.predicted, self.truth
 
+    def score(self, given: "Inputs") -> float:
+        """Calls `compute` and checks its result.
+
+        Raises:
+            ValueError: If `compute` fails in any way, or returns no finite number.
+        """
+        import numpy as np
+
+        try:
+            with np.errstate(all="ignore"):
+                score = float(self.compute(given))
+        except (ValueError, MemoryError):
+            raise
+        except Exception as error:
+            raise ValueError(f"the metric failed with {type(error).__name__}") from error
+        if not math.isfinite(score):
+            raise ValueError(f"the metric gave {score}, which is not a score")
+        return score
+
 
 def is_better(score: float, other: float, direction: Direction) -> bool:
     """Returns whether `score` beats `other` by more than a rounding error, which differs between machines."""

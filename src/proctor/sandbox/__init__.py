@@ -1,1 +1,1 @@
-"""Running code that is not trusted: one protocol, its back ends, environments and limits."""
+"""Running untrusted code: the `Sandbox` protocol, its built-in back ends, Python environments and limits."""

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from proctor.core.errors import InfrastructureError
 from proctor.core.text import last_lines
+from proctor.sandbox.filesystem import SYSTEM_PATH
+from proctor.sandbox.limits import Enforcement, Limit
+from proctor.sandbox.protocol import Diagnostic
 
 ENDED_FROM_OUTSIDE = "was ended from outside"
 
@@ -18,7 +21,7 @@ _INSTALLERS = {
     "apk": "apk add",
 }
 _NAMESPACES = ("user", "net", "mnt", "pid", "ipc", "uts")
-_CURES = {
+_FIXES = {
     "from outside": "A scheduler, a shutdown or another user may have sent a signal.",
     "out-of-memory killer": "Lower --jobs or --memory, or free some of the machine's memory.",
     "could not change its user": (
@@ -36,20 +39,20 @@ _CURES = {
         "it shares: for Snap's Docker, one in your home whose name starts with no dot."
     ),
 }
-"""By the words that show a cause."""
+"""Advice, by the words in an error that identify its cause."""
 
 
 def fault(what: str) -> InfrastructureError:
     """Returns the error for a job that the host has failed. `what` completes the sentence "The sandbox ..."."""
-    return InfrastructureError(f"The sandbox {what}. {_cure(what)}")
+    return InfrastructureError(f"The sandbox {what}. {_fix_for(what)}")
 
 
 def failed_start(output: str) -> InfrastructureError:
-    return InfrastructureError(f"The sandbox did not start. {_cure(output)} It said:\n{last_lines(output)}")
+    return InfrastructureError(f"The sandbox did not start. {_fix_for(output)} It said:\n{last_lines(output)}")
 
 
-def _cure(symptom: str) -> str:
-    return next((cure for words, cure in _CURES.items() if words in symptom), "`proctor doctor` checks the machine.")
+def _fix_for(symptom: str) -> str:
+    return next((fix for words, fix in _FIXES.items() if words in symptom), "`proctor doctor` checks the machine.")
 
 
 def install_command(package: str) -> str:
@@ -58,7 +61,7 @@ def install_command(package: str) -> str:
 
 
 def bubblewrap_failure(program: str, output: str, settings: Path = Path("/proc/sys")) -> str:
-    """The likeliest cause of a failed trial run, from the kernel's settings, and its cure."""
+    """Explains a failed trial run: its likeliest cause, judged from the kernel's settings, and the fix."""
 
     def setting(name: str) -> str | None:
         path = settings / name
@@ -66,26 +69,52 @@ def bubblewrap_failure(program: str, output: str, settings: Path = Path("/proc/s
 
     if off := [kind for kind in _NAMESPACES if setting(f"user/max_{kind}_namespaces") == "0"]:
         settings_needed = " ".join(f"user.max_{kind}_namespaces=15000" for kind in off)
-        cure = f"Namespaces that it needs are off. Have the administrator turn them on: sudo sysctl {settings_needed}"
+        fix = f"Namespaces that it needs are off. Have the administrator turn them on: sudo sysctl {settings_needed}"
         if shutil.which("apptainer") or shutil.which("singularity"):
-            cure += "\nApptainer often runs without them, but Proctor cannot use it. Use Docker, or another node."
+            fix += "\nApptainer often runs without them, but Proctor cannot use it. Use Docker, or another node."
     elif "APPTAINER_CONTAINER" in os.environ or "SINGULARITY_CONTAINER" in os.environ:
-        cure = "This Apptainer container does not let it make namespaces. Run Proctor on the node itself."
+        fix = "This Apptainer container does not let it make namespaces. Run Proctor on the node itself."
     elif setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
         profile = f"abi <abi/4.0>, profile bwrap {program} flags=(unconfined) {{ userns, }}"
-        cure = (
+        fix = (
             "AppArmor blocks user namespaces here, as on Ubuntu 24.04. Allow them for bubblewrap alone:\n"
             f"  echo '{profile}' | sudo tee /etc/apparmor.d/bwrap\n"
             "  sudo apparmor_parser -r /etc/apparmor.d/bwrap"
         )
     elif setting("kernel/unprivileged_userns_clone") == "0":
-        cure = "User namespaces are off. Turn them on: sudo sysctl kernel.unprivileged_userns_clone=1"
+        fix = "User namespaces are off. Turn them on: sudo sysctl kernel.unprivileged_userns_clone=1"
     else:
-        cure = (
+        fix = (
             "This system does not let it make namespaces. In a container, start it with --privileged; "
             "elsewhere ask the administrator to allow user namespaces."
         )
     return (
-        f"bubblewrap cannot start a sandbox:\n{last_lines(output, 2)}\n{cure}\n"
+        f"bubblewrap cannot start a sandbox:\n{last_lines(output, 2)}\n{fix}\n"
         "For an agent that you trust, `--sandbox none` runs without one; such results are never ranked."
     )
+
+
+def diagnose_limits(enforcement: dict[Limit, Enforcement]) -> Diagnostic:
+    detail = f"memory by {enforcement['memory']}, processes by {enforcement['processes']}"
+    if enforcement["memory"] == enforcement["processes"] == "cgroup":
+        return Diagnostic("limits", "ok", detail)
+    return Diagnostic(
+        "limits",
+        "warning",
+        f"{detail}: no cgroups can be made here, so an attempt may\n"
+        "briefly overshoot its memory before it is ended. For exact limits, start Proctor as\n"
+        "  systemd-run --user --scope -p Delegate=yes proctor run ...",
+    )
+
+
+def diagnose_tools() -> Diagnostic:
+    """Checks the host for the programs and libraries that agents are promised."""
+    import ctypes.util
+
+    missing = [tool for tool in ("git", "curl") if not shutil.which(tool, path=SYSTEM_PATH)]
+    if not ctypes.util.find_library("gomp"):
+        missing.append("libgomp1" if shutil.which("apt-get") else "libgomp")
+    if missing:
+        command = install_command(" ".join(missing))
+        return Diagnostic("tools", "failed", f"Agents need what is missing. Install it: {command}")
+    return Diagnostic("tools", "ok", "git, curl and OpenMP (for LightGBM) are there for agents")

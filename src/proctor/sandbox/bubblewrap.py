@@ -17,7 +17,16 @@ from pathlib import Path
 import psutil
 
 from proctor.core.errors import ProctorError, explain
-from proctor.sandbox.advice import ENDED_FROM_OUTSIDE, bubblewrap_failure, failed_start, fault, install_command
+from proctor.sandbox.advice import (
+    ENDED_FROM_OUTSIDE,
+    bubblewrap_failure,
+    diagnose_limits,
+    diagnose_tools,
+    failed_start,
+    fault,
+    install_command,
+)
+from proctor.sandbox.base import BaseSandbox
 from proctor.sandbox.bundle import program_text
 from proctor.sandbox.cgroups import Cgroup, usable_parents
 from proctor.sandbox.cores import pin
@@ -25,21 +34,21 @@ from proctor.sandbox.filesystem import (
     AGENT_ENVIRONMENT,
     ENVIRONMENT,
     SYSTEM_PATH,
-    clear_way_to_mounts,
+    chown_tree,
+    clear_mount_points,
     etc_files,
     restore_workdir,
+    spare_user,
     system_arguments,
     text_files,
 )
 from proctor.sandbox.gpus import DRIVER, device_files, driver_libraries
-from proctor.sandbox.hosted import Hosted
 from proctor.sandbox.limits import Enforcement, Limit
-from proctor.sandbox.monitors import Gauge, HostMemoryKills, Processes, disk_gauge
-from proctor.sandbox.protocol import Job, Outcome
+from proctor.sandbox.monitors import HostMemoryKills, Monitor, Processes, disk_monitor
+from proctor.sandbox.protocol import Diagnostic, Job, Outcome
 from proctor.sandbox.pythons import base_python
 from proctor.sandbox.seccomp import system_call_filter
 from proctor.sandbox.supervisor import supervise
-from proctor.sandbox.users import hand_over, spare_user
 
 _INIT = program_text("first_process.py", "init.py")
 _AGENT_ID = 1000
@@ -47,11 +56,22 @@ _START_TIMEOUT, _END_TIMEOUT = 60, 30
 _CREDENTIALS = struct.Struct("iII")
 
 
-class Bubblewrap(Hosted):
+class Bubblewrap(BaseSandbox):
+    """Runs each job in its own namespaces, with the host's system programs mounted read-only."""
+
     name = "bubblewrap"
+    isolates = True
 
     def check(self) -> None:
         _working_program()
+
+    def diagnose(self) -> list[Diagnostic]:
+        (start,) = super().diagnose()
+        if start.status == "ok" and not system_call_filter(platform.machine()):
+            start = Diagnostic(
+                "sandbox", "warning", f"{start.detail}, but with no system call filter on this processor"
+            )
+        return [start, diagnose_limits(self.enforcement()), diagnose_tools()] if sys.platform == "linux" else [start]
 
     def enforcement(self) -> dict[Limit, Enforcement]:
         cgroups = usable_parents()
@@ -78,16 +98,16 @@ class Bubblewrap(Hosted):
                 inner.close()
                 # Joining a cgroup waits for the kernel about as long as the sandbox takes to start, so they overlap.
                 if first:
-                    with suppress(ProcessLookupError):  # what it said as it failed is more to the point
-                        cgroup.admit(first)
+                    with suppress(ProcessLookupError):  # the output of the failed start says more
+                        cgroup.add(first)
                 pid, listeners = _receive_ports(job, control, bubblewrap, output, stack)
                 root = os.open(f"/proc/{pid}/root", os.O_PATH)
                 stack.callback(os.close, root)
                 process = _FirstProcess(bubblewrap, pid, control, cgroup, Processes(root))
                 stack.callback(process.end_all)
                 if pid != first:
-                    cgroup.admit(pid)
-                cgroup.limit(job.limits)
+                    cgroup.add(pid)
+                cgroup.set_limits(job.limits)
                 _set_process_limits(pid, job)
                 pin(pid, job.cores)
                 if job.take_cpu_meter:
@@ -101,7 +121,7 @@ class Bubblewrap(Hosted):
                 process,
                 output=output,
                 listeners=dict(zip(listeners, job.ports.values(), strict=True)),
-                gauges=process.gauges(job),
+                monitors=process.monitors(job),
                 end_all=process.end_all,
             )
 
@@ -120,7 +140,7 @@ class _FirstProcess:
         self._bubblewrap, self._process, self._control = bubblewrap, psutil.Process(pid), control
         self._cgroup, self._processes = cgroup, processes
         self._kills = None if "memory" in usable_parents() else HostMemoryKills()
-        self._said, self._cpu_seconds = b"", 0.0
+        self._received, self._cpu_seconds = b"", 0.0
         self._reports: dict[str, str] = {}
 
     def fileno(self) -> int:
@@ -128,9 +148,10 @@ class _FirstProcess:
 
     def poll(self) -> int | None:
         try:
-            is_alive = bool(block := self._control.recv(2**16))
-            self._said += block
-            self._reports = dict(line.partition(" ")[::2] for line in self._said.decode().split("\n")[:-1])
+            block = self._control.recv(2**16)
+            is_alive = bool(block)
+            self._received += block
+            self._reports = dict(line.partition(" ")[::2] for line in self._received.decode().split("\n")[:-1])
         except BlockingIOError:
             is_alive = True
         except ConnectionError:
@@ -147,7 +168,7 @@ class _FirstProcess:
             self._cpu_seconds = self._cgroup.cpu_seconds() or self._processes.cpu_seconds()
         return self._cpu_seconds
 
-    def gauges(self, job: Job) -> list[Gauge]:
+    def monitors(self, job: Job) -> list[Monitor]:
         cgroups, processes, device = usable_parents(), self._processes, job.scratch.stat().st_dev
 
         def memory_and_processes() -> Limit | None:
@@ -159,14 +180,14 @@ class _FirstProcess:
                 return "memory"
             return self._cgroup.reached()
 
-        return [Gauge(memory_and_processes), disk_gauge(job, lambda: processes.nameless_bytes(device))]
+        return [Monitor(memory_and_processes), disk_monitor(job, lambda: processes.unlinked_bytes(device))]
 
     def end_all(self) -> None:
-        """The first process is not gone until all the others are. Bubblewrap waits for it, unless that was killed."""
+        """Kills the first process, which exits only after all the others."""
         deadline = time.monotonic() + _END_TIMEOUT
         with suppress(psutil.NoSuchProcess):
             self._process.kill()
-        self._bubblewrap.wait()
+        self._bubblewrap.wait()  # this waits for the first process too, unless bubblewrap was killed
         with suppress(psutil.NoSuchProcess):
             while self._process.is_running() and self._process.status() != "zombie" and time.monotonic() < deadline:
                 time.sleep(0.01)
@@ -174,6 +195,7 @@ class _FirstProcess:
 
 @cache
 def _working_program() -> str:
+    """Returns the path of `bwrap`, once a trial sandbox has started."""
     if sys.platform != "linux":
         raise ProctorError("The bubblewrap sandbox needs Linux. Elsewhere, install and start Docker.")
     program = shutil.which("bwrap")
@@ -206,15 +228,15 @@ def _start(job: Job, inner: socket.socket, stack: ExitStack) -> tuple[subprocess
     restore_workdir(job.scratch, job.workdir)
     output, output_end = os.pipe()
     stack.callback(os.close, output)
-    told, told_end = os.pipe()
-    info = stack.enter_context(os.fdopen(told, "rb"))
+    info_read, info_write = os.pipe()
+    info = stack.enter_context(os.fdopen(info_read, "rb"))
     with ExitStack() as passed:
         passed.callback(os.close, output_end)
-        passed.callback(os.close, told_end)
+        passed.callback(os.close, info_write)
         if user:
             os.fchown(output_end, user, user)  # or the job could not open /dev/stdout
-            hand_over(job.scratch, user)
-        handles = [inner.fileno(), told_end]
+            chown_tree(job.scratch, user)
+        handles = [inner.fileno(), info_write]
 
         def as_handle(content: bytes) -> str:
             # Not memfd_create, which conda's and uv's builds of Python lack, as they do pidfd_open.
@@ -224,7 +246,7 @@ def _start(job: Job, inner: socket.socket, stack: ExitStack) -> tuple[subprocess
             handles.append(file.fileno())
             return str(file.fileno())
 
-        arguments = [*_namespaces(job.host_network), "--as-pid-1", "--info-fd", str(told_end), *_mounts(job, user)]
+        arguments = [*_namespaces(job.host_network), "--as-pid-1", "--info-fd", str(info_write), *_mounts(job, user)]
         arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
         if calls_filter := system_call_filter(platform.machine()):
             arguments += ["--seccomp", as_handle(calls_filter)]
@@ -260,7 +282,7 @@ def _mounts(job: Job, user: int) -> list[str]:
     if job.agent_environment:
         mounts[AGENT_ENVIRONMENT] = job.agent_environment.folder
         pythons = (job.agent_environment.python.path,)
-    clear_way_to_mounts(job.scratch, mounts, pythons)
+    clear_mount_points(job.scratch, mounts, pythons)
     arguments = ["--bind", str(job.home), "/home", "--bind", str(job.scratch / "tmp"), "/tmp"]
     arguments += [*system_arguments(job.hidden, pythons), "--proc", "/proc", "--dev", "/dev"]
     arguments += ["--tmpfs", "/dev/shm"]
@@ -295,10 +317,10 @@ def _receive_ports(
         with suppress(subprocess.TimeoutExpired):
             process.wait(1)
         os.set_blocking(output, False)
-        said = b""
+        message = b""
         with suppress(BlockingIOError):
-            said = os.read(output, 2**16)
-        raise failed_start(said.decode(errors="replace"))
+            message = os.read(output, 2**16)
+        raise failed_start(message.decode(errors="replace"))
     by_kind = {kind: data for _, kind, data in extras}
     handles = memoryview(by_kind.get(socket.SCM_RIGHTS, b"")).cast("i")
     listeners = [stack.enter_context(socket.socket(fileno=handle)) for handle in handles]

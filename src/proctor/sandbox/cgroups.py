@@ -1,5 +1,6 @@
-"""Memory and process limits kept by the kernel, in cgroups beneath Proctor's own (version 1 or 2)."""
+"""Memory and process limits enforced by the kernel, in cgroups beneath Proctor's own (version 1 or 2)."""
 
+import logging
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from proctor.sandbox.counters import (
     reached_own_memory_limit,
 )
 from proctor.sandbox.limits import Limit, Limits
+
+_log = logging.getLogger(__name__)
 
 _CONTROLLERS: dict[Limit, str] = {"memory": "memory", "processes": "pids", "time": "cpuacct"}
 """The last only measures. Version 2 has no such controller, and measures in every cgroup."""
@@ -37,24 +40,22 @@ class Cgroup:
         self._parents = parents
         self._folders = {limit: parent.folder / name for limit, parent in parents.items()}
 
-    def admit(self, pid: int) -> None:
-        """Takes in a process, and all that it starts from now on."""
+    def add(self, pid: int) -> None:
+        """Moves a process into the cgroups, with all that it starts from now on."""
         for folder in set(self._folders.values()):
             folder.mkdir(exist_ok=True)
             (folder / "cgroup.procs").write_text(str(pid))
 
-    def limit(self, limits: Limits) -> None:
+    def set_limits(self, limits: Limits) -> None:
         for limit, folder in self._folders.items():
             if limit == "processes":
                 (folder / "pids.max").write_text(str(limits.processes))
-                continue
-            if limit == "time":
-                continue
-            modern = self._parents[limit].version == 2
-            (folder / ("memory.max" if modern else "memory.limit_in_bytes")).write_text(str(limits.memory))
-            swap = folder / ("memory.swap.max" if modern else "memory.memsw.limit_in_bytes")
-            if swap.exists():
-                swap.write_text("0" if modern else str(limits.memory))
+            elif limit == "memory":
+                is_v2 = self._parents[limit].version == 2
+                (folder / ("memory.max" if is_v2 else "memory.limit_in_bytes")).write_text(str(limits.memory))
+                swap = folder / ("memory.swap.max" if is_v2 else "memory.memsw.limit_in_bytes")
+                if swap.exists():
+                    swap.write_text("0" if is_v2 else str(limits.memory))
 
     def reached(self) -> Limit | None:
         """Returns the limit for which the kernel has killed a process or refused a fork.
@@ -70,7 +71,7 @@ class Cgroup:
         return None
 
     def cpu_seconds(self) -> float | None:
-        """Returns None if none of its cgroups measures that."""
+        """Returns the job's processor time, or None if none of its cgroups measures that."""
         readings = (cgroup_cpu_seconds(str(folder)) for folder in self._folders.values())
         return next((seconds for seconds in readings if seconds is not None), None)
 
@@ -82,7 +83,7 @@ class Cgroup:
 
 @cache
 def usable_parents() -> dict[Limit, Parent]:
-    """Where each limit can be set on this machine. PROCTOR_CGROUPS=0 leaves cgroups alone."""
+    """Returns the cgroup under which each limit can be set here. PROCTOR_CGROUPS=0 leaves cgroups alone."""
     if os.environ.get("PROCTOR_CGROUPS") == "0":
         return {}
     try:
@@ -92,14 +93,16 @@ def usable_parents() -> dict[Limit, Parent]:
         return {}
     usable = {}
     for limit, controller in _CONTROLLERS.items():
-        with suppress(OSError):
+        try:
             if parent := locate(controller, memberships, mounts):
                 usable[limit] = _make_ready(parent, controller)
+        except OSError as error:
+            _log.info("The cgroup controller %s cannot be used: %s", controller, error)
     return usable
 
 
 def own_memory_limits() -> list[int]:
-    """Those of this process's cgroup and of the ones above it, as in a container."""
+    """Returns the memory limits of this process's cgroup and its ancestors, such as a container's."""
     limits, own = [], _own_memory_cgroup()
     for folder in (own, *own.parents) if own else ():
         for name in ("memory.max", "memory.limit_in_bytes"):
@@ -109,7 +112,7 @@ def own_memory_limits() -> list[int]:
 
 
 def own_memory_kills() -> int:
-    """Counts the kills for want of memory in this process's cgroup, or on the whole machine if it has none."""
+    """Counts the out-of-memory kills in this process's cgroup, or on the whole machine if it has none."""
     own = _own_memory_cgroup()
     if own and any((own / name).exists() for name in ("memory.events", "memory.oom_control")):
         return memory_kills(str(own))
@@ -125,7 +128,7 @@ def _own_memory_cgroup() -> Path | None:
 
 
 def locate(controller: str, memberships: str, mounts: str) -> Parent | None:
-    """This process's cgroup for a controller, from the text of its `cgroup` and `mountinfo` files."""
+    """Returns this process's cgroup for a controller, from the text of its `cgroup` and `mountinfo` files."""
     paths = {}
     for line in memberships.splitlines():
         _, names, path = line.split(":", 2)
@@ -144,7 +147,7 @@ def locate(controller: str, memberships: str, mounts: str) -> Parent | None:
 
 
 def _make_ready(parent: Parent, controller: str) -> Parent:
-    """Raises OSError if this user may not set the controller's limits there."""
+    """Enables a controller under `parent` and removes stale cgroups. Raises OSError if this user may not do that."""
     folder = parent.folder
     kind = folder / "cgroup.type"  # in version 2, on every cgroup but the root
     if kind.exists() and kind.read_text().strip() != "domain":

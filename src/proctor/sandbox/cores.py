@@ -1,4 +1,4 @@
-"""Lending this machine's cores to attempts."""
+"""Reserving this machine's CPU cores for attempts."""
 
 import os
 import socket
@@ -11,34 +11,34 @@ from functools import cache
 from pathlib import Path
 
 _LEVELS = 8
-"""A core has this many claims. Past them, it is no longer told which core has the fewest."""
+"""How many claims on one core are tracked across processes. Beyond that, all cores count as equally busy."""
 
 _lock = threading.Lock()
-_lent: Counter[int] = Counter()
+_reserved: Counter[int] = Counter()
 
 
 @contextmanager
 def lent_cores(count: int) -> Iterator[list[int]]:
-    """Those that this process has lent least; and of these, the ones that other Proctor processes have."""
+    """Reserves the cores that this process uses least, preferring those that other Proctor processes use least."""
     with ExitStack() as claims:
         with _lock:
             cores, taken = _in_order(_allowed()), list[int]()
-            for load in sorted({_lent[core] for core in cores}):
-                alike = [core for core in cores if _lent[core] == load]
+            for load in sorted({_reserved[core] for core in cores}):
+                candidates = [core for core in cores if _reserved[core] == load]
                 for level in range(_LEVELS + 1):
-                    for core in alike:
+                    for core in candidates:
                         if len(taken) < count and core not in taken and _claim(core, level, claims):
                             taken.append(core)
-            _lent.update(taken)
+            _reserved.update(taken)
         try:
             yield sorted(taken)
         finally:
             with _lock:
-                _lent.subtract(taken)
+                _reserved.subtract(taken)
 
 
 def pin(pid: int, cores: Sequence[int]) -> None:
-    """Holds a process to these cores, and all that it starts from now on."""
+    """Pins a process to these cores, and all that it starts from now on."""
     if cores and sys.platform == "linux":
         with suppress(ProcessLookupError):
             os.sched_setaffinity(pid, cores)
@@ -50,7 +50,7 @@ def _allowed() -> frozenset[int]:
 
 @cache
 def _in_order(cores: frozenset[int]) -> list[int]:
-    """The threads of one physical core are adjacent, so that they go to the same attempt."""
+    """Orders the cores so that the hardware threads of one physical core go to the same attempt."""
     physical: dict[str, list[int]] = {}
     for core in sorted(cores):
         siblings = Path(f"/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list")
@@ -62,7 +62,7 @@ def _in_order(cores: frozenset[int]) -> list[int]:
 
 
 def _claim(core: int, level: int, claims: ExitStack) -> bool:
-    """An abstract socket's name needs no file that all users can write, and is free again when its holder dies."""
+    """Tries to claim a core by binding an abstract socket, which needs no shared file and is freed at exit."""
     if level == _LEVELS or sys.platform != "linux":
         return True
     claim = socket.socket(socket.AF_UNIX)

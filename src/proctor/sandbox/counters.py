@@ -29,7 +29,7 @@ def counter(path: str, name: str) -> int:
 
 
 def memory_kills(cgroup: str) -> int:
-    """Counts the processes of a cgroup that were killed for want of memory, whoever's limit that was."""
+    """Counts the processes of a cgroup that were killed for lack of memory, under any limit."""
     return counter(f"{cgroup}/memory.events", "oom_kill") + counter(f"{cgroup}/memory.oom_control", "oom_kill")
 
 

@@ -1,6 +1,6 @@
 """Tries each GPU that a sandbox was given. It runs there, passed as text, on Python 3.8 or later.
 
-It prints the first thing that is wrong, with its cure, and exits with status 1.
+It prints the first thing that is wrong, with its fix, and exits with status 1.
 """
 
 from __future__ import annotations
@@ -38,10 +38,10 @@ def driver_problem(needed: int) -> str | None:
     if status or not count.value:
         name = ctypes.c_char_p()
         cuda.cuGetErrorName(status or _NO_DEVICE, ctypes.byref(name))
-        cure = "Fix the driver: its kernel module and its libraries must be of one version."
+        fix = "Fix the driver: its kernel module and its libraries must be of one version."
         if status in (0, _NO_DEVICE, _UNKNOWN):
-            cure = "Check that you may open /dev/nvidia*. If /dev/nvidia-uvm is missing, run `nvidia-modprobe -u -c 0`."
-        return f"cuInit finds no usable device: {(name.value or b'error %d' % status).decode()}. {cure}"
+            fix = "Check that you may open /dev/nvidia*. If /dev/nvidia-uvm is missing, run `nvidia-modprobe -u -c 0`."
+        return f"cuInit finds no usable device: {(name.value or b'error %d' % status).decode()}. {fix}"
     cuda.cuDriverGetVersion(ctypes.byref(version))
     major, minor = divmod(version.value // 10, 100)
     if major < needed:

@@ -33,30 +33,32 @@ class EnvironmentConfig(Settings):
 
 @dataclass(frozen=True)
 class Environment:
+    """A pinned Python environment on the host."""
+
     name: str
     digest: str
-    """Of the pins, so it is the same on every machine."""
+    """The hash of the pinned versions, which is the same on every machine."""
     folder: Path
     """A virtual environment that works from any path."""
     python: Python
     """The interpreter that it was made from, which must be in the sandbox too."""
 
     def packages(self) -> dict[str, str]:
-        """Installed versions, by package."""
+        """Returns the installed versions, by package."""
         folders = sorted(self.folder.glob("lib/python*/site-packages/*.dist-info"))
         pairs = (folder.stem.rsplit("-", 1) for folder in folders)
         return {name.replace("_", "-"): version for name, version in pairs}
 
 
 def find_environment(name: str, python: Python | None = None) -> Environment:
-    """A task's environment as it is, or will be once it is built."""
+    """Returns a task environment's digest and location, without building it."""
     recipe = _recipe(name)
     digest = hash_value([hash_file(recipe / "requirements.txt"), hash_file(recipe / "environment.toml")])
     return locate_environment(name, digest, python or running_python())
 
 
 def ensure_environment(name: str, python: Python | None = None) -> Environment:
-    """For the Python of a sandbox, or else for the running one."""
+    """Returns a task environment for `python`, by default the running one, and builds it if necessary."""
     environment = find_environment(name, python)
 
     def build(folder: Path) -> None:
@@ -68,7 +70,7 @@ def ensure_environment(name: str, python: Python | None = None) -> Environment:
 
 
 def empty_environment(python: Python) -> Environment:
-    """Returns one without packages, which is built in a moment and needs no network."""
+    """Returns an environment without packages, which is built in a moment and needs no network."""
     environment = locate_environment("empty", "", python)
 
     def build(folder: Path) -> None:
@@ -80,7 +82,7 @@ def empty_environment(python: Python) -> Environment:
 
 
 def bundled_data(name: str) -> tuple[str, ...]:
-    """The patterns that a task's environment removes."""
+    """Returns the patterns of the bundled data sets that are removed from a task environment."""
     return EnvironmentConfig.read(_recipe(name) / "environment.toml").remove
 
 
@@ -94,7 +96,8 @@ def install_packages(environment: Environment, folder: Path, requirements: Path)
     with activity(f"Installing the '{environment.name}' environment"):
         # Wheels only, so that no package's code runs outside a sandbox.
         install = ("pip", "install", "--no-deps", "--only-binary", ":all:", "-r", requirements)
-        if not (python := environment.python).platform:
+        python = environment.python
+        if not python.platform:
             _uv(environment.name, "venv", "--relocatable", "--no-project", "--python", python.path, folder)
             _uv(environment.name, *install, "--python", folder / "bin" / "python")
             return
@@ -107,13 +110,14 @@ def install_packages(environment: Environment, folder: Path, requirements: Path)
 
 
 def _make_virtual(folder: Path, packages: Path, python: Python) -> None:
-    """Adds what makes installed packages a virtual environment, for a Python that is not here to do it."""
+    """Adds what makes installed packages a virtual environment, for a Python that exists only in an image."""
     (folder / "pyvenv.cfg").write_text(f"home = {python.path.parent}\ninclude-system-site-packages = false\n")
     (folder / "bin").mkdir()
     for name in ("python", "python3"):
         (folder / "bin" / name).symlink_to(python.path)
     for script in [path for path in packages.glob("bin/*") if path.is_file()]:
-        first, _, rest = (content := script.read_bytes()).partition(b"\n")
+        content = script.read_bytes()
+        first, _, rest = content.partition(b"\n")
         if content.startswith(b"#!/bin/sh\n'''exec'"):  # uv's form for a path that no first line can hold
             first, rest = b"#!python", rest.split(b"\n", 2)[2]
         is_python = first.startswith(b"#!") and b"python" in first
@@ -123,14 +127,14 @@ def _make_virtual(folder: Path, packages: Path, python: Python) -> None:
 
 
 def seal(environment: Environment, folder: Path, remove: Iterable[str]) -> None:
-    """Readies the installed packages for a sandbox."""
+    """Prepares installed packages for a sandbox: removes bundled data, compiles them and makes them readable."""
     packages = site_packages(folder)
     for path in [path for pattern in remove for path in packages.glob(pattern)]:
         if path.is_dir():
             remove_tree(path)
         else:
             path.unlink(missing_ok=True)
-    # A sandbox cannot write bytecode, and would compile pandas anew at every start. The base Python does
+    # A sandbox cannot write bytecode, and would compile pandas again at every start. The base Python does
     # it: the environment's own would run the packages' .pth files.
     if not environment.python.platform:
         with activity(f"Compiling the '{environment.name}' environment"):

@@ -1,5 +1,7 @@
-"""Which of the host's files a sandbox sees."""
+"""Which of the host's files a sandbox sees, and which user owns the job's files."""
 
+import os
+import random
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -8,6 +10,7 @@ from pathlib import Path
 
 from proctor.core.catalogs import catalogs
 from proctor.core.home import PACKAGE, proctor_home
+from proctor.core.untrusted import walk
 from proctor.sandbox.pythons import base_python
 
 ENVIRONMENT = "/opt/environment"
@@ -15,6 +18,7 @@ ENVIRONMENT = "/opt/environment"
 AGENT_ENVIRONMENT = "/opt/agent"
 
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
+_NOBODY = 65534
 
 # Not all of /usr: /usr/local and /usr/src are where people keep their own projects and data.
 _SYSTEM = (
@@ -30,7 +34,7 @@ LIBRARIES = ("python*/site-packages", "python*/dist-packages", "R/library", "R/s
 
 
 @cache
-def _shown(pythons: tuple[Path, ...]) -> list[Path]:
+def _system_paths(pythons: tuple[Path, ...]) -> list[Path]:
     shown = [path for name in _SYSTEM if (path := Path(name)).exists()]
     for python in (base_python(), *pythons):
         prefix = Path(sys.base_prefix).resolve() if python == base_python() else python.parent.parent
@@ -41,23 +45,23 @@ def _shown(pythons: tuple[Path, ...]) -> list[Path]:
 
 
 def _is_alias(path: Path, shown: list[Path]) -> bool:
-    """Whether it is a link such as /lib, which leads to a folder that is shown anyway."""
+    """Returns whether `path` is a link, such as /lib, to a folder that is mounted anyway."""
     return path.is_symlink() and path.is_dir() and path.resolve() in shown
 
 
 @cache
 def _libraries(pythons: tuple[Path, ...]) -> list[Path]:
-    shown = _shown(pythons)
+    shown = _system_paths(pythons)
     folders = [folder for folder in shown if folder.name.startswith("lib") and not _is_alias(folder, shown)]
     return [path for folder in folders for pattern in LIBRARIES for path in folder.glob(pattern)]
 
 
 def system_arguments(hidden: Iterable[Path] = (), pythons: tuple[Path, ...] = ()) -> list[str]:
-    """Mounts the system's programs and the base Pythons read-only, and covers what must not be seen."""
+    """Returns bubblewrap's arguments to mount the system and base Pythons read-only, and cover what must be hidden."""
     secrets = frozenset(path.resolve() for path in (PACKAGE, proctor_home(), *catalogs(), *hidden))
-    arguments = [*_showing(pythons)]
+    arguments = [*_system_mounts(pythons)]
     covered: list[Path] = []
-    for path in _in_sight(secrets, pythons):
+    for path in _paths_to_cover(secrets, pythons):
         if path.is_dir() and not any(folder in covered for folder in path.parents):
             covered.append(path)
             arguments += ["--tmpfs", str(path), "--remount-ro", str(path)]
@@ -65,14 +69,14 @@ def system_arguments(hidden: Iterable[Path] = (), pythons: tuple[Path, ...] = ()
 
 
 @lru_cache(maxsize=64)
-def _in_sight(secrets: frozenset[Path], pythons: tuple[Path, ...]) -> list[Path]:
+def _paths_to_cover(secrets: frozenset[Path], pythons: tuple[Path, ...]) -> list[Path]:
     paths = secrets | {path.resolve() for path in _libraries(pythons)}
-    return sorted(path for path in paths if any(map(path.is_relative_to, _shown(pythons))))
+    return sorted(path for path in paths if any(map(path.is_relative_to, _system_paths(pythons))))
 
 
 @cache
-def _showing(pythons: tuple[Path, ...]) -> list[str]:
-    shown = _shown(pythons)
+def _system_mounts(pythons: tuple[Path, ...]) -> list[str]:
+    shown = _system_paths(pythons)
     arguments: list[str] = []
     for path in shown:
         arguments += ["--dir", str(path.parent)]  # bubblewrap would make it closed to other users
@@ -83,9 +87,9 @@ def _showing(pythons: tuple[Path, ...]) -> list[str]:
     return arguments
 
 
-def clear_way_to_mounts(scratch: Path, targets: Iterable[str], pythons: tuple[Path, ...]) -> None:
-    """Removes links from the way to each mount point. A job that is continued may have put them there."""
-    for target in (*map(Path, targets), *_shown(pythons)):
+def clear_mount_points(scratch: Path, targets: Iterable[str], pythons: tuple[Path, ...]) -> None:
+    """Removes links along the path of each mount point. An earlier try of the job may have put them there."""
+    for target in (*map(Path, targets), *_system_paths(pythons)):
         if target.parts[1] in ("home", "tmp"):
             with suppress(PermissionError):
                 for step in (*reversed(target.parents), target):
@@ -117,7 +121,7 @@ def text_files(scratch: Path, texts: Mapping[str, str]) -> dict[str, Path]:
 
 
 def etc_files(user: int) -> dict[str, str]:
-    """Stand-ins for the files in /etc that programs need, and that would tell of the host."""
+    """Returns replacements for the files in /etc that programs need, since the real ones describe the host."""
     # The agent comes first, since under a rootless Docker its id is 0 too.
     return {
         "/etc/passwd": f"agent:x:{user}:{user}::/home:/bin/sh\nroot:x:0:0::/:/bin/false\n",
@@ -126,3 +130,15 @@ def etc_files(user: int) -> dict[str, str]:
         "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
         "/etc/gitconfig": "[user]\nname = agent\nemail = agent@sandbox\n[init]\ndefaultBranch = main\n",
     }
+
+
+def spare_user() -> int:
+    """Returns a user id for a job that root starts: an unused random one, or `nobody` where ids are restricted."""
+    ids = Path("/proc/self/uid_map")
+    every_id_is_mapped = not ids.exists() or ids.read_text().split() == ["0", "0", "4294967295"]
+    return random.SystemRandom().randrange(1_900_000_000, 2_100_000_000) if every_id_is_mapped else _NOBODY
+
+
+def chown_tree(folder: Path, user: int) -> None:
+    for entry in walk(folder):
+        os.chown(entry.name, user, user, dir_fd=entry.parent, follow_symlinks=False)

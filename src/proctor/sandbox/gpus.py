@@ -1,4 +1,4 @@
-"""Finding this machine's NVIDIA GPUs, and lending each to one attempt at a time."""
+"""Finding this machine's NVIDIA GPUs, and reserving each for one attempt at a time."""
 
 import os
 import re
@@ -39,7 +39,7 @@ class Gpu:
 
 
 def find_gpus() -> list[Gpu]:
-    """Those that CUDA_VISIBLE_DEVICES leaves, as a scheduler sets it. A card in MIG mode gives its instances."""
+    """Returns the GPUs that CUDA_VISIBLE_DEVICES allows. A card in MIG mode counts as its instances."""
     if not shutil.which("nvidia-smi"):
         return []
     from xml.etree import ElementTree
@@ -69,7 +69,7 @@ def _nvidia_smi(*arguments: str) -> str:
 
 
 def _mig_instances(card: Gpu, entry: "Element") -> list[Gpu]:
-    """Only nvidia-smi's list has their UUIDs, and only its XML has the ids by which their device files are found."""
+    """Returns a card's MIG instances, with UUIDs from nvidia-smi's list and device ids from its XML."""
     listing = _nvidia_smi("--list-gpus").partition(f"(UUID: {card.uuid})")[2].partition("\nGPU ")[0]
     minors = dict(line.split() for line in _MIG_MINORS.read_text().splitlines()) if _MIG_MINORS.exists() else {}
     parts = {part.findtext("index"): part for part in entry.iter("mig_device")}
@@ -97,6 +97,8 @@ def driver_libraries(gpus: Sequence[Gpu]) -> list[Path]:
 
 
 class GpuPool:
+    """Gives each running attempt GPUs that no other attempt has."""
+
     def __init__(self, each: int, jobs: int) -> None:
         """Raises ProctorError unless `jobs` attempts at once can have `each` of their own."""
         self.all = find_gpus() if each else []

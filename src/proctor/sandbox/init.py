@@ -75,7 +75,7 @@ def count_threads(pid: str) -> int:
         return 0
 
 
-def hand_over_ports(control: _socket.socket, ports: list[int]) -> None:
+def send_ports(control: _socket.socket, ports: list[int]) -> None:
     listeners = [_socket.socket() for _ in ports]
     for listener, port in zip(listeners, ports, strict=True):
         listener.bind(("127.0.0.1", port))
@@ -102,8 +102,8 @@ def forbid_tracing() -> None:
         ctypes.CDLL(None).prctl(_SET_DUMPABLE, 0, 0, 0, 0)
 
 
-def attend(command: int, user: int, watch: ProcessWatch, control: _socket.socket) -> None:
-    """Returns when the control socket closes, which the kernel does if the host dies."""
+def watch_job(command: int, user: int, watch: ProcessWatch, control: _socket.socket) -> None:
+    """Reports on the job until the control socket closes, as when the host dies."""
     woken, waiting, status = child_alarm(), select.poll(), None
     for handle in (woken, control.fileno()):
         waiting.register(handle, select.POLLIN)
@@ -135,14 +135,14 @@ def main() -> None:
     os.set_inheritable(int(handle), False)
     with os.fdopen(int(variables_file), "rb") as file:
         variables = dict(pair.split(b"=", 1) for pair in file.read().split(b"\0"))
-    hand_over_ports(control, [int(port) for port in ports.split(",") if port])
+    send_ports(control, [int(port) for port in ports.split(",") if port])
     if not control.recv(1):
         return
     try:
         if not int(user):
             forbid_tracing()
         child = start_command([os.fsencode(word) for word in command], variables, workdir, lambda: become(int(user)))
-        attend(child, int(user), ProcessWatch(int(most_processes)), control)
+        watch_job(child, int(user), ProcessWatch(int(most_processes)), control)
     except HostFaultError as error:
         control.sendall(f"fault {error}\n".encode(errors="replace"))
         control.recv(1)

@@ -1,4 +1,4 @@
-"""What a sandbox may use."""
+"""The resource limits of a job."""
 
 from typing import Literal
 
@@ -10,13 +10,15 @@ from proctor.core.units import format_duration, format_size
 Limit = Literal["time", "memory", "processes", "disk", "log", "cores"]
 
 Enforcement = Literal["cgroup", "rlimit", "affinity", "watchdog", "none"]
-"""How a limit is kept. The kernel keeps the first three exactly; the watchdog measures, then ends the job."""
+"""How a limit is enforced. The kernel enforces the first three exactly; the watchdog measures, then ends the job."""
 
 WALL_FACTOR = 10
 """Where a limit counts processor time, the wall clock may run this many times as long."""
 
 
 class Limits(Settings):
+    """What one job may use. Time is in seconds, and sizes are in bytes."""
+
     time: Seconds = 3600.0
     memory: Bytes = 8 * 2**30
     processes: int = Field(default=1024, ge=8, le=2**22)
@@ -42,6 +44,7 @@ class Limits(Settings):
         return size
 
     def describe(self, limit: Limit) -> str:
+        """Returns the value of one limit as a person would write it, such as "8 GB"."""
         if limit == "time":
             return format_duration(self.time)
         if limit == "cores":

@@ -1,4 +1,4 @@
-"""Measuring what a running job uses, for the limits that the kernel does not keep."""
+"""Measuring what a running job uses, for the limits that the kernel does not enforce."""
 
 import os
 import stat
@@ -21,9 +21,11 @@ _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
 @dataclass(frozen=True)
-class Gauge:
+class Monitor:
+    """Measures a running job, to enforce a limit by watchdog."""
+
     read: Callable[[], Limit | None]
-    """Measures once, and names the limit that is reached."""
+    """Measures once, and returns the limit that has been reached, if any."""
     is_urgent: Callable[[], bool] = lambda: False
     """A cheap test of whether to measure ahead of time."""
 
@@ -52,8 +54,8 @@ class Processes:
     def threads(self) -> int:
         return sum(int(fields[17]) for fields in self._fields("stat") if fields)
 
-    def nameless_files(self) -> list[os.stat_result]:
-        """Files that are open but in no folder. They take space that no walk finds."""
+    def unlinked_files(self) -> list[os.stat_result]:
+        """Returns the files that are deleted but still open. They take space that no directory walk finds."""
         found = {}
         for process in self._each():
             with suppress(OSError):
@@ -64,11 +66,11 @@ class Processes:
                             found[info.st_dev, info.st_ino] = info
         return list(found.values())
 
-    def nameless_bytes(self, device: int) -> int:
-        return sum(info.st_blocks * 512 for info in self.nameless_files() if info.st_dev == device)
+    def unlinked_bytes(self, device: int) -> int:
+        return sum(info.st_blocks * 512 for info in self.unlinked_files() if info.st_dev == device)
 
     def memory_exceeds(self, limit: int, disk_device: int) -> bool:
-        in_files = sum(info.st_blocks * 512 for info in self.nameless_files() if info.st_dev != disk_device)
+        in_files = sum(info.st_blocks * 512 for info in self.unlinked_files() if info.st_dev != disk_device)
         with suppress(OSError):
             shared = os.statvfs(self._root / "dev/shm")
             in_files += (shared.f_blocks - shared.f_bfree) * shared.f_frsize
@@ -85,7 +87,7 @@ class Processes:
 
 
 def _proportional_size(process: Path) -> tuple[int, int]:
-    """A process's share of anonymous and of shared memory, in bytes."""
+    """Returns a process's share of anonymous and of shared memory, in bytes."""
     try:
         lines, keys = (process / "smaps_rollup").read_bytes(), (b"Pss_Anon:", b"Pss_Shmem:")
     except PermissionError:  # a process can hide its maps, but not its status
@@ -101,14 +103,16 @@ class HostMemoryKills:
         self._count, self._recent_until = own_memory_kills(), 0.0
 
     def check(self, exit_code: int | None) -> None:
-        """Is called while the job runs. Raises InfrastructureError if its command was killed just as that struck."""
+        """Raises InfrastructureError if the command was killed just after an out-of-memory kill. Poll it regularly."""
         if (count := own_memory_kills()) != self._count:
             self._count, self._recent_until = count, time.monotonic() + 5
         if exit_code == 137 and time.monotonic() < self._recent_until:
             raise fault(KILLED_BY_HOST)
 
 
-def disk_gauge(job: Job, nameless_bytes: Callable[[], int] = lambda: 0) -> Gauge:
+def disk_monitor(job: Job, unlinked_bytes: Callable[[], int] = lambda: 0) -> Monitor:
+    """Returns a monitor of the disk limit: it counts the job's scratch folder, plus what `unlinked_bytes` returns."""
+
     def free() -> int:
         disk = os.statvfs(job.scratch)
         return disk.f_bavail * disk.f_frsize
@@ -118,7 +122,7 @@ def disk_gauge(job: Job, nameless_bytes: Callable[[], int] = lambda: 0) -> Gauge
 
     def read() -> Limit | None:
         nonlocal alarm
-        before, used = free(), space_used(job.scratch) + nameless_bytes()
+        before, used = free(), space_used(job.scratch) + unlinked_bytes()
         if used >= job.limits.disk:
             return "disk"
         if before < _RESERVE:
@@ -128,4 +132,4 @@ def disk_gauge(job: Job, nameless_bytes: Callable[[], int] = lambda: 0) -> Gauge
         alarm = before - (job.limits.disk - int(used))
         return None
 
-    return Gauge(read, is_urgent=lambda: free() <= max(alarm, _RESERVE))
+    return Monitor(read, is_urgent=lambda: free() <= max(alarm, _RESERVE))

@@ -1,11 +1,11 @@
-"""What every sandbox offers."""
+"""The `Sandbox` protocol, the job that a sandbox runs, and its outcome."""
 
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Literal, Protocol
 
 from proctor.core.masking import Writable
 from proctor.sandbox.environments import Environment
@@ -25,13 +25,14 @@ class Job:
 
     command: Sequence[str]
     scratch: Path
-    """A folder of the job's own. Its `home` is `/home`, and stays for the caller to read."""
+    """A host folder for this job alone. Its subfolder `home` is the job's `/home`, which the caller reads later."""
     log: Path
-    """Gets standard output and error."""
+    """The host file to which standard output and error are appended."""
     environment: Environment
+    """The task's Python environment: read-only, and first on PATH."""
     limits: Limits
     agent_environment: Environment | None = None
-    """Read-only too, where the variable AGENT_ENV says, and not on PATH."""
+    """The agent's own environment: read-only, named by the variable AGENT_ENV, and not on PATH."""
     mounts: Mapping[str, Path] = field(default_factory=dict)
     """Read-only files and folders, by their path under `/home`."""
     texts: Mapping[str, str] = field(default_factory=dict)
@@ -43,13 +44,14 @@ class Job:
     host_network: bool = False
     """Only for a `prepare.py` that downloads; never for an agent."""
     hidden: Sequence[Path] = ()
-    """Host folders that must stay out of sight even if they lie among the system's files."""
+    """Host folders that must stay out of sight even if they are among the system's files."""
     should_stop: Callable[[], bool] = lambda: False
+    """Is polled while the job runs, which is ended once it returns true."""
     cores: Sequence[int] = ()
-    """The numbers of those that it is held to. Without any, it has them all."""
+    """The numbers of the CPU cores that the job is pinned to. If empty, it may use all."""
     gpus: Sequence[Gpu] = ()
     image: str | None = None
-    """For Docker: the user's own, which takes the place of the environments."""
+    """The user's own image, which replaces the environments. Only a sandbox that `runs_images` is given one."""
     log_filter: Callable[[BinaryIO], AbstractContextManager[Writable]] = nullcontext
     """Wraps the opened log, and so sees all output before it is stored."""
     take_cpu_meter: Callable[[CpuMeter], None] | None = None
@@ -60,7 +62,12 @@ class Job:
     """Whether a signal could make it exit with status 0. If not, that status is believed at once."""
 
     def all_variables(self, path: str, agent_environment: str) -> dict[str, str]:
-        """Its own, over those that every job has. The arguments say where the sandbox has put things."""
+        """Returns the job's complete environment variables: the standard ones, overridden by `variables`.
+
+        Args:
+            path: The value of PATH inside the sandbox.
+            agent_environment: Where the sandbox has put the agent's environment.
+        """
         given = {"PATH": path, "HOME": "/home", "USER": "agent", "LANG": "C.UTF-8"}
         if self.agent_environment:
             given["AGENT_ENV"] = agent_environment
@@ -70,14 +77,17 @@ class Job:
 
     @property
     def home(self) -> Path:
+        """The host folder that the job sees as `/home`."""
         return self.scratch / "home"
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a job ended."""
+
     seconds: float
     exit_code: int | None
-    """None if the host ended the job."""
+    """The command's exit status, or 128 plus the signal that killed it. None if the host ended the job."""
     limit: Limit | None = None
     """The limit that it reached."""
 
@@ -87,40 +97,97 @@ class Outcome:
         return self.exit_code is None and self.limit is None
 
     def describe(self, limits: Limits) -> str:
+        """Returns words that complete "The job ...", given the limits that it ran under."""
         if self.limit:
             return f"reached the {self.limit} limit of {limits.describe(self.limit)}"
         return "was stopped" if self.stopped else f"exited with status {self.exit_code}"
 
 
-class Sandbox(Protocol):
+@dataclass(frozen=True)
+class Diagnostic:
+    """One line of `proctor doctor`. The `detail` of a warning or a failure says how to fix it."""
+
     name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+class Sandbox(Protocol):
+    """Runs jobs: agents, their programs, and tasks' own scripts. Register a class in the group `proctor.sandboxes`.
+
+    Proctor calls the class without arguments, or with `base_image=` if it `runs_images` and the user names one.
+    The capabilities `isolates`, `binds_mounts` and `runs_images` are class attributes. `BaseSandbox` has defaults for
+    everything except `run` and `enforcement`.
+    """
+
+    name: str
+    """The name under which it is registered. Proctor sets it."""
+    isolates: bool
+    """Whether a job is kept from the host's files, variables, processes and network, except for what `Job` gives it.
+
+    If not, its runs are never ranked, and it is used neither on a cluster nor to replay a stored run.
+    """
+    binds_mounts: bool
+    """Whether `Job.mounts` are read-only mounts that can be nested. If not, they are links to the host's files."""
+    runs_images: bool
+    """Whether it runs images of this machine's Docker engine, and so accepts `Job.image` and `--base-image`."""
     base_image: str | None
-    """That its images are built on."""
+    """The container image that task images are built from; None if this back end uses no images."""
 
     @property
     def shares_pipes(self) -> bool:
         """Whether two jobs can talk through a FIFO in a folder that both have mounted."""
 
-    def python(self, versions: str | None = None) -> Python:
-        """The interpreter that its environments are made from."""
+    def run(self, job: Job) -> Outcome:
+        """Runs a job under its limits, and returns once none of its processes is left. Several threads call it at once.
 
-    def image(self, environment: Environment, agent_environment: Environment | None = None) -> str | None:
-        """The digest of the image that holds these, which is built now if need be. None if it uses no images."""
+        Args:
+            job: The command, and all that it is given.
 
-    def base_digest(self) -> str | None:
-        """Of the base image, which is pulled now if need be."""
+        Returns:
+            How the job ended. An exit status is always the command's own.
 
-    def memory(self) -> int:
-        """The bytes that all its jobs together can have."""
+        Raises:
+            InfrastructureError: If the host fails: the command cannot be started, or the job is ended from outside.
+                If `job.should_stop()` is true by then, the outcome is `stopped` instead.
+        """
+
+    def enforcement(self) -> dict[Limit, Enforcement]:
+        """Returns how each of the six limits is enforced on this machine, with "none" for one that is not."""
 
     def check(self) -> None:
-        """Raises ProctorError, with the way to fix it, if this sandbox cannot work here."""
+        """Checks that it can run jobs on this machine. It is called often, so a slow check should be cached.
 
-    def enforcement(self) -> dict[Limit, Enforcement]: ...
-
-    def run(self, job: Job) -> Outcome:
-        """Returns once no process of the job is left. An exit status in the outcome is always the command's own.
-
-        Raises InfrastructureError if the host fails: if the command cannot be started, or the job is ended from
-        outside. If `should_stop` is true by then, the outcome is `stopped` instead.
+        Raises:
+            ProctorError: If it cannot. The message says how to fix that.
         """
+
+    def diagnose(self) -> list[Diagnostic]:
+        """Returns its lines for `proctor doctor`. The first is named "sandbox"; if that failed, no attempt is tried."""
+
+    def memory(self) -> int:
+        """Returns the bytes of memory that all its jobs together can use."""
+
+    def python(self, versions: str | None = None) -> Python:
+        """Returns the interpreter that its environments are made from.
+
+        Args:
+            versions: The versions that will do, such as ">=3.12".
+
+        Raises:
+            ProctorError: If it has no such Python.
+        """
+
+    def image(self, environment: Environment, agent_environment: Environment | None = None) -> str | None:
+        """Builds the image that holds these environments, unless it exists.
+
+        Args:
+            environment: The task's environment.
+            agent_environment: The agent's own, if it has one.
+
+        Returns:
+            The image's digest; None if this back end uses no images.
+        """
+
+    def base_digest(self) -> str | None:
+        """Returns the digest of the base image, after pulling it if necessary; None if this back end uses no images."""

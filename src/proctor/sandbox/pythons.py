@@ -1,5 +1,6 @@
 """Finding, or getting, a Python interpreter of the version that an environment needs."""
 
+import logging
 import os
 import platform
 import shutil
@@ -21,21 +22,25 @@ from proctor.core.text import last_lines
 if TYPE_CHECKING:
     from packaging.specifiers import SpecifierSet
 
+_log = logging.getLogger(__name__)
+
 _MINORS = range(8, 30)
 _DESCRIBE = "import sys; print(sys._base_executable); print('%d.%d.%d' % sys.version_info[:3])"
 
 
 @dataclass(frozen=True)
 class Python:
+    """A Python interpreter, on the host or in an image."""
+
     path: Path
     """The program itself: no link, shim or virtual environment. Its library is in ../lib."""
     version: str
     platform: str | None = None
-    """Of one inside an image, in uv's words. It cannot be run on the host."""
+    """For an interpreter in an image, which the host cannot run: uv's name for its platform."""
 
 
 def base_python() -> Path:
-    """The interpreter that Proctor's own virtual environment, and each task's, is made from."""
+    """Returns the interpreter that Proctor's own virtual environment, and each task's, is made from."""
     return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 
 
@@ -55,7 +60,7 @@ def python_range(versions: str | None) -> "SpecifierSet":
 
 
 def ensure_python(versions: str | None) -> Python:
-    """A Python within `versions`, such as `>=3.12`: the running one, another on this machine, or a new one."""
+    """Returns a Python within `versions`, such as `>=3.12`: the running one, another on this machine, or a new one."""
     wanted = python_range(versions)
     if wanted.contains(platform.python_version(), prereleases=True):
         return running_python()
@@ -66,6 +71,7 @@ def ensure_python(versions: str | None) -> Python:
         raise ProctorError(f"No Python from 3.{_MINORS[0]} on is '{versions}'. Write it as '>=3.12' or '==3.12.*'.")
     for program in _installed(releases, wanted):
         if (python := _describe(program)) and python.version in wanted:
+            _log.info("Using %s for Python %s", python.path, wanted)
             return python
     folder = cached(_downloaded(releases[0]), lambda partial: _download(releases[0], wanted, partial))
     if (python := _describe(folder / "bin/python3")) and python.version in wanted:
@@ -84,7 +90,7 @@ def _downloaded(release: str) -> Path:
 
 
 def _installed(releases: list[str], wanted: "SpecifierSet") -> Iterator[Path]:
-    """Programs that may do, the likeliest first."""
+    """Yields installed interpreters that may match, the likeliest first."""
     yield from (_downloaded(release) / "bin/python3" for release in releases)
     yield from filter(None, [_found_by_uv(f"cpython{wanted}")])
     # uv sees only the versions that pyenv has been told to use.

@@ -1,34 +1,89 @@
-"""The sandboxes, by name."""
+"""The registry of sandboxes, and the choice among them."""
 
+import logging
 import os
-from contextlib import suppress
+from collections.abc import Iterable
+from typing import Any
 
 from proctor.core.errors import ProctorError
-from proctor.sandbox.bubblewrap import Bubblewrap
+from proctor.core.registry import Registry
 from proctor.sandbox.protocol import Sandbox
-from proctor.sandbox.unconfined import Unconfined
+
+_log = logging.getLogger(__name__)
+
+SANDBOXES = Registry[type[Sandbox]](
+    "sandbox",
+    "proctor.sandboxes",
+    {
+        "bubblewrap": "proctor.sandbox.bubblewrap:Bubblewrap",
+        "docker": "proctor.sandbox.docker.sandbox:Docker",
+        "none": "proctor.sandbox.unconfined:Unconfined",
+    },
+)
+
+_DEFAULT, _DEFAULT_FOR_IMAGES = "bubblewrap", "docker"
 
 
-def choose_sandbox(name: str | Sandbox | None = None, base_image: str | None = None) -> Sandbox:
-    """The named one, else that of PROCTOR_SANDBOX, else bubblewrap, or Docker where only that works. Never none."""
+def choose_sandbox(
+    name: str | Sandbox | None = None, base_image: str | None = None, image: str | None = None
+) -> Sandbox:
+    """Returns the named sandbox, else that of PROCTOR_SANDBOX, else bubblewrap, or Docker where only that works.
+
+    A plugin, or a sandbox that does not isolate, is returned only when it is named. With `image`, the user's own image
+    to run in, PROCTOR_SANDBOX counts only if that sandbox runs images.
+    """
     if name is not None and not isinstance(name, str):
         return name
-    name = name or os.environ.get("PROCTOR_SANDBOX") or ("docker" if base_image else _default())
-    if name == "docker":
-        from proctor.sandbox.docker.sandbox import Docker
-
-        return Docker(base_image)
-    if base_image:
+    preferred = os.environ.get("PROCTOR_SANDBOX")
+    if not name and preferred and (not image or SANDBOXES.get(preferred).runs_images):
+        name = preferred
+    if not name:
+        name = _DEFAULT_FOR_IMAGES if image or base_image else _default_name()
+    kind = SANDBOXES.get(name)
+    if image and not kind.runs_images:
+        raise ProctorError("--image needs the Docker sandbox. Leave out --sandbox, or give it docker.")
+    if base_image and not kind.runs_images:
         raise ProctorError("An image needs the Docker sandbox. Add --sandbox docker.")
-    for sandbox in (Bubblewrap(), Unconfined()):
-        if sandbox.name == name:
+    if not kind.isolates and name not in SANDBOXES.builtin_names():
+        raise ProctorError(f"The sandbox '{name}' does not isolate, and a plan cannot record that. Choose another.")
+    arguments: dict[str, Any] = {"base_image": base_image} if base_image else {}
+    sandbox = kind(**arguments)
+    sandbox.name = name  # a subclass must not be recorded under the name of the built-in that it extends
+    _log.debug("Using the sandbox %r", name)
+    return sandbox
+
+
+def isolating_sandbox(chosen: str | None, recorded: str, *, needs_images: bool) -> Sandbox:
+    """Returns a working sandbox that isolates, in which to run code from someone else's run.
+
+    It prefers the user's choice, then the `recorded` one if that is built in: a stored run never causes a plugin to be
+    loaded. Raises the first candidate's ProctorError if none works.
+    """
+    names = [chosen, os.environ.get("PROCTOR_SANDBOX")]
+    if recorded in SANDBOXES.builtin_names():
+        names.append(recorded)
+    kinds = {name: SANDBOXES.get(name) for name in [*names, _DEFAULT, _DEFAULT_FOR_IMAGES] if name}
+    return _first_working(
+        name for name, kind in kinds.items() if kind.isolates and (kind.runs_images or not needs_images)
+    )
+
+
+def _default_name() -> str:
+    try:
+        return _first_working([_DEFAULT, _DEFAULT_FOR_IMAGES]).name
+    except ProctorError:
+        return _DEFAULT  # its check then says how to fix the machine
+
+
+def _first_working(names: Iterable[str]) -> Sandbox:
+    errors = []
+    for name in names:
+        sandbox = choose_sandbox(name)
+        try:
+            sandbox.check()
+        except ProctorError as error:
+            _log.info("The sandbox %r does not work here: %r", name, str(error))
+            errors.append(error)
+        else:
             return sandbox
-    raise ProctorError(f"There is no sandbox '{name}'. Choose 'bubblewrap', 'docker' or 'none'.")
-
-
-def _default() -> str:
-    for name in ("bubblewrap", "docker"):
-        with suppress(ProctorError):
-            choose_sandbox(name).check()
-            return name
-    return "bubblewrap"  # whose check then says how to fix the machine
+    raise errors[0]

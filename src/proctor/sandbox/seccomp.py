@@ -31,7 +31,7 @@ def system_call_filter(machine: str) -> bytes | None:
 
     It refuses the kernel's keyrings (which hold the host user's credentials), sockets to a hypervisor
     (which ignore network namespaces), and new user namespaces (in which a job could mount storage that
-    no gauge sees). clone3 and io_uring hide their arguments from a filter, so they appear to be absent,
+    no monitor sees). clone3 and io_uring hide their arguments from a filter, so they appear to be absent,
     and libraries fall back on older calls. Choosing other cores appears to work, since OpenMP ends a program
     for which it fails, and changes nothing.
     """

@@ -1,4 +1,4 @@
-"""Watching over a started job: its output, its connections, its clock and its gauges."""
+"""Supervising a started job: its output, connections, time and resource use."""
 
 import os
 import selectors
@@ -13,12 +13,12 @@ from typing import Protocol
 from proctor.core.errors import InfrastructureError
 from proctor.core.masking import Writable
 from proctor.sandbox.limits import WALL_FACTOR, Limit
-from proctor.sandbox.monitors import Gauge
+from proctor.sandbox.monitors import Monitor
 from proctor.sandbox.protocol import Accept, Job, Outcome
 
 _TICK = 0.05
 _ENDED_BY_SIGNAL = [128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)]
-_STOP_PATIENCE = 0.5
+_STOP_DELAY = 0.5
 """A signal that reached the job may reach the harness a moment later."""
 
 
@@ -32,30 +32,31 @@ class Process(Protocol):
         """
 
     def fileno(self) -> int:
-        """Returns a file that becomes readable when `poll` has news."""
+        """Returns a file descriptor that becomes readable when the result of `poll` may have changed."""
 
-    def cpu_seconds(self) -> float: ...
+    def cpu_seconds(self) -> float:
+        """Returns the processor time that the job has used so far."""
 
 
 class _Watchdog:
-    """Reads each gauge in a thread of its own, so that a slow one delays neither the rest nor the clock."""
+    """Reads each monitor in a thread of its own, so that a slow one delays neither the rest nor the clock."""
 
-    def __init__(self, gauges: Sequence[Gauge]) -> None:
-        self._gauges = gauges
+    def __init__(self, monitors: Sequence[Monitor]) -> None:
+        self._monitors = monitors
         self._found: list[Limit | Exception] = []
         self._done = threading.Event()
-        self._threads = [threading.Thread(target=self._watch, args=(gauge,), daemon=True) for gauge in gauges]
+        self._threads = [threading.Thread(target=self._watch, args=(monitor,), daemon=True) for monitor in monitors]
         for thread in self._threads:
             thread.start()
 
-    def _watch(self, gauge: Gauge) -> None:
+    def _watch(self, monitor: Monitor) -> None:
         due = 0.0
         try:
             while not self._done.wait(_TICK):
-                if time.monotonic() < due and not gauge.is_urgent():
+                if time.monotonic() < due and not monitor.is_urgent():
                     continue
                 started = time.thread_time()
-                if limit := gauge.read():
+                if limit := monitor.read():
                     self._found.append(limit)
                     return
                 due = time.monotonic() + 20 * (time.thread_time() - started)  # a twentieth of a core
@@ -65,7 +66,8 @@ class _Watchdog:
     def reached(self) -> Limit | None:
         if not self._found:
             return None
-        if isinstance(first := self._found[0], Exception):
+        first = self._found[0]
+        if isinstance(first, Exception):
             raise first
         return first
 
@@ -75,8 +77,8 @@ class _Watchdog:
             thread.join()
 
     def last_reading(self) -> Limit | None:
-        """A job may reach a limit and die of it between two readings."""
-        return self.reached() or next(filter(None, (gauge.read() for gauge in self._gauges)), None)
+        """Measures once more, since a job may reach a limit and be killed between two readings."""
+        return self.reached() or next(filter(None, (monitor.read() for monitor in self._monitors)), None)
 
 
 class _Log:
@@ -108,13 +110,26 @@ def supervise(
     *,
     output: int,
     listeners: Mapping[socket.socket, Accept],
-    gauges: Sequence[Gauge],
+    monitors: Sequence[Monitor],
     end_all: Callable[[], None],
     has_ended: Callable[[], bool] = lambda: True,
 ) -> Outcome:
-    """Waits for the job to exit, reach a limit or be stopped; then calls `end_all`, whatever happened.
+    """Waits for a started job to exit, reach a limit or be stopped, and enforces its time and log limits.
 
-    Where that only asks the job to end, its output is read on until it `has_ended`.
+    Args:
+        job: The job that is running.
+        process: Reports the command's exit status and processor time.
+        output: The file descriptor of the command's output, which is copied to `job.log`.
+        listeners: Listening sockets, each with the handler of its connections.
+        monitors: Measure the other limits, each in its own thread.
+        end_all: Kills every process of the job. It is always called, whatever happened.
+        has_ended: If `end_all` only asks the job to end, output is read until this returns true.
+
+    Returns:
+        How the job ended.
+
+    Raises:
+        InfrastructureError: If `process` or a monitor raises it, unless the job reached a limit or was told to stop.
     """
     started = time.monotonic()
     limit: Limit | None = None
@@ -126,7 +141,7 @@ def supervise(
         for listener, accept in listeners.items():
             listener.setblocking(False)
             selector.register(listener, selectors.EVENT_READ, (listener, accept))
-        watchdog = _Watchdog(gauges)
+        watchdog = _Watchdog(monitors)
         try:
             while (exit_code := process.poll()) is None and not limit and not job.should_stop():
                 left = started + job.limits.time - time.monotonic()
@@ -154,7 +169,7 @@ def supervise(
     # A limit outranks a fault: at its memory limit, a job can cost the sandbox its first process.
     if (exit_code is not None or fault) and not limit:
         limit = watchdog.last_reading() or ("log" if log.full else None)
-    if fault and not limit and not _becomes_true(job.should_stop, _STOP_PATIENCE):
+    if fault and not limit and not _becomes_true(job.should_stop, _STOP_DELAY):
         raise fault
     return Outcome(seconds, None if fault or is_stopped else exit_code, limit)
 
@@ -181,7 +196,7 @@ def _grace(job: Job, exit_code: int, seconds: float) -> float:
 
 
 def _is_stopped_within(grace: float, job: Job, process: Process, watchdog: _Watchdog) -> bool:
-    """Raises InfrastructureError if the witness gets a signal meanwhile."""
+    """Returns whether the job is told to stop within `grace` seconds. Raises if a signal comes from outside."""
 
     def is_settled() -> bool:
         process.poll()
@@ -190,8 +205,8 @@ def _is_stopped_within(grace: float, job: Job, process: Process, watchdog: _Watc
     return grace > 0 and _becomes_true(is_settled, grace) and not watchdog.reached()
 
 
-def _becomes_true(condition: Callable[[], bool], patience: float) -> bool:
-    deadline = time.monotonic() + patience
+def _becomes_true(condition: Callable[[], bool], timeout: float) -> bool:
+    deadline = time.monotonic() + timeout
     while not condition():
         if (left := deadline - time.monotonic()) <= 0:
             return False

@@ -24,12 +24,12 @@ _START_TIMEOUT, _END_TIMEOUT = 180, 10
 
 
 class Container:
-    """It removes itself once its standard input closes, so not even a killed harness leaves one behind."""
+    """A container that removes itself when its standard input closes, so even a killed harness leaves none behind."""
 
     def __init__(self, options: Sequence[str], image: str, python: Path, ports: Mapping[int, Accept]) -> None:
-        self.name, self._ports, self._born = f"proctor-{os.urandom(8).hex()}", ports, time.time()
+        self.name, self._ports, self._created = f"proctor-{os.urandom(8).hex()}", ports, time.time()
         self.limit: Limit | None = None
-        self.nameless_bytes = 0
+        self.unlinked_bytes = 0
         self._exit_code: int | None = None
         self._fault: str | None = None
         self._cpu_seconds, self._cpu_replies = 0.0, queue.SimpleQueue[None]()
@@ -49,13 +49,13 @@ class Container:
         assert self._client.stderr
         self.output = self._client.stderr.fileno()
         os.set_blocking(self.output, False)
-        self._woken, self._waker = os.pipe()
-        self._news, self._teller = os.pipe()
+        self._wake_read, self._wake_write = os.pipe()
+        self._status_read, self._status_write = os.pipe()
         self._relay = threading.Thread(target=self._keep_relaying, daemon=True)
         self._relay.start()
 
-    def start(self, order: Mapping[str, object]) -> None:
-        """Waits until it is up, so that the time of starting is not the job's, and has it run the command."""
+    def start(self, spec: Mapping[str, object]) -> None:
+        """Waits until the container is up, so that start-up is not counted against the job, then sends the command."""
         deadline = time.monotonic() + _START_TIMEOUT
         while not self._is_up.wait(0.05):
             if self._is_over.is_set() or time.monotonic() > deadline:
@@ -63,7 +63,7 @@ class Container:
                     self._client.wait(2)
                 raise failed_start(self._unread_output())
         self._unread_output()  # Docker's own warnings
-        self._send(json.dumps(order).encode())
+        self._send(json.dumps(spec).encode())
 
     def poll(self) -> int | None:
         if self._is_over.is_set() and self._exit_code is None and not self._fault and self._ran_out_of_memory():
@@ -73,7 +73,7 @@ class Container:
         return self._exit_code
 
     def fileno(self) -> int:
-        return self._news
+        return self._status_read
 
     def cpu_seconds(self) -> float:
         """Asks the first process, and gives its last answer if the command has ended."""
@@ -88,16 +88,16 @@ class Container:
         with self._lock:  # the meter may be read from another thread, even after the end
             if self._ending_since is None:
                 self._unsent.append(note)
-                os.write(self._waker, b"!")
+                os.write(self._wake_write, b"!")
 
     def end(self) -> None:
         with self._lock:
             if self._ending_since is None:
                 self._ending_since = time.monotonic()
-                os.write(self._waker, b"!")
+                os.write(self._wake_write, b"!")
 
     def has_ended(self) -> bool:
-        """Whether it has been removed. Its output must be read meanwhile."""
+        """Returns whether the container has been removed. Its output must be read until then."""
         assert self._ending_since is not None
         if self._client.poll() is None and time.monotonic() > self._ending_since + _END_TIMEOUT:
             self._client.kill()
@@ -116,35 +116,35 @@ class Container:
         for pipe in (self._client.stdout, self._client.stderr):
             assert pipe
             pipe.close()
-        for handle in (self._woken, self._waker, self._news, self._teller):
+        for handle in (self._wake_read, self._wake_write, self._status_read, self._status_write):
             os.close(handle)
 
     def _keep_relaying(self) -> None:
         assert self._client.stdin
         assert self._client.stdout
-        tunnel = Tunnel(self._client.stdout.fileno(), self._client.stdin.fileno(), self._take_note, self._connect)
+        tunnel = Tunnel(self._client.stdout.fileno(), self._client.stdin.fileno(), self._handle_note, self._connect)
         try:
             with suppress(EOFError, ValueError, KeyError, TypeError):
                 while self._ending_since is None:
-                    if tunnel.step(60, [self._woken]):
-                        os.read(self._woken, 1)
+                    if tunnel.step(60, [self._wake_read]):
+                        os.read(self._wake_read, 1)
                     while self._unsent:
                         tunnel.note(self._unsent.popleft())
         finally:
             self._is_over.set()
-            os.write(self._teller, b"!")
+            os.write(self._status_write, b"!")
             tunnel.close()
             self._client.stdin.close()
             while os.read(self._client.stdout.fileno(), 2**16):  # or the client could not exit
                 pass
 
-    def _take_note(self, note: bytes) -> None:
+    def _handle_note(self, note: bytes) -> None:
         facts = dict(json.loads(note))
         self._is_up.set()
         if facts.get("limit") in ("memory", "processes"):
             self.limit = self.limit or facts["limit"]
-        if "nameless" in facts:
-            self.nameless_bytes = max(0, int(facts["nameless"]))
+        if "unlinked" in facts:
+            self.unlinked_bytes = max(0, int(facts["unlinked"]))
         if "cpu" in facts:
             self._cpu_seconds = float(facts["cpu"])
             self._cpu_replies.put(None)
@@ -152,7 +152,7 @@ class Container:
             self._fault = str(facts["fault"])[:1000]
         elif "exit_code" in facts and self._exit_code is None:
             self._exit_code = int(facts["exit_code"])
-            os.write(self._teller, b"!")
+            os.write(self._status_write, b"!")
 
     def _connect(self, port: int) -> socket.socket:
         accept = self._ports[port]
@@ -166,6 +166,6 @@ class Container:
         return ""
 
     def _ran_out_of_memory(self) -> bool:
-        """The kernel may have killed the first process too, before it could say so."""
-        span = (f"--since={self._born - 60:.0f}", f"--until={time.time() + 1:.0f}")
+        """Asks Docker about an out-of-memory kill, which may have hit the first process before it could report."""
+        span = (f"--since={self._created - 60:.0f}", f"--until={time.time() + 1:.0f}")
         return bool(docker("events", *span, f"--filter=container={self.name}", "--filter=event=oom", timeout=60).stdout)

@@ -18,6 +18,8 @@ LABEL = "proctor"
 
 @dataclass(frozen=True)
 class Engine:
+    """What the Docker or Podman engine reports about itself, and which limits it can enforce."""
+
     version: str
     machine: str
     cores: int
@@ -57,8 +59,8 @@ def engine() -> Engine:
         return _podman(facts)
     if not facts.get("ServerVersion"):
         said = "\n".join([*(facts.get("ServerErrors") or []), done.stderr])
-        cure = "Join the group docker, and log in again" if "permission denied" in said else "Start Docker"
-        raise ProctorError(f"Docker's engine cannot be reached. {cure}. It said:\n{last_lines(said, 2)}")
+        fix = "Join the group docker, and log in again" if "permission denied" in said else "Start Docker"
+        raise ProctorError(f"Docker's engine cannot be reached. {fix}. It said:\n{last_lines(said, 2)}")
     if facts["OSType"] != "linux":
         raise ProctorError("Docker is set to Windows containers. Switch it to Linux containers.")
     return Engine(
@@ -77,7 +79,7 @@ def engine() -> Engine:
 
 
 def _podman(facts: dict[str, Any]) -> Engine:
-    """Podman's `docker` command describes the machine in a form of its own."""
+    """Reads the output of `docker info` in Podman's format."""
     host = facts["host"]
     is_rootless = host["security"]["rootless"]
     # With version 1 it lists the machine's controllers, though only root can use them.

@@ -1,4 +1,4 @@
-"""Images: looking into one, and building those that hold Proctor's environments, on first use."""
+"""Inspecting Docker images, and building the images that hold Proctor's environments on first use."""
 
 import json
 import threading
@@ -63,13 +63,13 @@ _building = threading.RLock()
 class Image:
     name: str
     id: str
-    """This engine's own. Saving and loading can change it, since Docker's two image stores hash different things."""
+    """The engine's id for it. Saving and loading can change it, since Docker's image stores hash differently."""
     digest: str
-    """Of its layers and settings, so it is the same on every engine. Plans record this."""
+    """The hash of its layers and settings, which is the same on every engine. Plans record this."""
     variables: dict[str, str]
     python: Python | None
-    lacks: list[str]
-    """The Debian packages of the tools that an agent is promised."""
+    missing_packages: list[str]
+    """The Debian packages that it needs to have the tools that agents are promised."""
     secrets: list[str]
     """The folders in which other benchmarks' images keep their preparers and answers."""
     libraries: list[str]
@@ -77,12 +77,12 @@ class Image:
 
 
 def is_here(name: str) -> bool:
-    """Here and below, an image can be given by its name, its id or its digest."""
+    """Returns whether this machine has an image. Here and below, `name` may also be an id or a digest."""
     return _facts(name) is not None
 
 
 def is_same_image(digest: str | None, recorded: str | None) -> bool:
-    """Whether a plan's record names the image with this digest. Older plans hold the engine's id."""
+    """Returns whether a plan's record names the image with this digest. Older plans hold the engine's id."""
     if digest == recorded or not digest or not recorded:
         return digest == recorded
     facts = _facts(recorded)
@@ -101,7 +101,7 @@ def load(file: Path) -> None:
 
 @cache
 def inspect(name: str) -> Image:
-    """Pulls it if it is not here."""
+    """Returns what an image contains, after pulling it if this machine does not have it."""
     if (found := _facts(name)) is None:
         if name.startswith(_CONTENT):
             raise ProctorError(f"The image {name} is not on this machine. Bring it back with `docker load`.")
@@ -126,15 +126,19 @@ def inspect(name: str) -> Image:
     variables = {"PATH": SYSTEM_PATH} | dict(each.partition("=")[::2] for each in settings)
     if "programs" in facts:  # MLE-bench's image keeps its libraries in a conda environment that nothing activates
         variables["PATH"] = f"{facts['programs']}:{variables['PATH']}"
-    lacks, secrets, libraries = (
+    missing, secrets, libraries = (
         [word for key, rest in said if key == kind for word in rest.split()] for kind in ("lacks", "secret", "library")
     )
-    return Image(name, found["Id"], digest, variables, python, lacks, secrets, libraries)
+    return Image(name, found["Id"], digest, variables, python, missing, secrets, libraries)
 
 
 def with_tools(base: Image) -> Image:
-    """The base, with Python, git, curl and OpenMP. Only adding those needs the network."""
-    return _built("base", base, _TOOLS.format(packages=" ".join(base.lacks)), None) if base.lacks else base
+    """Returns the base image with Python, git, curl and OpenMP added. No other build step needs the network."""
+    return (
+        _built("base", base, _TOOLS.format(packages=" ".join(base.missing_packages)), None)
+        if base.missing_packages
+        else base
+    )
 
 
 def with_environment(base: Image, environment: Environment, place: str) -> Image:
@@ -151,7 +155,7 @@ def _facts(name: str) -> dict[str, Any] | None:
 
 
 def _inspected(names: list[str]) -> list[dict[str, Any]]:
-    """Leaves out those that are not here."""
+    """Returns Docker's description of each of these images that this machine has."""
     return list(json.loads(docker("image", "inspect", "--", *names, timeout=60).stdout.strip() or "[]"))
 
 
@@ -180,7 +184,7 @@ def _built(what: str, base: Image, steps: str, context: Path | None) -> Image:
 
 @cache
 def _build_once(name: str, older_name: str, recipe: str, context: Path | None) -> Image:
-    """An image that is named by its base's id is taken over, since a stored run resumes in no other."""
+    """Builds an image unless it exists. One under `older_name` is reused, since stored runs resume only in that."""
     locks = proctor_home() / "environments"
     locks.mkdir(parents=True, exist_ok=True)
     with FileLock(locks / f"{name.replace(':', '-')}.building"):
@@ -189,10 +193,10 @@ def _build_once(name: str, older_name: str, recipe: str, context: Path | None) -
             with activity(f"Building the image {name}"):
                 done = docker("build", "--force-rm", f"--label={LABEL}", f"--tag={name}", *where, text=recipe)
             if done.returncode:
-                cure = "" if context else " Check the network, or name a base with Python, git, curl and libgomp."
+                fix = "" if context else " Check the network, or name a base with Python, git, curl and libgomp."
                 if context and engine().is_snap:
-                    cure = " Snap's Docker reads only your home, and no hidden folder: set PROCTOR_HOME to ~/proctor."
+                    fix = " Snap's Docker reads only your home, and no hidden folder: set PROCTOR_HOME to ~/proctor."
                 raise ProctorError(
-                    f"Could not build {name}.{cure} Docker said:\n{last_lines(done.stdout + done.stderr)}"
+                    f"Could not build {name}.{fix} Docker said:\n{last_lines(done.stdout + done.stderr)}"
                 )
     return inspect(name)

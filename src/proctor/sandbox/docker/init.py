@@ -48,7 +48,7 @@ _PAUSE, _SHORT_PAUSE = 0.1, 0.005
 
 
 def cgroup_of(controller: str) -> str:
-    """Version 1 has a folder for each controller."""
+    """Returns a controller's folder, in version 1 or 2."""
     return f"{_CGROUPS}/{controller}" if os.path.isdir(f"{_CGROUPS}/{controller}") else _CGROUPS
 
 
@@ -65,13 +65,13 @@ def limit_reached(has_cgroups: bool) -> str | None:
 
 
 def cpu_seconds(has_cgroups: bool, tally: CpuTally) -> float:
-    """Leaves out this process's own time, much of which goes to relaying."""
+    """Returns the job's processor time, without this process's own."""
     total = cgroup_cpu_seconds(cgroup_of("cpuacct")) if has_cgroups else None
     return total - time.process_time() if total else tally.add(process_times("/proc"))
 
 
-def nameless_bytes() -> int:
-    """Files that are open but in no folder take space that no walk finds."""
+def unlinked_bytes() -> int:
+    """Returns the size of deleted files that are still open."""
     found, device = {}, os.stat("/tmp").st_dev  # noqa: PTH116
     for process in filter(str.isdigit, entries("/proc")):
         for handle in entries(f"/proc/{process}/fd"):
@@ -84,18 +84,18 @@ def nameless_bytes() -> int:
     return sum(found.values())
 
 
-def confine(order: dict[str, Any], libc: ctypes.CDLL) -> None:
+def confine(spec: dict[str, Any], libc: ctypes.CDLL) -> None:
     os.dup2(os.open("/dev/null", os.O_RDONLY), 0)
     os.dup2(2, 1)
     libc.prctl(_SET_DUMPABLE, 1, 0, 0, 0)
     # At the memory limit the kernel should pick the job's processes, and leave the first to report it.
     os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
-    resource.setrlimit(resource.RLIMIT_FSIZE, (order["disk"], order["disk"]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (spec["disk"], spec["disk"]))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.umask(0o022)
     with Step("forbid new privileges"):  # Snap's Docker cannot be asked to
         prctl(libc, _SET_NO_NEW_PRIVILEGES, 1, 0)
-    if steps := bytes.fromhex(order["filter"]):
+    if steps := bytes.fromhex(spec["filter"]):
         buffer = ctypes.create_string_buffer(steps, len(steps))
         with Step("filter system calls"):
             prctl(libc, _SET_SECCOMP, _FILTER, (ctypes.c_ulong * 2)(len(steps) // 8, ctypes.addressof(buffer)))
@@ -128,19 +128,19 @@ def take_connection(tunnel: Tunnel, listener: _socket.socket) -> None:
 
 
 def serve(tunnel: Tunnel, notes: list[bytes], libc: ctypes.CDLL) -> None:
-    """The host's first note is the order. Each later one asks for the processor time."""
+    """The host's first note is the spec. Each later one asks for the processor time."""
     tunnel.note(b"{}")
     while not notes:
         tunnel.step(1, [])
-    order = json.loads(notes.pop(0))
+    spec = json.loads(notes.pop(0))
     with Step("open its ports"):
-        listeners = {listener.fileno(): listener for listener in map(listen, order["ports"])}
-    variables = {encoded(name): encoded(value) for name, value in order["variables"].items()}
-    woken, tally, has_cgroups = child_alarm(), CpuTally(), order["has_cgroups"]
+        listeners = {listener.fileno(): listener for listener in map(listen, spec["ports"])}
+    variables = {encoded(name): encoded(value) for name, value in spec["variables"].items()}
+    woken, tally, has_cgroups = child_alarm(), CpuTally(), spec["has_cgroups"]
     command = start_command(
-        list(map(encoded, order["command"])), variables, order["workdir"], lambda: confine(order, libc)
+        list(map(encoded, spec["command"])), variables, spec["workdir"], lambda: confine(spec, libc)
     )
-    told, due = {"limit": None, "nameless": 0}, 0.0
+    told, due = {"limit": None, "unlinked": 0}, 0.0
     while (code := exit_code_of(command)) is None:
         check_signals()
         for file in tunnel.step(_PAUSE, [woken, *(listeners if len(tunnel.channels) < MOST_CONNECTIONS else ())]):
@@ -152,13 +152,13 @@ def serve(tunnel: Tunnel, notes: list[bytes], libc: ctypes.CDLL) -> None:
             notes.clear()
             tunnel.note(json.dumps({"cpu": cpu_seconds(has_cgroups, tally)}).encode())
         if (started := time.monotonic()) >= due:
-            state: dict[str, Any] = {"limit": limit_reached(has_cgroups), "nameless": nameless_bytes()}
+            state: dict[str, Any] = {"limit": limit_reached(has_cgroups), "unlinked": unlinked_bytes()}
             if state != told:
                 tunnel.note(json.dumps(told := state).encode())
             due = started + max(_PAUSE, 20 * (time.monotonic() - started))
     end_the_rest()
     check_signals()
-    tunnel.step(0, [])  # the command's last words
+    tunnel.step(0, [])  # the last requests
     tunnel.note(json.dumps({"limit": limit_reached(has_cgroups), "exit_code": code}).encode())
     while True:
         tunnel.step(_SHORT_PAUSE, [])

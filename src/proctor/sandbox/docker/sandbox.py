@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from proctor.core.errors import ProctorError
+from proctor.sandbox.base import BaseSandbox
 from proctor.sandbox.docker.container import Container
 from proctor.sandbox.docker.engine import engine
 from proctor.sandbox.docker.images import DEFAULT_BASE, Image, inspect, with_environment, with_tools
@@ -14,32 +15,48 @@ from proctor.sandbox.environments import Environment
 from proctor.sandbox.filesystem import (
     AGENT_ENVIRONMENT,
     ENVIRONMENT,
-    clear_way_to_mounts,
+    chown_tree,
+    clear_mount_points,
     etc_files,
     restore_workdir,
+    spare_user,
     text_files,
 )
 from proctor.sandbox.limits import Enforcement, Limit
-from proctor.sandbox.monitors import Gauge, disk_gauge
-from proctor.sandbox.protocol import Job, Outcome
+from proctor.sandbox.monitors import Monitor, disk_monitor
+from proctor.sandbox.protocol import Diagnostic, Job, Outcome
 from proctor.sandbox.pythons import Python, python_range
 from proctor.sandbox.seccomp import system_call_filter
 from proctor.sandbox.supervisor import supervise
-from proctor.sandbox.users import hand_over, spare_user
 
 _OLDEST_PYTHON = ">=3.11"
 _LEAST_MEMORY = 32 * 2**20
 
 
-class Docker:
+class Docker(BaseSandbox):
+    """Runs each job in a container, on `base_image` or else the image that PROCTOR_BASE_IMAGE names."""
+
     name = "docker"
+    isolates = True
+    runs_images = True
 
     def __init__(self, base_image: str | None = None) -> None:
         self._base_name = base_image or os.environ.get("PROCTOR_BASE_IMAGE") or DEFAULT_BASE
-        self.base_image: str | None = self._base_name
+        self.base_image = self._base_name
 
     def check(self) -> None:
         engine()
+
+    def diagnose(self) -> list[Diagnostic]:
+        try:
+            found = engine()
+        except ProctorError as error:
+            return [Diagnostic("sandbox", "failed", f"not available. {error}")]
+        enforced = {"memory": found.limits_memory, "processes": found.limits_processes, "CPU": found.limits_cores}
+        answers = f"{'Podman' if found.is_podman else 'Docker'} {found.version} answers"
+        if unenforced := [name for name in enforced if not enforced[name]]:
+            return [Diagnostic("sandbox", "warning", f"{answers}, but cannot limit {' or '.join(unenforced)}")]
+        return [Diagnostic("sandbox", "ok", f"{answers}; images are built on {self.base_image}")]
 
     def enforcement(self) -> dict[Limit, Enforcement]:
         return {
@@ -83,11 +100,11 @@ class Docker:
         empty = "ro,notmpcopyup" if engine().is_podman else "ro"  # Podman would fill it with what it covers
         options = [*confinement(job, user), *_mounts(job, user), *(f"--tmpfs={each}:{empty}" for each in hidden)]
         if os.geteuid() == 0:
-            hand_over(job.scratch, user)
+            chown_tree(job.scratch, user)
         path = image.variables["PATH"] if job.image else f"{ENVIRONMENT}/bin:{image.variables['PATH']}"
         # Claude Code will not run unattended as root, unless it is told that it is in a sandbox.
         as_root = {} if user else {"IS_SANDBOX": "1"}
-        order = {
+        spec = {
             "command": list(job.command),
             "variables": image.variables | as_root | job.all_variables(path, AGENT_ENVIRONMENT),
             "workdir": job.workdir,
@@ -99,13 +116,13 @@ class Docker:
         with closing(Container(options, image.id, image.python.path, job.ports)) as container:
             if job.take_cpu_meter:
                 job.take_cpu_meter(container.cpu_seconds)
-            container.start(order)
+            container.start(spec)
             return supervise(
                 job,
                 container,
                 output=container.output,
                 listeners={},
-                gauges=[Gauge(lambda: container.limit), disk_gauge(job, lambda: container.nameless_bytes)],
+                monitors=[Monitor(lambda: container.limit), disk_monitor(job, lambda: container.unlinked_bytes)],
                 end_all=container.end,
                 has_ended=container.has_ended,
             )
@@ -120,11 +137,12 @@ class Docker:
 
 
 def confinement(job: Job, user: int) -> list[str]:
+    """Returns the options of `docker run` that isolate a job and apply its limits."""
     memory = max(job.limits.memory, _LEAST_MEMORY)
     options = [f"--user={user}:{user}", "--cap-drop=ALL", "--read-only"]
     if not engine().is_snap:  # AppArmor would start no program; the first process sets it for the command in any case
         options.append("--security-opt=no-new-privileges")
-    if engine().is_podman:  # it would add folders that no gauge sees, and the host's proxy settings
+    if engine().is_podman:  # it would add folders that no monitor sees, and the host's proxy settings
         options += ["--read-only-tmpfs=false", "--http-proxy=false", "--image-volume=ignore"]
     options += ["--network=host"] if job.host_network else ["--network=none", "--hostname=sandbox"]
     # Shared memory counts toward the limit on memory, and needs none of its own.
@@ -152,7 +170,7 @@ def _mounts(job: Job, user: int) -> list[str]:
     own["/tmp"].mkdir(exist_ok=True)
     restore_workdir(job.scratch, job.workdir)
     mounts = {**job.mounts, **text_files(job.scratch, {**texts, **job.texts})}
-    clear_way_to_mounts(job.scratch, mounts, ())
+    clear_mount_points(job.scratch, mounts, ())
     # Docker would make each mount point as root, and the user could then not remove it.
     for target, source in mounts.items():
         if target.startswith("/home/") and not os.path.lexists(point := job.scratch / target.lstrip("/")):
@@ -167,7 +185,7 @@ def _bind(source: Path, target: str, *flags: str) -> str:
 
 
 def _fields(*fields: str) -> str:
-    """Docker reads these options as a line of CSV."""
+    """Joins the fields of an option, which Docker reads as a line of CSV."""
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow(fields)
     return line.getvalue()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _HEADER = struct.Struct("!BII")
-_NOTE, _OPEN, _DATA, _TAKEN, _END, _DEAF = range(6)
+_NOTE, _OPEN, _DATA, _TAKEN, _END, _DROP = range(6)
 _WINDOW, _BLOCK, _MAX_NOTE = 2**18, 2**16, 2**22
 MOST_CONNECTIONS = 512
 
@@ -91,15 +91,15 @@ class Tunnel:
         self._received += block
         while len(self._received) >= _HEADER.size:
             kind, number, size = _HEADER.unpack_from(self._received)
-            if size > _MAX_NOTE or kind > _DEAF:
+            if size > _MAX_NOTE or kind > _DROP:
                 raise ValueError("no frame")
             if len(self._received) < (end := _HEADER.size + size):
                 return
             content = bytes(self._received[_HEADER.size : end])
             del self._received[:end]
-            self._obey(kind, number, content)
+            self._apply(kind, number, content)
 
-    def _obey(self, kind: int, number: int, content: bytes) -> None:
+    def _apply(self, kind: int, number: int, content: bytes) -> None:
         channel = self.channels.get(number)
         if kind == _NOTE:
             self._on_note(content)
@@ -118,7 +118,7 @@ class Tunnel:
             channel.credit = min(_WINDOW, channel.credit + max(0, int(content)))
         elif kind == _END:
             channel.has_ended = True
-        elif kind == _DEAF:
+        elif kind == _DROP:
             channel.is_read = False
 
     def _move(self, number: int, channel: _Channel, is_ready: bool) -> None:
@@ -134,7 +134,7 @@ class Tunnel:
             pass
         except OSError:
             channel.is_written, channel.pending = False, bytearray()
-            self._send(_DEAF, number)
+            self._send(_DROP, number)
         if is_ready and channel.is_read and channel.credit:
             try:
                 block = channel.connection.recv(min(_BLOCK, channel.credit))
