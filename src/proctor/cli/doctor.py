@@ -35,8 +35,6 @@ def doctor(
             for check in checks:
                 print(f"{check.status:<8} {check.name:<12} {check.detail}".replace("\n", "\n" + " " * 22))
             print(
-                "\nReady. Try: proctor run quick --agent automl"
-                if works
-                else "\nFix what failed, then run this again."
+                "\nReady. Try: proctor run quick --agent automl" if works else "\nFix what failed, then run this again."
             )
         raise typer.Exit(0 if works else JUDGED_BAD)

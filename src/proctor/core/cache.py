@@ -1,5 +1,6 @@
 """Folders that are built once, whole or not at all, even if several machines share the disk."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,13 +9,17 @@ from proctor.core.files import remove_tree
 from proctor.core.liveness import ABANDONED_AFTER, last_touched
 from proctor.core.locks import locked, signed_files
 
+_log = logging.getLogger(__name__)
+
 
 def cached(folder: Path, build: Callable[[Path], None]) -> Path:
-    """Returns `folder`, first having `build` fill an empty one that takes its name when complete."""
+    """Returns `folder`. If it is missing, `build` first fills a temporary folder, which is then renamed to it."""
     if folder.is_dir():
+        _log.debug("Found %r in the cache", str(folder))
         return folder
     with _building(folder) as partial:
         if not folder.is_dir():
+            _log.info("Building %r", str(folder))
             partial.mkdir()
             build(partial)
             try:
@@ -39,7 +44,7 @@ def _building(folder: Path) -> Iterator[Path]:
     waiting, prefix = f"Waiting for another process to finish {folder.name}", f"{folder.name}.partial."
     with locked(folder.with_name(f"{folder.name}.lock"), waiting) as holder:
         for name, left in signed_files(folder.parent, prefix).items():
-            # Nothing keeps it fresh, so another machine's goes only once no build could still be at it.
+            # A partial folder is never touched, so another machine's is removed only once no build can be running.
             if holder.machine.made(name) or holder.since - last_touched(left) > ABANDONED_AFTER:
                 remove_tree(left)  # what a killed process left
         partial = folder.with_name(prefix + holder.name)

@@ -1,4 +1,4 @@
-"""Recognising credentials by their looks: in text, in variables and among file names."""
+"""Recognising credentials by their form: in text, in variables and among file names."""
 
 import re
 from collections.abc import Iterator
@@ -68,7 +68,7 @@ _CREDENTIAL_FILE = re.compile("|".join(translate(f"*/{pattern}") for pattern in 
 
 
 def find_credentials(text: bytes, *, by_context: bool = True) -> Iterator[tuple[int, int]]:
-    """The start and end of each piece of the text that looks like a credential. Pieces may overlap.
+    """Yields the start and end of each piece of the text that looks like a credential. Pieces may overlap.
 
     A well-known service's token and a private key are known by their own form. With `by_context`, so is a value
     that only its place marks, as after `password =`; that may also be a harmless hash or example.
@@ -100,11 +100,12 @@ def _labelled_values(text: bytes) -> Iterator[tuple[int, int]]:
 
 
 def is_credential_variable(name: str, value: str) -> bool:
-    """Whether the variable's name or value says that it is secret. `SORT_KEY=date` and `API_KEY=dummy` are not."""
+    """Returns whether a variable's name or value looks secret. `SORT_KEY=date` and `API_KEY=dummy` are not."""
     data = value.encode(errors="replace")
     if any(find_credentials(data)):
         return True
-    if _SETTING_NAME.search(name := name.upper()):
+    name = name.upper()
+    if _SETTING_NAME.search(name):
         return False
     if _MAYBE_SECRET_NAME.search(name) and _is_random(data):
         return True
@@ -113,16 +114,16 @@ def is_credential_variable(name: str, value: str) -> bool:
 
 
 def is_credential_file(path: str) -> bool:
-    """Whether a relative path names a file or folder in which a well-known tool keeps credentials."""
+    """Returns whether a relative path names a file or folder in which a well-known tool keeps credentials."""
     return bool(_CREDENTIAL_FILE.match(f"/{path}"))
 
 
 def _occurs(word: bytes, text: bytes) -> bool:
-    """One byte is found twenty times faster than a word, and numbers or hashes lack the last two of most words."""
+    """Returns `word in text`. Testing two single bytes first is twenty times faster on numbers and hashes."""
     return word[-1] in text and word[-2] in text and word in text
 
 
 def _is_random(value: bytes) -> bool:
-    """Whether it has a long stretch of letters mixed with digits, as keys have and names and paths do not."""
+    """Returns whether a value has a long run of mixed letters and digits, as keys do and names and paths do not."""
     parts = re.split(rb"[_./-]", value)
     return bool(_WHOLE_KEY.fullmatch(value)) or any(len(part) >= 16 and _MIXED.search(part[:100]) for part in parts)

@@ -7,15 +7,15 @@ from contextlib import contextmanager
 
 
 class ProctorError(Exception):
-    """Something the user can fix. The message names the cause and the next step."""
+    """An error that the user can fix. The message names the cause and the next step."""
 
 
 class InfrastructureError(ProctorError):
-    """The machine failed, not the agent or the task."""
+    """A failure of the machine, and not of the agent or the task."""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence that proposes the nearest known name, with a space before it; or nothing."""
+    """Returns a sentence that suggests the nearest known name, with a leading space; or "" if none is near."""
     close = difflib.get_close_matches(name, list(known), n=1)
     return f" Did you mean '{close[0]}'?" if close else ""
 
@@ -36,7 +36,7 @@ def explain_os_error(error: OSError) -> str:
 
 
 def explain(error: BaseException) -> str:
-    """Any failure, in words for the user."""
+    """Returns a message for the user that describes any exception."""
     if isinstance(error, OSError):
         return explain_os_error(error)
     if isinstance(error, ProctorError):
@@ -46,6 +46,7 @@ def explain(error: BaseException) -> str:
 
 @contextmanager
 def os_errors_explained() -> Iterator[None]:
+    """Turns an OSError into a ProctorError that says what to do."""
     try:
         yield
     except OSError as error:

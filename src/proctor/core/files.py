@@ -11,7 +11,7 @@ from pathlib import Path
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """After a crash or a full disk, `path` holds either its old content or all of the new."""
+    """Writes a file so that, after a crash or a full disk, it holds either its old content or all of the new."""
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
         with partial.open("wb") as file:
@@ -31,23 +31,23 @@ def hash_file(path: Path) -> str:
 
 
 def hash_value(value: object) -> str:
-    """The hash of anything that JSON can hold."""
+    """Returns the SHA-256 of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def is_by_product(path: str) -> bool:
-    """Whether it is git's or Python's own. A repository's history and settings must not travel with its files."""
+    """Returns whether a path is `.git` or `__pycache__`, which must never be copied with a folder's files."""
     return path.rpartition("/")[2] in (".git", "__pycache__")
 
 
 def is_owners_own(path: str) -> bool:
-    """Whether it stays out of any folder of the user's that enters a sandbox, since it may hold their keys."""
+    """Returns whether a path in a user's folder must stay out of sandboxes, since it may hold their keys."""
     name = path.rpartition("/")[2]
     return is_by_product(name) or name == ".venv" or name.startswith(".env")
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The files of a trusted folder, in a fixed order, without Python's and git's by-products."""
+    """Returns the files of a trusted folder, in a fixed order, without Python's and git's by-products."""
     found: list[Path] = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not is_by_product(name)]
@@ -78,7 +78,7 @@ def remove_tree(folder: Path) -> None:
 
 
 def closed_to_others(folder: Path) -> Iterator[tuple[Path, int]]:
-    """Each path that another user could not read, with the mode that would let them."""
+    """Yields each path that another user could not read, with the mode that would let them."""
     for parent, _, names in os.walk(folder):
         for path in (Path(parent), *(Path(parent, name) for name in names)):
             mode = path.lstat().st_mode

@@ -19,20 +19,20 @@ from pathlib import Path
 from proctor.core.periodic import repeating
 
 NAME = r"[0-9a-f]{6}-[0-9a-f]{8}-[0-9a-f]{8}"
-"""The pattern of what `Machine.new_name` gives."""
+"""The pattern of what `HostIdentity.new_name` returns."""
 LEASE = 120
 """Seconds without a touch after which a process is dead or suspended."""
 ABANDONED_AFTER = 24 * 3600
 """Seconds without a touch after which another machine's files may be deleted. A job can be suspended for hours."""
 GONE = (errno.ENOENT, errno.ESTALE)
-"""How it is reported that another machine has removed a file."""
+"""The error numbers which mean that another machine has removed a file."""
 
 _TOUCH_EVERY = 10
 
 
 @dataclass(frozen=True)
 class HostIdentity:
-    """This machine, as it signs the files that it makes in one folder."""
+    """Identifies this machine in the names of the files that it makes in a shared folder."""
 
     host: str
     """A hash of its name, which outlasts a reboot."""
@@ -41,7 +41,7 @@ class HostIdentity:
 
     @classmethod
     def of(cls, handle: int, *, can_lock: bool) -> "HostIdentity":
-        """`handle` is any open file of the folder's file system. Without locks, each process is a machine."""
+        """Returns the identity on the file system of `handle`. Without locks, each process counts as a machine."""
         if not can_lock:
             return cls(os.urandom(3).hex(), os.urandom(4).hex())
         return cls(_short_hash(socket.gethostname(), 6), _short_hash(f"{_boot()} {os.fstat(handle).st_dev}", 8))
@@ -50,11 +50,11 @@ class HostIdentity:
         return f"{self.host}-{self.kernel}-{os.urandom(4).hex()}"
 
     def made(self, name: str) -> bool:
-        """Whether a lock tells if the maker of this name is alive."""
+        """Returns whether this machine made the name, so that a lock shows if its process is alive."""
         return name.split("-")[1] == self.kernel
 
     def may_delete(self, name: str, silence: float) -> bool:
-        """Whether a name that it did not make has been silent long enough. Its host's own are from before a boot."""
+        """Returns whether another kernel's file is abandoned. One from before this host's last boot expires sooner."""
         return silence > (LEASE if name.startswith(f"{self.host}-") else ABANDONED_AFTER)
 
 
@@ -98,7 +98,7 @@ def server_time(handle: int) -> float:
 
 
 def last_touched(path: Path) -> float:
-    """When a file was last touched, or 0 if it is gone.
+    """Returns when a file was last touched, or 0 if it is gone.
 
     It opens the file, since that makes an NFS client ask the server, while `stat` may answer from its cache.
     """

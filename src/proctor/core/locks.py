@@ -18,9 +18,11 @@ _LONGEST_PAUSE = 0.5
 
 @dataclass(frozen=True)
 class Holder:
+    """The process that holds a lock."""
+
     machine: HostIdentity
     name: str
-    """No other holder has it."""
+    """Unique among all holders."""
     since: float
     """When it took the lock, by the file server's clock."""
 
@@ -34,31 +36,32 @@ def locked(file: Path, waiting: str | None = None) -> Iterator[Holder]:
     The claim of a machine that died or was suspended lapses after two minutes.
     """
 
-    def showing() -> AbstractContextManager[object]:
+    def show_waiting() -> AbstractContextManager[object]:
         return activity(waiting) if waiting else nullcontext()
 
     with opened(file, os.O_RDWR | os.O_CREAT) as handle:
         try:
             can_lock = lock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            with showing():
+            with show_waiting():
                 can_lock = lock(handle, fcntl.LOCK_EX)
         machine = HostIdentity.of(handle, can_lock=can_lock)
         with ExitStack() as held:
-            if not (holder := _claim(file, machine, held)):
-                with showing():
+            holder = _claim(file, machine, held)
+            if not holder:
+                with show_waiting():
                     while not (holder := _claim(file, machine, held)):
                         time.sleep(random.uniform(0, _LONGEST_PAUSE))
             yield holder
 
 
 def claims_on(file: Path) -> dict[str, Path]:
-    """The claims beside a lock, by their holders' names. A holder may have died."""
+    """Returns the claims beside a lock, by their holders' names. A holder may have died."""
     return signed_files(file.parent, f"{file.name}.")
 
 
 def signed_files(folder: Path, prefix: str) -> dict[str, Path]:
-    """The entries of a folder that are named `prefix` and then a holder's name, by that name."""
+    """Returns the entries of a folder that are named `prefix` and then a holder's name, by that name."""
     names = (entry.removeprefix(prefix) for entry in os.listdir(folder) if entry.startswith(prefix))  # noqa: PTH208
     return {name: folder / f"{prefix}{name}" for name in names if re.fullmatch(NAME, name)}
 
@@ -74,7 +77,7 @@ def _claim(file: Path, machine: HostIdentity, held: ExitStack) -> Holder | None:
         for other, path in claims_on(file).items():
             if other == name:
                 continue
-            # One of this machine's is a dead process's, since this process has the flock.
+            # A claim from this machine belongs to a dead process, since this process has the flock.
             if not machine.made(other) and now - last_touched(path) < LEASE:
                 return None
             path.unlink(missing_ok=True)

@@ -15,7 +15,7 @@ from proctor.core.credentials import find_credentials
 Finder = Callable[[bytes], Iterable[tuple[int, int]]]
 
 SHORTEST_SECRET = 8
-"""A shorter value would also be found, and masked, where it stands by chance."""
+"""The length of the shortest secret that is masked. A shorter value would also match by chance."""
 
 _JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*"')
 _CONTEXT = 8192
@@ -37,15 +37,15 @@ class Masker:
         self._find = find
 
     def exact(self) -> "Masker":
-        """One that masks the given secrets alone: for data, in which a look-alike may be a true value."""
+        """Returns a masker of the given secrets only, for data in which a credential-like text may be a real value."""
         return Masker(self._secrets, None)
 
     def cautious(self) -> "Masker":
-        """One that masks only what can be nothing but a credential: for code that is to be graded."""
+        """Returns a masker of the given secrets and unmistakable credentials only, for code that will be graded."""
         return Masker(self._secrets, partial(find_credentials, by_context=False))
 
     def mask(self, data: bytes) -> bytes:
-        """Returns the very same object if it holds no secret."""
+        """Masks the secrets in `data`. If there are none, it returns the same object."""
         spans = [*self._find_secrets(data), *(self._find(data) if self._find else ())]
         if not spans:
             return data
@@ -78,7 +78,8 @@ class Masker:
             stream.release()
 
     def _mask_string(self, match: re.Match[bytes]) -> bytes:
-        masked = self.mask_text(text := json.loads(match[0]))
+        text = json.loads(match[0])
+        masked = self.mask_text(text)
         return match[0] if masked is text else json.dumps(masked).encode()
 
     def _find_secrets(self, data: bytes) -> Iterator[tuple[int, int]]:
@@ -104,14 +105,15 @@ class _MaskedStream:
 
     def release(self, size: int | None = None) -> None:
         """Writes the first `size` bytes of what is held, or all of it."""
-        if ready := self._held[:size]:
+        ready = self._held[:size]
+        if ready:
             masked = self._masker.mask(self._written + self._held)
             self._file.write(masked[len(self._written) :][: len(ready)])
             self._written, self._held = (self._written + ready)[-_CONTEXT:], self._held[len(ready) :]
 
 
 def _forms_of(secret: str) -> Iterator[bytes]:
-    """The spellings in which programs commonly print a value. Each line of it counts alone."""
+    """Yields the encodings in which programs commonly print a secret, taking each of its lines separately."""
     for line in (line.strip() for line in secret.splitlines()):
         if len(line) >= SHORTEST_SECRET:
             escaped = json.dumps(line)[1:-1]

@@ -1,4 +1,4 @@
-"""Writing generated files into a folder of the user's, again and again, without harming anything else in it.
+"""Writing generated files into a folder of the user's, repeatedly, without harming anything else in it.
 
 A manifest in the folder lists the hash of each file that was written. Only a file that still has that hash is ever
 replaced or removed, so a file of the user's own is safe, and so is a generated one that they have edited.
@@ -66,14 +66,14 @@ def write_outputs(
 
 
 def _read(manifest: Path) -> _Manifest:
-    """One that cannot be read vouches for no file."""
+    """Reads a manifest, or returns an empty one if it is missing or damaged."""
     with suppress(ProctorError, OSError):
         return _Manifest.read(manifest)
     return _Manifest()
 
 
 def _is_one_of(folder: Path, name: str, hashes: list[str]) -> bool:
-    """Whether it is a plain file with one of these hashes, and really in the folder: no link or `..` leads to it."""
+    """Returns whether `name` is a plain file in the folder, reached by no link or `..`, with one of these hashes."""
     path = folder.resolve() / name
     is_inside = path.is_file() and path.is_relative_to(folder.resolve()) and os.path.realpath(path) == str(path)
     return is_inside and hash_file(path) in hashes

@@ -1,4 +1,4 @@
-"""Reading what others wrote within a limit on size and nesting. docs/formats.md lists the limits."""
+"""Reading untrusted files within limits on size and nesting."""
 
 import errno
 import os
@@ -11,16 +11,17 @@ from proctor.core.units import format_size
 from proctor.core.untrusted import describe_kind
 
 MAX_NESTING = 64
-"""Of settings, which people write."""
+"""The deepest nesting allowed in a settings file."""
 MOST_ATTEMPTS = 200_000
-"""Of one run."""
+"""The most attempts that one run may have."""
 
 _BLOCK = 2**16
 
 
 def open_plain(path: Path, max_size: int) -> BinaryIO:
-    """For a file that is read as a stream. Raises OSError, at once, unless it is a plain one within the limit."""
-    if not stat.S_ISREG((info := path.stat()).st_mode):
+    """Opens a file for streaming. Raises OSError unless it is a plain file of at most `max_size` bytes."""
+    info = path.stat()
+    if not stat.S_ISREG(info.st_mode):
         raise OSError(errno.EINVAL, f"It is {describe_kind(info.st_mode)}, not a plain file", str(path))
     if info.st_size > max_size:
         raise OSError(errno.EFBIG, f"It is over {format_size(max_size)}", str(path))
@@ -28,7 +29,7 @@ def open_plain(path: Path, max_size: int) -> BinaryIO:
 
 
 def read_limited(path: Path, max_size: int) -> bytes:
-    """All of a plain file, or of a pipe that something writes to, as a shell's `<(...)` is."""
+    """Reads all of a plain file, or of a pipe such as a shell's `<(...)`. Raises ProctorError if it is too large."""
     info, data = path.stat(), bytearray()
     if not (stat.S_ISREG(info.st_mode) or stat.S_ISFIFO(info.st_mode)):
         raise ProctorError(f"{path} is {describe_kind(info.st_mode)}. Put a plain file in its place.")
@@ -45,11 +46,12 @@ def read_limited(path: Path, max_size: int) -> bytes:
 
 
 def is_nested_over(value: object, depth: int) -> bool:
-    """Of parsed JSON or TOML. A list of plain values is nested 1 deep."""
+    """Returns whether parsed JSON or TOML is nested deeper than `depth`. A list of plain values has depth 1."""
     level: list[Any] = [[value]]
     for _ in range(depth + 1):
         parts = (each.values() if type(each) is dict else each for each in level)
-        if not (level := [item for part in parts for item in part if type(item) is dict or type(item) is list]):
+        level = [item for part in parts for item in part if type(item) is dict or type(item) is list]
+        if not level:
             return False
     return True
 

@@ -14,14 +14,14 @@ from proctor.core.home import proctor_home
 from proctor.core.liveness import GONE, HostIdentity, kept_fresh, lock, opened, server_time
 from proctor.core.locks import claims_on, locked, signed_files
 
-_OLDER = "scratch"
-"""Where earlier releases work. They delete whatever they find there unlocked, as another machine's folders are.
+_LEGACY = "scratch"
+"""The scratch root of earlier releases, which delete any unlocked folder in it, even another machine's.
 
-So it gets only a link to each folder, through which their `clean` on this machine sees that the home is in use.
+It gets only a link to each folder, through which their `clean` on this machine sees that the home is in use.
 """
-_OLDER_NAME = re.compile(r"tmp[a-z0-9_]{8}")
-_OLDER_ABANDONED_AFTER = 7 * 24 * 3600
-"""Their folders name no machine and are not kept fresh, so this must outlast the longest attempt."""
+_LEGACY_NAME = re.compile(r"tmp[a-z0-9_]{8}")
+_LEGACY_ABANDONED_AFTER = 7 * 24 * 3600
+"""Legacy folders name no machine and are never touched, so this must be longer than the longest attempt."""
 _CLEANING = "cleaning.lock"
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -41,8 +41,8 @@ def scratch_root() -> Path:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """An empty folder that only this user can reach. While it is in use, no machine sweeps it or cleans the home."""
-    root = _made(scratch_root())
+    """Yields an empty private folder. While it is in use, no machine sweeps it or cleans PROCTOR_HOME."""
+    root = _ensure_folder(scratch_root())
     with ExitStack() as stack:
         # The root's lock keeps this machine's sweeps away until the new folder has its own.
         with opened(root) as guard:
@@ -50,9 +50,9 @@ def scratch() -> Iterator[Path]:
             folder.mkdir(mode=0o700)
             handle = stack.enter_context(opened(folder, _FOLDER))
             lock(handle, fcntl.LOCK_SH)
-        link = root.with_name(_OLDER) / folder.name
+        link = root.with_name(_LEGACY) / folder.name
         with suppress(OSError):
-            (_made(link.parent) / link.name).symlink_to(folder)
+            (_ensure_folder(link.parent) / link.name).symlink_to(folder)
             stack.callback(link.unlink, missing_ok=True)
         stack.enter_context(kept_fresh(handle))
         stack.callback(remove_tree, folder)
@@ -63,8 +63,8 @@ def scratch() -> Iterator[Path]:
 
 
 def cleaning() -> AbstractContextManager[object]:
-    """While it is held, `scratch()` waits. So a home that is then found unused stays so."""
-    return locked(_made(scratch_root()) / _CLEANING, "Waiting for `proctor clean` to end")
+    """Returns a lock that makes `scratch()` wait, so that a home which is found unused stays unused."""
+    return locked(_ensure_folder(scratch_root()) / _CLEANING, "Waiting for `proctor clean` to end")
 
 
 def sweep_scratch() -> int:
@@ -74,13 +74,13 @@ def sweep_scratch() -> int:
 
 def sweep() -> list[InUse]:
     """Removes the scratch folders of dead processes, and returns those that may still be in use."""
-    root = _made(scratch_root())
-    older = _made(root.with_name(_OLDER))
+    root = _ensure_folder(scratch_root())
+    legacy = _ensure_folder(root.with_name(_LEGACY))
     with opened(root) as guard:
         machine, now = HostIdentity.of(guard, can_lock=lock(guard, fcntl.LOCK_EX)), server_time(guard)
-        folders = [*signed_files(root, "").values(), *(p for p in older.iterdir() if _OLDER_NAME.fullmatch(p.name))]
+        folders = [*signed_files(root, "").values(), *(p for p in legacy.iterdir() if _LEGACY_NAME.fullmatch(p.name))]
         kept = [each for folder in folders if (each := _remove_unless_used(folder, machine, now))]
-    for link in signed_files(older, "").values():
+    for link in signed_files(legacy, "").values():
         if not link.exists():
             link.unlink(missing_ok=True)
     return kept
@@ -91,8 +91,8 @@ def _remove_unless_used(folder: Path, machine: HostIdentity, now: float) -> InUs
         with opened(folder, _FOLDER) as handle:
             lock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
             silence = now - os.fstat(handle).st_mtime
-            if _OLDER_NAME.fullmatch(folder.name):
-                is_dead = silence > _OLDER_ABANDONED_AFTER
+            if _LEGACY_NAME.fullmatch(folder.name):
+                is_dead = silence > _LEGACY_ABANDONED_AFTER
             else:
                 is_dead = machine.made(folder.name) or machine.may_delete(folder.name, silence)
             if not is_dead:
@@ -106,6 +106,6 @@ def _remove_unless_used(folder: Path, machine: HostIdentity, now: float) -> InUs
     return None
 
 
-def _made(root: Path) -> Path:
+def _ensure_folder(root: Path) -> Path:
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     return root

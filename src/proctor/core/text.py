@@ -7,33 +7,34 @@ SHOWN = 5
 
 
 def counted(count: int, noun: str) -> str:
+    """Returns a count with its noun, such as "1 row" or "2,000 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def quoted(value: object, width: int = 40) -> str:
-    """A stranger's value for a message: cut short, with control characters escaped."""
+    """Quotes an untrusted value for a message: truncated, with control characters escaped."""
     text = str(value)
     return repr(text if len(text) <= width else text[:width] + "...")
 
 
 def first_few(examples: Sequence[str], count: int | None = None) -> str:
-    """Lists the first examples of `count` in all."""
+    """Joins the first few examples, and says how many more there are out of `count`."""
     shown = examples[:SHOWN]
     rest = (len(examples) if count is None else count) - len(shown)
     return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def listed(values: Iterable[str]) -> str:
-    """The first few, each in quotes."""
+    """Joins the first few values, each in quotes."""
     return first_few([quoted(value) for value in values])
 
 
 def printable(text: str) -> str:
-    """The text without anything that a terminal would obey."""
+    """Replaces the control characters in a text by spaces, except for newlines."""
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
 
 def last_lines(output: str, count: int = 8) -> str:
-    """The end of a program's output, indented to stand inside a message."""
+    """Returns the end of a program's output, indented for use in a message."""
     lines = [line.rstrip()[:300] for line in printable(output).splitlines() if line.strip()]
     return "\n".join(f"  {line}" for line in lines[-count:])

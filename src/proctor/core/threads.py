@@ -1,4 +1,4 @@
-"""Doing several things at once, where the work lets go of the interpreter's lock."""
+"""Running work in threads, where it releases the GIL."""
 
 import os
 import threading
@@ -15,6 +15,7 @@ def usable_cores() -> int:
 
 
 def on_both(function: Callable[[T], R], first: T, second: T) -> tuple[R, R]:
+    """Applies a function to two arguments in parallel."""
     with ThreadPoolExecutor(1) as pool:
         of_first = pool.submit(function, first)
         of_second = function(second)
@@ -22,7 +23,7 @@ def on_both(function: Callable[[T], R], first: T, second: T) -> tuple[R, R]:
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T], jobs: int, stop: threading.Event) -> list[R]:
-    """Works through `items` in order, until `stop` is set. On Ctrl-C or a fault it sets that, waits, and raises."""
+    """Maps `work` over `items` in order, until `stop` is set. On Ctrl-C or an error it sets `stop` and raises."""
     queue, results = iter(list(enumerate(items))), {}
 
     def worker() -> None:

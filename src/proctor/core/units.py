@@ -11,7 +11,7 @@ _LARGEST = 2**60
 
 
 def parse_duration(value: object) -> float:
-    """Seconds, from a number of seconds or from text such as `90s`, `30m` or `1h30m`."""
+    """Returns seconds, from a number of seconds or from text such as `90s`, `30m` or `1h30m`."""
     text = str(value).strip().lower()
     seconds = math.nan
     if re.fullmatch(_NUMBER, text):
@@ -24,7 +24,7 @@ def parse_duration(value: object) -> float:
 
 
 def parse_size(value: object) -> int:
-    """Bytes, from a number of bytes or from text such as `512MB`. Units are powers of 1,024."""
+    """Returns bytes, from a number of bytes or from text such as `512MB`. Units are powers of 1,024."""
     match = re.fullmatch(rf"{_NUMBER}([kmgt]?)(?:i?b)?", str(value).strip().lower())
     size = int(float(match[1]) * _BYTES[match[2]]) if match else 0
     if not 0 < size <= _LARGEST:

@@ -23,11 +23,13 @@ _SOURCE_CODE = (".py", ".sh", ".ipynb", ".R", ".md")
 
 @dataclass(frozen=True)
 class Entry:
+    """A file, folder or link that `walk` has found."""
+
     path: str
     """Relative to the folder that is walked."""
     info: os.stat_result
     parent: int
-    """The open folder that holds it, valid until the walk goes on."""
+    """The file descriptor of its folder, valid until the walk continues."""
 
     @property
     def name(self) -> str:
@@ -39,7 +41,7 @@ class Entry:
 
     @property
     def shown(self) -> str:
-        """Its path as a record can hold it. An entry whose path is any other cannot be copied."""
+        """The path as valid UTF-8 of limited length. If that differs from `path`, the entry is not copied."""
         return os.fsencode(self.path)[:MAX_PATH].decode(errors="replace")
 
 
@@ -74,7 +76,7 @@ def _open(name: str, parent: int | None, flags: int) -> int:
 
 
 def walk(folder: Path, skip: Callable[[str], bool] = lambda path: False) -> Iterator[Entry]:
-    """Every entry, by name, a folder before its content. The folder may change meanwhile."""
+    """Yields every entry in order of name, each folder before its content. The tree may change meanwhile."""
 
     def below(name: str, parent: int | None, prefix: str) -> Iterator[Entry]:
         try:
@@ -82,7 +84,8 @@ def walk(folder: Path, skip: Callable[[str], bool] = lambda path: False) -> Iter
         except OSError:
             return
         try:
-            if (mode := os.fstat(handle).st_mode) & 0o500 != 0o500:
+            mode = os.fstat(handle).st_mode
+            if mode & 0o500 != 0o500:
                 os.fchmod(handle, stat.S_IMODE(mode) | 0o500)
             for child in sorted(os.listdir(handle)):  # noqa: PTH208 - a handle has no path
                 if skip(prefix + child):
@@ -101,7 +104,7 @@ def walk(folder: Path, skip: Callable[[str], bool] = lambda path: False) -> Iter
 
 
 def space_used(folder: Path) -> float:
-    """Bytes on disk. Each entry costs a block at least, and nesting too deep to measure is endless."""
+    """Returns a folder's bytes on disk, counting at least a block for each entry; infinity if it is nested too deep."""
     total = 0
     linked: set[int] = set()
     for entry in walk(folder):
@@ -118,7 +121,7 @@ class Copied:
     hashes: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file that was copied, by path."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """Why, by path."""
+    """The reason why each other file was not copied, by path."""
     size: int = 0
 
 
@@ -131,17 +134,18 @@ def copy_plain_files(
     skip: Callable[[str], bool] = lambda path: False,
     masker: "Masker | None" = None,
 ) -> Copied:
-    """Copies the plain files that fit, through the `masker`. Of a file's mode, only whether it can be run is kept."""
+    """Copies the plain files that fit the limits, masking secrets. Of a file's mode, only "executable" is kept."""
     copied = Copied()
     target.mkdir(exist_ok=True)
     entries = walk(source, skip)
     if _SMALL < max_size < math.inf:  # not all may fit
-        entries = (entry for turn in range(3) for entry in walk(source, skip) if _turn(entry) == turn)
+        entries = (entry for rank in range(3) for entry in walk(source, skip) if _priority(entry) == rank)
     for entry in entries:
         if stat.S_ISDIR(entry.info.st_mode) and not entry.too_deep:
             continue
         path, size = entry.shown, entry.info.st_size
-        if masker and (masked := masker.mask_text(path)) != path:
+        masked = masker.mask_text(path) if masker else path
+        if masked != path:
             copied.left_out[masked] = "its name holds a secret"
         elif entry.too_deep or path != entry.path:
             copied.left_out[path] = "its path is too long or not UTF-8"
@@ -161,7 +165,7 @@ def copy_plain_files(
     return copied
 
 
-def _turn(entry: Entry) -> int:
+def _priority(entry: Entry) -> int:
     """Source code goes first, then other small files, so that neither a cache nor weights push out the code."""
     if entry.info.st_size >= _SMALL:
         return 2

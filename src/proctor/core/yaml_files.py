@@ -14,7 +14,7 @@ _MOST_VALUES = 2**20
 
 
 class _Shallow(yaml.scanner.Scanner):
-    """The scanner reads far ahead, in a time that grows with the square of the brackets that are open."""
+    """A scanner that limits nesting, since its look-ahead takes time quadratic in the number of open brackets."""
 
     def fetch_flow_collection_start(self, kind: Any) -> None:
         if self.flow_level >= MAX_NESTING:
@@ -31,7 +31,7 @@ class _TextLoader(_Shallow, yaml.BaseLoader):
 
 
 def read_yaml(path: Path, *, as_text: bool = False) -> Any:
-    """Raises YAMLError unless it is plain YAML. `as_text` reads nothing as a number or a date."""
+    """Reads plain YAML, or raises YAMLError. With `as_text`, numbers and dates stay strings."""
     try:
         loader = (_TextLoader if as_text else _Loader)(read_text(path))
         if (root := loader.get_single_node()) is None:
@@ -45,7 +45,7 @@ def read_yaml(path: Path, *, as_text: bool = False) -> Any:
 
 
 def _check_unfolded(root: yaml.Node, path: Path) -> None:
-    """With aliases, fifty lines can stand for more values than any memory holds, or for a list that holds itself."""
+    """Refuses a document whose aliases expand to too many values, or to a list that contains itself."""
     level, count = [root], 0
     for _ in range(MAX_NESTING + 1):
         below: list[yaml.Node] = []

@@ -55,7 +55,7 @@ class Tunnel:
         self._send(_OPEN, self._count, b"%d" % port)
 
     def step(self, timeout: float, others: list[int]) -> list[int]:
-        """Waits for something to do, and does it. Gives those of `others` that can be read."""
+        """Waits for data and relays it. Returns those of `others` that can be read."""
         poll = select.poll()
         for file in (*others, *([self._incoming] if len(self._unsent) < MOST_CONNECTIONS * _WINDOW else [])):
             poll.register(file, select.POLLIN)
