@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import pytest
 
 from proctor.gateway.pricing import reported_usage
+from proctor.gateway.providers import PROVIDERS
 from proctor.gateway.streams import StreamAccumulator, split_events
 from proctor.gateway.translation import Translator
-from proctor.gateway.types import PASSED, Endpoint, Outgoing
+from proctor.gateway.types import Endpoint, Outgoing
 from proctor.records.tokens import Tokens
 from support import commands
 from support import provider as scripted
@@ -125,7 +126,7 @@ def test_a_conversation_with_tools_goes_there_and_back(api, provider, stream):
     assert said(api, got.reply) == ("The answer", "read", {"path": "second.csv"})
     assert reported_usage(api, got.reply).tokens == Tokens(input=1000, cached=600, output=100)
     (sent,) = model.requests
-    assert (sent.protocol, sent.body["model"]) == (PASSED[provider][0], "some-model")
+    assert (sent.protocol, sent.body["model"]) == (PROVIDERS.get(provider).apis[0], "some-model")
     assert all(words in sent.text for words in ("Be brief.", "The question", '"properties"'))
     # Both providers refuse a result that does not follow its call at once.
     call, result = map(json.dumps, sent.body["messages"][-2:])
@@ -183,8 +184,8 @@ def test_a_cut_reply_breaks_and_counts_as_paid(api, provider, stream):
 @every_pair
 @pytest.mark.parametrize("end", [[], [{"type": "error", "error": {"message": "Overloaded"}}]], ids=["silent", "error"])
 def test_a_stream_that_stops_early_gets_no_proper_end(monkeypatch, api, provider, end):
-    plain = getattr(scripted, PASSED[provider][0])
-    monkeypatch.setattr(scripted, PASSED[provider][0], lambda *given: (None, plain(*given)[1][:3] + end))
+    plain = getattr(scripted, PROVIDERS.get(provider).apis[0])
+    monkeypatch.setattr(scripted, PROVIDERS.get(provider).apis[0], lambda *given: (None, plain(*given)[1][:3] + end))
     with Provider([ANSWER]) as model:
         got = ask(model.url, api, provider, stream=True)
     assert not got.complete

@@ -9,8 +9,8 @@ from email.utils import format_datetime
 import pytest
 
 import proctor
+from proctor.core.http import pause_before_retry
 from proctor.gateway import outages
-from proctor.gateway.faults import pause_before_retry
 from support import commands
 from support.provider import Reply
 from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE

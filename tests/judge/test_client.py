@@ -89,8 +89,8 @@ def test_only_accepted_replies_are_cached_until_cleaned(provider, empty_home):
     assert [(reply.text, reply.cached) for reply in replies] == [("bad", False), ("good", False), ("good", True)]
     assert replies[2].cost == 0
     assert ask(budget=1e-9, cache_if=bool).cached
-    (file,) = empty_home.glob("replies/*/*.json")
-    file.write_text("{")
+    (file,) = empty_home.glob("replies/*/*.sqlite")
+    file.write_text("{" * 4096)
     assert not ask(cache_if=bool).cached
     assert clean(None, everything=True).kept_replies
     assert ask(cache_if=bool).cached

@@ -10,7 +10,9 @@ import pytest
 
 from proctor.contrib.papers.lookup import LookUp
 from proctor.gateway import searches
-from proctor.gateway.network import SERVICES
+from proctor.gateway.budget import Budget, Meter
+from proctor.gateway.network import choose_network
+from proctor.gateway.research import Research
 from support.papers import TITLE, card
 
 FOUND = (200, {"total": 1, "data": [{"title": TITLE, "citationCount": 41}]})
@@ -32,11 +34,17 @@ def no_pace(monkeypatch):
 
 
 def search(count=1):
+    """The statuses that an agent gets."""
+
+    def ignore(*arguments, **facts):
+        pass
+
     async def ask():
         async with aiohttp.ClientSession() as session:
-            request, pace = searches.request_to(SERVICES["papers"], "/search"), searches.pace_of(SERVICES["papers"])
-            asked = (searches.ask(session, request, pace) for _ in range(count))
-            return [answer.status for answer in await asyncio.gather(*asked)]
+            network, meter = choose_network("none", [], ["papers"], None), Meter(Budget(), Budget(), Budget())
+            tools = Research(network, [], ignore, lambda: session, meter, ignore, ignore)
+            asked = (tools.call("paper_search", {"query": "trees"}) for _ in range(count))
+            return [status for status, _ in await asyncio.gather(*asked)]
 
     return asyncio.run(ask())
 
@@ -61,13 +69,12 @@ def test_many_refusals_in_a_row_are_waited_out(scholar, no_pace):
 def test_patience_has_an_end(scholar, no_pace, monkeypatch):
     monkeypatch.setenv("PROCTOR_PATIENCE", "0.3")
     scholar(lambda seen, handler: TOO_MANY)
-    assert (search(), citations()) == ([429], None)
+    assert (search(), citations()) == ([502], None)
 
 
-def test_a_failing_service_gets_three_tries(scholar, no_pace, monkeypatch):
-    monkeypatch.setattr(searches, "_PAUSES", (0, 0))
+def test_a_failing_service_gets_three_tries(scholar, no_pace):
     site = scholar(lambda seen, handler: (503, {}, {"Retry-After": "0"}))
-    assert (search(), len(site.requests)) == ([503], 3)
+    assert (citations(), len(site.requests)) == (None, 3)
 
 
 def test_a_look_up_that_waits_can_be_stopped(scholar, no_pace):

@@ -7,7 +7,7 @@ from proctor.gateway.faults import patience
 from proctor.gateway.models import endpoint_of
 from proctor.gateway.pricing import Pricer
 from proctor.gateway.probes import Prober
-from proctor.gateway.types import PASSED, Endpoint, Transport
+from proctor.gateway.types import Endpoint, Transport
 from proctor.records.access import ChosenModel, ModelAccess
 from proctor.records.tokens import Api
 
@@ -21,10 +21,25 @@ class Route:
 
     endpoint: Endpoint
     pricer: Pricer
+    apis: tuple[Api, ...]
     has_worked: bool = False
     working_ways: dict[tuple[Api, bool], Transport] = field(default_factory=dict)
     """How it has answered this process: by the API, and whether as a stream."""
     prober: Prober = field(default_factory=Prober)
+
+
+def route_to(
+    model: ChosenModel, *, needs_price: bool, flag: str = "--price", alternative: str = "leave the budget out"
+) -> Route:
+    """Finds a model's address, key and price. `flag` and `alternative` word the error for a missing price."""
+    endpoint = endpoint_of(model)
+    pricer = Pricer(model, endpoint.base_url)
+    if needs_price and not pricer.knows_price:
+        raise ProctorError(
+            f"The price of {model} is not known, so a dollar budget cannot be kept. Give it with {flag} IN,OUT "
+            f"in dollars per million tokens (as --price 1.25,10), or {alternative}."
+        )
+    return Route(endpoint, pricer, model.apis)
 
 
 class Models:
@@ -51,7 +66,7 @@ class Models:
     @property
     def dearest_call(self) -> float:
         """Dollars that a call holds while it is under way, if it sets no limit on its output."""
-        return max(route.pricer.most_it_can_cost({}, 0) for route in (self.first, self.second))
+        return max(route.pricer.max_cost({}, 0) for route in (self.first, self.second))
 
     def route_for(self, name: object) -> Route:
         """Whatever the agent asks for, it gets one of the run's models."""
@@ -66,19 +81,12 @@ class Models:
 
     def upstream_for(self, route: Route, api: Api, direct: Transport) -> Transport | None:
         """None if the provider does not speak this API, and the run does not translate."""
-        passed = PASSED[route.endpoint.provider]
-        if self.access.translated and api != passed[0]:
+        if self.access.translated and api != route.apis[0]:
             return self._translator or direct
-        return direct if api in passed else None
+        return direct if api in route.apis else None
 
     def _route(self, model: ChosenModel, flag: str) -> Route:
         if self._offline:
-            return Route(Endpoint(model.provider, model.name, "", ""), Pricer(model, ""))
-        endpoint = endpoint_of(model)
-        pricer = Pricer(model, endpoint.base_url)
-        if not pricer.knows_price and (self.access.budget, self.access.run_budget) != (None, None):
-            raise ProctorError(
-                f"The price of {model} is not known, so a dollar budget cannot be kept. Give it with {flag} IN,OUT "
-                "in dollars per million tokens (as --price 1.25,10), or limit the calls with --steps."
-            )
-        return Route(endpoint, pricer)
+            return Route(Endpoint(model.provider, model.name, "", ""), Pricer(model, ""), model.apis)
+        has_budget = (self.access.budget, self.access.run_budget) != (None, None)
+        return route_to(model, needs_price=has_budget, flag=flag, alternative="limit the calls with --steps")

@@ -7,12 +7,15 @@ that can overrun it.
 
 import asyncio
 import math
+import threading
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
+
+from proctor.core.errors import ProctorError
 
 Halt = Callable[[Literal["budget", "steps", "disk", "infrastructure"], str], None]
 """Has the harness end the attempt, with this cause and these words."""
@@ -125,6 +128,48 @@ class Meter:
             yield
         finally:
             count(-1)
+
+
+class BudgetExhaustedError(ProctorError):
+    """What is left of a `HostBudget` does not cover a call."""
+
+
+class HostBudget:
+    """Dollars for the host's own calls, from any thread. An agent's last call may overrun its budget; these may not."""
+
+    def __init__(self, limit: float | None) -> None:
+        if limit is not None and not 0 < limit < math.inf:
+            raise ProctorError(f"A budget must be a number of dollars above 0, not {limit}.")
+        self._dollars = Budget(limit or math.inf)
+        self._changed = threading.Condition()
+
+    @property
+    def spent(self) -> float:
+        return self._dollars.spent
+
+    def charge(self, cost: float) -> None:
+        with self._changed:
+            self._dollars.charge(cost)
+
+    @contextmanager
+    def holding(self, max_cost: float) -> Iterator[None]:
+        """Reserves a call's maximum cost, waiting for other calls if need be. Raises BudgetExhaustedError."""
+        dollars = self._dollars
+        with self._changed:
+            while max_cost <= dollars.left < sum(dollars.holds) + max_cost:
+                self._changed.wait()
+            if max_cost > dollars.left:
+                raise BudgetExhaustedError(
+                    f"The budget of ${dollars.limit:g} has run out: a call can cost up to ${max_cost:.4f}, "
+                    f"and ${dollars.left:.4f} is left."
+                )
+            dollars.holds.append(max_cost)
+        try:
+            yield
+        finally:
+            with self._changed:
+                dollars.holds.remove(max_cost)
+                self._changed.notify_all()
 
 
 def funds_spent(limit: float) -> str:

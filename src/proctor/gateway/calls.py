@@ -19,6 +19,7 @@ from proctor.gateway.replies import ReplyRelay, refusal
 from proctor.gateway.request_policy import RefusedError, parse_request
 from proctor.gateway.sender import Pay, Sender
 from proctor.gateway.types import Exchange, Outgoing, Recorder, Transport
+from proctor.records.access import sdk_for
 from proctor.records.calls import Packer, pack_stream
 from proctor.records.tokens import Api, Json
 
@@ -74,7 +75,7 @@ class Calls:
     async def call(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
         try:
             call, arrived = self._prepare(http, api, data), time.monotonic()
-            most = call.sender.route.pricer.most_it_can_cost(call.relay.request.body, len(data))
+            most = call.sender.route.pricer.max_cost(call.relay.request.body, len(data))
             async with self.meter.holding(most):
                 if http.transport is None:
                     return refusal(api, 503, "The agent hung up.")
@@ -154,7 +155,7 @@ class Calls:
         if not upstream:
             raise RefusedError(
                 f"This run's model is {route.endpoint}, which does not speak the {api} API. "
-                f"Use {route.endpoint.provider.upper()}_BASE_URL, or run with --translate."
+                f"Use {sdk_for(route.apis[0]).upper()}_BASE_URL, or run with --translate."
             )
         body["model"] = route.endpoint.name
         options = body.get("stream_options") or {}

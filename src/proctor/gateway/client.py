@@ -1,35 +1,33 @@
 """Model calls that the harness makes for itself: messages in; text, tool calls, tokens and cost out."""
 
 import asyncio
-import math
+import logging
 import re
 import threading
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import CancelledError, Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from proctor.core.cache import cached
-from proctor.core.errors import ProctorError
+from pydantic import ValidationError
+
 from proctor.core.files import hash_value
-from proctor.core.home import proctor_home
-from proctor.core.schemas import Record, json_bytes
-from proctor.gateway.access import Route
-from proctor.gateway.budget import Budget
+from proctor.core.schemas import Model, json_bytes
+from proctor.gateway.access import Route, route_to
+from proctor.gateway.budget import BudgetExhaustedError, HostBudget
 from proctor.gateway.conversation import Message as Message
 from proctor.gateway.conversation import Tool, ToolCall, read_reply, write_request
 from proctor.gateway.conversation import well_formed as well_formed
 from proctor.gateway.faults import account_fault, patience
-from proctor.gateway.models import endpoint_of
-from proctor.gateway.pricing import Pricer
+from proctor.gateway.outages import FaultVerdict
 from proctor.gateway.replies import ReplyRelay
+from proctor.gateway.reply_cache import ReplyCache
 from proctor.gateway.sender import Sender
 from proctor.gateway.server import Gateway
 from proctor.gateway.transport import HttpTransport
-from proctor.gateway.types import PASSED, Outgoing
+from proctor.gateway.types import Outgoing
 from proctor.records.access import ChosenModel
 from proctor.records.tokens import Json, Tokens
 
@@ -42,6 +40,8 @@ MAX_OUTPUT = 8000
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size|limit)|(prompt|input) is too long|input tokens exceed|Request too large", re.I
 )
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Reply:
         return Message("assistant", self.text, self.calls, reasoning=self.reasoning)
 
 
-class _Stored(Record):
+class _StoredReply(Model):
     text: str
     calls: tuple[ToolCall, ...] = ()
     reasoning: Json = {}
@@ -74,15 +74,14 @@ class Client:
     """Blocking calls from any thread, under one budget. Making one raises ProctorError for whatever cannot work."""
 
     def __init__(self, models: Sequence[ChosenModel], budget: float | None = None) -> None:
-        if budget is not None and not 0 < budget < math.inf:
-            raise ProctorError(f"A budget must be a number of dollars above 0, not {budget}.")
+        self._budget = HostBudget(budget)
         self.fatal_fault: str | None = None
-        """Why no call is made any more, once a provider has shown that the user must fix something."""
-        self._routes = {model: _route(model, needs_price=budget is not None) for model in models}
+        """What the user must fix, once a provider has refused the account. No call is made after that."""
         self._direct = HttpTransport(lambda: self._loop.session())
-        self._senders = {model: Sender(route, self._direct, patience()) for model, route in self._routes.items()}
-        self._dollars = Budget(math.inf if budget is None else budget)
-        self._asking: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
+        self._senders = {
+            model: Sender(route_to(model, needs_price=budget is not None), self._direct, patience()) for model in models
+        }
+        self._key_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -115,21 +114,21 @@ class Client:
         cache_if: Callable[[Reply], bool] | None = None,
     ) -> Reply:
         """As `ask`, for a model that may call tools. It is the caller who runs them."""
-        request = _request(self._routes[model], messages, tools, max_output)
+        request = _request(self._senders[model].route, messages, tools, max_output)
         if not cache_if:
-            return self._loop.run(self._call(model, request))
-        file = _cache_file(request)
+            return self._call(model, request)
+        key = _cache_key(request)
         with self._lock:
-            asking = self._asking[file]
-        with asking:  # of two threads with one question, only the first pays
-            if (reply := _recall(file)) and cache_if(reply):
+            key_lock = self._key_locks[key]
+        with key_lock:  # of two threads with the same request, only the first pays
+            reply = _cached_reply(model.provider, key)
+            if reply and cache_if(reply):
+                _log.info("Took a reply of %s from the cache", model)
                 return reply
-            reply = self._loop.run(self._call(model, request))
+            reply = self._call(model, request)
             if not reply.problem and cache_if(reply):
-                with suppress(OSError, ValueError):  # a reply that was paid for must not be lost with the cache
-                    with self._lock:
-                        cached(file.parent, lambda folder: None)  # made so, `proctor clean` knows it for ours
-                    _Stored(text=reply.text, calls=reply.calls, reasoning=reply.reasoning).write(file)
+                stored = _StoredReply(text=reply.text, calls=reply.calls, reasoning=reply.reasoning)
+                ReplyCache(model.provider).put(key, stored.model_dump())
             return reply
 
     def has_cached(
@@ -140,36 +139,42 @@ class Client:
         *,
         max_output: int = MAX_OUTPUT,
     ) -> bool:
-        return _recall(_cache_file(_request(self._routes[model], messages, tools, max_output))) is not None
+        request = _request(self._senders[model].route, messages, tools, max_output)
+        return _cached_reply(model.provider, _cache_key(request)) is not None
 
-    async def _call(self, model: ChosenModel, request: Outgoing) -> Reply:
-        """Tries until the provider answers, or patience or money ends."""
-        sender, pricer, size = self._senders[model], self._routes[model].pricer, len(json_bytes(request.body))
-        most = pricer.most_it_can_cost(request.body, size)
-        tokens, spent = Tokens(), 0.0
+    def _call(self, model: ChosenModel, request: Outgoing) -> Reply:
+        """Tries until the provider answers, or the patience or the budget runs out."""
+        sender, size = self._senders[model], len(json_bytes(request.body))
+        pricer, tokens, spent = sender.route.pricer, Tokens(), 0.0
 
         def pay(relay: ReplyRelay) -> None:
             nonlocal tokens, spent
-            self._dollars.charge(cost := pricer.cost(usage := relay.usage()) or 0)
+            usage = relay.usage()
+            cost = pricer.cost(usage) or 0
+            self._budget.charge(cost)
             tokens, spent = tokens + usage.tokens, spent + cost
 
         def reply(text: str = "", problem: str | None = None, **rest: Any) -> Reply:
             is_priced = pricer.knows_price or tokens == Tokens()
             return Reply(text, tokens, spent if is_priced else None, problem and well_formed(problem), **rest)
 
+        async def send_once(relay: ReplyRelay) -> FaultVerdict | None:
+            await sender.send(None, relay, self._direct, pay)
+            pay(relay)
+            return await sender.judge(relay, self._direct, pay)
+
         while True:
-            async with self._holding(most) as is_covered:
-                if self.fatal_fault:
-                    return reply(problem=self.fatal_fault)
-                if not is_covered:
-                    return reply(
-                        problem=f"The budget of ${self._dollars.limit:g} has run out: a call can cost up to "
-                        f"${most:.4f}, and ${self._dollars.left:.4f} is left. Raise it."
-                    )
-                relay = ReplyRelay(request, size, hides_usage=False)
-                await sender.send(None, relay, self._direct, pay)
-                pay(relay)
-                verdict = await sender.judge(relay, self._direct, pay)
+            relay = ReplyRelay(request, size, hides_usage=False)
+            try:
+                with self._budget.holding(pricer.max_cost(request.body, size)):
+                    if self.fatal_fault:
+                        return reply(problem=self.fatal_fault)
+                    verdict = self._loop.run(send_once(relay))
+                    if verdict and verdict.fault == "account":  # before the calls that wait for the budget start
+                        self.fatal_fault = account_fault(request.endpoint, request.api, verdict.evidence)
+                        return reply(problem=self.fatal_fault)
+            except BudgetExhaustedError as error:
+                return reply(problem=self.fatal_fault or f"{error} Raise it.")
             if not verdict:
                 message = read_reply(relay.reply or {})
                 return reply(message.text, calls=message.calls, reasoning=message.reasoning)
@@ -177,27 +182,9 @@ class Client:
             if verdict.fault == "request":
                 too_long = failure.status == 413 or bool(_TOO_LONG.search(failure.said))
                 return reply(problem=f"The provider refused the request, with {failure}", too_long=too_long)
-            if verdict.fault == "account":
-                self.fatal_fault = account_fault(request.endpoint, request.api, failure)
-                return reply(problem=self.fatal_fault)
             if verdict.fault == "outage":
                 return reply(problem=verdict.outage)
-            await asyncio.sleep(verdict.pause)
-
-    @asynccontextmanager
-    async def _holding(self, most: float) -> AsyncIterator[bool]:
-        """Whether the budget covers the most that a call can cost. An agent's last call may overrun; these may not."""
-        dollars = self._dollars
-        while dollars.holds and most <= dollars.left < sum(dollars.holds) + most:
-            await dollars.settled.wait()
-        if most > dollars.left:
-            yield False
-            return
-        dollars.holds.append(most)
-        try:
-            yield True
-        finally:
-            dollars.release(most)
+            self._loop.run(asyncio.sleep(verdict.pause))
 
 
 class _Loop(Gateway):
@@ -208,7 +195,7 @@ class _Loop(Gateway):
         self._closed = False
         self._closing = threading.Lock()
 
-    def run(self, work: Coroutine[Any, Any, Reply]) -> Reply:
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
         with self._closing:
             if self._closed:
                 work.close()
@@ -238,31 +225,19 @@ def result_of(future: Future[T]) -> T:
     return future.result()
 
 
-def _route(model: ChosenModel, *, needs_price: bool) -> Route:
-    endpoint = endpoint_of(model)
-    pricer = Pricer(model, endpoint.base_url)
-    if needs_price and not pricer.knows_price:
-        raise ProctorError(
-            f"The price of {model} is not known, so a dollar budget cannot be kept. Give it as IN,OUT in dollars "
-            "per million tokens (as --price 1.25,10), or leave the budget out."
-        )
-    return Route(endpoint, pricer)
-
-
 def _request(route: Route, messages: Sequence[Message], tools: Sequence[Tool], max_output: int) -> Outgoing:
-    api = PASSED[route.endpoint.provider][0]
+    api = route.apis[0]
     body = {"model": route.endpoint.name, **write_request(api, messages, tools, max_output)}
     return Outgoing(route.endpoint, api, body, {})
 
 
-def _cache_file(request: Outgoing) -> Path:
-    endpoint = request.endpoint
-    return proctor_home() / "replies" / endpoint.provider / f"{hash_value([endpoint.base_url, request.body])}.json"
+def _cache_key(request: Outgoing) -> str:
+    return hash_value([request.endpoint.base_url, request.body])
 
 
-def _recall(file: Path) -> Reply | None:
+def _cached_reply(provider: str, key: str) -> Reply | None:
     try:
-        stored = _Stored.read(file)
-    except (OSError, ProctorError):
+        stored = _StoredReply.model_validate(ReplyCache(provider).get(key))
+    except ValidationError:
         return None
     return Reply(stored.text, Tokens(), 0.0, cached=True, calls=stored.calls, reasoning=stored.reasoning)

@@ -1,18 +1,15 @@
 """A provider's failures: whether waiting can help, for how long to wait, and what to tell the user."""
 
 import os
-import random
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 from proctor.core.errors import ProctorError
 from proctor.core.units import parse_duration
+from proctor.gateway.pricing import Usage
 from proctor.gateway.types import Endpoint
-from proctor.records.tokens import Api
+from proctor.records.tokens import Api, Tokens
 
 # These only spare the wait. Whose fault the failure is, a probe decides.
 _LASTING = re.compile(
@@ -37,7 +34,8 @@ class ProviderFailure:
     @property
     def is_refusal(self) -> bool:
         """Whether it would only come again."""
-        return (self.status not in (0, 200) and not is_passing(self.status)) or blames_request(self.said)
+        may_be_transient = self.status in (0, 200, 408, 409, 429) or self.status >= 500
+        return not may_be_transient or bool(_LASTING.search(self.said))
 
     @property
     def is_overload(self) -> bool:
@@ -48,9 +46,12 @@ class ProviderFailure:
 SILENCE = ProviderFailure(0, "")
 
 
-def blames_request(said: str) -> bool:
-    """Whether an error that looks passing, or came inside a stream, would only come again."""
-    return bool(_LASTING.search(said))
+class NoAnswerError(ConnectionError):
+    """A complete reply came, but is unusable. It is charged for `usage` alone."""
+
+    def __init__(self, reason: str, usage: Usage | None = None) -> None:
+        super().__init__(reason)
+        self.usage = usage or Usage(Tokens())
 
 
 def patience() -> float:
@@ -59,21 +60,6 @@ def patience() -> float:
         return parse_duration(os.environ.get("PROCTOR_PATIENCE", 240))
     except ValueError as error:
         raise ProctorError(f"PROCTOR_PATIENCE: {error}.") from None
-
-
-def is_passing(status: int) -> bool:
-    return status in (408, 409, 429) or status >= 500
-
-
-def pause_before_retry(failures: int, headers: Mapping[str, str]) -> float:
-    """What the provider asks for; else twice as long each time, spread so that callers do not return together."""
-    with suppress(KeyError, ValueError):
-        return max(0.05, float(headers["retry-after-ms"]) / 1000)
-    with suppress(KeyError, ValueError):
-        return max(0.05, float(headers["retry-after"]))
-    with suppress(KeyError, ValueError, TypeError):
-        return max(0.05, (parsedate_to_datetime(headers["retry-after"]) - datetime.now(UTC)).total_seconds())
-    return float(min(30, 0.25 * 2**failures) * random.uniform(0.75, 1))
 
 
 def account_fault(endpoint: Endpoint, api: Api, refusal: ProviderFailure) -> str:

@@ -7,9 +7,10 @@ from contextlib import AsyncExitStack, suppress
 import httpx
 
 from proctor.gateway.pricing import Usage, reported_usage
+from proctor.gateway.providers import PROVIDERS
 from proctor.gateway.streams import StreamAccumulator, failure_in, split_events
 from proctor.gateway.transport import HttpTransport, new_session
-from proctor.gateway.types import PASSED, Incoming, Outgoing
+from proctor.gateway.types import Incoming, Outgoing
 from proctor.records.tokens import Json
 
 _PASSED_ON = ("anthropic-version", "anthropic-beta")
@@ -27,7 +28,7 @@ class LiteLLMTransport(httpx.AsyncBaseTransport):
         self.is_no_answer = False
         """Whether the fault is one that the reply itself told of."""
         self._endpoint = request.endpoint
-        self._api = PASSED[request.endpoint.provider][0]
+        self._api = PROVIDERS.get(request.endpoint.provider).apis[0]
         self._needs_objects = request.api == "messages"
         self._assembly = StreamAccumulator(self._api)
         self._events: AsyncIterator[bytes] | None = None
@@ -53,7 +54,7 @@ class LiteLLMTransport(httpx.AsyncBaseTransport):
             if incoming.status == 200 and outgoing.body.get("stream"):
                 self._events = self._read_events(incoming)
                 return httpx.Response(200, headers={"content-type": "text/event-stream"}, content=self._events)
-            self.body = b"".join([chunk async for chunk in incoming.chunks])
+            self.body = await incoming.read()
         except ConnectionError as error:
             self.fault = str(error)
             raise

@@ -8,6 +8,7 @@ from datetime import date, datetime
 from typing import get_args
 
 from proctor.core.errors import ProctorError, did_you_mean
+from proctor.core.http import HttpRequest
 from proctor.core.text import counted, first_few, quoted
 from proctor.gateway.addresses import Allowed
 from proctor.gateway.blocklist import Blocklist
@@ -33,6 +34,10 @@ class Service:
     @property
     def base_url(self) -> str:
         return (os.environ.get(f"{self.prefix}_BASE_URL", "").strip() or self.default_url).rstrip("/")
+
+    def request(self, path: str, body: object = None) -> HttpRequest:
+        """Builds a request with the host's key. It must not follow a redirect, since the key would follow too."""
+        return HttpRequest(self.base_url + path, {"x-api-key": self.key} if self.key else {}, body)
 
 
 SERVICES: dict[Tool, Service] = {

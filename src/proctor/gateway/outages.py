@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from typing import Literal
 
-from proctor.gateway.faults import ProviderFailure, pause_before_retry
+from proctor.core.http import pause_before_retry
+from proctor.gateway.faults import ProviderFailure
 
 Probe = Callable[[ProviderFailure], Awaitable[ProviderFailure | None]]
 """Sends a minimal request because of this failure. Gives None if it is answered."""

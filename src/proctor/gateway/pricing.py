@@ -97,10 +97,10 @@ class Pricer:
     """By the user's price, or else by the server's own: as OpenRouter states it, or as genai-prices knows it."""
 
     def __init__(self, model: ChosenModel, base_url: str) -> None:
-        self._price = model.price
+        self._price = model.price or model.facts.price
         self._states_cost = model.server == _OPENROUTER
-        self._surcharges = _CACHE_WRITE_SURCHARGES if model.provider == "anthropic" else (0, 0)
-        self._published = None if model.price else _look_up(model, base_url)
+        self._surcharges = _CACHE_WRITE_SURCHARGES if model.apis[0] == "messages" else (0, 0)
+        self._published = None if self._price else _look_up(model, base_url)
         # The dearest that a token can be: past every size tier, written to the long cache, served first.
         many = Tokens(input=_MOST_CONTEXT, cache_written=_MOST_CONTEXT)
         more = many + Tokens(output=_MOST_CONTEXT)
@@ -135,7 +135,7 @@ class Pricer:
             self._published.model.calc_price(counts, self._published.provider, price_context=context).total_price
         )
 
-    def most_it_can_cost(self, body: Json, size: int) -> float:
+    def max_cost(self, body: Json, size: int) -> float:
         """A token takes a byte at least, unless the request refers to what the provider has stored."""
         refers = body.get("previous_response_id") or body.get("conversation")
         return (_MOST_CONTEXT if refers else size + 1000) * self._dearest[0] + output_limit(body) * self._dearest[1]

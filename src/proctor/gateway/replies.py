@@ -9,27 +9,18 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from proctor.gateway.faults import SILENCE, ProviderFailure
+from proctor.gateway.faults import SILENCE, NoAnswerError, ProviderFailure
 from proctor.gateway.pricing import Usage, estimated_usage, reported_usage
 from proctor.gateway.streams import StreamAccumulator, error_body, error_event, failure_in, split_events
-from proctor.gateway.types import Incoming, Outgoing, Transport
+from proctor.gateway.types import Incoming, Outgoing, Transport, check_reply_size
 from proctor.records.tokens import Api, Json, Tokens
 
 _PASSED_BACK = ("content-type", "request-id", "x-request-id", "openai-model")
-_MAX_REPLY_SIZE = 2**28
 _SHORTEST_SECRET = 16
 _HELD_BACK = 5
 """Seconds for which a stream is held until its first output, so that an early failure can be retried unseen."""
 _NOTHING = Usage(Tokens())
 _FELL_SILENT = "The provider took the request, and fell silent."
-
-
-class NoAnswerError(ConnectionError):
-    """A whole reply came and is of no use. It costs only the tokens that it counts itself."""
-
-    def __init__(self, reason: str, usage: Usage | None = None) -> None:
-        super().__init__(reason)
-        self.usage = usage or _NOTHING
 
 
 def refusal(api: Api, status: int, message: str) -> web.Response:
@@ -121,7 +112,7 @@ class ReplyRelay:
         data = bytearray()
         async for chunk in incoming.chunks:
             data += chunk
-            _check_size(data)
+            check_reply_size(data)
             if chunk.strip():  # OpenRouter sends blanks while it waits
                 self.heard = time.monotonic()
         body = self._without_key(bytes(data))
@@ -156,7 +147,7 @@ class ReplyRelay:
         try:
             async for events in split_events(incoming.chunks):
                 held += b"".join(self._note(assembly, self._without_key(event)) for event in events)
-                _check_size(self.stream)
+                check_reply_size(self.stream)
                 is_due = assembly.output_size or assembly.complete or time.monotonic() > began + _HELD_BACK
                 if is_due and not assembly.error:
                     await pass_on()
@@ -198,8 +189,3 @@ class ReplyRelay:
 
 def _headers(incoming: Incoming) -> dict[str, str]:
     return {name: incoming.headers[name] for name in _PASSED_BACK if name in incoming.headers}
-
-
-def _check_size(data: bytearray) -> None:
-    if len(data) > _MAX_REPLY_SIZE:
-        raise ConnectionError("the reply is over 256 MB")

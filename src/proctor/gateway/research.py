@@ -12,7 +12,6 @@ from functools import partial
 import aiohttp
 
 from proctor.core.caps import MAX_RESEARCH_CALLS
-from proctor.core.http import send
 from proctor.gateway import searches
 from proctor.gateway.blocklist import Blocklist
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
@@ -21,6 +20,7 @@ from proctor.gateway.network import SERVICES, Service
 from proctor.gateway.outages import Outages
 from proctor.gateway.probes import Prober
 from proctor.gateway.searches import Search, SearchHit
+from proctor.gateway.transport import fetch
 from proctor.gateway.types import Recorder
 from proctor.records.access import Network, Tool
 from proctor.records.tokens import Json
@@ -181,10 +181,10 @@ class Research:
 
     async def _send(self, tool: Tool, search: Search) -> _Outcome:
         service = SERVICES[tool]
-        if pace := searches.pace_of(service):
+        if tool == "papers":
             async with self._turns[tool]:  # or many calls at once would take the other attempts' turns
-                await pace.wait()
-        answer = await send(self._session(), searches.request_to(service, search.path, search.body))
+                await searches.SCHOLAR_PACE.wait()
+        answer = await fetch(self._session(), service.request(search.path, search.body))
         if answer.status != 200:
             said = "it failed" if answer.status else "it could not be reached"
             return _Outcome(ProviderFailure(answer.status or 502, said, answer.headers))

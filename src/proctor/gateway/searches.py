@@ -1,26 +1,17 @@
 """Exa's and Semantic Scholar's APIs: what is asked of them, how often, and how their answers are read."""
 
 import asyncio
-import itertools
 import re
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from urllib.parse import quote, urlencode
 
-import aiohttp
-
-from proctor.core.http import HttpRequest, HttpResponse, Pace, send
-from proctor.gateway.faults import patience, pause_before_retry
-from proctor.gateway.network import SERVICES, Service
 from proctor.records.tokens import Json
 
-SCHOLAR_PACE = Pace(1.1)
-"""Semantic Scholar allows a key one request a second. The rest is for the network's jitter."""
-
-_PAUSES = (1.0, 3.0)
 _TEXT_LENGTH = 2000
 _WEB_RESULTS = 10
 _FIELDS = "title,abstract,url,year,publicationDate,externalIds,openAccessPdf"
@@ -34,6 +25,32 @@ _PAGES = {
     "pmid": ("pubmed.ncbi.nlm.nih.gov/{}",),
     "url": ("{}",),
 }
+
+
+class RateLimiter:
+    """Spaces out the requests to one service, among all threads of the process."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.reserve_elsewhere: Callable[[], Awaitable[float]] | None = None
+        """Replaces `reserve` where another process keeps the rate for several."""
+        self._next = 0.0
+        self._lock = threading.Lock()
+
+    def reserve(self) -> float:
+        """Takes the next free slot, and returns the seconds until then."""
+        with self._lock:
+            now = time.monotonic()
+            slot = max(now, self._next)
+            self._next = slot + self.seconds
+        return slot - now
+
+    async def wait(self) -> None:
+        await asyncio.sleep(await self.reserve_elsewhere() if self.reserve_elsewhere else self.reserve())
+
+
+SCHOLAR_PACE = RateLimiter(1.1)
+"""Semantic Scholar allows a key one request a second. The extra tenth is for network jitter."""
 
 
 @dataclass(frozen=True)
@@ -58,36 +75,6 @@ class Search:
     """Those of the thing that is asked about."""
 
 
-def request_to(service: Service, path: str, body: Json | None = None) -> HttpRequest:
-    """A request with the host's key. It follows no redirect, since the key would too."""
-    return HttpRequest(service.base_url + path, {"x-api-key": service.key} if service.key else {}, body)
-
-
-def pace_of(service: Service) -> Pace | None:
-    return SCHOLAR_PACE if service == SERVICES["papers"] else None
-
-
-async def ask(session: aiohttp.ClientSession, request: HttpRequest, pace: Pace | None = None) -> HttpResponse:
-    """Sends a request until the service answers it, and returns the last answer.
-
-    A service that says 429 is waited for as long as PROCTOR_PATIENCE allows. One that fails gets three tries.
-    """
-    pauses, refusals, deadline = list(_PAUSES), itertools.count(1), time.monotonic() + patience()
-    while True:
-        if pace:
-            await pace.wait()
-        answer = await send(session, request)
-        if answer.status == 429:
-            pause = pause_before_retry(next(refusals), answer.headers)
-            if time.monotonic() + pause > deadline:
-                return answer
-        elif pauses and (answer.status is None or answer.status >= 500):
-            pause = pauses.pop(0)
-        else:
-            return answer
-        await asyncio.sleep(pause)
-
-
 def web_search(query: str, cutoff: date | None, excluded: Sequence[str]) -> Search:
     # With maxAgeHours at -1 no page is fetched anew, which would show it as it is today.
     contents = {"text": {"maxCharacters": _TEXT_LENGTH}, "maxAgeHours": -1}
@@ -105,6 +92,12 @@ def paper_search(query: str, cutoff: date | None) -> Search:
 
     # Its search finds nothing for a word with a hyphen.
     return Search(f"/graph/v1/paper/search?{_parameters(cutoff, 20, query=query.replace('-', ' '))}", read, 10)
+
+
+def paper_match_path(title: str) -> str:
+    """Returns the path that asks Semantic Scholar for the one paper whose title is nearest."""
+    query = {"query": title.replace("-", " "), "fields": "title,citationCount,publicationDate,externalIds"}
+    return f"/graph/v1/paper/search/match?{urlencode(query)}"
 
 
 def paper_citations(paper_id: str, cutoff: date | None) -> Search:

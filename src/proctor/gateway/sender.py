@@ -15,7 +15,7 @@ from proctor.gateway.outages import FaultVerdict, Outages
 from proctor.gateway.probes import minimal_bodies
 from proctor.gateway.replies import ReplyRelay, refusal
 from proctor.gateway.streams import error_event
-from proctor.gateway.types import PASSED, Outgoing, Transport
+from proctor.gateway.types import Outgoing, Transport
 from proctor.records.tokens import Api
 
 Pay = Callable[[ReplyRelay], None]
@@ -70,7 +70,7 @@ class Sender:
         found = await route.prober.probe(way, partial(self._send_minimal, way, upstream, pay), about)
         if found and found.is_refusal and route.has_worked and way not in route.working_ways:
             # An agent must not stop a run that works by calling an API that the server never offered.
-            plain = (PASSED[route.endpoint.provider][0], False), self._direct
+            plain = (route.apis[0], False), self._direct
             usual, through = next(iter(route.working_ways.items()), plain)
             if usual != way:
                 return await route.prober.probe(usual, partial(self._send_minimal, usual, through, pay), about)

@@ -23,7 +23,7 @@ SocketHandler = Callable[[socket.socket], Coroutine[Any, Any, None]]
 _HANDLES_WANTED = 65536
 
 # An agent's malformed requests must not write to the user's terminal.
-_QUIET = logging.getLogger("proctor.gateway")
+_QUIET = logging.getLogger(f"{__name__}.aiohttp")
 _QUIET.addHandler(logging.NullHandler())
 _QUIET.propagate = False
 

@@ -9,6 +9,8 @@ from typing import Any
 
 from proctor.records.tokens import Api, Json
 
+END_OF_CHAT = b"data: [DONE]\n\n"
+
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n")
 _FAILED = ("error", "failed", "cancelled", "abort", "network_error", "insufficient_system_resource")
 """What servers give as a reply's finish reason, stop reason or status when they could not make it."""
@@ -149,6 +151,27 @@ def _at(items: list[Json], index: Any) -> Json:
     return found
 
 
+def as_chat_stream(completion: Json) -> bytes:
+    """Writes a complete chat completion as the events of a stream."""
+    choices = []
+    for index, choice in enumerate(completion["choices"]):
+        delta = dict(choice["message"])
+        if delta.get("tool_calls"):
+            delta["tool_calls"] = [{**call, "index": number} for number, call in enumerate(delta["tool_calls"])]
+        choices.append({"index": index, "delta": delta, "finish_reason": choice.get("finish_reason")})
+    chunk = {**completion, "object": "chat.completion.chunk", "usage": None}
+    events = [{**chunk, "choices": choices}]
+    if completion.get("usage"):
+        events.append({**chunk, "choices": [], "usage": completion["usage"]})
+    return b"".join(map(encode_event, events)) + END_OF_CHAT
+
+
+def encode_event(data: Json) -> bytes:
+    """Writes one server-sent event, named by its `type` if it has one."""
+    name = f"event: {data['type']}\n" if "type" in data else ""
+    return f"{name}data: {json.dumps(data)}\n\n".encode()
+
+
 def error_body(api: Api, status: int, message: str) -> Json:
     """In the shape that the API's own SDK reads."""
     kinds = {400: "invalid_request_error", 403: "permission_error", 404: "not_found_error", 429: "rate_limit_error"}
@@ -160,5 +183,4 @@ def error_event(api: Api, message: str) -> bytes:
     body = error_body(api, 502, message)
     if api == "responses":
         body |= {"type": "error", "code": "server_error", "message": message, "param": None}
-    name = "" if api == "chat" else "event: error\n"
-    return f"{name}data: {json.dumps(body)}\n\n".encode()
+    return encode_event(body)

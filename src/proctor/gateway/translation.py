@@ -17,10 +17,12 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from proctor.core.errors import ProctorError
+from proctor.gateway.faults import NoAnswerError
 from proctor.gateway.pricing import Usage
-from proctor.gateway.replies import NoAnswerError
-from proctor.gateway.streams import error_body
+from proctor.gateway.providers import PROVIDERS
+from proctor.gateway.streams import END_OF_CHAT, encode_event, error_body
 from proctor.gateway.types import Incoming, Outgoing
+from proctor.records.access import sdk_for
 from proctor.records.tokens import Api, Json
 
 if TYPE_CHECKING:
@@ -134,8 +136,9 @@ async def _call(request: Outgoing, line: "LiteLLMTransport") -> Any:
     names = (*_PARAMETERS[request.api], *_COMMON_PARAMETERS)
     # litellm changes what it is given, and the record must show what the agent sent.
     options = copy.deepcopy({name: request.body[name] for name in names if request.body.get(name) is not None})
+    target = PROVIDERS.get(request.endpoint.provider).apis[0]
     options |= {
-        "model": str(request.endpoint),
+        "model": f"{sdk_for(target)}/{request.endpoint.name}",
         "api_base": request.endpoint.base_url,
         "api_key": "added-by-the-transport",
         "client": AsyncHTTPHandler(transport=line, follow_redirects=False),
@@ -144,7 +147,7 @@ async def _call(request: Outgoing, line: "LiteLLMTransport") -> Any:
         "num_retries": 0,
         "no-log": True,
     }
-    if request.endpoint.provider == "anthropic":
+    if target == "messages":
         options["enable_prompt_caching"] = True  # an agent written for OpenAI counts on caching without asking
     if request.api == "responses":
         return await litellm.aresponses(**options, use_chat_completions_api=True)
@@ -180,7 +183,7 @@ async def _stream(api: Api, answer: Any, line: "LiteLLMTransport") -> AsyncItera
             if last or _ends(event):
                 last.append(event)
             elif api != "chat" or event["choices"]:
-                yield _frame(event)
+                yield encode_event(event)
     await line.finish()
     if not last:
         raise ConnectionError("it has no end")
@@ -190,11 +193,11 @@ async def _stream(api: Api, answer: Any, line: "LiteLLMTransport") -> AsyncItera
         elif "response" in each:
             _with_usage(api, each["response"], line.usage)
         if api != "chat" or _ends(each):
-            yield _frame(each)
+            yield encode_event(each)
     if api == "chat":
         if line.usage:
-            yield _frame(_with_usage(api, {**event, "choices": []}, line.usage))
-        yield b"data: [DONE]\n\n"
+            yield encode_event(_with_usage(api, {**event, "choices": []}, line.usage))
+        yield END_OF_CHAT
 
 
 def _ends(event: Json) -> bool:
@@ -210,11 +213,6 @@ def _events(piece: object) -> list[Json]:
 
 def _plain(value: Any) -> Json:
     return dict(value) if isinstance(value, dict) else json.loads(value.model_dump_json(exclude_unset=True))
-
-
-def _frame(event: Json) -> bytes:
-    name = f"event: {event['type']}\n" if "type" in event else ""
-    return f"{name}data: {json.dumps(event)}\n\n".encode()
 
 
 def _with_usage(api: Api, reply: Json, usage: Usage | None) -> Json:
@@ -261,24 +259,19 @@ def _failure(api: Api, line: "LiteLLMTransport", error: Exception) -> Incoming:
         if line.fault:
             raise ConnectionError(line.fault)
         reason = f"This request cannot be translated: {str(error).partition('Traceback')[0][:500]}"
-        return Incoming(400, {"content-type": "application/json"}, _once(error_body(api, 400, reason)))
+        return Incoming.of(400, json.dumps(error_body(api, 400, reason)).encode())
     status = line.incoming.status
     if status == 200:  # it was paid for, which the caller learns from this status
-        return Incoming(200, {"content-type": "application/json"}, _once(_broken(line, error)))
+        return Incoming.of(200, _broken(line, error))
     body = error_body(api, status, line.body.decode(errors="replace")[:2000])
     with suppress(ValueError, LookupError, TypeError):
         body["error"] |= json.loads(line.body)["error"]
     headers = {name: value for name, value in line.incoming.headers.items() if name.startswith("retry-after")}
-    return Incoming(status, {**headers, "content-type": "application/json"}, _once(body))
+    response = Incoming.of(status, json.dumps(body).encode())
+    return Incoming(status, {**headers, **response.headers}, response.chunks)
 
 
 def _broken(line: "LiteLLMTransport", error: Exception) -> ConnectionError:
     if line.fault and line.is_no_answer:
         return NoAnswerError(line.fault, line.usage)
     return ConnectionError(line.fault or f"the provider's reply cannot be translated: {str(error)[:500]}")
-
-
-async def _once(body: Json | ConnectionError) -> AsyncIterator[bytes]:
-    if isinstance(body, ConnectionError):
-        raise body
-    yield json.dumps(body).encode()

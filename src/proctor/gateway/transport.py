@@ -2,23 +2,22 @@
 
 import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from functools import cache
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import lru_cache
 
 import aiohttp
+from yarl import URL
 
-from proctor.core.http import proxy_for
-from proctor.core.schemas import json_bytes
+from proctor.core.http import MAX_RESPONSE_SIZE, TIMEOUT, HttpRequest, HttpResponse, proxy_for
+from proctor.gateway.providers import PROVIDERS
 from proctor.gateway.types import Incoming, Outgoing
-from proctor.records.tokens import Api
 
-_PATHS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses", "messages": "/v1/messages"}
 # A model may think for a long time before its first byte; the attempt's own time limit bounds that.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=3600)
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
 """Keeps a NAT from dropping a connection while a model thinks, and finds a dead one within two minutes."""
 
-_proxy_for = cache(proxy_for)
+_cached_proxy_for = lru_cache(proxy_for)
 """Looked up once: aiohttp would do it in a thread for every call."""
 
 
@@ -38,30 +37,56 @@ def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
 
 
 class HttpTransport:
+    """Hands each request to its provider, which sends it over the gateway's connections."""
+
     def __init__(self, session: Callable[[], aiohttp.ClientSession]) -> None:
         self._session = session
 
     @asynccontextmanager
     async def send(self, request: Outgoing) -> AsyncIterator[Incoming]:
-        endpoint = request.endpoint
-        headers = {**request.headers, "content-type": "application/json"}
-        if endpoint.provider == "anthropic":
-            headers = {"anthropic-version": "2023-06-01", **headers, "x-api-key": endpoint.key}
-        elif endpoint.key:
-            headers["authorization"] = f"Bearer {endpoint.key}"
-        try:
-            response = await self._session().post(
-                endpoint.base_url + _PATHS[request.api] + request.suffix,
-                data=json_bytes(request.body),
-                headers=headers,
-                timeout=_TIMEOUT,
-                allow_redirects=False,  # or the key would follow
-                proxy=_proxy_for(endpoint.base_url),
-            )
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise ConnectionError(_describe(error)) from None
-        async with response:
-            yield Incoming(response.status, {k.lower(): v for k, v in response.headers.items()}, _chunks(response))
+        provider = PROVIDERS.get(request.endpoint.provider)
+        async with AsyncExitStack() as stack:
+            try:
+                response = await stack.enter_async_context(provider.send(request, self._http))
+            except ConnectionError:
+                raise
+            except Exception as error:  # a provider's bug must not count as the agent's failure
+                raise ConnectionError(f"the code of its provider raised {type(error).__name__}") from error
+            yield response
+
+    def _http(self, request: HttpRequest) -> AbstractAsyncContextManager[Incoming]:
+        return _open(self._session(), request, URL(request.url), _cached_proxy_for(request.url), _TIMEOUT)
+
+
+async def fetch(session: aiohttp.ClientSession, request: HttpRequest) -> HttpResponse:
+    """Sends a small request once, as `core.http.send` does, but on the event loop."""
+    body, timeout = bytearray(), aiohttp.ClientTimeout(total=TIMEOUT)
+    try:
+        async with _open(session, request, URL(request.url, encoded=True), proxy_for(request.url), timeout) as response:
+            async for chunk in response.chunks:
+                body += chunk
+                if len(body) > MAX_RESPONSE_SIZE:
+                    return HttpResponse(response.status, response.headers)
+            return HttpResponse(response.status, response.headers, bytes(body))
+    except (OSError, ValueError) as error:
+        return HttpResponse(0, error=type(error).__name__)
+
+
+@asynccontextmanager
+async def _open(
+    session: aiohttp.ClientSession, request: HttpRequest, url: URL, proxy: str | None, timeout: aiohttp.ClientTimeout
+) -> AsyncIterator[Incoming]:
+    """Follows no redirect, since the key would follow too."""
+    method, headers, data = request.encode()
+    try:
+        response = await session.request(
+            method, url, data=data, headers=headers, timeout=timeout, allow_redirects=False, proxy=proxy
+        )
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise ConnectionError(_describe(error)) from None
+    async with response:
+        headers = {name.lower(): value for name, value in response.headers.items()}
+        yield Incoming(response.status, headers, _chunks(response))
 
 
 async def _chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:

@@ -1,14 +1,15 @@
-"""The words that the gateway's parts share."""
+"""The types that the gateway's modules and providers share."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, Self
 
-from proctor.records.tokens import Api, Json, ProviderName, Tokens
+from proctor.records.tokens import Api, Json, Tokens
 
-PASSED: dict[ProviderName, tuple[Api, ...]] = {"openai": ("chat", "responses"), "anthropic": ("messages",)}
-"""What each provider takes unchanged. A run that translates passes only the first."""
+PASSED: dict[str, tuple[Api, ...]] = {"openai": ("chat", "responses"), "anthropic": ("messages",)}
+
+_MAX_REPLY_SIZE = 2**28
 
 
 class Recorder(Protocol):
@@ -19,37 +20,101 @@ class Recorder(Protocol):
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A model, and how the host reaches it."""
+    """A model, and how the host reaches it.
 
-    provider: ProviderName
+    Attributes:
+        provider: The provider's registered name.
+        name: The model's name at that provider.
+        base_url: The server's address, without a trailing slash.
+        key: The API key. It may be empty for a server other than the provider's own.
+    """
+
+    provider: str
     name: str
     base_url: str
-    """As its SDK takes it: OpenAI's ends in /v1, and Anthropic's does not."""
     key: str = field(repr=False)
 
     def __str__(self) -> str:
         return f"{self.provider}/{self.name}"
 
+    @property
+    def url_variable(self) -> str:
+        """The environment variable that sets `base_url`."""
+        return f"{self.provider.upper()}_BASE_URL"
+
 
 @dataclass(frozen=True)
 class Outgoing:
+    """A request on its way to a provider.
+
+    Attributes:
+        endpoint: The model that it is for.
+        api: The API that the body is written in.
+        body: The parsed body, already screened, with `model` set to the endpoint's name.
+        headers: Those of the agent's headers that may be passed on, with names in lower case. None holds a key.
+        suffix: What follows the API's path: a query such as "?beta=true", or "/count_tokens".
+    """
+
     endpoint: Endpoint
     api: Api
-    """The one that the agent spoke."""
     body: Json
     headers: Mapping[str, str]
     suffix: str = ""
-    """What follows the API's path: a query, or a further part."""
 
 
 @dataclass(frozen=True)
 class Incoming:
-    """A provider's answer, in the API that the agent spoke: JSON, or server-sent events."""
+    """A provider's response: JSON, or server-sent events.
+
+    Attributes:
+        status: The HTTP status.
+        headers: The headers, with names in lower case.
+        chunks: The body as it arrives. It raises ConnectionError if the body is cut short.
+    """
 
     status: int
     headers: Mapping[str, str]
-    """With names in lower case."""
     chunks: AsyncIterator[bytes]
+
+    @classmethod
+    def of(cls, status: int, body: bytes | ConnectionError, content_type: str = "application/json") -> Self:
+        """Makes a response whose body is already complete.
+
+        Args:
+            status: The HTTP status.
+            body: The body, or the error to raise when it is read.
+            content_type: "text/event-stream" for server-sent events.
+
+        Returns:
+            The response.
+        """
+
+        async def chunks() -> AsyncIterator[bytes]:
+            if isinstance(body, ConnectionError):
+                raise body
+            yield body
+
+        return cls(status, {"content-type": content_type}, chunks())
+
+    async def read(self) -> bytes:
+        """Reads the rest of the body.
+
+        Returns:
+            The bytes.
+
+        Raises:
+            ConnectionError: If the body is cut short, or is over 256 MB.
+        """
+        data = bytearray()
+        async for chunk in self.chunks:
+            data += chunk
+            check_reply_size(data)
+        return bytes(data)
+
+
+def check_reply_size(data: bytearray) -> None:
+    if len(data) > _MAX_REPLY_SIZE:
+        raise ConnectionError("the reply is over 256 MB")
 
 
 class Transport(Protocol):

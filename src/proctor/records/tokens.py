@@ -7,9 +7,6 @@ from proctor.core.schemas import Model
 Api = Literal["chat", "responses", "messages"]
 """OpenAI's chat completions, OpenAI's responses, or Anthropic's messages."""
 
-ProviderName = Literal["openai", "anthropic"]
-"""Whose API a server speaks, whoever runs it."""
-
 Json = dict[str, Any]
 
 

@@ -1,11 +1,9 @@
 """Fetching a task's sources, each checked against its hash."""
 
-import http.client
+import logging
 import re
 import shutil
 import subprocess
-import urllib.error
-import urllib.request
 import zipfile
 import zlib
 from pathlib import Path
@@ -14,13 +12,15 @@ from proctor.core.cache import cached, evict
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_file
 from proctor.core.home import proctor_home
+from proctor.core.http import HttpRequest, stream
 from proctor.core.package_index import PIP, download_failure
 from proctor.core.progress import Update, activity
 from proctor.tasks.config import Source
 from proctor.tasks.task import Task
-from proctor.version import __version__
 
 _TIMEOUT = 60
+
+_log = logging.getLogger(__name__)
 
 
 def gather_sources(task: Task, raw: Path) -> None:
@@ -47,6 +47,7 @@ def _downloaded_file(task: Task, source: Source) -> Path:
     folder = proctor_home() / "downloads" / str(source.sha256)
     file = folder / "file"
     if folder.is_dir() and not (file.is_file() and hash_file(file) == source.sha256):
+        _log.info("The cached download of %r is damaged, and is fetched again", source.name)
         evict(folder)
 
     def download(partial: Path) -> None:
@@ -67,7 +68,7 @@ def _check_hash(task: Task, source: Source, file: Path) -> None:
             f"{source.place} has the wrong hash, and was not used.\n"
             f"  expected sha256 {source.sha256}\n  found    sha256 {found}\n"
             f"If you trust the new content, put its hash in {task.folder / 'task.toml'} and raise the task's "
-            "version. Otherwise the file or its mirror is damaged: get it anew."
+            "version. Otherwise the file or its mirror is damaged: download it again."
         )
 
 
@@ -107,24 +108,16 @@ def _download_wheel(wheel: str, target: Path, update: Update) -> None:
 
 def _download_url(url: str, target: Path, update: Update) -> None:
     try:
-        request = urllib.request.Request(url, headers={"User-Agent": f"proctor/{__version__}"})
-        with urllib.request.urlopen(request, timeout=_TIMEOUT) as reply, target.open("wb") as file:
-            size = reply.length or 0
-            while block := reply.read(2**18):
+        with stream(HttpRequest(url), timeout=_TIMEOUT, follow_redirects=True) as response, target.open("wb") as file:
+            if not response.is_success:
+                raise ConnectionError(f"HTTP Error {response.status_code}: {response.reason_phrase}")
+            size = int(response.headers.get("content-length", 0))
+            for block in response.iter_raw(2**18):
                 file.write(block)
                 update(file.tell(), size)
-            if file.tell() < size:
-                raise ConnectionError("the connection ended early")
-    except (
-        urllib.error.URLError,
-        http.client.HTTPException,
-        ConnectionError,
-        TimeoutError,
-        ValueError,
-    ) as error:
-        reason = error if isinstance(error, urllib.error.HTTPError) else getattr(error, "reason", error)
+    except ConnectionError as error:
         raise ProctorError(
-            f"Could not download {url}: {reason}. Check the network and the address, then try again."
+            f"Could not download {url}: {error}. Check the network and the address, then try again."
         ) from None
 
 

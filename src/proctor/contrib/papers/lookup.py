@@ -1,61 +1,77 @@
 """Asking Semantic Scholar for a paper's citations, and GitHub for its repository's stars."""
 
-import asyncio
+import itertools
 import json
+import logging
 import os
 import threading
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from urllib.parse import urlencode
-
-import aiohttp
 
 from proctor.contrib.papers.card import Card
 from proctor.contrib.papers.dates import earlier, plain_date
 from proctor.contrib.papers.text_search import folded, github_repository
-from proctor.core.http import HttpRequest, HttpResponse
+from proctor.core.http import TIMEOUT, HttpRequest, HttpResponse, send, with_retries
+from proctor.gateway.faults import patience
 from proctor.gateway.network import SERVICES
-from proctor.gateway.searches import ask, pace_of, request_to
+from proctor.gateway.searches import SCHOLAR_PACE, paper_match_path
 from proctor.records.tokens import Json
+
+_MAX_FAILURES = 3
+"""Tries of one request at a failing service. A rate limit is waited for as long as PROCTOR_PATIENCE allows."""
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Service:
     name: str
     key_variable: str
-    ask: Callable[[aiohttp.ClientSession, str], Awaitable[HttpResponse]]
-    """Takes a path."""
+    send: Callable[[str], HttpResponse]
+    """Requests a path once."""
     stop: threading.Event
     problem: str | None = None
-    """Why it is no longer asked."""
+    """Why the service is no longer asked."""
 
     def get(self, path: str) -> Json | None:
-        """Empty if it knows no such thing, and None if it did not tell."""
+        """Returns the service's answer: an empty object if it knows no such thing, and None if it failed."""
         if self.problem:
             return None
-        if not (answer := asyncio.run(self._answer(path))):
+        _log.info("Asking %s for %r", self.name, path)
+        failures = itertools.count(1)
+
+        def should_retry(response: HttpResponse) -> bool:
+            has_failed = not response.status or response.status >= 500
+            return response.status == 429 or (has_failed and next(failures) < _MAX_FAILURES)
+
+        answer = with_retries(lambda: self._send_until_stopped(path), should_retry, patience=patience(), stop=self.stop)
+        if self.stop.is_set():
             raise CancelledError
         if answer.status in (400, 404, 410, 451):
             return {}
         with suppress(ValueError, RecursionError):
-            if answer.status == 200 and isinstance(found := json.loads(answer.body), dict) and found:
+            found = json.loads(answer.body)
+            if answer.status == 200 and isinstance(found, dict) and found:
                 return found
         self.problem = f"{self.name} {self._explain(answer.status)} The same command fills in what is missing."
         return None
 
-    async def _answer(self, path: str) -> HttpResponse | None:
-        """None if it is stopped first."""
-        async with aiohttp.ClientSession() as session:
-            asking = asyncio.ensure_future(self.ask(session, path))
-            while not (asking.done() or self.stop.is_set()):
-                await asyncio.wait([asking], timeout=0.1)
-            return None if asking.cancel() else asking.result()
+    def _send_until_stopped(self, path: str) -> HttpResponse:
+        """Sends from a thread of its own, so that Ctrl-C does not wait for a server that hangs."""
+        responses: list[HttpResponse] = []
+        thread = threading.Thread(target=lambda: responses.append(self.send(path)), daemon=True)
+        thread.start()
+        deadline = time.monotonic() + TIMEOUT
+        while thread.is_alive() and not self.stop.is_set() and time.monotonic() < deadline:
+            thread.join(0.1)
+        return responses[0] if responses else HttpResponse(0)
 
-    def _explain(self, status: int | None) -> str:
-        if status is None:
+    def _explain(self, status: int) -> str:
+        if not status:
             return "could not be reached."
         if status in (401, 403, 429):
             return f"refused the key or has had too many requests (status {status}). Set {self.key_variable}, or wait."
@@ -85,9 +101,7 @@ class LookUp:
             return self._with_stars(card) if card.stars is None else card
 
     def _with_citations(self, card: Card) -> Card:
-        fields = "title,citationCount,publicationDate,externalIds"
-        query = urlencode({"query": card.title.replace("-", " "), "fields": fields})
-        matches = (self._scholar.get(f"/graph/v1/paper/search/match?{query}") or {}).get("data")
+        matches = (self._scholar.get(paper_match_path(card.title)) or {}).get("data")
         paper = matches[0] if isinstance(matches, list) and matches and isinstance(matches[0], dict) else {}
         # It gives the nearest title, which may be another paper's.
         if folded(str(paper.get("title", ""))) != folded(card.title):
@@ -115,15 +129,16 @@ class LookUp:
         return card.with_facts(origin, code_is_public=False) if 0 < closed == len(card.code_links) else card
 
 
-async def _ask_scholar(session: aiohttp.ClientSession, path: str) -> HttpResponse:
-    return await ask(session, request_to(SERVICES["papers"], path), pace_of(SERVICES["papers"]))
+def _ask_scholar(path: str) -> HttpResponse:
+    time.sleep(SCHOLAR_PACE.reserve())
+    return send(SERVICES["papers"].request(path))
 
 
-async def _ask_github(session: aiohttp.ClientSession, path: str) -> HttpResponse:
+def _ask_github(path: str) -> HttpResponse:
     base_url = (os.environ.get("GITHUB_API_URL", "").strip() or "https://api.github.com").rstrip("/")
     token = os.environ.get("GITHUB_TOKEN", "").strip()
-    headers = {"User-Agent": "proctor"} | ({"Authorization": f"Bearer {token}"} if token else {})
-    return await ask(session, HttpRequest(base_url + path, headers, follows_redirects=True))  # a renamed one redirects
+    request = HttpRequest(base_url + path, {"Authorization": f"Bearer {token}"} if token else {})
+    return send(request, follow_redirects=True)  # a renamed repository redirects
 
 
 def _count(value: object) -> int | None:

@@ -72,7 +72,7 @@ class Positions:
         begin = 0 if end <= window else max(0, (start // half - 1) * half)
         while at < end:
             body = {"prompt": text[begin:at], "logprobs": self.asked}
-            if not (guesses := self.server.recall(body, guesses_in, stop)[: self.top]):
+            if not (guesses := self.server.complete_cached(body, guesses_in, stop)[: self.top]):
                 return []  # as llama.cpp answers when its own choice is part of a character
             rest = text[at:end]
             fitting = [(token, value) for token, value in guesses if token and rest.startswith(token)]

@@ -101,7 +101,7 @@ class ServedPredictor:
                 for each in steps
             ]
 
-        return list(self._server.recall({"prompt": text, "echo": True, "logprobs": self._asked}, ranks, stop))
+        return list(self._server.complete_cached({"prompt": text, "echo": True, "logprobs": self._asked}, ranks, stop))
 
 
 def text_windows(text: str, window: int) -> Iterator[tuple[int, int, int]]:

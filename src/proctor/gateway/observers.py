@@ -1,0 +1,36 @@
+"""Observers, which are told of each attempt and each finished model call while a run goes on."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from proctor.core.registry import Registry
+from proctor.gateway.types import Exchange
+
+
+class Observer(Protocol):
+    """Reports a run's model calls elsewhere. It cannot change them."""
+
+    def attempt(
+        self, run_id: str, agent: str, task: str, seed: int, mask: Callable[[str], str]
+    ) -> AbstractContextManager[Callable[[Exchange], None]]:
+        """Observes one try of an attempt. Tries run in parallel threads.
+
+        Args:
+            run_id: The run's id.
+            agent: The agent's name.
+            task: The task's id.
+            seed: The attempt's seed.
+            mask: Removes the run's secrets from a text. Apply it to every prompt, reply and error that is sent on.
+
+        Returns:
+            A context manager that spans the try. The function that it yields is called with each finished model
+            call, on the gateway's event loop, and must neither block nor raise.
+        """
+
+    def close(self) -> None:
+        """Sends whatever is still buffered, at the end of the run."""
+
+
+OBSERVERS = Registry[Callable[[], Observer]]("observer", "proctor.observers")
+"""Each makes an observer for one run, or raises ProctorError if its settings are wrong."""
