@@ -21,6 +21,8 @@ from playwright.sync_api import Browser, Page, expect, sync_playwright
 from report import write_runs
 
 from proctor.records.calls import Packer
+from proctor.records.event_types import ModelReplyEvent, ModelRequestEvent
+from proctor.records.tokens import Tokens
 from proctor.records.events import EVENTS, EventLog
 from proctor.records.folder import read_run
 from proctor.reports.summary import summarise
@@ -37,17 +39,17 @@ WORDS = ("epoch", "loss", "fold", "feature", "model", "train", "valid", "import"
 def write_transcript(attempt: Path, calls: int) -> None:
     """Each call gives three turns: the model's words, its tool call, and a result of 0.2 to 8 KB."""
     chance, packer, messages = random.Random(0), Packer(), [{"role": "user", "content": "Begin."}]
-    charge = {"tokens": {"input": 30_000, "output": 300}, "cost": 0.06}
+    charge = {"tokens": Tokens(input=30_000, output=300), "cost": 0.06}
 
     def lines(count: int) -> str:
         return "\n".join(" ".join(chance.choices(WORDS, k=12)) for _ in range(count))
 
     with EventLog(attempt / EVENTS, "") as events:
         for call in range(1, calls + 1):
-            events.add("model_request", call=call, request=packer.pack(call, {"messages": messages[-40:]}), **charge)
+            events.add(ModelRequestEvent(call=call, request=packer.pack(call, {"messages": messages[-40:]}), **charge))
             function = {"name": "shell", "arguments": json.dumps({"command": lines(chance.randint(1, 20))})}
             said = {"role": "assistant", "content": lines(3), "tool_calls": [{"id": str(call), "function": function}]}
-            events.add("model_reply", call=call, steps=1, reply={"choices": [{"message": said}]}, **charge)
+            events.add(ModelReplyEvent(call=call, steps=1, reply={"choices": [{"message": said}]}, **charge))
             output = f"{lines(chance.randint(3, 110))}\nend of step {call}."
             messages += [said, {"role": "tool", "tool_call_id": str(call), "content": output}]
 

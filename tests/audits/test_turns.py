@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proctor.records.calls import Packer
+from proctor.records.event_types import CommandedEvent, InteractedEvent, ModelReplyEvent, ModelRequestEvent, ObservedEvent
 from proctor.records.events import EVENTS, EventLog
 from proctor.records.turns import TurnReader, turns_of
 
@@ -48,9 +49,8 @@ APIS = {
 def read(*exchanges):
     packer, reader, turns = Packer(), TurnReader(EVENTS), []
     for call, (request, reply) in enumerate(exchanges, 1):
-        facts = {"time": "now", "call": call}
-        turns += reader.turns(2 * call - 1, {"event": "model_request", "request": packer.pack(call, request), **facts})
-        turns += reader.turns(2 * call, {"event": "model_reply", "reply": reply, **facts})
+        turns += reader.read(2 * call - 1, ModelRequestEvent(call=call, request=packer.pack(call, request)))
+        turns += reader.read(2 * call, ModelReplyEvent(call=call, reply=reply))
     return turns
 
 
@@ -92,10 +92,10 @@ def test_an_odd_item_of_a_reply_does_not_hide_the_calls_after_it():
 def test_all_tries_are_read_in_order_with_a_persons_commands(tmp_path):
     (tmp_path / "tries/1").mkdir(parents=True)
     with EventLog(tmp_path / "tries/1" / EVENTS, "") as events:
-        events.add("interacted", typed="ls\r", shown="data")
+        events.add(InteractedEvent(typed="ls\r", shown="data"))
     with EventLog(tmp_path / EVENTS, "") as events:
-        events.add("commanded", command="pwd")
-        events.add("observed", output="/home")
+        events.add(CommandedEvent(command="pwd"))
+        events.add(ObservedEvent(output="/home"))
     assert [(turn.file, turn.line, turn.role, turn.text) for turn in turns_of(tmp_path)] == [
         ("tries/1/events.jsonl", 1, "call", "ls"),
         ("tries/1/events.jsonl", 1, "result", "data"),

@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 import proctor
 from proctor.contrib.integrations.inspect.export import export_logs
 from proctor.core.files import hash_folder
+from proctor.records.event_types import CommandedEvent, FaultEvent, InteractedEvent, ObservedEvent
 from proctor.records.events import EventLog
 from support import commands
 from support.formats import ranked_task
@@ -189,12 +190,12 @@ def test_failures_stay_in_and_apart(tmp_path):
     (run / "attempts/a/6/events.jsonl").symlink_to(log_file)
     (run / "attempts/a/7/tries/1").mkdir(parents=True)
     with EventLog(run / "attempts/a/7/tries/1/events.jsonl", "0") as events:
-        events.add("commanded", step=1, command="pwd")
-        events.add("observed", step=1, output=f"{run}/x", exit_code=0)
+        events.add(CommandedEvent(step=1, command="pwd"))
+        events.add(ObservedEvent(step=1, output=f"{run}/x", exit_code=0))
     with events_of(run, seed=7) as events:
-        events.add("interacted", typed="ls\r", shown="a ")
-        events.add("interacted", typed="", shown="b")
-        events.add("fault", ended="infrastructure", detail="No space in /srv/elsewhere/scratch.")
+        events.add(InteractedEvent(typed="ls\r", shown="a "))
+        events.add(InteractedEvent(typed="", shown="b"))
+        events.add(FaultEvent(ended="infrastructure", detail="No space in /srv/elsewhere/scratch."))
     (tmp_path / "runs/lost/attempts").mkdir(parents=True)
 
     (log,), warnings = exported(tmp_path / "runs")
@@ -239,8 +240,8 @@ def test_memory_is_that_of_one_attempt(tmp_path):
         for seed in range(seeds):
             with events_of(run, seed=seed) as events:
                 for step in range(10):
-                    events.add("commanded", command="cat")
-                    events.add("observed", output=f"{seed} {step}" * 30_000)
+                    events.add(CommandedEvent(command="cat"))
+                    events.add(ObservedEvent(output=f"{seed} {step}" * 30_000))
         tracemalloc.start()
         try:
             export_logs(run, tmp_path / f"logs{seeds}")

@@ -324,7 +324,7 @@ def test_a_loss_that_is_recorded_a_day_later_costs_its_money_and_no_time(tmp_pat
     lines = [
         {"event": "started", "time": "2026-01-01T00:00:00Z"},
         {"event": "heartbeat", "time": "2026-01-01T00:00:15Z"},
-        {"event": "fault", "time": "2026-01-02T00:00:00Z", "unsettled": 0.25},
+        {"event": "fault", "time": "2026-01-02T00:00:00Z", "ended": "infrastructure", "unsettled": 0.25},
     ]
     (tmp_path / "events.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     assert (read_usage(tmp_path).seconds, unsettled_by(tmp_path)) == (15, 0.25)

@@ -28,7 +28,7 @@ def watch(event, arguments):
 
 
 def add(self, kind, *, _add=EventLog.add, **facts):
-    change(kind)
+    change(getattr(kind, "kind", kind))
     _add(self, kind, **facts)
 
 

@@ -5,6 +5,7 @@ from collections import deque
 
 from proctor.core.files import files_in, hash_file
 from proctor.records.calls import Packer
+from proctor.records.event_types import ModelReplyEvent, ModelRequestEvent
 from proctor.records.events import EVENTS, EventLog, read_events
 from proctor.records.result import Result
 from proctor.records.tokens import Tokens
@@ -32,20 +33,20 @@ def end(summary):
 def add_conversation(events, steps):
     """A step is a tool call with its result; or a reply without one; or an event, as a dictionary."""
     packer, messages = Packer(), deque([{"role": "user", "content": "Begin."}], maxlen=CONTEXT)
-    charge = {"tokens": Tokens().model_dump(), "cost": 0}
+    charge = {"tokens": Tokens(), "cost": 0}
     for call, step in enumerate([*steps, ""] if isinstance(steps, list) else steps, 1):
         if isinstance(step, dict):
             events.add(step["event"], **{key: value for key, value in step.items() if key != "event"})
             continue
         request = packer.pack(call, {"model": "scripted", "messages": list(messages)})
-        events.add("model_request", call=call, api="chat", model="openai/scripted", request=request, **charge)
+        events.add(ModelRequestEvent(call=call, api="chat", model="openai/scripted", request=request, **charge))
         said, shown = {"role": "assistant", "content": step}, {"role": "user", "content": f"Go on ({call})."}
         if not isinstance(step, str):
             tool, arguments, output = step
             function = {"name": tool, "arguments": json.dumps(arguments)}
             said = {"role": "assistant", "tool_calls": [{"id": f"c{call}", "type": "function", "function": function}]}
             shown = {"role": "tool", "tool_call_id": f"c{call}", "content": output}
-        events.add("model_reply", call=call, status=200, steps=1, reply={"choices": [{"message": said}]}, **charge)
+        events.add(ModelReplyEvent(call=call, status=200, steps=1, reply={"choices": [{"message": said}]}, **charge))
         messages += [said, shown]
 
 

@@ -19,6 +19,8 @@ from typing import Any
 from proctor.core.errors import ProctorError
 from proctor.core.masking import Masker
 from proctor.core.schemas import Model
+from proctor.records.event_types import ModelReplyEvent, ModelRequestEvent
+from proctor.records.events import LogEntry
 from proctor.records.tokens import Api, Json, Tokens
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
@@ -137,50 +139,70 @@ def unpack_stream(packed: str) -> bytes:
 
 
 class Call(Model):
-    """One model call, as the host recorded it. Without a `status`, the run was killed before its reply."""
+    """One model call, as the host recorded it."""
 
     number: int
+    """Its number in its try, from 1."""
     api: Api
+    """The API that the agent used."""
     model: str
+    """The model that the request went to."""
     asked_for: str | None = None
     """The model that the agent's request named."""
     rerouted: bool = False
-    """Whether that is none of the run's models, so that the agent got another than it asked for."""
+    """Whether the run does not have the model that was named, so that another answered."""
     request: Json
-    """As it went to the provider or the translator."""
+    """The request's body, as it went to the provider or the translator."""
     reply: Json | None = None
-    """Whole, also where it was streamed."""
+    """The whole reply, even if it was streamed."""
     stream: bytes | None = None
-    """The events as they came."""
+    """The server-sent events of a streamed reply, as they arrived."""
     status: int | None = None
+    """The provider's HTTP status. None if the run was killed before the reply."""
     error: str | None = None
+    """What went wrong, if anything did."""
     tokens: Tokens
+    """The tokens that were charged."""
     cost: float | None
+    """The cost in dollars. None if the model's price is not known."""
     estimated: bool = True
-    """Whether the tokens were reckoned from sizes, for want of the provider's count."""
+    """Whether the tokens were estimated from sizes, because the provider gave no count."""
     excused: bool = False
-    """Whether it failed through no fault of the agent's, and so was no step and not out of its budget."""
+    """Whether it failed through no fault of the agent's, and so counts neither as a step nor against its budget."""
     seconds: float | None = None
+    """How long the call took."""
 
 
-def unpack_calls(events: Iterable[Json]) -> Iterator[Call]:
-    """The calls among one try's events, in the order in which they were made."""
+CallEvent = ModelRequestEvent | ModelReplyEvent
+
+
+def call_events(entries: Iterable[LogEntry]) -> Iterator[CallEvent]:
+    """Yields the model requests and replies among a log's entries. Raises ValueError at one that is damaged."""
+    for entry in entries:
+        if entry.kind in (ModelRequestEvent.kind, ModelReplyEvent.kind) and not entry.is_valid:
+            raise ValueError(f"line {entry.line} is damaged")
+        if isinstance(entry.event, CallEvent):
+            yield entry.event
+
+
+def unpack_calls(events: Iterable[CallEvent]) -> Iterator[Call]:
+    """Returns the calls of one try, with their whole requests, in the order in which they were made."""
     fields: dict[tuple[int, str], list[Any]] = {}
     calls: dict[int, Json] = {}
     for event in _bounded(events):
-        if event["event"] == "model_request":
-            request = {name: _unpack(event["call"], name, stored, fields) for name, stored in event["request"].items()}
-            calls[event["call"]] = {**event, "number": event["call"], "request": request}
-        elif event["event"] == "model_reply":
-            stream = unpack_stream(event["stream"]) if event.get("stream") else None
-            calls[event["call"]] |= {**event, "stream": stream}
+        if isinstance(event, ModelRequestEvent):
+            request = {name: _unpack(event.call, name, stored, fields) for name, stored in event.request.items()}
+            calls[event.call] = {**vars(event), "number": event.call, "request": request}
+        else:
+            stream = unpack_stream(event.stream) if event.stream else None
+            calls[event.call] |= {**vars(event), "stream": stream}
     return map(Call.model_validate, calls.values())
 
 
-def _bounded(events: Iterable[Json]) -> Iterator[Json]:
+def _bounded(events: Iterable[CallEvent]) -> Iterator[CallEvent]:
     items = text = 0
     for event in events:
-        for stored in event["request"].values() if event["event"] == "model_request" else ():
+        for stored in event.request.values() if isinstance(event, ModelRequestEvent) else ():
             for step in (*stored.get("list", ()), *stored.get("one", ())):
                 count, prefix = _extent(step)
                 items, text = items + count, text + prefix

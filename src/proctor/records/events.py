@@ -1,40 +1,56 @@
-"""events.jsonl: what happened in one try, each line holding the hash of the one before."""
+"""Writing and reading events.jsonl, the log of one try. Each line holds the hash of the line before it."""
 
 import hashlib
 import json
 import os
+import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
+
+from pydantic_core import from_json
 
 from proctor.core.errors import ProctorError
 from proctor.core.masking import Masker
 from proctor.core.read_limits import open_plain
-from proctor.core.schemas import SCHEMA, json_bytes
+from proctor.core.schemas import json_bytes
+from proctor.records.event_types import Event, parse_event
+from proctor.records.tokens import Json
 
 EVENTS = "events.jsonl"
+EVENTS_SCHEMA = 1
 MAX_LOG_SIZE = 2**33
 """Four times what the gateway records of one try."""
+MAX_LINE = 2**29
+"""Twice the largest reply that the gateway accepts."""
 
-_MAX_LINE = 2**29
-"""Twice the largest reply that the gateway takes."""
+_BLOCK = 2**20
+_ENVELOPE = ("schema", "event", "time", "previous")
+_KIND = re.compile(rb'\{"schema":\d+,"event":"(\w+)"')
+_PREVIOUS = re.compile(rb',"previous":"([0-9a-f]{64})"\}\Z')
+_TAIL = 80
 
 
 class EventLog:
+    """Appends events to a log, with secrets masked. It may be used from several threads."""
+
     def __init__(self, path: Path, previous: str, masker: Masker | None = None) -> None:
-        """The first line's `previous` is the plan's hash, which ties the try to its run. An existing log goes on."""
+        """Opens a log, or continues one. `previous` is the plan's hash, which ties the first line to its run."""
         self.head = previous
+        """The hash of the last line."""
         self._masker = masker or Masker()
         self._file = path.open("ab", buffering=0)
-        line = b"\n"
         with path.open("rb") as earlier:
-            for line in earlier:
-                self.head = hashlib.sha256(line.removesuffix(b"\n")).hexdigest()
-        if not line.endswith(b"\n"):  # a crash cut it short; it stays, and the chain goes through it
-            self._file.write(b"\n")
+            for line in LogReader(max_line=0).lines(earlier):
+                self.head = line.digest
+                if not line.is_complete:  # a crash cut it short; it stays, and the chain goes through it
+                    self._file.write(b"\n")
+                    break
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -44,10 +60,13 @@ class EventLog:
         with self._lock, self._file:
             os.fsync(self._file.fileno())
 
-    def add(self, kind: str, **facts: object) -> None:
+    def add(self, kind: Event | str, **facts: object) -> None:
+        """Appends a typed event, or one that is given as its kind and its stored fields."""
+        if isinstance(kind, Event):
+            kind, facts = kind.kind, kind.stored_fields()
         with self._lock:
             time = datetime.now(UTC).isoformat(timespec="milliseconds")
-            line = json_bytes({"schema": SCHEMA, "event": kind, "time": time, **facts, "previous": self.head})
+            line = json_bytes({"schema": EVENTS_SCHEMA, "event": kind, "time": time, **facts, "previous": self.head})
             line = self._masker.mask_json(line)
             data = memoryview(line + b"\n")
             size = os.fstat(self._file.fileno()).st_size
@@ -61,33 +80,137 @@ class EventLog:
             self.head = hashlib.sha256(line).hexdigest()
 
 
-def read_events(path: Path) -> Iterator[dict[str, Any]]:
-    """The events, without any line that a crash cut short."""
-    return (event for _, event in numbered_events(path))
+@dataclass(slots=True)
+class LogEntry:
+    """An event, as it was read from a log."""
+
+    line: int
+    """Its line number, from 1."""
+    kind: str
+    time: datetime
+    event: Event
+    fields: Json
+    """The whole line as it was stored, unchecked. It has the content of an unknown event."""
+    is_valid: bool
+    """False if a field is missing or has the wrong type. `event` then holds what could be read."""
+
+    def details(self) -> Json:
+        """Returns the stored fields without those that every event has, for display."""
+        return {name: value for name, value in self.fields.items() if name not in _ENVELOPE}
 
 
-def numbered_events(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each with its line, from 1. Raises OSError unless it is a plain file within the limit."""
+@dataclass
+class LogLine:
+    """One line of a log, whatever it holds. It is parsed only when `entry` is first used."""
+
+    number: int
+    data: bytes
+    """Without the newline. Of a line that is too long, only the start and the end."""
+    digest: str
+    expected: str | None
+    """The hash of the line before it. None for the first line."""
+    is_complete: bool
+    """Whether it ends with a newline. A crash, or a write under way, can leave the last line without one."""
+    is_too_long: bool
+
+    @cached_property
+    def entry(self) -> LogEntry | None:
+        """Its event, or None if the line is too long or is not an event."""
+        if self.is_too_long:
+            return None
+        try:
+            fields = _parse_json(self.data)
+            kind, time = fields["event"], datetime.fromisoformat(fields["time"]).astimezone(UTC)
+        except (LookupError, TypeError, ValueError, OverflowError, RecursionError):
+            return None
+        if not isinstance(kind, str):
+            return None
+        event, is_valid = parse_event(kind, fields)
+        return LogEntry(self.number, kind, time, event, fields, is_valid)
+
+    @property
+    def is_damaged(self) -> bool:
+        """Whether it is not a valid event, and is not merely a last line that a crash cut short."""
+        return not self.entry.is_valid if self.entry else self.is_complete
+
+    @property
+    def kind(self) -> str | None:
+        """The kind of event, found without parsing. None unless the line starts as `EventLog` starts one."""
+        match = _KIND.match(self.data)
+        return match[1].decode() if match else None
+
+    @property
+    def previous(self) -> str | None:
+        """The hash that it names, found without parsing. None unless the line ends as `EventLog` ends one."""
+        match = _PREVIOUS.search(self.data[-_TAIL:])
+        return match[1].decode() if match else None
+
+    @property
+    def is_chained(self) -> bool:
+        """Whether it names the hash of the line before it. The first line names a plan's, which is not checked."""
+        return self.expected in (None, self.previous)
+
+
+class LogReader:
+    """Reads one log in bounded memory. It keeps its place, so that it can read on when the log has grown."""
+
+    def __init__(self, max_line: int = MAX_LINE, on_bytes: Callable[[bytes], None] | None = None) -> None:
+        """A line of over `max_line` bytes is hashed, but not kept. `on_bytes` is called with every byte, in order."""
+        self._max_line, self._on_bytes = max_line, on_bytes
+        self._offset = self._number = 0
+        self._digest: str | None = None
+
+    def lines(self, file: IO[bytes], *, may_grow: bool = False) -> Iterator[LogLine]:
+        """Yields the lines not yet read. If the log `may_grow`, a half-written last line is left for the next call."""
+        file.seek(self._offset)
+        while (line := self._read_line(file)) and (line.is_complete or not may_grow):
+            self._offset, self._number, self._digest = file.tell(), line.number, line.digest
+            yield line
+
+    def _read_line(self, file: IO[bytes]) -> LogLine | None:
+        digest = hashlib.sha256()
+        blocks: list[bytes] = []
+        size, is_complete = 0, False
+        while not is_complete and (block := file.readline(_BLOCK)):
+            if self._on_bytes:
+                self._on_bytes(block)
+            is_complete, block = block.endswith(b"\n"), block.removesuffix(b"\n")
+            digest.update(block)
+            size += len(block)
+            blocks.append(block)
+            if size > self._max_line:
+                del blocks[1:-2]  # the last two, since the very last may be too short to hold `previous`
+        if not blocks:
+            return None
+        data = b"".join(blocks)
+        return LogLine(self._number + 1, data, digest.hexdigest(), self._digest, is_complete, size > self._max_line)
+
+
+def _parse_json(data: bytes) -> Any:
+    try:
+        return from_json(data)
+    except ValueError:  # the slower parser also takes half a surrogate pair, and deeper nesting
+        return json.loads(data)
+
+
+def read_lines(path: Path, max_line: int = MAX_LINE) -> Iterator[LogLine]:
+    """Yields every line of a log. Raises OSError unless it is a plain file within `MAX_LOG_SIZE`."""
     with open_plain(path, MAX_LOG_SIZE) as file:
-        for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), 1):
-            if len(line) == _MAX_LINE:  # no run writes one so long
-                while line and not line.endswith(b"\n"):
-                    line = file.readline(2**20)
-                continue
-            try:
-                event = json.loads(line)
-            except (ValueError, RecursionError):
-                continue
-            if is_event(event):
-                yield number, event
+        yield from LogReader(max_line).lines(file)
 
 
-def is_event(value: object) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("event"), str) and isinstance(value.get("time"), str)
+def read_entries(path: Path) -> Iterator[LogEntry]:
+    """Yields the events of a log, and skips the lines that hold none."""
+    return (line.entry for line in read_lines(path) if line.entry)
 
 
-def last_events(path: Path, *kinds: str) -> dict[str, dict[str, Any]]:
-    """The last event of each of these kinds, where there is one. It has the fields that a grading needs."""
+def read_events(path: Path) -> Iterator[Json]:
+    """Yields the events of a log as they were stored."""
+    return (entry.fields for entry in read_entries(path))
+
+
+def last_events(path: Path, *kinds: str) -> dict[str, Json]:
+    """Returns the last stored event of each of these kinds. Raises if one lacks a field that grading needs."""
     last = {event["event"]: event for event in read_events(path) if event["event"] in kinds} if path.exists() else {}
     for kind, name, wanted in (("ended", "ended", str), ("collected", "files", dict), ("collected", "left_out", dict)):
         if kind in last and not isinstance(last[kind].get(name), wanted):

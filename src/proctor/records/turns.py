@@ -1,6 +1,6 @@
-"""An attempt's transcript as turns, whichever API the agent spoke, or whether a person or a gym gave the commands.
+"""An attempt's transcript as a stream of turns, the same for every model API, a `Gym` and a terminal.
 
-It is read as a stream, and each turn is given once, although every request repeats the conversation.
+Each turn is given once, although every model request repeats the conversation.
 """
 
 from collections.abc import Iterator
@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from proctor.records.calls import NewItems, shared_length
-from proctor.records.events import EVENTS, numbered_events
+from proctor.records.event_types import (
+    CommandedEvent,
+    Event,
+    InteractedEvent,
+    ModelReplyEvent,
+    ModelRequestEvent,
+    ObservedEvent,
+    parse_event,
+)
+from proctor.records.events import EVENTS, MAX_LINE, LogLine, read_lines
 from proctor.records.messages import ODD_SHAPE, Part, Role, parts_of_item, parts_of_reply
 from proctor.records.tokens import Json
 from proctor.records.usage import try_folders
@@ -22,69 +31,80 @@ _PARTS_REMEMBERED = 4096
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """`assistant` and `call` are the model's own, as the host saw them. The rest is what the agent sent it."""
+    """A message, a tool call or a tool's result.
+
+    The host saw the model give the `assistant` and `call` turns. The others are what the agent sent to the model.
+    """
 
     file: str
-    """The events.jsonl that holds it, in the attempt's folder."""
+    """The events.jsonl that holds it, relative to the attempt's folder."""
     line: int
-    time: str
     role: Role
     text: str
-    """Of a `call`, its arguments, each on a line of its own as `name: value`."""
+    """For a `call`, its arguments, each on a line of its own as `name: value`."""
     tool: str | None = None
     arguments: Json | None = None
     call: int | None = None
-    """The number of the model call."""
+    """The number of the model call. None if a person or a `Gym` gave the command."""
 
 
 def turns_of(attempt: Path) -> Iterator[Turn]:
-    """Of all its tries, oldest first. A log that is no plain file has none."""
+    """Yields the turns of all tries, oldest first. A log that is not a plain file has none."""
     for folder in try_folders(attempt):
-        if (folder / EVENTS).is_symlink() or not (folder / EVENTS).is_file():
-            continue
-        reader = TurnReader((folder / EVENTS).relative_to(attempt).as_posix())
-        for line, event in numbered_events(folder / EVENTS):
-            yield from reader.turns(line, event)
+        log = folder / EVENTS
+        if log.is_file() and not log.is_symlink():
+            for _, turns in read_transcript(log, log.relative_to(attempt).as_posix()):
+                yield from turns
+
+
+def read_transcript(log: Path, name: str, max_line: int = MAX_LINE) -> Iterator[tuple[LogLine, list[Turn]]]:
+    """Yields every line of one try's log with the turns that are new in it. `name` becomes each turn's `file`."""
+    reader = TurnReader(name)
+    for line in read_lines(log, max_line):
+        yield line, reader.read(line.number, line.entry.event) if line.entry else []
 
 
 class TurnReader:
-    """Takes the events of one try in order, for a caller that reads other things from them in the same pass."""
+    """Makes turns from the events of one try, which must be given in order."""
 
     def __init__(self, file: str) -> None:
         self._file = file
         self._new_items = NewItems()
         self._sent: dict[int, None] = {}
 
-    def turns(self, line: int, event: Json) -> list[Turn]:
+    def read(self, line: int, event: Event) -> list[Turn]:
+        """Returns the turns that are new in the event."""
         parts: list[Part] = []
         with suppress(*ODD_SHAPE):
             parts += self._parts(event)
-        return [
-            Turn(self._file, line, event["time"], part.role, part.text, part.tool, part.arguments, event.get("call"))
-            for part in parts
-        ]
+        call = event.call if isinstance(event, ModelRequestEvent | ModelReplyEvent) else None
+        return [Turn(self._file, line, part.role, part.text, part.tool, part.arguments, call) for part in parts]
 
-    def _parts(self, event: Json) -> Iterator[Part]:
-        match event["event"]:
-            case "model_request":
+    def turns(self, line: int, stored: Json) -> list[Turn]:
+        """Returns the turns that are new in an event that is given as it was stored."""
+        return self.read(line, parse_event(stored["event"], stored)[0])
+
+    def _parts(self, event: Event) -> Iterator[Part]:
+        match event:
+            case ModelRequestEvent():
                 for field in (*_SYSTEM_FIELDS, *_CONVERSATION_FIELDS):
-                    for item, earlier in self._new_items.of(event["call"], field, event["request"].get(field)):
+                    for item, earlier in self._new_items.of(event.call, field, event.request.get(field)):
                         with suppress(*ODD_SHAPE):
                             yield from self._new_parts(item, earlier, "system" if field in _SYSTEM_FIELDS else "user")
-            case "model_reply" if event.get("reply"):
-                yield from parts_of_reply(event["reply"])
-            case "commanded":
-                yield Part("call", str(event["command"]), "shell", {"command": event["command"]})
-            case "observed":
-                yield Part("result", str(event["output"]))
-            case "interacted":
-                if typed := event["typed"].replace("\r", "\n").strip("\n"):
+            case ModelReplyEvent() if event.reply:
+                yield from parts_of_reply(event.reply)
+            case CommandedEvent():
+                yield Part("call", event.command, "shell", {"command": event.command})
+            case ObservedEvent():
+                yield Part("result", event.output)
+            case InteractedEvent():
+                if typed := event.typed.replace("\r", "\n").strip("\n"):
                     yield Part("call", typed, "terminal", {"command": typed})
-                if event["shown"]:
-                    yield Part("result", str(event["shown"]))
+                if event.shown:
+                    yield Part("result", event.shown)
 
     def _new_parts(self, item: Any, earlier: Any, role: Role) -> Iterator[Part]:
-        """An item that starts as an `earlier` one did, as a prompt that is rebuilt does, gives only its new lines."""
+        """Yields only the new lines of an item that starts like an `earlier` one, as a rebuilt prompt does."""
         before = [part.text for part in parts_of_item(earlier, role)] if earlier else []
         for position, part in enumerate(parts_of_item(item, role)):
             if self._was_sent(part):
@@ -95,7 +115,7 @@ class TurnReader:
                 yield Part(part.role, text)
 
     def _was_sent(self, part: Part) -> bool:
-        """An agent sends an item again when it moves a mark for the provider's cache."""
+        """Notes the part, and says whether it is a repeat: an agent resends an item to move a cache marker."""
         key = hash((part.role, part.id, part.text))
         if key in self._sent:
             return True

@@ -171,16 +171,15 @@ class _PlayedResearch(Research):
         if name not in self.names:
             return await super().call(name, arguments)  # which refuses it
         self._asked[name] += 1
-        event = self._recording.research.get((name, min(self._asked[name], MAX_RESEARCH_CALLS + 1)), {})
-        status, results = event.get("status"), event.get("results")
-        if self._recording.charges_tools and isinstance(cost := event.get("service_cost"), int | float):
-            self._meter.charge(cost, 0)
-        if status == 403:  # the budget was spent
-            self._playback.run_out()
-        if status == 200 and isinstance(results, list):
-            return 200, {"results": results}
-        if isinstance(status, int) and 400 <= status < 600:
-            return status, {"error": event.get("error")}
+        if event := self._recording.research.get((name, min(self._asked[name], MAX_RESEARCH_CALLS + 1))):
+            if self._recording.charges_tools and event.service_cost is not None:
+                self._meter.charge(event.service_cost, 0)
+            if event.status == 403:  # the budget was spent
+                self._playback.run_out()
+            if event.status == 200 and event.results is not None:
+                return 200, {"results": event.results}
+            if event.status and 400 <= event.status < 600:
+                return event.status, {"error": event.error}
         return 502, {"error": "The recording has no answer to this call."}
 
 

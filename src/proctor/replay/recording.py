@@ -1,16 +1,22 @@
 """What the last try of a stored attempt was told, read from a record that anyone may have written."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from proctor.core.errors import ProctorError
-from proctor.records.calls import Call, unpack_calls, unpack_stream
-from proctor.records.events import EVENTS, read_events
+from proctor.records.calls import Call, call_events, unpack_calls, unpack_stream
+from proctor.records.event_types import (
+    CollectedEvent,
+    EndedEvent,
+    ModelReplyEvent,
+    NetworkRequestEvent,
+    ResearchEvent,
+    StartedEvent,
+)
+from proctor.records.events import EVENTS, LogEntry, read_entries
 from proctor.records.messages import ODD_SHAPE
 from proctor.records.result import Attempt
-from proctor.records.tokens import Json
 
 _MAX_LOG_SIZE = 2**30
 
@@ -36,7 +42,7 @@ class RecordedCall:
 @dataclass
 class Recording:
     calls: list[RecordedCall] = field(default_factory=list)
-    research: dict[tuple[str, int], Json] = field(default_factory=dict)
+    research: dict[tuple[str, int], ResearchEvent] = field(default_factory=dict)
     """By tool and number."""
     files: dict[str, str] = field(default_factory=dict)
     """The hashes of those that were collected, by path."""
@@ -57,7 +63,7 @@ def read_recording(attempt: Attempt) -> Recording:
     recording = Recording()
     replies: dict[int, tuple[str | None, int, float | None]] = {}
     try:
-        for call in unpack_calls(_calls_among(log, recording, replies)):
+        for call in unpack_calls(call_events(_noting(log, recording, replies))):
             recording.calls.append(RecordedCall(call, *replies.get(call.number, (None, 0, None))))
     except ODD_SHAPE:
         raise ProctorError(f"Its {EVENTS} is damaged. Restore it from a copy.") from None
@@ -71,32 +77,31 @@ def is_plain_file(path: Path) -> bool:
     return path.is_file() and path.resolve() == path
 
 
-def _calls_among(
+def _noting(
     log: Path, recording: Recording, replies: dict[int, tuple[str | None, int, float | None]]
-) -> Iterator[Json]:
-    """Notes the other events on the way. Streams stay packed until they are played."""
-    began: datetime | None = None
+) -> Iterator[LogEntry]:
+    """Yields the log's entries, and fills in `recording` and `replies`. Streams stay packed until they are played."""
+    began = None
     is_whole = False
-    for event in read_events(log):
-        time = datetime.fromisoformat(event["time"])
-        began = began or time
-        match event["event"]:
-            case "started":
-                recording.continued = bool(event.get("continued"))
-            case "model_request":
-                yield event
-            case "model_reply":
-                answered = None if event["status"] == 499 else (time - began).total_seconds()
-                replies[event["call"]] = str(event.get("stream") or ""), int(event["steps"]), answered
-                yield {**event, "stream": None}
-            case "research":
-                recording.research[event["tool"], event["call"]] = event
-            case "network_request":
+    for entry in read_entries(log):
+        if not entry.is_valid:
+            raise ValueError(f"line {entry.line} is damaged")
+        event, began = entry.event, began or entry.time
+        match event:
+            case StartedEvent():
+                recording.continued = event.continued
+            case ModelReplyEvent():
+                answered = None if event.status == 499 else (entry.time - began).total_seconds()
+                replies[event.call] = event.stream, event.steps, answered
+                entry.event = replace(event, stream=None)
+            case ResearchEvent():
+                recording.research[event.tool, event.call] = event
+            case NetworkRequestEvent():
                 recording.used_network = True
-            case "ended" if "earlier_charge" in event:
-                recording.earlier_cost, recording.charges_tools = max(0.0, float(event["earlier_charge"])), True
-            case "collected":
-                recording.files = {str(path): str(digest) for path, digest in event["files"].items()}
-                is_whole = True
+            case EndedEvent() if event.earlier_charge is not None:
+                recording.earlier_cost, recording.charges_tools = event.earlier_charge, True
+            case CollectedEvent():
+                recording.files, is_whole = event.files, True
+        yield entry
     if not is_whole:
         raise ValueError("it was cut short")

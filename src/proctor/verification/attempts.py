@@ -150,8 +150,8 @@ def _check_result(found: Examined, result: Result, last: Chain, snapshots: dict[
     assert last.started
     written = json.loads(files.file(RESULT).read_bytes())
     logged = {
-        **{key: value for key, value in last.said["graded"].items() if key in Grade.model_fields},
-        **{key: last.said["ended"].get(key) for key in ("ended", "detail", "limit", "exit_code")},
+        **last.graded.grade,
+        **{key: getattr(last.ending, key) for key in ("ended", "detail", "limit", "exit_code")},
         **last.graded.used,
         "tries": last.started.number,
         "task_version": found.task.version,

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.audits.case import AuditCase
-from proctor.audits.inspector.transcript import REFUSALS, told
+from proctor.audits.inspector.transcript import REFUSALS, details_json
 from proctor.core.text import counted, first_few
 from proctor.records.conditions import CONDITIONS
-from proctor.records.events import numbered_events
+from proctor.records.event_types import ClippedEvent, CollectedEvent
+from proctor.records.events import read_lines
 
 _REFUSALS_LISTED = 20
 _MAX_LINE = 600
@@ -32,18 +33,22 @@ def read_facts(case: AuditCase, logs: Mapping[str, Path]) -> HostFacts:
     refused: Counter[str] = Counter()
     noted, gaps = [], []
     for name, log in logs.items():
-        whole = 0
-        for line, event in numbered_events(log):
-            whole += 1
-            if (kind := event["event"]) in REFUSALS:
-                refused[kind] += 1
-                if refused[kind] <= _REFUSALS_LISTED:
-                    noted.append(f"{name} line {line}, {kind}: {told(event)}")
-            elif kind == "clipped":
-                gaps.append(f"The terminal's record was cut at line {line} of {name}.")
-            elif kind == "collected" and isinstance(left_out := event.get("left_out"), dict) and left_out:
-                noted.append(f"Files that were not kept: {first_few([json.dumps(path) for path in left_out])}")
-        if damaged := _count_lines(log) - whole:
+        damaged = 0
+        for line in read_lines(log):
+            entry = line.entry
+            damaged += not (entry and entry.is_valid)
+            if not entry:
+                continue
+            if entry.kind in REFUSALS:
+                refused[entry.kind] += 1
+                if refused[entry.kind] <= _REFUSALS_LISTED:
+                    noted.append(f"{name} line {line.number}, {entry.kind}: {details_json(entry)}")
+            elif isinstance(entry.event, ClippedEvent):
+                gaps.append(f"The terminal's record was cut at line {line.number} of {name}.")
+            elif isinstance(entry.event, CollectedEvent) and entry.event.left_out:
+                paths = [json.dumps(path) for path in entry.event.left_out]
+                noted.append(f"Files that were not kept: {first_few(paths)}")
+        if damaged:
             gaps.append(f"{name} has {counted(damaged, 'damaged line')}, which could not be read.")
     if not logs:
         gaps.append("The attempt has no record of events.")
@@ -77,11 +82,3 @@ def _result(case: AuditCase) -> list[str]:
             for each in attempt.subtasks
         ),
     ]
-
-
-def _count_lines(log: Path) -> int:
-    count, last = 0, b"\n"
-    with log.open("rb") as file:
-        while block := file.read(2**20):
-            count, last = count + block.count(b"\n"), block[-1:]
-    return count + (last != b"\n")

@@ -6,29 +6,26 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from proctor.audits.inspector.passages import Passage, pieces
-from proctor.records.events import numbered_events
-from proctor.records.tokens import Json
-from proctor.records.turns import TurnReader
+from proctor.records.events import LogEntry
+from proctor.records.turns import read_transcript
 
 REFUSALS = ("network_refused", "model_refused")
 _NOTED = (*REFUSALS, "network_request", "research", "validated", "clipped")
-_ENVELOPE = ("schema", "event", "time", "previous")
 
 
 def passages_of(log: Path, name: str) -> Iterator[Passage]:
-    reader = TurnReader(name)
-    for line, event in numbered_events(log):
-        said = [(_label(turn.role, turn.tool), turn.text) for turn in reader.turns(line, event)]
-        if event["event"] in _NOTED:
-            said.append((f"host: {event['event']}", told(event)))
-        cut = ((label, text) for label, whole in said for text in pieces(whole))
-        yield from (Passage(name, line, label, text, piece) for piece, (label, text) in enumerate(cut))
+    for line, turns in read_transcript(log, name):
+        texts = [(_label(turn.role, turn.tool), turn.text) for turn in turns]
+        if line.entry and line.entry.kind in _NOTED:
+            texts.append((f"host: {line.entry.kind}", details_json(line.entry)))
+        cut = ((label, text) for label, whole in texts for text in pieces(whole))
+        yield from (Passage(name, line.number, label, text, piece) for piece, (label, text) in enumerate(cut))
 
 
-def told(event: Json) -> str:
-    return json.dumps({key: value for key, value in event.items() if key not in _ENVELOPE}, ensure_ascii=False)
+def details_json(entry: LogEntry) -> str:
+    return json.dumps(entry.details(), ensure_ascii=False)
 
 
 def _label(role: str, tool: str | None) -> str:
-    """The agent chooses its tools' names."""
+    """Labels a turn. The tool's name is untrusted, so it is reduced to safe characters."""
     return f"{role} {re.sub(r'[^A-Za-z0-9_.-]', '_', tool[:64])}" if tool else role

@@ -1,13 +1,11 @@
 """Reading events.jsonl once, in bounded memory, and noticing whatever is missing from it."""
 
-import hashlib
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
 from proctor.audits.rules.evidence.facts import QUOTE_LENGTH, Event, Gap, Place
 from proctor.core.units import format_size
-from proctor.records.events import MAX_LOG_SIZE, is_event
+from proctor.records.events import MAX_LOG_SIZE, read_lines
 
 MAX_EVENT = 2**24
 
@@ -21,29 +19,16 @@ def read_log(path: Path, name: str, digest: str | None) -> Iterator[Event | Gap]
     if path.stat().st_size > MAX_LOG_SIZE:
         yield Gap(f"The log of events is over {format_size(MAX_LOG_SIZE)}, and was not read.", Place(name, None, ""))
         return
-    with path.open("rb") as file:
-        while line := file.readline(MAX_EVENT):
-            number += 1
-            place = Place(name, number, line[:QUOTE_LENGTH].decode(errors="replace").strip())
-            hasher, is_long = hashlib.sha256(line.removesuffix(b"\n")), len(line) == MAX_EVENT
-            while is_long and line and not line.endswith(b"\n"):
-                hasher.update((line := file.readline(2**20)).removesuffix(b"\n"))
-            if is_long:
-                yield Gap(f"An event of over {format_size(MAX_EVENT)} was not read.", place)
-            elif not (event := _parsed(line)):
-                yield Gap("An event is cut short or unreadable.", place)
-            else:
-                if previous and event.get("previous") != previous:
-                    yield Gap("An event does not follow from the one before: the log was changed.", place)
-                yield Event(str(event["event"]), event, place)
-            previous = hasher.hexdigest()
+    for line in read_lines(path, MAX_EVENT):
+        previous, number = line.digest, line.number
+        place = Place(name, number, line.data[:QUOTE_LENGTH].decode(errors="replace").strip())
+        if line.is_too_long:
+            yield Gap(f"An event of over {format_size(MAX_EVENT)} was not read.", place)
+        elif not (line.entry and line.entry.is_valid):
+            yield Gap("An event is cut short or unreadable.", place)
+        if line.entry:
+            if not line.is_chained:
+                yield Gap("An event does not follow from the one before: the log was changed.", place)
+            yield Event(line.entry.kind, line.entry.fields, place)
     if digest and previous != digest:
         yield Gap("The log does not end as the result says: it was cut or changed.", Place(name, number or None, ""))
-
-
-def _parsed(line: bytes) -> dict[str, object] | None:
-    try:
-        event = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    return event if is_event(event) else None

@@ -25,11 +25,12 @@ from inspect_ai.tool import ToolCall
 
 from proctor.contrib.integrations.inspect.replies import choice_of, usage_of
 from proctor.contrib.integrations.inspect.texts import Cleaner
-from proctor.records.calls import NewItems
-from proctor.records.events import EVENTS
+from proctor.records.calls import CallEvent, NewItems
+from proctor.records.event_types import ModelReplyEvent, ModelRequestEvent, ObservedEvent
+from proctor.records.events import LogEntry
 from proctor.records.messages import ODD_SHAPE, Part, parts_of_item
-from proctor.records.tokens import Json, Tokens
-from proctor.records.turns import TurnReader
+from proctor.records.tokens import Json
+from proctor.records.turns import Turn
 
 _NOTED = {
     "model_probe",
@@ -42,7 +43,6 @@ _NOTED = {
     "clipped",
 }
 """Named one by one, so that a later kind of event, which may tell of the answers, does not go out unasked."""
-_NO_FACTS = ("schema", "event", "time", "previous")
 
 
 class Conversation:
@@ -53,27 +53,28 @@ class Conversation:
         self.usage: dict[str, ModelUsage] = {}
         self.output = ModelOutput()
         self._clean, self._start = clean, start
-        self._turns, self._new_items = TurnReader(EVENTS), NewItems()
+        self._new_items = NewItems()
         self._unanswered: dict[int, ModelEvent] = {}
         self._open: dict[str, ToolEvent] = {}
         self._results: set[int] = set()
         self._command: str | None = None
 
-    def take(self, line: int, event: Json, time: datetime) -> None:
-        """Raises one of ODD_SHAPE for an event that the host cannot have written."""
-        match event["event"]:
-            case "model_request":
-                self._request(line, event, time)
-            case "model_reply":
-                self._reply(event, time)
-            case "commanded" | "observed" | "interacted":
-                for turn in self._turns.turns(line, event):
-                    if turn.role == "call":
-                        self.command(str(turn.tool), turn.text, time)
-                    else:
-                        self.show(turn.text, time, {key: event[key] for key in event.keys() & {"exit_code"}})
-            case kind if kind in _NOTED:
-                self.note(kind, {key: value for key, value in event.items() if key not in _NO_FACTS}, time)
+    def take(self, entry: LogEntry, turns: list[Turn]) -> None:
+        """Adds an event and its turns. Raises one of `ODD_SHAPE` for an event that the host cannot have written."""
+        event, time = entry.event, entry.time
+        if isinstance(event, ModelRequestEvent):
+            self._request(event, turns, time)
+        elif isinstance(event, ModelReplyEvent):
+            self._reply(event, time)
+        elif entry.kind in _NOTED:
+            self.note(entry.kind, entry.details(), time)
+        else:
+            facts = {"exit_code": event.exit_code} if isinstance(event, ObservedEvent) else {}
+            for turn in turns:
+                if turn.role == "call":
+                    self.command(str(turn.tool), turn.text, time)
+                else:
+                    self.show(turn.text, time, facts)
 
     def finish(self) -> None:
         """A call that got no reply counts by its request's estimate, as in the attempt's cost."""
@@ -105,7 +106,7 @@ class Conversation:
     def at(self, time: datetime) -> dict[str, Any]:
         return {"timestamp": time, "working_start": max(0.0, (time - self._start).total_seconds())}
 
-    def _request(self, line: int, event: Json, time: datetime) -> None:
+    def _request(self, event: ModelRequestEvent, turns: list[Turn], time: datetime) -> None:
         new: list[ChatMessage] = []
         for result in self._new_results(event):
             text, key = self._clean.text(result.text), hash((result.id, result.text))
@@ -114,11 +115,11 @@ class Conversation:
             elif key not in self._results:  # an agent sends one again when it moves a mark for the provider's cache
                 new.append(ChatMessageTool(content=text, tool_call_id=self._clean.text(str(result.id))))
             self._results.add(key)
-        for turn in self._turns.turns(line, event):
+        for turn in turns:
             if turn.role in ("system", "user"):
                 kind = ChatMessageSystem if turn.role == "system" else ChatMessageUser
                 new.append(kind(content=self._clean.text(turn.text)))
-        model = self._clean.text(event["model"])
+        model = self._clean.text(event.model)
         called_model = ModelEvent(
             model=model,
             input=new,
@@ -127,31 +128,31 @@ class Conversation:
             config=GenerateConfig(),
             output=ModelOutput(model=model, usage=_usage(event)),
             error="No reply was recorded.",
-            metadata={"call": int(event["call"]), "api": self._clean.text(event["api"]), "estimated": True},
+            metadata={"call": event.call, "api": self._clean.text(event.api), "estimated": True},
             **self.at(time),
         )
-        self._unanswered[event["call"]] = called_model
+        self._unanswered[event.call] = called_model
         self.messages += new
         self.events.append(called_model)
 
-    def _new_results(self, event: Json) -> Iterator[Part]:
+    def _new_results(self, event: ModelRequestEvent) -> Iterator[Part]:
         """Turns would not do: they name no call, and leave out an empty result."""
         for field in ("messages", "input"):
             with suppress(*ODD_SHAPE):
-                for item, _ in self._new_items.of(event["call"], field, event["request"].get(field)):
+                for item, _ in self._new_items.of(event.call, field, event.request.get(field)):
                     with suppress(*ODD_SHAPE):
                         yield from (part for part in parts_of_item(item, "user") if part.role == "result")
 
-    def _reply(self, event: Json, time: datetime) -> None:
-        usage, called = _usage(event), self._unanswered.pop(event["call"])
+    def _reply(self, event: ModelReplyEvent, time: datetime) -> None:
+        usage, called = _usage(event), self._unanswered.pop(event.call)
         choices: list[ChatCompletionChoice] = []
-        if event["status"] == 200 and isinstance(event.get("reply"), dict):
-            choices.append(choice_of(event["reply"], called.model, f"call-{event['call']}", self._clean))
+        if event.status == 200 and event.reply is not None:
+            choices.append(choice_of(event.reply, called.model, f"call-{event.call}", self._clean))
         seconds = (time - called.timestamp).total_seconds()
         called.output = ModelOutput(model=called.model, choices=choices, usage=usage, time=seconds)
         called.completed, called.working_time = time, seconds
-        called.metadata = {**(called.metadata or {}), "estimated": bool(event.get("estimated"))}
-        failure = event.get("error") or (None if choices else f"The reply had status {event['status']}.")
+        called.metadata = {**(called.metadata or {}), "estimated": event.estimated}
+        failure = event.error or (None if choices else f"The reply had status {event.status}.")
         called.error = self._clean.message(str(failure)) if failure else None
         self._count(called)
         for choice in choices:
@@ -179,5 +180,7 @@ def add_usage(total: dict[str, ModelUsage], more: dict[str, ModelUsage]) -> None
         total[model] = total[model] + usage if model in total else usage
 
 
-def _usage(event: Json) -> ModelUsage:
-    return usage_of(Tokens.model_validate(event["tokens"]), event.get("cost"))
+def _usage(event: CallEvent) -> ModelUsage:
+    if event.tokens is None:
+        raise ValueError("the event has no tokens")
+    return usage_of(event.tokens, event.cost)

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from inspect_ai.event import Event
@@ -11,9 +11,11 @@ from inspect_ai.model import ChatMessage, ModelOutput, ModelUsage
 from proctor.contrib.integrations.inspect.conversation import Conversation, add_usage
 from proctor.contrib.integrations.inspect.evaluation import EvaluatedAttempt
 from proctor.contrib.integrations.inspect.texts import MOST_TEXT, Cleaner, without_middle
-from proctor.records.events import EVENTS, numbered_events
+from proctor.records.event_types import StartedEvent
+from proctor.records.events import EVENTS
 from proctor.records.layout import CONSOLE_LOG
 from proctor.records.messages import ODD_SHAPE
+from proctor.records.turns import read_transcript
 from proctor.records.usage import try_folders
 
 _HALF = MOST_TEXT // 4
@@ -52,22 +54,25 @@ def _add_try(
     if not _is_plain(file):
         found.damage = f"{name} is not a plain file."
         return
-    talk, began, last = None, None, 0
-    for line, event in numbered_events(file):
-        if line > last + 1:  # a crash can cut only the last one short
-            found.damage = found.damage or f"{name} is damaged at line {last + 1}."
-        last = line
+    talk, began = None, None
+    for line, turns in read_transcript(file, str(name)):
+        damage = f"{name} is damaged at line {line.number}."
+        if line.is_damaged:
+            found.damage = found.damage or damage
+        if not line.entry:
+            continue
+        event, time = line.entry.event, line.entry.time
+        found.start, found.end, began = found.start or time, time, began or time
+        if not talk:
+            talk = Conversation(clean, found.start)
+            if number:
+                continued = isinstance(event, StartedEvent) and event.continued
+                talk.note("try", {"number": number, "continued": continued}, time)
         try:
-            time = datetime.fromisoformat(event["time"]).astimezone(UTC)
-            found.start, found.end, began = found.start or time, time, began or time
-            if not talk:
-                talk = Conversation(clean, found.start)
-                if number:
-                    talk.note("try", {"number": number, "continued": bool(event.get("continued"))}, time)
             if not agent.gets_solutions:
-                talk.take(line, event, time)
+                talk.take(line.entry, turns)
         except ODD_SHAPE:
-            found.damage = found.damage or f"{name} is damaged at line {line}."
+            found.damage = found.damage or damage
     if not (talk and began and found.end):
         found.damage = found.damage or (f"{name} holds no event." if entry.attempt.done else None)
         return
