@@ -22,9 +22,9 @@ from report import write_runs
 
 from proctor.records.calls import Packer
 from proctor.records.event_types import ModelReplyEvent, ModelRequestEvent
-from proctor.records.tokens import Tokens
 from proctor.records.events import EVENTS, EventLog
 from proctor.records.folder import read_run
+from proctor.records.tokens import Tokens
 from proctor.reports.summary import summarise
 from proctor.viewer.server import serving
 from proctor.viewer.site import write_site

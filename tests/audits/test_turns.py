@@ -7,7 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proctor.records.calls import Packer
-from proctor.records.event_types import CommandedEvent, InteractedEvent, ModelReplyEvent, ModelRequestEvent, ObservedEvent
+from proctor.records.event_types import (
+    CommandedEvent,
+    InteractedEvent,
+    ModelReplyEvent,
+    ModelRequestEvent,
+    ObservedEvent,
+)
 from proctor.records.events import EVENTS, EventLog
 from proctor.records.turns import TurnReader, turns_of
 

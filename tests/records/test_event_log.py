@@ -99,7 +99,12 @@ def test_every_kind_and_field_is_described():
 def test_an_unknown_kind_is_kept(tmp_path):
     (tmp_path / EVENTS).write_text('{"schema":1,"event":"later","time":"2030-01-01T00:00:00Z","size":3}\n')
     (entry,) = read_entries(tmp_path / EVENTS)
-    assert (entry.kind, entry.event, entry.details(), entry.is_valid) == ("later", kinds.UnknownEvent(), {"size": 3}, True)
+    assert (entry.kind, entry.event, entry.details(), entry.is_valid) == (
+        "later",
+        kinds.UnknownEvent(),
+        {"size": 3},
+        True,
+    )
 
 
 def test_a_mistyped_field_is_damage_and_hides_no_other(log):

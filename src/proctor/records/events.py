@@ -63,7 +63,7 @@ class EventLog:
     def add(self, kind: Event | str, **facts: object) -> None:
         """Appends a typed event, or one that is given as its kind and its stored fields."""
         if isinstance(kind, Event):
-            kind, facts = kind.kind, kind.stored_fields()
+            facts, kind = kind.stored_fields(), kind.kind
         with self._lock:
             time = datetime.now(UTC).isoformat(timespec="milliseconds")
             line = json_bytes({"schema": EVENTS_SCHEMA, "event": kind, "time": time, **facts, "previous": self.head})

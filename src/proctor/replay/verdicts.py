@@ -6,7 +6,7 @@ from typing import Literal
 from proctor.core.files import hash_file
 from proctor.core.schemas import Model
 from proctor.core.text import counted, first_few, printable, quoted
-from proctor.records.layout import CODE, graded_file
+from proctor.records.layout import CODE
 from proctor.records.plan import Plan
 from proctor.records.result import Attempt
 from proctor.replay.playback import Parting, Playback
@@ -70,7 +70,7 @@ def compare(
 def _submitted(ready: ReadyTask, files: dict[str, str]) -> dict[str, str]:
     if ready.task.is_program:
         return {path: digest for path, digest in files.items() if path.startswith(f"{CODE}/")}
-    return {path: digest for path, digest in files.items() if path == graded_file(ready.planned.upstream)}
+    return {path: digest for path, digest in files.items() if path == ready.planned.graded_file}
 
 
 def _stored_hash(attempt: Attempt, path: str) -> str | None:

@@ -12,7 +12,7 @@ from proctor.records.additions import LEDGER, Ledger
 from proctor.records.events import EVENTS
 from proctor.records.folder import TRIES
 from proctor.records.grade import Grade
-from proctor.records.layout import CONSOLE_LOG, FOLDERS, graded_file
+from proctor.records.layout import CONSOLE_LOG, FOLDERS
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.regrades import GRADES, LaterGrade
 from proctor.records.result import RESULT, Result
@@ -115,7 +115,7 @@ def _check_tries(found: Examined, result: Result, plan: Plan, digests: Sequence[
     for hashes in (last.snapshots, last.collected.files, last.graded.files):
         files.expect(hashes)
     _check_result(found, result, last, snapshots, files)
-    found.submission_digest = last.collected.files.get(graded_file(found.task.upstream))
+    found.submission_digest = last.collected.files.get(found.task.graded_file)
     found.left_out, found.first_scores = last.collected.left_out, len(last.scores)
     if last.gradings > 1:
         found.notes.append("Graded more than once, as happens when a run stops before it writes a result")

@@ -126,7 +126,7 @@ class _Checker:
         earlier, board = earlier_leaderboard(found.task), found.task.leaderboard
         if not earlier or planned.standings != earlier.standings:
             own |= {"standings": board.standings if board else None}
-        own |= {"trust": task.config.upstream.trust if task.config.upstream else "verified"}
+        own |= {"trust": task.trust}
         own |= {"anchors": found.task.anchors} if planned.instance == STANDARD else {}
         if wrong := [name for name, value in own.items() if getattr(planned, name) != value]:
             self.examined.faults.append(Fault(path=record, problem=f"misstates the {wrong[0]} of '{task.id}'"))
