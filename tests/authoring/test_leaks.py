@@ -11,7 +11,7 @@ from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
 
 import proctor
 from proctor.authoring.checks.checker import check_task
-from proctor.authoring.checks.signals import order_surprise, rank_correlation
+from proctor.authoring.checks.signals import order_z_score, rank_correlation
 from proctor.authoring.checks.withheld import mentions
 from proctor.sandbox.registry import choose_sandbox
 from support.datasets import examples, panel, split, with_top_keys, write_examples, write_panel
@@ -219,7 +219,7 @@ def test_a_random_order_never_surprises(seed, rows, classes):
         if classes is None
         else (random.random(rows) < classes if classes < 1 else random.integers(classes, size=rows))
     )
-    assert order_surprise(y.astype(float), classes is not None) < 4.75
+    assert order_z_score(y.astype(float), classes is not None) < 4.75
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=3, unique=True))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
 from scipy.stats import fisher_exact
 
-from proctor.authoring.checks.membership import log_tail
+from proctor.authoring.checks.mentions import log_tail
 from support import commands
 from support.datasets import examples, panel, split, with_top_keys, write_panel
 from support.leaks import checked, database, honest_task, saved, tarred, with_files, workbook, zipped

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from proctor.authoring.new_task import writer
+from proctor.authoring.new_task import creator
 from proctor.authoring.new_task.creator import create_task
 from proctor.authoring.new_task.request import NewTaskRequest
 from proctor.core.errors import ProctorError
@@ -185,7 +185,7 @@ def test_a_folder_is_never_overwritten_or_left_half_written(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(writer, "grade_table", interrupt)
+    monkeypatch.setattr(creator, "grade_table", interrupt)
     with pytest.raises(KeyboardInterrupt):
         make(customers(), "churn", out=Path("tasks/other"))
     assert sorted(path.name for path in Path().iterdir()) == ["data", "data.csv"]

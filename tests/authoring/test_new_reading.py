@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from proctor.authoring.new_task.creator import create_task
 from proctor.authoring.new_task.request import NewTaskRequest
 from proctor.tables.errors import TableError
+from proctor.tables.options import AmbiguityError, ReadOptions
 from proctor.tables.saved.reader import read_saved
-from proctor.tables.saved.settings import AmbiguityError, ReadOptions
 from support.workbooks import workbook, zipped
 
 CLEAN = "city,price,count\nZürich,1.5,3\nBern,20.25,4\nGenève,3.75,9\nBasel,4.5,2\n"

@@ -1,1 +1,1 @@
-"""Tools for those who make tasks."""
+"""Making, deriving and checking tasks."""

@@ -33,7 +33,7 @@ def derive_task(
     out: Path | None = None,
     description: Path | None = None,
 ) -> Task:
-    """Prepares it too, so that a change which cannot be made leaves no folder."""
+    """Write a variant and prepare it, so that a change which cannot be made leaves no folder."""
     parent.require_own("a parent")
     kinds = [str(change["kind"]) for change in changes]
     name = name or (
@@ -64,7 +64,7 @@ def derive_task(
 
 
 def _reference(parent: Task, folder: Path) -> str:
-    """Relative, so that the two can be moved together."""
+    """Return the value of `parent`: a built-in id, or a relative path, so that the two can be moved together."""
     if parent.is_built_in and not (folder.resolve().parent / parent.id).exists():
         return parent.id
     path = os.path.relpath(parent.folder, folder.resolve())

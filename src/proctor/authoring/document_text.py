@@ -1,4 +1,4 @@
-"""The text of a paper's file."""
+"""Extracting the text of a PDF, Markdown or text document."""
 
 import logging
 import re
@@ -21,11 +21,11 @@ SUFFIXES = (".md", ".markdown", ".txt", ".pdf")
 
 MAX_FILE = 2**28
 _MAX_TEXT = 2_000_000
-_FEWEST_LETTERS = 200
-_FEWEST_ON_A_PAGE = 100
+_MIN_LETTERS = 200
+_MIN_ON_A_PAGE = 100
 """A scan's page may still have a stamp or a page number as text."""
 _EMBEDDED_IMAGE = re.compile(r"data:[\w/+.-]+;base64,[A-Za-z0-9+/=]+")
-_UNSEEN = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f\xad\u200b\ufeff]")
+_INVISIBLE = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f\xad\u200b\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    """Raises ProctorError for a file that holds no paper that can be read."""
+    """Return a document's text. Raises ProctorError if it is unreadable, too long or nearly empty."""
     data = read_limited(path, MAX_FILE)
     notes: list[str] = []
     if data.startswith(b"%PDF-") or (path.suffix.lower() == ".pdf" and b"%PDF-" in data[:1024]):
@@ -45,10 +45,10 @@ def read_document(path: Path) -> Document:
     else:
         text = _EMBEDDED_IMAGE.sub("", _decoded(data, notes))
     # NFKC takes ligatures apart, which typeset text is full of.
-    text = _UNSEEN.sub("", unicodedata.normalize("NFKC", well_formed(re.sub(r"\r\n?|\f", "\n", text)))).strip()
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", well_formed(re.sub(r"\r\n?|\f", "\n", text)))).strip()
     if len(text) > _MAX_TEXT:
         raise ProctorError(f"It has {len(text):,} characters, and a paper may have {_MAX_TEXT:,}. Give one a file.")
-    if _letters(text) < _FEWEST_LETTERS:
+    if _letters(text) < _MIN_LETTERS:
         raise ProctorError(f"It has only {counted(_letters(text), 'letter')}. Give the paper's whole text.")
     return Document(text, notes)
 
@@ -84,7 +84,7 @@ def _pdf_text(path: Path, notes: list[str]) -> str:
         raise ProctorError(f"The PDF is damaged ({str(error)[:100]}). Download it again.") from None
     if not any(page is not None for page in pages):
         raise ProctorError("The PDF is damaged: none of its pages can be read. Download it again.")
-    bare = [str(number) for number, page in enumerate(pages, 1) if _letters(page or "") < _FEWEST_ON_A_PAGE]
+    bare = [str(number) for number, page in enumerate(pages, 1) if _letters(page or "") < _MIN_ON_A_PAGE]
     if len(bare) == len(pages):
         raise ProctorError("The PDF has next to no text, so it is probably a scan. Run it through OCR first.")
     if bare:
@@ -93,7 +93,7 @@ def _pdf_text(path: Path, notes: list[str]) -> str:
 
 
 def _page_text(page: "PageObject") -> str | None:
-    """With the targets of its links, since "our code is here" shows none. None if the page is damaged."""
+    """Return a page's text and link targets, since "our code is here" shows none; or None if it is damaged."""
     from pypdf.errors import DependencyError
 
     try:

@@ -104,7 +104,8 @@ def derive(
             (sources is not None, {"kind": "sources", "count": sources}),
             (obfuscate, {"kind": "obfuscate"}),
         ]
-        if not (changes := [change for is_wanted, change in wanted if is_wanted]):
+        changes = [change for is_wanted, change in wanted if is_wanted]
+        if not changes:
             raise ProctorError("Name a change, such as --missing 0.2. `proctor task derive --help` lists them.")
         chosen = choose_sandbox(sandbox)
         task = derive_task(load_task(name), changes, chosen, name=variant_id, out=out, description=description)

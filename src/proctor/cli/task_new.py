@@ -11,7 +11,7 @@ from proctor.core.text import counted, first_few, printable
 
 if TYPE_CHECKING:
     from proctor.authoring.new_task.creator import Created
-    from proctor.tables.saved.settings import AmbiguityError, Choice
+    from proctor.tables.options import AmbiguityError, Choice
 
 
 def _flag(metavar: str, text: str, **settings: Any) -> Any:
@@ -64,7 +64,7 @@ def new(
     with handling(as_json):
         from proctor.authoring.new_task.creator import create_task
         from proctor.authoring.new_task.request import NewTaskRequest
-        from proctor.tables.saved.settings import AmbiguityError
+        from proctor.tables.options import AmbiguityError
 
         fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         del fields["as_json"]
@@ -131,7 +131,7 @@ def _print(created: "Created") -> None:
         "Target": first_few(config.answer_columns),
         "Features": first_few(created.features) or "the past values",
         "Metric": config.score.metric,
-        "Split": f"{config.split.kind if config.split else 'time'}. {created.parting.replace('`', '')}",
+        "Split": f"{config.split.kind if config.split else 'time'}. {created.split_description.replace('`', '')}",
         "Rows": f"{counted(created.train_rows, 'training row')}, {counted(created.test_rows, 'test row')}",
     }
     lines = [f"Made the task '{config.id}' in {shown_path(created.folder.absolute())}"]

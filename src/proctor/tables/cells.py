@@ -1,4 +1,4 @@
-"""What the text of a cell means."""
+"""Parsing the cells of a graded table as numbers, and normalizing ids and labels."""
 
 from collections.abc import Callable
 
@@ -12,10 +12,10 @@ from proctor.tables.numbers import COULD_BE_THOUSANDS, spell_numbers
 from proctor.tables.reader import DataTable
 
 WHOLE_NUMBER = r"^-?\d+$"
-"""Matches the plain spelling of one."""
+"""Matches an integer as `plain_spelling` writes it."""
 
 YEAR_FIRST = r"^\d{4}(-\d\d|-?Q\d|-W\d\d)"
-"""Matches a date that sorts rightly as text."""
+"""Matches a date that sorts correctly as text."""
 
 
 def numbers(
@@ -26,10 +26,10 @@ def numbers(
     shares: bool = False,
     usual: Callable[[], pl.Series | None] = lambda: None,
 ) -> pl.Series:
-    """The column as floats, with null where a cell is not a number. Adds to the table's notes.
+    """Parse a column as floats, with null where a cell is not a number. Adds to the table's notes.
 
-    `shares` lie between 0 and 1, so that 12.5% is 0.125. `usual` gives numbers of the size that is expected.
-    Raises TableError if nothing shows whether the mark in 1,234 stands before decimals or between thousands.
+    `shares` are between 0 and 1, so that 12.5% is 0.125. `usual` gives numbers of the size that is expected.
+    Raises TableError if nothing shows whether the mark in 1,234 is a decimal mark or a thousands separator.
     """
     cells = table.frame[column]
     if cells.dtype == pl.Float64:
@@ -49,8 +49,8 @@ def numbers(
         table.notes += ["Read decimal commas."] if has_comma else []
         return plain
     ways = {mark: each.cast(pl.Float64) for mark, each in spell_numbers(cells).items()}
-    mark, *rivals = ways
-    if is_marked and rivals and (differs := ways["point"].ne_missing(ways["comma"])).any():
+    mark, *alternatives = ways
+    if is_marked and alternatives and (differs := ways["point"].ne_missing(ways["comma"])).any():
         as_decimals = "comma" if has_comma else "point"
         marks = [as_decimals] if shares else _likely_marks(ways, differs, usual())
         if len(marks) != 1:
@@ -63,7 +63,7 @@ def numbers(
 
 
 def are_numbers(cells: pl.Series) -> bool:
-    """Whether all are plainly so. A list such as `1 100` is not, though it could be read as one."""
+    """Return whether every cell is a plain number. A list such as `1 100` is not, though it could be read as one."""
     return not cells.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).has_nulls()
 
 
@@ -71,12 +71,12 @@ def _unclear(cells: pl.Series, is_unclear: pl.Series) -> TableError:
     unclear = cells.filter(is_unclear)
     return TableError(
         f"In column {quoted(cells.name)} a mark could stand for decimals or thousands, as in {quoted(unclear[0])} "
-        f"({len(unclear):,} such). Write plain numbers with a decimal point, and part the cells by commas."
+        f"({len(unclear):,} such). Write plain numbers with a decimal point, and separate the cells by commas."
     )
 
 
 def _likely_marks(ways: dict[str, pl.Series], differs: pl.Series, usual: pl.Series | None) -> list[str]:
-    """The readings differ a thousandfold. One is ruled out if hardly any usual number is of the size that it gives."""
+    """Return the decimal marks that give numbers of the usual size. The two readings differ a thousandfold."""
     if usual is None:
         return []
     sizes, least = usual.abs().drop_nulls(), differs.sum() / len(differs) / 10
@@ -86,12 +86,12 @@ def _likely_marks(ways: dict[str, pl.Series], differs: pl.Series, usual: pl.Seri
 
 
 def numbered(cells: pl.Series) -> NDArray[np.intp]:
-    """A number from 0 for each distinct value, in the values' own order. No cell may be null."""
+    """Number the distinct values from 0, in sorted order. No cell may be null."""
     return cells.rank("dense").to_numpy().astype(np.intp) - 1
 
 
 def plain_spelling(cells: pl.Expr) -> pl.Expr:
-    """One spelling for all that mean the same: 7 for 007, 7.0 and 7e0; 1 for True; a date for its midnight."""
+    """Normalize equivalent cells: 007, 7.0 and 7e0 become 7, True becomes 1, and midnight becomes its date."""
     cells = cells.str.strip_chars()
     number = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     is_scientific = cells.str.contains(r"^[+-]?[\d.,]+[eE][+-]?\d+$") & (number.abs() < 2**53)

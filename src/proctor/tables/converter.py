@@ -14,19 +14,19 @@ import zipfile
 from collections.abc import Iterable
 from typing import Any
 
-_LITTER = r"(?i)(^|[/\\])(__MACOSX[/\\]|\.[^/\\]*$|Thumbs\.db$|desktop\.ini$|$)"
+_JUNK_FILES = r"(?i)(^|[/\\])(__MACOSX[/\\]|\.[^/\\]*$|Thumbs\.db$|desktop\.ini$|$)"
 _TABLES = (".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".xlsx")
 _PARTS_OF_WORKBOOKS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
 def convert(content: bytes, max_size: int, sheet: str, found: dict[str, Any]) -> bytes:
-    """Packed JSON is only unpacked, since it may have to be decoded before it can be converted."""
+    """Return the table as delimited text. Compressed JSON is only unpacked, since it may need decoding first."""
     formats, is_json = found["formats"], content.lstrip().startswith((b"{", b"["))
     if content.startswith(b"PK\x03\x04"):
         formats.append("zip")
         archive = zipfile.ZipFile(io.BytesIO(content))
         if _PARTS_OF_WORKBOOKS.isdisjoint(archive.namelist()):
-            names = [name for name in archive.namelist() if not re.search(_LITTER, name)]
+            names = [name for name in archive.namelist() if not re.search(_JUNK_FILES, name)]
             tables = [name for name in names if name.lower().endswith(_TABLES)] or names
             if len(tables) != 1:
                 found["problem"] = f"The zip archive must hold one table, but has {len(tables):,}."

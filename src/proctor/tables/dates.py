@@ -1,9 +1,11 @@
-"""Dates and times as people write them."""
+"""Parsing, ordering and formatting dates and times as people write them."""
+
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
-from proctor.tables.numbers import fullest
+from proctor.tables.numbers import best_parses
 
 ORDERS = ("day-first", "month-first", "year-first")
 _MONTHS = (
@@ -65,10 +67,11 @@ _ISO = {
 _EXCEL_1970, _SECONDS_A_DAY = 25_569, 86_400
 SERIALS = (20_000, 60_000)
 """Spreadsheets' numbers for the days from 1954 to 2064."""
+_YEAR_FIRST = r"^\d{4}([-/]\d\d|-?Q\d|-W\d\d)"
 
 
 def are_iso(cells: pl.Series) -> bool:
-    """Whether all are sound, in one ISO form that needs no rewriting."""
+    """Return whether all cells are valid dates in one ISO form that needs no rewriting."""
     head = cells.head(1000).drop_nulls()
     for pattern, form in _ISO.items() if len(head) else []:
         if head.str.contains(pattern).all() and cells.str.contains(pattern).all():
@@ -78,9 +81,9 @@ def are_iso(cells: pl.Series) -> bool:
 
 
 def parse_dates(cells: pl.Series) -> dict[str, pl.Series]:
-    """By order of day, month and year, each cell as a time in UTC, or null if it is none.
+    """For each order of day, month and year, parse the cells as times in UTC, or null.
 
-    An order that reads fewer cells than another is left out.
+    An order that parses fewer cells than another is left out.
     """
     text = cells.str.normalize("NFKC").str.to_lowercase().str.replace(_WEEKDAY, "").rename("text")
     days = text.str.replace(_CLOCK, "").str.replace(_VERSION, "")
@@ -91,11 +94,11 @@ def parse_dates(cells: pl.Series) -> dict[str, pl.Series]:
     for order, form in _BY_ORDER.items():
         parsed = pl.select(pl.coalesce(*clear, _day(distinct, form))).to_series()
         found[order] = days.replace_strict(distinct, parsed).cast(pl.Datetime("us")) + since_midnight
-    return fullest(found)
+    return best_parses(found)
 
 
 def from_numbers(numbers: pl.Series) -> pl.Series:
-    """A spreadsheet's serial numbers, 20240131, or seconds or milliseconds since 1970. Null for any other."""
+    """Parse spreadsheet serials, 20240131, or seconds or milliseconds since 1970 as times. Others become null."""
     number = pl.lit(numbers)
     milliseconds = (
         pl.when(number.is_between(3000, 100_000))
@@ -111,10 +114,22 @@ def from_numbers(numbers: pl.Series) -> pl.Series:
 
 
 def spell_dates(times: pl.Series) -> pl.Series:
-    """In one ISO form for the whole column, so that the text sorts as the times do."""
+    """Format times in one ISO form for the whole column, so that the text sorts as the times do."""
     if _are_midnights(times):
         return times.dt.date().cast(pl.String)
     return times.dt.to_string("%F %T%.6f" if times.dt.microsecond().max() else "%F %T")
+
+
+def sortable_times(cells: pl.Series) -> pl.Series | None:
+    """Return values that sort in order of time, or None unless the cells are numbers or dates with the year first."""
+    numbers = cells.str.strip_chars().cast(pl.Float64, strict=False)
+    if numbers.null_count() == cells.null_count():
+        return numbers
+    if not cells.str.contains(_YEAR_FIRST).all():
+        return None
+    with suppress(pl.exceptions.PolarsError):
+        return cells.str.to_datetime(time_zone="UTC")
+    return cells
 
 
 def _are_midnights(times: pl.Series) -> bool:
@@ -122,7 +137,7 @@ def _are_midnights(times: pl.Series) -> bool:
 
 
 def _short_months(cells: pl.Series) -> pl.Series:
-    """Jan-19 as January 2019. All null if the cells lie closer together as days, such as the 19th of January."""
+    """Parse Jan-19 as January 2019, unless the cells are closer together as days, such as the 19th of January."""
     months = pl.select(pl.coalesce(_day(cells, form) for form in _SHORT_MONTHS)).to_series()
     found = months.drop_nulls()
     days = found.dt.to_string("2000-%m-%y").str.to_date("%F", strict=False).dt.ordinal_day()
@@ -154,6 +169,6 @@ def _clock(text: pl.Series) -> pl.Series:
     offset = (number("hours") * 60 + number("minutes")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     micro = pl.col("fraction").str.slice(1, 6).str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
     total = ((hour * 60 + number("minute") - offset) * 60 + number("second")) * 10**6 + micro
-    is_sound = (number("hour") <= 24) & (number("minute") < 60) & (number("second") <= 60)
+    is_valid = (number("hour") <= 24) & (number("minute") < 60) & (number("second") <= 60)
     parts = text.str.extract_groups(_CLOCK).struct.unnest()
-    return parts.select(pl.when(is_sound).then(total).cast(pl.Duration("us"))).to_series()
+    return parts.select(pl.when(is_valid).then(total).cast(pl.Duration("us"))).to_series()

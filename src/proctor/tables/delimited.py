@@ -1,13 +1,13 @@
-"""From delimited text to cells.
+"""Reading the cells of delimited text.
 
-polars reads a well-formed file. Where it fails, or could misread in silence (a short row, a stray quotation mark),
-the `csv` module reads instead, slowly, and can name the line.
+polars reads a well-formed file. Where it fails, or could silently misread (a short row, a stray quotation mark),
+the `csv` module reads instead, which is slower but can name the line.
 """
 
 import csv
 import io
+import logging
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -20,12 +20,12 @@ from proctor.tables.size_limit import require_room_for
 from proctor.tables.unpack import DelimitedText, Source, blocks_of, opened
 
 SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
-ROWS_SEEN = 200
-"""How many rows are looked at to tell the layout."""
 
 _BATCH = 50_000
 _SPARE_COLUMNS = 16
 _SPLIT_NUMBER = re.compile(r"(^|,)[-+($€£]*\d+,(\d+|\d{3}\.\d+)([eE][-+]?\d+)?[ )%€]*(,|$)")
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,13 @@ class Layout:
     separator: str
     names: list[str]
     above: int
-    """How many lines stand above the first row of data."""
+    """How many lines are above the first row of data."""
 
 
 def rows_of(
     source: Source, separator: str, above: int = 0, *, strict: bool = False, trims: bool = True
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row, with the number of the line that it starts on."""
+    """Yield each row with the number of the line that it starts on."""
     csv.field_size_limit(max(csv.field_size_limit(), 2**30))
     with io.TextIOWrapper(opened(source), "utf-8-sig", "replace", newline="") as lines:
         for _ in range(above):
@@ -54,14 +54,6 @@ def rows_of(
             raise TableError(f"The row at line {line} has a stray or unclosed quotation mark.") from None
 
 
-def fitted(names: list[str], rows: Sequence[list[str]]) -> list[str]:
-    """The header without the separators at its end that most rows lack; or, if there is none, an empty one."""
-    ((usual, _),) = Counter(len(cells) for cells in rows if any(cells)).most_common(1) or [(len(names), 0)]
-    while len(names) > usual and not names[-1].strip():
-        names = names[:-1]
-    return names or [""] * usual
-
-
 def read_cells(
     text: DelimitedText,
     layout: Layout,
@@ -70,10 +62,10 @@ def read_cells(
     *,
     floats: Collection[int] = (),
     max_rows: int | None = None,
-    most_footers: int = 0,
+    max_footers: int = 0,
     trims: bool = True,
 ) -> list[pl.Series]:
-    """The wanted columns, without blank rows, as text with null for an empty cell. `floats` may come as floats.
+    """Read the wanted columns as text, skipping blank rows. An empty cell is null; `floats` may come as floats.
 
     Raises TableError if a row does not fit the header, unless it is among a few short ones at the very end.
     """
@@ -92,7 +84,8 @@ def read_cells(
     if may_split and (frame is None or frame.to_series(named).count()):
         _refuse_split_numbers(source, layout, named)
     if frame is None:
-        columns, blank = _read_slowly(source, layout, notes, wanted, max_rows or lines * 2**20, most_footers, trims)
+        _log.info("Reading %d lines with the csv module, since polars could misread them", lines)
+        columns, blank = _read_slowly(source, layout, notes, wanted, max_rows or lines * 2**20, max_footers, trims)
     else:
         is_blank = _are_blank(frame)
         blank = int(is_blank.sum())
@@ -120,7 +113,7 @@ def _refuse_split_numbers(source: Source, layout: Layout, unnamed: int) -> None:
 
 
 def _survey(source: Source, layout: Layout) -> tuple[int, bool]:
-    """The number of lines, and whether they are free of what polars would misread in silence."""
+    """Return the number of lines, and whether they are free of what polars would silently misread."""
     may_adjoin = np.isin(np.arange(256), list(f'{layout.separator}"\r\n'.encode()))
     lines, quotes, is_plain, block = 1, 0, layout.separator != " ", b""
     for block in blocks_of(source, layout.above):
@@ -184,7 +177,7 @@ def _read_slowly(
     notes: list[str],
     wanted: Sequence[int],
     max_rows: int,
-    most_footers: int,
+    max_footers: int,
     trims: bool,
 ) -> tuple[list[pl.Series], int]:
     schema, width = dict.fromkeys(map(str, wanted), pl.String), len(layout.names)
@@ -192,7 +185,7 @@ def _read_slowly(
     rows: list[list[str]] = []
     ragged: list[tuple[int, int]] = []
     trailing: list[tuple[int, int]] = []
-    count = blank = last_sound = 0
+    count = blank = last_valid = 0
     may_end_empty = False
     for line, cells in rows_of(source, layout.separator, layout.above, strict=True, trims=trims):
         if max(count, blank // 2) >= max_rows:
@@ -207,14 +200,14 @@ def _read_slowly(
                 continue
             trailing.append((line, len(cells)))
         rows.append([cells[at] for at in wanted])
-        last_sound, may_end_empty = line, may_end_empty or not cells[width - 1]
+        last_valid, may_end_empty = line, may_end_empty or not cells[width - 1]
         if len(rows) == _BATCH:
             batches.append(pl.DataFrame(rows, schema, orient="row"))
             rows = []
-    # Where the last cell may be empty, a separator too many may just as well stand in the middle of its row.
+    # Where the last cell may be empty, a separator too many may just as well be in the middle of its row.
     if not layout.names[-1] or (may_end_empty and len(trailing) < count - len(ragged)):
         ragged = sorted(ragged + trailing)
-    if len(ragged) > most_footers or any(line <= last_sound or length > width for line, length in ragged):
+    if len(ragged) > max_footers or any(line <= last_valid or length > width for line, length in ragged):
         examples = first_few([f"line {line} has {length}" for line, length in ragged])
         raise TableError(
             f"{counted(len(ragged), 'ragged row')}: the header has {counted(width, 'cell')}, but {examples}."

@@ -1,4 +1,4 @@
-"""The one error of this package."""
+"""The error raised for a table that cannot be read or used."""
 
 
 class TableError(Exception):

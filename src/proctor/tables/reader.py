@@ -1,21 +1,21 @@
-"""Reading the wanted columns of a table, as grading does: rightly, or not at all."""
+"""Reading the known columns of a table for grading. An ambiguous file is refused."""
 
 import codecs
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from proctor.core.text import listed
-from proctor.tables.delimited import ROWS_SEEN, Layout, fitted, read_cells, rows_of
+from proctor.tables.delimited import read_cells
 from proctor.tables.errors import TableError
-from proctor.tables.header import find_header
+from proctor.tables.header import find_header, sample_rows
 from proctor.tables.numbers import COULD_BE_THOUSANDS
 from proctor.tables.size_limit import MAX_SIZE
-from proctor.tables.unpack import foreign_words, head_of, read_text
+from proctor.tables.unpack import head_of, non_ascii_words, read_text
 
 
 @dataclass
@@ -24,7 +24,7 @@ class DataTable:
     """Text, with null for an empty cell. A numeric column is already floats if all its cells were plain."""
     separator: str
     notes: list[str]
-    """What was tolerated."""
+    """The irregularities that were tolerated."""
     is_guessed: bool = False
     """Whether the file is not Unicode, so that its encoding had to be guessed."""
 
@@ -40,10 +40,10 @@ def read_table(
     exact: bool = False,
     known: Callable[[], Iterable[str]] | None = None,
 ) -> DataTable:
-    """Raises TableError unless the file is a table with these columns and at least one row.
+    """Read these columns. Raises TableError unless the file is a table that has them, and at least one row.
 
     `exact` keeps the spaces that a cell starts with, unless the header has them too.
-    `known` gives the texts that cells may hold. If it is given, they must bear out a guessed encoding in every cell.
+    `known` gives the texts that cells may hold. If it is given, they must confirm a guessed encoding in every cell.
     """
     notes: list[str] = []
     text = read_text(path, max_size, notes, lambda: chain(columns, known() if known else ()))
@@ -55,20 +55,21 @@ def read_table(
         notes.append("Skipped a byte-order mark.")
     if b"\r" in head:
         notes.append("Read Windows or old Mac line ends.")
-    rows = [cells for _, cells in islice(rows_of(head, layout.separator, layout.above), ROWS_SEEN)]
-    layout = Layout(layout.separator, fitted(layout.names, rows), layout.above)
     if keep_others:
         used = set(positions.values())
         positions |= {cell: at for at, cell in enumerate(layout.names) if at not in used and cell not in positions}
-    floats = {positions[name] for name in numeric if layout.separator != ";" or _has_decimals(rows, positions[name])}
+    floats = {positions[name] for name in numeric}
+    if layout.separator == ";":
+        rows = sample_rows(head, layout.separator, layout.above)
+        floats = {at for at in floats if _has_decimals(rows, at)}
     trims = is_padded or not exact
     cells = read_cells(text, layout, notes, [*positions.values()], floats=floats, max_rows=max_rows, trims=trims)
     frame = pl.DataFrame(dict(zip(positions, cells, strict=True)))
     if is_padded:
         frame = frame.with_columns(pl.col(pl.String).str.strip_chars_start(" ").replace("", None))
     if text.guesses and known:
-        words = foreign_words(cell for name in columns if name not in numeric for cell in frame[name].drop_nulls())
-        if unknown := sorted(words - foreign_words(known())):
+        words = non_ascii_words(cell for name in columns if name not in numeric for cell in frame[name].drop_nulls())
+        if unknown := sorted(words - non_ascii_words(known())):
             raise TableError(
                 f"The file is not UTF-8, and the task's public data does not show whether {listed(unknown)} "
                 "is what was meant. Save it as UTF-8."
@@ -77,6 +78,6 @@ def read_table(
 
 
 def _has_decimals(rows: list[list[str]], at: int) -> bool:
-    """Whether a cell shows that points mark decimals. Among semicolons, they may mark thousands."""
+    """Return whether a cell shows that points mark decimals. Among semicolons, they may mark thousands."""
     cells = (row[at] for row in rows if at < len(row) and not re.match(COULD_BE_THOUSANDS, row[at]))
     return any(re.fullmatch(r"-?\d*\.\d+", cell) for cell in cells)

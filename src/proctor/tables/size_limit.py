@@ -8,7 +8,7 @@ from proctor.tables.errors import TableError
 MAX_SIZE = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
 
 _CELL_SIZE = 16
-"""Of text in polars, even if it is empty."""
+"""The bytes that polars takes for a text cell, even an empty one."""
 
 
 def require_room_for(rows: int, columns: int) -> None:

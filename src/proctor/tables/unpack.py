@@ -1,8 +1,9 @@
-"""From a file in any accepted format and encoding to delimited text in UTF-8."""
+"""Converting a file in any accepted format and encoding to delimited text in UTF-8."""
 
 import codecs
 import io
 import json
+import logging
 import os
 import re
 import signal
@@ -23,7 +24,7 @@ from proctor.tables.errors import TableError
 from proctor.tables.size_limit import MAX_SIZE
 
 Source = Path | bytes
-"""A file of plain text need not be loaded."""
+"""The content, or the path of a plain text file, which then need not be loaded."""
 
 _HEAD_SIZE = 2**20
 """The header must end within this many bytes."""
@@ -42,19 +43,21 @@ _REFUSED = {
 }
 _JSON = rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"'
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass
 class DelimitedText:
     source: Source
     formats: list[str] = field(default_factory=list)
-    """What it was unpacked or converted from."""
+    """The formats that it was unpacked or converted from."""
     guesses: list[Decoded] = field(default_factory=list)
-    """Unless it is Unicode: the encoding that was taken, and then its rivals."""
+    """The encoding that was chosen, then the other candidates. Empty for Unicode."""
     sheets: list[str] = field(default_factory=list)
     tables: dict[str, int] = field(default_factory=dict)
     """The height of each sheet that holds a table. The first was read."""
     numeric: list[int] = field(default_factory=list)
-    """The places of a sheet's columns that hold true numbers, and no text."""
+    """The positions of a sheet's columns that hold typed numbers, and no text."""
 
 
 def read_text(
@@ -67,7 +70,7 @@ def read_text(
     sheet: str = "",
     keep_json: bool = False,
 ) -> DelimitedText:
-    """`known` gives texts that the file is likely to hold. They choose among the encodings that it could have."""
+    """Unpack and decode a table. `known` gives texts that it is likely to hold, which help to choose the encoding."""
     info = path.stat()
     if not stat.S_ISREG(info.st_mode):
         raise TableError(f"It is {describe_kind(info.st_mode)}, not a plain file.")
@@ -93,8 +96,8 @@ def read_text(
     return text
 
 
-def foreign_words(texts: Iterable[str]) -> set[str]:
-    """The words whose reading depends on the encoding."""
+def non_ascii_words(texts: Iterable[str]) -> set[str]:
+    """Return the words that read differently in different encodings."""
     foreign = (text.casefold() for text in texts if not text.isascii())
     return {word for text in foreign for word in re.split(r'[\s,;|"]', text) if not word.isascii()}
 
@@ -113,7 +116,7 @@ def content_of(source: Source) -> bytes:
 
 
 def blocks_of(source: Source, above: int = 0) -> Iterator[bytes]:
-    """Whole lines, many at a time, but for the first `above`."""
+    """Yield blocks of whole lines, skipping the first `above` lines."""
     with opened(source) as file:
         for _ in range(above):
             file.readline()
@@ -133,10 +136,10 @@ def _refuse_other_formats(source: Source) -> None:
 
 
 def _is_utf8(source: Source) -> bool:
+    if b"\0" in head_of(source)[:16]:
+        return False
     try:
-        return b"\0" not in head_of(source)[:16] and all(
-            block.isascii() or block.decode() for block in blocks_of(source)
-        )
+        return all(block.isascii() or block.decode() for block in blocks_of(source))
     except UnicodeDecodeError:
         return False
 
@@ -146,10 +149,10 @@ def _decode(text: DelimitedText, encoding: str | None, known: Callable[[], Itera
     if not encoding:
         ways = decodings(content)
         if ways[0].is_guessed:
-            words = foreign_words(known())
+            words = non_ascii_words(known())
             # The excerpt has lost parts of long words, so the known words are looked for in the whole.
             lines = {way: io.TextIOWrapper(io.BytesIO(content), way.encoding, "replace") for way in ways}
-            text.guesses = ways = sorted(ways, key=lambda way: -len(words and words & foreign_words(lines[way])))
+            text.guesses = ways = sorted(ways, key=lambda way: -len(words and words & non_ascii_words(lines[way])))
         encoding = ways[0].encoding
         notes.append(f"Read the text as {encoding.upper().replace('_', '-')}.")
     try:
@@ -161,9 +164,10 @@ def _decode(text: DelimitedText, encoding: str | None, known: Callable[[], Itera
 
 
 def unpack(source: Source, max_size: int, sheet: str = "") -> DelimitedText:
-    """What a zip or gzip file holds; a workbook's sheet, Parquet and JSON as CSV. `sheet` is a name or a number."""
+    """Unpack zip or gzip, and convert a workbook's sheet, Parquet or JSON to CSV. `sheet` is a name or a number."""
     memory, seconds = 2**31 + min(8 * max_size, MAX_SIZE), 20 + max_size // 2**22
     script = Path(__file__).with_name("converter.py")
+    _log.info("Unpacking a table in a child process")
     try:
         done = subprocess.run(
             [sys.executable, "-P", script, sheet.strip().casefold(), *map(str, (max_size, memory, seconds))],

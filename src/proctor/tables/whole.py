@@ -8,6 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from proctor.tables.errors import TableError
+from proctor.tables.header import likely_separators
+from proctor.tables.names import folded
 from proctor.tables.reader import read_table
 from proctor.tables.size_limit import MAX_SIZE, require_room_for
 from proctor.tables.unpack import Source, head_of, read_text
@@ -23,7 +25,7 @@ def is_table(path: Path) -> bool:
 
 
 def read_whole(path: Path, *, to_rewrite: bool = False) -> pl.DataFrame:
-    """An empty cell is null. Raises TableError if the file is no table, or if rewriting it would lose a part."""
+    """Read every column as text. Raises TableError if the file is no table, or if rewriting it would lose a part."""
     try:
         if (suffix := _suffix(path)) == ".parquet":
             frame = read_parquet(path)
@@ -34,7 +36,7 @@ def read_whole(path: Path, *, to_rewrite: bool = False) -> pl.DataFrame:
             frame = (pl.read_json if suffix == ".json" else pl.read_ndjson)(source, infer_schema_length=None)
         else:
             frame = _read_delimited(read_text(path, MAX_SIZE, []).source)
-        nested = [name for name, kind in frame.schema.items() if kind.is_nested() or kind == pl.Binary]
+        nested = nested_columns(frame)
         if nested and to_rewrite:
             raise TableError(f"Its column '{nested[0]}' holds more than plain values.")
         return frame.drop(nested).cast(pl.String)
@@ -43,7 +45,7 @@ def read_whole(path: Path, *, to_rewrite: bool = False) -> pl.DataFrame:
 
 
 def read_keyed(path: Path, ids: Sequence[str], names: Sequence[str], *, to_rewrite: bool = False) -> pl.DataFrame:
-    """The same, with the ids and these other names spelt as given. The ids find a header that is not the first line."""
+    """Read every column, spelling `ids` and `names` as given. The ids locate a header below the first line."""
     try:
         table = spelled_as(read_whole(path, to_rewrite=to_rewrite), [*ids, *names])
     except TableError:
@@ -62,14 +64,19 @@ def read_parquet(path: Path) -> pl.DataFrame:
     return table.collect()
 
 
+def nested_columns(frame: pl.DataFrame) -> list[str]:
+    """Return the columns of lists, records or bytes, which a CSV cell cannot hold."""
+    return [name for name, kind in frame.schema.items() if kind.is_nested() or kind == pl.Binary]
+
+
 def spelled_as(table: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
-    """With these names for the columns that differ from them only in case or padding, as grading reads them."""
-    wanted = {name.strip().casefold(): name for name in names if name not in table.columns}
-    return table.rename({name: wanted.pop(name.strip().casefold(), name) for name in table.columns})
+    """Rename the columns that differ from these names only in case or padding, as grading does."""
+    wanted = {folded(name): name for name in names if name not in table.columns}
+    return table.rename({name: wanted.pop(folded(name), name) for name in table.columns})
 
 
 def write_whole(frame: pl.DataFrame, path: Path) -> None:
-    """In the format that the name gives. One that has types gets numbers as numbers."""
+    """Write a table in the format that its suffix names. Parquet and JSON get numbers as numbers."""
     if (suffix := _suffix(path)) == ".parquet":
         _typed(frame).write_parquet(path)
         return
@@ -84,8 +91,7 @@ def write_whole(frame: pl.DataFrame, path: Path) -> None:
 
 
 def _read_delimited(source: Source) -> pl.DataFrame:
-    header = head_of(source).partition(b"\n")[0]
-    separator = max(",\t;|", key=lambda each: header.count(each.encode()))
+    separator = likely_separators(head_of(source).partition(b"\n")[0])[0]
     frame = pl.read_csv(source, separator=separator, infer_schema=False, null_values=[""], glob=False)
     return frame.filter(~pl.all_horizontal(pl.all().is_null()))
 

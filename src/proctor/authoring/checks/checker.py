@@ -1,5 +1,6 @@
 """Checking one task from end to end."""
 
+import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,19 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from proctor.authoring.checks import proofs
+from proctor.authoring.checks import scoring
 from proctor.authoring.checks.containers import Contents, files_under, open_all
-from proctor.authoring.checks.copies import scan_copies
 from proctor.authoring.checks.evidence import LeakEvidence
-from proctor.authoring.checks.features import scan_features
-from proctor.authoring.checks.files import scan_files
-from proctor.authoring.checks.findings import CheckFinding, TaskCheck, found
+from proctor.authoring.checks.files import scan_features, scan_files
+from proctor.authoring.checks.findings import CheckFinding, Status, TaskCheck, found
 from proctor.authoring.checks.leftovers import scan_leftovers
-from proctor.authoring.checks.overlap import repeated_rows, scan_overlap
-from proctor.authoring.checks.row_order import scan_order
-from proctor.authoring.checks.scores import scan_scores
-from proctor.authoring.checks.times import scan_times
-from proctor.authoring.checks.withheld import scan_withheld
+from proctor.authoring.checks.split_leaks import repeated_rows, scan_order, scan_overlap, scan_times
+from proctor.authoring.checks.withheld import scan_copies, scan_withheld
 from proctor.core.errors import InfrastructureError, ProctorError, explain
 from proctor.core.progress import activity
 from proctor.core.scratch import scratch
@@ -45,9 +41,11 @@ _CLEAN = {
     "withheld": "Nothing that the agent sees names the withheld method, or copies a solution.",
 }
 
+_log = logging.getLogger(__name__)
+
 
 def check_task(task: Task, sandbox: Sandbox, instance: Instance | None = None, *, solve: bool = True) -> TaskCheck:
-    """A sound task of the user's that has no anchors is given those that were measured."""
+    """Run every check on a task. If a user's task passes and has no anchors, the measured ones are written."""
     task.require_own("checked")
     checker = _Checker(sandbox, solve)
     try:
@@ -59,7 +57,7 @@ def check_task(task: Task, sandbox: Sandbox, instance: Instance | None = None, *
         if os.environ.get("PROCTOR_DEBUG"):
             raise
         detail = str(error) if isinstance(error, GraderError) else explain(error)
-        checker.findings.append(found(checker.stage, "failed", detail))
+        checker.note(checker.stage, "failed", detail)
     return TaskCheck(
         task=task.id,
         passed=checker.passed,
@@ -82,39 +80,44 @@ class _Checker:
     unread: dict[str, str] = field(default_factory=dict)
     media_files: int = 0
 
+    def note(self, check: str, status: Status, detail: str) -> None:
+        self.findings.append(found(check, status, detail))
+
     @property
     def passed(self) -> bool:
         return not any(each.status in _BAD for each in self.findings)
 
     def check(self, task: Task) -> None:
         data = prepare_task(task, self.sandbox)
-        self.findings += proofs.prove_repeatable(task, self.sandbox)
-        self.stage = "sample"
+        self.findings += scoring.check_repeatable(task, self.sandbox)
+        self._begin(task, "sample")
         if not task.is_program:
-            self.findings += proofs.prove_sample(task, data, self.sandbox)
+            self.findings += scoring.check_sample(task, data, self.sandbox)
             if self.findings[-1].status == "failed":
                 return
-        self.stage = "files"
+        self._begin(task, "files")
         self._scan(task, data)
-        self.stage = "anchors"
+        self._begin(task, "anchors")
         if any(each.status in ("failed", "leak") for each in self.findings):
-            self.findings.append(found("anchors", "skipped", "They are measured once the rest is fixed."))
+            self.note("anchors", "skipped", "They are measured once the rest is fixed.")
             return
-        yardstick = task.yardstick
-        if yardstick is not task:
-            self.findings.append(
-                found("anchors", "ok", f"No information is lost, so they are those of '{yardstick.id}'.")
-            )
-        measured = self._measure(yardstick, prepare_task(yardstick, self.sandbox))
-        self.findings += proofs.prove_anchors(task, self.anchors)
-        self.findings += scan_scores(task, data, self.anchors if self.solve else task.anchors, self.sandbox)
+        anchor_task = task.yardstick
+        if anchor_task is not task:
+            self.note("anchors", "ok", f"No information is lost, so they are those of '{anchor_task.id}'.")
+        measured = self._measure(anchor_task, prepare_task(anchor_task, self.sandbox))
+        self.findings += scoring.check_anchors(task, self.anchors)
+        self.findings += scoring.scan_scores(task, data, self.anchors if self.solve else task.anchors, self.sandbox)
         if not task.is_program:
             is_solved = self.solve or task.anchors.noise is None
-            self.findings += proofs.weigh_noise(task, self.anchors if is_solved else task.anchors)
-        is_unmeasured = not (yardstick.config.anchors or (yardstick.folder / ANCHORS).exists())
-        if measured and is_unmeasured and self.passed and not (task.instance or yardstick.is_built_in):
-            measured.write(yardstick.folder / ANCHORS)
-            self.findings.append(found("anchors", "ok", f"Wrote {yardstick.folder / ANCHORS}."))
+            self.findings += scoring.check_noise(task, self.anchors if is_solved else task.anchors)
+        is_unmeasured = not (anchor_task.config.anchors or (anchor_task.folder / ANCHORS).exists())
+        if measured and is_unmeasured and self.passed and not (task.instance or anchor_task.is_built_in):
+            measured.write(anchor_task.folder / ANCHORS)
+            self.note("anchors", "ok", f"Wrote {anchor_task.folder / ANCHORS}.")
+
+    def _begin(self, task: Task, stage: str) -> None:
+        _log.info("Checking the %s of %s", stage, task.id)
+        self.stage = stage
 
     def _scan(self, task: Task, data: TaskData) -> None:
         with scratch() as work:
@@ -124,6 +127,7 @@ class _Checker:
                 *scan_withheld(task, contents),
                 *scan_leftovers(task, self.sandbox),
             ]
+        _log.info("Scanned %d files, of which %d could not be read", len(contents.files), len(contents.unread))
         self.unread = contents.unread
         self.media_files = len(contents.media)
         findings += _unread_findings(contents.unread)
@@ -133,34 +137,32 @@ class _Checker:
             self.findings += [found(name, "ok", _CLEAN[name])] if is_clean else own
         if self.media_files:
             detail = f"Of {counted(self.media_files, 'media file')}, only names, sizes, times and tags were scanned."
-            self.findings.append(found("files", "skipped", detail))
+            self.note("files", "skipped", detail)
 
     def _measure(self, task: Task, data: TaskData) -> MeasuredAnchors | None:
-        """Gives the anchors if all of them were measured."""
+        """Measure the anchors, and return them if none was skipped."""
         if not self.solve:
-            self.findings.append(found("anchors", "skipped", "The solutions were not run."))
+            self.note("anchors", "skipped", "The solutions were not run.")
         if not task.is_program:
             with scratch() as work:
                 table = measure_table(task, data, self.sandbox, work, solve=self.solve)
                 self.anchors = table.anchors
-                self.findings += proofs.prove_any_order(task, data, table.best, self.sandbox)
+                self.findings += scoring.check_any_order(task, data, table.best, self.sandbox)
             if table.shortfall:
                 detail = f"Nothing proves that it can be solved: add solutions/reference.py. {table.shortfall}"
-                self.findings.append(found("anchors", "warning", detail))
+                self.note("anchors", "warning", detail)
             return MeasuredAnchors(anchors=self.anchors) if self.solve else None
         if not self.solve:
             return None
         if not (task.solutions and (task.solutions / "reference").is_dir()):
-            self.findings.append(
-                found("anchors", "warning", "Nothing proves that it can be solved: add solutions/reference/.")
-            )
+            self.note("anchors", "warning", "Nothing proves that it can be solved: add solutions/reference/.")
         if not task.subtasks:
             self.anchors = measure_checks(task, data, self.sandbox)
             return MeasuredAnchors(anchors=self.anchors)
         return self._measure_subtasks(task, data)
 
     def _measure_subtasks(self, task: Task, data: TaskData) -> MeasuredAnchors | None:
-        """Where there are anchors already, only the primary sub-task's best baseline and reference are run again."""
+        """Measure the sub-tasks. If anchors exist, only the primary one's best baseline and reference are run."""
         primary = next(each.id for each in task.subtasks if each.primary)
         known = task.subtask_anchors[primary].best_baseline(task.direction)
         if known and any({*each.baselines} != {*baseline_names(task)} for each in task.subtask_anchors.values()):
@@ -168,7 +170,7 @@ class _Checker:
                 f"{ANCHORS} is not of these baselines and sub-tasks. Run `proctor task measure {task.origin}`."
             )
         for fault in faults_of_checks(task, data, self.sandbox):
-            self.findings.append(found("anchors", "failed", fault))
+            self.note("anchors", "failed", fault)
         subtasks = measure_subtasks(
             task, data, self.sandbox, [primary] if known else (), None, [known] if known else None
         )
@@ -177,7 +179,7 @@ class _Checker:
         self.anchors = Anchors(baseline=anchors.baselines[best].mean if best else None, reference=reference)
         if task.config.withheld and best and not standing(anchors.reference, anchors, task.direction)["improved"]:
             detail = f"The reference does not beat '{best}' by more than the seed noise. Choose another setting."
-            self.findings.append(found("anchors", "failed", detail))
+            self.note("anchors", "failed", detail)
         return None if known or not (best or anchors.reference) else MeasuredAnchors(subtasks=subtasks)
 
 
@@ -200,7 +202,7 @@ def _scan_table(task: Task, data: TaskData, contents: Contents) -> Iterator[Chec
     evidence = LeakEvidence(task, data)
     is_repeated = repeated_rows(evidence)
     yield from scan_overlap(evidence, is_repeated)
-    # Test rows that stand in the training table would make every column look a leak.
+    # Test rows that are also in the training table would make every column look a leak.
     usable = np.concatenate([~is_repeated, np.ones(evidence.train.height, dtype=bool)])
     yield from scan_features(evidence, usable)
     yield from scan_files(evidence, contents, usable).values()

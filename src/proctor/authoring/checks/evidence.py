@@ -1,5 +1,6 @@
-"""A table's task, read as the scans for leaks need it."""
+"""A table task's answers, training rows and test rows, loaded for the leak scans."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,7 +36,7 @@ class Target:
     name: str
     text: pl.Series
     values: Array
-    """Numbers, or the labels' own numbers. NaN where there is none."""
+    """The numbers, or an integer code for each label. NaN where the value is missing."""
     is_label: bool
 
 
@@ -65,20 +66,20 @@ class LeakEvidence:
 
     @cached_property
     def training_tables(self) -> dict[str, pl.DataFrame]:
-        """By name: train.csv, and any other table beside it that has the answers' columns and most of the test's."""
+        """By name: train.csv, and any other public table with the answers' columns and most of the test table's."""
         wanted = {*self.test.columns} - {*self.ids} or {*self.ids}
         tables = {}
         for path in filter(is_table, sorted(self.data.public.iterdir())):
             if path.name not in (TEST, SAMPLE) and path.is_file():
                 table = self.readable(path)
-                is_labelled = all(name in table.columns for name in self.answer_columns)
+                is_labelled = has_columns(table, self.answer_columns)
                 if path.name == TRAIN or (is_labelled and 2 * len(wanted & {*table.columns}) > len(wanted)):
                     tables[path.name] = table
         return tables
 
     @cached_property
     def train(self) -> pl.DataFrame:
-        """All of those together. Empty if there is none."""
+        """All training tables together. Empty if there is none."""
         return pl.concat([pl.DataFrame(), *self.training_tables.values()], how="diagonal")
 
     @property
@@ -92,24 +93,31 @@ class LeakEvidence:
 
     @cached_property
     def test(self) -> pl.DataFrame:
-        """As the agent has it. Empty if there is none."""
+        """The test table as the agent has it. Empty if there is none."""
         return self.readable(self.data.public / self.test_name)
 
     @property
+    def time_column(self) -> str | None:
+        """The column of a split by time, or None if the task declares no such split."""
+        split = self.task.config.split
+        return split.column if split and split.kind == "time" else None
+
+    @property
     def has_test_table(self) -> bool:
-        return bool(self.test.height) and all(name in self.test.columns for name in self.ids)
+        return bool(self.test.height) and has_columns(self.test, self.ids)
 
     def readable(self, path: Path) -> pl.DataFrame:
-        """Empty if it is no table."""
+        """Read a public table, or return an empty one if the file is missing or is no table."""
         with suppress(TableError, FileNotFoundError):
             return read_keyed(path, self.ids, self.answer_columns)
         return pl.DataFrame()
 
     @cached_property
     def aligned_test(self) -> pl.DataFrame:
-        """In the answers' order."""
-        has_ids = all(name in self.test.columns for name in self.ids)
-        return self.looked_up(self.answers, self.test) if has_ids else self.answers.select(self.ids)
+        """The test table in the order of the answers."""
+        if has_columns(self.test, self.ids):
+            return self.align(self.test)
+        return self.answers.select(self.ids)
 
     @cached_property
     def targets(self) -> list[Target]:
@@ -125,9 +133,9 @@ class LeakEvidence:
         """By file, each test row's place in test.csv and in the sample, or -1."""
         orders = {}
         for file, table in ((TEST, self.test), (SAMPLE, self.readable(self.data.sample))):
-            if all(name in table.columns for name in self.ids):
+            if has_columns(table, self.ids):
                 numbered = table.select(*self.ids, pl.int_range(pl.len()).alias(" row"))
-                orders[file] = self.looked_up(self.answers, numbered)[" row"].fill_null(-1).to_numpy()
+                orders[file] = self.align(numbered)[" row"].fill_null(-1).to_numpy()
         return orders
 
     @cached_property
@@ -143,7 +151,7 @@ class LeakEvidence:
         name = (config.split and config.split.column) or (SERIES_COLUMN if config.is_forecasting else None)
         if name not in rows.columns:
             return np.ones(rows.height, dtype=bool)
-        if not (config.split and config.split.kind == "time"):
+        if not self.time_column:
             return rows[name].is_first_distinct().to_numpy()
         marks = np.ones(rows.height, dtype=bool)
         if outcome is not None:
@@ -151,22 +159,21 @@ class LeakEvidence:
             marks[order[1:]] = outcome[order[1:]] != outcome[order[:-1]]
         return marks
 
-    def looked_up(self, rows: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
-        """The table's row for each of `rows`, by id. Nulls where it has none."""
+    def align(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Return the table's row for each answer, by id, with nulls where it has none."""
         keyed = table.with_columns(comparable(table[name]) for name in self.ids)
         keyed = keyed.unique(self.ids, keep="first", maintain_order=True)
-        wanted = pl.DataFrame([comparable(rows[name]) for name in self.ids])
+        wanted = pl.DataFrame([comparable(self.answers[name]) for name in self.ids])
         return wanted.join(keyed, on=self.ids, how="left", maintain_order="left")
 
     def files_named_in(self, column: pl.Series) -> list[Path] | None:
-        """If it holds the paths of public files."""
+        """Return the public files whose paths a column holds, or None if it holds anything else."""
         first = column.drop_nulls().head(1).to_list()
         with suppress(OSError, ValueError):
             if first and not column.has_nulls() and (self.data.public / first[0]).is_file():
                 paths = [self.data.public / name for name in column]
-                return (
-                    paths if all(path.is_relative_to(self.data.public) and path.is_file() for path in paths) else None
-                )
+                if all(path.is_relative_to(self.data.public) and path.is_file() for path in paths):
+                    return paths
         return None
 
     def _target(self, text: pl.Series, numbers: pl.Series) -> Target:
@@ -178,13 +185,17 @@ class LeakEvidence:
         return Target(text.name, comparable(text), codes, True)
 
 
+def has_columns(table: pl.DataFrame, names: Iterable[str]) -> bool:
+    return all(name in table.columns for name in names)
+
+
 def comparable(column: pl.Series) -> pl.Series:
-    """Text in which 7, 7.0 and 007 are one, as are True and 1."""
+    """Normalize text so that 7, 7.0 and 007 are equal, as are True and 1."""
     return column.to_frame().select(_COMPARABLE).to_series()
 
 
 def as_numbers(column: pl.Series) -> Array | None:
-    """With NaN for what is none. None unless most of its values are numbers."""
+    """Parse a column as floats, with NaN for other cells. Returns None unless most of its values are numbers."""
     numbers = column.str.strip_chars().cast(pl.Float64, strict=False)
     if numbers.count() <= column.count() / 2:
         return None
@@ -193,7 +204,7 @@ def as_numbers(column: pl.Series) -> Array | None:
 
 
 def common_words(column: pl.Series) -> Array | None:
-    """The order of short texts once their rare words are gone. A label that hides in a name is a common word."""
+    """Return sort keys for short texts without their rare words: a label inside a name is a common word."""
     if (column.str.len_bytes() > _SHORT_TEXT).sum() > len(column) / 2:
         return None
     words = column.fill_null("").str.extract_all(r"[\p{L}\d]+")
@@ -203,7 +214,7 @@ def common_words(column: pl.Series) -> Array | None:
 
 
 def sortable(column: pl.Series) -> Array:
-    """Numbers in the column's own order, with its empty cells first."""
+    """Return numbers that sort as the column does, with its empty cells first."""
     values = as_numbers(column)
     if values is None:
         return column.rank("dense").fill_null(0).cast(pl.Float64).to_numpy()

@@ -1,4 +1,4 @@
-"""Looking for the answers to a table's task in every file that an agent is given."""
+"""Looking for a table task's answers in its test table, and in every other file that an agent is given."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -8,23 +8,26 @@ import numpy as np
 import polars as pl
 
 from proctor.authoring.checks import links
+from proctor.authoring.checks.columns import MAX_ROWS, scan_columns, scan_values
 from proctor.authoring.checks.containers import Contents
-from proctor.authoring.checks.evidence import LeakEvidence
+from proctor.authoring.checks.evidence import LeakEvidence, has_columns, sortable
 from proctor.authoring.checks.findings import CheckFinding, found
 from proctor.authoring.checks.links import Key, RowLink
-from proctor.authoring.checks.listings import scan_twins
+from proctor.authoring.checks.listings import scan_duplicate_files
 from proctor.authoring.checks.mentions import FALSE_ALARMS, Mentions
 from proctor.authoring.checks.sources import ScannedTable, read_sources
 from proctor.authoring.checks.texts import scan_examples, text_mentions
-from proctor.authoring.checks.values import scan_values
 from proctor.core.files import hash_file
 from proctor.metrics.inputs import Array
+from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN
+from proctor.tasks.task import TEST
 
-_MOST_ORDERS, _MOST_FURTHER_KEYS = 4, 40
+_MAX_ORDERS, _MAX_FURTHER_KEYS = 4, 40
+_MAX_SHIFTED = 100
 
 
 def scan_files(evidence: LeakEvidence, contents: Contents, usable: Array) -> dict[str, CheckFinding]:
-    """Return each file's gravest finding. `usable` marks the test rows and then the training rows that count."""
+    """Return each file's worst finding. `usable` marks the test rows and then the training rows that count."""
     keys = [links.id_key(evidence), *links.keys_in(evidence, evidence.features)]
     sources = read_sources(evidence, contents, keys)
     sources = [each for each in sources if not (each.name == evidence.test_name and evidence.has_test_table)]
@@ -71,7 +74,7 @@ class _Scanner:
 
     def add_order(self, link: RowLink, length: int, name: str) -> None:
         known = self.orders[length]
-        if len(known) < _MOST_ORDERS and not any(np.array_equal(link.rows, each.rows) for each in known):
+        if len(known) < _MAX_ORDERS and not any(np.array_equal(link.rows, each.rows) for each in known):
             known.append(replace(link, kind="position", column=None, through=f", read in the order of {name},"))
 
     def scan_directly(self, source: ScannedTable) -> Iterator[CheckFinding]:
@@ -97,18 +100,20 @@ class _Scanner:
         """Scan a source by the keys and the orders that other tables supply, and for the answers' bare values."""
         evidence, table = self.evidence, source.table
         if source.name in evidence.training_tables:
-            yield from scan_values(evidence, source.name, table) if self.usable.all() else ()
+            if self.usable.all():
+                yield from scan_values(evidence, source.name, table)
             return
-        keys = [key for origin, key in self.further_keys[:_MOST_FURTHER_KEYS] if origin != source.name]
+        keys = [key for origin, key in self.further_keys[:_MAX_FURTHER_KEYS] if origin != source.name]
         if source.kind == "words":
-            yield from self._scan_text(source, keys)
+            if keys:
+                yield from self._scan_text(source, keys)
             table = table.select(pl.col("word").alias("its text"))
             for length in (length for length in self.orders if length <= table.height):
                 yield from self._scan_by_position(source.name, table.tail(length))  # a heading may come first
         elif keys:
             for link in links.links_by_keys(evidence, table, keys):
                 yield from self._scan_link(source, link)
-        if source.kind == "cells" and not all(name in table.columns for name in evidence.ids):
+        if source.kind == "cells" and not has_columns(table, evidence.ids):
             yield from self._scan_by_position(source.name, table)
         if source.kind != "files":
             yield from scan_values(evidence, source.name, table)
@@ -119,10 +124,10 @@ class _Scanner:
         mentions = Mentions(self.evidence, source.name, source.table, link, self.alpha)
         yield from mentions.scan()
         if source.kind == "files":
-            yield from scan_twins(mentions)
+            yield from scan_duplicate_files(mentions)
 
     def _scan_text(self, source: ScannedTable, keys: list[Key]) -> Iterator[CheckFinding]:
-        for mentions in text_mentions(self.evidence, source.name, source.table, keys, self.alpha) if keys else ():
+        for mentions in text_mentions(self.evidence, source.name, source.table, keys, self.alpha):
             yield from mentions.scan()
             yield from scan_examples(mentions)
 
@@ -134,7 +139,39 @@ class _Scanner:
     def _scan_training_table(self, source: ScannedTable) -> Iterator[CheckFinding]:
         """Look under the test ids only. Rows that it repeats whole are found by the scan for overlap."""
         evidence, table = self.evidence, source.table
-        if self.usable.all() and all(name in table.columns for name in evidence.ids):
+        if self.usable.all() and has_columns(table, evidence.ids):
             for link in links.links_by_keys(evidence, table.select(evidence.ids), self.keys[:1]):
                 link = replace(link, eligible=np.arange(len(self.usable)) < evidence.size)
                 yield from Mentions(evidence, source.name, table, link, self.alpha).scan_values()
+
+
+def scan_features(evidence: LeakEvidence, usable: Array) -> Iterator[CheckFinding]:
+    """Scan the test table's own columns. `usable` marks the test rows and then the training rows that count."""
+    if not evidence.has_test_table:
+        if (evidence.data.public / TEST).exists():
+            yield found("columns", "warning", f"{TEST} has no rows under {', '.join(evidence.ids)}.")
+        return
+    if evidence.test_name in evidence.task.config.honest_files:
+        return
+    findings = list(scan_columns(evidence, evidence.test_name, evidence.features, usable))
+    if not any(each.status == "leak" for each in findings):
+        leak = next((each for each in _scan_further(evidence, usable) if each.status == "leak"), None)
+        findings += [leak.model_copy(update={"check": "columns"})] if leak else []
+    if not findings and evidence.size > MAX_ROWS:
+        detail = f"No column gives the target away, in a sample of {MAX_ROWS:,} of {evidence.size:,} test rows."
+        findings = [found("columns", "ok", detail)]
+    yield from findings
+
+
+def _scan_further(evidence: LeakEvidence, usable: Array) -> Iterator[CheckFinding]:
+    name, test = evidence.test_name, evidence.aligned_test
+    rows = np.arange(evidence.size)
+    yield from Mentions(evidence, name, test, RowLink("id", rows, rows, usable), FALSE_ALARMS).scan_words()
+    yield from scan_values(evidence, name, evidence.test)
+    # A column such as `last_result` reveals the answer of the row before it.
+    time = evidence.time_column or TIME_COLUMN
+    if time in test.columns and test.width <= _MAX_SHIFTED:
+        series = SERIES_COLUMN if SERIES_COLUMN in test.columns else pl.lit(0)
+        ordered = test.with_columns(pl.Series(" time", sortable(test[time])))
+        following = ordered.select(pl.exclude(" time").shift(-1).over(series, order_by=" time"))
+        yield from scan_columns(evidence, f"the next row in time of {name}", following, usable[: evidence.size])

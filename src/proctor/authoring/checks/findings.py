@@ -1,4 +1,4 @@
-"""What checking a task gives back."""
+"""The results of checking a task."""
 
 from typing import Literal
 
@@ -27,7 +27,7 @@ class TaskCheck(Model):
     warnings: list[str]
     findings: list[CheckFinding]
     anchors: Anchors
-    """As measured now."""
+    """The anchors as this check measured them."""
 
 
 def found(check: str, status: Status, detail: str) -> CheckFinding:

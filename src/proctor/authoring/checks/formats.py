@@ -1,11 +1,13 @@
-"""Telling a file's format from its first bytes, since a name can mislead."""
+"""Detecting a file's format from its first bytes, since a name can mislead, and reading it as text."""
 
 import re
 from pathlib import Path
 
 from proctor.core.encoding import decode
+from proctor.core.units import format_size
 
 HEAD_SIZE = 8192
+MAX_TEXT_SIZE = 2**26
 
 _SIGNATURES = {
     "zip": rb"PK(\x03\x04|\x05\x06)",
@@ -61,3 +63,9 @@ def is_media(content: bytes) -> bool:
 
 def as_text(content: bytes) -> str:
     return decode(content).text.removeprefix("\ufeff")
+
+
+def text_in(path: Path) -> str:
+    if path.stat().st_size > MAX_TEXT_SIZE:
+        raise ValueError(f"it is no plain table, and is larger than {format_size(MAX_TEXT_SIZE)}")
+    return as_text(path.read_bytes())

@@ -15,7 +15,7 @@ _OFFSET_DELTA, _HASH_DELTA = 6, 7
 _HASHES = {20: "sha1", 32: "sha256"}
 """By the length of an object's id."""
 _LOOSE = re.compile(rb"(commit|tree|blob|tag) \d+\0")
-_DEEPEST = 64
+_MAX_DEPTH = 64
 
 MESSAGES, FILE_NAMES = "commit messages", "file names"
 
@@ -26,7 +26,7 @@ class History:
 
     room: int
     objects: list[tuple[bytes, bytes]] = field(default_factory=list)
-    """Each one's type and content."""
+    """The type and content of each object."""
 
     def add_loose(self, unpacked: bytes) -> bool:
         """Add a loose object, or return False if this is not one."""
@@ -76,7 +76,7 @@ class History:
         places = {child: (parent, name) for child, parent, name in entries}
 
         def path(parent: bytes, name: str) -> str:
-            for _ in range(_DEEPEST):
+            for _ in range(_MAX_DEPTH):
                 if parent in places:
                     parent, name = places[parent][0], f"{places[parent][1]}/{name}"
             return name

@@ -24,7 +24,7 @@ from proctor.tasks.preparation import prepare_task
 from proctor.tasks.task import SAMPLE, TEST, TRAIN, Task, TaskData
 from proctor.tasks.variants.data import VariantData
 
-_FEWEST_ROWS, _MOST_ROWS = 20, 100
+_MIN_ROWS, _MAX_ROWS = 20, 100
 _ADVICE = "Remove that from the parent; or, if it is fair, list the file in honest_files."
 
 
@@ -85,8 +85,8 @@ def _copies(evidence: LeakEvidence, contents: Contents, columns: Sequence[str]) 
         linked = [*links.links_by_keys(evidence, table, [key]), *links.links_by_features(evidence, table)]
         pairings = [(link.rows, link.places) for link in linked] + [(every, every)] * (table.height == evidence.size)
         for rows, places in pairings:
-            if len(np.unique(rows)) >= max(_FEWEST_ROWS, evidence.size / 2):
-                sample = np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]
+            if len(np.unique(rows)) >= max(_MIN_ROWS, evidence.size / 2):
+                sample = np.random.default_rng(0).permutation(len(rows))[:_MAX_ROWS]
                 theirs = {_values(column) for column in table[places[sample]]}
                 for column in evidence.answers.select(columns)[rows[sample]]:
                     # Columns that are nearly constant agree by chance.
@@ -95,6 +95,6 @@ def _copies(evidence: LeakEvidence, contents: Contents, columns: Sequence[str]) 
 
 
 def _values(column: pl.Series) -> tuple[str | None, ...]:
-    """Return the cells in a spelling that is the same in any format, with numbers in single precision."""
+    """Normalize cells so that they are the same in any file format, with numbers in single precision."""
     text = comparable(column)
     return tuple(text.cast(pl.Float32, strict=False).cast(pl.String).fill_null(text).replace("NaN", None))

@@ -1,4 +1,4 @@
-"""Finding which rows of a table speak of which rows of the task: by id, through another key, or by position."""
+"""Linking the rows of a table to the rows of the task: by id, through another key, or by position."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from proctor.authoring.checks.evidence import LeakEvidence, comparable
-from proctor.authoring.checks.overlap import are_distinctive
+from proctor.authoring.checks.evidence import LeakEvidence, comparable, has_columns
+from proctor.authoring.checks.split_leaks import are_distinctive
 from proctor.metrics.inputs import Array
 
 _SAMPLE = 4000
 """The cells of a column that are tried first, to see whether it holds a key at all."""
-_FEWEST_KEYS, _MOST_KEYS, _MOST_LINKS = 8, 20, 3
+_MIN_KEYS, _MAX_KEYS, _MAX_LINKS = 8, 20, 3
 _LONGEST_KEY = 200
 WORD = r"-?\w+(?:[.+-]\w+)*"
 
@@ -24,8 +24,8 @@ _IN_CELLS: Sequence[Spelling] = (
     lambda cells: cells.reshape((-1, 1)).arr.to_list(),
     lambda cells: cells.str.replace_all(_STEM, "").reshape((-1, 1)).arr.to_list(),
     lambda cells: cells.str.extract_all(WORD),
-    lambda cells: _undotted(cells).str.extract_all(r"[^\W_]+"),
-    lambda cells: _undotted(cells).str.extract_all(r"\d+"),
+    lambda cells: _without_decimals(cells).str.extract_all(r"[^\W_]+"),
+    lambda cells: _without_decimals(cells).str.extract_all(r"\d+"),
 )
 """The ways in which a cell may hold keys: 601, images/601.png, "see 601 and 77", cat_601, C00601."""
 
@@ -36,7 +36,7 @@ class Key:
 
     name: str
     values: pl.Series
-    """For the test rows and then the training rows. Null where a row has none, or an earlier row has the same."""
+    """The key of each test row and then each training row. Null where it is missing, or repeats an earlier one."""
     kind: Literal["id", "join"]
 
     @cached_property
@@ -52,13 +52,13 @@ class Key:
 
 @dataclass(frozen=True)
 class RowLink:
-    """Pairs of a row of the task and a row of a table that speaks of it."""
+    """Pairs of a row of the task and a row of a table that refers to it."""
 
     kind: Literal["id", "join", "position"]
     rows: Array
-    """Of the task, counted over the test rows and then the training rows."""
+    """The task's row in each pair, counted over the test rows and then the training rows."""
     places: Array
-    """Of the table, in rising order."""
+    """The table's row in each pair, in rising order."""
     eligible: Array
     """Which of the task's rows could have been paired."""
     column: str | None = None
@@ -70,7 +70,7 @@ class RowLink:
 def id_key(evidence: LeakEvidence) -> Key:
     answers, train, ids = evidence.answers, evidence.train, evidence.ids
     values = _joined(answers, ids)
-    known = _joined(train, ids) if all(name in train.columns for name in ids) else None
+    known = _joined(train, ids) if has_columns(train, ids) else None
     # A training row's id means nothing in another file if test rows have it too.
     if known is None or known.is_in(values.implode()).mean() > 0.5:  # type: ignore[operator]
         known = pl.Series([None] * train.height, dtype=pl.String)
@@ -82,10 +82,10 @@ def keys_in(evidence: LeakEvidence, table: pl.DataFrame) -> list[Key]:
     keys = []
     for column in table.drop(*evidence.ids, *evidence.task.config.honest_columns, strict=False):
         tested = column.head(evidence.size)
-        if _may_be_key(tested.drop_nulls().head(200)) and (count := tested.n_unique()) >= _FEWEST_KEYS:
+        if _may_be_key(tested.drop_nulls().head(200)) and (count := tested.n_unique()) >= _MIN_KEYS:
             keys.append((count, column))
     keys.sort(key=lambda each: -each[0])
-    return [Key(column.name, _first_only(comparable(column)), "join") for _, column in keys[:_MOST_KEYS]]
+    return [Key(column.name, _first_only(comparable(column)), "join") for _, column in keys[:_MAX_KEYS]]
 
 
 def links_by_keys(
@@ -96,7 +96,7 @@ def links_by_keys(
         samples = {column.name: column.unique() for column in table}
     else:
         samples = {column.name: sample for column in table if _may_be_key(sample := _sample(column))}
-    spelt: dict[str, list[pl.Series]] = {}
+    candidates: dict[str, list[pl.Series]] = {}
     for key in keys:
         if key.kind == "id" and len(evidence.ids) > 1:
             yield from _link_by_several(evidence, table, key)
@@ -107,17 +107,17 @@ def links_by_keys(
             names += [name for name in samples if name != key.name]
         options = []
         for name in names:
-            if name not in spelt:
-                spelt[name] = _spelt(samples[name] if name in samples else _sample(table[name]))
+            if name not in candidates:
+                candidates[name] = _candidate_keys(samples[name] if name in samples else _sample(table[name]))
             for spelling in key.spellings:
                 wanted = spelling.filter(pl.col("row") < evidence.size)["key"]
-                hits = [int(wanted.is_in(each.implode()).sum()) for each in spelt[name]]
+                hits = [int(wanted.is_in(each.implode()).sum()) for each in candidates[name]]
                 for way, count in enumerate(hits):
                     is_named = name == key.name and not way and spelling is key.spellings[0]
                     if is_named or count > 1.1 * max(hits[:way], default=1):
                         options.append((np.inf if is_named else count, name, way, spelling))
         options.sort(key=lambda option: -option[0])
-        for _, name, way, spelling in options[:_MOST_LINKS]:
+        for _, name, way, spelling in options[:_MAX_LINKS]:
             through = "" if key.kind == "id" else f", joined on '{key.name}',"
             yield from _link(evidence, key, spelling, _IN_CELLS[way](table[name]), name, through)
 
@@ -133,7 +133,7 @@ def links_by_features(evidence: LeakEvidence, table: pl.DataFrame) -> Iterator[R
 
 
 def links_by_row_number(evidence: LeakEvidence, table: pl.DataFrame, key: Key) -> Iterator[RowLink]:
-    """Ids that are whole numbers may count the rows of the source, from 0 or from 1."""
+    """Link integer ids to the table's row numbers, counted from 0 or from 1."""
     numbers = key.values.cast(pl.Int64, strict=False)
     if numbers.count() == key.values.count() and table.height > evidence.size:
         known = numbers.fill_null(-1).to_numpy()
@@ -156,11 +156,11 @@ def _link(
 
 
 def _link_by_several(evidence: LeakEvidence, table: pl.DataFrame, key: Key) -> Iterator[RowLink]:
-    """Each id column is found by its name, or else as the column that holds most of its values."""
+    """Link by a composite id. Each part is found by name, or else as the column with most of its values."""
     chosen: list[str] = []
     for name in evidence.ids:
         wanted = comparable(evidence.answers[name].unique())
-        others = [each for each in table.columns[:_MOST_KEYS] if each not in (*chosen, *evidence.ids)]
+        others = [each for each in table.columns[:_MAX_KEYS] if each not in (*chosen, *evidence.ids)]
         if name in table.columns:
             chosen.append(name)
         elif hits := {each: wanted.is_in(comparable(table[each].unique()).implode()).sum() for each in others}:
@@ -169,7 +169,7 @@ def _link_by_several(evidence: LeakEvidence, table: pl.DataFrame, key: Key) -> I
         yield from _link(evidence, key, key.spellings[0], _IN_CELLS[0](_joined(table, chosen)), None, "")
 
 
-def _spelt(sample: pl.Series) -> list[pl.Series]:
+def _candidate_keys(sample: pl.Series) -> list[pl.Series]:
     """Return the keys that a column could hold, in each way. A number is only ever itself."""
     is_numeric = not sample.cast(pl.Float64, strict=False).has_nulls()
     return [_folded(way(sample).explode().unique()) for way in _IN_CELLS[: 1 if is_numeric else None]]
@@ -181,12 +181,12 @@ def _sample(column: pl.Series) -> pl.Series:
 
 
 def _may_be_key(sample: pl.Series) -> bool:
-    """Measurements are no keys, and neither are long texts or a few classes."""
+    """Return whether a column could be a key. Measurements, long texts and a few classes cannot."""
     is_unfit = sample.str.contains(r"^-?\d*\.\d*[1-9]\d*(e[-+]?\d+)?$") | (sample.str.len_bytes() > _LONGEST_KEY)
     return 2 * int(is_unfit.sum()) < len(sample) and sample.n_unique() > 2
 
 
-def _undotted(cells: pl.Series) -> pl.Series:
+def _without_decimals(cells: pl.Series) -> pl.Series:
     """Remove decimal numbers and dates, whose parts are no keys."""
     return cells.str.replace_all(r"\b\d+([.:-]\d+)+\b", " ")
 

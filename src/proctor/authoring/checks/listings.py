@@ -13,18 +13,18 @@ from proctor.authoring.checks.containers import GivenFile
 from proctor.authoring.checks.evidence import as_numbers
 from proctor.authoring.checks.findings import CheckFinding, Status, found
 from proctor.authoring.checks.formats import as_text, head_of_file
-from proctor.authoring.checks.frames import array_in
 from proctor.authoring.checks.links import WORD
 from proctor.authoring.checks.mentions import CONTENT, Mentions
-from proctor.authoring.checks.overlap import TOLERATED
+from proctor.authoring.checks.split_leaks import TOLERATED_OVERLAP
 from proctor.core.files import hash_file
 from proctor.core.text import counted
+from proctor.tables.nested import read_array
 
-_MOST_FOLDERS, _MOST_BYTES = 50, 2**16
+_MAX_FOLDERS, _MAX_BYTES = 50, 2**16
 _FIRST_WORDS, _LAST_WORDS = 16, 4
 
 
-def scan_twins(mentions: Mentions) -> Iterator[CheckFinding]:
+def scan_duplicate_files(mentions: Mentions) -> Iterator[CheckFinding]:
     """Look for test rows whose file is a copy of a training row's, where files are otherwise all different."""
     size, rows = mentions.evidence.size, mentions.link.rows
     if CONTENT not in mentions.cells.columns or mentions.link.kind != "id":
@@ -33,11 +33,11 @@ def scan_twins(mentions: Mentions) -> Iterator[CheckFinding]:
     count = int(tested.is_in(trained.filter(trained.is_unique()).implode()).sum())
     if count and trained.n_unique() > 0.95 * len(trained):
         detail = f"In {mentions.place}, those of {counted(count, 'test row')} are copies of a training row's."
-        status: Status = "leak" if count >= max(2, TOLERATED * size) else "warning"
+        status: Status = "leak" if count >= max(2, TOLERATED_OVERLAP * size) else "warning"
         yield found("overlap", status, f"{detail} Remove them from one side.")
 
 
-def tables_of(files: Sequence[GivenFile], alike: set[str]) -> Iterator[tuple[str, pl.DataFrame]]:
+def listing_tables(files: Sequence[GivenFile], alike: set[str]) -> Iterator[tuple[str, pl.DataFrame]]:
     """Yield tables of what is known of files without parsing them: all of one kind, and then by folder.
 
     Files among many that are `alike` are examples, so their words are given too; for media, those of their tags.
@@ -69,13 +69,12 @@ def tables_of(files: Sequence[GivenFile], alike: set[str]) -> Iterator[tuple[str
             by_time = table.drop("their time")[shuffled[np.argsort(times[shuffled], kind="stable")]]
             yield f"the files {common}*{suffix} by their times", by_time.select("their name", "their folder")
         if table[CONTENT].is_duplicated().sum() > 0 and table[CONTENT].n_unique() >= len(names) / 3:
-            firsts = table.select(CONTENT, pl.col("their folder").alias("the folder of their copy")).unique(
-                maintain_order=True
-            )
+            folder = pl.col("their folder").alias("the folder of their copy")
+            firsts = table.select(CONTENT, folder).unique(maintain_order=True)
             copies = table.select("their name", "their folder", CONTENT).join(firsts, on=CONTENT, maintain_order="left")
             copies = copies.filter(pl.col("their folder") != pl.col("the folder of their copy"))
-            yield f"the list of the files *{suffix} that stand twice", copies.drop(CONTENT)
-        for part in folders if 1 < len(folders) <= _MOST_FOLDERS else ():
+            yield f"the list of the files *{suffix} that appear twice", copies.drop(CONTENT)
+        for part in folders if 1 < len(folders) <= _MAX_FOLDERS else ():
             yield f"the list of the files {part['their folder'][0]}*{suffix}", part.select("their name")
 
 
@@ -87,9 +86,9 @@ def _first_words(files: Sequence[GivenFile], alike: set[str]) -> pl.DataFrame:
             return None
         if file.format == "text":
             with file.path.open("rb") as opened:
-                return as_text(opened.read(_MOST_BYTES))
+                return as_text(opened.read(_MAX_BYTES))
         with suppress(ValueError):  # it is noted as unread elsewhere
-            values = array_in(file.path).ravel()
+            values = read_array(file.path).ravel()
             return " ".join(map(str, [*values[:_FIRST_WORDS], *values[-_LAST_WORDS:]]))
         return None
 

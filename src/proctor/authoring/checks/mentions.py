@@ -12,29 +12,29 @@ import numpy as np
 import polars as pl
 
 from proctor.authoring.checks.columns import scan_columns
-from proctor.authoring.checks.evidence import LeakEvidence, as_numbers, sortable
+from proctor.authoring.checks.evidence import LeakEvidence, Target, as_numbers, sortable
 from proctor.authoring.checks.findings import CheckFinding, found
 from proctor.authoring.checks.links import RowLink
-from proctor.authoring.checks.membership import NEARLY_PURE, PURE, matches
-from proctor.authoring.checks.signals import order_surprise, rank_correlation, sorting_skill
+from proctor.authoring.checks.signals import order_z_score, rank_correlation, sorting_skill
 from proctor.core.text import counted, quoted
 from proctor.metrics.inputs import Array
 
 FALSE_ALARMS = 1e-5
-"""The chance of one for each kind of test, which is shared out among a task's files."""
-MEND = "Remove that; or, if it is fair, list the file in honest_files."
+"""The chance of a false alarm for each kind of test, which is divided among a task's files."""
+FILE_ADVICE = "Remove that; or, if it is fair, list the file in honest_files."
 THE_ID = "the id"
-"""A column of the words by which a text names the rows."""
+"""The name of the column that holds the words by which a text refers to the rows."""
 CONTENT = "their content"
-"""A column of files' hashes, which are only ever equal or not."""
-_MOST_ROWS = 30_000
-_MOST_SUMMED = 30
-_MOST_SORT_KEYS = 3
+"""The name of the column of file hashes, which are only compared for equality."""
+_MAX_ROWS = 30_000
+_MAX_SUMMED = 30
+_MAX_SORT_KEYS = 3
+PURE, NEARLY_PURE = 0.98, 0.9
 
 
 @dataclass(frozen=True)
 class Mentions:
-    """The rows of one table that speak of the task's rows."""
+    """The rows of one table that refer to the task's rows."""
 
     evidence: LeakEvidence
     name: str
@@ -80,16 +80,17 @@ class Mentions:
             yield from self._columns(table.drop(CONTENT, THE_ID, strict=False), self.counts > 0)
 
     def scan_listing(self) -> Iterator[CheckFinding]:
+        """Test whether the rows that the table lists, or leaves out, were picked by their answers."""
         evidence, is_listed, eligible = self.evidence, self.counts > 0, self.link.eligible
         for target in evidence.targets:
             for verb, chosen in (("lists", is_listed), ("leaves out", ~is_listed)):
-                for match in matches(evidence, target, chosen, eligible, self.alpha):
+                for match in _matches(evidence, target, chosen, eligible, self.alpha):
                     # Many a fair table has rows only for those who could have the outcome at all.
                     is_telling = match.coverage >= NEARLY_PURE or (verb == "lists" and match.is_one_class)
                     if match.purity >= PURE or match.coverage >= NEARLY_PURE:
                         detail = (
                             f"{self.place} {verb} {counted(match.size, 'test row')}, of which {match.hits:,} have a "
-                            f"'{target.name}' {match.answer}: {match.coverage:.0%} of all that do. {MEND}"
+                            f"'{target.name}' {match.answer}: {match.coverage:.0%} of all that do. {FILE_ADVICE}"
                         )
                         yield found("files", "leak" if is_telling and match.purity >= PURE else "warning", detail)
         if self.counts[: evidence.size].max() > 1:
@@ -100,7 +101,7 @@ class Mentions:
         labels = [target for target in self.evidence.targets if target.is_label]
         tested = np.flatnonzero(self.link.eligible[: self.evidence.size])
         eligible = np.zeros(len(self.counts), dtype=bool)
-        eligible[np.random.default_rng(0).permutation(tested)[:_MOST_ROWS]] = True
+        eligible[np.random.default_rng(0).permutation(tested)[:_MAX_ROWS]] = True
         pairs = np.flatnonzero(eligible[self.link.rows])
         is_repeated = self.counts[tested].max(initial=0) > 1
         for column in self.cells[pairs] if labels and len(pairs) else ():
@@ -114,12 +115,12 @@ class Mentions:
 
     def scan_order(self) -> Iterator[CheckFinding]:
         """Look at the order of the rows, as far as no column that the agent has accounts for it."""
-        evidence, link, split = self.evidence, self.link, self.evidence.task.config.split
-        if len(evidence.ids) > 1 or (split and split.kind == "time"):
+        evidence, link = self.evidence, self.link
+        if len(evidence.ids) > 1 or evidence.time_column:
             return
         rows, pairs = np.unique(link.rows, return_index=True)
         pairs = np.sort(pairs[(rows < evidence.size) & evidence.independent_rows()[rows]])
-        pairs = pairs[:: len(pairs) // _MOST_ROWS + 1]
+        pairs = pairs[:: len(pairs) // _MAX_ROWS + 1]
         rows, place = link.rows[pairs], link.places[pairs].astype(float)
         if len(rows) < 16:
             return
@@ -128,12 +129,13 @@ class Mentions:
         for target in evidence.targets:
             y = target.values[rows]
             skill = max(sorting_skill(place, y, target.is_label), abs(rank_correlation(place, y)))
-            if skill < 0.15 or (free := _unexplained(sort_keys, np.arange(len(rows)))) is None:
+            free = _unexplained(sort_keys, np.arange(len(rows))) if skill >= 0.15 else None
+            if free is None:
                 continue
             # Rows that are listed more often come up earlier, so only a nearly perfect order counts then.
             if self.counts[rows].max() > 1 and sorting_skill(place, y, target.is_label) < NEARLY_PURE:
                 continue
-            if order_surprise(y[free], target.is_label) > math.sqrt(-2 * math.log(self.alpha)):
+            if order_z_score(y[free], target.is_label) > math.sqrt(-2 * math.log(self.alpha)):
                 detail = f"The order of the test rows in {self.place} predicts '{target.name}'. Shuffle them."
                 yield found("files", "leak" if skill > 0.5 else "warning", detail)
 
@@ -147,7 +149,7 @@ class Mentions:
             for word in likely.sort("len", "word", descending=True)["word"].head(3):
                 chosen = np.zeros(len(eligible), dtype=bool)
                 chosen[marks.filter(pl.col("word") == word)["row"].to_numpy()] = True
-                for match in matches(self.evidence, target, chosen, eligible, alpha):
+                for match in _matches(self.evidence, target, chosen, eligible, alpha):
                     is_leak = match.purity >= PURE and 2 * likely["class"].n_unique() >= sizes.height
                     detail = (
                         f"Column {quoted(column)} of {self.place} has {quoted(word)} for just the test rows that have "
@@ -159,7 +161,7 @@ class Mentions:
         """Return what the numbers beside each of the task's rows add up to, and their mean and range."""
         numbers = {column.name: as_numbers(column) for column in self.cells if column.name != self.link.column}
         kept = [pl.Series(name, values, nan_to_null=True) for name, values in numbers.items() if values is not None]
-        frame = pl.DataFrame([pl.Series(" row", self.link.rows), *kept[:_MOST_SUMMED]])
+        frame = pl.DataFrame([pl.Series(" row", self.link.rows), *kept[:_MAX_SUMMED]])
         values = pl.exclude(" row")
         ways = {"sum": values.sum(), "mean": values.mean(), "least": values.min(), "most": values.max()}
         sums = frame.group_by(" row").agg(way.name.prefix(f"the {name} of ") for name, way in ways.items())
@@ -175,14 +177,84 @@ class Mentions:
 def _unexplained(columns: list[pl.Series], rows: Array, depth: int = 0) -> Array | None:
     """Return rows whose order no column accounts for: all, or the largest group of a sorted table, or None."""
     for column in (each.gather(rows) for each in columns):
-        if (count := column.n_unique()) < 2:
+        count = column.n_unique()
+        if count < 2:
             continue
         runs = column.rle_id().to_numpy()
         if runs[-1] + 1 == count <= len(rows) / 2:
             group = rows[runs == np.bincount(runs).argmax()]
-            return _unexplained(columns, group, depth + 1) if len(group) >= 16 and depth < _MOST_SORT_KEYS else None
+            return _unexplained(columns, group, depth + 1) if len(group) >= 16 and depth < _MAX_SORT_KEYS else None
         present = column.drop_nulls()
         for values in (sortable(present), sortable("'" + present)) if 2 * len(present) > len(rows) else ():
             if abs(rank_correlation(np.arange(len(values)), values)) > 0.95:
                 return None
     return rows
+
+
+@dataclass(frozen=True)
+class _Match:
+    """How well a set of test rows agrees with those that have a certain answer."""
+
+    answer: str
+    purity: float
+    """0 if that answer is as common in the set as among all rows, and 1 if the set has no other."""
+    coverage: float
+    """The share of the rows with that answer that are in the set."""
+    hits: int
+    size: int
+    is_one_class: bool
+
+
+def _matches(evidence: LeakEvidence, target: Target, chosen: Array, eligible: Array, alpha: float) -> Iterator[_Match]:
+    """Yield the answers that nearly all `chosen` test rows have, if chance does that less often than `alpha`."""
+    known = eligible & np.isfinite(target.values)
+    tested = known & (np.arange(len(known)) < evidence.size)
+    inside = chosen & tested
+    if not 0 < inside.sum() < tested.sum():
+        return
+    for answer, has, choices, is_one_class in _answers(target, inside, tested):
+        base, hits = has[tested].mean(), int(has[inside].sum())
+        purity = (hits / inside.sum() - base) / (1 - base) if base < 1 else 0
+        if purity < NEARLY_PURE:
+            continue
+        apart = evidence.independent_rows(has)
+        log_p = log_tail(chosen[tested & apart], has[tested & apart])
+        # Few test rows prove little, but the training rows can show that the rule which they follow is no accident.
+        trained = chosen & known & ~tested
+        if log_p < math.log(0.05) and trained.any() and has[trained].mean() >= NEARLY_PURE:
+            log_p = min(log_p, log_tail(chosen[known & apart], has[known & apart]))
+        if log_p + choices < math.log(alpha):
+            yield _Match(answer, float(purity), hits / int(has[tested].sum()), hits, int(inside.sum()), is_one_class)
+
+
+def log_tail(chosen: Array, has: Array) -> float:
+    """Return the logarithm of the one-sided p-value of Fisher's exact test, for two masks that overlap much."""
+    rows, drawn, good, hits = len(has), int(chosen.sum()), int(has.sum()), int((chosen & has).sum())
+    terms = [_log_choose(good, k) + _log_choose(rows - good, drawn - k) for k in range(hits, min(drawn, good) + 1)]
+    return float(np.logaddexp.reduce(terms)) - _log_choose(rows, drawn)
+
+
+def _log_choose(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+
+def _answers(target: Target, inside: Array, tested: Array) -> Iterator[tuple[str, Array, float, bool]]:
+    """Yield each answer that could define the set: its wording, its rows, the log of the number of such answers,
+    and whether it is a single class.
+    """
+    y = target.values
+    if not target.is_label:
+        ordered, count = np.sort(y[tested]), int(inside.sum())
+        yield f"of {ordered[-count]:.6g} or more", y >= ordered[-count], math.log(2), False
+        yield f"of {ordered[count - 1]:.6g} or less", y <= ordered[count - 1], math.log(2), False
+        return
+    classes, codes = np.unique(y[tested], return_inverse=True)
+    counts = np.bincount(codes, inside[tested])
+
+    def named(values: Array) -> str:
+        return "of " + " or ".join(quoted(target.text[int(np.argmax(y == each))]) for each in values[:5])
+
+    yield named(classes[[counts.argmax()]]), y == classes[counts.argmax()], math.log(len(classes)), True
+    several = classes[counts > np.bincount(codes) / 2]
+    if len(several) > 1:
+        yield named(several), np.isin(y, several), len(classes) * math.log(2), False

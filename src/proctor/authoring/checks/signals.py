@@ -1,4 +1,4 @@
-"""How well one column, or one order, predicts a target. A skill is 0 by chance, and 1 when it is perfect."""
+"""Measuring how well one column, or one order, predicts a target. A skill is 0 by chance, and 1 when perfect."""
 
 import math
 
@@ -7,13 +7,13 @@ import polars as pl
 
 from proctor.metrics.inputs import Array
 
-FEWEST_ERRORS = 8
-"""That chance must make, before their absence means anything."""
+MIN_ERRORS = 8
+"""How many errors random guessing must make before a lack of errors means anything."""
 _SHUFFLES = 60
 
 
 def ranks(values: Array) -> Array:
-    """From 0 to 1. Ties share their mean."""
+    """Return ranks scaled from 0 to 1. Ties share their mean."""
     return ((pl.Series(values).rank() - 0.5) / len(values)).to_numpy()
 
 
@@ -24,9 +24,9 @@ def rank_correlation(one: Array, other: Array) -> float:
 
 
 def learned_skill(
-    train_x: Array, train_y: Array, test_x: Array, test_y: Array, is_label: bool, fewest_errors: float
+    train_x: Array, train_y: Array, test_x: Array, test_y: Array, is_label: bool, min_errors: float
 ) -> float:
-    """Of giving each test row the target of the training row with the nearest value."""
+    """Return the skill of predicting each test row by the training row with the nearest value."""
     random = np.random.default_rng(0)
     if not is_label:
         train_y, test_y = np.split(ranks(np.concatenate([train_y, test_y])), [len(train_y)])
@@ -37,39 +37,37 @@ def learned_skill(
     nearest = np.where(test_x - known[before] < known[after] - test_x, before, after)
     nearest = np.where(past > first, random.integers(first, np.maximum(past, first + 1)), nearest)
     chance = sum(_errors(random.choice(targets, len(test_y)), test_y, is_label) for _ in range(5)) / 5
-    if min(chance, _errors_among(test_y, is_label, random)) < fewest_errors:
+    if min(chance, _errors_among(test_y, is_label, random)) < min_errors:
         return 0.0
     return float(1 - _errors(targets[nearest], test_y, is_label) / chance)
 
 
-def sorting_skill(x: Array, y: Array, is_label: bool, fewest_errors: float = FEWEST_ERRORS) -> float:
-    """How nearly sorting by `x` puts equal targets together. It needs no training rows."""
+def sorting_skill(x: Array, y: Array, is_label: bool, min_errors: float = MIN_ERRORS) -> float:
+    """Return how nearly sorting by `x` puts equal targets together. It needs no training rows."""
     random, y = np.random.default_rng(0), y if is_label else ranks(y)
     chance, best = _errors_among(y, is_label, random), _steps(np.sort(y), is_label)
-    if chance - best < fewest_errors:
+    if chance - best < min_errors:
         return 0.0
     return (chance - _steps(y[_sorted(x, random)], is_label)) / (chance - best)
 
 
-def order_surprise(y: Array, is_label: bool) -> float:
-    """How far this order is from a random one, in standard deviations. An effect too small to use counts as 0."""
+def order_z_score(y: Array, is_label: bool) -> float:
+    """Return how far this order is from a random one, in standard deviations; 0 for an effect too small to use."""
     random, y = np.random.default_rng(0), y if is_label else ranks(y)
     shuffled = [_steps(random.permutation(y), is_label) for _ in range(_SHUFFLES)]
     chance, spread = float(np.mean(shuffled)), float(np.std(shuffled))
     gap = abs(chance - _steps(y, is_label))
     # A rare label's few neighbours are far from normal, so the gap must be large in itself too.
-    neighbours = gap / spread if spread and gap >= max(2 * FEWEST_ERRORS if is_label else 3, 0.03 * chance) else 0.0
-    return max(neighbours, _trend_surprise(y, is_label))
+    neighbours = gap / spread if spread and gap >= max(2 * MIN_ERRORS if is_label else 3, 0.03 * chance) else 0.0
+    return max(neighbours, _trend_z_score(y, is_label))
 
 
-def _trend_surprise(y: Array, is_label: bool) -> float:
+def _trend_z_score(y: Array, is_label: bool) -> float:
     places = (np.arange(len(y)) + 0.5) / len(y) - 0.5
     if is_label:
         classes, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
-        explained, freedom = (
-            float((np.bincount(codes, places) ** 2 / counts).sum() / (places**2).sum()),
-            len(classes) - 1,
-        )
+        explained = float((np.bincount(codes, places) ** 2 / counts).sum() / (places**2).sum())
+        freedom = len(classes) - 1
     else:
         explained, freedom = rank_correlation(places, y) ** 2, 1
     if not freedom or explained - freedom / len(y) < 0.003:
@@ -80,7 +78,7 @@ def _trend_surprise(y: Array, is_label: bool) -> float:
 
 
 def _sorted(x: Array, random: np.random.Generator) -> Array:
-    """Ties are broken at random, so that the order of the rows plays no part."""
+    """Return the order of `x`, breaking ties at random so that the order of the rows plays no part."""
     shuffle = random.permutation(len(x))
     return shuffle[np.argsort(x[shuffle], kind="stable")]
 

@@ -1,4 +1,4 @@
-"""Turning free text into tables whose rows may speak of the task's rows."""
+"""Turning free text into tables of the words around each mention of a task's row."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ import polars as pl
 from proctor.authoring.checks.evidence import LeakEvidence, comparable
 from proctor.authoring.checks.findings import CheckFinding, found
 from proctor.authoring.checks.links import WORD, Key, RowLink, links_by_keys
-from proctor.authoring.checks.mentions import MEND, THE_ID, Mentions
+from proctor.authoring.checks.mentions import FILE_ADVICE, THE_ID, Mentions
 
 _BEFORE, _AFTER = 2, 6
 _MARKUP = r"</?(?:t[dhr]|tbody|li|p|span|div|w:\w+)\b[^<>]*>"
@@ -55,11 +55,10 @@ def text_mentions(
 
 
 def scan_examples(mentions: Mentions) -> Iterator[CheckFinding]:
-    """A few exact numbers beside their ids, as in a description's example, are too few for the other tests."""
+    """Find a few exact answers next to their ids, as in an example, which are too few for the other tests."""
     evidence, rows = mentions.evidence, mentions.link.rows
-    cells = mentions.cells.select(name for name in mentions.cells.columns if "after" in name).filter(
-        rows < evidence.size
-    )
+    following = [name for name in mentions.cells.columns if "after" in name]
+    cells = mentions.cells.select(following).filter(rows < evidence.size)
     rows = rows[rows < evidence.size]
     for target in (each for each in evidence.targets if not each.is_label):
         answers = target.text.head(evidence.size)
@@ -72,4 +71,6 @@ def scan_examples(mentions: Mentions) -> Iterator[CheckFinding]:
         count = len(np.unique(rows[hits]))
         # The Chernoff bound on a Poisson count.
         if count > max(1, 10 * expected) and count * (1 + math.log(expected / count)) < math.log(1e-3):
-            yield found("files", "leak", f"{mentions.place} gives the '{target.name}' of {count:,} test rows. {MEND}")
+            yield found(
+                "files", "leak", f"{mentions.place} gives the '{target.name}' of {count:,} test rows. {FILE_ADVICE}"
+            )

@@ -1,1 +1,1 @@
-"""Making a ready-made task of a user's table."""
+"""Making a task from a user's table, for `proctor task new`."""

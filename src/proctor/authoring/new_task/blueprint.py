@@ -1,4 +1,4 @@
-"""A new task, before it is written."""
+"""The tables, settings and wording of a new task, before it is written."""
 
 from dataclasses import dataclass, field
 
@@ -10,7 +10,7 @@ from proctor.tasks.config import Score, Split, Submission
 @dataclass(frozen=True, kw_only=True)
 class Blueprint:
     problem_type: str
-    """One of the flag's words."""
+    """The type as --problem-type spells it."""
     modality: str
     submission: Submission
     score: Score
@@ -24,9 +24,9 @@ class Blueprint:
     """For the description: what is to be predicted."""
     form: str
     """For the description: what each prediction must be."""
-    parting: str
+    split_description: str
     """For the description: how the test rows were chosen."""
     meanings: dict[str, str] = field(default_factory=dict)
-    """For the description: of the columns that are not plain features."""
+    """For the description: what each column holds that is not a plain feature."""
     sources: dict[str, str] = field(default_factory=dict)
     """The file's names for the columns that were renamed."""

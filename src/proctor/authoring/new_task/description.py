@@ -1,34 +1,15 @@
-"""A new task's description.md. It gives no count or date that a fresh instance would make false."""
+"""Writing a new task's description.md. It gives no count or date that a fresh instance would make false."""
 
 import polars as pl
 
 from proctor.authoring.new_task.blueprint import Blueprint
 from proctor.authoring.new_task.features import is_prose
 from proctor.core.text import printable
-from proctor.metrics.registry import METRICS
+from proctor.metrics.builtin import METRICS
 from proctor.tables.saved.reader import SavedTable
 
 _SAMPLE = 2000
-_MOST_COLUMNS = 100
-_SCORES = {
-    "rmse": "the root mean squared error",
-    "mae": "the mean absolute error",
-    "rmsle": "the root mean squared error of log(1 + value)",
-    "mape": "the mean absolute error as a fraction of the truth",
-    "smape": "the symmetric mean absolute percentage error",
-    "mase": "each series' mean absolute error, divided by the mean absolute change of its history over {}, "
-    "and averaged over the series",
-    "pinball": "the pinball loss of the median",
-    "pearson": "Pearson's correlation with the truth",
-    "spearman": "the rank correlation with the truth",
-    "accuracy": "the share of rows that are wholly right",
-    "macro_f1": "the mean of each label's F1 score",
-    "mcc": "Matthews' correlation",
-    "quadratic_kappa": "Cohen's kappa with quadratic weights",
-    "roc_auc": "the area under the ROC curve",
-    "log_loss": "the mean negative logarithm of the probability given to the truth",
-    "concordance": "the share of comparable pairs of rows whose risks are in the right order",
-}
+_MAX_COLUMNS = 100
 _TEXT = """\
 # {title}
 
@@ -41,7 +22,7 @@ _TEXT = """\
 {files}
 | `sample_submission.csv` | a valid submission, with a row for each prediction that is wanted |
 
-{parting} An empty cell is a missing value.
+{split_description} An empty cell is a missing value.
 
 | Column | Holds |
 |---|---|
@@ -71,28 +52,29 @@ def describe(title: str, blueprint: Blueprint, table: SavedTable) -> str:
             f"| `test.csv` | the rows to predict, without answers: about {share:.0%} of all rows |",
         ]
     answers = [name for name in train.columns if name in blueprint.answers]
-    shown = [name for at, name in enumerate(train.columns) if at < _MOST_COLUMNS or name in answers]
-    columns = [f"| `{_cell(name)}` | {_cell(_holds(train[name], blueprint, table))} |" for name in shown]
+    shown = [name for at, name in enumerate(train.columns) if at < _MAX_COLUMNS or name in answers]
+    columns = [f"| `{_cell(name)}` | {_cell(_describe_column(train[name], blueprint, table))} |" for name in shown]
     if len(shown) < train.width:
         columns.append(f"| ... | {train.width - len(shown):,} more |")
-    meaning = _SCORES[score.metric].format("one row" if score.season == 1 else f"{score.season} rows")
-    if len(blueprint.submission.targets) > 1 and score.metric not in ("accuracy", "macro_f1", "log_loss"):
+    metric = METRICS.get(score.metric)
+    meaning = metric.description.replace("{season}", "one row" if score.season == 1 else f"{score.season} rows")
+    if len(blueprint.submission.targets) > 1 and metric.averages_columns:
         meaning += ", averaged over the columns"
     return _TEXT.format(
         title=title,
         aim=blueprint.aim,
         files="\n".join(files),
-        parting=blueprint.parting,
+        split_description=blueprint.split_description,
         columns="\n".join(columns),
         form=blueprint.form,
         sample=blueprint.sample.head(0).write_csv(),
         metric=score.metric,
         meaning=meaning,
-        direction=METRICS[score.metric].direction.capitalize(),
+        direction=metric.direction.capitalize(),
     )
 
 
-def _holds(cells: pl.Series, blueprint: Blueprint, table: SavedTable) -> str:
+def _describe_column(cells: pl.Series, blueprint: Blueprint, table: SavedTable) -> str:
     source = blueprint.sources.get(cells.name, cells.name)
     sample = cells.gather_every(max(1, len(cells) // _SAMPLE)).drop_nulls()
     if cells.name in blueprint.meanings:

@@ -1,4 +1,4 @@
-"""What a column is good for: as a feature, as the groups or the times of a split, or for nothing."""
+"""Choosing the columns that are features, and those that hold the groups or the times of a split."""
 
 import re
 
@@ -7,8 +7,8 @@ import polars as pl
 from proctor.authoring.new_task.request import NewTaskRequest
 from proctor.core.errors import ProctorError
 from proctor.core.text import listed, quoted
+from proctor.tables.options import AmbiguityError, Choice
 from proctor.tables.saved.reader import SavedTable
-from proctor.tables.saved.settings import AmbiguityError, Choice
 
 _NAMES_AN_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_])|[a-z](Id|ID)$")
 _NAMES_A_ROW = re.compile(r"(?i)(^|[\W_])(index|idx|row|no\.?|nr\.?|num|number|#)$|^row_?(id|num|number|names)$")
@@ -20,7 +20,7 @@ def choose_features(table: SavedTable, request: NewTaskRequest, notes: list[str]
     others = [name for name in table.frame.columns if name not in request.target]
     free = [name for name in others if name not in (*request.roles, *request.keep)]
     empty = [name for name in free if not table.frame[name].count()]
-    ids = [name for name in free if name not in empty and _names_rows(table.frame[name], table.kinds[name])]
+    ids = [name for name in free if name not in empty and _is_row_id(table.frame[name], table.kinds[name])]
     if empty:
         notes.append(f"Left out {listed(empty)}, with no values.")
     if ids:
@@ -29,31 +29,28 @@ def choose_features(table: SavedTable, request: NewTaskRequest, notes: list[str]
 
 
 def is_prose(cells: pl.Series) -> bool:
-    """Whether it holds free text rather than names or categories."""
+    """Return whether a column holds free text rather than names or categories."""
     sample = cells.head(_SAMPLE).drop_nulls()
     words = int(sample.str.count_matches(r"\S+").sum()) + int(sample.str.count_matches(r"\p{Han}").sum()) / 2
     return words >= 5 * len(sample) > 0 and sample.n_unique() > 0.3 * len(sample)
 
 
 def may_be_months(cells: pl.Series) -> bool:
-    """Whether each cell has a year or a day, and one of up to twelve words, as dates in any language do."""
+    """Return whether each cell has a year or a day, and one of up to twelve words, as dates in any language do."""
     sample = cells.gather_every(1 + len(cells) // _SAMPLE).drop_nulls()
     words = sample.str.replace_all(r"\P{L}", "")
-    return (
-        sample.str.contains(r"\d\d.*\p{L}{3}|\p{L}{3}.*\d\d").all()
-        and 3 <= words.n_unique() <= 12
-        and not is_prose(sample)
-    )
+    has_both = sample.str.contains(r"\d\d.*\p{L}{3}|\p{L}{3}.*\d\d").all()
+    return has_both and 3 <= words.n_unique() <= 12 and not is_prose(sample)
 
 
 def repeated_ids(table: SavedTable, features: list[str]) -> list[str]:
-    """The columns that name something of which there are many, each with several rows."""
+    """Return the id columns with many values that each have several rows, such as a customer's."""
     ids = (name for name in features if _NAMES_AN_ID.search(name))
     return [name for name in ids if 10 <= table.frame[name].n_unique() < _NEARLY_ALL * table.frame.height]
 
 
 def time_column(table: SavedTable, request: NewTaskRequest) -> str:
-    """The one that --time names, or else the only one with dates."""
+    """Return the column that --time names, or else the only one with dates."""
     if request.time:
         if table.kinds[request.time] == "text":
             raise ProctorError(
@@ -66,12 +63,13 @@ def time_column(table: SavedTable, request: NewTaskRequest) -> str:
     dated = dated or [name for name in free if name.lower() in ("ds", "t", "time", "year") and free[name] == "number"]
     if len(dated) == 1:
         return dated[0]
-    if not (choices := [Choice(kind, "time", name) for name, kind in free.items() if kind in ("date", "number")]):
+    choices = [Choice(kind, "time", name) for name, kind in free.items() if kind in ("date", "number")]
+    if not choices:
         raise ProctorError("No column holds dates or numbers that could be the times. Add one, or split another way.")
     raise AmbiguityError("It is not clear which column holds the times.", *sorted(choices, key=lambda c: c.meaning))
 
 
-def _names_rows(cells: pl.Series, kind: str) -> bool:
+def _is_row_id(cells: pl.Series, kind: str) -> bool:
     is_named = bool(_NAMES_AN_ID.search(cells.name))
     head = cells.head(_SAMPLE)
     if kind == "date" or head.n_unique() < _NEARLY_ALL * len(head):

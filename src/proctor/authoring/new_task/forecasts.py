@@ -1,31 +1,36 @@
-"""A task whose series are to be continued."""
+"""Planning a forecasting task: its series, season and horizon."""
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from proctor.authoring.new_task.blueprint import Blueprint
 from proctor.authoring.new_task.features import choose_features, time_column
-from proctor.authoring.new_task.labels import plain_number, spelled_alike
 from proctor.authoring.new_task.request import NewTaskRequest
-from proctor.authoring.new_task.seasons import find_season
-from proctor.authoring.new_task.targets import choose_metric, require_numbers
+from proctor.authoring.new_task.targets import choose_metric, normalized_labels, plain_number, require_numbers
 from proctor.core.errors import ProctorError
 from proctor.core.text import counted, listed, quoted
-from proctor.tables.saved.names import free_name
+from proctor.metrics.builtin import METRICS
+from proctor.metrics.inputs import Array
+from proctor.tables.names import free_name
+from proctor.tables.options import AmbiguityError, Choice
 from proctor.tables.saved.reader import SavedTable
-from proctor.tables.saved.settings import AmbiguityError, Choice
 from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN, Score, Submission
 from proctor.tasks.splits import cut_series, scorable_future, time_ranks
 
 _KEYS = [SERIES_COLUMN, TIME_COLUMN]
 _COLUMNS = [*_KEYS, VALUE_COLUMN]
 _HORIZONS = {1: 6, 2: 4, 4: 8, 5: 10, 7: 14, 12: 12, 24: 48, 52: 13}
-"""By season. Any other has one season."""
+"""The default horizon for each season. Any other season is its own horizon."""
+_DAY = 86_400
+_BY_DAYS = {(7, 7): 52, (28, 31): 12, (89, 92): 4, (181, 184): 2}
+_LONGEST = 400
+_MAX_SERIES, _MAX_STEPS = 100, 3000
 
 
 def is_forecast(table: SavedTable, request: NewTaskRequest) -> bool:
-    """Whether it is asked for, or the table has nothing but times, amounts and perhaps the names of series."""
+    """Return whether a forecast is asked for, or the table has only times, amounts and perhaps series names."""
     if request.asks_for_forecast:
         return True
     is_other = request.problem_type or request.group or request.positive or request.split
@@ -57,7 +62,7 @@ def plan_forecast(table: SavedTable, request: NewTaskRequest, notes: list[str]) 
     together = 2 * int((times == times.max()).sum()) > rows[SERIES_COLUMN].n_unique()
     rows, _ = cut_series(rows, 0, together=False)
     length = int(rows[SERIES_COLUMN].unique_counts().quantile(0.5, "lower") or 0)
-    season = request.season or find_season(rows, is_dated=table.kinds[time] == "date")
+    season = request.season or _find_season(rows, is_dated=table.kinds[time] == "date")
     usual = min(_HORIZONS.get(season, season), length // 5)
     horizon = request.horizon or max(1, round(request.share * length) if request.test_share else usual)
     if length - horizon < 3:
@@ -69,8 +74,10 @@ def plan_forecast(table: SavedTable, request: NewTaskRequest, notes: list[str]) 
         notes.append(f"The series are too short for a season of {season} steps, so it is 1. --season overrules that.")
         season = 1
     metric = choose_metric("forecasting", request, "mase", rows.select(VALUE_COLUMN))
+    facts = METRICS.get(metric)
+    scale_season = season if facts.scaled_by_season else None
     history, future = cut_series(rows, horizon, together=together)
-    answers = scorable_future(history, future, VALUE_COLUMN, scaled_by_season=season if metric == "mase" else None)
+    answers = scorable_future(history, future, VALUE_COLUMN, scaled_by_season=scale_season)
     if answers.is_empty():
         raise ProctorError(
             f"No series can be scored by {metric}: each is too short, or is the same a season ({season}) later. "
@@ -80,6 +87,8 @@ def plan_forecast(table: SavedTable, request: NewTaskRequest, notes: list[str]) 
         notes.append(f"Not forecast, since they end early, begin late or never change: {listed(idle)}.")
     middle = history.select(pl.col(VALUE_COLUMN).cast(pl.Float64).median().round_sig_figs(4).cast(pl.String)).item()
     steps = counted(horizon, "step")
+    where = "of the table" if together else "of each series"
+    seasons = f"A season has {season} steps." if season > 1 else "No season is assumed."
     return Blueprint(
         problem_type="forecasting",
         modality="series",
@@ -91,11 +100,8 @@ def plan_forecast(table: SavedTable, request: NewTaskRequest, notes: list[str]) 
         answers=answers.select(_COLUMNS),
         sample=answers.select(*_KEYS, pl.lit(middle).alias(VALUE_COLUMN)),
         aim=f"Forecast {', '.join(f'`{name}`' for name in request.target)} up to {steps} ahead.",
-        form="a number, not below 0" if metric == "rmsle" else "a number",
-        parting=(
-            f"The last {steps} {'of the table' if together else 'of each series'} {'was' if horizon == 1 else 'were'} "
-            f"held back. {f'A season has {season} steps.' if season > 1 else 'No season is assumed.'}"
-        ),
+        form="a number, not below 0" if facts.predicted == "non_negative" else "a number",
+        split_description=f"The last {steps} {where} {'was' if horizon == 1 else 'were'} held back. {seasons}",
         meanings={SERIES_COLUMN: "the series", TIME_COLUMN: "the time", VALUE_COLUMN: "the value to forecast"},
         sources=sources,
     )
@@ -104,7 +110,7 @@ def plan_forecast(table: SavedTable, request: NewTaskRequest, notes: list[str]) 
 def _in_long_form(
     table: SavedTable, request: NewTaskRequest, time: str, notes: list[str]
 ) -> tuple[pl.DataFrame, dict[str, str]]:
-    """A row for each series and time, and the file's name for each column. Each of several targets is a series."""
+    """Return a row for each series and time, and each column's name in the file. Each target is its own series."""
     frame = table.frame
     if table.kinds[time] != "date":
         frame = frame.with_columns(plain_number(pl.col(time)).alias(time))
@@ -123,9 +129,10 @@ def _in_long_form(
         frame = distinct
     series = request.series or _find_series(frame, time, others, notes)
     if series:
-        frame = frame.with_columns(spelled_alike(replace(table, frame=frame), series, notes))
+        frame = frame.with_columns(normalized_labels(replace(table, frame=frame), series, notes))
     keys = [time, *filter(None, [series])]
-    if (repeated := frame.filter(frame.select(keys).is_duplicated())).height:
+    repeated = frame.filter(frame.select(keys).is_duplicated())
+    if repeated.height:
         raise ProctorError(
             f"{counted(repeated.height, 'row')} share a series and a time, such as {listed([*repeated[keys].row(0)])}. "
             "Sum them into one row first, or pass the --series that tells them apart."
@@ -133,16 +140,13 @@ def _in_long_form(
     sources = {TIME_COLUMN: time, **({SERIES_COLUMN: series} if series else {})}
     for name in (name for name in others if name != series):
         sources[free_name(name, [*_COLUMNS, *sources])] = name
+    others_renamed = {new: pl.col(old) for new, old in sources.items() if new not in _KEYS}
     parts = []
     for target in request.target:
         own = pl.col(series) if series else pl.lit(target)
         own = own + f"/{target}" if series and len(request.target) > 1 else own
-        rest = (pl.col(old).alias(new) for new, old in sources.items() if new not in _KEYS)
-        parts.append(
-            frame.select(
-                own.alias(SERIES_COLUMN), pl.col(time).alias(TIME_COLUMN), pl.col(target).alias(VALUE_COLUMN), *rest
-            )
-        )
+        columns = {SERIES_COLUMN: own, TIME_COLUMN: pl.col(time), VALUE_COLUMN: pl.col(target)}
+        parts.append(frame.select(each.alias(name) for name, each in (columns | others_renamed).items()))
     if len(request.target) == 1:
         sources[VALUE_COLUMN] = request.target[0]
     return _without_empty_ends(pl.concat(parts), notes), sources
@@ -164,7 +168,7 @@ def _find_series(frame: pl.DataFrame, time: str, others: list[str], notes: list[
 
 
 def _without_empty_ends(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """An empty value inside a series stays, as a gap, so that the seasons keep their places."""
+    """Drop the empty values at either end of a series. Gaps inside stay, so that the seasons stay aligned."""
     if not rows[VALUE_COLUMN].has_nulls():
         return rows
     times = pl.lit(pl.Series(time_ranks(rows[TIME_COLUMN])))
@@ -178,3 +182,49 @@ def _without_empty_ends(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     if gaps := kept[VALUE_COLUMN].null_count():
         notes.append(f"Kept {counted(gaps, 'row')} without a target as gaps, which are not scored.")
     return kept
+
+
+def _find_season(table: pl.DataFrame, *, is_dated: bool) -> int:
+    """Return the steps in a season, from the calendar or else the values; 1 if none. Series must be in order."""
+    names = table[SERIES_COLUMN].unique(maintain_order=True).head(_MAX_SERIES)
+    table = table.filter(pl.col(SERIES_COLUMN).is_in(names.implode()))
+    table = table.group_by(SERIES_COLUMN, maintain_order=True).tail(_MAX_STEPS)
+    if is_dated:
+        return _from_calendar(table.select(SERIES_COLUMN, pl.col(TIME_COLUMN).str.to_datetime(time_unit="us")))
+    values = table.select(SERIES_COLUMN, pl.col(VALUE_COLUMN).cast(pl.Float64)).partition_by(SERIES_COLUMN)
+    return _from_values([each[VALUE_COLUMN].interpolate().drop_nulls().to_numpy() for each in values])
+
+
+def _from_calendar(table: pl.DataFrame) -> int:
+    step = table.select(pl.col(TIME_COLUMN).diff().over(SERIES_COLUMN).dt.total_seconds().quantile(0.5, "lower")).item()
+    if not step:
+        return 1
+    if step == _DAY:  # 5 where there are only working days
+        return max(1, table[TIME_COLUMN].dt.weekday().n_unique())
+    if step < _DAY:
+        return table[TIME_COLUMN].dt.time().n_unique() if _DAY % step == 0 and _is_on_grid(table, step) else 1
+    return next((season for (low, high), season in _BY_DAYS.items() if low <= step / _DAY <= high), 1)
+
+
+def _is_on_grid(table: pl.DataFrame, step: float) -> bool:
+    seconds = table[TIME_COLUMN].dt.epoch("s")
+    return (seconds % int(step)).n_unique() == 1 and int(np.ptp(seconds.to_numpy())) >= _DAY
+
+
+def _from_values(series: list[Array]) -> int:
+    """Return the lag at which the changes are most alike, if that is clearly beyond chance, or else 1."""
+    changes = [np.diff(each) for each in series if len(each) > 8]
+    changes = [each - each.mean() for each in changes if np.ptp(each)]
+    if not changes:
+        return 1
+    longest = min(_LONGEST, int(np.median([len(each) for each in changes])) // 3)
+    changes = [each for each in changes if len(each) > longest + 1]
+    lags = np.arange(longest + 2)
+    alike = np.mean(
+        [[each[lag:] @ each[: len(each) - lag] / (each @ each) for lag in lags] for each in changes], axis=0
+    )
+    floor = max(0.25, 4 / np.sqrt(sum(map(len, changes))))
+    peaks = [lag for lag in lags[2:-1] if alike[lag] > floor and alike[lag] >= max(alike[lag - 1], alike[lag + 1])]
+    peaks = [lag for lag in peaks if alike[1:lag].min() < 0]
+    # A multiple of the season is about as alike as the season itself.
+    return int(next((lag for lag in peaks if alike[lag] >= 0.8 * alike[peaks].max()), 1))

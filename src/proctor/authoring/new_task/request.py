@@ -1,20 +1,19 @@
-"""What a user asks of a new task."""
+"""The options of `proctor task new`."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Self, get_args
 
 from proctor.core.errors import ProctorError, did_you_mean
-from proctor.metrics.registry import METRICS
+from proctor.metrics.builtin import METRICS
+from proctor.metrics.registry import ProblemType
 from proctor.tables.dates import ORDERS
+from proctor.tables.names import find_column
 from proctor.tables.numbers import MARKS
-from proctor.tables.saved.names import find_column
-from proctor.tables.saved.settings import ReadOptions
+from proctor.tables.options import ReadOptions
 
-_PROBLEM_TYPES = ("binary", "multi-class", "classification", "multi-label", "regression", "survival", "forecasting")
 _CHOICES = {
-    "problem_type": _PROBLEM_TYPES,
-    "metric": tuple(METRICS),
+    "problem_type": (*get_args(ProblemType), "classification"),
     "split": ("random", "stratified", "grouped", "time"),
     "decimal": MARKS,
     "date_order": ORDERS,
@@ -25,7 +24,7 @@ _CHOICES = {
 
 @dataclass(frozen=True, kw_only=True)
 class NewTaskRequest(ReadOptions):
-    """Each field is the flag of that name. What is left out is inferred."""
+    """The options for a new task. Each field is the flag of that name; what is left out is inferred."""
 
     file: Path
     out: Path | None = None
@@ -46,14 +45,16 @@ class NewTaskRequest(ReadOptions):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, known in _CHOICES.items():
-            if (value := getattr(self, name)) is not None and value not in known:
+        metrics = METRICS.names() if self.metric else ()
+        for name, known in {**_CHOICES, "metric": metrics}.items():
+            value = getattr(self, name)
+            if value is not None and value not in known:
                 raise ProctorError(
                     f"--{name.replace('_', '-')}: '{value}' is unknown.{did_you_mean(value, known)} "
                     f"Choose from {', '.join(known)}."
                 )
         if not 0 < self.share < 1:
-            raise ProctorError("--test-share must lie between 0 and 1, as 0.2 does.")
+            raise ProctorError("--test-share must be between 0 and 1, as 0.2 does.")
         if self.group and (self.time or self.split not in (None, "grouped")):
             raise ProctorError("--group makes a grouped split. Leave out --time and --split, or else --group.")
         if self.time and self.split not in (None, "time"):
@@ -71,12 +72,13 @@ class NewTaskRequest(ReadOptions):
 
     @property
     def asks_for_forecast(self) -> bool:
-        is_named = self.problem_type == "forecasting" or self.metric == "mase"
+        only_forecasts = self.metric and METRICS.get(self.metric).problem_types == ("forecasting",)
+        is_named = self.problem_type == "forecasting" or only_forecasts
         return bool(is_named or self.series or self.horizon or self.season)
 
     @property
     def roles(self) -> tuple[str, ...]:
-        """The columns that are given a part to play."""
+        """The columns named by --target, --group, --time and --series."""
         return (*self.target, *filter(None, (self.group, self.time, self.series)))
 
     @property
@@ -84,7 +86,7 @@ class NewTaskRequest(ReadOptions):
         return (*super().named_columns, *self.roles, *self.keep)
 
     def spelled_as(self, columns: list[str]) -> Self:
-        """With each column named as the table names it."""
+        """Return a copy in which each column is spelled as the table spells it."""
 
         def found(name: str, flag: str) -> str:
             if name in self.drop:
@@ -100,5 +102,5 @@ class NewTaskRequest(ReadOptions):
             series=self.series and found(self.series, "--series"),
         )
         if twice := [name for name in spelled.roles if spelled.roles.count(name) > 1]:
-            raise ProctorError(f"'{twice[0]}' is named twice. Give each column one part to play.")
+            raise ProctorError(f"'{twice[0]}' is named twice. Give each column one role.")
         return spelled

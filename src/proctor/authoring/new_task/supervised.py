@@ -1,4 +1,4 @@
-"""A task whose test rows are predicted from their features."""
+"""Planning a task whose test rows are predicted from their features."""
 
 from dataclasses import replace
 
@@ -11,14 +11,15 @@ from proctor.authoring.new_task.request import NewTaskRequest
 from proctor.authoring.new_task.targets import Targets, read_targets
 from proctor.core.errors import ProctorError
 from proctor.core.text import counted, listed, quoted
-from proctor.tables.saved.names import free_name
+from proctor.metrics.builtin import METRICS
+from proctor.tables.names import free_name
+from proctor.tables.options import AmbiguityError, Choice
 from proctor.tables.saved.reader import SavedTable
-from proctor.tables.saved.settings import AmbiguityError, Choice
 from proctor.tasks.config import Score, Split, Submission
 from proctor.tasks.splits import new_ids, split_rows
 
-_FEWEST_ROWS = 10
-_PARTINGS = {
+_MIN_ROWS = 10
+_SPLIT_DESCRIPTIONS = {
     "random": "The test rows were drawn at random.",
     "stratified": "The test rows were drawn at random, so that the targets are spread alike in both tables.",
     "grouped": "The test rows are whole groups: none of their values of `{}` is in a training row.",
@@ -44,10 +45,10 @@ def plan_supervised(table: SavedTable, request: NewTaskRequest, notes: list[str]
     first, second = split_rows(rows, split, features=features, targets=truth, share=request.share, random=random)
     name = free_name("id", [*rows.columns, *targets.columns])
     ids = new_ids(len(first), len(second), random, rising=split.kind != "time")
-    train, test = (
-        rows[side].insert_column(0, pl.Series(name, own)) for side, own in zip((first, second), ids, strict=True)
-    )
-    if abs((share := test.height / rows.height) - request.share) > 0.25 * request.share + 1 / rows.height:
+    train = rows[first].insert_column(0, pl.Series(name, ids[0]))
+    test = rows[second].insert_column(0, pl.Series(name, ids[1]))
+    share = test.height / rows.height
+    if abs(share - request.share) > 0.25 * request.share + 1 / rows.height:
         notes.append(
             f"The test share is {share:.0%}, not {request.share:.0%}: rows that belong together stay together."
         )
@@ -66,7 +67,7 @@ def plan_supervised(table: SavedTable, request: NewTaskRequest, notes: list[str]
         sample=test.select(name, *(pl.lit(value).alias(column) for column, value in constant.items())),
         aim=targets.aim,
         form=targets.form,
-        parting=_PARTINGS[split.kind].format(split.column),
+        split_description=_SPLIT_DESCRIPTIONS[split.kind].format(split.column),
         meanings={name: "a random number that names the row, and tells nothing", **targets.meanings},
     )
 
@@ -76,10 +77,10 @@ def _with_values(table: SavedTable, columns: list[str], what: str, notes: list[s
     if any(frame[name].has_nulls() for name in columns):
         frame = frame.drop_nulls(columns)
         notes.append(f"Left out {counted(table.frame.height - frame.height, 'row')} without {what}.")
-    if frame.height < _FEWEST_ROWS:
+    if frame.height < _MIN_ROWS:
         raise ProctorError(
             f"{counted(frame.height, 'row')} with a value in {listed(columns)}: too few to learn from and to test on. "
-            f"A task needs {_FEWEST_ROWS} at the very least."
+            f"A task needs {_MIN_ROWS} at the very least."
         )
     return replace(table, frame=frame)
 
@@ -123,9 +124,9 @@ def _choose_split(
 
 def _check_classes(known: pl.Series, answers: pl.Series, targets: Targets, notes: list[str]) -> None:
     seen, asked = set(known.unique()), set(answers.unique())
-    if targets.metric == "roc_auc" and (absent := sorted(seen - asked)):
+    if METRICS.get(targets.metric).needs_every_class and (absent := sorted(seen - asked)):
         raise ProctorError(
-            f"--metric: roc_auc needs every class in the test rows, which lack {listed(absent)}. Try log_loss."
+            f"--metric: {targets.metric} needs every class in the test rows, which lack {listed(absent)}. Try log_loss."
         )
     if unseen := sorted(asked - seen):
         notes.append(f"No training row has the classes {listed(unseen)}, which test rows have.")

@@ -1,30 +1,24 @@
-"""From the target columns to a problem type, a metric and the form of a submission."""
+"""Deriving the problem type, the metric, the labels and the form of a submission from the target columns."""
 
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from proctor.authoring.new_task.labels import as_flags, spelled_alike, spread_tags
 from proctor.authoring.new_task.request import NewTaskRequest
 from proctor.core.errors import ProctorError
-from proctor.core.text import counted, listed, quoted
-from proctor.tables.saved.names import free_name
+from proctor.core.text import counted, first_few, listed, quoted
+from proctor.metrics.builtin import METRICS
+from proctor.tables.cells import plain_spelling
+from proctor.tables.names import free_name
+from proctor.tables.options import AmbiguityError, Choice
 from proctor.tables.saved.reader import SavedTable
-from proctor.tables.saved.settings import AmbiguityError, Choice
 
 _USUAL_NAMES = ("target", "label", "y", "class")
-_OF_NUMBERS = ("rmse", "mae", "rmsle", "mape", "smape", "pinball", "pearson", "spearman")
-_OF_CLASSES = ("accuracy", "macro_f1", "mcc", "quadratic_kappa", "roc_auc", "log_loss")
-_METRICS = {
-    "binary": _OF_CLASSES,
-    "multi-class": _OF_CLASSES,
-    "multi-label": ("roc_auc", "macro_f1", "accuracy"),
-    "regression": _OF_NUMBERS,
-    "survival": ("concordance",),
-    "forecasting": ("mase", *_OF_NUMBERS),
-}
-_MOST_NUMBERED_CLASSES = 10
+_MAX_NUMBERED_CLASSES = 10
 _IMBALANCE = 10
+_YES = ("1", "true", "yes", "y", "t", "positive", "pos", "ja", "oui", "sí", "si")
+_NO = ("0", "-1", "false", "no", "n", "f", "negative", "neg", "nein", "non")
+_MAX_LABELS = 200
 
 
 @dataclass(frozen=True)
@@ -34,21 +28,21 @@ class Targets:
     truth: pl.DataFrame
     """The columns of the answers, for every row."""
     columns: list[str]
-    """Of a submission."""
+    """The target columns of a submission."""
     aim: str
     form: str
     labels: list[str] | None = None
     meanings: dict[str, str] = field(default_factory=dict)
 
     def constant(self, known: pl.DataFrame) -> dict[str, str]:
-        """A prediction for the sample, from the training rows' truth."""
+        """Return a constant prediction for the sample submission, from the training rows' answers."""
         if self.problem_type == "survival":
             return {self.columns[0]: "0"}
         if len(self.columns) > known.width:
             return dict.fromkeys(self.columns, repr(1 / len(self.columns)))
         if self.labels and known.width == 1:
             return {self.columns[0]: known.to_series().mode().sort()[0]}
-        if self.metric in ("accuracy", "macro_f1"):
+        if METRICS.get(self.metric).predicted == "label":
             return dict.fromkeys(self.columns, "0")
         return known.select(pl.all().cast(pl.Float64).mean().round_sig_figs(4).cast(pl.String)).row(0, named=True)
 
@@ -67,17 +61,20 @@ def name_targets(table: SavedTable, request: NewTaskRequest, notes: list[str]) -
 
 def choose_metric(problem_type: str, request: NewTaskRequest, default: str, truth: pl.DataFrame) -> str:
     metric = request.metric or default
-    if metric not in _METRICS[problem_type]:
+    facts = METRICS.get(metric)
+    if problem_type not in facts.problem_types:
+        fitting = [name for name, each in METRICS.all().items() if problem_type in each.problem_types]
         raise ProctorError(
             f"--metric: {metric} cannot score this {problem_type} task. "
-            f"Choose from {', '.join(_METRICS[problem_type])}, or pass another --problem-type."
+            f"Choose from {', '.join(fitting)}, or pass another --problem-type."
         )
-    if metric == "pinball" and truth.width > 1:
-        raise ProctorError("--metric: pinball takes one target. Choose another.")
-    for cells in truth if metric in ("rmsle", "mape") else []:
-        numbers = cells.cast(pl.Float64)
-        if count := int((numbers < 0 if metric == "rmsle" else numbers == 0).sum()):
-            values = counted(count, "negative value" if metric == "rmsle" else "zero")
+    if (facts.takes_quantiles or facts.one_target) and truth.width > 1 and not facts.is_survival:
+        raise ProctorError(f"--metric: {metric} takes one target. Choose another.")
+    for cells in truth:
+        negatives = int((cells.cast(pl.Float64) < 0).sum()) if facts.truth == "non_negative" else 0
+        zeros = int((cells.cast(pl.Float64) == 0).sum()) if facts.relative_to_truth else 0
+        if negatives or zeros:
+            values = counted(negatives, "negative value") if negatives else counted(zeros, "zero")
             raise ProctorError(f"--metric: {metric} has no value for the {values} in {quoted(cells.name)}. Try mae.")
     return metric
 
@@ -94,7 +91,7 @@ def require_numbers(table: SavedTable, name: str, problem_type: str) -> None:
 
 
 def read_targets(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> Targets:
-    """Every row of the table has its targets."""
+    """Work out what is predicted and how it is scored. No row of the table may lack a target."""
     names = list(request.target)
     problem_type = _problem_type(table, request, notes)
     if problem_type == "regression":
@@ -102,15 +99,15 @@ def read_targets(table: SavedTable, request: NewTaskRequest, notes: list[str]) -
             require_numbers(table, name, problem_type)
         truth = table.frame.select(names)
         metric = choose_metric(problem_type, request, "rmse", truth)
-        form = "a number, not below 0" if metric == "rmsle" else "a number"
-        return Targets(problem_type, metric, truth, names, f"Predict {_coded(names)}.", form)
+        form = "a number, not below 0" if METRICS.get(metric).predicted == "non_negative" else "a number"
+        return Targets(problem_type, metric, truth, names, f"Predict {_as_code(names)}.", form)
     if problem_type == "survival":
         return _survival(table, request, notes)
     if problem_type == "multi-label":
         return _multi_label(table, request, notes)
     if len(names) > 1:
         raise ProctorError(f"A {problem_type} task has one target. Name one, or pass --problem-type multi-label.")
-    return _classes(spelled_alike(table, names[0], notes), request, notes)
+    return _classes(normalized_labels(table, names[0], notes), request, notes)
 
 
 def _problem_type(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> str:
@@ -122,13 +119,13 @@ def _problem_type(table: SavedTable, request: NewTaskRequest, notes: list[str]) 
             raise ProctorError(f"{quoted(cells.name)} holds dates. Turn them into numbers of days, and predict those.")
     if request.problem_type:
         return request.problem_type
-    if request.metric == "concordance":
+    if request.metric and METRICS.get(request.metric).is_survival:
         return "survival"
-    if request.metric in _OF_NUMBERS:
+    if request.metric and "regression" in METRICS.get(request.metric).problem_types:
         return "regression"
     are_numbers = all(table.kinds[name] == "number" for name in truth.columns)
     if truth.width > 1:
-        if all(each.n_unique() < 20 and spelled_alike(table, each.name, []).n_unique() == 2 for each in truth):
+        if all(each.n_unique() < 20 and normalized_labels(table, each.name, []).n_unique() == 2 for each in truth):
             return "multi-label"
         if are_numbers:
             return "regression"
@@ -138,7 +135,7 @@ def _problem_type(table: SavedTable, request: NewTaskRequest, notes: list[str]) 
     numbers = truth.to_series().cast(pl.Float64).unique()
     if len(numbers) == 2:
         return "classification"
-    if len(numbers) <= min(_MOST_NUMBERED_CLASSES, truth.height / 5) and (numbers == numbers.floor()).all():
+    if len(numbers) <= min(_MAX_NUMBERED_CLASSES, truth.height / 5) and (numbers == numbers.floor()).all():
         notes.append(
             f"Took the {len(numbers)} numbers as classes. If they are amounts, pass --problem-type regression."
         )
@@ -166,44 +163,45 @@ def _classes(cells: pl.Series, request: NewTaskRequest, notes: list[str]) -> Tar
             "Fix them, pass --missing WORD for one that is no class, or make a multi-class task."
         )
     is_uneven = max(counts.values()) > _IMBALANCE * min(counts.values())
-    default = "roc_auc" if problem_type == "binary" else "macro_f1" if is_uneven else "accuracy"
-    metric = choose_metric(problem_type, request, default, cells.to_frame())
+    default = "macro_f1" if is_uneven else "accuracy"
+    metric = choose_metric(problem_type, request, "roc_auc" if problem_type == "binary" else default, cells.to_frame())
     if rare := [label for label in labels if counts[label] == 1]:
-        notes.append(f"Only one row has each of the classes {listed(rare)}. Are they slips? --missing drops one.")
-    if metric == "quadratic_kappa" and numbers.has_nulls() and problem_type != "binary":
-        raise ProctorError(
-            f"--metric: quadratic_kappa needs ordered classes. Write those of {quoted(name)} as numbers."
-        )
+        notes.append(f"Only one row has each of the classes {listed(rare)}. Are they typos? --missing drops one.")
+    if METRICS.get(metric).truth == "ordinal" and numbers.has_nulls() and problem_type != "binary":
+        raise ProctorError(f"--metric: {metric} needs ordered classes. Write those of {quoted(name)} as numbers.")
     aim = f"Predict the class `{name}`."
-    if metric not in ("roc_auc", "log_loss"):
-        form = f"one of {_coded(labels.to_list())}"
+    if not METRICS.get(metric).has_column_per_class:
+        form = f"one of {_as_code(labels.to_list())}"
         return Targets(problem_type, metric, cells.to_frame(), [name], aim, form, labels.to_list())
     if problem_type == "multi-class":
-        if len(odd := labels.filter(labels.str.contains(r"^(\*|\^.*\$)$|[\r\n]"))):
+        odd = labels.filter(labels.str.contains(r"^(\*|\^.*\$)$|[\r\n]"))
+        if len(odd):
             raise ProctorError(
                 f"--metric: {metric} needs a column for each class, and none can be called {quoted(odd[0])}."
             )
         form = f"the probability that `{name}` is that class. Each row's add up to 1"
         return Targets(problem_type, metric, cells.to_frame(), labels.to_list(), aim, form)
-    flags, meaning = as_flags(cells, request.positive, notes)
+    flags, meaning = _as_flags(cells, request.positive, notes)
     aim, form = f"Predict how likely `{name}` is to be 1.", "the probability of 1"
     return Targets(problem_type, metric, flags.to_frame(), [name], aim, form, meanings={name: meaning})
 
 
 def _multi_label(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> Targets:
     if len(request.target) == 1:
-        truth = spread_tags(table.frame[request.target[0]], table.frame.columns, notes)
+        truth = _spread_tags(table.frame[request.target[0]], table.frame.columns, notes)
         meanings = dict.fromkeys(truth.columns, f"1 if `{request.target[0]}` has this label, else 0")
     else:
-        found = {name: as_flags(spelled_alike(table, name, notes), request.positive, notes) for name in request.target}
+        found = {
+            name: _as_flags(normalized_labels(table, name, notes), request.positive, notes) for name in request.target
+        }
         truth = pl.DataFrame({name: flags for name, (flags, _) in found.items()})
         meanings = {name: meaning for name, (_, meaning) in found.items()}
     metric = choose_metric("multi-label", request, "roc_auc", truth)
-    aim = f"Predict which of the labels {_coded(truth.columns)} apply. A row can have any number of them."
-    form = "the probability of 1" if metric == "roc_auc" else "1 or 0"
-    return Targets(
-        "multi-label", metric, truth, truth.columns, aim, form, ["0", "1"] if metric == "accuracy" else None, meanings
-    )
+    aim = f"Predict which of the labels {_as_code(truth.columns)} apply. A row can have any number of them."
+    facts = METRICS.get(metric)
+    form = "the probability of 1" if facts.has_column_per_class else "1 or 0"
+    labels = ["0", "1"] if facts.predicted == "label" and not facts.multi_target_domain else None
+    return Targets("multi-label", metric, truth, truth.columns, aim, form, labels, meanings)
 
 
 def _survival(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> Targets:
@@ -211,7 +209,7 @@ def _survival(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> T
         raise ProctorError("A survival task has two targets. Pass --target TIME --target EVENT.")
     time, event = request.target
     require_numbers(table, time, "survival")
-    flags, meaning = as_flags(spelled_alike(table, event, notes), request.positive, notes)
+    flags, meaning = _as_flags(normalized_labels(table, event, notes), request.positive, notes)
     truth = pl.DataFrame([table.frame[time], flags])
     return Targets(
         "survival",
@@ -224,6 +222,75 @@ def _survival(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> T
     )
 
 
-def _coded(names: list[str]) -> str:
+def _as_code(names: list[str]) -> str:
     shown = ", ".join(f"`{name}`" for name in names[:50])
     return shown + (f" and {len(names) - 50:,} more, which `task.json` lists" if len(names) > 50 else "")
+
+
+def plain_number(cells: pl.Expr) -> pl.Expr:
+    """Normalize numbers: 7.0 becomes 7, and .50 becomes 0.5."""
+    return plain_spelling(cells).str.replace(r"^(-?)\.", "${1}0.")
+
+
+def normalized_labels(table: SavedTable, name: str, notes: list[str]) -> pl.Series:
+    """Return a column of labels or names, with one spelling for each."""
+    cells = table.frame[name]
+    counts = cells.rename("cell").value_counts().sort("count", "cell", descending=[True, False])
+    if name in table.verbatim:
+        return cells.str.strip_chars()
+    if table.kinds[name] == "number":
+        counts = counts.with_columns(label=plain_number(pl.col("cell")))
+    else:
+        folded = pl.col("cell").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+        # Single letters are often told apart by their case, as in a and A.
+        key = pl.when(pl.col("cell").str.len_chars() > 1).then(folded.str.strip_suffix(".")).otherwise("cell")
+        counts = counts.with_columns(label=pl.col("cell").first().over(key))
+        if merged := counts.filter(pl.col("cell") != pl.col("label")).select("cell", "label").rows():
+            pairs = first_few([f"{quoted(cell)} as {quoted(label)}" for cell, label in merged])
+            notes.append(f"Read {pairs} in {quoted(name)}. --text keeps them apart.")
+    return cells if counts["cell"].equals(counts["label"]) else cells.replace_strict(counts["cell"], counts["label"])
+
+
+def _as_flags(cells: pl.Series, positive: str | None, notes: list[str]) -> tuple[pl.Series, str]:
+    """Encode two classes as 1 and 0, and say what each means."""
+    labels = cells.rename("label").value_counts().sort("count", "label")["label"].to_list()
+    if len(labels) != 2:
+        raise ProctorError(f"{quoted(cells.name)} must hold two values, such as 1 and 0. It has {listed(labels)}.")
+    numbers = pl.Series(labels).cast(pl.Float64, strict=False)
+    if positive is not None:
+        found = [label for label in labels if label.casefold() == positive.casefold()]
+        if not found:
+            raise ProctorError(f"--positive: {quoted(cells.name)} has no {quoted(positive)}. It has {listed(labels)}.")
+        one = positive if positive in found else found[0]
+    elif any(label.lower() in _YES for label in labels) and any(label.lower() in _NO for label in labels):
+        one = next(label for label in labels if label.lower() in _YES)
+    elif not numbers.has_nulls():
+        one = labels[numbers.arg_max() or 0]
+    else:
+        one = labels[0]  # the rarer
+    (zero,) = (label for label in labels if label != one)
+    if (one, zero) == ("1", "0"):
+        return cells, "1 or 0"
+    notes.append(
+        f"Wrote {quoted(one)} as 1 and {quoted(zero)} as 0 in {quoted(cells.name)}. --positive turns that round."
+    )
+    return (cells == one).cast(pl.Int8).cast(pl.String), f"1 for `{one}`, 0 for `{zero}`"
+
+
+def _spread_tags(cells: pl.Series, taken: list[str], notes: list[str]) -> pl.DataFrame:
+    """Turn lists such as `red|round` into a column of 1 and 0 for each label."""
+    separator = next((mark for mark in "|;," if cells.str.contains(mark, literal=True).any()), " ")
+    tags = cells.str.split(separator).list.eval(pl.element().str.strip_chars(" []'\"*^$"))
+    counts = dict(tags.list.unique().explode().rename("tag").value_counts().sort("tag").rows())
+    kept = [tag for tag, count in counts.items() if tag and 5 <= count <= len(cells) - 5]
+    if not 2 <= len(kept) <= _MAX_LABELS:
+        raise ProctorError(
+            f"A multi-label task needs 2 to {_MAX_LABELS} labels with 5 rows each, and {quoted(cells.name)} has "
+            f"{len(kept):,}. Write lists such as red|round, or name a --target for each label."
+        )
+    if others := [tag for tag in counts if tag and tag not in kept]:
+        notes.append(f"Left out the labels that fewer than 5 rows have, or lack: {listed(others)}.")
+    columns: dict[str, pl.Series] = {}
+    for tag in kept:
+        columns[free_name(tag, [*taken, *columns])] = tags.list.contains(tag).cast(pl.Int8).cast(pl.String)
+    return pl.DataFrame(columns)

@@ -1,1 +1,1 @@
-"""Reading a user's own table, whose columns are not known beforehand, without guessing in silence."""
+"""Reading a user's own table, whose columns are not known beforehand. An ambiguous file raises a question."""

@@ -1,4 +1,4 @@
-"""What each column holds, and its cells in one plain spelling. Cells stay text, so that no digit is lost."""
+"""Inferring what each column holds, and normalizing its cells. Cells stay text, so that no digit is lost."""
 
 import re
 from collections.abc import Sequence
@@ -14,14 +14,14 @@ from proctor.core.threads import usable_cores
 from proctor.tables import dates
 from proctor.tables.missing import missing_among_figures, missing_among_words
 from proctor.tables.numbers import COULD_BE_THOUSANDS, MARKS, spell_numbers, units_in
-from proctor.tables.saved.settings import AmbiguityError, Choice, ReadOptions
+from proctor.tables.options import AmbiguityError, Choice, ReadOptions
 
 Kind = Literal["number", "date", "code", "text"]
 
 _MOSTLY = 0.9
 """A column with this share of numbers or dates is taken to be one of them, with faults."""
 _SAMPLE = 500
-_MOST_THREADS = 4
+_MAX_THREADS = 4
 _LEADING_ZERO = r"^0[0-9]+$"
 _DECIMAL_COMMA = r"^-?[0-9]+,[0-9]+$"
 _NAMES_A_DATE = re.compile(
@@ -43,8 +43,8 @@ class TypedColumn:
 
 
 @dataclass
-class _Doubt:
-    """A column that reads soundly in several ways, with different results."""
+class _AmbiguousColumn:
+    """A column with several valid parses that give different results."""
 
     ways: dict[str, TypedColumn]
     error: AmbiguityError
@@ -52,16 +52,16 @@ class _Doubt:
     """Whether its cells are all like 1.234, as programs write decimals."""
 
 
-def read_columns(cells: Sequence[pl.Series], reading: ReadOptions, *, trust_points: bool) -> list[TypedColumn]:
-    """With `trust_points`, 1.234 has decimals unless a cell or a flag speaks against it."""
-    with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
-        found = list(pool.map(_read_column, cells, repeat(reading)))
+def read_columns(cells: Sequence[pl.Series], options: ReadOptions, *, trust_points: bool) -> list[TypedColumn]:
+    """Infer and normalize each column. With `trust_points`, 1.234 has decimals unless a cell or a flag disagrees."""
+    with ThreadPoolExecutor(min(usable_cores(), _MAX_THREADS)) as pool:
+        found = list(pool.map(_read_column, cells, repeat(options)))
     shown = {each.shows for each in found if isinstance(each, TypedColumn)}
     columns = []
     for each in found:
-        if isinstance(each, _Doubt):
+        if isinstance(each, _AmbiguousColumn):
             ways = each.ways.keys()
-            meant = ways & {reading.decimal, reading.date_order} or ways & shown
+            meant = ways & {options.decimal, options.date_order} or ways & shown
             if len(meant) != 1 and trust_points and each.is_plain and "comma" not in shown:
                 meant = {"point"}
             if len(meant) != 1:
@@ -71,12 +71,12 @@ def read_columns(cells: Sequence[pl.Series], reading: ReadOptions, *, trust_poin
     return columns
 
 
-def _read_column(cells: pl.Series, reading: ReadOptions) -> TypedColumn | _Doubt:
-    if cells.name in reading.text:
+def _read_column(cells: pl.Series, options: ReadOptions) -> TypedColumn | _AmbiguousColumn:
+    if cells.name in options.text:
         return TypedColumn(cells.replace("", None), "text")
-    if reading.missing:
-        cells = _without(cells, cells.str.strip_chars().is_in(reading.missing))
-    if plain := _plain_numbers(cells, reading):
+    if options.missing:
+        cells = _without(cells, cells.str.strip_chars().is_in(options.missing))
+    if plain := _plain_numbers(cells, options):
         return plain
     if dates.are_iso(cells):
         return TypedColumn(cells, "date")
@@ -90,11 +90,11 @@ def _read_column(cells: pl.Series, reading: ReadOptions) -> TypedColumn | _Doubt
         sample = cells.drop_nulls().gather_every(max(1, cells.count() // _SAMPLE)).str.strip_chars()
         sample = sample.filter(~missing_among_figures(sample))
         sample = sample if len(sample) else figures.drop_nulls().head(_SAMPLE)
-        found = _numbers(figures, sample, reading) or _dates(figures, sample, reading)
+        found = _numbers(figures, sample, options) or _dates(figures, sample, options)
     if found is None:
         is_missing = missing_among_words(values)
         found = _words(_without(values, is_missing))
-    for column in found.ways.values() if isinstance(found, _Doubt) else [found]:
+    for column in found.ways.values() if isinstance(found, _AmbiguousColumn) else [found]:
         column.notes += _missing_notes(values.filter(is_missing))
         changed = column.cells.ne_missing(written)
         column.cells = cells.replace(written.filter(changed), column.cells.filter(changed)) if changed.any() else cells
@@ -109,8 +109,8 @@ def _missing_notes(words: pl.Series) -> list[str]:
     return [f"Read {quoted(word)} as missing in {{}}." for word in words.unique().sort() if word]
 
 
-def _plain_numbers(cells: pl.Series, reading: ReadOptions) -> TypedColumn | None:
-    """The usual cases, without looking at each distinct cell."""
+def _plain_numbers(cells: pl.Series, options: ReadOptions) -> TypedColumn | None:
+    """Parse a column of ordinary numbers without looking at each distinct cell, or return None."""
     head = cells.head(_SAMPLE)
     mark = "comma" if head.str.contains(_DECIMAL_COMMA).any() else "point"
     if mark == "comma":
@@ -133,13 +133,13 @@ def _plain_numbers(cells: pl.Series, reading: ReadOptions) -> TypedColumn | None
     if has_points:
         if all(each.str.contains(COULD_BE_THOUSANDS).all() for each in (cells.head(_SAMPLE), cells)):
             return None
-    elif cells.name not in reading.number and (cells.str.starts_with("0") & (cells != "0")).any():
+    elif cells.name not in options.number and (cells.str.starts_with("0") & (cells != "0")).any():
         return None
-    return _as_dates_if_meant(TypedColumn(cells, "number", "", notes, mark if has_points else None), numbers, reading)
+    return _as_dates_if_meant(TypedColumn(cells, "number", "", notes, mark if has_points else None), numbers, options)
 
 
-def _numbers(values: pl.Series, sample: pl.Series, reading: ReadOptions) -> TypedColumn | _Doubt | None:
-    name, is_forced = values.name, values.name in reading.number
+def _numbers(values: pl.Series, sample: pl.Series, options: ReadOptions) -> TypedColumn | _AmbiguousColumn | None:
+    name, is_forced = values.name, values.name in options.number
     if not is_forced:
         is_padded = values.str.contains(_LEADING_ZERO).any() and not values.str.contains("[.,]").any()
         if is_padded and values.str.contains(r"^[0-9]+$").all():
@@ -169,7 +169,7 @@ def _numbers(values: pl.Series, sample: pl.Series, reading: ReadOptions) -> Type
         if values.str.contains(rf"[0-9][{',' if mark == 'point' else '.'}\s'\u2019][0-9]").any():
             own.append("Dropped the marks between thousands in {}.")
         found = TypedColumn(spelled[mark].rename(name), "number", unit, own, mark if len(spelled) == 1 else None)
-        return _as_dates_if_meant(found, found.cells.cast(pl.Float64), reading)
+        return _as_dates_if_meant(found, found.cells.cast(pl.Float64), options)
 
     if len(spelled) == 1 or spelled["point"].equals(spelled["comma"]):
         return column(next(iter(spelled)))
@@ -177,11 +177,11 @@ def _numbers(values: pl.Series, sample: pl.Series, reading: ReadOptions) -> Type
     choices = [Choice(f"it is {spelled[mark][at] or 'no number'}", "decimal", mark) for mark in MARKS]
     cause = f"In {quoted(name)}, the mark in {quoted(values[at])} could stand before decimals or between thousands."
     is_plain = unit in ("", "%") and not values.str.contains(",", literal=True).any()
-    return _Doubt({mark: column(mark) for mark in MARKS}, AmbiguityError(cause, *choices, as_text), is_plain)
+    return _AmbiguousColumn({mark: column(mark) for mark in MARKS}, AmbiguityError(cause, *choices, as_text), is_plain)
 
 
 def _faults(values: pl.Series, parsed: pl.Series, kind: str, is_forced: bool) -> list[str]:
-    """Asks about the cells that are not of the column's kind, unless a flag has made them missing."""
+    """Raise AmbiguityError for cells that are not of the column's kind, or note them if a flag made them missing."""
     faulty = values.filter(values.is_not_null() & parsed.is_null())
     if faulty.is_empty():
         return []
@@ -196,11 +196,11 @@ def _faults(values: pl.Series, parsed: pl.Series, kind: str, is_forced: bool) ->
     )
 
 
-def _as_dates_if_meant(column: TypedColumn, numbers: pl.Series, reading: ReadOptions) -> TypedColumn:
+def _as_dates_if_meant(column: TypedColumn, numbers: pl.Series, options: ReadOptions) -> TypedColumn:
     name = column.cells.name
-    if name in reading.number or column.unit:
+    if name in options.number or column.unit:
         return column
-    if name not in reading.date:
+    if name not in options.date:
         if not numbers.head(_SAMPLE).is_between(dates.SERIALS[0], 21_001_231).all():
             return column
         are_serials = numbers.is_between(*dates.SERIALS).all()
@@ -211,15 +211,15 @@ def _as_dates_if_meant(column: TypedColumn, numbers: pl.Series, reading: ReadOpt
                 column.notes.append("Kept {} as numbers. If they are a spreadsheet's dates, pass --date.")
             return column
     times = dates.from_numbers(numbers)
-    if name not in reading.date and times.count() < numbers.count():
+    if name not in options.date and times.count() < numbers.count():
         return column
     faults = _faults(column.cells, times, "date", is_forced=True)
     notes = [*column.notes, *faults, "Read the numbers in {} as dates. --number keeps them."]
     return TypedColumn(dates.spell_dates(times).rename(name), "date", notes=notes)
 
 
-def _dates(values: pl.Series, sample: pl.Series, reading: ReadOptions) -> TypedColumn | _Doubt | None:
-    name, is_forced = values.name, values.name in reading.date
+def _dates(values: pl.Series, sample: pl.Series, options: ReadOptions) -> TypedColumn | _AmbiguousColumn | None:
+    name, is_forced = values.name, values.name in options.date
     if dates.are_iso(values):
         return TypedColumn(values, "date")
     if not is_forced:
@@ -229,7 +229,7 @@ def _dates(values: pl.Series, sample: pl.Series, reading: ReadOptions) -> TypedC
             return None
     parsed = dates.parse_dates(values)
     # 31/01/24 could be a day in 2031, but hardly anyone writes the year first with slashes or dots.
-    if len(parsed) > 1 and reading.date_order != "year-first" and not values.str.contains(r"^\d\d-").any():
+    if len(parsed) > 1 and options.date_order != "year-first" and not values.str.contains(r"^\d\d-").any():
         parsed.pop("year-first", None)
     first = next(iter(parsed.values()))
     notes = _faults(values, first, "date", is_forced)
@@ -252,7 +252,7 @@ def _dates(values: pl.Series, sample: pl.Series, reading: ReadOptions) -> TypedC
         Choice(f"{each[at]:%Y-%m-%d}" if each[at] else "no date", "date_order", order) for order, each in parsed.items()
     ]
     cause = f"In {quoted(name)}, {quoted(values[at])} could be more than one date."
-    return _Doubt({order: column(order, f"{order} ") for order in parsed}, AmbiguityError(cause, *choices))
+    return _AmbiguousColumn({order: column(order, f"{order} ") for order in parsed}, AmbiguityError(cause, *choices))
 
 
 def _words(values: pl.Series) -> TypedColumn:

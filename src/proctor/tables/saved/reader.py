@@ -1,9 +1,6 @@
-"""From a user's file to a table of plainly spelled cells."""
+"""Reading a user's file as a table of normalized cells."""
 
-import re
-from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -12,18 +9,18 @@ from proctor.core.encoding import WESTERN
 from proctor.core.errors import did_you_mean
 from proctor.core.text import first_few, listed, quoted
 from proctor.tables.dates import spell_dates
-from proctor.tables.delimited import ROWS_SEEN, Layout, fitted, read_cells, rows_of
+from proctor.tables.delimited import read_cells
 from proctor.tables.errors import TableError
+from proctor.tables.header import infer_header
+from proctor.tables.names import UNNAMED, find_column, name_columns
+from proctor.tables.options import AmbiguityError, Choice, ReadOptions
 from proctor.tables.saved.columns import Kind, TypedColumn, read_columns
-from proctor.tables.saved.header import locate_header
-from proctor.tables.saved.names import UNNAMED, find_column, name_columns
 from proctor.tables.saved.rows import data_rows
-from proctor.tables.saved.settings import AmbiguityError, Choice, ReadOptions
 from proctor.tables.size_limit import MAX_SIZE
-from proctor.tables.unpack import DelimitedText, foreign_words, head_of, read_text
-from proctor.tables.whole import read_parquet
+from proctor.tables.unpack import DelimitedText, head_of, non_ascii_words, read_text
+from proctor.tables.whole import nested_columns, read_parquet
 
-_MOST_FOOTERS = 5
+_MAX_FOOTERS = 5
 
 
 @dataclass(frozen=True)
@@ -38,8 +35,8 @@ class SavedTable:
     """All that was skipped, rewritten or assumed."""
 
 
-def read_saved(path: Path, reading: ReadOptions) -> SavedTable:
-    """Raises AmbiguityError where the file has several meanings, and TableError where it has none."""
+def read_saved(path: Path, options: ReadOptions) -> SavedTable:
+    """Read a user's table. Raises AmbiguityError if it has several meanings, and TableError if it is unreadable."""
     notes: list[str] = []
     if not path.is_file():
         raise TableError("It is not a plain file." if path.exists() else "There is no such file.")
@@ -47,43 +44,43 @@ def read_saved(path: Path, reading: ReadOptions) -> SavedTable:
         header, columns = _read_parquet(path, notes)
         typed, trust_points = [at for at, each in enumerate(columns) if each.dtype != pl.String], False
     else:
-        text = _text(path, reading, notes)
-        layout = _layout(text, reading, notes)
+        text = _text(path, options, notes)
+        layout = infer_header(text, options, notes)
         header, typed, trust_points = layout.names, text.numeric, layout.separator != ";" and not text.sheets
-        columns = read_cells(text, layout, notes, range(len(header)), most_footers=_MOST_FOOTERS)
+        columns = read_cells(text, layout, notes, range(len(header)), max_footers=_MAX_FOOTERS)
         del text
-        columns = data_rows(pl.DataFrame(columns), header, reading, notes).get_columns()
+        columns = data_rows(pl.DataFrame(columns), header, options, notes).get_columns()
     if len(columns) < 2:
         raise TableError("It has only one column, and a task needs more. If it has several, pass --separator.")
     if columns[0].is_empty():
         raise TableError("The file has a header but no rows.")
     names = name_columns(header, notes)
     flagged = {
-        flag: tuple(find_column(name, names, f"--{flag}") for name in getattr(reading, flag))
+        flag: tuple(find_column(name, names, f"--{flag}") for name in getattr(options, flag))
         for flag in ("text", "number", "date", "drop")
     }
-    reading = replace(reading, **flagged)  # type: ignore[arg-type]
+    options = replace(options, **flagged)  # type: ignore[arg-type]
     for at, name in enumerate(names):  # one at a time, to spare memory; picking rows from one chunk is far faster
         columns[at] = columns[at].rename(name).rechunk()
     columns = [
-        each for each in columns if each.name not in reading.drop and (each.count() or not UNNAMED.fullmatch(each.name))
+        each for each in columns if each.name not in options.drop and (each.count() or not UNNAMED.fullmatch(each.name))
     ]
     certain = {names[at] for at in typed}
-    texts = read_columns([each for each in columns if each.name not in certain], reading, trust_points=trust_points)
+    texts = read_columns([each for each in columns if each.name not in certain], options, trust_points=trust_points)
     by_name = {column.cells.name: column for column in texts}
-    read = {each.name: by_name.get(each.name) or _typed(each, reading) for each in columns}
+    read = {each.name: by_name.get(each.name) or _typed(each, options) for each in columns}
     return SavedTable(
         pl.DataFrame({name: column.cells for name, column in read.items()}),
         {name: column.kind for name, column in read.items()},
         {name: column.unit for name, column in read.items() if column.unit},
-        reading.text,
+        options.text,
         notes + _merged_notes(read),
     )
 
 
-def _text(path: Path, reading: ReadOptions, notes: list[str]) -> DelimitedText:
-    named, sheet = reading.named_columns, reading.sheet or ""
-    text = read_text(path, MAX_SIZE, notes, lambda: named, encoding=reading.encoding, sheet=sheet)
+def _text(path: Path, options: ReadOptions, notes: list[str]) -> DelimitedText:
+    named, sheet = options.named_columns, options.sheet or ""
+    text = read_text(path, MAX_SIZE, notes, lambda: named, encoding=options.encoding, sheet=sheet)
     if text.sheets and sheet and not text.source:
         raise TableError(
             f"--sheet: there is no {quoted(sheet)} with a table.{did_you_mean(sheet, text.sheets)} "
@@ -95,45 +92,15 @@ def _text(path: Path, reading: ReadOptions, notes: list[str]) -> DelimitedText:
     if len(text.sheets) > 1 and text.tables:
         notes.append(f"Read the sheet {quoted(next(iter(text.tables)))}.")
     if text.guesses:
-        ways = [Choice(listed(sorted(foreign_words([way.text]))[:2]), "encoding", way.encoding) for way in text.guesses]
-        is_borne_out = foreign_words(named) & foreign_words([head_of(text.source).decode(errors="ignore")])
+        ways = [
+            Choice(listed(sorted(non_ascii_words([way.text]))[:2]), "encoding", way.encoding) for way in text.guesses
+        ]
+        is_confirmed = non_ascii_words(named) & non_ascii_words([head_of(text.source).decode(errors="ignore")])
         is_western = text.guesses[0].encoding == WESTERN and text.guesses[0].is_likeliest
-        if not (is_western or is_borne_out):  # of the other code pages, the likeliest is too often wrong
+        if not (is_western or is_confirmed):  # of the other code pages, the likeliest is too often wrong
             raise AmbiguityError("The file is not UTF-8, and does not say what it is.", *ways)
         notes.append(f"If {ways[0].meaning} is misspelt, name the file's own encoding with --encoding.")
     return text
-
-
-def _layout(text: DelimitedText, reading: ReadOptions, notes: list[str]) -> Layout:
-    separator = "," if text.sheets else _separator(head_of(text.source), reading.separator)
-    head = list(islice(rows_of(text.source, separator), ROWS_SEEN + (reading.header_row or 0)))
-    header, start = locate_header([cells for _, cells in head], reading, notes)
-    body = [cells for _, cells in head[start:] if any(cells)]
-    if not body:
-        raise TableError("The file has a header but no rows.")
-    names = fitted(header, body)
-    if all(len(cells) == len(names) + 1 for cells in body) and any(cells[-1] for cells in body):
-        if len({cells[0] for cells in body}) < len(body) or not all(cells[0].isdigit() for cells in body):
-            raise TableError("Every row has one cell more than the header. Name every column, and quote any comma.")
-        names = ["", *names]  # as R writes its row numbers
-    return Layout(separator, names, head[start][0] - 1)
-
-
-def _separator(head: bytes, given: str | None) -> str:
-    if given:
-        separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(given, given)
-        if len(separator.encode()) != 1 or separator in '"\r\n':
-            raise TableError("--separator: give one character, or the word tab or space.")
-        return separator
-    if stated := re.match(rb'(?:\xef\xbb\xbf)?"?sep=([,;|\t])', head):
-        return stated[1].decode()
-
-    def rows_alike(separator: str) -> int:
-        rows = islice(rows_of(head, separator), ROWS_SEEN)
-        return max(Counter(len(cells) for _, cells in rows if len(cells) > 1).values(), default=0)
-
-    # The comma loses a tie, since it also stands in numbers and sentences.
-    return max("\t;|,", key=rows_alike) if any(map(rows_alike, "\t;|,")) else ","
 
 
 def _read_parquet(path: Path, notes: list[str]) -> tuple[list[str], list[pl.Series]]:
@@ -141,25 +108,25 @@ def _read_parquet(path: Path, notes: list[str]) -> tuple[list[str], list[pl.Seri
         frame = read_parquet(path)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise TableError("The Parquet file is damaged or cut short. Write it again.") from None
-    columns = [each for each in frame if not each.dtype.is_nested() and each.dtype != pl.Binary]
-    if others := [quoted(name) for name in frame.columns if name not in {each.name for each in columns}]:
-        notes.append(f"Left out {first_few(others)}: a CSV cell cannot hold lists, records or bytes.")
+    if nested := nested_columns(frame):
+        notes.append(f"Left out {listed(nested)}: a CSV cell cannot hold lists, records or bytes.")
+    columns = [each for each in frame if each.name not in nested]
     return [each.name for each in columns], columns
 
 
-def _typed(cells: pl.Series, reading: ReadOptions) -> TypedColumn:
-    """Of a Parquet file or a workbook, whose types leave no doubt."""
+def _typed(cells: pl.Series, options: ReadOptions) -> TypedColumn:
+    """Normalize a typed column of a Parquet file or a workbook, whose decimal mark is not in doubt."""
     if isinstance(cells.dtype, pl.Datetime):
         zone = cells.dtype.time_zone
         times = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zone else cells
         return TypedColumn(spell_dates(times), "date", notes=["Turned the times in {} into UTC."] if zone else [])
     if cells.dtype == pl.Duration:
         return TypedColumn(cells.dt.total_seconds(fractional=True).cast(pl.String), "number", "seconds")
-    if cells.dtype.is_float() and cells.name not in reading.date and not reading.missing and cells.is_finite().all():
+    if cells.dtype.is_float() and cells.name not in options.date and not options.missing and cells.is_finite().all():
         return TypedColumn(cells.cast(pl.String), "number")
     if cells.dtype.is_float() and (cells == cells.floor()).all() and (cells.abs() < 2**53).all():
         cells = cells.cast(pl.Int64)  # so that -999.0 is the -999 of a flag
-    return read_columns([cells.cast(pl.String)], replace(reading, decimal="point"), trust_points=True)[0]
+    return read_columns([cells.cast(pl.String)], replace(options, decimal="point"), trust_points=True)[0]
 
 
 def _merged_notes(columns: dict[str, TypedColumn]) -> list[str]:

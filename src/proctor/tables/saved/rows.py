@@ -1,13 +1,12 @@
-"""Rows that are no data: repeated headers, totals and footnotes."""
+"""Removing the rows that are not data: repeated headers, totals and footnotes."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
 from proctor.core.text import counted, quoted
-from proctor.tables.numbers import spell_numbers
-from proctor.tables.saved.header import is_figure
-from proctor.tables.saved.settings import AmbiguityError, Choice, ReadOptions
+from proctor.tables.numbers import is_figure, spell_numbers
+from proctor.tables.options import AmbiguityError, Choice, ReadOptions
 
 _TOTAL = (
     "((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis|ergebnis|zwischensumme|sous-total"
@@ -15,25 +14,26 @@ _TOTAL = (
 )
 _ONLY_TOTAL = rf"^\s*(all|{_TOTAL}):?\s*$"
 _TOTAL_OF = rf"^\s*{_TOTAL}(\W|$)|\s{_TOTAL}:?\s*$"
-_MOST_FOOTERS = 8
+_MAX_FOOTERS = 8
 _SAMPLE = 200
 
 
-def data_rows(cells: pl.DataFrame, header: Sequence[str], reading: ReadOptions, notes: list[str]) -> pl.DataFrame:
+def data_rows(cells: pl.DataFrame, header: Sequence[str], options: ReadOptions, notes: list[str]) -> pl.DataFrame:
     named = [(at, name.strip()) for at, name in enumerate(header) if name.strip()]
     if named and cells.to_series(named[0][0]).str.contains(named[0][1], literal=True).any():
         same = (pl.nth(at).str.strip_chars().eq_missing(name) for at, name in named)
-        if count := (is_header := cells.select(pl.all_horizontal(same)).to_series()).sum():
+        is_header = cells.select(pl.all_horizontal(same)).to_series()
+        if is_header.any():
             cells = cells.filter(~is_header)
-            notes.append(f"Left out {counted(int(count), 'repetition')} of the header.")
-    kept = cells.tail(1 if reading.last_row == "keep" else 0)
+            notes.append(f"Left out {counted(int(is_header.sum()), 'repetition')} of the header.")
+    kept = cells.tail(1 if options.last_row == "keep" else 0)
     cells = cells.head(cells.height - kept.height)
-    for number in range(0 if kept.height else _MOST_FOOTERS):
-        if cells.height < 3 or not ((reading.last_row == "drop" and not number) or _ends_in_note(cells)):
+    for number in range(0 if kept.height else _MAX_FOOTERS):
+        if cells.height < 3 or not ((options.last_row == "drop" and not number) or _ends_in_note(cells)):
             break
         notes.append(f"Left out a row at the end: {_shown(cells, -1)}. --last-row keep keeps it.")
         cells = cells.head(-1)
-    if reading.totals != "keep" and cells.height > 2 and (is_total := _find_totals(cells, reading)).any():
+    if options.totals != "keep" and cells.height > 2 and (is_total := _find_totals(cells, options)).any():
         example = _shown(cells, is_total.arg_true()[0])
         count = int(is_total.sum())
         notes.append(f"Left out {counted(count, 'row')} of totals, such as {example}. --totals keep keeps them.")
@@ -50,8 +50,8 @@ def _ends_in_note(cells: pl.DataFrame) -> bool:
     return not others and cells.width > 2 and not is_figure(label) and cells.to_series(at).eq(label).sum() == 1
 
 
-def _find_totals(cells: pl.DataFrame, reading: ReadOptions) -> pl.Series:
-    """Rows that add up others and say so, lack their first cell or stand at an end; and other sure summaries."""
+def _find_totals(cells: pl.DataFrame, options: ReadOptions) -> pl.Series:
+    """Mark the summary rows: sums that are labelled so, lack a first cell or are at an end, and other clear cases."""
     worded = [each for each in cells if not all(is_figure(cell) for cell in each.head(50).drop_nulls())]
     labels = {each.name: each for each in [cells.to_series(), *worded[:3]]}
     says_so = {name: _matches(each, f"{_TOTAL_OF}|{_ONLY_TOTAL}") for name, each in labels.items()}
@@ -66,22 +66,22 @@ def _find_totals(cells: pl.DataFrame, reading: ReadOptions) -> pl.Series:
     for name in (name for name in labels if (says_so[name] & ~found).any()):
         found |= _subtotals(labels[name])
         # A word that many rows share is a value like any other.
-        is_exact = _matches(labels[name], _ONLY_TOTAL) & (labels[name].is_unique() | (reading.totals == "drop"))
+        is_exact = _matches(labels[name], _ONLY_TOTAL) & (labels[name].is_unique() | (options.totals == "drop"))
         for row in (is_exact & ~found).arg_true():
             is_at_edge = row == 0 or (suspects | found).slice(row).all()
-            found[row] = reading.totals == "drop" or _is_summary(cells, row, name, is_at_edge)
+            found[row] = options.totals == "drop" or _is_summary(cells, row, name, is_at_edge)
     return found
 
 
 def _subtotals(labels: pl.Series) -> pl.Series:
-    """The rows such as `North Average` beside those of `North`, if most groups have one, as a spreadsheet adds them."""
+    """Mark rows such as `North Average` next to those of `North`, if most groups have one, as in a spreadsheet."""
     group = labels.str.replace(f"(?i){_TOTAL_OF}", "")
     found = ((group != labels) & ((group == labels.shift(1)) | (group == labels.shift(-1)))).fill_null(False)
     return found & labels.is_unique() & (found.sum() >= max(2, labels.n_unique() / 3))
 
 
 def _is_summary(cells: pl.DataFrame, row: int, label: str, is_at_edge: bool) -> bool:
-    """Whether a row that is called a total, but adds nothing up, is one. Its place and its gaps must agree on that."""
+    """Decide whether a row called a total, which is no sum, is a summary. Asks unless its place and gaps agree."""
     others = [(cell or "").strip() for cell in cells.drop(label).row(row)]
     is_sparse = not all(others) and all(is_figure(cell) for cell in others if cell)
     if is_sparse == is_at_edge:
@@ -95,7 +95,7 @@ def _is_summary(cells: pl.DataFrame, row: int, label: str, is_at_edge: bool) -> 
 
 
 def _matches(cells: pl.Series, pattern: str) -> pl.Series:
-    """Whether each cell has this pattern of words. Most columns have few values or only numbers, and are soon done."""
+    """Mark the cells that match a pattern of words. Only distinct, non-numeric values are searched, for speed."""
     values = cells.unique() if cells.head(_SAMPLE).n_unique() < _SAMPLE / 4 else cells
     words = values.filter(values.cast(pl.Float64, strict=False).is_null())
     found = words.filter(words.str.contains(f"(?i){pattern}"))
@@ -103,17 +103,15 @@ def _matches(cells: pl.Series, pattern: str) -> pl.Series:
 
 
 def _sums(cells: pl.DataFrame, suspects: pl.Series, no_parts: pl.Series, keys: list[str], fewest: int = 3) -> pl.Series:
-    """The suspects that add up the rows above or below them, all rows, or those that share a label with them.
+    """Mark the suspects that add up the rows above or below them, all rows, or those that share a label with them.
 
     A few rows could do so by chance, so most suspects must, in one and the same column.
-    A lone one must have at least the `fewest` parts that are not zero.
+    A lone one must have at least `fewest` parts that are not zero.
     """
     found = suspects & False
     if not suspects.any():
         return found
-    own, rest = (
-        cells[rows.gather_every(1 + len(rows) // _SAMPLE)] for rows in map(pl.Series.arg_true, (suspects, ~no_parts))
-    )
+    own, rest = _sample(cells, suspects), _sample(cells, ~no_parts)
     least = max(1.2, cells.height / int(suspects.sum()) / 10)
     runs = no_parts.cum_sum()
     groups = cells.select(keys).with_columns(above=runs - no_parts, below=runs, all=0)
@@ -131,6 +129,11 @@ def _sums(cells: pl.DataFrame, suspects: pl.Series, no_parts: pl.Series, keys: l
         if counts.count() >= suspects.sum() / 2 and (counts - 1).sum() >= fewest - 1:
             found |= counts.is_not_null()
     return found
+
+
+def _sample(cells: pl.DataFrame, is_wanted: pl.Series) -> pl.DataFrame:
+    rows = is_wanted.arg_true()
+    return cells[rows.gather_every(1 + len(rows) // _SAMPLE)]
 
 
 def _numbers(cells: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""The names of columns."""
+"""Cleaning, comparing and looking up column names."""
 
 import re
 import unicodedata
@@ -13,11 +13,17 @@ _GIVEN_BY_PANDAS = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
 def folded(name: str) -> str:
+    """Return a name without letter case or padding, which is all that grading overlooks."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def loosely_folded(name: str) -> str:
+    """Return a name without letter case, spaces, dashes or underscores, for matching what a user typed."""
     return re.sub(r"^# |[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def name_columns(header: Sequence[str], notes: list[str]) -> list[str]:
-    """Distinct names on one line each."""
+    """Turn a header's cells into distinct, printable names."""
     wanted = []
     for number, cell in enumerate(header, 1):
         name = " ".join(printable(unicodedata.normalize("NFC", cell)).split())
@@ -35,15 +41,15 @@ def name_columns(header: Sequence[str], notes: list[str]) -> list[str]:
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
-    """The name, with a number if another has it in any letter case."""
+    """Return the name, with a number added if it is taken in any letter case."""
     used = {each.casefold() for each in taken}
     candidates = (f"{name}_{number}" if number else name for number in range(len(used) + 1))
     return next(each for each in candidates if each.casefold() not in used)
 
 
 def find_column(name: str, names: Sequence[str], flag: str) -> str:
-    """The column that a flag means, whatever its letter case and spacing."""
-    alike = [name] if name in names else [each for each in names if folded(each) == folded(name)]
+    """Return the column that a flag means, whatever its letter case and spacing."""
+    alike = [name] if name in names else [each for each in names if loosely_folded(each) == loosely_folded(name)]
     if len(alike) == 1:
         return alike[0]
     raise ProctorError(

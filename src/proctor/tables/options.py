@@ -1,4 +1,4 @@
-"""What a user can say about a file, and the question that is put when the file alone does not tell."""
+"""The options for reading a user's table, and the error that asks for one when the file is ambiguous."""
 
 import shlex
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ class Choice:
 
 
 class AmbiguityError(ProctorError):
-    """The input can be meant in several ways. Each choice settles it."""
+    """The input has several possible meanings. Each of `choices` is a flag that picks one."""
 
     def __init__(self, cause: str, *choices: Choice) -> None:
         ways = first_few([f"{choice.flag} ({choice.meaning})" for choice in choices])
@@ -30,7 +30,7 @@ class AmbiguityError(ProctorError):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """Each field is the flag of that name."""
+    """How to read a user's table. Each field is the `task new` flag of that name."""
 
     sheet: str | None = None
     encoding: str | None = None
@@ -49,7 +49,7 @@ class ReadOptions:
 
     @property
     def named_columns(self) -> tuple[str, ...]:
-        """They help to find the header."""
+        """The column names given in flags, which help to find the header and the encoding."""
         return (*self.text, *self.number, *self.date, *self.drop)
 
     def answered(self, choice: Choice) -> Self:
