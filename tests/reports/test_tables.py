@@ -16,10 +16,10 @@ from scipy import stats
 from proctor.core.errors import ProctorError
 from proctor.reports.summary import summarise
 from proctor.reports.tables.cells import Count, IntervalCell, Mean, Number, Text, one_line
+from proctor.reports.tables.export_tables import RECIPES, tables_of
 from proctor.reports.tables.formats import latex_text, to_csv, to_latex, to_markdown
 from proctor.reports.tables.frames import FRAMES, frame_of
 from proctor.reports.tables.table import Column, Row, Section, Table
-from proctor.reports.tables.tables import RECIPES, tables_of
 from support.exported import HOSTILE, planned, research_task, run_of, study
 from support.paths import ROOT
 

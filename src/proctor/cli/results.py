@@ -5,24 +5,25 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from proctor.cli.common import resume_hint, say_lines, shown_path, tell
-from proctor.cli.formatters import ARROWS, YES_NO, figure, share, standing
-from proctor.cli.leaderboards import mean_of, print_leaderboards, stated
-from proctor.cli.remarks import dollars, remarks_on, remarks_on_many
+from proctor.cli.formatters import YES_NO, figure, standing
 from proctor.cli.subtasks import print_details
-from proctor.cli.tables import print_table
+from proctor.cli.tables import print_rows, print_table
 from proctor.core.text import SHOWN, counted, first_few
 from proctor.records.folder import Run
-from proctor.records.regrades import as_mended, unsettled_in_words
+from proctor.records.regrades import as_mended
 from proctor.records.result import RESULT, Attempt
-from proctor.reports.figures import Group, Rate, Report, TaskSummary
-from proctor.reports.measures import MEASURES
+from proctor.reports.figures import Group, Report
 from proctor.reports.summary import summarise
-from proctor.reports.tables.cells import one_line
+from proctor.reports.tables import screen_tables
+from proctor.reports.tables.cells import Cost, Metric, one_line, shortened
+from proctor.reports.tables.columns import task_row
+from proctor.reports.tables.peers import has_costs, peers_of
+from proctor.reports.tables.remarks import FRONTIER, remarks_on, remarks_on_many
 from proctor.runner.funds import is_spent
 from proctor.tasks.instances import STANDARD
-from proctor.tasks.medal_noise import WITHIN_NOISE
 
 _MOST_ROWS = 60
+_MOST_COLUMNS = 6
 _MOST_IN_FULL = 3
 _MOST_DAMAGED = 20
 
@@ -36,7 +37,7 @@ def print_run(run: Run) -> None:
     else:
         headings = ["Task", ">Seed", "Ended", "Metric", ">Score", "Beats\ntrivial", "Standing"]
         if run.plan.models or any(each.cost for each in run.attempts):
-            print_table([*headings, ">Cost"], ([*_attempt_row(each), dollars(each.cost)] for each in run.attempts))
+            print_table([*headings, ">Cost"], ([*_attempt_row(each), str(Cost(each.cost))] for each in run.attempts))
         else:
             print_table(headings, map(_attempt_row, run.attempts))
     if len(run.attempts) == 1:
@@ -45,16 +46,15 @@ def print_run(run: Run) -> None:
         if len(groups) > 1:
             print(f"\nThe {group.trust} results:")
         _print_rates(group)
-        say_lines(["", *remarks_on(group)])
     say_lines(["", f"Submissions, code and logs are in {shown_path(run.path)}"])
     if run.plan.shard:
         print(f"This is shard {run.plan.shard}. `proctor merge` joins them all into a run that can be reported.")
 
 
 def print_report(report: Report, by: Sequence[str] = ()) -> None:
-    """`by` are the properties to break the figures down by."""
+    """Prints a report, with a breakdown for each task property in `by`."""
     if len(report.groups) > 1:
-        print_leaderboards(report, by)
+        _print_leaderboards(report, by)
     if len(report.groups) > _MOST_IN_FULL:
         say_lines(remarks_on_many(report.groups))
         return
@@ -66,14 +66,11 @@ def print_report(report: Report, by: Sequence[str] = ()) -> None:
         runs = first_few([shown_path(path) for path in group.runs[:SHOWN]], len(group.runs))
         say_lines([*["", ""] * bool(number), f"{group.label}: {size}, {how}{extras}", runs, ""])
         _print_tasks(group)
-        _print_rates(group)
-        for name in by:
-            _print_breakdown(group, name)
-        say_lines(["", *remarks_on(group)])
+        _print_rates(group, by)
 
 
 def tell_unfinished(*runs: Run, damaged: Mapping[Path, str] | None = None) -> None:
-    """`damaged` are further runs, which could not be read."""
+    """Tells the user of running, unfinished and damaged attempts, and of the unreadable runs in `damaged`."""
     for run in [run for run in runs if run.is_running][:SHOWN]:
         done = sum(attempt.done for attempt in run.attempts)
         tell(f"\n{shown_path(run.path)} is running: {done:,} of {counted(len(run.attempts), 'attempt')} done.")
@@ -103,7 +100,7 @@ def _attempt_row(attempt: Attempt) -> list[str]:
         attempt.task,
         str(attempt.seed),
         attempt.ended or "not run",
-        f"{attempt.metric} {ARROWS[attempt.direction]}",
+        str(Metric(attempt.metric, attempt.direction)),
         attempt.status if attempt.score is None and attempt.done else figure(attempt.score),
         YES_NO[attempt.beats_trivial],
         standing(attempt),
@@ -111,66 +108,53 @@ def _attempt_row(attempt: Attempt) -> list[str]:
 
 
 def _print_tasks(*groups: Group) -> None:
-    rows = (_task_row(task) for group in groups for task in group.tasks)
-    print_table(["Task", "Metric", ">Score", ">Trivial", ">Valid", "Standing"], rows)
+    names = "task metric score trivial valid standing"
+    print_rows([task_row(group, task, names) for group in groups for task in group.tasks])
 
 
-def _task_row(task: TaskSummary) -> list[str]:
-    score = figure(task.score.mean if task.score else None)
-    if task.score and task.score.sem is not None:
-        score += f" ± {task.score.sem:.2g}"
-    places = []
-    if task.leaderboard:
-        places += [f"{count} {medal}" for medal, count in task.medals.items()] or ["no medal"]
-        places[-1] += f" ({WITHIN_NOISE})" * bool(task.medals and task.medals_within_noise)
-    if task.leak:
-        places.append("known leak")
-    if task.known_issue:
-        places.append("known issue")
-    if task.improved is not None:
-        places.append(f"{task.improved} improved")
-    if task.normalised:
-        places.append(f"{share(task.normalised.mean)} of the withheld method")
-    if task.unsettled:
-        places.append(unsettled_in_words(task.unsettled))
-    return [
-        task.task,
-        f"{task.metric} {ARROWS[task.direction]}",
-        score,
-        figure(task.trivial),
-        f"{task.valid}/{task.attempts}",
-        ", ".join(places) or "-",
-    ]
-
-
-def _print_rates(group: Group) -> None:
-    rates = [(measure.label, name, group.rate(name)) for name, measure in MEASURES.items()]
-    rates += [(f"Skill: {skill}", "", rate) for skill, rate in group.skills.items()]
-    _print_rate_table(group, "", [row for row in rates if row[2].tasks], group.without_flagged)
-
-
-def _print_breakdown(group: Group, name: str) -> None:
-    measure = group.headline
-    rows = [(value, measure, rates[measure]) for value, rates in group.by.get(name, {}).items() if measure in rates]
-    if rows:
-        _print_rate_table(group, f"{MEASURES[measure].label} by {name}", rows, {})
-    else:
-        print(f"\nNone of the tasks to which {measure} applies states its {stated(name)}.")
-
-
-def _print_rate_table(
-    group: Group, heading: str, rows: Sequence[tuple[str, str, Rate]], without_flagged: Mapping[str, Rate]
-) -> None:
-    """Each row is a label, a measure and its rate."""
-    means = [mean_of(measure, rate) for _, measure, rate in rows]
-    columns = {heading: [label for label, _, _ in rows]}
-    columns[">Mean ± s.e." if group.seeds > 1 else ">Mean"] = list(map(str, means))
-    if any(mean.low is not None for mean in means):
-        columns[">95% interval"] = [str(mean.interval) for mean in means]
-    columns["Of"] = [counted(rate.tasks, "task") for _, _, rate in rows]
-    if without_flagged:
-        columns[">Without flagged"] = [str(mean_of(name, without_flagged.get(name))) for _, name, _ in rows]
-    if group.unsettled:
-        columns["Not ranked"] = [unsettled_in_words(group.unsettled)] * len(rows)
+def _print_rates(group: Group, by: Sequence[str] = ()) -> None:
     print()
-    print_table(list(columns), zip(*columns.values(), strict=True))
+    print_rows(screen_tables.rates(group))
+    for name in by:
+        print()
+        if rows := screen_tables.headline_by(group, name):
+            print_rows(rows)
+        else:
+            print(_not_stated(group, name))
+    say_lines(["", *remarks_on(group)])
+
+
+def _print_leaderboards(report: Report, by: Sequence[str]) -> None:
+    """Prints a leaderboard for each task set, since figures over different tasks cannot be ranked together."""
+    boards = peers_of(report)
+    if len(boards) > 3 and len(report.groups) < 2 * len(boards):
+        print("Few of these groups have the same tasks, so they are not ranked:\n")
+        print_rows(screen_tables.unrelated(report.groups))
+        print("\nFor a breakdown, name runs that have the same tasks, or use --export.\n" if by else "")
+        return
+    for groups in boards.values():
+        measure, tasks = groups[0].headline, groups[0].tasks
+        title = f"On {counted(len(tasks), 'task')}"
+        if len(boards) > 1:
+            title += f" ({shortened(', '.join(task.task for task in tasks), 50)})"
+        if groups[0].rate(measure).tasks != len(tasks):
+            title += f"; {measure} applies to {groups[0].rate(measure).tasks}"
+        print(f"{title}:\n")
+        print_rows(screen_tables.leaderboard(groups))
+        if has_costs(groups) and any(group.on_frontier for group in groups):
+            print(f"* {FRONTIER}")
+        print()
+        for name in by:
+            rows, values = screen_tables.groups_by(groups, name, _MOST_COLUMNS)
+            if values:
+                print_rows(rows)
+            else:
+                print(_not_stated(groups[0], name))
+            if values > _MOST_COLUMNS:
+                print(f"These are the {_MOST_COLUMNS} commonest of {values}. --export has them all.")
+            print()
+
+
+def _not_stated(group: Group, name: str) -> str:
+    missing = "date" if name in ("year", "training_cutoff") else name
+    return f"None of the tasks to which {group.headline} applies states its {missing}."

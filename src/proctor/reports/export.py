@@ -11,9 +11,9 @@ from proctor.records.folder import PLAN, Run
 from proctor.reports.charts.charts import charts_of
 from proctor.reports.charts.render import to_png, to_svg
 from proctor.reports.figures import Report
+from proctor.reports.tables.export_tables import tables_of
 from proctor.reports.tables.formats import to_csv, to_latex, to_markdown
 from proctor.reports.tables.frames import ATTEMPTS, frame_of
-from proctor.reports.tables.tables import tables_of
 
 FORMATS = ("csv", "md", "tex", "svg", "png")
 _MANIFEST = ".proctor-export"

@@ -21,7 +21,7 @@ from proctor.reports.independence import units_of
 from proctor.reports.measures import MeasuredAttempt, headline, measures_of, skill_measure
 from proctor.reports.rates import PROPERTIES, kinds_of, rate_of
 from proctor.reports.statistics import best_of_k
-from proctor.reports.tables.peers import differing_conditions
+from proctor.reports.tables.peers import differing
 from proctor.reports.task_summaries import summarise_task
 from proctor.tasks.instances import STANDARD
 
@@ -63,8 +63,9 @@ def summarise(
 def _among_peers(group: Group, groups: Sequence[Group]) -> Group:
     """The group with the figures that depend on the others on its tasks."""
     peers = [each for each in groups if each.task_set == group.task_set]
-    facts = {"on_frontier": _on_frontier(group, peers), "differing_conditions": differing_conditions(group, peers)}
-    return group.model_copy(update=facts)
+    known = [each.conditions for each in peers if not each.imported]
+    conditions = {} if group.imported else differing(group.conditions, known)
+    return group.model_copy(update={"on_frontier": _on_frontier(group, peers), "differing_conditions": conditions})
 
 
 def _group(grid: RunGroup, chosen: str | None, by: Collection[str], cutoff: date | None, curves: bool) -> Group:

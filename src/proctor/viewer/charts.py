@@ -11,8 +11,8 @@ from proctor.reports.charts import charts
 from proctor.reports.charts.style import Cast, Spec, dot, layer, quantity, time_unit, tooltip, untitled
 from proctor.reports.figures import Group, Report
 from proctor.reports.measures import MEASURES
+from proctor.reports.tables.cells import in_words, unit_of
 from proctor.reports.tables.peers import UNRANKED
-from proctor.viewer.filters import figure, measured
 from proctor.viewer.library import AttemptEntry, Board, Library, Placed
 
 _FARTHEST = 1e150
@@ -52,7 +52,7 @@ def standings(library: Library, task: PlannedTask, entries: Sequence[AttemptEntr
     report = Report(groups=[others.get(group.label, group) for group in library.report.groups])
     runs = [run for entry in entries for run in entry.runs]
     places = [
-        f"{entry.group.label} {measured(percentile.mean, 'percentile')}"
+        f"{entry.group.label} {in_words(percentile.mean, 'percentile')}"
         for entry in entries
         if (percentile := entry.summaries[task.id].percentile)
     ]
@@ -67,7 +67,12 @@ def snapshots(placed: Placed) -> Drawing | None:
     end = max([attempt.seconds, *(each.seconds for each in attempt.snapshots)])
     unit, size = time_unit(end)
     points = [
-        {"x": each.seconds / size, "y": each.score, "at": format_duration(each.seconds), "words": figure(each.score, 5)}
+        {
+            "x": each.seconds / size,
+            "y": each.score,
+            "at": format_duration(each.seconds),
+            "words": in_words(each.score, "score"),
+        }
         for each in attempt.snapshots
         if each.score is not None and abs(each.score) < _FARTHEST
     ]
@@ -108,7 +113,7 @@ def _unranked(groups: Sequence[Group]) -> str:
 
 def _ends(groups: Sequence[Group], against: str) -> str:
     ends = [
-        f"{group.label} reaches {measured(curve.y[-1], curve.measure)} by "
+        f"{group.label} reaches {in_words(curve.y[-1], unit_of(curve.measure))} by "
         + (format_duration(curve.x[-1]) if against == "seconds" else f"${curve.x[-1]:.2f}")
         for group in groups
         for curve in group.curves

@@ -1,8 +1,7 @@
-"""Figures and states in words: the filters that the templates use."""
+"""The Jinja filters that put figures and states into words."""
 
 import re
 from collections.abc import Callable, Mapping
-from decimal import Decimal
 from typing import Any
 
 from proctor.core.text import counted, first_few
@@ -11,19 +10,11 @@ from proctor.records.grade import medal_in_words
 from proctor.records.regrades import unsettled_in_words, why_unsettled
 from proctor.records.result import Attempt
 from proctor.records.tokens import Tokens
-from proctor.reports.anchored_score import CAP
 from proctor.reports.figures import TaskSummary
 from proctor.reports.measures import MEASURES
-from proctor.reports.tables.cells import in_words, unit_of
+from proctor.reports.tables.cells import Cost, Unit, in_words, unit_of
 
 MARKS = {"gold": "G", "silver": "S", "bronze": "B", "scored": "✓", "failed": "✕", "unfinished": "·", "running": "…"}
-MEANINGS = {
-    "any_medal": "The share of attempts that win a medal, over the tasks that have a leaderboard.",
-    "anchored": f"0 is a task's trivial answer, and 1 its reference solution. An attempt counts from 0 to {CAP}.",
-    "normalised": f"The score on the primary sub-task, where 1 is the withheld method. It counts up to {CAP}.",
-    "percentile": "The percentage of a task's leaderboard that a score beats.",
-    "valid": "The share of attempts whose submission could be scored.",
-}
 
 _NONE = "\N{EN DASH}"
 _TONES = {
@@ -42,36 +33,19 @@ _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 
 def visible(text: str) -> str:
-    """Without a terminal's colours, and with a sign for each character that cannot be seen."""
+    """Removes terminal colour codes, and replaces each invisible character with a visible sign."""
     if text.isprintable():
         return text
     return _UNSEEN.sub("\N{REPLACEMENT CHARACTER}", _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def figure(value: float | None, digits: int = 4) -> str:
-    if value is None:
-        return _NONE
-    if 1e-6 <= abs(value) < 1e-4:  # where `g` turns to an exponent
-        return f"{Decimal(f'{value:.{digits}g}'):f}"
-    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
+def figure(value: float | None, unit: Unit = "score") -> str:
+    return _NONE if value is None else in_words(value, unit)
 
 
-def measured(value: float | None, measure: str, unit: bool = True) -> str:
-    if value is None:
-        return _NONE
-    said = in_words(value, unit_of(measure))
-    return said if unit else said.removesuffix("%")
-
-
-def along(value: float, measure: str) -> float:
-    """Its place on the small scale beside a rate."""
-    return round(_RANGE_WIDTH * min(1, max(0, value / (MEASURES[measure].most or 1))), 1)
-
-
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    return f"${cost:,.2f}" if cost >= 0.1 else f"${cost:.4f}" if cost else "$0"
+def along(value: float, unit: Unit) -> float:
+    """Returns the position of a value on the small scale beside a rate, in pixels."""
+    return round(_RANGE_WIDTH * min(1, max(0, value / (100 if unit == "percentile" else 1))), 1)
 
 
 def tokens(used: Tokens) -> str:
@@ -84,7 +58,7 @@ def conditions(given: Mapping[str, str]) -> str:
 
 
 def standing(attempt: Attempt) -> str:
-    """The one word that says most of it."""
+    """Returns the word that best sums up an attempt's outcome."""
     if not attempt.done:
         return str(why_unsettled(attempt)) if attempt.damage or attempt.ended else "not run"
     if attempt.status != "scored":
@@ -119,17 +93,17 @@ def words(name: str | None) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    **{each.__name__: each for each in (figure, measured, along, dollars, tokens, conditions, words)},
+    **{each.__name__: each for each in (figure, along, tokens, conditions, words)},
     **{each.__name__: each for each in (standing, mark, outcome, shade, counted, first_few)},
     "medal": medal_in_words,
     "unsettled": unsettled_in_words,
     "count": "{:,}".format,
     "duration": format_duration,
     "size": format_size,
-    "share": lambda value: measured(value, "valid"),
+    "share": lambda value: figure(value, "share"),
+    "measured": lambda value, measure: figure(value, unit_of(measure)),
+    "dollars": lambda cost: str(Cost(cost)),
     "label": lambda measure: MEASURES[measure].label,
-    "numeric": ">{}".format,
-    "item": lambda mapping, key: mapping[key],
     "tone": lambda word: next((tone for tone, own in _TONES.items() if word in own), "neutral"),
     "yes_no": {True: "yes", False: "no", None: _NONE}.get,
 }

@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
+from proctor.records.conditions import describe_together
 from proctor.records.folder import Run
 from proctor.records.plan import PlannedTask
 from proctor.records.result import Attempt
-from proctor.reports.figures import Group, Report, TaskSummary
+from proctor.reports.charts.distribution import place_on
+from proctor.reports.figures import Failure, Group, Report, TaskSummary
 from proctor.reports.groups import identity
-from proctor.reports.tables.peers import peers_of
+from proctor.reports.tables.peers import differing, peers_of
 from proctor.tasks.names import folder_name
 from proctor.verification.results import Integrity
 
@@ -54,8 +57,14 @@ class AttemptEntry:
         return f"groups/{self.runs[0].plan.id}-{self.group.trust}.html"
 
     @property
-    def flagged(self) -> list[Placed]:
-        return [each for own in self.attempts.values() for each in own if each.attempt.is_flagged]
+    def all_attempts(self) -> list[Placed]:
+        return [each for own in self.attempts.values() for each in own]
+
+    def examples(self, failure: Failure) -> list[Placed]:
+        """Returns the first three attempts that failed in this way."""
+        kind = failure.status, failure.ended, "damaged" in failure.cause
+        found = (a for a in self.all_attempts if (a.attempt.status, a.attempt.ended, bool(a.attempt.damage)) == kind)
+        return list(islice(found, 3))
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,11 @@ class Board:
     def headline(self) -> str:
         return self.entries[0].group.headline
 
+    @property
+    def shared_conditions(self) -> dict[str, str]:
+        first, *others = (group.conditions for group in self.groups)
+        return {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
+
 
 class Library:
     def __init__(
@@ -93,7 +107,8 @@ class Library:
         groups = [group for peers in peers_of(report).values() for group in peers]
         entries = [_entry(group, [by_path[path] for path in group.runs]) for group in groups]
         self.entries = {entry.address: entry for entry in entries}
-        self.attempts = {each.folder: each for entry in entries for own in entry.attempts.values() for each in own}
+        self.attempts = {each.folder: each for entry in entries for each in entry.all_attempts}
+        self.group_addresses = {entry.group.label: entry.address for entry in entries}
         alike: dict[str, list[AttemptEntry]] = defaultdict(list)
         self.tasks: dict[str, list[tuple[PlannedTask, AttemptEntry]]] = defaultdict(list)
         """By the name in a task's address."""
@@ -128,6 +143,18 @@ class Library:
         if run.path not in self.integrity:
             return "checking"
         return "intact" if (found := self.integrity[run.path]) and found.intact else "damaged"
+
+
+def groups_at(task: PlannedTask, entries: Sequence[AttemptEntry]) -> list[Group]:
+    """Returns the groups best first, each with only this task and the conditions that differ at it."""
+    plans = [entry.runs[0].plan.model_copy(update={"tasks": [entry.tasks[task.id]]}) for entry in entries]
+    described = describe_together(plans)
+    known = [own for own in described if own]
+    groups = []
+    for entry, own in zip(entries, described, strict=True):
+        changes = {"tasks": [entry.summaries[task.id]], "differing_conditions": differing(own, known) if own else {}}
+        groups.append(entry.group.model_copy(update=changes))
+    return sorted(groups, key=lambda group: place_on(task, group))
 
 
 def task_address(task_id: str, page: int = 1) -> str:

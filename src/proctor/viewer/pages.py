@@ -11,16 +11,16 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from proctor.records.plan import PlannedTask
-from proctor.reports.measures import MEASURES
+from proctor.reports.tables import columns, remarks, screen_tables
+from proctor.reports.tables.cells import mean_of
 from proctor.reports.tables.peers import rank_of
 from proctor.version import __version__
 from proctor.viewer import charts
 from proctor.viewer.code import Kept, Starter, starter_of
 from proctor.viewer.files import excerpt_of
-from proctor.viewer.filters import FILTERS, MARKS, MEANINGS, visible
-from proctor.viewer.library import Library, Placed, task_address
+from proctor.viewer.filters import FILTERS, MARKS, visible
+from proctor.viewer.library import Library, Placed, groups_at, task_address
 from proctor.viewer.privacy import without_paths
-from proctor.viewer.selections import SELECTIONS
 from proctor.viewer.transcripts import TranscriptView
 from proctor.viewer.work import WorkView, has_transcript
 
@@ -58,7 +58,7 @@ class Pages:
             auto_reload=False,
         )
         self._templates.filters |= FILTERS | {"message": self._message, "as_json": self._as_json}
-        self._templates.globals |= SELECTIONS | {
+        self._templates.globals |= {
             "live": not self._public,
             "linked": attempts,
             "policy": policy(live=not self._public),
@@ -66,9 +66,12 @@ class Pages:
             "draw": charts,
             "task_address": task_address,
             "rank_of": rank_of,
-            "measures": MEASURES,
+            "groups_at": groups_at,
+            "mean_of": mean_of,
+            "group_row": columns.group_row,
+            "tables": screen_tables,
             "marks": MARKS,
-            "meanings": MEANINGS,
+            "remarks": remarks,
         }
 
     def page(self, library: Library, address: str) -> bytes | None:

@@ -7,7 +7,8 @@ from proctor.reports.charts.style import Cast, Spec, dot, layer, pixels, quantit
 from proctor.reports.figures import Group, Report
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.cells import Mean, in_words, unit_of
-from proctor.reports.tables.peers import cost_per_attempt, independence_note, noise_note
+from proctor.reports.tables.peers import cost_per_attempt
+from proctor.reports.tables.remarks import ONE_SEED, independence_note, noise_note
 
 _WIDE_SPAN = 30
 """Costs that differ by more than this factor get a logarithmic axis."""
@@ -38,7 +39,7 @@ def leaderboard_chart(report: Report, task_set: str | None = None, *, dark: bool
     ]
     notes = [
         "Thin line: 95% interval over tasks and seeds." if intervals else "Too few tasks for an interval.",
-        "Thick line: ± standard error over seeds." if errors else "One seed gives no standard error.",
+        "Thick line: ± standard error over seeds." if errors else ONE_SEED,
         independence_note(groups[0]),
         medal_note(groups, measure),
     ]

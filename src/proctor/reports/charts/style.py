@@ -11,7 +11,8 @@ from typing import Any
 
 from proctor.reports.figures import Group, Report
 from proctor.reports.tables.cells import Unit, one_line, shortened
-from proctor.reports.tables.peers import UNRANKED, condition_notes, describe_tasks, gaps_of, peers_of
+from proctor.reports.tables.peers import UNRANKED, peers_of, unsettled_suffix
+from proctor.reports.tables.remarks import condition_notes, describe_tasks
 
 Spec = dict[str, Any]
 
@@ -160,7 +161,7 @@ def time_unit(seconds: float) -> tuple[str, int]:
 
 def _name(group: Group) -> str:
     """The mark comes first, where no lack of room can cut it off."""
-    return f"{UNRANKED} " * (not group.ranked) + shortened(group.label) + gaps_of(group)
+    return f"{UNRANKED} " * (not group.ranked) + shortened(group.label) + unsettled_suffix(group)
 
 
 def fitted(text: str, room: str) -> str:

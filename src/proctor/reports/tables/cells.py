@@ -1,7 +1,7 @@
-"""The kinds of cell. `str(cell)` is the one wording of each, and `fields` its unrounded values."""
+"""The kinds of table cell. `str(cell)` is the wording of a figure in every output."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from proctor.core.text import printable
 from proctor.core.units import format_duration
@@ -11,6 +11,7 @@ from proctor.reports.statistics import Estimate
 Unit = Literal["share", "percentile", "ratio", "score", "dollars", "seconds"]
 Value = str | int | float | bool | None
 
+ARROWS = {"higher": "↑", "lower": "↓"}
 NOTHING = "-"
 NOISY = "‡"
 """Marks a figure that counts medals within the noise."""
@@ -28,7 +29,7 @@ def one_line(text: str) -> str:
 
 
 def shortened(text: str, width: int = _LONGEST) -> str:
-    """One printable line. The middle goes, since labels differ at their ends."""
+    """Returns one printable line, without its middle if it is too long, since labels differ at their ends."""
     line = one_line(text)
     return line if len(line) <= width else f"{line[: (width - 1) // 2].rstrip()}…{line[-(width // 2) :].lstrip()}"
 
@@ -50,54 +51,85 @@ def _digits(value: float, unit: Unit, significant: int) -> str:
 
 
 @dataclass(frozen=True)
-class Text:
+class Cell:
+    """One value of a table. Its text is a single printable line, which each renderer must still escape."""
+
+    is_numeric: ClassVar[bool] = True
+
+    def fields(self) -> dict[str, Value]:
+        """Returns the unrounded values for a data frame, by the suffix of their column names."""
+        return {"": vars(self)["value"]}
+
+
+@dataclass(frozen=True)
+class Text(Cell):
+    """A name or label, shortened if it is long."""
+
     value: str | None
+    is_numeric = False
 
     def __str__(self) -> str:
         return shortened(self.value or "") or NOTHING
 
-    def fields(self) -> dict[str, Value]:
-        return {"": self.value}
+
+class Note(Text):
+    """A remark, which is never shortened and is blank if there is none."""
+
+    def __str__(self) -> str:
+        return one_line(self.value or "")
 
 
 @dataclass(frozen=True)
-class Flag:
+class Metric(Text):
+    direction: str
+
+    def __str__(self) -> str:
+        return f"{shortened(self.value or '', 60)} {ARROWS[self.direction]}"
+
+
+@dataclass(frozen=True)
+class Flag(Cell):
     value: bool | None
+    is_numeric = False
 
     def __str__(self) -> str:
         return {True: "yes", False: "no", None: NOTHING}[self.value]
 
-    def fields(self) -> dict[str, Value]:
-        return {"": self.value}
-
 
 @dataclass(frozen=True)
-class Count:
+class Count(Cell):
     value: int | None
     of: int | None = None
 
     def __str__(self) -> str:
-        return NOTHING if self.value is None else f"{self.value:,}" + ("" if self.of is None else f"/{self.of:,}")
-
-    def fields(self) -> dict[str, Value]:
-        return {"": self.value}
+        if self.value is None:
+            return NOTHING
+        return f"{self.value:,}" if self.of is None else f"{self.value:,}/{self.of:,}"
 
 
 @dataclass(frozen=True)
-class Number:
+class Number(Cell):
     value: float | None
     unit: Unit = "score"
 
     def __str__(self) -> str:
         return in_words(self.value, self.unit)
 
-    def fields(self) -> dict[str, Value]:
-        return {"": self.value}
+
+@dataclass(frozen=True)
+class Cost(Cell):
+    """Dollars, or None if a price is unknown. A star marks a group on the cost frontier."""
+
+    value: float | None
+    on_frontier: bool = False
+
+    def __str__(self) -> str:
+        return "unknown" if self.value is None else "* " * self.on_frontier + in_words(self.value, "dollars")
 
 
 @dataclass(frozen=True)
-class Mean:
-    """With its standard error, if there is one. A mean over `tasks` also carries its 95% interval."""
+class Mean(Cell):
+    """A mean with its standard error, if there is one. A mean over `tasks` also carries its 95% interval."""
 
     mean: float | None
     sem: float | None = None
@@ -115,9 +147,12 @@ class Mean:
             return cls(figure.mean, figure.sem, unit, figure.low, figure.high, figure.tasks, figure.within_noise)
         return cls(figure.mean, figure.sem, unit)
 
+    @property
+    def error(self) -> str:
+        return "" if self.sem is None else f" ± {_digits(self.sem, self.unit, 2)}"
+
     def __str__(self) -> str:
-        error = "" if self.sem is None else f" ± {_digits(self.sem, self.unit, 2)}"
-        return in_words(self.mean, self.unit) + error + f" {NOISY}" * bool(self.within_noise)
+        return in_words(self.mean, self.unit) + self.error + f" {NOISY}" * bool(self.within_noise)
 
     def fields(self) -> dict[str, Value]:
         return {name: getattr(self, name) for name in ("mean", "sem", "low", "high", "tasks", "within_noise")}
@@ -128,7 +163,7 @@ class Mean:
 
 
 @dataclass(frozen=True)
-class IntervalCell:
+class IntervalCell(Cell):
     low: float | None
     high: float | None
     unit: Unit
@@ -139,7 +174,8 @@ class IntervalCell:
         return f"{in_words(self.low, self.unit)} to {in_words(self.high, self.unit)}"
 
     def fields(self) -> dict[str, Value]:
-        return {"low": self.low, "high": self.high}
+        return {}  # the mean beside it has the bounds
 
 
-Cell = Text | Flag | Count | Number | Mean | IntervalCell
+def mean_of(measure: str, rate: Rate | None) -> Mean:
+    return Mean.of(rate, unit_of(measure))

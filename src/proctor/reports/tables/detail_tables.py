@@ -1,140 +1,82 @@
-"""Tables of single tasks, and of what attempts cost and why they failed."""
+"""Exported tables of single tasks, and of what attempts cost and why they failed."""
 
 from collections.abc import Iterator, Sequence
 
-from proctor.reports.figures import Group, SubtaskSummary, TaskSummary
-from proctor.reports.tables.cells import Count, Flag, Mean, Number, Text, shortened
-from proctor.reports.tables.peers import cost_per_attempt, has_costs
-from proctor.reports.tables.table import GROUP, Cells, Column, Recipe
-
-ARROWS = {"higher": "↑", "lower": "↓"}
-_TASK, _SUBTASK, _ATTEMPTS = Column("task", "Task"), Column("subtask", "Sub-task"), Column("attempts", "")
-
-
-def _metric(scored: TaskSummary | SubtaskSummary) -> Cells:
-    return {
-        Column("metric_label", "Metric"): Text(f"{shortened(scored.metric, 60)} {ARROWS[scored.direction]}"),
-        Column("metric", ""): Text(scored.metric),
-        Column("direction", ""): Text(scored.direction),
-    }
+from proctor.reports.figures import Group
+from proctor.reports.tables.cells import Count, Mean, Number, Text
+from proctor.reports.tables.columns import group_row, task_row
+from proctor.reports.tables.peers import has_costs
+from proctor.reports.tables.remarks import MEANINGS
+from proctor.reports.tables.table import Column, Recipe, Row
 
 
-def _tasks(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
-    cost = Column("cost_per_attempt", "Cost" * has_costs(peers))
-    issue = Column("known_issue", "Known issue" * any(task.known_issue for task in group.tasks))
-    has_noisy = any(task.medals and task.medals_within_noise for each in peers for task in each.tasks)
-    noisy = Column("medals_within_noise", "Medals within noise" * has_noisy)
-    for task in group.tasks:
-        medals = {
-            Column(medal, medal.capitalize()): Count(task.medals.get(medal, 0) if task.leaderboard else None)
-            for medal in ("gold", "silver", "bronze")
-        }
-        yield {
-            _TASK: Text(task.task),
-            GROUP: Text(group.label),
-            Column("version", ""): Count(task.version),
-            **_metric(task),
-            _ATTEMPTS: Count(task.attempts),
-            Column("valid", "Valid"): Count(task.valid, task.attempts),
-            Column("score", "Score"): Mean.of(task.score),
-            Column("best_score", "Best"): Number(task.best_score),
-            Column("trivial", "Trivial"): Number(task.trivial),
-            Column("anchored", "Anchored"): Mean.of(task.anchored, "ratio"),
-            Column("percentile", "Percentile"): Mean.of(task.percentile, "percentile"),
-            Column("leaderboard", ""): Text(task.leaderboard),
-            **medals,
-            noisy: Flag(task.medals_within_noise),
-            Column("known_leak", "Known leak" * any(each.leak for each in group.tasks)): Flag(bool(task.leak)),
-            issue: Flag(bool(task.known_issue)),
-            Column("seconds_per_attempt", ""): Number(None if group.imported else task.seconds, "seconds"),
-            cost: Number(None if group.imported else task.cost, "dollars"),
-        }
+def _tasks(group: Group, peers: Sequence[Group]) -> Iterator[Row]:
+    names = (
+        "task group version metric direction attempts valid score best_score trivial anchored percentile leaderboard "
+        "gold silver bronze medals_within_noise known_leak known_issue seconds_per_attempt cost_per_attempt"
+    )
+    headings = {"seconds_per_attempt": "", "cost_per_attempt": "Cost" if has_costs(peers) else ""}
+    if not any(task.medals and task.medals_within_noise for each in peers for task in each.tasks):
+        headings["medals_within_noise"] = ""
+    if not any(task.leak for task in group.tasks):
+        headings["known_leak"] = ""
+    if not any(task.known_issue for task in group.tasks):
+        headings["known_issue"] = ""
+    return (task_row(group, task, names, None, **headings) for task in group.tasks)
 
 
-def _research_tasks(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
-    for task in group.tasks:
-        if task.completion:
-            yield {
-                _TASK: Text(task.task),
-                GROUP: Text(group.label),
-                _ATTEMPTS: Count(task.attempts),
-                Column("normalised", "Normalised score"): Mean.of(task.normalised, "ratio"),
-                Column("best_normalised", "Best of its seeds"): Number(task.best_normalised, "ratio"),
-                Column("completion", "Sub-tasks completed"): Mean.of(task.completion, "share"),
-                Column("improved", "Improved"): Count(task.improved, task.attempts),
-            }
+def _research_tasks(group: Group, _: Sequence[Group]) -> Iterator[Row]:
+    names = "task group attempts normalised best_normalised completion improved"
+    return (task_row(group, task, names) for task in group.tasks if task.completion)
 
 
-def _subtasks(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
-    for task in group.tasks:
-        for subtask in task.subtasks:
-            yield {
-                _TASK: Text(task.task),
-                _SUBTASK: Text(subtask.id),
-                Column("primary", "Primary"): Flag(subtask.primary),
-                GROUP: Text(group.label),
-                **_metric(subtask),
-                _ATTEMPTS: Count(task.attempts),
-                Column("completed", "Completed"): Count(subtask.completed, task.attempts),
-                Column("score", "Score"): Mean.of(subtask.score),
-                Column("baseline", "Baseline"): Number(subtask.baseline),
-                Column("reference", "Withheld"): Number(subtask.reference),
-                Column("normalised", "Normalised"): Mean.of(subtask.normalised, "ratio"),
-                Column("best_normalised", "Best"): Number(subtask.best_normalised, "ratio"),
-                Column("improved", "Improved"): Count(subtask.improved, task.attempts),
-            }
+def _subtasks(group: Group, _: Sequence[Group]) -> Iterator[Row]:
+    names = (
+        "task subtask primary group metric direction attempts completed score baseline reference "
+        "normalised best_normalised improved"
+    )
+    return (task_row(group, task, names, subtask) for task in group.tasks for subtask in task.subtasks)
 
 
-def _failures(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
+def _failures(group: Group, _: Sequence[Group]) -> Iterator[Row]:
     for failure in group.failures:
-        yield {
+        cells = {
             Column("cause", "Cause"): Text(failure.cause),
             Column("status", ""): Text(failure.status),
             Column("ended", ""): Text(failure.ended),
             Column("failed", "Attempts"): Count(failure.attempts, group.attempts),
-            _ATTEMPTS: Count(group.attempts),
+            Column("attempts", ""): Count(group.attempts),
             Column("share", "Share"): Number(failure.attempts / group.attempts, "share"),
         }
+        yield Row(group, cells)
 
 
-def _cost(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
-    if group.imported:
-        return
-    has_models, is_paid = any(each.model for each in peers), has_costs(peers)
-    yield {
-        Column("attempts", "Attempts"): Count(group.attempts),
-        Column("seconds", ""): Number(group.seconds, "seconds"),
-        Column("seconds_per_attempt", "Time per attempt"): Number(group.seconds / group.attempts, "seconds"),
-        Column("cost", "Cost" * is_paid): Number(group.cost, "dollars"),
-        Column("cost_per_attempt", "Per attempt" * is_paid): Number(cost_per_attempt(group), "dollars"),
-        Column("steps", "Model calls" * has_models): Count(group.steps),
-        Column("tokens_input", "Tokens in" * has_models): Count(group.tokens.input),
-        Column("tokens_cached", "Of those, cached" * has_models): Count(group.tokens.cached),
-        Column("tokens_cache_written", ""): Count(group.tokens.cache_written),
-        Column("tokens_output", "Tokens out" * has_models): Count(group.tokens.output),
-        Column("on_frontier", "On the frontier" * (is_paid and len(peers) > 1)): Flag(group.on_frontier),
-    }
+def _cost(group: Group, peers: Sequence[Group]) -> Iterator[Row]:
+    headings = {"cost_per_attempt": "Per attempt"} if has_costs(peers) else {"cost": "", "cost_per_attempt": ""}
+    if not has_costs(peers) or len(peers) == 1:
+        headings["on_frontier"] = ""
+    if not any(each.model for each in peers):
+        headings |= dict.fromkeys(["steps", "tokens_input", "tokens_cached", "tokens_output"], "")
+    if not group.imported:
+        yield group_row(group, DETAIL_TABLES["cost"].fields, peers, **headings)
 
 
-def _shortfall(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
-    shortfall = group.shortfall
-    if shortfall.attempts and not group.imported:
-        yield {
-            Column("scored", ""): Count(shortfall.attempts),
-            Column("worse", "Ended below their best"): Count(shortfall.worse, shortfall.attempts),
-            Column("", "Anchored score lost"): Mean.of(shortfall.anchored, "ratio"),
-        }
+def _shortfall(group: Group, _: Sequence[Group]) -> Iterator[Row]:
+    if group.shortfall.attempts and not group.imported:
+        lost = {Column("", "Anchored score lost"): Mean.of(group.shortfall.anchored, "ratio")}
+        yield Row(group, {**group_row(group, "scored worse").cells, **lost})
 
 
-def _flagged(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
+def _flagged(group: Group, _: Sequence[Group]) -> Iterator[Row]:
     for each in group.flagged:
-        yield {
+        cells = {
             # Pooled runs may share a seed. The whole path would put the user's folders in a paper.
             Column("run", "Run"): Text(next((run.name for run in group.runs if each.path.is_relative_to(run)), None)),
-            _TASK: Text(each.task),
+            Column("task", "Task"): Text(each.task),
             Column("seed", "Seed"): Count(each.seed),
             Column("verdict", "Verdict"): Text(each.verdict),
         }
+        yield Row(group, cells)
 
 
 DETAIL_TABLES = {
@@ -142,8 +84,8 @@ DETAIL_TABLES = {
         "Research, by task",
         _research_tasks,
         "task attempts normalised_mean normalised_sem best_normalised completion_mean completion_sem improved",
-        "A normalised score is 1 at the withheld method.",
-        gather=(_TASK,),
+        MEANINGS["normalised"],
+        group_by=["task"],
     ),
     "research_by_subtask": Recipe(
         "Research, by sub-task",
@@ -151,7 +93,7 @@ DETAIL_TABLES = {
         "task subtask primary metric direction attempts completed score_mean score_sem baseline reference "
         "normalised_mean normalised_sem best_normalised improved",
         "The score is over the attempts that completed the sub-task; the normalised score is over all.",
-        gather=(_TASK, _SUBTASK),
+        group_by=["task", "subtask"],
     ),
     "tasks": Recipe(
         "Tasks",
@@ -160,7 +102,7 @@ DETAIL_TABLES = {
         "anchored_sem percentile_mean percentile_sem leaderboard gold silver bronze known_leak seconds_per_attempt "
         "cost_per_attempt medals_within_noise known_issue",
         "The score is over the valid attempts; the other figures are over all.",
-        gather=(_TASK,),
+        group_by=["task"],
         has_medals=True,
     ),
     "failures": Recipe("Attempts without a score", _failures, "cause status ended failed attempts share"),

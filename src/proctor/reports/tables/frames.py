@@ -9,9 +9,9 @@ from proctor.records.folder import Run
 from proctor.reports.anchored_score import anchored, has_scale
 from proctor.reports.figures import Group, Report
 from proctor.reports.tables.cells import Mean, Value, one_line
+from proctor.reports.tables.export_tables import RECIPES, table_of
 from proctor.reports.tables.peers import conditions_in_words
 from proctor.reports.tables.table import CONDITION, Row
-from proctor.reports.tables.tables import RECIPES, table_of
 
 ATTEMPTS = "attempts"
 FRAMES = (*RECIPES, ATTEMPTS)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from proctor.reports.figures import Group, Rate
+from proctor.reports.figures import Group
 from proctor.reports.measures import MEASURES
-from proctor.reports.tables.cells import Cell, Count, Mean, Number, Text, unit_of
-from proctor.reports.tables.peers import cost_per_attempt, has_costs, rank_of
-from proctor.reports.tables.table import CONDITION, GROUP, TASKS, Cells, Column, Recipe
+from proctor.reports.tables.cells import Cell, Count, Mean, Text, unit_of
+from proctor.reports.tables.columns import group_row, measure_column, rate_cells
+from proctor.reports.tables.peers import has_costs
+from proctor.reports.tables.remarks import MEANINGS
+from proctor.reports.tables.table import CONDITION, GROUP, TASKS, Cells, Column, Recipe, Row
 
 _RATE = "measure mean sem low high tasks"
 _MEDAL_RATE = f"{_RATE} within_noise"
@@ -16,85 +18,60 @@ _SEEDS, _SKILL, _MEASURE = Column("seeds", "Seeds"), Column("skill", "Skill"), C
 _BESIDE_HEADLINE = ("percentile", "anchored", "valid")
 _MOST_KS = 10
 _FURTHER_KS = (1, 2, 3, 5, 10, 20, 50, 100)
-_NORMALISED = "A normalised score is 1 at the withheld method."
-
-
-def _measure(name: str) -> Column:
-    return Column(name, MEASURES[name].label, (("measure", name),))
-
-
-def _rates(rates: Mapping[str, Rate], measures: Sequence[str]) -> dict[Column, Cell]:
-    cells = {_measure(name): Mean.of(rates.get(name), unit_of(name)) for name in measures}
-    return {TASKS: Count(max(cell.tasks or 0 for cell in cells.values())), **cells}
 
 
 def _overall(group: Group, measures: Sequence[str]) -> dict[Column, Cell]:
-    return {_SEEDS: Count(group.seeds), **_rates({name: group.rate(name) for name in measures}, measures)}
+    return {_SEEDS: Count(group.seeds), **rate_cells({name: group.rate(name) for name in measures}, measures)}
 
 
-def _of_quality(group: Group) -> list[str]:
+def _quality_measures(group: Group) -> list[str]:
     return [*dict.fromkeys([group.headline, *_BESIDE_HEADLINE])]
 
 
 def _conditions(group: Group) -> Cells:
-    """A column for each that differs among the groups on its tasks."""
+    """Returns a cell for each condition that differs among the groups on the same tasks."""
     return {
         Column(f"{CONDITION}{name.replace(' ', '_')}", name.capitalize()): Text(group.conditions.get(name))
         for name in group.differing_conditions
     }
 
 
-def _leaderboard(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
-    headline = Mean.of(group.rate(group.headline), unit_of(group.headline))
-    others = {
-        Column(name, MEASURES[name].label * (name != group.headline)): Mean.of(group.rate(name), unit_of(name))
-        for name in _BESIDE_HEADLINE
-    }
-    cost = Column("cost_per_attempt", "Cost per attempt" * has_costs(peers))
-    yield {
-        Column("rank", "Rank"): Count(rank_of(group, peers)),
-        GROUP: Text(group.label),
-        _SEEDS: Count(group.seeds),
-        TASKS: Count(len(group.tasks)),
-        Column("", MEASURES[group.headline].label): headline,
-        Column("", "95% interval"): headline.interval,
-        Column("measure", ""): Text(group.headline),
-        **others,
-        cost: Number(cost_per_attempt(group), "dollars"),
-        **_conditions(group),
-    }
+def _leaderboard(group: Group, peers: Sequence[Group]) -> Iterator[Row]:
+    hidden = {group.headline: ""} | ({} if has_costs(peers) else {"cost_per_attempt": ""})
+    names = "rank group seeds tasks headline interval measure percentile anchored valid cost_per_attempt"
+    yield Row(group, {**group_row(group, names, peers, **hidden).cells, **_conditions(group)})
 
 
-def _medals(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
+def _medals(group: Group, _: Sequence[Group]) -> Iterator[Row]:
     if group.any_medal.tasks:
-        yield _overall(group, _MEDALS)
+        yield Row(group, _overall(group, _MEDALS))
 
 
-def _medals_by_complexity(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
+def _medals_by_complexity(group: Group, _: Sequence[Group]) -> Iterator[Row]:
     kinds = {kind: rates["any_medal"] for kind, rates in group.by.get("complexity", {}).items() if "any_medal" in rates}
     if kinds:
         cells = {
             Column(kind, kind.capitalize(), (("complexity", kind), ("measure", "any_medal"))): Mean.of(rate, "share")
             for kind, rate in [*kinds.items(), ("all", group.any_medal)]
         }
-        yield {_SEEDS: Count(group.seeds), **cells}
+        yield Row(group, {_SEEDS: Count(group.seeds), **cells})
 
 
 def _by(name: str, title: str, measures: Sequence[str] = (), note: str = "") -> Recipe:
-    """A row for each value of a property of tasks, if the first measure applies. Without any, those of quality."""
+    """Defines a table with a row for each value of a task property to which the first of `measures` applies."""
     kind = Column(name, name.replace("_", " ").replace("cutoff", "cut-off").capitalize())
 
-    def rows(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
-        chosen = measures or _of_quality(group)
+    def rows(group: Group, _: Sequence[Group]) -> Iterator[Row]:
+        chosen = measures or _quality_measures(group)
         for value, rates in group.by.get(name, {}).items():
             if not measures or measures[0] in rates:
-                yield {kind: Text(value), GROUP: Text(group.label), **_rates(rates, chosen)}
+                yield Row(group, {kind: Text(value), GROUP: Text(group.label), **rate_cells(rates, chosen)})
 
-    return Recipe(title, rows, f"{name} {_RATE if measures is _VALIDITY else _MEDAL_RATE}", note, gather=(kind,))
+    return Recipe(title, rows, f"{name} {_RATE if measures is _VALIDITY else _MEDAL_RATE}", note, group_by=[name])
 
 
 def _by_k(values: Mapping[str, float], measure: str, heading: str, group: Group, peers: Sequence[Group]) -> Cells:
-    """A data frame has every k, and a page has room for few."""
+    """Returns a cell for each k. With many seeds, most are for data frames only."""
     most = max(each.seeds for each in peers)
     shown = (
         range(1, most + 1)
@@ -111,47 +88,43 @@ def _by_k(values: Mapping[str, float], measure: str, heading: str, group: Group,
     return {_SEEDS: Count(group.seeds), TASKS: Count(tasks), Column("measure", ""): Text(measure), **cells}
 
 
-def _pass_at_k(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
+def _pass_at_k(group: Group, peers: Sequence[Group]) -> Iterator[Row]:
     if group.pass_at_k and any(each.seeds > 1 for each in peers):
-        yield _by_k(group.pass_at_k, "any_medal", "pass@", group, peers)
+        yield Row(group, _by_k(group.pass_at_k, "any_medal", "pass@", group, peers))
 
 
-def _best_of_k(group: Group, peers: Sequence[Group]) -> Iterator[Cells]:
+def _best_of_k(group: Group, peers: Sequence[Group]) -> Iterator[Row]:
     if any(each.seeds > 1 for each in peers):
         for name, values in group.best_of_k.items():
             measure = {_MEASURE: Text(MEASURES[name].label), GROUP: Text(group.label)}
-            yield {**measure, **_by_k(values, name, "Best of ", group, peers)}
+            yield Row(group, {**measure, **_by_k(values, name, "Best of ", group, peers)})
 
 
-def _resources(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
+def _resources(group: Group, _: Sequence[Group]) -> Iterator[Row]:
     if conditions := _conditions(group):
-        yield {**conditions, **_overall(group, [*dict.fromkeys([*_VALIDITY, group.headline])])}
+        yield Row(group, {**conditions, **_overall(group, [*dict.fromkeys([*_VALIDITY, group.headline])])})
 
 
-def _skills(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
+def _skills(group: Group, _: Sequence[Group]) -> Iterator[Row]:
     for skill, rate in group.skills.items():
-        yield {
-            _SKILL: Text(skill),
-            GROUP: Text(group.label),
-            TASKS: Count(rate.tasks),
-            Column("", "Score of its checks"): Mean.of(rate, "share"),
-        }
+        score = {Column("", "Score of its checks"): Mean.of(rate, "share")}
+        yield Row(group, {_SKILL: Text(skill), GROUP: Text(group.label), TASKS: Count(rate.tasks), **score})
 
 
-def _research(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
+def _research(group: Group, _: Sequence[Group]) -> Iterator[Row]:
     if group.completion.tasks:
         by_k = group.best_of_k.get("normalised", {})
         best = Mean([*by_k.values()][-1], unit="ratio", tasks=group.normalised.tasks) if by_k else Mean(None)
         rates = _overall(group, ("normalised", "completion", "improved"))
         column = Column("best_normalised", "Best of its seeds", (("measure", "best_normalised"),))
-        first = {each: rates[each] for each in (_SEEDS, TASKS, _measure("normalised"))}
-        yield {**first, column: best, **rates}
+        first = {each: rates[each] for each in (_SEEDS, TASKS, measure_column("normalised"))}
+        yield Row(group, {**first, column: best, **rates})
 
 
-def _without_flagged(group: Group, _: Sequence[Group]) -> Iterator[Cells]:
+def _without_flagged(group: Group, _: Sequence[Group]) -> Iterator[Row]:
     if group.flagged:
-        measures = _of_quality(group)
-        yield {Column("flagged", "Flagged"): Count(len(group.flagged)), **_rates(group.without_flagged, measures)}
+        rates = rate_cells(group.without_flagged, _quality_measures(group))
+        yield Row(group, {Column("flagged", "Flagged"): Count(len(group.flagged)), **rates})
 
 
 _OF_MEDALS = ("any_medal", "above_median", "percentile", "valid")
@@ -176,19 +149,19 @@ RATE_TABLES = {
         "By the unbiased estimator.",
         has_medals=True,
     ),
-    "validity": Recipe("Valid submissions", lambda group, _: [_overall(group, _VALIDITY)], _RATE),
+    "validity": Recipe("Valid submissions", lambda group, _: [Row(group, _overall(group, _VALIDITY))], _RATE),
     "validity_by_skill": _by("skill", "Valid submissions by skill", _VALIDITY, "A task can test several skills."),
     "validity_by_problem_type": _by("problem_type", "Valid submissions by problem type", _VALIDITY),
     "validity_by_domain": _by("domain", "Valid submissions by domain", _VALIDITY),
     "validity_by_resources": Recipe("Valid submissions by resources", _resources, _MEDAL_RATE),
-    "skills": Recipe("Checked skills", _skills, "skill mean sem low high tasks", gather=(_SKILL,)),
-    "research": Recipe("Research tasks", _research, _RATE, _NORMALISED),
+    "skills": Recipe("Checked skills", _skills, "skill mean sem low high tasks", group_by=["skill"]),
+    "research": Recipe("Research tasks", _research, _RATE, MEANINGS["normalised"]),
     "best_of_k": Recipe(
         "Best of k seeds",
         _best_of_k,
         "k measure mean tasks",
         "The best is chosen by its test score.",
-        gather=(_MEASURE,),
+        group_by=["measure_label"],
     ),
     "by_year": _by("year", "By the year of the task"),
     "by_training_cutoff": _by(

@@ -1,26 +1,26 @@
-"""What a table is, and how it reads."""
+"""The table model: columns, rows, and the sections and titles of exported tables."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from proctor.reports.figures import Group
-from proctor.reports.tables.cells import NOTHING, Cell, Count, Flag, Mean, Text, Value, shortened
+from proctor.reports.figures import Group, TaskSummary
+from proctor.reports.tables.cells import NOTHING, Cell, Cost, Count, Mean, Text, Value, shortened
 from proctor.reports.tables.peers import name_of
 
 
 @dataclass(frozen=True)
 class Column:
     field: str
-    """Its name in a data frame."""
+    """The name of the column in a data frame."""
     heading: str
-    """Empty for one that only a data frame has."""
+    """The title that people see. Empty if only data frames have the column."""
     stands_for: tuple[tuple[str, Value], ...] = ()
-    """If given, each cell is a row of the data frame, with these values: as in `measure` being `gold`."""
+    """If given, each cell becomes a row of the data frame with these values, such as `measure` = `gold`."""
 
 
 GROUP, TASKS = Column("group", "Agent"), Column("tasks", "Tasks")
 CONDITION = "condition_"
-"""What the field of a condition's column starts with."""
+"""The prefix of the field of a condition's column."""
 Cells = Mapping[Column, Cell]
 
 
@@ -28,15 +28,17 @@ Cells = Mapping[Column, Cell]
 class Row:
     group: Group
     cells: Cells
+    task: TaskSummary | None = None
+    """The task that the row is about, if it is about one."""
 
 
 @dataclass(frozen=True)
 class Worded:
-    """A section as people read it. Each string is one printable line, and has yet to be escaped for its format."""
+    """A section as text for a file. Each string is one printable line, which the format must still escape."""
 
     headings: list[str]
     numeric: list[bool]
-    """Whether a column is set flush right."""
+    """Whether a column is right-aligned."""
     rows: list[list[str]]
 
 
@@ -50,23 +52,23 @@ class Section:
     notes: Sequence[str]
 
     def worded(self) -> Worded:
-        """Leaves out empty columns. A rate over other tasks than its row's says how many, or its heading does."""
+        """Drops empty columns, and adds `(n=...)` to a rate that covers fewer tasks than its row."""
         headings, numeric, columns = [], [], []
         for column in dict.fromkeys(column for row in self.rows for column in row.cells if column.heading):
             cells = [row.cells.get(column, Text(None)) for row in self.rows]
             words = [name_of(row.group) for row in self.rows] if column == GROUP else list(map(str, cells))
-            if column != GROUP and set(words) == {NOTHING}:
+            if column != GROUP and all(str(cell) == NOTHING or cell == Cost(None) for cell in cells):
                 continue
             heading = shortened(column.heading)
             counts = {at: cell.tasks for at, cell in enumerate(cells) if isinstance(cell, Mean) and cell.tasks}
-            unsaid = [at for at, count in counts.items() if self.rows[at].cells.get(TASKS) != Count(count)]
-            if unsaid and len(set(counts.values())) == 1:
-                heading += f" (n={counts[unsaid[0]]})"
+            unstated = [at for at, count in counts.items() if self.rows[at].cells.get(TASKS) != Count(count)]
+            if unstated and len(set(counts.values())) == 1:
+                heading += f" (n={counts[unstated[0]]})"
             else:
-                for at in unsaid:
+                for at in unstated:
                     words[at] += f" (n={counts[at]})"
             headings.append(heading)
-            numeric.append(not all(isinstance(cell, Text | Flag) for cell in cells))
+            numeric.append(any(cell.is_numeric for cell in cells))
             columns.append(words)
         return Worded(headings, numeric, [list(row) for row in zip(*columns, strict=True)])
 
@@ -79,15 +81,15 @@ class Table:
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a table is made."""
+    """The definition of an exported table."""
 
     title: str
-    rows: Callable[[Group, Sequence[Group]], Iterable[Cells]]
-    """Of one group, given all those on its tasks. Each row starts with its `GROUP`, unless it names a place for it."""
+    rows: Callable[[Group, Sequence[Group]], Iterable[Row]]
+    """Builds the rows of one group, given all groups on its tasks."""
     fields: str
     """The columns of its data frame, after those that name the group."""
     note: str = ""
-    gather: Sequence[Column] = ()
-    """Rows that agree in these columns stand together."""
+    group_by: Sequence[str] = ()
+    """Rows with equal values in these fields are kept together."""
     has_medals: bool = False
-    """Whether it counts medals under other headings than their measure's, and so must say of what kind."""
+    """Whether it counts medals in columns that are not named after a measure, and so needs the notes on medals."""

@@ -1,0 +1,81 @@
+"""The exported tables of a report, each with the notes that explain it."""
+
+from collections.abc import Sequence
+
+from proctor.reports.figures import Group, Report
+from proctor.reports.measures import MEASURES
+from proctor.reports.tables import remarks
+from proctor.reports.tables.cells import Cell, IntervalCell, Mean, Text
+from proctor.reports.tables.detail_tables import DETAIL_TABLES
+from proctor.reports.tables.peers import peers_of
+from proctor.reports.tables.rate_tables import RATE_TABLES
+from proctor.reports.tables.table import CONDITION, GROUP, Recipe, Row, Section, Table
+
+RECIPES = RATE_TABLES | DETAIL_TABLES
+
+
+def tables_of(report: Report) -> dict[str, Table]:
+    """Returns the tables that have rows, by name."""
+    tables = {name: table_of(name, report) for name in RECIPES}
+    return {name: table for name, table in tables.items() if table.sections}
+
+
+def table_of(name: str, report: Report) -> Table:
+    recipe = RECIPES[name]
+    sections = (_section(recipe, peers) for peers in peers_of(report).values())
+    return Table(recipe.title, [section for section in sections if section])
+
+
+def _section(recipe: Recipe, peers: Sequence[Group]) -> Section | None:
+    rows = [_with_agent(row) for group in peers for row in recipe.rows(group, peers)]
+    if not rows:
+        return None
+    shown = list({row.group.label: row.group for row in rows}.values())
+    rows = _grouped(rows, recipe.group_by)
+    notes = [" ".join(filter(None, [recipe.note, *_legend(recipe, rows)])), *remarks.caveats(shown)]
+    if not any(column.field.startswith(CONDITION) for column in rows[0].cells):
+        notes += remarks.condition_notes(shown)
+    return Section(peers[0].task_set, remarks.describe_tasks(peers[0]), rows, [note for note in notes if note])
+
+
+def _with_agent(row: Row) -> Row:
+    return row if GROUP in row.cells else Row(row.group, {GROUP: Text(row.group.label), **row.cells})
+
+
+def _grouped(rows: list[Row], fields: Sequence[str]) -> list[Row]:
+    """Brings rows with equal values in `fields` together, in the order in which the values first appear."""
+    if not fields:
+        return rows
+    column = next(each for each in rows[0].cells if each.field == fields[0])
+    members: dict[Cell, list[Row]] = {}
+    for row in rows:
+        members.setdefault(row.cells[column], []).append(row)
+    return [row for each in members.values() for row in _grouped(each, fields[1:])]
+
+
+def _legend(recipe: Recipe, rows: Sequence[Row]) -> list[str]:
+    """Returns the sentences that explain a table's figures, since it may be pasted into a paper by itself."""
+    shown = [(column, cell) for row in rows for column, cell in row.cells.items() if column.heading]
+    means = [(column.heading, cell) for column, cell in shown if isinstance(cell, Mean) and cell.mean is not None]
+    measures = {name for name, measure in MEASURES.items() if measure.label in dict(means)}
+    first, groups = rows[0].group, [row.group for row in rows]
+    counts_medals = recipe.has_medals or "any_medal" in measures
+    has_medals = counts_medals and any(task.leaderboard for task in first.tasks)
+    intervals = [cell for _, cell in shown if isinstance(cell, IntervalCell)]
+    rates = [mean for _, mean in means if mean.tasks]
+    is_partly_judged = any(0 < group.judged < group.attempts for group in groups)
+    sentences = {
+        "A rate is over the tasks that it applies to, and an attempt without a score counts as 0.": rates,
+        "± is the standard error over seeds.": any(mean.sem is not None for _, mean in means),
+        remarks.ONE_SEED: means and any(group.seeds == 1 for group in groups),
+        "The interval is over tasks and seeds.": any(each.low is not None for each in intervals),
+        remarks.independence_note(first): intervals,
+        remarks.MEANINGS["anchored"]: "anchored" in measures,
+        f"{remarks.CAPPED}.": any(rate.unit == "ratio" for rate in rates),
+        remarks.noise_note(groups): any(mean.within_noise for _, mean in means),
+        "An attempt that was not judged is not reasonable.": "reasonable" in measures and is_partly_judged,
+        remarks.leaderboards_note(first): has_medals,
+        remarks.leaks_note(first): has_medals,
+        remarks.issues_note([first]): has_medals,
+    }
+    return [sentence for sentence, applies in sentences.items() if applies and sentence]

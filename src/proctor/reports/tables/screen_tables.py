@@ -1,0 +1,166 @@
+"""The tables that the terminal and the viewer show."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from proctor.core.text import counted
+from proctor.records.regrades import unsettled_in_words
+from proctor.reports.figures import Group, Rate
+from proctor.reports.measures import MEASURES
+from proctor.reports.rates import in_order
+from proctor.reports.tables.cells import NOISY, Cell, Note, Number, Text, mean_of, shortened, unit_of
+from proctor.reports.tables.columns import group_row, rate_cells, task_row
+from proctor.reports.tables.peers import has_costs, unsettled_suffix
+from proctor.reports.tables.table import Column, Row
+
+_MAIN = ("anchored", "normalised", "any_medal", "percentile", "improved", "reasonable", "valid", "beats_trivial")
+_NARROW = {"unflagged": "Without\nflagged", "marked_cost": "Cost per\nattempt"}
+_KS = (1, 2, 3, 4, 5, 8, 10, 20, 50)
+
+
+def main_measures(group: Group) -> list[str]:
+    """Returns the most informative measures that apply to a group, with its headline first."""
+    return [name for name in dict.fromkeys((group.headline, *_MAIN)) if group.rate(name).mean is not None]
+
+
+def secondary_measures(groups: Sequence[Group]) -> list[str]:
+    """Returns up to three measures to show beside the headline. The last is `valid`, unless that is the headline."""
+    known = {name for group in groups for name in main_measures(group)} - {groups[0].headline}
+    others = [name for name in _MAIN if name in known and name != "valid"]
+    return others[:2] + ["valid"] * ("valid" in known)
+
+
+def leaderboard(groups: Sequence[Group]) -> list[Row]:
+    """Returns a row for each of the groups of one task set, which must be sorted best first."""
+    wanted = {
+        "rank group headline interval": True,
+        "unflagged": any(group.flagged for group in groups),
+        "valid": groups[0].headline != "valid",
+        "seeds": True,
+        "marked_cost": has_costs(groups),
+        **_caveat_columns(groups),
+    }
+    return [group_row(group, _chosen(wanted), groups, rank="#", **_NARROW) for group in groups]
+
+
+def unrelated(groups: Sequence[Group]) -> list[Row]:
+    """Returns a row without a rank for each group, for groups that were scored on different tasks."""
+    names = f"group on measure_label headline interval valid {_chosen(_caveat_columns(groups))}"
+    return [group_row(group, names, headline="Mean") for group in groups]
+
+
+def resources(groups: Sequence[Group]) -> list[Row]:
+    """Returns a row for each group with its headline, time, cost and failures."""
+    names = "group headline seconds_per_attempt cost_per_attempt on_frontier failed worse"
+    return [group_row(group, names) for group in groups]
+
+
+def _caveat_columns(groups: Sequence[Group]) -> dict[str, bool]:
+    return {
+        "unranked": not all(group.ranked for group in groups),
+        "conditions": any(group.differing_conditions for group in groups),
+    }
+
+
+def _chosen(wanted: Mapping[str, bool]) -> str:
+    return " ".join(name for name, is_wanted in wanted.items() if is_wanted)
+
+
+def task_details(groups: Sequence[Group], task_id: str | None = None) -> list[Row]:
+    """Returns a row for each task of the groups or, given a task, for each group at that task."""
+    pairs = [(group, task) for group in groups for task in group.tasks if task_id in (None, task.task)]
+    wanted = {"group" if task_id else "task metric": True, "score best_score valid": True}
+    for name in ("anchored", "percentile", "normalised", "completion"):
+        wanted[name] = any(getattr(task, name) for _, task in pairs)
+    wanted["medals"] = any(task.leaderboard for _, task in pairs)
+    names = f"{_chosen(wanted)} seconds_per_attempt cost_per_attempt"
+    return [task_row(group, task, names, score="Score ± s.e.") for group, task in pairs]
+
+
+def subtask_details(groups: Sequence[Group], task_id: str, subtask_id: str) -> list[Row]:
+    """Returns a row for each group that has a grade for the sub-task."""
+    names = "group score normalised best_normalised completed improved"
+    pairs = [(group, task) for group in groups for task in group.tasks if task.task == task_id]
+    return [
+        task_row(group, task, names, subtask, score="Score ± s.e.", best_normalised="Best normalised")
+        for group, task in pairs
+        for subtask in task.subtasks
+        if subtask.id == subtask_id
+    ]
+
+
+def rates(group: Group) -> list[Row]:
+    """Returns a row for each measure and checked skill that applies to the group."""
+    found = [(measure.label, name, group.rate(name)) for name, measure in MEASURES.items()]
+    found += [(f"Skill: {skill}", "", rate) for skill, rate in group.skills.items()]
+    return _rate_rows(group, "Measure", [each for each in found if each[2].tasks], group.without_flagged)
+
+
+def headline_by(group: Group, name: str) -> list[Row]:
+    """Returns the group's headline rate for each value of a task property."""
+    measure = group.headline
+    found = [(value, measure, own[measure]) for value, own in group.by.get(name, {}).items() if measure in own]
+    return _rate_rows(group, f"{MEASURES[measure].label} by {name}", found, {})
+
+
+def _rate_rows(
+    group: Group, heading: str, found: Sequence[tuple[str, str, Rate]], without_flagged: Mapping[str, Rate]
+) -> list[Row]:
+    """Each item of `found` is a label, a measure and its rate."""
+    rows = []
+    has_intervals = any(rate.low is not None for _, _, rate in found)
+    for label, measure, rate in found:
+        mean = mean_of(measure, rate)
+        cells: dict[Column, Cell] = {Column("label", heading): Text(label)}
+        cells[Column("rate", "Mean ± s.e." if group.seeds > 1 else "Mean")] = mean
+        if has_intervals:
+            cells[Column("interval", "95% interval")] = mean.interval
+        cells[Column("tasks", "Of")] = Text(counted(rate.tasks, "task"))
+        if without_flagged:
+            cells[Column("unflagged", "Without flagged")] = mean_of(measure, without_flagged.get(measure))
+        if group.unsettled:
+            cells[Column("unranked", "Not ranked")] = Note(unsettled_in_words(group.unsettled))
+        rows.append(Row(group, cells))
+    return rows
+
+
+def measures_by(group: Group, name: str) -> list[Row]:
+    """Returns the group's main measures for each value of a task property."""
+    measures = main_measures(group)
+    return [
+        Row(group, {Column(name, "Kind"): Text(value), **rate_cells(own, measures)})
+        for value, own in group.by[name].items()
+    ]
+
+
+def groups_by(groups: Sequence[Group], name: str, most: int) -> tuple[list[Row], int]:
+    """Returns each group's headline rate at the `most` commonest values of a task property, and the count of values."""
+    measure = groups[0].headline
+    sizes: Counter[str] = Counter()
+    for group in groups:
+        for value, own in group.by.get(name, {}).items():
+            if measure in own:
+                sizes[value] = own[measure].tasks
+    values = in_order(value for value, _ in sizes.most_common(most))
+    first, rows = Column("label", f"{MEASURES[measure].label} by {name}"), []
+    for group in groups:
+        cells: dict[Column, Cell] = {first: Note(shortened(group.label) + unsettled_suffix(group))}
+        for value in values:
+            column = Column(value, f"{shortened(value, 24)}\n{counted(sizes[value], 'task')}")
+            cells[column] = mean_of(measure, group.by.get(name, {}).get(value, {}).get(measure))
+        rows.append(Row(group, cells))
+    return rows, len(sizes)
+
+
+def best_of_k(group: Group) -> list[Row]:
+    """Returns a row for pass@k and for each best-of-k measure, with a column for some values of k."""
+    rows = []
+    for measure, values in {"any_medal": group.pass_at_k, **group.best_of_k}.items():
+        label = MEASURES[measure].label
+        if measure == "any_medal":
+            label += " (pass@k)" + f" {NOISY}" * bool(group.any_medal.within_noise)
+        shown = [k for k in values if int(k) in (*_KS, len(values))]
+        cells = {Column(k, f"k = {k}"): Number(values[k], unit_of(measure)) for k in shown}
+        if cells:
+            rows.append(Row(group, {Column("label", "Best of k seeds"): Text(label), **cells}))
+    return rows
