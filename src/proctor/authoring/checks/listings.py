@@ -73,7 +73,7 @@ def listing_tables(files: Sequence[GivenFile], alike: set[str]) -> Iterator[tupl
             firsts = table.select(CONTENT, folder).unique(maintain_order=True)
             copies = table.select("their name", "their folder", CONTENT).join(firsts, on=CONTENT, maintain_order="left")
             copies = copies.filter(pl.col("their folder") != pl.col("the folder of their copy"))
-            yield f"the list of the files *{suffix} that appear twice", copies.drop(CONTENT)
+            yield f"the list of the files *{suffix} that stand twice", copies.drop(CONTENT)
         for part in folders if 1 < len(folders) <= _MAX_FOLDERS else ():
             yield f"the list of the files {part['their folder'][0]}*{suffix}", part.select("their name")
 
