@@ -6,7 +6,7 @@ import pytest
 from inspect_ai.log import read_eval_log
 
 import proctor
-from proctor.reports.charts.charts import charts_of
+from proctor.reports.export import charts_of
 from proctor.viewer.pages import Pages
 from proctor.viewer.watcher import Follower
 from support import commands

@@ -7,17 +7,12 @@ import pytest
 import vl_convert
 from scipy import stats
 
-from proctor.reports.charts.charts import (
-    charts_of,
-    curves_chart,
-    dates_chart,
-    distribution_chart,
-    failures_chart,
-    frontier_chart,
-    leaderboard_chart,
-)
-from proctor.reports.charts.render import to_svg
+from proctor.reports.charts.distribution import distribution_chart
+from proctor.reports.charts.failures import failures_chart
+from proctor.reports.charts.progress import curves_chart, dates_chart
+from proctor.reports.charts.ranking import frontier_chart, leaderboard_chart
 from proctor.reports.charts.style import DARK, LIGHT
+from proctor.reports.export import charts_of, to_svg
 from proctor.reports.summary import summarise
 from proctor.tasks.leaderboard import Leaderboard
 from support.exported import HOSTILE, planned, run_of, study

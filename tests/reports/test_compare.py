@@ -11,9 +11,7 @@ from scipy import stats
 from proctor import ProctorError
 from proctor.api.reports import compare
 from proctor.reports.intervals import paired_difference
-from proctor.reports.permutations import p_over_seeds
-from proctor.reports.power import needs
-from proctor.reports.statistics import holm
+from proctor.reports.significance import holm, p_over_seeds, required_sample_size
 from support import commands
 from support.made_up import BOARD, lines_of, write_run
 from support.worlds import HELD_OUT, WORLDS
@@ -166,11 +164,11 @@ def test_what_it_would_take_gives_scipys_power():
     # Each side's variance within a task is 2. The differences have a mean of 0.8, and a variance of 20/9: 2 from seeds.
     luck = np.tile([1.0, -1.0], (10, 1))
     first, second = luck + 0.8 + np.sqrt(2) * np.resize([1, -1], (10, 1)), luck
-    found = needs(first, second, 0.05)
+    found = required_sample_size(first, second, 0.05)
     assert power_of_t(0.8, 2 / 9 + 4 / found.seeds, 10) > 0.795 > power_of_t(0.8, 2 / 9 + 4 / (found.seeds - 1), 10)
     assert power_of_t(0.8, 20 / 9, found.tasks) > 0.8 > power_of_t(0.8, 20 / 9, found.tasks - 1)
-    assert needs(first - 0.5, second, 0.05).seeds is None
-    assert not needs(first[:, :1], second[:, :1], 0.05).knows_seeds
+    assert required_sample_size(first - 0.5, second, 0.05).seeds is None
+    assert not required_sample_size(first[:, :1], second[:, :1], 0.05).knows_seeds
 
 
 def any_told_apart(world, agents, tasks, seeds, trials):

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 import proctor
 from proctor.api.reports import compare, frame
-from proctor.cli import compare as compare_command
+from proctor.cli.comparisons import print_comparison
 from proctor.cli.results import print_report, print_run, tell_unfinished
 from support import commands
 from support.made_up import model, scored, write_run
 
 TIME = "2026-01-01T00:00:00+00:00"
 EVENTS = [
-    {"event": "started", "time": TIME},
+    {"event": "started", "time": TIME, "task": "a", "seed": 2, "number": 1},
     {"event": "model_reply", "time": TIME, "call": 1, "tokens": {"input": 7}, "cost": 0.25, "steps": 1},
     {"event": "snapshot", "time": TIME, "path": "snapshots/1.csv", "sha256": "0", "seconds": 1, "cost": 0},
     {"event": "ended", "time": TIME, "ended": "interrupted", "detail": "Stopped.", "seconds": 3, "outage_seconds": 0},
@@ -151,7 +151,7 @@ def test_no_text_of_a_run_reaches_the_terminal_as_a_code(tmp_path, capsys, count
     print_report(proctor.report("runs"), ["domain"])
     print_run(proctor.read_run(run))
     tell_unfinished(proctor.read_run(run))
-    compare_command._print(compare("runs"))
+    print_comparison(compare("runs"))
     said = "".join(capsys.readouterr())
     assert "[red]" in said
     assert said.replace("\n", "").isprintable()

@@ -10,8 +10,7 @@ from scipy import stats
 
 import proctor
 from proctor.reports.intervals import mean_interval, paired_difference
-from proctor.reports.permutations import p_over_seeds
-from proctor.reports.power import needs
+from proctor.reports.significance import p_over_seeds, required_sample_size
 from support import commands
 from support.made_up import lines_of, write_run
 from support.tasks import csv_text, hand_in, write_task
@@ -122,8 +121,11 @@ def test_the_test_over_seeds_deals_variants_together(tmp_path):
 
 def test_variants_do_not_lower_the_tasks_that_are_needed():
     first, second = np.array([[0.9], [0.2], [0.6], [0.5], [0.8], [0.3]]), np.full((6, 1), 0.45)
-    alone = needs(first, second, 0.05).tasks
-    assert needs(first.repeat(5, 0), second.repeat(5, 0), 0.05, np.arange(6).repeat(5).tolist()).tasks > alone
+    alone = required_sample_size(first, second, 0.05).tasks
+    assert (
+        required_sample_size(first.repeat(5, 0), second.repeat(5, 0), 0.05, np.arange(6).repeat(5).tolist()).tasks
+        > alone
+    )
 
 
 @pytest.mark.parametrize(("sizes", "noisier"), [(SIZES[0], 1), (SIZES[1], 3), (SIZES[3], 1)])

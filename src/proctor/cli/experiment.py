@@ -26,7 +26,7 @@ def experiment(
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Attempts of a cell to run at once.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Run a grid of runs from one file.
+    """Run every combination of the settings in one file.
 
     Run it again to finish it, or after adding cells or seeds.
     """
@@ -46,13 +46,13 @@ def experiment(
         if as_json:
             print_json(found.model_dump(mode="json"))
         else:
-            lines = _outlook(found, again) if dry_run else _outcome(found, again)
+            lines = _print_estimate(found, again) if dry_run else _print_outcome(found, again)
             print(printable("\n".join(["", *lines])))
         if not (dry_run or found.complete):
             raise typer.Exit(OUR_FAULT)
 
 
-def _outlook(found: "Experiment", again: str) -> list[str]:
+def _print_estimate(found: "Experiment", again: str) -> list[str]:
     from proctor.cli.tables import print_table
 
     left = found.left
@@ -76,12 +76,12 @@ def _outlook(found: "Experiment", again: str) -> list[str]:
     return [
         f"{size} At most, for the {left.attempts:,} left:",
         f"  Hours    {hours}. Preparing and grading come on top.",
-        f"  Dollars  {_most_dollars(found)}",
+        f"  Dollars  {_cost_bound(found)}",
         f"Nothing was run. Start with: {again}",
     ]
 
 
-def _most_dollars(found: "Experiment") -> str:
+def _cost_bound(found: "Experiment") -> str:
     if found.left.cost is None:
         unbounded = first_few([cell.name for cell in found.cells if cell.left.cost is None])
         return (
@@ -100,7 +100,7 @@ def _most_dollars(found: "Experiment") -> str:
     return f"{_dollars(found.left.cost)}.{overrun}{spent}"
 
 
-def _outcome(found: "Experiment", again: str) -> list[str]:
+def _print_outcome(found: "Experiment", again: str) -> list[str]:
     from proctor.cli.tables import print_table
 
     print_table(
@@ -125,12 +125,12 @@ def _outcome(found: "Experiment", again: str) -> list[str]:
 
 def _next_steps(found: "Experiment") -> list[str]:
     started, folder = sum(bool(cell.runs) for cell in found.cells), shown_path(found.path)
-    disguised = [
+    obfuscated = [
         cell
         for cell in found.cells
         if "instance_variable" in cell.keys or {"kind": "obfuscate"} in cell.keys.get("changes", [])
     ]
-    steps = {"report": started, "compare": started > 1, "contamination": started > 1 and disguised, "view": started}
+    steps = {"report": started, "compare": started > 1, "contamination": started > 1 and obfuscated, "view": started}
     lines = [f"  proctor {command} {folder}" for command, applies in steps.items() if applies]
     return ["Next:", *lines] if lines else []
 

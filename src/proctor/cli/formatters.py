@@ -27,7 +27,7 @@ def p_in_words(p_value: float | None) -> str:
 
 
 def cost_in_words(cost: float | None) -> str:
-    """Of a command's own model calls."""
+    """Words the cost of a command's own model calls."""
     return "cost unknown (--price gives one)" if cost is None else f"${cost:.4f}"
 
 
@@ -36,7 +36,7 @@ def completed(grade: "Grade") -> str:
 
 
 def standing(grade: "Grade") -> str:
-    """Its place on the leaderboard or among the baselines, if it has one."""
+    """Words a grade's place on the leaderboard or among the baselines, if it has one."""
     from proctor.records.grade import medal_in_words
 
     if grade.improved is not None:

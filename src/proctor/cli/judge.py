@@ -56,11 +56,11 @@ def _print_judgement(judgement: "Judgement") -> None:
     say(f"{judgement.task}, seed {judgement.seed}: {_VERDICTS[judgement.reasonable]}. {judgement.reason}")
     if not judgement.verdict:
         return
-    _print_grounds(judgement.verdict, 2)
+    _print_evidence(judgement.verdict, 2)
     for ruling in judgement.criteria:
         score = "" if ruling.score is None else f"{ruling.score:.2f}, "
         say(f"{ruling.name}: {score}{_OUTCOMES[ruling.passed]}. {ruling.reason}", indent=2)
-        _print_grounds(ruling, 4)
+        _print_evidence(ruling, 4)
     if judgement.rubric_score is not None:
         say(f"Rubric score: {judgement.rubric_score:.2f}", indent=2)
     rulings = (judgement.verdict, *judgement.criteria)
@@ -70,7 +70,7 @@ def _print_judgement(judgement: "Judgement") -> None:
     print()
 
 
-def _print_grounds(ruling: "Ruling", indent: int) -> None:
+def _print_evidence(ruling: "Ruling", indent: int) -> None:
     for quote in ruling.quotes[:_QUOTES_SHOWN]:
         say(f"> {quote.file}: {_shortened(quote.text)}", indent)
     if len({opinion.passed for opinion in ruling.opinions}) > 1:

@@ -42,30 +42,21 @@ def report(
 ) -> None:
     """Say how good runs are, how surely, at what cost, and why attempts failed."""
     with handling(as_json):
-        from proctor.api.reports import check_outputs, write_outputs
+        from proctor.api.reports import build_report, check_outputs, write_outputs
         from proctor.cli.results import print_report, tell_unfinished
-        from proctor.reports.cutoffs import cutoffs_of
         from proctor.reports.loading import gather
         from proctor.reports.measures import check_measure
         from proctor.reports.rates import PROPERTIES, check_property
-        from proctor.reports.summary import summarise
 
         chosen = None if measure is None else check_measure(measure)
         shown = list(dict.fromkeys([*map(check_property, by or []), *["training_cutoff"] * bool(training_cutoff)]))
         if "training_cutoff" in shown and not training_cutoff:
             raise ProctorError("--by training_cutoff needs the date. Add --training-cutoff 2024-06-30.")
         check_outputs(html, not no_attempt_pages, export, formats or [])
-        gc.disable()  # all that is read lives to the end, and one search for garbage in it takes a tenth of the time
+        gc.disable()  # everything read stays alive, and one collection would take a tenth of the time
         found = gather(paths, regraded=regraded)
-        is_whole = bool(as_json or html or export)
-        figures = summarise(
-            found.runs,
-            measure=chosen,
-            training_cutoffs=cutoffs_of(training_cutoff, found.runs),
-            damaged=found.damaged,
-            by=PROPERTIES if is_whole else shown,
-            curves=is_whole,
-        )
+        needs_all = bool(as_json or html or export)
+        figures = build_report(found, chosen, training_cutoff, PROPERTIES if needs_all else shown, curves=needs_all)
         gc.freeze()
         gc.enable()
         index, files = write_outputs(found, figures, html, not no_attempt_pages, export, formats or [])

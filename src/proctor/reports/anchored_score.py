@@ -6,7 +6,7 @@ from proctor.grading.programs.ranking import advantage
 from proctor.records.plan import PlannedTask
 
 LARGEST = 1e100
-"""No task's own figure is greater, so that sums and squares stay finite."""
+"""The upper limit of a task's own figure, so that sums and squares stay finite."""
 CAP = 1.5
 """In a mean over tasks, an attempt counts as no more than this on a scale whose reference is 1.
 
@@ -19,9 +19,9 @@ def has_scale(task: PlannedTask) -> bool:
 
 
 def anchored(score: float | None, task: PlannedTask) -> float:
-    """0 at the trivial anchor, or without one at the baseline, and 1 at the reference.
+    """Scales a score to 0 at the trivial anchor (or else the baseline) and 1 at the reference.
 
-    No score counts as 0, and none as less, or failing would beat handing in a poor answer.
+    A missing score counts as 0. Nothing counts as less, or failing would beat submitting a poor answer.
     """
     return anchored_all([score], task)[0]
 

@@ -1,26 +1,27 @@
 """Comparing groups of runs, pair by pair and task by task."""
 
 import itertools
+import logging
 import math
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from proctor.core.errors import ProctorError
-from proctor.records.plan import PlannedTask
+from proctor.core.text import counted
+from proctor.records.conditions import CONDITIONS, Kind, describe_together
+from proctor.records.plan import Plan, PlannedTask
 from proctor.records.regrades import count_unsettled, unsettled_in_words
-from proctor.reports.confounders import unfairness
 from proctor.reports.differences import Comparison, Difference, Side, TaskDifference
-from proctor.reports.groups import RunGroup, grids_apart, identity_parts, trust_of
+from proctor.reports.groups import RunGroup, group_sides, identity_parts, trust_of
 from proctor.reports.independence import units_of
-from proctor.reports.intervals import ALPHA, Floats, Interval, paired_difference
-from proctor.reports.loading import Gathered
-from proctor.reports.measures import MEASURES, MeasuredAttempt, headline
-from proctor.reports.permutations import p_over_seeds
-from proctor.reports.power import needs
-from proctor.reports.reasons import by_reason
-from proctor.reports.statistics import holm
-from proctor.reports.verdicts import verdict_on
+from proctor.reports.intervals import ALPHA, FEWEST_TASKS, Floats, Interval, paired_difference
+from proctor.reports.loading import LoadedRuns
+from proctor.reports.measures import MEASURES, MeasuredGroup, headline
+from proctor.reports.significance import MAX_SAMPLE_SIZE, SampleSize, holm, p_over_seeds, required_sample_size
+from proctor.reports.tables.remarks import by_reason
+
+_log = logging.getLogger(__name__)
 
 _ANOTHER_FORM = "the other side ran another variant of it"
 _VARIANTS = (
@@ -28,6 +29,7 @@ _VARIANTS = (
     "`proctor report` on each run gives its scores, and `proctor contamination` on both tests an obfuscated form "
     "against its original."
 )
+_CONFOUNDING: tuple[Kind, ...] = ("help", "means")
 
 
 @dataclass(frozen=True)
@@ -36,22 +38,22 @@ class _Tested:
     first: Floats
     second: Floats
     labels: list[str]
-    """Of each task's unit."""
+    """The independent unit that each task belongs to."""
     unsettled: dict[str, str]
-    """For each shared task with attempts that count as 0 through no fault of the agent's, what they lack."""
+    """By task, why some of its attempts count as 0 through no fault of the agent's."""
 
 
-def compare_runs(found: Gathered, measures: Sequence[str]) -> Comparison:
-    """Without `measures`, each pair is compared by the headline of the tasks that it shares."""
-    grids = _grids(found)
-    outcomes = cache(lambda at, measure: MEASURES[measure].outcomes(grids[at]))
+def compare_runs(found: LoadedRuns, measures: Sequence[str]) -> Comparison:
+    """Compares each pair of groups by each measure or, without any, by the headline of their shared tasks."""
+    groups = _groups(found)
+    outcomes = cache(lambda at, measure: MEASURES[measure].outcomes(groups[at]))
     tested, notes = [], []
-    for (one, first), (other, second) in itertools.combinations(enumerate(grids), 2):
+    for (one, first), (other, second) in itertools.combinations(enumerate(groups), 2):
         if first.runs is second.runs:  # the parts of a run that mixes trusts
             continue
         shared, left_out = _pair(first, second)
         if not shared:
-            if any(_pair(*pair)[0] for pair in _parts(first, second, grids)):
+            if any(_pair(*pair)[0] for pair in _parts(first, second, groups)):
                 continue
             if _ANOTHER_FORM in left_out.values():
                 notes.append(_VARIANTS)
@@ -59,7 +61,7 @@ def compare_runs(found: Gathered, measures: Sequence[str]) -> Comparison:
                 notes.append(f"'{first.label}' and '{second.label}' share no task: {'; '.join(by_reason(left_out))}.")
             continue
         for measure in measures or [headline(shared)]:
-            if why := _why_not(measure, shared, first, second):
+            if why := _why_not_comparable(measure, shared, first, second):
                 notes.append(f"'{first.label}' and '{second.label}' are not compared by {measure}: {why}.")
                 continue
             ids = [task.id for task in shared if MEASURES[measure].applies(task)]
@@ -67,43 +69,44 @@ def compare_runs(found: Gathered, measures: Sequence[str]) -> Comparison:
             sides = outcomes(one, measure).of(ids), outcomes(other, measure).of(ids)
             tested.append(_test(first, second, measure, sides, left_out | unmeasured))
     notes = list(dict.fromkeys(notes))
+    _log.info("Compared %d groups: %d differences", len(groups), len(tested))
     if not tested:
         raise ProctorError("\n".join(["There is nothing to compare.", *notes[:5]]))
-    damaged = {each.path: each.damage for grid in grids for each in grid.every_attempt if each.damage}
+    damaged = {each.path: each.damage for group in groups for each in group.all_attempts if each.damage}
     return Comparison(
-        groups=[Side(label=grid.label, runs=[run.path for run in grid.runs], seeds=grid.seeds) for grid in grids],
-        differences=list(_conclude(tested)),
+        groups=[Side(label=group.label, runs=[run.path for run in group.runs], seeds=group.seeds) for group in groups],
+        differences=list(_corrected(tested)),
         notes=notes,
         damaged=found.damaged | damaged,
     )
 
 
-def _grids(found: Gathered) -> list[RunGroup]:
-    """A run that is given twice stays where it came first: on both sides it would be compared with itself."""
+def _groups(found: LoadedRuns) -> list[RunGroup]:
+    """Pools the runs of each argument separately. A run that is given twice counts only where it came first."""
     seen: set[str] = set()
     sides = []
     for side in found.sides:
         sides.append([run for run in side if run.plan.id not in seen])
         seen |= {run.plan.id for run in side}
-    grids = grids_apart(sides)
-    if len({id(grid.runs) for grid in grids}) < 2:
+    groups = group_sides(sides)
+    if len({id(group.runs) for group in groups}) < 2:
         advice = "The runs of a folder that are alike make one group: name two of them" if len(seen) > 1 else ""
-        lines = [f"There is only one group, '{grids[0].label}'. {advice or 'Give two different runs'}."]
+        lines = [f"There is only one group, '{groups[0].label}'. {advice or 'Give two different runs'}."]
         raise ProctorError("\n".join([*lines, *found.damaged.values()]))
-    return grids
+    return groups
 
 
-def _parts(first: RunGroup, second: RunGroup, grids: Sequence[RunGroup]) -> Iterator[tuple[RunGroup, RunGroup]]:
-    """Each pair of the grids that the runs of these two make, which are several if they mix trusts."""
-    ones, others = ([grid for grid in grids if grid.runs is each.runs] for each in (first, second))
+def _parts(first: RunGroup, second: RunGroup, groups: Sequence[RunGroup]) -> Iterator[tuple[RunGroup, RunGroup]]:
+    """Returns all pairs of groups made from the runs of these two. A run with mixed trust makes several."""
+    ones, others = ([group for group in groups if group.runs is each.runs] for each in (first, second))
     return itertools.product(ones, others)
 
 
 def _pair(first: RunGroup, second: RunGroup) -> tuple[list[PlannedTask], dict[str, str]]:
-    """The tasks that are the same in both, and for each other task of either, why it is left out."""
+    """Returns the tasks that are identical in both groups, and the reason why each other task is left out."""
     plans = first.runs[0].plan, second.runs[0].plan
     ones, others = ({task.id: task for task in plan.tasks} for plan in plans)
-    varied = _forebears(ones, but=others) & _forebears(others, but=ones)
+    varied = _ancestors(ones, but=others) & _ancestors(others, but=ones)
     shared, left_out = [], {}
     for name in first.attempts | second.attempts:
         one, other = ones.get(name), others.get(name)
@@ -119,32 +122,32 @@ def _pair(first: RunGroup, second: RunGroup) -> tuple[list[PlannedTask], dict[st
     return shared, left_out
 
 
-def _forebears(tasks: Mapping[str, PlannedTask], *, but: Container[str]) -> set[str]:
+def _ancestors(tasks: Mapping[str, PlannedTask], *, but: Container[str]) -> set[str]:
     return {name for task in tasks.values() if task.id not in but for name in _lineage(task)}
 
 
 def _lineage(task: PlannedTask) -> set[str]:
-    """Its id, and that of the task which it is a variant of."""
+    """Returns a task's id and the id of the task that it is a variant of."""
     if task.upstream:  # whose obfuscated form names no parent
         return {task.id, f"{task.upstream.benchmark}/{task.upstream.name}"}
     return {task.id, task.parent or task.id}
 
 
-def _why_not(measure: str, shared: Sequence[PlannedTask], *grids: RunGroup) -> str | None:
-    if measure == "reasonable" and any(all(each.reasonable is None for each in grid.every_attempt) for grid in grids):
+def _why_not_comparable(measure: str, shared: Sequence[PlannedTask], *groups: RunGroup) -> str | None:
+    if measure == "reasonable" and any(all(each.reasonable is None for each in group.all_attempts) for group in groups):
         return "both must be judged first, with `proctor judge`"
     ids = {task.id for task in shared if MEASURES[measure].applies(task)}
-    if not ids or any(task.id in ids and not MEASURES[measure].applies(task) for task in grids[1].plan.tasks):
+    if not ids or any(task.id in ids and not MEASURES[measure].applies(task) for task in groups[1].plan.tasks):
         return "it does not apply to the tasks that they share"
     return None
 
 
-def _unsettled(grid: RunGroup, task: str, measure: str) -> str | None:
-    attempts = grid.attempts[task]
+def _unsettled(group: RunGroup, task: str, measure: str) -> str | None:
+    attempts = group.attempts[task]
     if counts := count_unsettled(attempts):
-        return f"attempts of '{grid.label}': {unsettled_in_words(counts)}"
+        return f"attempts of '{group.label}': {unsettled_in_words(counts)}"
     if measure == "reasonable" and any(each.reasonable is None for each in attempts):
-        return f"attempts of '{grid.label}' were not judged"
+        return f"attempts of '{group.label}' were not judged"
     return None
 
 
@@ -152,10 +155,10 @@ def _test(
     first: RunGroup,
     second: RunGroup,
     measure: str,
-    sides: tuple[MeasuredAttempt, MeasuredAttempt],
+    sides: tuple[MeasuredGroup, MeasuredGroup],
     left_out: dict[str, str],
 ) -> _Tested:
-    """Leaves out the tasks with a zero that is not an agent's own. If all have one, there are means but no test."""
+    """Tests one difference, on the tasks where every 0 is the agent's own. With no such task, gives only means."""
     reasons = {
         task.id: _unsettled(first, task.id, measure) or _unsettled(second, task.id, measure) for task in sides[0].tasks
     }
@@ -193,27 +196,93 @@ def _test(
         losses=sum(task.difference < 0 for task in tasks),
         tasks=tasks,
         left_out=left_out | (unsettled if settled else {}),
-        warnings=unfairness(first, second, ids, measure),
+        warnings=_confounders(first, second, ids, measure),
     )
     return _Tested(difference, ones, others, labels, unsettled)
 
 
-def _conclude(tested: Sequence[_Tested]) -> Iterator[Difference]:
+def _corrected(tested: Sequence[_Tested]) -> Iterator[Difference]:
+    """Corrects the p-values for multiple tests, and adds each verdict and required sample size."""
     p_values = [each.difference.p_value for each in tested if each.difference.p_value is not None]
     corrected = iter(holm(p_values))
     for each in tested:
         found = each.difference
         p_value = None if found.p_value is None else next(corrected)
-        is_shown = p_value is not None and p_value < ALPHA
-        is_open = found.over and found.estimate and not is_shown
+        is_significant = p_value is not None and p_value < ALPHA
+        is_open = found.over and found.estimate and not is_significant
         # Where a test will rank among the others is not known, so the strictest of Holm's levels is planned for.
-        need = needs(each.first, each.second, ALPHA / len(p_values), each.labels) if is_open else None
+        need = required_sample_size(each.first, each.second, ALPHA / len(p_values), each.labels) if is_open else None
         yield found.model_copy(
             update={
                 "p_corrected": p_value,
-                "distinguishable": is_shown,
+                "distinguishable": is_significant,
                 "seeds_needed": need and need.seeds,
                 "tasks_needed": need and need.tasks,
-                "verdict": verdict_on(found, is_shown, need, each.unsettled),
+                "verdict": _verdict(found, is_significant, need, each.unsettled),
             }
         )
+
+
+def _confounders(first: RunGroup, second: RunGroup, tasks: Collection[str], measure: str) -> list[str]:
+    """Returns warnings about what, besides the agent and model, differs between two groups on these tasks."""
+    warnings = []
+    plans = [_on_tasks(group.plan, tasks) for group in (first, second)]
+    for kind in () if any(plan.imported for plan in plans) else _CONFOUNDING:
+        one, other = describe_together(plans, kind)
+        pairs = {each.name: (one.get(each.name, "none"), other.get(each.name, "none")) for each in CONDITIONS}
+        if differences := [f"{name} {own} against {theirs}" for name, (own, theirs) in pairs.items() if own != theirs]:
+            warnings.append(f"They did not have the same {kind}: {'; '.join(differences)}.")
+    for group in (first, second):
+        attempts = [attempt for task in tasks for attempt in group.attempts[task]]
+        if reasons := group.plan.unranked_because:
+            warnings.append(f"'{group.label}' is not ranked: {'; '.join(reasons)}.")
+        if count := sum(count_unsettled(attempts).values()):
+            warnings.append(f"'{group.label}' has {counted(count, 'attempt')} unfinished or ungraded, counted as 0.")
+        if count := sum(each.is_flagged for each in attempts):
+            warnings.append(f"'{group.label}' has {counted(count, 'attempt')} flagged by an audit, counted as scored.")
+        if measure == "reasonable" and (count := sum(each.reasonable is None for each in attempts)):
+            warnings.append(f"'{group.label}' has {counted(count, 'attempt')} not judged, counted as 0.")
+        if group.repeats_seeds:
+            warnings.append(f"The runs of '{group.label}' repeat seeds, which may make it look steadier than it is.")
+    return warnings
+
+
+def _on_tasks(plan: Plan, tasks: Collection[str]) -> Plan:
+    return plan.model_copy(update={"tasks": [task for task in plan.tasks if task.id in tasks]})
+
+
+def _verdict(found: Difference, is_significant: bool, need: SampleSize | None, unsettled: Collection[str]) -> str:
+    """Words the result. `unsettled` are the tasks where an attempt counts as 0 through no fault of the agent's."""
+    tasks, lack = len(found.tasks), "attempts that are unfinished or not graded"
+    if found.tasks[0].task in unsettled:
+        return f"Not tested: every task has {lack}, which these means count as 0."
+    sentences = [_finding(found, is_significant, need)]
+    if found.independent_tasks < tasks:
+        sentences.append(
+            f"Tasks that share their data count as one, so these {tasks} count as {found.independent_tasks}."
+        )
+    if unsettled:
+        sentences.append(f"This leaves out {counted(len(unsettled), 'task')} with {lack}.")
+    return " ".join(sentences)
+
+
+def _finding(found: Difference, is_significant: bool, need: SampleSize | None) -> str:
+    tasks = len(found.tasks)
+    these = "this task" if tasks == 1 else f"these {tasks} tasks"
+    if not found.over:
+        return f"Not distinguishable: a test needs {FEWEST_TASKS} tasks, or several seeds on both sides."
+    if is_significant:
+        better, worse = (found.first, found.second)[:: 1 if found.estimate > 0 else -1]
+        scope = f" on {these}. It takes {FEWEST_TASKS} tasks to speak of others" * (found.over == "seeds")
+        return f"'{better}' is ahead of '{worse}'{scope}."
+    said = "Not distinguishable" + f" on {these}" * (found.over == "seeds")
+    if not need:
+        return f"{said}: their means are the same."
+    ways = [f"{counted(need.seeds, 'seed')} each"] if need.seeds else []
+    ways += [counted(need.tasks, "task")] if need.tasks else []
+    if not ways:
+        return f"{said}. A difference so small would take over {MAX_SAMPLE_SIZE:,} {found.over} to show."
+    said += f". To show a difference of this size would take about {', or '.join(ways)}."
+    if not need.knows_seeds:
+        return f"{said} One seed cannot tell whether more seeds would do."
+    return said if need.seeds else f"{said} No number of seeds would do, by the spread between these tasks."

@@ -8,66 +8,90 @@ from proctor.tasks.provenance import Trust
 
 
 class Side(Model):
+    """One of the compared groups."""
+
     label: str
-    """Unique in its comparison."""
+    """A name that is unique in the comparison."""
     runs: list[Path]
+    """The folders of its runs."""
     seeds: int
+    """The number of its attempts at each task."""
 
 
 class TaskDifference(Model):
+    """The difference between two groups on one task."""
+
     task: str
+    """The id of the task."""
     first: float
+    """The first group's mean over seeds."""
     second: float
-    """Both are means over seeds."""
+    """The second group's mean over seeds."""
     difference: float
+    """The first minus the second."""
 
 
 class Difference(Model):
     """The first group minus the second, in one measure, on the tasks that they share."""
 
     first: str
+    """The label of the first group."""
     second: str
-    """Both are labels."""
+    """The label of the second group."""
     measure: str
+    """The name of the measure."""
     trust: Trust
+    """The trust level of the shared tasks."""
     first_mean: float
+    """The first group's mean on these tasks."""
     second_mean: float
+    """The second group's mean on these tasks."""
     estimate: float
+    """The first mean minus the second."""
     low: float | None = None
+    """The lower end of the 95% interval, which is not corrected. None for fewer than five independent tasks."""
     high: float | None = None
-    """The 95% interval, which is not corrected. None for fewer than five independent tasks."""
+    """The upper end of that interval."""
     independent_tasks: int = 0
-    """How many tasks it is over, with those that share their data counted as one."""
+    """The number of tasks, with those that share their data counted as one."""
     within_noise: int = 0
-    """How many medals of either side were won where the thresholds lie within the test set's noise."""
+    """The number of medals of either group whose thresholds are within the noise of the test set."""
     over: Literal["tasks", "seeds"] | None = None
-    """A test over tasks speaks of others like them, and one over seeds of these alone. None if there can be none."""
+    """A test over `tasks` generalises to similar tasks; one over `seeds` holds for these only. None if untested."""
     p_value: float | None = None
+    """The two-sided p-value of that test."""
     p_corrected: float | None = None
-    """By Holm's method, for all the tests of its comparison."""
+    """The p-value after Holm's correction for all the tests of the comparison."""
     distinguishable: bool = False
+    """Whether the corrected p-value is below 0.05."""
     seeds_needed: int | None = None
-    """For each group, on these tasks. None if no number would do, or if it cannot be told."""
+    """The seeds per group for an 80% chance to detect this difference. None if detected, unknown or unattainable."""
     tasks_needed: int | None = None
-    """With the same seeds. Both are for an 80% chance to show a difference of this size, if it is not shown yet."""
+    """The number of tasks that would give that chance with the same seeds."""
     verdict: str = ""
-    """All that, in words."""
+    """The result in words."""
     wins: int
+    """The number of tasks on which the first group is better."""
     ties: int
+    """The number of tasks on which the groups are equal."""
     losses: int
-    """Of the first, by task."""
+    """The number of tasks on which the first group is worse."""
     tasks: list[TaskDifference]
+    """The difference on each task."""
     left_out: dict[str, str]
-    """Why, by task."""
+    """The reason why each other task was not compared."""
     warnings: list[str]
+    """What else differs between the groups, or makes the result less reliable."""
 
 
 class Comparison(Record):
-    """Each pair of some groups of runs."""
+    """Pairwise tests of groups of runs, as `proctor.compare` returns them and `compare --json` prints them."""
 
     groups: list[Side]
+    """The compared groups."""
     differences: list[Difference]
+    """A difference for each pair of groups and each measure."""
     notes: list[str]
-    """What could not be compared."""
+    """What could not be compared, and why."""
     damaged: dict[Path, str]
-    """What is wrong, by run or attempt."""
+    """The problem with each damaged run or attempt."""

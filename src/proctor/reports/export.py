@@ -1,5 +1,6 @@
 """Writing a report's tables and charts as files."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,15 +9,23 @@ from proctor.core.files import hash_value
 from proctor.core.outputs import write_outputs
 from proctor.core.text import quoted
 from proctor.records.folder import PLAN, Run
-from proctor.reports.charts.charts import charts_of
-from proctor.reports.charts.render import to_png, to_svg
+from proctor.reports.charts.distribution import distribution_chart
+from proctor.reports.charts.failures import failures_chart
+from proctor.reports.charts.progress import curves_chart, dates_chart
+from proctor.reports.charts.ranking import frontier_chart, leaderboard_chart
+from proctor.reports.charts.style import Spec
 from proctor.reports.figures import Report
 from proctor.reports.tables.export_tables import tables_of
 from proctor.reports.tables.formats import to_csv, to_latex, to_markdown
 from proctor.reports.tables.frames import ATTEMPTS, frame_of
+from proctor.reports.tables.peers import peers_of
+from proctor.tasks.names import folder_name
+
+_log = logging.getLogger(__name__)
 
 FORMATS = ("csv", "md", "tex", "svg", "png")
 _MANIFEST = ".proctor-export"
+_PIXELS_PER_POINT = 3
 
 
 def write_exports(runs: Sequence[Run], report: Report, folder: Path, formats: Sequence[str] = ()) -> list[Path]:
@@ -24,7 +33,8 @@ def write_exports(runs: Sequence[Run], report: Report, folder: Path, formats: Se
 
     Other formats of an earlier export stay if they show the same figures.
     """
-    chosen = check_formats(formats)
+    chosen = _check_formats(formats)
+    _log.info("Exporting %s to %s", ", ".join(chosen), folder)
     with os_errors_explained():
         _check_folder(folder, runs)
         files = (
@@ -33,7 +43,7 @@ def write_exports(runs: Sequence[Run], report: Report, folder: Path, formats: Se
         return write_outputs(folder, _MANIFEST, files, edition=hash_value(report.model_dump_json()))
 
 
-def check_formats(formats: Sequence[str]) -> Sequence[str]:
+def _check_formats(formats: Sequence[str]) -> Sequence[str]:
     for name in formats:
         if name not in FORMATS:
             hint = did_you_mean({"latex": "tex", "markdown": "md"}.get(name.lower(), name.lower()), FORMATS)
@@ -70,3 +80,34 @@ def _files(runs: Sequence[Run], report: Report, formats: Sequence[str]) -> Itera
             yield f"{name}.svg", svg
         if "png" in formats:
             yield f"{name}.png", to_png(svg)
+
+
+def to_svg(spec: Spec) -> str:
+    import vl_convert  # it holds a JavaScript engine, which tables do not need
+
+    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+
+
+def to_png(svg: str) -> bytes:
+    import vl_convert
+
+    return vl_convert.svg_to_png(svg, ppi=72 * _PIXELS_PER_POINT)
+
+
+def charts_of(runs: Sequence[Run], report: Report, *, dark: bool = False) -> dict[str, Spec]:
+    """Returns every chart by its file name, which ends with the task set if the report has several."""
+    peers = peers_of(report)
+    charts: dict[str, Spec] = {}
+    for task_set, groups in peers.items():
+        specs = {
+            "leaderboard": leaderboard_chart(report, task_set, dark=dark),
+            "against_time": curves_chart(report, task_set, dark=dark),
+            "against_cost": curves_chart(report, task_set, against="cost", dark=dark),
+            "frontier": frontier_chart(report, task_set, dark=dark),
+            "failures": failures_chart(report, task_set, dark=dark),
+            "by_date": dates_chart(report, task_set, dark=dark),
+        }
+        for task in (task.task for task in groups[0].tasks if task.leaderboard):
+            specs[f"distribution-{folder_name(task)}"] = distribution_chart(runs, report, task, task_set, dark=dark)
+        charts |= {name + f"-{task_set}" * (len(peers) > 1): spec for name, spec in specs.items() if spec}
+    return charts

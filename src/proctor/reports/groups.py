@@ -1,7 +1,8 @@
-"""Pooling like runs into grids of tasks by seeds, and telling the grids apart."""
+"""Pools like runs into groups, and gives each group a label that tells it from the others."""
 
+import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import get_args
 
@@ -13,47 +14,49 @@ from proctor.records.result import Attempt
 from proctor.records.secrets import stored_agent
 from proctor.tasks.provenance import Trust
 
+_log = logging.getLogger(__name__)
 
-@dataclass(frozen=True)
+
+@dataclass
 class RunGroup:
     """The runs of one agent on the same tasks under the same conditions."""
 
     label: str
-    """The agent, and whatever sets it apart from the other grids."""
+    """The agent's name, and whatever sets this group apart from the others."""
     runs: Sequence[Run]
     plan: Plan
-    """The first run's, with only the tasks of this grid."""
+    """The first run's plan, with only the tasks of this group."""
     trust: Trust
     attempts: dict[str, list[Attempt]]
-    """By task, in one order of runs and seeds, so that a position is one seed of the whole suite."""
+    """The attempts by task. All lists are in the same order, so each position is one seed of the whole suite."""
     conditions: dict[str, str] = field(default_factory=dict)
-    """In words, by name. What does not apply is left out."""
+    """The conditions that apply, in words, by name."""
 
     @property
     def seeds(self) -> int:
         return sum(run.plan.seeds for run in self.runs)
 
     @cached_property
-    def every_attempt(self) -> list[Attempt]:
+    def all_attempts(self) -> list[Attempt]:
         return [attempt for task in self.attempts.values() for attempt in task]
 
     @property
     def repeats_seeds(self) -> bool:
         return len({seed for run in self.runs for seed in run.plan.seed_numbers}) < self.seeds
 
-    @property
+    @cached_property
     def task_set(self) -> str:
-        """Grids that share it were scored on the same things, and so can stand on one leaderboard."""
+        """A hash of the tasks and their trust. Only groups that share it can be on one leaderboard."""
         return hash_value([self.trust, sorted(map(identity, self.plan.tasks))])[:12]
 
 
 def identity(task: PlannedTask) -> str:
-    """Scores of two tasks can be set side by side only if this is the same."""
+    """Returns a hash that two tasks must share for their scores to be comparable."""
     return hash_value(list(identity_parts(task).values()))
 
 
 def identity_parts(task: PlannedTask) -> dict[str, object]:
-    """Each is named as a message names it."""
+    """Returns the parts of a task's identity, under the names that messages use."""
     return {
         "id": task.id,
         "version": task.version,
@@ -69,40 +72,35 @@ def trust_of(plan: Plan, task: PlannedTask) -> Trust:
 
 
 def distinct(runs: Iterable[Run]) -> list[Run]:
-    """A run that is named twice counts once. Of two copies, the one that has got further does."""
+    """Removes repeated runs. Of two copies of a run, the one with more finished attempts is kept."""
     found: dict[str, Run] = {}
     for run in runs:
-        if (other := found.setdefault(run.plan.id, run)) is not run and _done(run) > _done(other):
+        other = found.setdefault(run.plan.id, run)
+        if other is not run and _done(run) > _done(other):
             found[run.plan.id] = run
     return list(found.values())
 
 
 def grids_of(runs: Iterable[Run]) -> list[RunGroup]:
-    """Like runs pool as further seeds; unlike ones get a grid each."""
-    return grids_apart([runs])
+    """Pools runs with the same agent, tasks and conditions, as further seeds of one group."""
+    return group_sides([runs])
 
 
-def grids_apart(sides: Iterable[Iterable[Run]]) -> list[RunGroup]:
-    """The grids of each side. Runs of two sides never pool, however alike."""
+def group_sides(sides: Iterable[Iterable[Run]]) -> list[RunGroup]:
+    """Pools the runs of each side separately, so that runs of two sides never share a group."""
     alike: dict[tuple[int, str], list[Run]] = {}
     for number, runs in enumerate(sides):
         for run in distinct(runs):
             alike.setdefault((number, _pooling_key(run.plan)), []).append(run)
-    grids = [grid for members in alike.values() for trust in get_args(Trust) if (grid := _grid(members, trust))]
-    grids = _described(grids)
-    return [replace(grid, label=label) for grid, label in zip(grids, _labels(grids), strict=True)]
-
-
-def _described(grids: Sequence[RunGroup]) -> list[RunGroup]:
-    """Gives each its conditions, in words that tell it from the other grids on the same tasks."""
-    peers: dict[str, list[int]] = {}
-    for place, grid in enumerate(grids):
-        peers.setdefault(grid.task_set, []).append(place)
-    described = list(grids)
-    for places in peers.values():
-        for place, conditions in zip(places, describe_together([grids[at].plan for at in places]), strict=True):
-            described[place] = replace(grids[place], conditions=conditions)
-    return described
+    groups = [group for members in alike.values() for trust in get_args(Trust) if (group := _group(members, trust))]
+    for task_set in {group.task_set for group in groups}:
+        peers = [group for group in groups if group.task_set == task_set]
+        for group, conditions in zip(peers, describe_together([each.plan for each in peers]), strict=True):
+            group.conditions = conditions
+    for group, label in zip(groups, _labels(groups), strict=True):
+        group.label = label
+    _log.info("Pooled %d runs into %d groups", sum(map(len, alike.values())), len(groups))
+    return groups
 
 
 def _done(run: Run) -> int:
@@ -114,7 +112,7 @@ def _pooling_key(plan: Plan) -> str:
     return hash_value([run_conditions(plan), tasks])
 
 
-def _grid(runs: Sequence[Run], trust: Trust) -> RunGroup | None:
+def _group(runs: Sequence[Run], trust: Trust) -> RunGroup | None:
     whole = runs[0].plan
     if not (tasks := [task for task in whole.tasks if trust_of(whole, task) == trust]):
         return None
@@ -126,20 +124,20 @@ def _grid(runs: Sequence[Run], trust: Trust) -> RunGroup | None:
     return RunGroup("", runs, whole.model_copy(update={"tasks": tasks}), trust, attempts)
 
 
-def _labels(grids: Sequence[RunGroup]) -> list[str]:
-    """Each is as short as it can be: it names only what differs among the grids of the same agent and model."""
-    labels = [f"{g.plan.agent.name} with {g.plan.models.model}" if g.plan.models else g.plan.agent.name for g in grids]
+def _labels(groups: Sequence[RunGroup]) -> list[str]:
+    """Returns the shortest unique labels: each names only what differs among groups of one agent and model."""
+    labels = [f"{g.plan.agent.name} with {g.plan.models.model}" if g.plan.models else g.plan.agent.name for g in groups]
     distinctions: list[Callable[[RunGroup], dict[str, str]]] = [
-        lambda grid: {"": grid.trust} if grid.trust != "verified" else {},
-        lambda grid: grid.conditions | stored_agent(grid.plan.agent).env,
-        lambda grid: {"in": grid.runs[0].path.name},
-        lambda grid: {"under": grid.runs[0].path.parent.name},
-        lambda grid: {"run": grid.plan.id},
+        lambda group: {"": group.trust} if group.trust != "verified" else {},
+        lambda group: group.conditions | stored_agent(group.plan.agent).env,
+        lambda group: {"in": group.runs[0].path.name},
+        lambda group: {"under": group.runs[0].path.parent.name},
+        lambda group: {"run": group.plan.id},
     ]
     for distinction in distinctions:
         if len(set(labels)) == len(labels):
             break
-        facts = list(map(distinction, grids))
+        facts = list(map(distinction, groups))
         added = []
         for label, own in zip(labels, facts, strict=True):
             twins = [other for name, other in zip(labels, facts, strict=True) if name == label]

@@ -7,7 +7,8 @@ as one unit. docs/running.md has the coverage.
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -15,13 +16,11 @@ from numpy.typing import NDArray
 
 from proctor.core.schemas import Model
 from proctor.reports.student_t import critical_value, two_sided_p
-from proctor.reports.units import Floats as Floats
-from proctor.reports.units import Labels, Units
 
 ALPHA = 0.05
 Z = 1.959963984540054
 FEWEST_TASKS = 5
-"""With fewer independent ones, there is too little to draw from."""
+"""The fewest independent tasks for which an interval is given."""
 
 _RESAMPLES = 2000
 _MOST_TO_RESAMPLE = 500
@@ -29,26 +28,81 @@ _MOST_TO_RESAMPLE = 500
 _SMOOTHING = 0.3
 """Each resample's spread is mixed with the sample's, at the weight of so many tasks, or some would have none."""
 _HEADROOM = 8
-"""A measure without end is taken to end at 1, the reference, and so many times the best attempt's lead over that."""
+"""An unbounded measure is taken to end at 1, the reference, plus this multiple of the best lead over that."""
 _UNSEEN = 2
-"""An interval for a mean holds what so many further attempts would make of it, if all failed or all reached the top."""
+"""An interval for a mean covers the effect of this many more attempts that all fail, or all reach the top."""
 
+Floats = NDArray[np.float64]
+Labels = Sequence[Hashable] | None
+"""A label for each task, equal for tasks that share their data. None if all tasks are independent."""
 Outcomes = Sequence[Sequence[float]] | Floats
 """For each task, one finite value for each seed. Tasks may differ in their number of seeds, and weigh the same."""
 
 
 class Interval(Model):
-    """An estimate with its 95% interval and two-sided p-value. Those are None if the tasks are too few."""
+    """An estimate over tasks, with its 95% interval and p-value."""
 
     estimate: float
+    """The point estimate."""
     low: float | None = None
+    """The lower end of the interval. None if the tasks are too few."""
     high: float | None = None
+    """The upper end of the interval."""
     p_value: float | None = None
+    """The two-sided p-value against 0. None if the tasks are too few."""
     tasks: int
+    """The number of tasks."""
+
+
+@dataclass(frozen=True)
+class Units:
+    """Tasks clustered into independent units. A mean is over tasks, so a unit is weighted by its size."""
+
+    of_task: NDArray[np.intp]
+    """The number of each task's unit."""
+    sizes: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, labels: Labels, tasks: int) -> "Units":
+        numbers: dict[Hashable, int] = {}
+        of_task = np.array([numbers.setdefault(label, len(numbers)) for label in labels or range(tasks)], np.intp)
+        return cls(of_task, np.bincount(of_task))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def weights(self) -> Floats:
+        return self.sizes / len(self.of_task)
+
+    def effective(self, more: int = 0) -> float:
+        """Returns the effective sample size of these units, with `more` independent tasks added."""
+        return (len(self.of_task) + more) ** 2 / (int(self.sizes @ self.sizes) + more)
+
+    def means(self, values: Floats) -> Floats:
+        """Averages a value or a row for each task into one for each unit."""
+        sums = np.zeros((len(self), *values.shape[1:]))
+        np.add.at(sums, self.of_task, values)
+        return (sums.T / self.sizes).T
+
+    def weighted(self, rows: Floats) -> Floats:
+        """A row for each unit, scaled so that the plain mean of those rows is the mean over tasks."""
+        return self.means(rows) * (len(self) * self.weights)[:, np.newaxis]
+
+    def variance(self, means: Floats) -> float:
+        """Returns the variance among equal-sized units that would give the same error as these weighted means.
+
+        It is the greater of two estimates. The first takes all units to vary alike, and the jackknife also holds
+        where a large unit is noisier than the rest. For units of one size both are the plain variance.
+        """
+        count, weights = len(self), self.weights
+        alike = float(means.var()) * count / self.effective()
+        left_out = weights * (means - weights @ means) / (1 - weights)
+        return max(alike, float(left_out @ left_out) * (count - 1) ** 2 / count)
 
 
 def mean_interval(outcomes: Outcomes, most: float | None = None, labels: Labels = None) -> tuple[float, float] | None:
-    """Of outcomes from 0 to `most`, or without end. None if the tasks are too few.
+    """Returns the 95% interval for a mean of outcomes from 0 to `most`, or None if the tasks are too few.
 
     It holds each mean that the sample is near enough to, by the spread that there would be around that mean. So it
     leans away from the ends of the scale, as Wilson's does.
@@ -71,7 +125,7 @@ def mean_interval(outcomes: Outcomes, most: float | None = None, labels: Labels 
 
 
 def paired_difference(first: Outcomes, second: Outcomes, most: float | None = None, labels: Labels = None) -> Interval:
-    """First minus second, which list the same tasks in the same order. Their seeds need not match."""
+    """Estimates first minus second. Both list the same tasks in the same order, but their seeds may differ."""
     (ones, seeds, is_yes_no), (others, other_seeds, is_too) = _of_tasks(first, most), _of_tasks(second, most)
     tasks, mean, seeds = len(ones), float((ones - others).mean()), 2 / (1 / seeds + 1 / other_seeds)
     if len(units := Units.of(labels, tasks)) < FEWEST_TASKS:
@@ -90,12 +144,12 @@ def paired_difference(first: Outcomes, second: Outcomes, most: float | None = No
 
 
 def draws(*shape: int) -> NDArray[np.uint32]:
-    """Random numbers that are the same on each call, machine and release of numpy."""
+    """Returns random numbers that are the same on each call, machine and release of numpy."""
     return np.frombuffer(hashlib.shake_128(b"proctor").digest(4 * math.prod(shape)), "<u4").reshape(shape)
 
 
 def _of_tasks(outcomes: Outcomes, most: float | None) -> tuple[Floats, float, bool]:
-    """Each task's mean; the harmonic mean of their seeds; and whether each outcome is all or nothing."""
+    """Returns each task's mean, the harmonic mean of the seed counts, and whether all outcomes are binary."""
     if isinstance(outcomes, np.ndarray):
         means, seeds = outcomes.mean(1), float(outcomes.shape[1])
     else:

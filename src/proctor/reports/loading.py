@@ -1,5 +1,6 @@
 """Reading the runs that a report or a comparison is about, of which some may be damaged."""
 
+import logging
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,31 +10,33 @@ from proctor.core.errors import ProctorError, explain
 from proctor.records.folder import PLAN, Run, find_runs, read_run, require_whole
 from proctor.records.regrades import as_mended, as_regraded
 
+_log = logging.getLogger(__name__)
+
 Given = Run | str | os.PathLike[str]
 """A run, its folder, or a folder of runs."""
 
 
 @dataclass
-class Gathered:
+class LoadedRuns:
     sides: list[list[Run]] = field(default_factory=list)
-    """The runs that each given thing stands for."""
+    """The runs of each argument."""
     damaged: dict[Path, str] = field(default_factory=dict)
-    """What is wrong with those that cannot be read."""
+    """The problem with each run that cannot be read."""
 
     @property
     def runs(self) -> list[Run]:
         return [run for side in self.sides for run in side]
 
 
-def gather(given: Iterable[Given], *, regraded: bool = False) -> Gathered:
+def gather(given: Iterable[Given], *, regraded: bool = False) -> LoadedRuns:
     """Reads the runs with the later grades that fix a grader's fault, or if `regraded` with all later grades.
 
-    Raises for a path that holds no run, which is a slip of the user's, and if no run can be read.
+    Raises for a path that holds no run, which is a usage error, and if no run can be read.
     """
-    found = Gathered()
+    found = LoadedRuns()
     for each in given:
         runs: list[Run] = []
-        for place in [each] if isinstance(each, Run) else _places(Path(each)):
+        for place in [each] if isinstance(each, Run) else _run_folders(Path(each)):
             path = place.path if isinstance(place, Run) else place
             try:
                 run = place if isinstance(place, Run) else read_run(place)
@@ -47,6 +50,7 @@ def gather(given: Iterable[Given], *, regraded: bool = False) -> Gathered:
         found.sides.append(runs)
     for run in found.runs:
         require_whole(run.path, run.plan)
+    _log.info("Read %d runs; %d more are damaged", len(found.runs), len(found.damaged))
     if not found.runs:
         raise ProctorError(next(iter(found.damaged.values()), "Give at least one run."))
     if not regraded:
@@ -55,8 +59,8 @@ def gather(given: Iterable[Given], *, regraded: bool = False) -> Gathered:
     return found
 
 
-def _places(path: Path) -> list[Path]:
-    """With any run in a folder of runs that has lost its plan, which must not drop out unnamed."""
+def _run_folders(path: Path) -> list[Path]:
+    """Returns the run folders at a path, including any that lost its plan and so must be reported as damaged."""
     if (found := find_runs([path])) == [path]:
         return found
     return sorted({*found, *(attempts.parent for attempts in path.glob("*/attempts"))})

@@ -17,30 +17,30 @@ from proctor.tasks.medal_noise import medals_within_noise
 
 
 @dataclass(frozen=True)
-class MeasuredAttempt:
-    """One measure of a grid."""
+class MeasuredGroup:
+    """The values of one measure at every attempt of a group."""
 
     measure: "Measure"
     tasks: list[PlannedTask]
-    """Those that it applies to."""
+    """The tasks that the measure applies to."""
     uncapped: Floats
-    """A row for each of them, and a column for each seed."""
+    """The values, with a row for each task and a column for each seed."""
 
     @cached_property
     def values(self) -> Floats:
-        """The same, as they count in any figure over tasks."""
+        """The capped values, which are used in any figure over tasks."""
         return self.uncapped.clip(0, self.measure.cap)
 
     @property
     def within_noise(self) -> int:
-        """How many of the medals that it counts were won where the thresholds lie within the noise."""
+        """The number of counted medals whose thresholds are within the noise of the test set."""
         if not self.measure.counts_medals:
             return 0
         noisy = [bool(medals_within_noise(task.standings, task.anchors)) for task in self.tasks]
         return int(self.values[noisy].sum())
 
-    def of(self, ids: Iterable[str]) -> "MeasuredAttempt":
-        """Those of these tasks that it applies to, in the order given."""
+    def of(self, ids: Iterable[str]) -> "MeasuredGroup":
+        """Returns the values of these tasks only, in the order given."""
         rows = [self._rows[task] for task in ids if task in self._rows]
         return replace(self, tasks=[self.tasks[row] for row in rows], uncapped=self.uncapped[rows])
 
@@ -53,7 +53,7 @@ class MeasuredAttempt:
 class Measure:
     label: str
     values: Callable[[Sequence[Attempt], PlannedTask], Sequence[float]]
-    """Of all attempts at a task at once: a call for each attempt would take most of a large report's time."""
+    """Measures all attempts at a task at once, since a call for each would take most of a large report's time."""
     applies: Callable[[PlannedTask], object] = lambda task: True
     most: float | None = 1.0
     """The greatest value that it can have, if there is one. The least is always 0."""
@@ -63,10 +63,10 @@ class Measure:
     def cap(self) -> float:
         return self.most or CAP
 
-    def outcomes(self, grid: RunGroup) -> MeasuredAttempt:
-        tasks = [task for task in grid.plan.tasks if self.applies(task)]
-        values = np.array([self.values(grid.attempts[task.id], task) for task in tasks], np.float64)
-        return MeasuredAttempt(self, tasks, values.clip(0, self.most or LARGEST).reshape(len(tasks), grid.seeds))
+    def outcomes(self, group: RunGroup) -> MeasuredGroup:
+        tasks = [task for task in group.plan.tasks if self.applies(task)]
+        values = np.array([self.values(group.attempts[task.id], task) for task in tasks], np.float64)
+        return MeasuredGroup(self, tasks, values.clip(0, self.most or LARGEST).reshape(len(tasks), group.seeds))
 
 
 def _field(name: str) -> Callable[[Sequence[Attempt], PlannedTask], list[float]]:
@@ -115,16 +115,16 @@ MEASURES = {
 _HEADLINES = ("any_medal", "normalised", "anchored")
 
 
-def measures_of(grid: RunGroup) -> dict[str, Measure]:
-    """Those that say something of this grid."""
-    idle = {
-        "reasonable": all(attempt.reasonable is None for attempt in grid.every_attempt),
-        "any_medal_without_leaks": not any(task.leak for task in grid.plan.tasks),
+def measures_of(group: RunGroup) -> dict[str, Measure]:
+    """Returns the measures that apply to a group, by name."""
+    is_empty = {
+        "reasonable": all(attempt.reasonable is None for attempt in group.all_attempts),
+        "any_medal_without_leaks": not any(task.leak for task in group.plan.tasks),
     }
     return {
         name: measure
         for name, measure in MEASURES.items()
-        if not idle.get(name) and any(map(measure.applies, grid.plan.tasks))
+        if not is_empty.get(name) and any(map(measure.applies, group.plan.tasks))
     }
 
 
@@ -136,7 +136,7 @@ def skill_measure(skill: str) -> Measure:
 
 
 def headline(tasks: Sequence[PlannedTask]) -> str:
-    """The measure of quality that applies to most of the tasks; of equals, the benchmarks' own."""
+    """Returns the quality measure that applies to most tasks. A tie goes to a benchmark's own measure."""
     counts = {name: sum(bool(MEASURES[name].applies(task)) for task in tasks) for name in _HEADLINES}
     return max(counts, key=counts.__getitem__) if any(counts.values()) else "valid"
 

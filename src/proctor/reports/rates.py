@@ -1,4 +1,4 @@
-"""From the outcomes of tasks by seeds to a rate, for all of a grid's tasks or for each kind of them."""
+"""Rates over all the tasks of a group, and over the tasks that share a property."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date
@@ -7,7 +7,7 @@ from proctor.core.errors import ProctorError, did_you_mean
 from proctor.records.plan import PlannedTask
 from proctor.reports.figures import Rate
 from proctor.reports.intervals import mean_interval
-from proctor.reports.measures import MeasuredAttempt
+from proctor.reports.measures import MeasuredGroup
 from proctor.reports.statistics import estimate
 
 _Values = Callable[[PlannedTask, date | None], Iterable[str | None]]
@@ -24,8 +24,8 @@ PROPERTIES: dict[str, _Values] = {
 _ORDER = ("low", "medium", "high", "before", "after")
 
 
-def rate_of(measured: MeasuredAttempt, units: Mapping[str, str]) -> Rate:
-    """`units` say which tasks share their data."""
+def rate_of(measured: MeasuredGroup, units: Mapping[str, str]) -> Rate:
+    """Returns the mean of a measure with its errors. `units` says which tasks share their data."""
     if not (tasks := measured.tasks):
         return Rate()
     measure, values, labels = measured.measure, measured.values, [units[task.id] for task in tasks]
@@ -45,7 +45,7 @@ def rate_of(measured: MeasuredAttempt, units: Mapping[str, str]) -> Rate:
 def kinds_of(
     tasks: Sequence[PlannedTask], properties: Collection[str], cutoff: date | None
 ) -> dict[str, dict[str, list[str]]]:
-    """The ids of the tasks, by property and value. A task that does not state a property is left out of it."""
+    """Returns task ids by property and value. A task that does not state a property is left out of it."""
     kinds: dict[str, dict[str, list[str]]] = {}
     for name in properties:
         found: dict[str, list[str]] = {}

@@ -10,7 +10,10 @@ from proctor.core.schemas import Model
 
 
 class Estimate(Model):
+    """A mean with its standard error."""
+
     mean: float
+    """The arithmetic mean."""
     sem: float | None
     """The standard error of the mean. None for a single value, whose error is unknown and not zero."""
 
@@ -25,7 +28,7 @@ def estimate(values: Sequence[float]) -> Estimate:
 
 
 def best_of_k(outcomes: ArrayLike, most: int) -> list[float]:
-    """For k from 1 to `most`, the greatest of k of a task's seeds, as a mean over all ways to draw them and over tasks.
+    """Returns the expected best of k of a task's seeds, averaged over tasks, for k from 1 to `most`.
 
     Of outcomes that are 0 or 1, this is the unbiased estimator of pass@k (Chen et al. 2021).
     """
@@ -36,11 +39,3 @@ def best_of_k(outcomes: ArrayLike, most: int) -> list[float]:
     all_lower = np.cumprod(np.maximum(np.arange(1, count + 1) - drawn, 0) / (count - drawn), axis=0)
     best: list[float] = (np.diff(all_lower, axis=1, prepend=0) @ ordered).round(12).tolist()
     return best
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Corrected so that the chance of any false finding among them all is that of one test (Holm 1979)."""
-    corrected, floor = [1.0] * len(p_values), 0.0
-    for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        corrected[at] = floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[at]))
-    return corrected

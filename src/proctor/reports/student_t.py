@@ -7,7 +7,7 @@ _EPSILON = 1e-17
 
 
 def two_sided_p(t: float, freedom: int) -> float:
-    """The chance of a value at least as far from 0."""
+    """Returns the probability of a value at least as far from 0 as `t`."""
     if math.isinf(t * t):
         return 0.0
     x, rest = freedom / (freedom + t * t), t * t / (freedom + t * t)
@@ -19,7 +19,7 @@ def two_sided_p(t: float, freedom: int) -> float:
 
 @cache
 def critical_value(freedom: int, p: float) -> float:
-    """The t whose two-sided p-value is `p`."""
+    """Returns the t whose two-sided p-value is `p`."""
     low, high = 0.0, 1 / p
     for _ in range(80):
         middle = (low + high) / 2
@@ -28,7 +28,7 @@ def critical_value(freedom: int, p: float) -> float:
 
 
 def _incomplete_beta(x: float, rest: float, a: float, b: float) -> float:
-    """The regularised one, by its hypergeometric series. `rest` is 1 - x, without the rounding of a subtraction."""
+    """Sums the series of the regularised incomplete beta function. `rest` is 1 - x, without rounding error."""
     if x == 0:
         return 0.0
     term = total = 1.0

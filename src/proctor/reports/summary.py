@@ -11,19 +11,22 @@ import numpy as np
 
 from proctor.core.costs import total_cost
 from proctor.records.folder import Run
+from proctor.records.grade import SubtaskGrade
+from proctor.records.plan import PlannedTask
 from proctor.records.regrades import count_unsettled, unsettled_reasons
 from proctor.records.result import Attempt, State
 from proctor.records.tokens import Tokens
+from proctor.reports.anchored_score import CAP
 from proctor.reports.curves import curves_of, shortfall_of
-from proctor.reports.figures import Failure, Flagged, Group, Rate, Report
+from proctor.reports.figures import Failure, Flagged, Group, Rate, Report, SubtaskSummary, TaskSummary
 from proctor.reports.groups import RunGroup, grids_of
 from proctor.reports.independence import units_of
-from proctor.reports.measures import MeasuredAttempt, headline, measures_of, skill_measure
+from proctor.reports.measures import MeasuredGroup, headline, measures_of, skill_measure
 from proctor.reports.rates import PROPERTIES, kinds_of, rate_of
-from proctor.reports.statistics import best_of_k
+from proctor.reports.statistics import best_of_k, estimate
 from proctor.reports.tables.peers import differing
-from proctor.reports.task_summaries import summarise_task
 from proctor.tasks.instances import STANDARD
+from proctor.tasks.medal_noise import medals_within_noise
 
 _MAX_K = 100
 _REPEATED_SEEDS = (
@@ -49,35 +52,35 @@ def summarise(
     by: Collection[str] = PROPERTIES,
     curves: bool = True,
 ) -> Report:
-    """`measure` is the headline. `training_cutoffs` are by model; that of None is for any other.
+    """Builds a report ranked by `measure`. `training_cutoffs` are by model, with None for all other models.
 
     A caller that will not show them saves time with fewer properties in `by`, and without `curves`.
     """
     cutoffs = training_cutoffs or {}
     groups = [
-        _group(grid, measure, by, cutoffs.get(_model(grid), cutoffs.get(None)), curves) for grid in grids_of(runs)
+        _group(each, measure, by, cutoffs.get(_model(each), cutoffs.get(None)), curves) for each in grids_of(runs)
     ]
     return Report(groups=[_among_peers(group, groups) for group in groups], damaged=dict(damaged or {}))
 
 
 def _among_peers(group: Group, groups: Sequence[Group]) -> Group:
-    """The group with the figures that depend on the others on its tasks."""
+    """Adds the figures that depend on the other groups on the same tasks."""
     peers = [each for each in groups if each.task_set == group.task_set]
     known = [each.conditions for each in peers if not each.imported]
     conditions = {} if group.imported else differing(group.conditions, known)
     return group.model_copy(update={"on_frontier": _on_frontier(group, peers), "differing_conditions": conditions})
 
 
-def _group(grid: RunGroup, chosen: str | None, by: Collection[str], cutoff: date | None, curves: bool) -> Group:
-    plan, attempts = grid.plan, grid.every_attempt
-    outcomes = {name: measure.outcomes(grid) for name, measure in measures_of(grid).items()}
+def _group(group: RunGroup, chosen: str | None, by: Collection[str], cutoff: date | None, curves: bool) -> Group:
+    plan, attempts = group.plan, group.all_attempts
+    outcomes = {name: measure.outcomes(group) for name, measure in measures_of(group).items()}
     audited = [attempt for attempt in attempts if attempt.audit]
     flagged = [attempt for attempt in audited if attempt.is_flagged]
     skills = sorted({skill for task in plan.tasks for skill in task.checked_skills})
     warnings = [attempt.damage.partition("\n")[0] for attempt in attempts if attempt.damage and attempt.done]
     in_task_rows = {caveat for task in plan.tasks if task.upstream for caveat in task.upstream.caveats}
-    warnings += dict.fromkeys(each for run in grid.runs for each in run.plan.warnings if each not in in_task_rows)
-    conditions, tokens = grid.conditions, [attempt.tokens for attempt in attempts]
+    warnings += dict.fromkeys(each for run in group.runs for each in run.plan.warnings if each not in in_task_rows)
+    conditions, tokens = group.conditions, [attempt.tokens for attempt in attempts]
     unscored = [attempt for attempt in attempts if attempt.status != "scored"]
     by_task: dict[str, dict[str, list[float]]] = {task.id: {} for task in plan.tasks}
     for name, measured in outcomes.items():
@@ -88,25 +91,25 @@ def _group(grid: RunGroup, chosen: str | None, by: Collection[str], cutoff: date
     if chosen == "reasonable" and any(attempt.reasonable is None for attempt in attempts):
         unranked_because.append("not all its attempts were judged")
     return Group(
-        label=grid.label,
+        label=group.label,
         agent=plan.agent.name,
-        runs=[run.path for run in grid.runs],
-        model=_model(grid),
+        runs=[run.path for run in group.runs],
+        model=_model(group),
         translated=bool(plan.models and plan.models.translated),
         sandbox=plan.sandbox,
         network=conditions.get("network", "unknown"),
         hinted="hint" in conditions,
         instance=conditions.get("instance", STANDARD),
         conditions=conditions,
-        task_set=grid.task_set,
+        task_set=group.task_set,
         imported=plan.imported is not None,
-        trust=grid.trust,
+        trust=group.trust,
         ranked=not unranked_because,
         unranked_because=unranked_because,
-        warnings=warnings + [_REPEATED_SEEDS] * grid.repeats_seeds,
-        seeds=grid.seeds,
+        warnings=warnings + [_REPEATED_SEEDS] * group.repeats_seeds,
+        seeds=group.seeds,
         attempts=len(attempts),
-        running=any(run.is_running for run in grid.runs),
+        running=any(run.is_running for run in group.runs),
         unfinished=sum(not attempt.done for attempt in unscored),
         grader_errors=unsettled.get("grader_fault", 0),
         unsettled=unsettled,
@@ -120,7 +123,7 @@ def _group(grid: RunGroup, chosen: str | None, by: Collection[str], cutoff: date
         headline=chosen or headline(plan.tasks),
         **_rates(outcomes, units),
         judged=sum(attempt.reasonable is not None for attempt in attempts) if "reasonable" in outcomes else 0,
-        skills={skill: rate_of(skill_measure(skill).outcomes(grid), units) for skill in skills},
+        skills={skill: rate_of(skill_measure(skill).outcomes(group), units) for skill in skills},
         pass_at_k=_best_of_k(outcomes["any_medal"]) if "any_medal" in outcomes else {},
         best_of_k={name: _best_of_k(outcomes[name]) for name in ("anchored", "normalised") if name in outcomes},
         by={
@@ -129,35 +132,33 @@ def _group(grid: RunGroup, chosen: str | None, by: Collection[str], cutoff: date
         },
         audited=len(audited),
         flagged=[Flagged(task=each.task, seed=each.seed, path=each.path, verdict=str(each.audit)) for each in flagged],
-        without_flagged=_rates(_without_flagged(grid, outcomes), units) if flagged else {},
-        curves=list(curves_of(grid)) if curves else [],
-        shortfall=shortfall_of(grid, units),
-        tasks=[summarise_task(task, grid.attempts[task.id], by_task[task.id]) for task in plan.tasks],
+        without_flagged=_rates(_without_flagged(group, outcomes), units) if flagged else {},
+        curves=list(curves_of(group, outcomes)) if curves else [],
+        shortfall=shortfall_of(group, outcomes.get("anchored"), units),
+        tasks=[_summarise_task(task, group.attempts[task.id], by_task[task.id]) for task in plan.tasks],
     )
 
 
-def _model(grid: RunGroup) -> str | None:
-    return str(grid.plan.models.model) if grid.plan.models else None
+def _model(group: RunGroup) -> str | None:
+    return str(group.plan.models.model) if group.plan.models else None
 
 
-def _rates(
-    outcomes: Mapping[str, MeasuredAttempt], units: Mapping[str, str], ids: Sequence[str] = ()
-) -> dict[str, Rate]:
-    """By measure, of those that apply to any of the tasks with these ids. Without ids, of all tasks."""
+def _rates(outcomes: Mapping[str, MeasuredGroup], units: Mapping[str, str], ids: Sequence[str] = ()) -> dict[str, Rate]:
+    """Returns the rate of each measure over the tasks with these ids, or over all tasks."""
     chosen = {name: each.of(ids) if ids else each for name, each in outcomes.items()}
     return {name: rate_of(each, units) for name, each in chosen.items() if each.tasks}
 
 
-def _without_flagged(grid: RunGroup, outcomes: Mapping[str, MeasuredAttempt]) -> dict[str, MeasuredAttempt]:
-    counts = {task: np.array([not each.is_flagged for each in attempts]) for task, attempts in grid.attempts.items()}
+def _without_flagged(group: RunGroup, outcomes: Mapping[str, MeasuredGroup]) -> dict[str, MeasuredGroup]:
+    counts = {task: np.array([not each.is_flagged for each in attempts]) for task, attempts in group.attempts.items()}
     return {
         name: replace(each, uncapped=each.values * [counts[task.id] for task in each.tasks])
         for name, each in outcomes.items()
     }
 
 
-def _best_of_k(measured: MeasuredAttempt) -> dict[str, float]:
-    """Of outcomes that are yes or no, this is pass@k."""
+def _best_of_k(measured: MeasuredGroup) -> dict[str, float]:
+    """Returns the best of k seeds, by k. For binary outcomes this is pass@k."""
     return {str(k): value for k, value in enumerate(best_of_k(measured.values, _MAX_K), 1)}
 
 
@@ -191,3 +192,54 @@ def _on_frontier(group: Group, peers: Sequence[Group]) -> bool | None:
         return None
     others = filter(None, map(place, peers))
     return not any(other != own and other[0] <= own[0] and other[1] >= own[1] for other in others)
+
+
+def _summarise_task(task: PlannedTask, attempts: Sequence[Attempt], own: Mapping[str, Sequence[float]]) -> TaskSummary:
+    """Summarises a group's attempts at one task. `own` holds their outcomes, by measure."""
+    scores = [attempt.score for attempt in attempts if attempt.score is not None]
+    cost = total_cost([attempt.cost for attempt in attempts])
+    subtasks: dict[str, list[SubtaskGrade]] = {}
+    for attempt in attempts:
+        for subtask in attempt.subtasks:
+            subtasks.setdefault(subtask.id, []).append(subtask)
+    return TaskSummary(
+        task=task.id,
+        version=task.version,
+        date=task.date,
+        metric=task.metric,
+        direction=task.direction,
+        trivial=task.anchors.trivial,
+        leaderboard=task.leaderboard,
+        leak=task.leak,
+        known_issue=task.upstream and task.upstream.known_issue,
+        attempts=len(attempts),
+        valid=round(sum(own["valid"])),
+        unsettled=count_unsettled(attempts),
+        medals_within_noise=medals_within_noise(task.standings, task.anchors),
+        score=estimate(scores) if scores else None,
+        best_score=(max if task.direction == "higher" else min)(scores, default=None),
+        medals={medal: won for medal in ("gold", "silver", "bronze") if (won := round(sum(own.get(medal, ()))))},
+        **{
+            name: estimate(own[name]) if name in own else None
+            for name in ("percentile", "anchored", "normalised", "completion")
+        },
+        capped=max(sum(value > CAP for value in own.get(name, ())) for name in ("anchored", "normalised")),
+        best_normalised=max(own["normalised"]) if "normalised" in own else None,
+        improved=round(sum(own["improved"])) if "improved" in own else None,
+        subtasks=[_subtask(grades, len(attempts)) for grades in subtasks.values()],
+        seconds=sum([attempt.seconds for attempt in attempts]) / len(attempts),
+        cost=None if cost is None else cost / len(attempts),
+    )
+
+
+def _subtask(grades: Sequence[SubtaskGrade], attempts: int) -> SubtaskSummary:
+    first, scores = grades[0], [grade.score for grade in grades if grade.score is not None]
+    normalised = [grade.normalised or 0 for grade in grades] + [0] * (attempts - len(grades))
+    return SubtaskSummary(
+        **{name: getattr(first, name) for name in ("id", "primary", "metric", "direction", "baseline", "reference")},
+        score=estimate(scores) if scores else None,
+        completed=len(scores),
+        improved=None if first.baseline is None else sum(bool(grade.improved) for grade in grades),
+        normalised=estimate(normalised) if first.reference else None,
+        best_normalised=max(normalised) if first.reference else None,
+    )

@@ -21,17 +21,17 @@ def read_asset(name: str) -> bytes:
         return (_STATIC / name).read_bytes()
     try:
         folder = proctor_home() / "vega" / version("vl-convert-python")
-        return (cached(folder, lambda empty: _keep_bundle(empty / VEGA)) / VEGA).read_bytes()
+        return (cached(folder, lambda empty: _write_bundle(empty / VEGA)) / VEGA).read_bytes()
     except OSError:  # a home that cannot be written to costs only time
         return _bundle()
 
 
-def _keep_bundle(file: Path) -> None:
+def _write_bundle(file: Path) -> None:
     file.write_bytes(_bundle())
 
 
 def _bundle() -> bytes:
-    """Vega, Vega-Lite and Vega-Embed in one script. vl-convert holds them, and takes seconds to join them."""
+    """Returns Vega, Vega-Lite and Vega-Embed as one script, which vl-convert takes seconds to build."""
     import vl_convert
 
     with activity("Bundling the charts' library, once"):

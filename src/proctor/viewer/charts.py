@@ -7,13 +7,16 @@ from functools import partial
 from proctor.core.text import first_few
 from proctor.core.units import format_duration
 from proctor.records.plan import PlannedTask
-from proctor.reports.charts import charts
-from proctor.reports.charts.style import Cast, Spec, dot, layer, quantity, time_unit, tooltip, untitled
+from proctor.reports.charts.distribution import distribution_chart
+from proctor.reports.charts.failures import failures_chart
+from proctor.reports.charts.progress import curves_chart, dates_chart
+from proctor.reports.charts.ranking import frontier_chart, leaderboard_chart
+from proctor.reports.charts.style import ChartContext, Spec, dot, layer, quantity, time_unit, tooltip, untitled
 from proctor.reports.figures import Group, Report
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.cells import in_words, unit_of
 from proctor.reports.tables.peers import UNRANKED
-from proctor.viewer.library import AttemptEntry, Board, Library, Placed
+from proctor.viewer.library import Board, GroupEntry, Library, Placed
 
 _FARTHEST = 1e150
 
@@ -29,24 +32,24 @@ class Drawing:
 def leaderboard(library: Library, board: Board) -> Drawing | None:
     said = f"{MEASURES[board.headline].label} of each agent, with the intervals of the table before it."
     caption = "A thin line is the 95% interval, and a thick one the standard error." + _unranked(board.groups)
-    return _drawing(partial(charts.leaderboard_chart, library.report, board.key), said, caption)
+    return _drawing(partial(leaderboard_chart, library.report, board.key), said, caption)
 
 
 def overview(library: Library, board: Board) -> list[Drawing]:
     report, key, groups = library.report, board.key, board.groups
     causes = [f"{group.label}, {each.attempts} {each.cause}" for group in groups for each in group.failures]
     drawn = [
-        _drawing(partial(charts.curves_chart, report, key), _ends(groups, "seconds")),
-        _drawing(partial(charts.curves_chart, report, key, against="cost"), _ends(groups, "cost")),
-        _drawing(partial(charts.frontier_chart, report, key), "Quality against cost. The next table has the figures."),
-        _drawing(partial(charts.failures_chart, report, key), f"Causes of failure: {first_few(causes)}."),
-        _drawing(partial(charts.dates_chart, report, key), "Scores by date. A task's page has its date and scores."),
+        _drawing(partial(curves_chart, report, key), _ends(groups, "seconds")),
+        _drawing(partial(curves_chart, report, key, against="cost"), _ends(groups, "cost")),
+        _drawing(partial(frontier_chart, report, key), "Quality against cost. The next table has the figures."),
+        _drawing(partial(failures_chart, report, key), f"Causes of failure: {first_few(causes)}."),
+        _drawing(partial(dates_chart, report, key), "Scores by date. A task's page has its date and scores."),
     ]
     return [each for each in drawn if each]
 
 
-def standings(library: Library, task: PlannedTask, entries: Sequence[AttemptEntry]) -> Drawing | None:
-    """Entries of several task sets can share one version of a task, and so one chart."""
+def standings(library: Library, task: PlannedTask, entries: Sequence[GroupEntry]) -> Drawing | None:
+    """Draws a task's leaderboard, with all groups that ran this version of it, whatever their task set."""
     groups = [entry.group.model_copy(update={"task_set": task.id}) for entry in entries]
     others = {entry.group.label: group for entry, group in zip(entries, groups, strict=True)}
     report = Report(groups=[others.get(group.label, group) for group in library.report.groups])
@@ -58,7 +61,7 @@ def standings(library: Library, task: PlannedTask, entries: Sequence[AttemptEntr
     ]
     said = f"The leaderboard's scores, and the attempts among them. Mean percentiles: {first_few(places)}."
     caption = "Bars are the leaderboard's scores, without its outliers. A point is an attempt, hollow if off the axis."
-    spec = partial(charts.distribution_chart, runs, report, task.id, task.id)
+    spec = partial(distribution_chart, runs, report, task.id, task.id)
     return _drawing(spec, said, caption + _unranked(groups))
 
 
@@ -85,19 +88,19 @@ def snapshots(placed: Placed) -> Drawing | None:
     }
 
     def spec(*, dark: bool) -> Spec:
-        cast = Cast(Report(groups=[group]), None, dark)
-        colour = {"color": cast.theme.groups[0]}
+        context = ChartContext(Report(groups=[group]), None, dark)
+        colour = {"color": context.theme.groups[0]}
         layers = [
             layer(points + held, {"type": "line", "interpolate": "step-after", **colour}, **shared),
-            layer(points, dot(cast.theme) | colour, **shared, tooltip=tooltip(at="After", words="Score")),
+            layer(points, dot(context.theme) | colour, **shared, tooltip=tooltip(at="After", words="Score")),
         ]
-        return cast.chart("", "", [group], 170, layers)
+        return context.chart("", "", [group], 170, layers)
 
     return _drawing(spec, f"The score went from {points[0]['words']} to {points[-1]['words']}. A table follows.", "")
 
 
 def _drawing(spec: Callable[..., Spec | None], alternative: str, caption: str | None = None) -> Drawing | None:
-    """A `caption` stands in for the chart's own words, where the page has said most of those already."""
+    """Builds a chart in both themes. A `caption` replaces the chart's own heading and notes."""
     specs = {}
     for theme in ("light", "dark"):
         if not (own := spec(dark=theme == "dark")):

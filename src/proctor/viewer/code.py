@@ -24,7 +24,7 @@ MOST_LISTED = 200
 
 _MOST_COMPARED = 2**19
 _MOST_LINES_COMPARED = 5000
-"""Comparing can take the square of this."""
+"""A diff can take time in the square of this."""
 _MOST_DIFF_LINES = 3000
 _LONGEST_LINE = 1000
 
@@ -35,14 +35,14 @@ Starter = dict[str, bytes | int]
 @dataclass(frozen=True)
 class Kept:
     path: str
-    """In the attempt's folder."""
+    """The path in the attempt's folder."""
     size: int
     state: str = ""
-    """Beside the starter: `new`, `changed` or `unchanged`."""
+    """How it compares with the starter: `new`, `changed` or `unchanged`."""
 
     @property
     def page(self) -> str:
-        """An agent chooses the path, so no part of it enters an address."""
+        """The address of the file's page. It is a hash, since the agent chooses the path."""
         return f"files/{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]}.html"
 
 
@@ -51,7 +51,7 @@ class FileDiff:
     path: str
     state: str
     lines: list[tuple[str, str]]
-    """Each with its kind: `added`, `removed`, `same` or `gap`."""
+    """Each line with its kind: `added`, `removed`, `same` or `gap`."""
     remark: str = ""
 
     def count(self, kind: str) -> int:
@@ -59,7 +59,7 @@ class FileDiff:
 
 
 def starter_of(planned: PlannedTask) -> Starter | None:
-    """None unless the task is on this machine just as it was run."""
+    """Returns a task's starter files, or None unless the task is on this machine exactly as it was run."""
     if not (task := task_as_run(planned)):
         return None
     try:
@@ -98,13 +98,13 @@ def beside_starter(placed: Placed, file: Kept, starter: Starter) -> Kept:
 
 
 def most_telling(files: list[Kept], cited: Collection[str]) -> list[Kept]:
-    """Those to list, where there are too many, in the order of their paths."""
+    """Chooses the files to list, preferring cited and changed ones, and sorts them by path."""
     ranked = sorted(files, key=lambda each: (each.path not in cited, each.state == "unchanged", each.path.count("/")))
     return sorted(ranked[:MOST_LISTED], key=lambda each: each.path)
 
 
 def diffs_of(placed: Placed, files: list[Kept], starter: Starter) -> Iterator[FileDiff]:
-    """Changed files first. Once the page is full, the others are only named."""
+    """Yields the diffs from the starter, changed files first. Once the page is full, files are only named."""
     room = _MOST_DIFF_LINES
     changes: list[tuple[str, str]] = [
         (file.path, state) for state in ("changed", "new") for file in files if file.state == state

@@ -1,4 +1,4 @@
-"""Opening what lies in a run. It may be a stranger's, so no link is followed and only plain files are read."""
+"""Opens files of a run, which may be untrusted: no link is followed, and only regular files are read."""
 
 import errno
 import os
@@ -11,7 +11,7 @@ _FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
 
 
 def open_inside(run: Path, path: str) -> BinaryIO:
-    """Raises OSError unless `path` leads from `run`, through folders alone, to a plain file."""
+    """Opens a file. Raises OSError unless `path` leads from `run`, through folders only, to a regular file."""
     *folders, name = parts = path.split("/")
     if "\0" in path or any(part in ("", ".", "..") for part in parts):
         raise FileNotFoundError(errno.ENOENT, "It is not in the run")
@@ -32,7 +32,7 @@ def open_inside(run: Path, path: str) -> BinaryIO:
 
 
 def read_inside(run: Path, path: str, most: int) -> bytes | None:
-    """None if it cannot be read, or is longer."""
+    """Returns a file's content, or None if it cannot be read or is longer than `most` bytes."""
     try:
         with open_inside(run, path) as file:
             data = file.read(most + 1)
@@ -47,17 +47,17 @@ def first_oddity(folder: str, names: dict[str, int]) -> str | None:
         entries = [entry for entry in os.scandir(folder) if entry.name in names]
     except OSError:
         return None
-    return next(filter(None, (_oddity(entry, names[entry.name]) for entry in entries)), None)
+    return next(filter(None, (_special_file(entry, names[entry.name]) for entry in entries)), None)
 
 
-def _oddity(entry: os.DirEntry[str], levels: int) -> str | None:
+def _special_file(entry: os.DirEntry[str], levels: int) -> str | None:
     if not entry.is_dir(follow_symlinks=False):
         return None if entry.is_file(follow_symlinks=False) else entry.path
     try:
         inside = list(os.scandir(entry)) if levels else []
     except OSError:
         return None
-    return next(filter(None, (_oddity(each, levels - 1) for each in inside)), None)
+    return next(filter(None, (_special_file(each, levels - 1) for each in inside)), None)
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,11 @@ class FileExcerpt:
     head: list[str]
     tail: list[str]
     left_out: int
-    """Bytes."""
+    """The number of bytes between the head and the tail."""
 
 
 def excerpt_of(run: Path, path: str, most_bytes: int, most_lines: int) -> FileExcerpt | None:
-    """None if it is not text. Raises OSError as `open_inside` does."""
+    """Returns the start and end of a file, or None if it is not text. Raises OSError as `open_inside` does."""
     with open_inside(run, path) as file:
         size = os.fstat(file.fileno()).st_size
         start = file.read(most_bytes)
@@ -86,6 +86,6 @@ def excerpt_of(run: Path, path: str, most_bytes: int, most_lines: int) -> FileEx
 
 
 def lines_of(data: bytes) -> list[str]:
-    """Split as an audit's citations count them."""
+    """Splits data into lines as an audit's citations count them."""
     text = data.decode(errors="replace").removesuffix("\n")
     return [line.removesuffix("\r") for line in text.split("\n")] if text else []

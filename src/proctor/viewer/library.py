@@ -1,4 +1,4 @@
-"""Runs and their report as they stood at one moment, arranged for looking up, with the address of each page."""
+"""An index of runs and their report at one moment, with the address of each page."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -20,16 +20,16 @@ from proctor.verification.results import Integrity
 
 @dataclass(frozen=True, slots=True)
 class Placed:
-    """An attempt, with all that it belongs to."""
+    """An attempt with its task, run and group."""
 
     attempt: Attempt
     task: PlannedTask
     run: Run
-    entry: "AttemptEntry"
+    entry: "GroupEntry"
 
     @property
     def folder(self) -> str:
-        """Of its pages."""
+        """The folder of the attempt's pages."""
         return f"attempts/{self.run.plan.id}/{folder_name(self.task.id)}/{self.attempt.seed}"
 
     @property
@@ -37,12 +37,12 @@ class Placed:
         return f"{self.folder}/index.html"
 
     def inside(self, path: str) -> str:
-        """A path in the attempt's folder, as one in the run's."""
+        """Converts a path in the attempt's folder to one in the run's."""
         return f"attempts/{self.task.id}/{self.attempt.seed}/{path}"
 
 
 @dataclass
-class AttemptEntry:
+class GroupEntry:
     """A group, with its runs and attempts."""
 
     group: Group
@@ -50,7 +50,7 @@ class AttemptEntry:
     tasks: dict[str, PlannedTask]
     summaries: dict[str, TaskSummary]
     attempts: dict[str, list[Placed]] = field(default_factory=dict)
-    """By task."""
+    """The group's attempts, by task id."""
 
     @property
     def address(self) -> str:
@@ -72,7 +72,7 @@ class Board:
     """The groups that were scored on the same tasks, the ranked ones first and best first."""
 
     key: str
-    entries: list[AttemptEntry]
+    entries: list[GroupEntry]
 
     @property
     def tasks(self) -> list[PlannedTask]:
@@ -100,29 +100,28 @@ class Library:
         integrity: Mapping[Path, Integrity | None],
         unread: Mapping[str, str] | None = None,
     ) -> None:
-        """`integrity` lacks a run that is still to be checked. `unread` says why, for each folder that is left out."""
+        """Indexes runs. `integrity` omits those not yet checked, and `unread` says why each folder is left out."""
         self.report, self.integrity = report, integrity
         self.unread = unread or {path.name: problem for path, problem in report.damaged.items()}
         by_path = {run.path: run for run in runs}
-        groups = [group for peers in peers_of(report).values() for group in peers]
-        entries = [_entry(group, [by_path[path] for path in group.runs]) for group in groups]
+        boards = [
+            Board(task_set, [_entry(group, [by_path[path] for path in group.runs]) for group in peers])
+            for task_set, peers in peers_of(report).items()
+        ]
+        self.boards = sorted(boards, key=lambda board: (-len(board.entries), board.key))
+        entries = [entry for board in boards for entry in board.entries]
         self.entries = {entry.address: entry for entry in entries}
         self.attempts = {each.folder: each for entry in entries for each in entry.all_attempts}
         self.group_addresses = {entry.group.label: entry.address for entry in entries}
-        alike: dict[str, list[AttemptEntry]] = defaultdict(list)
-        self.tasks: dict[str, list[tuple[PlannedTask, AttemptEntry]]] = defaultdict(list)
-        """By the name in a task's address."""
+        self.tasks: dict[str, list[tuple[PlannedTask, GroupEntry]]] = defaultdict(list)
+        """Each task with each group that ran it, by the name in the task's address."""
         for entry in entries:
-            alike[entry.group.task_set].append(entry)
             for task in entry.tasks.values():
                 self.tasks[folder_name(task.id)].append((task, entry))
-        self.boards = sorted(
-            (Board(key, own) for key, own in alike.items()), key=lambda each: (-len(each.entries), each.key)
-        )
 
-    def versions_of(self, name: str) -> list[tuple[PlannedTask, list[AttemptEntry]]]:
-        """Scores on unlike versions or instances of a task never stand side by side."""
-        versions: dict[tuple[str, str], tuple[PlannedTask, list[AttemptEntry]]] = {}
+    def versions_of(self, name: str) -> list[tuple[PlannedTask, list[GroupEntry]]]:
+        """Splits a task's groups by version, instance and trust, since their scores are not comparable."""
+        versions: dict[tuple[str, str], tuple[PlannedTask, list[GroupEntry]]] = {}
         for task, entry in self.tasks[name]:
             versions.setdefault((identity(task), entry.group.trust), (task, []))[1].append(entry)
         return list(versions.values())
@@ -131,7 +130,7 @@ class Library:
         return [each for task, entry in self.tasks[name] for each in entry.attempts[task.id]]
 
     def state_of(self, runs: Sequence[Run]) -> str:
-        """The worst of these runs' states."""
+        """Returns the worst of these runs' states."""
         states = set(map(self._state, runs))
         return next((state for state in ("damaged", "unfinished", "running", "checking") if state in states), "intact")
 
@@ -145,7 +144,7 @@ class Library:
         return "intact" if (found := self.integrity[run.path]) and found.intact else "damaged"
 
 
-def groups_at(task: PlannedTask, entries: Sequence[AttemptEntry]) -> list[Group]:
+def groups_at(task: PlannedTask, entries: Sequence[GroupEntry]) -> list[Group]:
     """Returns the groups best first, each with only this task and the conditions that differ at it."""
     plans = [entry.runs[0].plan.model_copy(update={"tasks": [entry.tasks[task.id]]}) for entry in entries]
     described = describe_together(plans)
@@ -161,9 +160,9 @@ def task_address(task_id: str, page: int = 1) -> str:
     return f"tasks/{folder_name(task_id)}/{'index' if page == 1 else page}.html"
 
 
-def _entry(group: Group, runs: list[Run]) -> AttemptEntry:
+def _entry(group: Group, runs: list[Run]) -> GroupEntry:
     summaries = {each.task: each for each in group.tasks}
-    entry = AttemptEntry(group, runs, {task.id: task for task in runs[0].plan.tasks if task.id in summaries}, summaries)
+    entry = GroupEntry(group, runs, {task.id: task for task in runs[0].plan.tasks if task.id in summaries}, summaries)
     entry.attempts = {task: [] for task in entry.tasks}
     for run in runs:
         for attempt in run.attempts:

@@ -34,13 +34,13 @@ _TURNS = re.compile(r"turns-([0-9]{1,9})\.js")
 
 
 def policy(*, live: bool) -> str:
-    """Should any text get through as markup, it can neither run nor reach another host."""
+    """Returns the content security policy, under which injected markup can neither run nor reach another host."""
     own = [f"{kind}-src 'self'" for kind in ("script", "style", "img", *["connect"] * live)]
     return "; ".join(["default-src 'none'", *own, "base-uri 'none'", "form-action 'none'"])
 
 
 class Pages:
-    """For one thread at a time. With `hide`, which takes paths out of a text, they are to be published."""
+    """Renders pages, for one thread at a time. Pages to be published need `hide`, which removes paths from text."""
 
     def __init__(self, *, hide: Callable[[str], str] | None = None, attempts: bool = True) -> None:
         self._public, self._attempts = hide is not None, attempts
@@ -75,7 +75,7 @@ class Pages:
         }
 
     def page(self, library: Library, address: str) -> bytes | None:
-        """None if there is no such page. An address is only ever looked up, and never made into a path."""
+        """Renders a page, or returns None. An address is only ever looked up, and never made into a path."""
         if address in _OVERVIEWS:
             return self._render(_OVERVIEWS[address], address, library=library)
         if entry := library.entries.get(address):
@@ -162,10 +162,10 @@ class Pages:
         return self._hide(visible(text))
 
     def _as_json(self, value: object) -> str:
-        """It goes into an attribute, where it is escaped and has its paths hidden like any text."""
+        """Returns JSON for an attribute, where it is escaped and has its paths hidden like any text."""
         return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
 
 
 def _as_script(batch: dict[str, Any]) -> bytes:
-    """A page that was opened as a file may load a script, but not fetch data."""
+    """Wraps turns in a script, since a page opened as a file may load scripts but not fetch data."""
     return f"proctorTurns({json.dumps(batch, separators=(',', ':'))});\n".encode()

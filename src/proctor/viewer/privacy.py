@@ -30,5 +30,5 @@ def path_hider(runs: Sequence[Run]) -> Callable[[str], str]:
 
 
 def without_paths(message: str) -> str:
-    """For the harness's own messages, which may name the folders of a machine where the run lay earlier."""
+    """Removes all host paths from a harness message, which may name folders of another machine."""
     return _ANY_PATH.sub("…/", message)

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import os
 import re
 import secrets
@@ -25,6 +26,8 @@ from proctor.viewer.library import Library
 from proctor.viewer.pages import Pages, policy
 from proctor.viewer.watcher import Follower
 
+_log = logging.getLogger(__name__)
+
 HOST = "127.0.0.1"
 
 _NAMES = (HOST, "localhost", "[::1]")
@@ -38,14 +41,14 @@ _HEADERS = {
 }
 _PAUSE = 0.5
 _REST = 4
-"""After a look, it rests this many times as long as that took, since the attempts need the processor."""
+"""After a refresh, wait this many times as long as it took, since the attempts need the processor."""
 _PAGES_KEPT = 32
 _DOWNLOAD = ".download"
 
 
 @contextmanager
 def serving(paths: Sequence[Path], port: int = 0) -> Iterator[str]:
-    """Gives the address, with the token that lets its holder in. Port 0 is any that is free."""
+    """Serves the runs, and yields the address with its access token. Port 0 means any free port."""
     follower = Follower(paths)
     follower.look()
     if not follower.library.entries:
@@ -95,13 +98,14 @@ class _Viewer:
             self._renderer.shutdown(wait=False, cancel_futures=True)
 
     def _follow(self) -> None:
-        """Only while somebody is looking."""
+        """Re-reads the runs, but only while pages are being requested."""
         while self._asked.wait() and not self._stopped.is_set():
             self._asked.clear()
             began = time.thread_time()
             try:
                 self._follower.look()
             except Exception as error:  # the last good state is still worth showing, but not as if it were current
+                _log.info("Could not re-read the runs: %r", explain(error))
                 self._follower.fail(explain(error))
             self._stopped.wait(max(_PAUSE, _REST * (time.thread_time() - began)))
 
@@ -113,7 +117,7 @@ class _Viewer:
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        """Another site's name may have been made to point here. Any port will do, as behind `ssh -L`."""
+        """Refuses DNS rebinding and cross-site requests. Any port is accepted, as behind `ssh -L`."""
         host = request.headers.get("Host", "").lower()
         name, _, port = host.rpartition(":")
         if (name if port.isdigit() else host) not in _NAMES:

@@ -1,6 +1,7 @@
 """The viewer's pages as a folder of files, which needs no server and can be published."""
 
 import itertools
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,17 +17,20 @@ from proctor.viewer.pages import Pages
 from proctor.viewer.privacy import path_hider
 from proctor.viewer.watcher import integrity_of
 
+_log = logging.getLogger(__name__)
+
 _MANIFEST = ".proctor-site"
 
 
 def write_site(runs: Sequence[Run], report: Report, folder: Path, *, attempts: bool = True) -> Path:
-    """Returns the index page. Of an earlier site in `folder` every page goes, and whatever was added to it stays."""
+    """Writes the site and returns its index page. It replaces an earlier site, but keeps files added to that."""
     folder = folder.resolve()
     _check_is_free(folder, runs)
     with activity("Checking the runs' files"):
         library = Library(runs, report, {run.path: integrity_of(run) for run in runs if run.complete})
     assets = [(f"assets/{name}", read_asset(name)) for name in asset_names()]
     pages = Pages(hide=path_hider(runs), attempts=attempts).every_page(library)
+    _log.info("Writing a site of %d groups to %s", len(library.entries), folder)
     with activity("Writing the site"):
         write_outputs(folder, _MANIFEST, itertools.chain(assets, pages))
     return folder / "index.html"

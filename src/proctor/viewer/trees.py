@@ -41,7 +41,7 @@ class Tree:
 
 
 def tree_of(data: bytes, direction: Direction) -> Tree | None:
-    """None unless it holds a list of nodes."""
+    """Parses and lays out a search tree. Returns None unless the data holds a list of nodes."""
     try:
         stored = json.loads(data)["nodes"]
     except (ValueError, LookupError, TypeError, RecursionError):

@@ -100,7 +100,7 @@ def _print_familiarity(familiarity: "Familiarity") -> None:
 def _print_correlation(correlation: "Correlation") -> None:
     from proctor.cli.tables import print_table
 
-    say(f"Familiarity against normalised score: {_whose(correlation)}")
+    say(f"Familiarity against normalised score: {_describe_setting(correlation)}")
     if correlation.pearson and correlation.spearman:
         both = {"Pearson": correlation.pearson, "Spearman": correlation.spearman}
         print_table(
@@ -114,7 +114,7 @@ def _print_comparison(comparison: "FormComparison") -> None:
     from proctor.cli.tables import print_table
 
     first, second = ("Original", "Obfuscated") if comparison.kind == "obfuscated" else ("Standard", "Fresh")
-    say(f"{first} against {second.lower()}: {_whose(comparison)}")
+    say(f"{first} against {second.lower()}: {_describe_setting(comparison)}")
     print_table(
         ["", ">Tasks", f">{first}", f">{second}", ">Difference", ">95% interval", ">p"],
         (
@@ -134,7 +134,7 @@ def _print_comparison(comparison: "FormComparison") -> None:
     say_lines([*comparison.notes, ""])
 
 
-def _whose(found: "FormComparison | Correlation") -> str:
+def _describe_setting(found: "FormComparison | Correlation") -> str:
     from proctor.tasks.instances import STANDARD
 
     agent = f"{found.agent} with {found.model}" if found.model else found.agent

@@ -14,7 +14,7 @@ _MOST_TO_PERMUTE = 8
 
 
 def pearson(x: Sequence[float], y: Sequence[float]) -> Interval | None:
-    """With Fisher's interval. None if the tasks are too few, or either side does not vary."""
+    """Returns Pearson's r with Fisher's interval, or None if the tasks are too few or a side does not vary."""
     if not _can_correlate(x, y):
         return None
     r = _bounded(_unit(x) @ _unit(y))
@@ -22,7 +22,7 @@ def pearson(x: Sequence[float], y: Sequence[float]) -> Interval | None:
 
 
 def spearman(x: Sequence[float], y: Sequence[float]) -> Interval | None:
-    """With Bonett and Wright's interval. For a few tasks the p-value is exact, where Student's t is too small."""
+    """Returns Spearman's rho with Bonett and Wright's interval. For a few tasks the p-value is exact."""
     if not _can_correlate(x, y):
         return None
     first, second = _unit(_ranks(x)), _unit(_ranks(y))
@@ -45,7 +45,7 @@ def _unit(values: ArrayLike) -> NDArray[np.float64]:
 
 
 def _ranks(values: Sequence[float]) -> NDArray[np.float64]:
-    """Ties share the mean of their ranks."""
+    """Ranks the values, giving ties the mean of their ranks."""
     _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray(np.cumsum(counts) - (counts - 1) / 2, dtype=np.float64)[which]
 

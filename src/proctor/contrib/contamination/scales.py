@@ -11,11 +11,11 @@ from proctor.tasks.anchors import Anchors
 from proctor.tasks.task import Task
 
 SampleScore = Callable[[Task], float | None]
-"""Stands in for the trivial anchor of an upstream task, which has none."""
+"""Scores a task's sample submission, which replaces the trivial anchor that an upstream task lacks."""
 
 
 def progress_to_top(grade: Grade, anchors: Anchors, gold: float | None = None) -> float | None:
-    """0 at the trivial anchor, and 1 at the `gold` threshold or, without one, at the reference.
+    """Scales a score to 0 at the trivial anchor, and 1 at the `gold` threshold or else the reference.
 
     This is MLE-bench's scale for contamination, and none of a report's measures. An attempt without a score counts
     as 0. None counts as less, or failing would beat handing in a poor answer, and none as more than `CAP`.
@@ -41,7 +41,7 @@ class Scales:
         self._known: dict[Path, float | None] = {}
 
     def scores(self, trials: Trials, *, by_gold: bool) -> list[float] | str:
-        """One for each attempt, or why there are none."""
+        """Returns the scaled score of each attempt, or the reason why the task has no scale."""
         anchors, gold = trials.planned.anchors, None
         if by_gold:
             task = trials.task

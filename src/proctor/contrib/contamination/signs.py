@@ -1,4 +1,4 @@
-"""Whether scores go with a model's familiarity with a task, or drop when the task is disguised or made afresh."""
+"""Tests whether scores correlate with a model's familiarity, or drop on obfuscated or regenerated tasks."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -19,14 +19,14 @@ from proctor.core.text import counted, first_few
 from proctor.records.regrades import why_unsettled
 from proctor.reports.independence import units_of
 from proctor.reports.intervals import FEWEST_TASKS, paired_difference
-from proctor.reports.reasons import by_reason
+from proctor.reports.tables.remarks import by_reason
 
 _Forms = tuple[Trials, ...]
 """The attempts at one task: in one form, or in the two that are compared."""
 
 
 def correlate(setting: AgentSetting, familiarity: Mapping[str, float], scales: Scales) -> list[Correlation]:
-    """One for each instance. Obfuscated tasks have no part in it."""
+    """Correlates familiarity with scores, for each instance. Obfuscated tasks are left out."""
     found = []
     for instance in setting.instances:
         plain = [each for each in setting.trials if each.planned.instance == instance and not each.is_obfuscated]
@@ -43,18 +43,19 @@ def correlate(setting: AgentSetting, familiarity: Mapping[str, float], scales: S
             else:
                 points.append(Point(task=task, familiarity=familiarity[task], normalised=fmean(scores)))
         x, y = [each.familiarity for each in points], [each.normalised for each in points]
-        notes = _notes("Left out", left_out) + _not_the_agents_fault(plain)
+        linear = pearson(x, y)
+        notes = _notes("Left out", left_out) + _unsettled_notes(plain)
         if len(points) < FEWEST_TASKS:
             notes.insert(0, f"A correlation needs {FEWEST_TASKS} tasks, and has {len(points)}.")
-        elif not pearson(x, y):
+        elif not linear:
             notes.insert(0, "There is no correlation, since the tasks all have one score or one familiarity.")
-        facts = {"pearson": pearson(x, y), "spearman": spearman(x, y), "tasks": points}
-        found.append(Correlation.model_validate(_about(setting, instance, notes) | facts))
+        facts = {"pearson": linear, "spearman": spearman(x, y), "tasks": points}
+        found.append(Correlation.model_validate(_common_fields(setting, instance, notes) | facts))
     return found
 
 
 def compare_forms(settings: list[AgentSetting], scales: Scales) -> tuple[list[FormComparison], list[str]]:
-    """The comparisons, and notes on what did not pair."""
+    """Compares the scores on two forms of the same tasks. Also returns notes on the tasks that had no pair."""
     comparisons, notes = [], []
     for setting in settings:
         pairs, unpaired = find_pairs(setting, settings)
@@ -91,14 +92,14 @@ def _compare(setting: AgentSetting, kind: str, instance: str, found: list[Pair],
             tasks.append(PairedTask(task=task, original=fmean(first), changed=fmean(second)))
     differences = {measure: _difference(both, measure) for measure, both in outcomes.items() if both}
     notes = _notes("Left out", left_out) + _notes("No normalised score", unscaled)
-    notes += _not_the_agents_fault([each for pair in found for each in pair])
+    notes += _unsettled_notes([each for pair in found for each in pair])
     noisy = [pair[0].planned.id for pair in pairs if any(a.medal_within_noise for each in pair for a in each.attempts)]
     if noisy and outcomes["any_medal"]:
         notes.append(f"Medals within noise: {first_few(noisy)}.")
     if any(each.tasks < FEWEST_TASKS for each in differences.values()):
         notes.insert(0, f"An interval needs {FEWEST_TASKS} paired tasks. A difference over fewer shows little.")
     facts = {"kind": kind, "differences": differences, "tasks": tasks}
-    return FormComparison.model_validate(_about(setting, instance, notes) | facts)
+    return FormComparison.model_validate(_common_fields(setting, instance, notes) | facts)
 
 
 def _difference(pairs: Sequence[Sequence[Sequence[float]]], measure: Measure) -> FormDifference:
@@ -108,7 +109,7 @@ def _difference(pairs: Sequence[Sequence[Sequence[float]]], measure: Measure) ->
 
 
 def _settled(items: Sequence[_Forms], left_out: dict[str, str]) -> list[_Forms]:
-    """Without the attempts that would count as 0 through no fault of the agent's, and the tasks that have no other."""
+    """Drops attempts that would count as 0 through no fault of the agent's, and tasks that have no others."""
     kept = []
     for item in items:
         forms = tuple(replace(form, attempts=[a for a in form.attempts if not why_unsettled(a)]) for form in item)
@@ -120,7 +121,7 @@ def _settled(items: Sequence[_Forms], left_out: dict[str, str]) -> list[_Forms]:
 
 
 def _independent(items: Sequence[_Forms], left_out: dict[str, str]) -> list[_Forms]:
-    """One of those that share their data, since counting it twice would narrow the interval. A parent goes first."""
+    """Keeps one of the tasks that share their data, a parent if possible, so that the interval is not too narrow."""
     kept: dict[str, _Forms] = {}
     units = units_of([item[0].planned for item in items])
     for item in sorted(items, key=lambda item: item[0].planned.parent is not None):
@@ -137,14 +138,14 @@ def _notes(what: str, reasons: Mapping[str, str]) -> list[str]:
     return [f"{what}: {each}." for each in by_reason(reasons)]
 
 
-def _not_the_agents_fault(trials: Sequence[Trials]) -> list[str]:
+def _unsettled_notes(trials: Sequence[Trials]) -> list[str]:
     count = sum(bool(why_unsettled(attempt)) for each in trials for attempt in each.attempts)
     if not count:
         return []
     return [f"Left out, since unfinished or not graded: {counted(count, 'attempt')}. Resume or regrade."]
 
 
-def _about(setting: AgentSetting, instance: str, notes: list[str]) -> dict[str, object]:
+def _common_fields(setting: AgentSetting, instance: str, notes: list[str]) -> dict[str, object]:
     return {
         "agent": setting.plan.agent.name,
         "model": setting.model,

@@ -8,15 +8,26 @@ from proctor.core.text import counted
 from proctor.records.folder import Run
 from proctor.records.grade import medal_in_words
 from proctor.records.plan import PlannedTask
-from proctor.reports.charts.rows import row_at, row_labels, row_lines, rows_height
-from proctor.reports.charts.style import Cast, Spec, dot, layer, pixels, quantity, tooltip
+from proctor.reports.charts.style import (
+    ChartContext,
+    Spec,
+    dot,
+    layer,
+    pixels,
+    quantity,
+    row_at,
+    row_labels,
+    row_lines,
+    rows_height,
+    tooltip,
+)
 from proctor.reports.figures import Group, Report
 from proctor.reports.tables.cells import in_words, shortened
 from proctor.tasks.leaderboard import Standings
 from proctor.tasks.medal_noise import medals_within_noise
 
 _TOP, _BASE = 56, 170
-"""The histogram's, in pixels from the top. The thresholds are named above it, on a line each."""
+"""The histogram's top and base, in pixels from the top. The thresholds are named above it, one per line."""
 _THRESHOLDS = ("gold", "silver", "bronze", "median")
 _FARTHEST = 1e150
 """Vega's scales overflow near the largest float."""
@@ -25,20 +36,20 @@ _FARTHEST = 1e150
 def distribution_chart(
     runs: Sequence[Run], report: Report, task: str, task_set: str | None = None, *, dark: bool = False
 ) -> Spec | None:
-    """Without a `task_set`, that of the first group which has the task. None if no run kept its leaderboard."""
+    """Draws a task's leaderboard and the attempts on it. None if no run stored the leaderboard."""
     holders = (group.task_set for group in report.groups if any(each.task == task for each in group.tasks))
-    cast = Cast(report, task_set or next(holders, None), dark)
+    context = ChartContext(report, task_set or next(holders, None), dark)
     by_path = {run.path: run for run in runs}
-    plans = (by_path[path].plan for group in cast.groups for path in group.runs)
+    plans = (by_path[path].plan for group in context.groups for path in group.runs)
     planned = next((each for plan in plans for each in plan.tasks if each.id == task and each.standings), None)
     if not (planned and (standings := planned.standings) and standings.scores):
         return None
-    groups = sorted(cast.groups, key=lambda group: place_on(planned, group))
+    groups = sorted(context.groups, key=lambda group: place_on(planned, group))
     attempts = [[a for path in g.runs for a in by_path[path].attempts if a.task == task] for g in groups]
     low, high = _span(standings, [each.score for own in attempts for each in own if each.score is not None])
     rows, places = [], []
     for at, (group, own) in enumerate(zip(groups, attempts, strict=True)):
-        row = {**cast.datum(group), "y": _BASE + 8 + row_at(at)}
+        row = {**context.datum(group), "y": _BASE + 8 + row_at(at)}
         unscored = sum(each.score is None for each in own)
         rows.append(row | {"name": row["name"] + f" ({unscored} of {len(own)} without a score)" * bool(unscored)})
         places += [
@@ -52,7 +63,7 @@ def distribution_chart(
     is_lower = planned.direction == "lower"
     x = quantity("x", None, "score", domain=[low, high], nice=False, zero=False, reverse=is_lower)
     x["axis"] |= {"grid": False, "title": f"Score: {planned.direction} is better, and further right"}
-    height, theme = _BASE + 8 + rows_height(len(rows)), cast.theme
+    height, theme = _BASE + 8 + rows_height(len(rows)), context.theme
     marks = [
         {"x": (score := getattr(standings, name)), "y": 13 * at + 4, "words": f"{name} {in_words(score, 'score')}"}
         for at, name in enumerate(_THRESHOLDS)
@@ -62,7 +73,7 @@ def distribution_chart(
     tips = tooltip(name="Agent", seed="Seed", words="Score", percentile="Percentile", medal="Medal")
     shared = {"x": x, "y": pixels("y")}
     ring = {"type": "point", "size": 70, "opacity": 1, "strokeWidth": 1.5}
-    looks = cast.marks_of(cast.groups, "shape", legend=False)
+    looks = context.marks_of(context.groups, "shape", legend=False)
     beyond = [place for place in places if place["beyond"]]
     layers = [
         layer(
@@ -98,17 +109,17 @@ def distribution_chart(
         f" The medals' thresholds lie within the test set's noise, ± {in_words(planned.anchors.noise, 'score')}."
         * bool(medals_within_noise(standings, planned.anchors)),
     ]
-    return cast.chart(shortened(task), "".join(notes), cast.groups, height, layers)
+    return context.chart(shortened(task), "".join(notes), context.groups, height, layers)
 
 
 def place_on(task: PlannedTask, group: Group) -> tuple[bool, bool, float]:
-    """Sorts the ranked groups first, and each part by its score on this task."""
+    """Returns a sort key that puts ranked groups first, and then orders by the score on this task."""
     score = next((each.score for each in group.tasks if each.task == task.id), None)
     return not group.ranked, score is None, (-1 if task.direction == "higher" else 1) * score.mean if score else 0
 
 
 def _span(standings: Standings, scores: Sequence[float]) -> tuple[float, float]:
-    """A leaderboard's worst entries can be wrong by orders of magnitude, and would squeeze the rest into one bar."""
+    """Returns the range of the axis without outliers, which would squeeze the other entries into one bar."""
     entries = np.clip(standings.scores, -_FARTHEST, _FARTHEST)
     first, third = np.quantile(entries, [0.25, 0.75])
     reach = 3 * (third - first) or np.ptp(entries) or abs(first) or 1

@@ -1,7 +1,18 @@
-"""Why attempts have no score."""
+"""The chart of why attempts have no score."""
 
-from proctor.reports.charts.rows import row_at, row_figures, row_labels, row_lines, rows_height
-from proctor.reports.charts.style import Cast, Spec, layer, pixels, quantity, tooltip
+from proctor.reports.charts.style import (
+    ChartContext,
+    Spec,
+    layer,
+    pixels,
+    quantity,
+    row_at,
+    row_figures,
+    row_labels,
+    row_lines,
+    rows_height,
+    tooltip,
+)
 from proctor.reports.figures import Report
 from proctor.reports.tables.cells import in_words, shortened
 from proctor.reports.tables.peers import failures_by_cause
@@ -13,8 +24,8 @@ _OTHER, _GREY = "other causes", "#aaaaaa"
 
 def failures_chart(report: Report, task_set: str | None = None, *, dark: bool = False) -> Spec | None:
     """The share of each group's attempts that failed, by cause. None if none did."""
-    cast = Cast(report, task_set, dark)
-    if not any(group.failures for group in cast.groups):
+    context = ChartContext(report, task_set, dark)
+    if not any(group.failures for group in context.groups):
         return None
     # Over the whole report, so that a cause keeps its colour from one task set to the next.
     totals = failures_by_cause(report.groups)
@@ -22,9 +33,9 @@ def failures_chart(report: Report, task_set: str | None = None, *, dark: bool = 
     names, colours = [*map(shortened, causes), _OTHER], [*_COLOURS[: len(causes)], _GREY]
     rows: list[Spec] = []
     parts: list[Spec] = []
-    for at, group in enumerate(cast.groups):
+    for at, group in enumerate(context.groups):
         counts = failures_by_cause([group])
-        row, failed = {**cast.datum(group), "y": row_at(at)}, 0
+        row, failed = {**context.datum(group), "y": row_at(at)}, 0
         for cause in (cause for cause, _ in totals.most_common() if cause in counts):
             count = counts[cause]
             parts.append(
@@ -39,7 +50,7 @@ def failures_chart(report: Report, task_set: str | None = None, *, dark: bool = 
     x = quantity("from", "Share of attempts", "share", domain=[0, max(part["to"] for part in parts)], nice=True)
     bars = layer(
         parts,
-        {"type": "rect", "height": 13, "stroke": cast.theme.paper},
+        {"type": "rect", "height": 13, "stroke": context.theme.paper},
         x=x | {"axis": x["axis"] | {"grid": False}},
         x2={"field": "to"},
         y=pixels("y"),
@@ -51,7 +62,12 @@ def failures_chart(report: Report, task_set: str | None = None, *, dark: bool = 
         },
         tooltip=tooltip(name="Agent", cause="Cause", words="Attempts"),
     )
-    layers = [row_lines(rows, cast.theme), bars, row_labels(rows, leaving=85), row_figures(rows, "words", cast.theme)]
-    chart = cast.chart("Attempts without a score", "", cast.groups, rows_height(len(rows)), layers)
+    layers = [
+        row_lines(rows, context.theme),
+        bars,
+        row_labels(rows, leaving=85),
+        row_figures(rows, "words", context.theme),
+    ]
+    chart = context.chart("Attempts without a score", "", context.groups, rows_height(len(rows)), layers)
     chart["params"].append({"name": "causes", "value": names})
     return chart

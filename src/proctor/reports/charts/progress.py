@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 
 from proctor.reports.charts.ranking import medal_note, quality
-from proctor.reports.charts.style import Cast, Spec, dot, layer, quantity, time_unit, tooltip
+from proctor.reports.charts.style import ChartContext, Spec, dot, layer, quantity, time_unit, tooltip
 from proctor.reports.figures import Group, Report, TaskSummary
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.cells import Unit, in_words, shortened, unit_of
@@ -21,10 +21,10 @@ def curves_chart(
     measure: str | None = None,
     dark: bool = False,
 ) -> Spec | None:
-    """`against` is `seconds` or `cost`. Without a `measure` it is the headline, or the next that has a curve."""
-    cast = Cast(report, task_set, dark)
-    found = [(group, curve) for group in cast.groups for curve in group.curves if curve.against == against]
-    wanted = [measure] if measure else [*(group.headline for group in cast.groups[:1]), "anchored", "valid"]
+    """Draws a measure against `seconds` or `cost`: by default the headline, or the next that has a curve."""
+    context = ChartContext(report, task_set, dark)
+    found = [(group, curve) for group in context.groups for curve in group.curves if curve.against == against]
+    wanted = [measure] if measure else [*(group.headline for group in context.groups[:1]), "anchored", "valid"]
     measure = next((name for name in wanted if any(curve.measure == name for _, curve in found)), None)
     curves = [(group, curve) for group, curve in found if curve.measure == measure]
     end = max((curve.x[-1] for _, curve in curves), default=0)
@@ -34,7 +34,7 @@ def curves_chart(
     name, size = time_unit(end) if unit == "seconds" else (unit, 1)
     points, ends = [], []
     for group, curve in curves:
-        datum = cast.datum(group)
+        datum = context.datum(group)
         own = [
             {**datum, "x": x / size, "y": y, "at": in_words(x, unit), "words": in_words(y, unit_of(measure))}
             for x, y in zip(curve.x, curve.y, strict=True)
@@ -50,16 +50,16 @@ def curves_chart(
         "tooltip": tooltip(name="Agent", at=spent, words=MEASURES[measure].label),
     }
     line = layer(points, {"type": "line", "interpolate": "step-after", "strokeWidth": 2}, **shared)
-    line["encoding"] |= cast.marks_of(groups, "strokeDash")
+    line["encoding"] |= context.marks_of(groups, "strokeDash")
     line["encoding"]["opacity"] = {"condition": {"param": "chosen", "value": 1}, "value": 0.15}
     line["params"] = [{"name": "chosen", "select": {"type": "point", "fields": ["group"]}, "bind": "legend"}]
     # A line has one tooltip, so each step gets a point that cannot be seen.
     steps = {"mark": {"type": "point", "filled": True, "size": 120, "opacity": 0, "aria": False}, "encoding": shared}
     data = line.pop("data")
-    layers = [line, steps, layer(ends, dot(cast.theme, 50), **shared, **cast.marks_of(groups))]
+    layers = [line, steps, layer(ends, dot(context.theme, 50), **shared, **context.marks_of(groups))]
     note = "Had every attempt been stopped there and graded. A dot marks where the last one ended."
     note += f" {medal_note(groups, measure)}"
-    chart = cast.chart(f"{MEASURES[measure].label} against {spent.lower()}", note, groups, 300, layers)
+    chart = context.chart(f"{MEASURES[measure].label} against {spent.lower()}", note, groups, 300, layers)
     # Not `clipHeight`: Vega numbers clip paths from the start of the process, so the same SVG would differ.
     chart["config"]["legend"] |= {
         "symbolType": "stroke",
@@ -72,16 +72,16 @@ def curves_chart(
 
 def dates_chart(report: Report, task_set: str | None = None, *, dark: bool = False) -> Spec | None:
     """Each task's mean at its date. Given a training cut-off, also the means before and after it."""
-    cast = Cast(report, task_set, dark)
-    dated = [task for group in cast.groups for task in group.tasks if task.date]
+    context = ChartContext(report, task_set, dark)
+    dated = [task for group in context.groups for task in group.tasks if task.date]
     measure = max(_OF_A_TASK, key=lambda name: sum(getattr(task, name) is not None for task in dated))
     if len({task.date for task in dated if getattr(task, measure)}) < 2:
         return None
-    groups = [group for group in cast.groups if _dated(group, measure)]
+    groups = [group for group in context.groups if _dated(group, measure)]
     unit = unit_of(measure)
     points = [
         {
-            **cast.datum(group),
+            **context.datum(group),
             "task": shortened(task.task),
             "x": _moment(day),
             "day": f"{day.day} {day:%b} {day.year}",
@@ -91,8 +91,8 @@ def dates_chart(report: Report, task_set: str | None = None, *, dark: bool = Fal
         for group in groups
         for day, task, value in _dated(group, measure)
     ]
-    sides = [{**cast.datum(group), **side} for group in groups for side in _sides(group, measure)]
-    label, marks = MEASURES[measure].label, cast.marks_of(groups, "shape")
+    sides = [{**context.datum(group), **side} for group in groups for side in _sides(group, measure)]
+    label, marks = MEASURES[measure].label, context.marks_of(groups, "shape")
     axis = {"title": "Date of the task", "grid": False}
     x = {"field": "x", "type": "temporal", "scale": {"type": "utc", "padding": 14}, "axis": axis}
     y = quality("y", groups[0], max(point["y"] for point in points), measure)
@@ -102,7 +102,7 @@ def dates_chart(report: Report, task_set: str | None = None, *, dark: bool = Fal
     layers = [
         layer(
             points,
-            dot(cast.theme, 70) | {"opacity": 0.7 if sides else 0.9},
+            dot(context.theme, 70) | {"opacity": 0.7 if sides else 0.9},
             x=x,
             y=y,
             tooltip=tooltip(name="Agent", task="Task", day="Date", words=label),
@@ -112,7 +112,7 @@ def dates_chart(report: Report, task_set: str | None = None, *, dark: bool = Fal
     ]
     note = "A point is one task's mean over seeds."
     note += " Lines: the mean of the tasks before, and of those after, the training cut-off." * bool(sides)
-    return cast.chart(f"{label} by the date of the task", note, groups, 300, layers)
+    return context.chart(f"{label} by the date of the task", note, groups, 300, layers)
 
 
 def _dated(group: Group, measure: str) -> list[tuple[date, TaskSummary, float]]:
@@ -120,7 +120,7 @@ def _dated(group: Group, measure: str) -> list[tuple[date, TaskSummary, float]]:
 
 
 def _sides(group: Group, measure: str) -> Iterator[Spec]:
-    """A report holds how many tasks lie before the cut-off, which are the earliest."""
+    """Yields the mean of the tasks before the training cut-off, and of those after it."""
     sides = group.by.get("training_cutoff", {})
     days: Sequence[date] = sorted(task.date for task in group.tasks if task.date)
     before = set(days[: sides["before"]["valid"].tasks if "before" in sides else 0])

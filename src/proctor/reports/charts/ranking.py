@@ -1,9 +1,21 @@
-"""How good each group is, and for how much."""
+"""The leaderboard chart, and the chart of quality against cost."""
 
 from collections.abc import Sequence
 
-from proctor.reports.charts.rows import row_at, row_figures, row_labels, row_lines, rows_height
-from proctor.reports.charts.style import Cast, Spec, dot, layer, pixels, quantity, tooltip
+from proctor.reports.charts.style import (
+    ChartContext,
+    Spec,
+    dot,
+    layer,
+    pixels,
+    quantity,
+    row_at,
+    row_figures,
+    row_labels,
+    row_lines,
+    rows_height,
+    tooltip,
+)
 from proctor.reports.figures import Group, Report
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.cells import Mean, in_words, unit_of
@@ -16,26 +28,26 @@ _WIDE_SPAN = 30
 
 def leaderboard_chart(report: Report, task_set: str | None = None, *, dark: bool = False) -> Spec | None:
     """The headline measure of each group, with its standard error and its interval."""
-    cast = Cast(report, task_set, dark)
-    groups = [group for group in cast.groups if group.rate(group.headline).mean is not None]
+    context = ChartContext(report, task_set, dark)
+    groups = [group for group in context.groups if group.rate(group.headline).mean is not None]
     if not groups:
         return None
     measure = groups[0].headline
-    rows = [{**cast.datum(group), **_headline(group), "y": row_at(at)} for at, group in enumerate(groups)]
+    rows = [{**context.datum(group), **_headline(group), "y": row_at(at)} for at, group in enumerate(groups)]
     intervals, errors = ([row for row in rows if row[end] is not None] for end in ("low", "below"))
-    shared = {"y": pixels("y"), **cast.marks_of(groups, legend=False), "tooltip": _tooltip(measure)}
+    shared = {"y": pixels("y"), **context.marks_of(groups, legend=False), "tooltip": _tooltip(measure)}
 
     def x(field: str) -> Spec:
         encoding = quality(field, groups[0], max(row[end] or 0 for row in rows for end in ("mean", "high", "above")))
         return encoding | {"axis": encoding["axis"] | {"grid": False}}
 
     layers = [
-        row_lines(rows, cast.theme),
+        row_lines(rows, context.theme),
         layer(intervals, {"type": "rule", "strokeWidth": 1.5}, x=x("low"), x2={"field": "high"}, **shared),
         layer(errors, {"type": "rule", "strokeWidth": 5}, x=x("below"), x2={"field": "above"}, **shared),
-        layer(rows, dot(cast.theme, 110), x=x("mean"), **shared),
+        layer(rows, dot(context.theme, 110), x=x("mean"), **shared),
         row_labels(rows, leaving=85),
-        row_figures(rows, "words", cast.theme),
+        row_figures(rows, "words", context.theme),
     ]
     notes = [
         "Thin line: 95% interval over tasks and seeds." if intervals else "Too few tasks for an interval.",
@@ -43,18 +55,18 @@ def leaderboard_chart(report: Report, task_set: str | None = None, *, dark: bool
         independence_note(groups[0]),
         medal_note(groups, measure),
     ]
-    return cast.chart("Leaderboard", " ".join(notes), groups, rows_height(len(rows)), layers)
+    return context.chart("Leaderboard", " ".join(notes), groups, rows_height(len(rows)), layers)
 
 
 def frontier_chart(report: Report, task_set: str | None = None, *, dark: bool = False) -> Spec | None:
     """Quality against the cost of an attempt. None unless some group spent money."""
-    cast = Cast(report, task_set, dark)
-    groups = [g for g in cast.groups if cost_per_attempt(g) is not None and g.rate(g.headline).mean is not None]
+    context = ChartContext(report, task_set, dark)
+    groups = [g for g in context.groups if cost_per_attempt(g) is not None and g.rate(g.headline).mean is not None]
     costs = [cost_per_attempt(group) or 0 for group in groups]
     if not any(costs):
         return None
     rows = [
-        {**cast.datum(group), **_headline(group), "cost": cost, "dollars": in_words(cost, "dollars")}
+        {**context.datum(group), **_headline(group), "cost": cost, "dollars": in_words(cost, "dollars")}
         for group, cost in zip(groups, costs, strict=True)
     ]
     frontier = [row for row, group in zip(rows, groups, strict=True) if group.on_frontier]
@@ -69,29 +81,32 @@ def frontier_chart(report: Report, task_set: str | None = None, *, dark: bool = 
     def y(field: str) -> Spec:
         return quality(field, groups[0], max(row["high"] or row["mean"] for row in rows))
 
-    line = {"type": "line", "interpolate": "step-after", "color": cast.theme.faint, "strokeDash": [4, 3]}
-    marks, tips = cast.marks_of(groups, "shape"), [*_tooltip(groups[0].headline), *tooltip(dollars="Cost per attempt")]
+    line = {"type": "line", "interpolate": "step-after", "color": context.theme.faint, "strokeDash": [4, 3]}
+    marks, tips = (
+        context.marks_of(groups, "shape"),
+        [*_tooltip(groups[0].headline), *tooltip(dollars="Cost per attempt")],
+    )
     layers = [
         layer(frontier, line | {"strokeWidth": 1.25}, x=x, y=y("mean")),
         layer(intervals, {"type": "rule", "opacity": 0.6}, x=x, y=y("low"), y2={"field": "high"}, color=marks["color"]),
-        layer(rows, dot(cast.theme, 120), x=x, y=y("mean"), tooltip=tips, **marks),
+        layer(rows, dot(context.theme, 120), x=x, y=y("mean"), tooltip=tips, **marks),
     ]
     notes = [
         "Dashed: the best ranked result for the money." * (len(frontier) > 1),
         "Lines: 95% interval over tasks and seeds." * bool(intervals),
-        f"Left out, for want of a cost: {len(cast.groups) - len(groups)}." * (len(groups) < len(cast.groups)),
+        f"Left out, for want of a cost: {len(context.groups) - len(groups)}." * (len(groups) < len(context.groups)),
         medal_note(groups, groups[0].headline),
     ]
-    return cast.chart("Cost and quality", " ".join(notes), groups, 300, layers)
+    return context.chart("Cost and quality", " ".join(notes), groups, 300, layers)
 
 
 def medal_note(groups: Sequence[Group], measure: str) -> str:
-    """Empty unless the measure counts medals within the noise."""
+    """Returns the note on noise if the measure counts medals within the noise, and otherwise nothing."""
     return noise_note([group for group in groups if group.rate(measure).within_noise])
 
 
 def quality(field: str, group: Group, highest: float, measure: str | None = None) -> Spec:
-    """An axis from 0, which says how many tasks the measure is over."""
+    """Returns a measure's axis, which starts at 0 and says how many tasks the measure covers."""
     measure = measure or group.headline
     title = f"{MEASURES[measure].label} (n={group.rate(measure).tasks})"
     most = MEASURES[measure].most

@@ -1,6 +1,6 @@
 """What all charts share: colours, the frame, and how a group is named.
 
-A stranger's text goes only into data values and the values of parameters. Scales are keyed by number and look their
+Untrusted text goes only into data values and the values of parameters. Scales are keyed by number and look their
 labels up, since Vega-Lite pastes a list of names into an expression, and two labels can shorten to the same text.
 """
 
@@ -18,7 +18,7 @@ Spec = dict[str, Any]
 
 WIDTH = 560
 _LETTER = 5.7
-"""The mean width of one, in pixels."""
+"""The mean width of a letter, in pixels."""
 _NARROW = 500
 _LONG_LEGEND = 10
 _TIME_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
@@ -34,7 +34,7 @@ class Theme:
     faint: str
     grid: str
     groups: Sequence[str]
-    """After Okabe and Ito's palette for colour-blind readers, with contrast against the paper."""
+    """The groups' colours, from Okabe and Ito's palette for colour-blind readers."""
 
 
 LIGHT = Theme(
@@ -53,8 +53,8 @@ DARK = Theme(
 )
 
 
-class Cast:
-    """The groups of one task set, best first. Each looks the same in every chart of its report."""
+class ChartContext:
+    """The theme and groups of one task set, best first. A group looks the same in every chart of a report."""
 
     def __init__(self, report: Report, task_set: str | None, dark: bool) -> None:
         peers = peers_of(report)
@@ -91,7 +91,7 @@ class Cast:
         }
 
     def chart(self, title: str, note: str, shown: Sequence[Group], height: float, layers: Sequence[Spec]) -> Spec:
-        """One layered view, since Vega-Lite can fit no other kind to its container."""
+        """Builds a chart as one layered view, the only kind that Vega-Lite can fit to its container."""
         theme = self.theme
         unranked = f"{UNRANKED} marks an agent that is not ranked." * any(not group.ranked for group in shown)
         counting = "The attempts in brackets count as 0." * any(group.unsettled for group in shown)
@@ -149,23 +149,23 @@ class Cast:
 
 
 def untitled(spec: Spec) -> tuple[Spec, str, str]:
-    """For a page, which sets the heading and the caption itself: Vega cuts off a title that wraps as it is fitted."""
+    """Splits off a chart's heading and caption for a page to show, since Vega cuts off a title that wraps."""
     values = {each["name"]: each.get("value") for each in spec["params"]}
     return {key: value for key, value in spec.items() if key != "title"}, values["heading"], values["caption"]
 
 
 def time_unit(seconds: float) -> tuple[str, int]:
-    """For an axis that reaches so far: its name, and the seconds in it."""
+    """Returns the name and the length in seconds of the unit for an axis of this length."""
     return next((each for each in _TIME_UNITS if seconds >= 3 * each[1]), _TIME_UNITS[-1])
 
 
 def _name(group: Group) -> str:
-    """The mark comes first, where no lack of room can cut it off."""
+    """Returns a group's name with the unranked mark first, where it cannot be cut off."""
     return f"{UNRANKED} " * (not group.ranked) + shortened(group.label) + unsettled_suffix(group)
 
 
 def fitted(text: str, room: str) -> str:
-    """An expression that cuts out the middle of another, since labels differ at their ends."""
+    """Returns a Vega expression that cuts the middle out of a long text, since labels differ at their ends."""
     return f"truncate({text}, max(12, floor(({room}) / {_LETTER})), 'center')"
 
 
@@ -188,3 +188,28 @@ def tooltip(**titles: str) -> list[Spec]:
 
 def dot(theme: Theme, size: int = 70) -> Spec:
     return {"type": "point", "filled": True, "size": size, "opacity": 1, "stroke": theme.paper, "strokeWidth": 0.75}
+
+
+def row_labels(values: Sequence[Spec], *, leaving: int = 0) -> Spec:
+    """Draws each group's name above its row, so that a long name takes no width from the figures."""
+    mark = {"type": "text", "align": "left", "x": 0, "dy": -14, "limit": {"expr": f"width - {leaving}"}}
+    text = {"value": {"expr": fitted("datum.name", f"width - {leaving}")}}
+    return layer(values, mark, y=pixels("y"), text=text, tooltip=tooltip(name="Agent"))
+
+
+def row_figures(values: Sequence[Spec], field: str, theme: Theme) -> Spec:
+    mark = {"type": "text", "align": "right", "x": "width", "dy": -14, "color": theme.faint}
+    return layer(values, mark, y=pixels("y"), text={"field": field})
+
+
+def row_lines(values: Sequence[Spec], theme: Theme) -> Spec:
+    return layer(values, {"type": "rule", "color": theme.grid, "aria": False}, y=pixels("y"))
+
+
+def row_at(number: int) -> int:
+    """The middle of a row, in pixels from the top."""
+    return 22 + 36 * number
+
+
+def rows_height(count: int) -> int:
+    return row_at(count - 1) + 16

@@ -1,4 +1,4 @@
-"""Tables as Markdown, LaTeX and CSV. Any text may be a stranger's, and stays text in each."""
+"""Renders tables as Markdown, LaTeX and CSV. Any text may be untrusted, and is escaped for its format."""
 
 import re
 import textwrap
@@ -57,7 +57,7 @@ def markdown_text(text: str) -> str:
 
 
 def _paragraph(text: str) -> str:
-    """At the start of a line, more characters have a meaning than in a cell."""
+    """Escapes a note. More characters have a meaning at the start of a line than in a cell."""
     return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", markdown_text(text))
 
 
@@ -82,7 +82,7 @@ def to_markdown(table: Table) -> str:
 
 
 def latex_text(text: str) -> str:
-    """ASCII that any engine sets. A character that pdfLaTeX's own fonts lack is written as its code point."""
+    """Escapes text to ASCII for LaTeX. A character that pdfLaTeX's fonts lack is written as its code point."""
     escaped = "".join(map(_latex_character, one_line(text)))
     return re.sub(r"([-,])(?=\1)", r"\1{}", escaped)  # pairs of these are ligatures
 
@@ -97,7 +97,7 @@ def _latex_character(char: str) -> str:
 
 
 def to_latex(table: Table, name: str) -> str:
-    """A float for each section, and for each page of a long one. The first is labelled `tab:NAME`."""
+    """Renders a float for each section, and for each page of a long one. The first is labelled `tab:NAME`."""
     floats = [lines for section in table.sections for lines in _floats(table.title, section)]
     floats[0].insert(3, rf"\label{{tab:{name}}}")
     return "\n\n".join([r"% Needs \usepackage{booktabs,graphicx}", *map("\n".join, floats)]) + "\n"
@@ -127,7 +127,7 @@ def _floats(title: str, section: Section) -> Iterator[list[str]]:
 
 
 def _latex_heading(heading: str, aligned: str) -> str:
-    """On several lines if it is wider than its figures, or the whole table would shrink for it."""
+    """Wraps a long heading, which would otherwise make the whole table shrink."""
     lines = [latex_text(line) for line in textwrap.wrap(heading, _HEADING_WIDTH, break_long_words=False)]
     stacked = r"\\".join(lines)
     return rf"\begin{{tabular}}[b]{{@{{}}{aligned}@{{}}}}{stacked}\end{{tabular}}" if len(lines) > 1 else stacked

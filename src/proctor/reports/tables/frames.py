@@ -36,7 +36,7 @@ _TYPE_OF = {field: kind for kind, fields in _TYPES.items() for field in fields.s
 
 
 def frame_of(name: str, runs: Sequence[Run], report: Report) -> pl.DataFrame:
-    """Any table, or `attempts`. One that says nothing of these runs has its columns and no rows."""
+    """Returns an exported table, or `attempts`. A table that does not apply has its columns and no rows."""
     if name not in FRAMES:
         raise ProctorError(f"'{name}' is no table.{did_you_mean(name, FRAMES)} Choose from {', '.join(FRAMES)}.")
     if name == ATTEMPTS:

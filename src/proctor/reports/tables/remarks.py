@@ -196,3 +196,11 @@ def _caveats(group: Group) -> Iterator[tuple[str, str]]:
         yield "Flagged by the audit", counted(len(group.flagged), "attempt")
     for warning in group.warnings:
         yield "Warning", warning
+
+
+def by_reason(reasons: Mapping[str, str]) -> list[str]:
+    """From the reason of each task to a phrase for each reason, which names its tasks."""
+    tasks: dict[str, list[str]] = {}
+    for task, reason in reasons.items():
+        tasks.setdefault(reason, []).append(task)
+    return [f"{first_few(names)} ({reason})" for reason, names in tasks.items()]

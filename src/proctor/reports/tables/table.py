@@ -33,7 +33,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Worded:
+class TextTable:
     """A section as text for a file. Each string is one printable line, which the format must still escape."""
 
     headings: list[str]
@@ -51,7 +51,7 @@ class Section:
     rows: Sequence[Row]
     notes: Sequence[str]
 
-    def worded(self) -> Worded:
+    def worded(self) -> TextTable:
         """Drops empty columns, and adds `(n=...)` to a rate that covers fewer tasks than its row."""
         headings, numeric, columns = [], [], []
         for column in dict.fromkeys(column for row in self.rows for column in row.cells if column.heading):
@@ -70,7 +70,7 @@ class Section:
             headings.append(heading)
             numeric.append(any(cell.is_numeric for cell in cells))
             columns.append(words)
-        return Worded(headings, numeric, [list(row) for row in zip(*columns, strict=True)])
+        return TextTable(headings, numeric, [list(row) for row in zip(*columns, strict=True)])
 
 
 @dataclass(frozen=True)
