@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import pickle
+import re
 import zlib
 
 import pandas as pd
@@ -269,6 +270,7 @@ def test_a_damaged_file_is_invalid_or_scored_as_python_reads_it(judge, at, cut, 
         assert (grade.status, bool(grade.problems)) == ("invalid", True)
         return
     rows = [line.replace('"', "").split(",") for line in text.splitlines() if line.strip(', "\t\xa0')][-4:]
+    rows = [[re.sub(r"^(.+)-$", r"-\1", cell.strip()) for cell in row] for row in rows]  # accountants write 4.1-
     assert grade.score == pytest.approx(sum(abs(float(row[1]) - float(row[0])) for row in rows) / 4)
 
 

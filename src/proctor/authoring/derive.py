@@ -54,7 +54,8 @@ def derive_task(
         (folder / "task.toml").write_text(text, encoding="utf-8")
         if description:
             (folder / DESCRIPTION).write_bytes(description.read_bytes())
-        prepare_task(variant := load_task(folder.resolve()), sandbox)
+        variant = load_task(folder.resolve())
+        prepare_task(variant, sandbox)
         if leaks := [each.detail for each in scan_leftovers(variant, sandbox) if each.status == "leak"]:
             raise ProctorError(" ".join(leaks))
     except BaseException:

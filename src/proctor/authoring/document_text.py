@@ -60,7 +60,8 @@ def _letters(text: str) -> int:
 def _decoded(data: bytes, notes: list[str]) -> str:
     decoded = decode(data)
     # Text that was drawn from a PDF has a stray NUL here and there.
-    has_nuls = (head := decoded.text[:4096]).count("\0") > len(head) / 20
+    head = decoded.text[:4096]
+    has_nuls = head.count("\0") > len(head) / 20
     if has_nuls or data.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8")):
         raise ProctorError("It is not text or a PDF. Unpack it, or save it as a PDF or as UTF-8 text.")
     if decoded.is_guessed:

@@ -33,23 +33,25 @@ def new(
         Word, _flag("TYPE", "binary, multi-class, multi-label, regression, survival or forecasting.")
     ] = None,
     metric: Annotated[Word, _flag("ID", "Such as roc_auc, accuracy, macro_f1, log_loss, rmse or mase.")] = None,
-    positive: Annotated[Word, _flag("LABEL", "Of two classes, the one to write as 1.")] = None,
+    positive: Annotated[Word, _flag("LABEL", "The class of a binary target to write as 1.")] = None,
     split: Annotated[Word, _flag("KIND", "random, stratified, grouped or time.")] = None,
     group: Annotated[Word, _flag("COL", "Keep rows that share this column on one side.")] = None,
     time: Annotated[Word, _flag("COL", "Test on the rows that are latest in this column.")] = None,
     series: Annotated[Word, _flag("COL", "Forecast each series that this column names.")] = None,
-    horizon: Annotated[Count, _flag("N", "Forecast so many steps.", min=1)] = None,
+    horizon: Annotated[Count, _flag("N", "The number of steps to forecast.", min=1)] = None,
     season: Annotated[Count, _flag("N", "The steps in a season of a forecast.", min=1)] = None,
-    test_share: Annotated[float | None, _flag("SHARE", "Of the rows, for the test. Default: 0.2.")] = None,
+    test_share: Annotated[
+        float | None, _flag("SHARE", "The share of rows to hold back for the test. Default: 0.2.")
+    ] = None,
     drop: Annotated[Words, _flag("COL", "Leave this column out.")] = None,
     keep: Annotated[Words, _flag("COL", "Keep this column, though it looks like a row id.")] = None,
-    seed: Annotated[int, _flag("N", "Of the split and the ids.", min=0)] = 0,
-    sheet: Annotated[Word, _flag("NAME", "Of a workbook; or its number.")] = None,
-    encoding: Annotated[Word, _flag("NAME", "Of the text, such as cp1251.")] = None,
-    separator: Annotated[Word, _flag("CHAR", "Between cells; or tab or space.")] = None,
+    seed: Annotated[int, _flag("N", "The random seed for the split and the ids.", min=0)] = 0,
+    sheet: Annotated[Word, _flag("NAME", "The workbook's sheet to read, by name or number.")] = None,
+    encoding: Annotated[Word, _flag("NAME", "The file's text encoding, such as cp1251.")] = None,
+    separator: Annotated[Word, _flag("CHAR", "The character between cells, or the word tab or space.")] = None,
     header_row: Annotated[Count, _flag("N", "The row that names the columns, from 1; 0 for none.", min=0)] = None,
     last_row: Annotated[Word, _flag("WHAT", "keep or drop a last row that looks like totals.")] = None,
-    totals: Annotated[Word, _flag("WHAT", "keep or drop rows that look like totals, wherever they stand.")] = None,
+    totals: Annotated[Word, _flag("WHAT", "keep or drop rows that look like totals, wherever they are.")] = None,
     decimal: Annotated[Word, _flag("MARK", "point or comma, where 1,234 or 1.234 could be either.")] = None,
     date_order: Annotated[Word, _flag("ORDER", "day-first, month-first or year-first.")] = None,
     missing: Annotated[Words, _flag("WORD", "A further spelling of a missing value, such as -999.")] = None,
@@ -90,7 +92,8 @@ def _ask(error: "AmbiguityError") -> "Choice":
     answers |= {str(place): choice for place, choice in enumerate(error.choices, 1)}
     while True:
         print(f"Which? [1-{len(error.choices)}] ", end="", file=sys.stderr, flush=True)
-        if not (line := sys.stdin.readline()):
+        line = sys.stdin.readline()
+        if not line:
             tell("")
             raise error
         if line.strip() in answers:

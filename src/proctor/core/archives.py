@@ -59,7 +59,7 @@ class Member:
         parts = [part for part in self.name.split("/") if part not in ("", ".")]
         lengths = [len(os.fsencode(part)) for part in parts]
         if self.name.startswith("/") or ".." in parts:
-            raise UnsafeMemberError(self, "would lie outside the folder")
+            raise UnsafeMemberError(self, "would be outside the folder")
         if stat.S_ISLNK(self.mode):
             raise UnsafeMemberError(self, "is a link")
         if not (self.is_folder or stat.S_ISREG(self.mode)):

@@ -65,7 +65,8 @@ def _read_sheet(content: bytes, wanted: str, found: dict[str, Any]) -> Any:
     book = fastexcel.read_excel(content)
     found["sheets"] = book.sheet_names
     names = [name for at, name in enumerate(book.sheet_names, 1) if wanted in ("", str(at), name.strip().casefold())]
-    if not (sheets := [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]):
+    sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]
+    if not sheets:
         return pl.DataFrame()
     tables = [each for each in sheets if each.visible == "visible" and each.width > 1 and each.height > 1]
     found["tables"] = {each.name: each.height for each in tables}

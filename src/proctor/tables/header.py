@@ -111,7 +111,8 @@ def _tolerated(above: int, cells: list[str], positions: dict[str, int], is_padde
         notes.append(f"Skipped {counted(above, 'line')} above the header.")
     if is_padded or any(cells[position] != name for name, position in positions.items()):
         notes.append("Ignored the letter case or padding of column names.")
-    if (order := list(positions.values())) != sorted(order):
+    order = list(positions.values())
+    if order != sorted(order):
         notes.append("Put the columns in order.")
     used = set(order)
     if others := [cell for position, cell in enumerate(cells) if position not in used]:

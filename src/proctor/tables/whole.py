@@ -27,7 +27,8 @@ def is_table(path: Path) -> bool:
 def read_whole(path: Path, *, to_rewrite: bool = False) -> pl.DataFrame:
     """Read every column as text. Raises TableError if the file is no table, or if rewriting it would lose a part."""
     try:
-        if (suffix := _suffix(path)) == ".parquet":
+        suffix = _suffix(path)
+        if suffix == ".parquet":
             frame = read_parquet(path)
         elif suffix in (".json", ".jsonl"):
             source = read_text(path, MAX_SIZE, [], keep_json=True).source
@@ -77,7 +78,8 @@ def spelled_as(table: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
 
 def write_whole(frame: pl.DataFrame, path: Path) -> None:
     """Write a table in the format that its suffix names. Parquet and JSON get numbers as numbers."""
-    if (suffix := _suffix(path)) == ".parquet":
+    suffix = _suffix(path)
+    if suffix == ".parquet":
         _typed(frame).write_parquet(path)
         return
     if suffix in (".json", ".jsonl"):

@@ -98,12 +98,15 @@ def _views(evidence: LeakEvidence, column: pl.Series, is_narrow: bool) -> dict[s
     views = {"": sortable(column)}
     if as_numbers(column) is not None:
         # The classes may have come from different sources, which wrote their numbers differently.
-        if is_narrow and np.ptp(digits := column.str.extract(r"(\..*)").str.len_bytes().fill_null(0).to_numpy()):
-            views[", by its number of decimals,"] = digits.astype(float)
+        if is_narrow:
+            digits = column.str.extract(r"(\..*)").str.len_bytes().fill_null(0).to_numpy()
+            if np.ptp(digits):
+                views[", by its number of decimals,"] = digits.astype(float)
     elif column.n_unique() > len(column) / 10:
         views[", by its end,"] = sortable("'" + column.str.replace(r"\.\w{1,4}$", "").str.reverse())
         views[", without its digits,"] = sortable(column.str.replace_all(r"\d", ""))
-        if (common := common_words(column)) is not None:
+        common = common_words(column)
+        if common is not None:
             views[", by its common words,"] = common
         if files := evidence.files_named_in(column):
             views[", by the sizes of its files,"] = np.array([file.stat().st_size for file in files], dtype=float)
@@ -151,7 +154,8 @@ def _predictor(views: dict[str, Array], target: Target, is_test: Array, min_erro
         elif len(np.unique(x[is_test])) >= min(_MIN_ROWS, len(np.unique(y[is_test]))):
             skills[name] = sorting_skill(x[is_test], y[is_test], target.is_label, min_errors)
     name = max(skills, key=lambda name: skills[name], default="")
-    if (skill := skills.get(name, 0)) < _SUSPECT:
+    skill = skills.get(name, 0)
+    if skill < _SUSPECT:
         return None
     is_leak = skill >= _LEAK[target.is_label]
     verb = f"gives '{target.name}' away" if is_leak else f"predicts '{target.name}' very well"

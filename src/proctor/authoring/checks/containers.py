@@ -223,7 +223,7 @@ def _parts_of(path: Path, kind: str) -> Iterator[tuple[str, bytes]]:
         yield "file names", b"\n".join(re.findall(rb"[ -~]{4,}(?=\0)", path.read_bytes()))
     elif kind == "text" and path.suffix == ".ipynb":
         yield from _notebook(path)
-    elif kind == "text" and len(head := head_of_file(path)) > 100 and _BASE64.fullmatch(head[: HEAD_SIZE // 2]):
+    elif kind == "text" and path.stat().st_size > 100 and _BASE64.fullmatch(head_of_file(path)[: HEAD_SIZE // 2]):
         yield "decoded", base64.b64decode(path.read_bytes() + b"==")
 
 
@@ -241,7 +241,8 @@ def _database(path: Path) -> Iterator[tuple[str, bytes]]:
         blobs: list[bytes] = []
         for (name,) in database.execute("select name from sqlite_master where type = 'table' and rootpage").fetchall():
             rows = database.execute('select * from "{}"'.format(name.replace('"', '""')))
-            writer = csv.writer(text := io.StringIO())
+            text = io.StringIO()
+            writer = csv.writer(text)
             writer.writerow(column[0] for column in rows.description)
             for row in rows:
                 blobs += (cell for cell in row if isinstance(cell, bytes))

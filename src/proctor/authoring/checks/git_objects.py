@@ -97,7 +97,8 @@ class History:
     def _patched(self, base: bytes, delta: bytes) -> bytes:
         stream, result = io.BytesIO(delta), bytearray()
         _number(stream)  # the size of the base
-        self._take_room(size := _number(stream))
+        size = _number(stream)
+        self._take_room(size)
         while len(result) < size:
             command = stream.read(1)[0]
             if command & 128:  # its bits say which bytes of an offset and a length follow

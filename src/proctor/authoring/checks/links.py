@@ -82,10 +82,10 @@ def keys_in(evidence: LeakEvidence, table: pl.DataFrame) -> list[Key]:
     keys = []
     for column in table.drop(*evidence.ids, *evidence.task.config.honest_columns, strict=False):
         tested = column.head(evidence.size)
-        if _may_be_key(tested.drop_nulls().head(200)) and (count := tested.n_unique()) >= _MIN_KEYS:
-            keys.append((count, column))
-    keys.sort(key=lambda each: -each[0])
-    return [Key(column.name, _first_only(comparable(column)), "join") for _, column in keys[:_MAX_KEYS]]
+        if _may_be_key(tested.drop_nulls().head(200)) and tested.n_unique() >= _MIN_KEYS:
+            keys.append(column)
+    keys.sort(key=lambda column: -column.head(evidence.size).n_unique())
+    return [Key(column.name, _first_only(comparable(column)), "join") for column in keys[:_MAX_KEYS]]
 
 
 def links_by_keys(
@@ -95,7 +95,7 @@ def links_by_keys(
     if whole:
         samples = {column.name: column.unique() for column in table}
     else:
-        samples = {column.name: sample for column in table if _may_be_key(sample := _sample(column))}
+        samples = {each.name: each for each in map(_sample, table) if _may_be_key(each)}
     candidates: dict[str, list[pl.Series]] = {}
     for key in keys:
         if key.kind == "id" and len(evidence.ids) > 1:

@@ -89,7 +89,7 @@ def check_any_order(task: Task, data: TaskData, submission: Path, sandbox: Sandb
 
 
 def check_anchors(task: Task, measured: Anchors) -> Iterator[CheckFinding]:
-    scores = {name: score for name in _NAMES if (score := getattr(measured, name)) is not None}
+    scores = {name: getattr(measured, name) for name in _NAMES if getattr(measured, name) is not None}
     faults = []
     for (lower, low), (upper, high) in pairwise(scores.items()):
         if is_better(low, high, task.direction) or (lower == "trivial" and not is_better(high, low, task.direction)):
@@ -97,7 +97,8 @@ def check_anchors(task: Task, measured: Anchors) -> Iterator[CheckFinding]:
     for name, score in scores.items():
         # A solution's last digits vary with the processor.
         slack = 1e-9 * abs(score) if name == "trivial" else max(0.01 * abs(score), (measured.noise or 0) / 2)
-        if (stated := getattr(task.anchors, name)) is not None and abs(stated - score) > slack:
+        stated = getattr(task.anchors, name)
+        if stated is not None and abs(stated - score) > slack:
             where = "Fix [anchors] in task.toml" if task.config.anchors else f"Run `proctor task measure {task.origin}`"
             faults.append(f"The {name} anchor is stated as {stated!r}, but measures {score!r}. {where}.")
     yield from (found("anchors", "failed", fault) for fault in faults)
@@ -133,7 +134,8 @@ def scan_scores(task: Task, data: TaskData, anchors: Anchors, sandbox: Sandbox) 
     scores = {"baseline": anchors.baseline, "reference": anchors.reference}
     if task.config.score.exact or set(scores.values()) == {None}:
         return
-    if (perfect := _perfect_score(task, data, sandbox)) is None:
+    perfect = _perfect_score(task, data, sandbox)
+    if perfect is None:
         return
     whole = abs(perfect - anchors.trivial) if anchors.trivial is not None else 0
     for name, score in scores.items():

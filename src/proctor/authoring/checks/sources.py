@@ -134,7 +134,7 @@ def _tables_in(file: GivenFile, ids: Sequence[str], names: Sequence[str]) -> Ite
 
 
 def _holds_images(path: Path) -> bool:
-    """Return whether each row of an array is a grid of many values, as an image or a recording is."""
+    """Return whether each row of an array has several dimensions and many values, as an image does."""
     array = read_array(path)
     return array.ndim > 2 and array.size >= 64 * len(array)
 

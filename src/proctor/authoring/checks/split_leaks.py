@@ -144,7 +144,8 @@ def scan_times(evidence: LeakEvidence) -> Iterator[CheckFinding]:
 
 def _as_times(column: pl.Series) -> Array | None:
     """Return numbers in order of time, with NaN for an empty cell; or None if the column holds no times."""
-    if (numbers := as_numbers(column)) is not None:
+    numbers = as_numbers(column)
+    if numbers is not None:
         return numbers
     times = sortable_times(column) if column.count() else None
     return None if times is None else times.rank("dense").cast(pl.Float64).to_numpy()
@@ -218,7 +219,8 @@ def scan_order(evidence: LeakEvidence) -> Iterator[CheckFinding]:
         if len(ordered) > _MAX_ORDERED_ROWS:  # runs of neighbours, from the whole length
             ordered = np.concatenate([part[: _MAX_ORDERED_ROWS // 100] for part in np.array_split(ordered, 100)])
         for target in evidence.targets if len(ordered) > 2 else []:
-            if (z_score := order_z_score(target.values[ordered], target.is_label)) > _MAX_Z_SCORE:
+            z_score = order_z_score(target.values[ordered], target.is_label)
+            if z_score > _MAX_Z_SCORE:
                 yield found(
                     "order",
                     "leak",

@@ -49,7 +49,8 @@ def scan_withheld(task: Task, contents: Contents) -> Iterator[CheckFinding]:
             detail = f"The withheld method is named in {first_few(places)}. Reword or remove those."
             yield found("withheld", "leak", detail)
     secrets = {_content_hash(path): f"the solution {path}" for path in _secret_solutions(task)}
-    if (preparer := task.part("prepare.py")).exists():
+    preparer = task.part("prepare.py")
+    if preparer.exists():
         secrets[_content_hash(preparer)] = f"{preparer}, which makes the answers"
     for file in contents.files if secrets else ():
         if file.format == "text" and (secret := secrets.get(_content_hash(file.path))):
@@ -121,7 +122,8 @@ def scan_copies(data: TaskData, given: Contents, work: Path) -> Iterator[CheckFi
                 continue
             own = _records(file)
             for name, secret in records.items():
-                if (count := len(own & secret)) >= max(_MIN_RECORDS, len(secret) / 20):
+                count = len(own & secret)
+                if count >= max(_MIN_RECORDS, len(secret) / 20):
                     detail = f"{file.name} holds {count:,} of the {len(secret):,} records of {name}. {_ADVICE}"
                     yield found("files", "leak" if 2 * count >= len(secret) else "warning", detail)
                     break

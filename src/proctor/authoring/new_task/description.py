@@ -77,9 +77,10 @@ def describe(title: str, blueprint: Blueprint, table: SavedTable) -> str:
 def _describe_column(cells: pl.Series, blueprint: Blueprint, table: SavedTable) -> str:
     source = blueprint.sources.get(cells.name, cells.name)
     sample = cells.gather_every(max(1, len(cells) // _SAMPLE)).drop_nulls()
+    kind = table.kinds.get(source)
     if cells.name in blueprint.meanings:
         text = blueprint.meanings[cells.name]
-    elif (kind := table.kinds[source]) == "text" and is_prose(sample):
+    elif kind == "text" and is_prose(sample):
         text = "free text"
     elif sample.is_empty():
         text = "few values, if any"
