@@ -224,7 +224,7 @@ def test_the_manual_lists_every_table():
 def table_with(text, group):
     """The text is a label, a heading, a cell, a title and a note."""
     row = Row(group, {Column("a", f"h{text}"): Text(text), Column("b", "Score"): Number(-1.5)})
-    return Table(f"t{text}", [Section("set", "caption", [row, replace(row, cells={**row.cells})], [text])])
+    return Table(f"t{text}", [Section("caption", [row, replace(row, cells={**row.cells})], [text])])
 
 
 @given(text=TEXT)
@@ -278,7 +278,7 @@ def test_latex_compiles_and_prints_hostile_text(hostile, tmp_path):
     every = "".join(map(chr, [*range(0x180), *range(0x2010, 0x2030), *range(0x2190, 0x2194), 0x2264, 0x2265]))
     texts = [r"\input{absent}\end{table}", "[1em] a", "* b", *(every[at : at + 25] for at in range(0, len(every), 25))]
     rows = [Row(hostile[1].groups[0], {Column("a", "Text"): Text(text)}) for text in texts]
-    tables = tables_of(hostile[1]) | {"characters": Table("Characters", [Section("set", "all", rows, texts[:3])])}
+    tables = tables_of(hostile[1]) | {"characters": Table("Characters", [Section("all", rows, texts[:3])])}
     assert set(tables) > set(RECIPES)
     body = "\\clearpage\n".join(to_latex(table, name) for name, table in tables.items())
     (tmp_path / "paper.tex").write_text(

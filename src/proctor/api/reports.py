@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import polars
 
     from proctor.reports.differences import Comparison
+
 Cutoff = str | date | Mapping[str, str | date] | Sequence[str] | None
 """One date for all models, dates by model, or a list of `[MODEL=]DATE`."""
 

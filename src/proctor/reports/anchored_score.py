@@ -10,7 +10,7 @@ LARGEST = 1e100
 CAP = 1.5
 """In a mean over tasks, an attempt counts as no more than this on a scale whose reference is 1.
 
-Where two anchors lie close, a slightly better score is many times the reference, and would outweigh all other tasks.
+Where two anchors are close, a slightly better score is many times the reference, and would outweigh all other tasks.
 """
 
 

@@ -164,19 +164,22 @@ def _test(
     }
     unsettled = {task: reason for task, reason in reasons.items() if reason}
     settled = [task for task in reasons if task not in unsettled]
-    ids, units = settled or list(reasons), units_of(first.plan.tasks)
-    (ones, others), labels = (side.of(ids).values for side in sides), [units[task] for task in ids]
-    interval = Interval(estimate=float(ones.mean() - others.mean()), tasks=len(ids))
+    ids, units, cap = settled or list(reasons), units_of(first.plan.tasks), MEASURES[measure].cap
+    labels = [units[task] for task in ids]
+    sides = sides[0].of(ids), sides[1].of(ids)
+    ones, others = sides[0].values, sides[1].values
+    first_mean, second_mean = float(ones.mean()), float(others.mean())
+    interval = Interval(estimate=first_mean - second_mean, tasks=len(ids))
     if settled:
         interval = paired_difference(ones, others, MEASURES[measure].most, labels)
-    over, p_value, cap = (None if interval.p_value is None else "tasks"), interval.p_value, MEASURES[measure].cap
+    p_value = interval.p_value
+    over = None if p_value is None else "tasks"
     if settled and not over and min(first.seeds, second.seeds) > 1:
         over, p_value = "seeds", p_over_seeds(ones, others, labels)
     tasks = [
         TaskDifference(task=task, first=one, second=other, difference=0 if math.isclose(one, other) else one - other)
         for task, one, other in zip(ids, ones.mean(1).tolist(), others.mean(1).tolist(), strict=True)
     ]
-    first_mean, second_mean = float(ones.mean()), float(others.mean())
     difference = Difference(
         first=first.label,
         second=second.label,
@@ -188,7 +191,7 @@ def _test(
         low=interval.low and max(interval.low, -cap),
         high=interval.high and min(interval.high, cap),
         independent_tasks=len(set(labels)),
-        within_noise=sum(side.of(ids).within_noise for side in sides),
+        within_noise=sum(side.within_noise for side in sides),
         over=over,
         p_value=p_value,
         wins=sum(task.difference > 0 for task in tasks),

@@ -8,13 +8,14 @@ from proctor.core.errors import ProctorError, did_you_mean, os_errors_explained
 from proctor.core.files import hash_value
 from proctor.core.outputs import write_outputs
 from proctor.core.text import quoted
-from proctor.records.folder import PLAN, Run
+from proctor.records.folder import Run
 from proctor.reports.charts.distribution import distribution_chart
 from proctor.reports.charts.failures import failures_chart
 from proctor.reports.charts.progress import curves_chart, dates_chart
 from proctor.reports.charts.ranking import frontier_chart, leaderboard_chart
 from proctor.reports.charts.style import Spec
 from proctor.reports.figures import Report
+from proctor.reports.loading import enclosing_run
 from proctor.reports.tables.export_tables import tables_of
 from proctor.reports.tables.formats import to_csv, to_latex, to_markdown
 from proctor.reports.tables.frames import ATTEMPTS, frame_of
@@ -52,11 +53,9 @@ def _check_formats(formats: Sequence[str]) -> Sequence[str]:
 
 
 def _check_folder(folder: Path, runs: Sequence[Run]) -> None:
-    target, known = folder.resolve(), {run.path for run in runs}
-    for place in (target, *target.parents):
-        # Other tools write a plan.json too.
-        if place in known or ((place / PLAN).is_file() and (place / "attempts").is_dir()):
-            raise ProctorError(f"{folder} is in the run {place}, which must stay as it is. Export to another folder.")
+    target = folder.resolve()
+    if run := enclosing_run(target, runs):
+        raise ProctorError(f"{folder} is in the run {run}, which must stay as it is. Export to another folder.")
     if (target / "task.toml").exists():
         raise ProctorError(
             f"{folder} is a task, which would take leaderboard.csv for its own. Export to another folder."
@@ -94,20 +93,20 @@ def to_png(svg: str) -> bytes:
     return vl_convert.svg_to_png(svg, ppi=72 * _PIXELS_PER_POINT)
 
 
-def charts_of(runs: Sequence[Run], report: Report, *, dark: bool = False) -> dict[str, Spec]:
+def charts_of(runs: Sequence[Run], report: Report) -> dict[str, Spec]:
     """Returns every chart by its file name, which ends with the task set if the report has several."""
     peers = peers_of(report)
     charts: dict[str, Spec] = {}
     for task_set, groups in peers.items():
         specs = {
-            "leaderboard": leaderboard_chart(report, task_set, dark=dark),
-            "against_time": curves_chart(report, task_set, dark=dark),
-            "against_cost": curves_chart(report, task_set, against="cost", dark=dark),
-            "frontier": frontier_chart(report, task_set, dark=dark),
-            "failures": failures_chart(report, task_set, dark=dark),
-            "by_date": dates_chart(report, task_set, dark=dark),
+            "leaderboard": leaderboard_chart(report, task_set),
+            "against_time": curves_chart(report, task_set),
+            "against_cost": curves_chart(report, task_set, against="cost"),
+            "frontier": frontier_chart(report, task_set),
+            "failures": failures_chart(report, task_set),
+            "by_date": dates_chart(report, task_set),
         }
         for task in (task.task for task in groups[0].tasks if task.leaderboard):
-            specs[f"distribution-{folder_name(task)}"] = distribution_chart(runs, report, task, task_set, dark=dark)
+            specs[f"distribution-{folder_name(task)}"] = distribution_chart(runs, report, task, task_set)
         charts |= {name + f"-{task_set}" * (len(peers) > 1): spec for name, spec in specs.items() if spec}
     return charts

@@ -64,3 +64,12 @@ def _run_folders(path: Path) -> list[Path]:
     if (found := find_runs([path])) == [path]:
         return found
     return sorted({*found, *(attempts.parent for attempts in path.glob("*/attempts"))})
+
+
+def enclosing_run(folder: Path, runs: Iterable[Run]) -> Path | None:
+    """Returns the run that a resolved folder is in, if any. A plan.json alone may belong to another tool."""
+    known = {run.path for run in runs}
+    for each in (folder, *folder.parents):
+        if each in known or (os.path.isfile(each / PLAN) and os.path.isdir(each / "attempts")):
+            return each
+    return None

@@ -14,7 +14,7 @@ from proctor.reports.student_t import critical_value
 POWER = 0.8
 MAX_SAMPLE_SIZE = 10_000
 """A larger required sample is reported as unattainable."""
-_AS_GOOD_AS_NORMAL = 500
+_MAX_FREEDOM = 500
 _MAX_PERMUTATIONS = 20_000
 
 
@@ -42,7 +42,7 @@ def required_sample_size(first: Floats, second: Floats, alpha: float, labels: La
     more_seeds = min(seeds) + 1
 
     def is_detectable(variance: float, freedom: int) -> bool:
-        freedom = min(freedom, _AS_GOOD_AS_NORMAL)
+        freedom = min(freedom, _MAX_FREEDOM)
         errors = critical_value(freedom, alpha) + critical_value(freedom, 2 * (1 - POWER))
         return size >= errors * math.sqrt(variance)
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from proctor.core.errors import ProctorError
 from proctor.core.outputs import write_outputs
 from proctor.core.progress import activity
-from proctor.records.folder import PLAN, Run
+from proctor.records.folder import Run
 from proctor.reports.figures import Report
+from proctor.reports.loading import enclosing_run
 from proctor.viewer.assets import asset_names, read_asset
 from proctor.viewer.library import Library
 from proctor.viewer.pages import Pages
@@ -37,10 +38,8 @@ def write_site(runs: Sequence[Run], report: Report, folder: Path, *, attempts: b
 
 
 def _check_is_free(folder: Path, runs: Sequence[Run]) -> None:
-    given = {run.path for run in runs}
-    for each in (folder, *folder.parents):
-        if each in given or (os.path.isfile(each / PLAN) and os.path.isdir(each / "attempts")):
-            raise ProctorError(f"{each} is a run, which must stay as it was written. Choose a folder outside it.")
+    if run := enclosing_run(folder, runs):
+        raise ProctorError(f"{run} is a run, which must stay as it was written. Choose a folder outside it.")
     if os.path.isfile(folder / _MANIFEST) and not (folder / _MANIFEST).stat().st_size:
         raise ProctorError(
             f"{folder} is a site of an earlier release, whose pages cannot be told from files that were added to it. "

@@ -143,13 +143,8 @@ def _describe_setting(found: "FormComparison | Correlation") -> str:
 
 
 def _cells(interval: "Interval") -> list[str]:
-    if interval.p_value is None:
-        return [_figure(interval.estimate), "-", "-"]
-    return [
-        _figure(interval.estimate),
-        f"{_figure(interval.low)} to {_figure(interval.high)}",
-        p_in_words(interval.p_value),
-    ]
+    bounds = "-" if interval.p_value is None else f"{_figure(interval.low)} to {_figure(interval.high)}"
+    return [_figure(interval.estimate), bounds, p_in_words(interval.p_value)]
 
 
 def _figure(value: float | None) -> str:

@@ -18,7 +18,7 @@ def progress_to_top(grade: Grade, anchors: Anchors, gold: float | None = None) -
     """Scales a score to 0 at the trivial anchor, and 1 at the `gold` threshold or else the reference.
 
     This is MLE-bench's scale for contamination, and none of a report's measures. An attempt without a score counts
-    as 0. None counts as less, or failing would beat handing in a poor answer, and none as more than `CAP`.
+    as 0. Values are clipped to 0 and `CAP`, so that failing never beats submitting a poor answer.
     A research task has no trivial anchor, and keeps its grade's own ratio to the reference. None for every attempt
     at a task whose anchors make no scale.
     """

@@ -14,17 +14,12 @@ _SECONDS_IN_A_DAY = 86_400
 
 
 def curves_chart(
-    report: Report,
-    task_set: str | None = None,
-    *,
-    against: str = "seconds",
-    measure: str | None = None,
-    dark: bool = False,
+    report: Report, task_set: str | None = None, *, against: str = "seconds", dark: bool = False
 ) -> Spec | None:
-    """Draws a measure against `seconds` or `cost`: by default the headline, or the next that has a curve."""
+    """Draws the headline measure, or the next that has a curve, against `seconds` or `cost`."""
     context = ChartContext(report, task_set, dark)
     found = [(group, curve) for group in context.groups for curve in group.curves if curve.against == against]
-    wanted = [measure] if measure else [*(group.headline for group in context.groups[:1]), "anchored", "valid"]
+    wanted = [*(group.headline for group in context.groups[:1]), "anchored", "valid"]
     measure = next((name for name in wanted if any(curve.measure == name for _, curve in found)), None)
     curves = [(group, curve) for group, curve in found if curve.measure == measure]
     end = max((curve.x[-1] for _, curve in curves), default=0)

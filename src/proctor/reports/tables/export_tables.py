@@ -35,7 +35,7 @@ def _section(recipe: Recipe, peers: Sequence[Group]) -> Section | None:
     notes = [" ".join(filter(None, [recipe.note, *_legend(recipe, rows)])), *remarks.caveats(shown)]
     if not any(column.field.startswith(CONDITION) for column in rows[0].cells):
         notes += remarks.condition_notes(shown)
-    return Section(peers[0].task_set, remarks.describe_tasks(peers[0]), rows, [note for note in notes if note])
+    return Section(remarks.describe_tasks(peers[0]), rows, [note for note in notes if note])
 
 
 def _with_agent(row: Row) -> Row:

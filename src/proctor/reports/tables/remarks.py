@@ -162,7 +162,7 @@ def noise_note(groups: Sequence[Group]) -> str:
     tasks = dict.fromkeys(task.task for g in groups for task in g.tasks if task.medals and task.medals_within_noise)
     if not tasks:
         return ""
-    return f"{NOISY} counts medals within noise: thresholds lie within the test set's noise on {first_few([*tasks])}."
+    return f"{NOISY} counts medals within noise: thresholds are within the test set's noise on {first_few([*tasks])}."
 
 
 def independence_note(group: Group) -> str:
@@ -199,7 +199,7 @@ def _caveats(group: Group) -> Iterator[tuple[str, str]]:
 
 
 def by_reason(reasons: Mapping[str, str]) -> list[str]:
-    """From the reason of each task to a phrase for each reason, which names its tasks."""
+    """Groups tasks by the reason why they were left out, and returns a phrase for each reason."""
     tasks: dict[str, list[str]] = {}
     for task, reason in reasons.items():
         tasks.setdefault(reason, []).append(task)

@@ -46,7 +46,6 @@ class TextTable:
 class Section:
     """The rows of groups that were scored on the same tasks, with the same trust. No others can be compared."""
 
-    task_set: str
     caption: str
     rows: Sequence[Row]
     notes: Sequence[str]

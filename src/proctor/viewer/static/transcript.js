@@ -10,8 +10,8 @@
 
   let list, query, role, found;
   let turns = [];
-  let shown = []; // the numbers of those that pass the search
-  let searched = 0; // how many have been put to it
+  let shown = []; // the numbers of the turns that match the search
+  let searched = 0; // how many turns have been searched
   let pattern = null;
   let tries = null;
   let search = 0;
@@ -32,7 +32,7 @@
         tries = batch.tries;
         if (hasRestarted) turns = [];
         else turns.push(...batch.rows);
-        await (hasRestarted ? searchAfresh() : searchOn());
+        await (hasRestarted ? restartSearch() : continueSearch());
       } while (turns.length < batch.total);
       if (!isLoaded) {
         isLoaded = true;
@@ -45,15 +45,15 @@
     isLoading = false;
   }
 
-  function searchAfresh() {
+  function restartSearch() {
     pattern = query.value ? new RegExp(query.value.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi") : null;
     [shown, searched, search] = [[], 0, search + 1];
     nearing.disconnect();
     list.replaceChildren();
-    return searchOn();
+    return continueSearch();
   }
 
-  async function searchOn() {
+  async function continueSearch() {
     const own = search;
     while (own === search) {
       const until = performance.now() + SLICE;
@@ -137,7 +137,7 @@
     return [content, button];
   }
 
-  // The start of a long text; or, if the first match lies past that, the part around the match.
+  // The start of a long text; or, if the first match is past that, the part around the match.
   function preview(text) {
     const from = (start) => text.slice(start, start + PREVIEW.characters).split("\n", PREVIEW.lines).join("\n");
     const match = pattern ? text.search(pattern) : -1;
@@ -181,7 +181,7 @@
     if (!turns[number]) return;
     if (pattern || role.value) {
       query.value = role.value = "";
-      await searchAfresh();
+      await restartSearch();
     }
     const at = Math.floor(number / BLOCK);
     [at - 1, at, at + 1].map((each) => list.children[each]).filter(Boolean).forEach(fill);
@@ -204,13 +204,13 @@
     [list, query, role, found] = ["turns", "query", "role", "found"].map((id) => document.getElementById(id));
     const section = list.parentElement;
     const searchFromTheTop = () => {
-      searchAfresh();
+      restartSearch();
       if (section.getBoundingClientRect().top < 0) section.scrollIntoView();
     };
     query.addEventListener("input", searchFromTheTop);
     role.addEventListener("change", searchFromTheTop);
     query.form.addEventListener("submit", (event) => event.preventDefault());
-    searchAfresh();
+    restartSearch();
     load();
   }
 
