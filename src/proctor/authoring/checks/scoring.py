@@ -126,7 +126,7 @@ def check_noise(task: Task, measured: Anchors) -> Iterator[CheckFinding]:
     if board := task.leaderboard:
         bars = pairwise(board.thresholds.items())
         if close := [f"{a} and {b} are {abs(x - y):.2g} apart" for (a, x), (b, y) in bars if abs(x - y) < noise]:
-            yield found("noise", "warning", f"Medal thresholds are within the noise: {'; '.join(close)}.")
+            yield found("noise", "warning", f"Medal thresholds lie within the noise: {'; '.join(close)}.")
 
 
 def scan_scores(task: Task, data: TaskData, anchors: Anchors, sandbox: Sandbox) -> Iterator[CheckFinding]:
