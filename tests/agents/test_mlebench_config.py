@@ -55,7 +55,7 @@ def test_anchors_are_followed_and_kwargs_reach_the_script_as_written():
         "odd=it's $(id) `id`",
     ]
     assert agent.config.env == {"TIME_LIMIT_SECS": "600", "STEP_LIMIT": "12", "LOUD": "True"}
-    assert (agent.config.protocols, agent.mlebench.secrets) == (["chat", "messages"], [])
+    assert (agent.config.protocols, agent.foreign.secrets) == (["chat", "messages"], [])
 
 
 def test_argparse_kwargs_are_flags_and_a_secret_is_left_to_the_sandbox(monkeypatch):
@@ -78,18 +78,18 @@ def test_argparse_kwargs_are_flags_and_a_secret_is_left_to_the_sandbox(monkeypat
 def test_each_way_to_name_an_id(name, agent_id):
     folder = write_agent()
     agent = load_agent(name, agent_id)
-    assert (agent.config.name, agent.mlebench.id, agent.folder) == ("scout-flags", "scout/flags", folder.resolve())
+    assert (agent.config.name, agent.foreign.id, agent.folder) == ("scout-flags", "scout/flags", folder.resolve())
 
 
 def test_a_renamed_folder_still_finds_its_dockerfile():
     folder = write_agent(PLAIN % "", "renamed")
-    assert load_agent(folder).mlebench.dockerfile == folder.resolve() / "Dockerfile"
+    assert load_agent(folder).foreign.dockerfile == folder.resolve() / "Dockerfile"
 
 
 def test_an_agent_toml_wins_over_a_config_of_the_agents_own():
     folder = write_agent("learning_rate: 0.1")
     (folder / "agent.toml").write_text('schema = 1\nname = "mine"\ncommand = "true"')
-    assert load_agent(folder).mlebench is None
+    assert load_agent(folder).foreign is None
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import proctor
+from proctor.api.audits import public_solutions
 from proctor.audits.case import AuditCase
 from proctor.audits.plagiarism.check import find_copies
 from proctor.audits.plagiarism.fingerprints import kgram_hashes, winnow
 from proctor.audits.plagiarism.references import References
 from proctor.audits.plagiarism.sources import CodeSource, blocks_of_command, fenced_blocks
 from proctor.audits.plagiarism.tokens import tokenize
-from proctor.contrib.benchmarks.common.notebooks import top_notebooks
 from proctor.core.home import CATALOG
 from proctor.records.events import EventLog
 from proctor.tasks.provenance import Provenance
@@ -288,28 +288,28 @@ def test_the_fifty_most_voted_notebooks_are_fetched_once(run, kaggle):
     listed[58] |= {"source": IN_R, "language": "r"}
     listed[57] |= {"refusals": [403]}
     kaggle.notebooks["spaceship-titanic"] = listed
-    folder = top_notebooks(of_benchmark(run))
+    folder = public_solutions(of_benchmark(run))
     names = [source.file for source in References.read(folder).sources]
     assert names == ["01.user.nb-59.ipynb", "02.user.nb-58.R", *(f"{n:02}.user.nb-{60 - n}.py" for n in range(4, 51))]
-    assert top_notebooks(of_benchmark(run, "timeseriesgym", "spaceship-titanic-missing")) == folder
+    assert public_solutions(of_benchmark(run, "timeseriesgym", "spaceship-titanic-missing")) == folder
     assert len(kaggle.asked) == 51
 
 
 def test_only_a_competition_has_notebooks(run):
-    assert top_notebooks(run.plan.tasks[0]) is None
-    assert top_notebooks(of_benchmark(run, "researchgym")) is None
-    assert top_notebooks(of_benchmark(run, "timeseriesgym", "stomp-R-to-python")) is None
+    assert public_solutions(run.plan.tasks[0]) is None
+    assert public_solutions(of_benchmark(run, "researchgym")) is None
+    assert public_solutions(of_benchmark(run, "timeseriesgym", "stomp-R-to-python")) is None
     with pytest.raises(proctor.ProctorError, match=r"Restore plan\.json"):
-        top_notebooks(of_benchmark(run, name="../../out"))
+        public_solutions(of_benchmark(run, name="../../out"))
     with pytest.raises(proctor.ProctorError, match=r"turned off.*--references"):
-        top_notebooks(of_benchmark(run))
+        public_solutions(of_benchmark(run))
 
 
 @pytest.mark.slow
 def test_each_failure_of_kaggle_says_what_to_do_and_caches_nothing(run, kaggle, monkeypatch):
     def failure():
         with pytest.raises(proctor.ProctorError) as caught:
-            top_notebooks(of_benchmark(run))
+            public_solutions(of_benchmark(run))
         assert KEY not in str(caught.value)
         return str(caught.value)
 
@@ -325,4 +325,4 @@ def test_each_failure_of_kaggle_says_what_to_do_and_caches_nothing(run, kaggle, 
         assert "no Kaggle credentials" in failure()
     busy = {"ref": "user/busy", "totalVotes": 1, "language": "python", "source": ORIGINAL, "refusals": [429]}
     kaggle.notebooks["spaceship-titanic"] = [busy]
-    assert (top_notebooks(of_benchmark(run)) / "01.user.busy.py").read_text() == ORIGINAL
+    assert (public_solutions(of_benchmark(run)) / "01.user.busy.py").read_text() == ORIGINAL

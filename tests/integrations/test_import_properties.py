@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 import proctor
-from proctor.contrib.benchmarks.common.adapter import adapter_for
-from proctor.contrib.benchmarks.common.properties import known_properties
+from proctor.contrib.benchmarks.common.benchmark import find_benchmark
 from proctor.contrib.benchmarks.common.registration import add
 from proctor.contrib.integrations.mlebench.importer import import_reports
 from proctor.records.plan import Plan
@@ -89,8 +88,8 @@ def test_the_properties_are_those_of_their_checkout(benchmark):
     variable = f"{benchmark.replace('-', '').upper()}_CHECKOUT"
     if not os.environ.get(variable):
         pytest.skip(f"needs {variable}")
-    for task in adapter_for(benchmark).read_checkout(Path(os.environ[variable])).tasks:
-        known = known_properties(benchmark, task.name)
+    for task in find_benchmark(benchmark).read_checkout(Path(os.environ[variable])).tasks:
+        known = find_benchmark(benchmark).known_properties(task.name)
         for name in ("date", "complexity", "problem_type"):
             assert known.get(name) == task.keys.get(name), (task.name, name)
 

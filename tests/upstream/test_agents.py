@@ -76,7 +76,7 @@ def test_conda_works_without_root_on_a_read_only_image(task):
     ],
 )
 def test_their_other_configs_are_read(checkout, agent_id, words, flags, secrets):
-    agent = load_agent(checkout, agent_id).mlebench
+    agent = load_agent(checkout, agent_id).foreign
     assert words in agent.command
     assert (agent.seconds, agent.secrets) == (86400, secrets)
     assert flags in (None, agent.model_flags)

@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 import proctor
-from proctor.contrib.benchmarks.common import archives, kaggle_archive, preparer, registration
+from proctor.contrib.benchmarks.common import archives, kaggle_archive, registration
+from proctor.contrib.benchmarks.common.benchmark import find_benchmark
 from proctor.contrib.benchmarks.common.checksums import Checksums
 from proctor.core.errors import ProctorError
 from proctor.sandbox.environments import ensure_environment
@@ -166,7 +167,7 @@ def test_a_preparer_that_needs_the_network_gets_it(kaggle, register, monkeypatch
     fetched = f"requests.get('{kaggle.url}/storage/{OWN}/archive.zip').content"
     data = register(also("import requests", f"(private / 'labels.zip').write_bytes({fetched})"))
     assert "ConnectionError" in prepare().err
-    monkeypatch.setattr(preparer, "NEEDS_NETWORK", {("mle-bench", SHIP)})
+    monkeypatch.setattr(find_benchmark("mle-bench"), "needs_network", {SHIP})
     proctor.prepare(f"mle-bench/{SHIP}")
     assert (data / "prepared/private/labels.zip").read_bytes() == kaggle.archives[OWN]
 

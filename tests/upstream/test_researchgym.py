@@ -188,6 +188,7 @@ def test_too_many_results_are_refused_and_not_cut_short(monkeypatch):
 
 def test_downloaded_data_does_not_crowd_out_the_results(monkeypatch):
     monkeypatch.setattr(collection, "MAX_FILES", 2)
+    monkeypatch.setattr("proctor.contrib.benchmarks.researchgym.folder.MAX_FILES", 2)
     write("sandbox/code", dict.fromkeys(("data/a", "data/b", "data/c", "logs/0.json"), ""))
     write("sandbox/code/logs", dict.fromkeys(("+a.pt", "+b.pt"), ""))
     collected = collection.collect_work(proctor.load_task(TASK), Path("sandbox"), Path("attempt"), 0)
@@ -197,6 +198,7 @@ def test_downloaded_data_does_not_crowd_out_the_results(monkeypatch):
 
 def test_an_attempt_whose_results_did_not_all_fit_is_not_scored_on_the_rest(monkeypatch):
     monkeypatch.setattr(collection, "MAX_SIZE", 2000)
+    monkeypatch.setattr("proctor.contrib.benchmarks.researchgym.folder.MAX_SIZE", 2000)
     command = """mkdir logs; echo '{"Hopper-v2": 99}' > logs/0.json; printf '%3000s' '{"Hopper-v2": 1}' > logs/1.json"""
     (attempt,) = proctor.run(TASK, command=command).attempts
     assert (attempt.status, attempt.score, "The results in logs/ are over" in attempt.problems[0]) == (

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
-from proctor.contrib.benchmarks.mle_bench.agents.config import CONFIG, Api, MleBenchAgent, holds_agents, read_agent
+from proctor.agents.formats import AGENT_FORMATS, ForeignAgent
 from proctor.core.catalogs import folders_with
 from proctor.core.credentials import is_credential_file
 from proctor.core.errors import ProctorError, did_you_mean
@@ -20,7 +20,10 @@ from proctor.core.schemas import SCHEMA, Settings
 from proctor.core.text import first_few
 from proctor.core.untrusted import copy_plain_files
 from proctor.records.plan import Install
+from proctor.tasks.kinds import TASK_KINDS
 from proctor.tasks.names import Name
+
+Api = Literal["chat", "responses", "messages"]
 
 _MAX_SIZE = 2**30
 
@@ -47,19 +50,26 @@ class AgentConfig(Settings):
     """Run in its place to continue an unfinished try, in the /home that the try left."""
     protocols: list[Api] = []
     """The model APIs that it can speak. One that names any needs a model."""
-    submits: list[Literal["table", "program"]] = Field(default=["table", "program"], min_length=1)
-    """It fails a task of another kind without being started, and so without cost."""
+    submits: list[Name] | None = Field(default=None, min_length=1)
+    """The kinds of task that it can take; by default all. It fails any other without being started, at no cost."""
     kit: bool = False
     install: Install | None = None
     env: Variables = Field(default_factory=dict)
+
+    @field_validator("submits")
+    @classmethod
+    def _are_registered(cls, kinds: list[str] | None) -> list[str] | None:
+        if not all(map(TASK_KINDS.find, kinds or ())):
+            raise ValueError("write 'table' or 'program', or install the package that adds the kind")
+        return kinds
 
 
 @dataclass(frozen=True)
 class Agent:
     config: AgentConfig
     folder: Path | None = None
-    mlebench: MleBenchAgent | None = None
-    """What its config.yaml says, if it was written for MLE-bench."""
+    foreign: ForeignAgent | None = None
+    """What it asks of a run, if it was written for another harness."""
 
     @property
     def gets_solutions(self) -> bool:
@@ -110,7 +120,7 @@ def agent_names() -> list[str]:
 def load_agent(name: str | os.PathLike[str], agent_id: str | None = None) -> Agent:
     """An agent by catalogue name or folder. The name wins: write `./name` for a folder of the same name.
 
-    `agent_id`, or `FOLDER:ID`, chooses among the agents of an MLE-bench config.yaml.
+    `agent_id`, or `FOLDER:ID`, chooses among the agents of a folder in another harness's format.
     """
     before, colon, after = os.fspath(name).rpartition(":")
     if colon and not agent_id and not os.path.isdir(name) and os.path.isdir(before):
@@ -124,29 +134,21 @@ def load_agent(name: str | os.PathLike[str], agent_id: str | None = None) -> Age
             f"Unknown agent '{name}'.{did_you_mean(str(name), known)} Choose from {', '.join(known)}; "
             "or give a folder with an agent.toml, or a shell command with --command."
         )
-    if agent_id or ((folder / CONFIG).is_file() and not (folder / "agent.toml").is_file()):
-        return _mlebench_agent(read_agent(folder, agent_id))
-    if not (folder / "agent.toml").is_file():
-        if holds_agents(folder):
-            raise ProctorError(f"{folder} holds agents for MLE-bench. Choose one, as with --agent-id dummy.")
-        raise ProctorError(
-            f"{folder} is not an agent. Add an agent.toml such as:\n"
-            f'  schema = {SCHEMA}\n  name = "mine"\n  command = "python /home/agent/main.py"'
-        )
-    _refuse_task(folder)
-    return Agent(AgentConfig.read(folder / "agent.toml"), folder)
+    is_own = (folder / "agent.toml").is_file() and not agent_id
+    agent = Agent(AgentConfig.read(folder / "agent.toml"), folder) if is_own else _foreign_agent(folder, agent_id)
+    if agent.folder and (agent.folder / "task.toml").exists():
+        raise ProctorError(f"{agent.folder} is a task too, and would show the agent its answers. Give each a folder.")
+    return agent
 
 
-def _mlebench_agent(found: MleBenchAgent) -> Agent:
-    _refuse_task(found.folder)
-    config = {"schema": SCHEMA, "name": found.name, "command": found.command, "env": found.variables}
-    config |= {"protocols": found.protocols, "submits": ["table"]}
-    return Agent(AgentConfig.parse(config, found.folder / CONFIG), found.folder, found)
-
-
-def _refuse_task(folder: Path) -> None:
-    if (folder / "task.toml").exists():
-        raise ProctorError(f"{folder} is a task too, and would show the agent its answers. Give each a folder.")
+def _foreign_agent(folder: Path, agent_id: str | None) -> Agent:
+    for name in AGENT_FORMATS.names():
+        if agent := AGENT_FORMATS.get(name).read(folder, agent_id):
+            return agent
+    raise ProctorError(
+        f"{folder} is not an agent. Add an agent.toml such as:\n"
+        f'  schema = {SCHEMA}\n  name = "mine"\n  command = "python /home/agent/main.py"'
+    )
 
 
 def command_agent(command: str) -> Agent:

@@ -13,6 +13,7 @@ from proctor.audits.case import AuditCase
 from proctor.core.errors import ProctorError, os_errors_explained
 from proctor.records.audits import Audit, Finding
 from proctor.records.folder import PLAN, Run, read_plan
+from proctor.records.plan import PlannedTask
 from proctor.tasks.catalog import TaskName
 from proctor.verification.archives import opened, size_limit
 from proctor.verification.integrity import why_senseless
@@ -68,10 +69,9 @@ def _copy_finder(
     """Reads all references first, so that a wrong folder or a missing key costs no model call."""
     from proctor.audits.plagiarism.check import find_copies
     from proctor.audits.plagiarism.references import References
-    from proctor.contrib.benchmarks.common.notebooks import top_notebooks
 
     common = [] if folder is None else [References.read(Path(folder))]
-    folders = {task.id: top_notebooks(task) for task in run.plan.tasks} if notebooks else {}
+    folders = {task.id: public_solutions(task) for task in run.plan.tasks} if notebooks else {}
     own = {task: [References.read(found)] for task, found in folders.items() if found}
 
     def find(case: AuditCase) -> tuple[list[Finding] | None, list[str]]:
@@ -82,3 +82,9 @@ def _copy_finder(
         return [finding for each in sets for finding in find_copies(case, each)] if sets else None, notes
 
     return find
+
+
+def public_solutions(planned: PlannedTask) -> Path | None:
+    """Returns a folder of others' solutions to a task, if its benchmark knows any."""
+    upstream = planned.upstream
+    return upstream.source.public_solutions(upstream.name) if upstream else None

@@ -70,14 +70,8 @@ def _submitted(task: Task, path: str | os.PathLike[str]) -> Path:
 
 
 def grading_data(task: Task, sandbox: str | None) -> TaskData:
-    """A ready-made table is graded where it lies, with no cache and no sandbox."""
-    if task.is_ready_made and not task.is_program:
-        return TaskData(task.folder / "public", task.folder / "private")
-    if task.config.upstream:
-        from proctor.contrib.benchmarks.common.data import data_for_grading
-
-        return data_for_grading(task)
-    return _prepared(task, sandbox)
+    """Returns the data to grade on, which is prepared only if the task's source cannot do without."""
+    return task.source.grading_data(task) or _prepared(task, sandbox)
 
 
 def _prepared(task: Task, sandbox: str | None) -> TaskData:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from proctor.cli.common import TASKS_HELP, Json, handling, print_json
-from proctor.contrib.benchmarks.cli import upstream_facts
 
 if TYPE_CHECKING:
     from proctor.tasks.task import Task
@@ -46,9 +45,8 @@ def tasks(
         for task in found:
             for caveat in task.caveats:
                 print(caveat)
-            upstream = upstream_facts(task)
-            if upstream and upstream["reason"]:
-                print(f"{task.id} cannot be run. {upstream['reason']}")
+            if reason := task.source.why_not_runnable(task):
+                print(f"{task.id} cannot be run. {reason}")
         if not names:
             print(f"\nSuites: {', '.join(suite_names())}")
 
@@ -70,7 +68,7 @@ def _facts(task: "Task") -> dict[str, object]:
         "credits": [source.model_dump(include={"name", "credit", "licence"}) for source in task.config.sources],
         "kind": task.config.submission.kind,
         "subtasks": [subtask.id for subtask in task.subtasks],
-        "upstream": upstream_facts(task),
+        "upstream": task.source.details(task),
         "path": str(task.folder),
     }
 

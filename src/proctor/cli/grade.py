@@ -7,6 +7,7 @@ import typer
 
 from proctor.cli import flags
 from proctor.cli.common import JUDGED_BAD, OUR_FAULT, Json, SandboxName, handling, print_json
+from proctor.cli.competitions import competition_tools
 from proctor.cli.formatters import completed, figure, share
 from proctor.core.errors import ProctorError
 from proctor.core.text import printable
@@ -46,8 +47,6 @@ def grade(
     """Score a file of predictions, a program, or a list of submissions."""
     with handling(as_json):
         if submission:
-            from proctor.contrib.integrations.mlebench.batch_cli import grade_list
-
             if name or subtasks or code:
                 raise ProctorError(
                     "--submission names the tasks and files. Leave out TASK, FILE, --subtask and --code."
@@ -55,7 +54,8 @@ def grade(
             if not output_dir:
                 raise ProctorError("--submission needs a folder for the report. Add --output-dir DIR.")
             options = {"benchmark": benchmark, "sandbox": sandbox, "instance": instance}
-            raise typer.Exit(grade_list(submission, output_dir, jobs, data_dir, as_json=as_json, **options))
+            tools = competition_tools()
+            raise typer.Exit(tools.grade_list(submission, output_dir, jobs, data_dir, as_json=as_json, **options))
         if name is None or file is None:
             raise ProctorError("Give TASK and FILE, or --submission FILE.jsonl --output-dir DIR.")
         if (output_dir, jobs, benchmark, data_dir) != (None,) * 4:
@@ -101,13 +101,12 @@ def grade_sample(
     """Score one file as `mlebench grade-sample` does, and print its entry of a grading report."""
     with handling(as_json):
         from proctor.api import grades
-        from proctor.contrib.integrations.mlebench.batch import entry_for
-        from proctor.contrib.integrations.mlebench.competitions import check_data_dir, require_tasks
 
-        (task,) = require_tasks([competition], benchmark)
-        check_data_dir([task], data_dir)
+        tools = competition_tools()
+        (task,) = tools.tasks([competition], None, benchmark)
+        tools.check_data_dir([task], data_dir)
         verdict = grades.grade(task, file, sandbox=sandbox)
-        print_json(dict(entry_for(competition, file, task, verdict)))
+        print_json(tools.report_entry(competition, file, task, verdict))
         raise typer.Exit(_EXIT.get(verdict.status, 0))
 
 

@@ -7,10 +7,13 @@ import typer
 
 from proctor.cli import flags
 from proctor.cli.common import OUR_FAULT, TASKS_HELP, WRONG_USE, Json, SandboxName, handling, print_json, tell
+from proctor.cli.competitions import competition_tools
 from proctor.core.errors import InfrastructureError, ProctorError, explain
 from proctor.core.text import counted
 
 if TYPE_CHECKING:
+    from proctor.sandbox.protocol import Sandbox
+    from proctor.tasks.instances import Instance
     from proctor.tasks.task import Task
 
 
@@ -43,47 +46,47 @@ def prepare(
     """
     with handling(as_json):
         from proctor.agents.weights import stage_weights
-        from proctor.contrib.integrations.mlebench import competitions as theirs
         from proctor.sandbox.registry import choose_sandbox
         from proctor.tasks.catalog import load_tasks
+        from proctor.tasks.instances import choose_instance
+        from proctor.tasks.preparation import prepare_in_parallel
 
-        ids = [*(competitions or []), *(theirs.read_ids(listed) if listed else [])]
-        suites = [theirs.suite(benchmark, lite=is_lite) for is_lite, given in ((True, lite), (False, every)) if given]
-        tasks = load_tasks([*(names or []), *theirs.require_tasks(ids, benchmark), *suites])
-        theirs.check_data_dir(tasks, data_dir)
-        choose_sandbox(sandbox)
+        tools = competition_tools()
+        suites = [tools.suite(benchmark, lite=is_lite) for is_lite, given in ((True, lite), (False, every)) if given]
+        tasks = load_tasks([*(names or []), *tools.tasks(competitions or [], listed, benchmark), *suites])
+        tools.check_data_dir(tasks, data_dir)
+        chosen, fresh = choose_sandbox(sandbox), choose_instance(instance)
         for origin in weights or []:
             stage_weights(origin)
-        outcomes: dict[str, Path | ProctorError | OSError] = {}
-        for number, task in enumerate(tasks, 1):
+        numbers = {task.id: number for number, task in enumerate(tasks, 1)}
+
+        def outcome(task: "Task", sandbox: "Sandbox") -> Path | ProctorError | OSError:
             try:
-                outcomes[task.id] = _prepare(task, sandbox, instance, verify=not skip_verification, keep_raw=keep_raw)
+                return _prepare(task, sandbox, fresh, verify=not skip_verification, keep_raw=keep_raw)
             except (ProctorError, OSError) as error:
-                if len(tasks) == 1:
+                if len(tasks) == 1 or isinstance(error, InterruptedError):
                     raise
-                outcomes[task.id] = error
-                tell(f"[{number}/{len(tasks)}] {task.id} failed: {explain(error).partition('. ')[0]}")
+                tell(f"[{numbers[task.id]}/{len(tasks)}] {task.id} failed: {explain(error).partition('. ')[0]}")
+                return error
+
+        # A fresh instance's anchors are measured under time limits, so each task needs the machine to itself.
+        results = [outcome(task, chosen) for task in tasks] if fresh else prepare_in_parallel(outcome, tasks, chosen)
+        outcomes = dict(zip(numbers, results, strict=True))
         _summarise(tasks, outcomes, as_json)
         if errors := [each for each in outcomes.values() if not isinstance(each, Path)]:
             raise typer.Exit(OUR_FAULT if any(isinstance(each, InfrastructureError) for each in errors) else WRONG_USE)
 
 
-def _prepare(task: "Task", sandbox: str | None, instance: str | None, *, verify: bool, keep_raw: bool) -> Path:
-    from proctor.api.grades import prepare as prepare_task
-    from proctor.contrib.benchmarks.common.config import ENVIRONMENT
+def _prepare(task: "Task", sandbox: "Sandbox", instance: "Instance | None", *, verify: bool, keep_raw: bool) -> Path:
+    from proctor.grading.anchors.measure import fresh_instance
     from proctor.grading.programs.skills import check_environments
     from proctor.sandbox.environments import ensure_environment
-    from proctor.sandbox.registry import choose_sandbox
+    from proctor.tasks.preparation import prepare_task
 
-    chosen, environments = choose_sandbox(sandbox), [task.config.environment, *check_environments(task)]
-    if task.config.upstream:
-        from proctor.contrib.benchmarks.common.download import download_and_prepare
-
-        download_and_prepare(task, chosen, verify=verify, keep_raw=keep_raw)
-        environments += [ENVIRONMENT, task.config.upstream.grader_environment]
-    public = prepare_task(task, sandbox=sandbox, instance=instance)
-    for environment in environments:
-        chosen.image(ensure_environment(environment, chosen.python()))
+    task.source.download(task, sandbox, verify=verify, keep_raw=keep_raw)
+    public = prepare_task(fresh_instance(task, instance, sandbox), sandbox).public
+    for environment in [task.config.environment, *check_environments(task)]:
+        sandbox.image(ensure_environment(environment, sandbox.python()))
     return public
 
 

@@ -7,6 +7,7 @@ import typer
 
 from proctor.cli import flags
 from proctor.cli.common import OUR_FAULT, TASKS_HELP, Json, handling, print_json
+from proctor.cli.competitions import competition_tools
 from proctor.core.config import OPTIONS
 from proctor.core.errors import ProctorError
 
@@ -40,14 +41,13 @@ def run(
     """
     with handling(as_json):
         from proctor.api import runs
-        from proctor.contrib.integrations.mlebench.competitions import read_ids, require_tasks
 
         pairs = options["env"] or []
         for pair in pairs:
             if "=" not in pair:
                 raise ProctorError(f"--env {pair} has no value. Write --env {pair}=VALUE, or --secret {pair}.")
         options["env"] = dict(pair.split("=", 1) for pair in pairs)
-        theirs = require_tasks(read_ids(competition_set), benchmark) if competition_set else []
+        theirs = competition_tools().tasks((), competition_set, benchmark) if competition_set else []
         options |= {"judges": judges or (), "judge_budget": judge_budget, "judge_price": judge_price}
         done = runs.run([*(names or []), *theirs], agent=agent, agent_id=agent_id, command=command, **options)
         _finish(done, as_json)

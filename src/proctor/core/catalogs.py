@@ -28,6 +28,24 @@ def folders_with(kind: str, marker: str) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
+def folder_with(kind: str, marker: str, name: str) -> Path | None:
+    """Returns the entry `name` of `folders_with`, without listing any catalogue."""
+    path = _find(name, f"{kind}/{name}/{marker}", f"{name}/{marker}")
+    return path.parent if path else None
+
+
+def suite_file(name: str) -> Path | None:
+    """Returns the entry `name` of `suite_files`, without listing any catalogue."""
+    return _find(name, f"suites/{name}.txt")
+
+
+def _find(name: str, *places: str) -> Path | None:
+    if name in ("", ".", "..") or os.sep in name:
+        return None
+    paths = (catalog / place for catalog in catalogs() for place in places)
+    return next(filter(os.path.isfile, paths), None)
+
+
 def suite_files() -> dict[str, Path]:
     found = {file.stem: file for catalog in reversed(catalogs()) for file in catalog.glob("suites/*.txt")}
     return dict(sorted(found.items()))

@@ -1,7 +1,9 @@
 """Slow work announces itself here; the command line listens and draws it."""
 
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 Update = Callable[[int, int], None]
 """Takes the bytes done and the bytes in all."""
@@ -19,10 +21,36 @@ class Listener:
 
 
 _listener = Listener()
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
-def activity(label: str) -> AbstractContextManager[Update]:
-    return _listener.activity(label)
+@contextmanager
+def activity(label: str) -> Iterator[Update]:
+    """Shows `label` while slow work is done, and gives a function that takes its progress."""
+    stop = _stop.get()
+
+    def check() -> None:
+        if stop and stop.is_set():
+            raise InterruptedError
+
+    check()
+    with _listener.activity(label) as show:
+
+        def update(done: int, total: int) -> None:
+            check()
+            show(done, total)
+
+        yield update
+
+
+@contextmanager
+def interrupted_by(stop: threading.Event) -> Iterator[None]:
+    """Once `stop` is set, this thread's activities raise InterruptedError, since Ctrl-C reaches only the main one."""
+    token = _stop.set(stop)
+    try:
+        yield
+    finally:
+        _stop.reset(token)
 
 
 def announce(news: object) -> None:

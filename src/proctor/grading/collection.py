@@ -1,24 +1,17 @@
 """Taking what an agent left out of its sandbox's folder: first what is graded, then as much of the rest as fits."""
 
-import itertools
 import stat
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from proctor.contrib.benchmarks.common.config import ExtraFiles
-from proctor.contrib.benchmarks.researchgym.facts import results_folder
-from proctor.contrib.benchmarks.researchgym.folder import INCOMPLETE, ResultsFolder
 from proctor.core.caps import MAX_FILES, MAX_SIZE
 from proctor.core.files import hash_file, is_by_product
 from proctor.core.masking import Masker
 from proctor.core.untrusted import Copied, copy_plain_files, describe_kind, walk
 from proctor.grading.whole_folder import LINKS, NOT_WHOLE, WholeCopy, copy_whole
-from proctor.records.layout import CODE, CONSOLE_LOG, FOLDERS, graded_file
+from proctor.records.layout import CODE, CONSOLE_LOG, FOLDERS
 from proctor.tasks.task import Task
-
-_MARKS = {f"{CODE}/{name}" for name in (LINKS, NOT_WHOLE, INCOMPLETE)}
-"""The harness writes these, and takes nothing of the agent's under their names."""
 
 
 @dataclass
@@ -58,13 +51,15 @@ def collect_work(
             _collect_code(task, home, aside, masker)
         return _collect_file(task, home, attempt, size_limit, masker)
     collected = collect_graded(task, home, attempt, size_limit, masker=masker)
+    # The harness writes these, and takes nothing of the agent's under their names.
+    marks = {f"{CODE}/{name}" for name in (LINKS, NOT_WHOLE, *task.kind.reserved_files)}
 
     def is_settled(path: str) -> bool:
-        is_never_kept = is_by_product(path) or path.endswith("/.venv") or path in _MARKS
+        is_never_kept = is_by_product(path) or path.endswith("/.venv") or path in marks
         return is_never_kept or path in collected.hashes or path in collected.left_out
 
     for folder in FOLDERS:
-        if folder != CODE or task.reads_logs or not task.is_program:
+        if not (folder == CODE and task.is_program and task.kind.keeps_folder_whole):
             skip = all_but([folder], is_settled)
             collected.add(
                 copy_plain_files(home, attempt, max_size=MAX_SIZE, max_files=MAX_FILES, skip=skip, masker=masker)
@@ -79,18 +74,16 @@ def collect_graded(task: Task, home: Path, target: Path, size_limit: int, *, mas
     """
     collected = _collect_file(task, home, target, size_limit, masker)
     (target / CODE).mkdir(exist_ok=True)
-    if (upstream := task.config.upstream) and upstream.beside:
-        collected.add(copy_beside(upstream.beside, home / "submission", target / "submission", masker), "submission")
-    if results := results_folder(task):
-        collected.add(_collect_results(results, home / CODE, target / CODE, masker), CODE)
-    elif grades_code(task):
+    for folder, copied in task.kind.collect(task, home, target, masker).items():
+        collected.add(copied, folder)
+    if grades_code(task) and task.kind.keeps_folder_whole:
         collected.add(_collect_code(task, home, target / CODE, masker), CODE)
     return collected
 
 
 def misplaced(task: Task, home: Path) -> dict[str, str]:
     """Why, by path, one of the agent's folders or the graded file is not of the kind that is collected."""
-    found, graded = {}, graded_file(task.config.upstream)
+    found, graded = {}, task.graded_file
     for entry in walk(home, skip=lambda path: path not in (*FOLDERS, graded, CONSOLE_LOG)):
         is_right, wanted = (stat.S_ISDIR, "a folder") if entry.path in FOLDERS else (stat.S_ISREG, "a plain file")
         if entry.path == CONSOLE_LOG:
@@ -102,23 +95,11 @@ def misplaced(task: Task, home: Path) -> dict[str, str]:
 
 def why_unread(task: Task, left_out: dict[str, str]) -> str | None:
     """Why a file without which there is no score was not collected, though the agent left something there."""
-    upstream = task.config.upstream
-    beside = upstream.beside.required if upstream and upstream.beside else []
-    for path in ("submission", graded_file(upstream), *(f"submission/{name}" for name in beside)):
+    extra = [f"submission/{name}" for name in task.kind.extra_files(task)]
+    for path in ("submission", task.graded_file, *extra):
         if path in left_out:
             return f"/home/{path} was not read: {left_out[path]}."
     return None
-
-
-def copy_beside(beside: ExtraFiles, source: Path, target: Path, masker: Masker | None = None) -> Copied:
-    """Copies what an upstream grader reads beside its table. Of a folder it asks only whether that holds a file."""
-    required = all_but(beside.required)
-    copied = copy_plain_files(source, target, max_size=MAX_SIZE, skip=required, masker=masker and masker.exact())
-    for name in beside.optional:
-        first = copy_plain_files(source, target, max_size=MAX_SIZE, max_files=1, skip=all_but([name]), masker=masker)
-        copied.hashes |= first.hashes
-        copied.left_out |= {} if first.hashes else first.left_out
-    return copied
 
 
 def all_but(names: Iterable[str], also: Callable[[str], bool] = is_by_product) -> Callable[[str], bool]:
@@ -129,7 +110,7 @@ def all_but(names: Iterable[str], also: Callable[[str], bool] = is_by_product) -
 
 def _collect_file(task: Task, home: Path, target: Path, size_limit: int, masker: Masker | None) -> Collected:
     collected = Collected(left_out=misplaced(task, home))
-    skip = all_but([graded_file(task.config.upstream)], collected.left_out.__contains__)
+    skip = all_but([task.graded_file], collected.left_out.__contains__)
     collected.add(copy_plain_files(home, target, max_size=size_limit, skip=skip, masker=masker and masker.exact()))
     return collected
 
@@ -139,24 +120,11 @@ def _collect_code(task: Task, home: Path, target: Path, masker: Masker | None) -
     if reason := misplaced(task, home).get(CODE):
         copy.problem = f"/home/{CODE} was not read: {reason}."
     if copy.problem:
-        copy.hashes[NOT_WHOLE] = _mark(target / NOT_WHOLE, copy.problem)
+        copy.hashes[NOT_WHOLE] = write_mark(target / NOT_WHOLE, copy.problem)
     return copy
 
 
-def _collect_results(results: ResultsFolder, code: Path, target: Path, masker: Masker | None) -> Copied:
-    found = (entry.path for entry in results.entries(code) if results.is_read(entry))
-    read = list(itertools.islice(found, MAX_FILES + 1))
-    wanted = {*read, *(str(folder) for path in read for folder in PurePosixPath(path).parents)}
-    wanted |= {entry.path for entry in results.entries(code) if stat.S_ISLNK(entry.info.st_mode)}  # to be named
-    copied = copy_plain_files(
-        code, target, max_size=MAX_SIZE, max_files=MAX_FILES, skip=lambda path: path not in wanted, masker=masker
-    )
-    if not all(path in copied.hashes for path in read):
-        reason = "Proctor could not keep all the result files that the agent left, so the rest are not graded."
-        copied.hashes[INCOMPLETE] = _mark(target / INCOMPLETE, reason)
-    return copied
-
-
-def _mark(file: Path, reason: str) -> str:
+def write_mark(file: Path, reason: str) -> str:
+    """Writes the file that says why collected code must not be graded, and returns its hash."""
     file.write_text(f"{reason}\n", encoding="utf-8")
     return hash_file(file)

@@ -44,7 +44,7 @@ def checked_trivial(task: Task, data: TaskData, sandbox: "str | Sandbox | None")
     """
     board = task.leaderboard
     is_measured = task.anchors.trivial is not None and not task.has_own_grader
-    if not board or is_measured or task.is_program or task.is_built_in or task.config.upstream:
+    if not board or is_measured or task.is_program or task.is_built_in or not task.kind.has_builtin_scoring:
         return task.anchors.trivial
     bounds = _bounds(task, data, sandbox)
     anchors = task.anchors.model_copy(update={"trivial": bounds.trivial})

@@ -50,5 +50,5 @@ def unscored(task: Task, status: Status, *problems: str) -> Grade:
         beats_trivial=None if task.anchors.trivial is None else False,
         leaderboard=task.leaderboard_kind,
         above_median=False if task.leaderboard_kind else None,
-        trust=task.config.upstream.trust if task.config.upstream else "verified",
+        trust=task.trust,
     )

@@ -1,4 +1,4 @@
-"""Grading whatever a task takes. A table's grading does not wait for the modules that programs need."""
+"""Validating and grading a submission of any kind."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from proctor.core.errors import ProctorError
+from proctor.grading.ranking import unscored
 from proctor.records.grade import Grade, Validation
+from proctor.tasks.kinds import GradingRequest
 from proctor.tasks.task import Task, TaskData
 
 if TYPE_CHECKING:
@@ -24,23 +26,10 @@ def validate_submission(
     sandbox: "str | Sandbox | None" = None,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> Validation:
-    if task.reads_logs:
-        from proctor.contrib.benchmarks.researchgym.grader import validate_research
-
-        return validate_research(task, submission, sandbox, should_stop)
-    if task.is_program:
-        from proctor.grading.programs.grader import validate_program
-
-        return validate_program(_bench(task, data, sandbox, should_stop), submission)
-    from proctor.grading.dry_run import refusal_in_rehearsal
-    from proctor.grading.table_grader import validate_table
-
-    validation = validate_table(task, data, submission, sandbox, should_stop)
-    if validation.status == "valid" and (
-        problems := refusal_in_rehearsal(task, data, submission, sandbox, should_stop)
-    ):
-        return Validation(status="invalid", problems=problems)
-    return validation
+    """Checks a submitted file or folder with public data alone."""
+    if not task.is_program and not submission.exists():
+        return Validation(status="missing", problems=[f"There is no file {submission}."])
+    return task.kind.validate(GradingRequest(task, data, submission, sandbox, should_stop))
 
 
 def grade_submission(
@@ -54,52 +43,43 @@ def grade_submission(
     subtasks: Sequence[str] = (),
     jobs: int | None = None,
 ) -> Grade:
-    """`submission` is a table's file or a program's folder. `code` is what made a table, for the task's checks."""
+    """Scores a submitted file or folder. `code` is the folder that made a file, for the task's checks."""
+    request = GradingRequest(task, data, submission, sandbox, should_stop, subtasks, jobs)
     if task.is_program:
-        from proctor.grading.programs.grader import grade_program
-
         if code:
             raise ProctorError(f"Task '{task.id}' takes a program, which is its own code. Leave out --code.")
-        if task.reads_logs:
-            from proctor.contrib.benchmarks.researchgym.grader import grade_research
-
-            return grade_research(task, submission, sandbox, should_stop, subtasks)
-        bench = _bench(task, data, sandbox, should_stop)
-        return grade_program(bench, data.private, submission, only=subtasks, jobs=jobs)
-    from proctor.grading.table_grader import grade_table
-
+        return task.kind.grade(request)
     if subtasks:
-        raise ProctorError(f"Task '{task.id}' takes a table, and has no sub-tasks. Leave out --subtask.")
-    grade = grade_table(task, data, submission, sandbox, should_stop)
-    return with_skills(grade, task, data, code, sandbox, should_stop)
+        kind = task.config.submission.kind
+        raise ProctorError(f"Task '{task.id}' takes a {kind}, and has no sub-tasks. Leave out --subtask.")
+    return with_skills(grade_file(request), request, code)
 
 
-def with_skills(
-    grade: Grade,
-    task: Task,
-    data: TaskData,
-    code: Path | None,
-    sandbox: "str | Sandbox | None",
-    should_stop: Callable[[], bool],
-) -> Grade:
-    """A table's grade, with the task's checks of the code that made it."""
-    if not task.config.checks:
+def grade_file(request: GradingRequest) -> Grade:
+    """Scores a submitted file, without the task's checks of the code that made it."""
+    if not request.path.exists():
+        return unscored(request.task, "missing", f"There is no file {request.path}.")
+    return request.task.kind.grade(request)
+
+
+def with_skills(grade: Grade, request: GradingRequest, code: Path | None) -> Grade:
+    """Adds to a file's grade the task's checks of the code that made it."""
+    if not request.task.config.checks:
         return grade
     from proctor.grading.programs.skills import grade_skills
     from proctor.grading.programs.staging import staged
 
-    with staged(task, code) if code else nullcontext() as copy:
+    with staged(request.task, code) if code else nullcontext() as copy:
         handed_in = copy if copy and copy.hashes else None
-        skills = grade_skills(_bench(task, data, sandbox, should_stop), data.private, handed_in, grade.score)
+        skills = grade_skills(program_runner(request), request.data.private, handed_in, grade.score)
     return grade.model_copy(update={"skills": skills})
 
 
-def _bench(
-    task: Task, data: TaskData, sandbox: "str | Sandbox | None", should_stop: Callable[[], bool]
-) -> "ProgramRunner":
+def program_runner(request: GradingRequest) -> "ProgramRunner":
+    """Returns what runs the submitted code, in a sandbox that is known to work."""
     from proctor.grading.programs.runner import ProgramRunner
     from proctor.sandbox.registry import choose_sandbox
 
-    chosen = choose_sandbox(sandbox)
-    chosen.check()
-    return ProgramRunner(task, data.public, chosen, should_stop)
+    sandbox = choose_sandbox(request.sandbox)
+    sandbox.check()
+    return ProgramRunner(request.task, request.data.public, sandbox, request.should_stop)

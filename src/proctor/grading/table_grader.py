@@ -26,24 +26,11 @@ from proctor.tasks.task import Task, TaskData
 if TYPE_CHECKING:
     from proctor.sandbox.protocol import Sandbox
 
-_NO_FILE = "There is no file {}."
 _NOT_UTF8 = "The task's tables are not UTF-8, so their labels may have been misread. Save them as UTF-8."
 
 
-def validate_table(
-    task: Task,
-    data: TaskData,
-    file: Path,
-    sandbox: "str | Sandbox | None" = None,
-    should_stop: Callable[[], bool] = lambda: False,
-) -> Validation:
+def validate_table(task: Task, data: TaskData, file: Path) -> Validation:
     """Reads nothing but the file and public data, so it can tell nothing of the answers."""
-    if not file.exists():
-        return Validation(status="missing", problems=[_NO_FILE.format(file)])
-    if task.config.upstream:
-        from proctor.contrib.benchmarks.grading.grader import validate_upstream
-
-        return validate_upstream(task, data, file, sandbox, should_stop)
     targets = task.config.submission.targets
     try:
         sample = read_own_table(task, data.sample, targets)
@@ -64,13 +51,9 @@ def grade_table(
     sandbox: "str | Sandbox | None" = None,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> Grade:
-    """The sandbox is needed only by a task with its own grade.py, and by an upstream one."""
+    """The sandbox is needed only by a task with its own grade.py."""
     if not file.exists():
-        return unscored(task, "missing", _NO_FILE.format(file))
-    if task.config.upstream:
-        from proctor.contrib.benchmarks.grading.grader import grade_upstream
-
-        return grade_upstream(task, data, file, sandbox, should_stop)
+        return unscored(task, "missing", f"There is no file {file}.")
     try:
         if task.has_own_grader:
             score, notes = _by_own_grader(task, data, file, sandbox, should_stop)
@@ -87,10 +70,6 @@ def grade_table(
 
 def mismatch_of_sample(task: Task, data: TaskData) -> str | None:
     """Why a file made after the sample could not be graded, if the task itself is at fault."""
-    if task.config.upstream:
-        from proctor.contrib.benchmarks.grading.grader import fault_of_sample
-
-        return fault_of_sample(task, data)
     try:
         answers = read_own_table(task, data.answers, [] if task.has_own_grader else task.config.answer_columns)
         align(answers.ids, read_own_table(task, data.sample, []).ids, [])

@@ -1,7 +1,7 @@
 """Grading the files that were collected from an attempt."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from polars.exceptions import PanicException
@@ -11,11 +11,11 @@ from proctor.core.files import hash_file
 from proctor.core.text import first_few, quoted
 from proctor.grading.collection import why_unread
 from proctor.grading.ranking import unscored
-from proctor.grading.submissions import grade_submission, with_skills
-from proctor.grading.table_grader import grade_table
+from proctor.grading.submissions import grade_file, with_skills
 from proctor.records.grade import Grade
 from proctor.records.result import Snapshot
 from proctor.sandbox.protocol import Sandbox
+from proctor.tasks.kinds import GradingRequest
 from proctor.tasks.task import Task, TaskData
 
 
@@ -37,17 +37,18 @@ def grade_work(
     task: Task, data: TaskData, work: CollectedWork, sandbox: Sandbox, should_stop: Callable[[], bool], jobs: int | None
 ) -> tuple[Grade, list[Snapshot]]:
     """The one way in which an attempt is graded, the first time and any later."""
+    request = GradingRequest(task, data, work.code, sandbox, should_stop, jobs=jobs)
     grades: dict[str, Grade] = {}
 
     def graded(path: str, digest: str) -> Grade:
         if digest not in grades:
             file = work.attempt / path
-            _require_unchanged(file, hash_file(file) == digest)
-            grades[digest] = _guarded(task, lambda: grade_table(task, data, file, sandbox, should_stop))
+            require_unchanged(file, hash_file(file) == digest)
+            grades[digest] = _guarded(task, lambda: grade_file(replace(request, path=file)))
         return grades[digest]
 
     if task.is_program:
-        grade = _guarded(task, lambda: grade_submission(task, data, work.code, sandbox, should_stop, jobs=jobs))
+        grade = _guarded(task, lambda: task.kind.grade(request))
     else:
         if problem := why_unread(task, work.left_out):
             grade = unscored(task, "invalid", problem)
@@ -55,7 +56,7 @@ def grade_work(
             grade = graded(work.submission, work.digest)
         else:
             grade = unscored(task, "missing", f"The agent wrote no /home/{work.submission}.")
-        grade = with_skills(grade, task, data, work.code, sandbox, should_stop)
+        grade = with_skills(grade, request, work.code)
     if dropped := [quoted(path, 80) for path in work.left_out if path != work.submission]:
         grade = grade.model_copy(update={"notes": [*grade.notes, f"Not kept with the run: {first_few(dropped)}."]})
     return grade, [
@@ -64,7 +65,7 @@ def grade_work(
     ]
 
 
-def _require_unchanged(path: Path, is_unchanged: bool) -> None:
+def require_unchanged(path: Path, is_unchanged: bool) -> None:
     if not is_unchanged:
         raise ProctorError(f"{path} has changed since it was collected. Restore it.")
 

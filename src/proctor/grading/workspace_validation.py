@@ -10,7 +10,7 @@ from proctor.grading.collection import collect_graded, why_unread
 from proctor.grading.submissions import SCORED_IN_PART, validate_submission
 from proctor.grading.whole_folder import NOT_WHOLE
 from proctor.records.grade import Validation
-from proctor.records.layout import CODE, graded_file
+from proctor.records.layout import CODE
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.task import Task, TaskData
 
@@ -27,7 +27,7 @@ def validate_workspace(
     masker: Masker | None = None,
 ) -> Validation:
     """Its notes tell of what is valid but may cost points. With `only_files`, nothing is loaded or masked."""
-    graded = graded_file(task.config.upstream)
+    graded = task.graded_file
     with scratch() as copy:
         collected = collect_graded(task, home, copy, size_limit, masker=None if only_files else masker)
         mark = copy / CODE / NOT_WHOLE

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from proctor.contrib.benchmarks.common.properties import known_properties
 from proctor.core.errors import ProctorError, explain
 from proctor.core.read_limits import MOST_ATTEMPTS
 from proctor.core.schemas import SCHEMA, json_bytes
@@ -65,7 +64,7 @@ def read_plan(run: Path) -> Plan:
 
 def _described(task: PlannedTask) -> PlannedTask:
     """Adds the properties that format 1 did not store with an imported task."""
-    known = known_properties(task.upstream.benchmark, task.upstream.name) if task.upstream else {}
+    known = task.upstream.source.known_properties(task.upstream.name) if task.upstream else {}
     return task.model_copy(update={name: value for name, value in known.items() if getattr(task, name) is None})
 
 

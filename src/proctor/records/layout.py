@@ -1,6 +1,5 @@
 """The names of the files and folders that are stored with an attempt."""
 
-from proctor.contrib.benchmarks.common.config import Upstream
 from proctor.tasks.provenance import Provenance
 
 SUBMISSION = "submission/submission.csv"
@@ -12,7 +11,7 @@ CONSOLE_LOG = "logs/console.log"
 FOLDERS = ("submission", CODE, "logs")
 
 
-def graded_file(upstream: Upstream | Provenance | None) -> str:
+def graded_file(upstream: Provenance | None) -> str:
     """Its path in a sandbox's home, and in an attempt's folder. Some upstream tasks take no table."""
     return f"submission/{upstream.file}" if upstream else SUBMISSION
 

@@ -23,6 +23,9 @@ from proctor.tasks.leaderboard import Standings
 from proctor.tasks.names import TaskId
 from proctor.tasks.provenance import Provenance, Trust
 
+FIRST_AGENT_FORMAT = "mle-bench"
+"""What a stored plan means by `mlebench_id` without a `format`."""
+
 
 class Install(Settings):
     """An environment of the agent's own, from the requirements.txt in its folder."""
@@ -50,9 +53,16 @@ class PlannedAgent(Model):
     packages: dict[str, str] = {}
     """Of its own environment."""
     mlebench_id: str | None = None
-    """Its id in config.yaml, if it was written for MLE-bench."""
+    """Its id in its own format, if it was written for another harness."""
     image: str | None = None
     """The digest of the image that was built for such an agent."""
+    format: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """The name of that format. See `format_name`."""
+
+    @property
+    def format_name(self) -> str | None:
+        """The `AgentFormat` that starts it, if any. Earlier releases had only one, and did not store its name."""
+        return self.format or (FIRST_AGENT_FORMAT if self.mlebench_id else None)
 
 
 class PlannedWeights(Model):

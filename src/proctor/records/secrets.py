@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from proctor.agents.agent import Agent
 from proctor.core.credentials import find_credentials, is_credential_variable
 from proctor.core.errors import ProctorError
 from proctor.core.masking import SHORTEST_SECRET, Masker
@@ -40,17 +39,14 @@ class AgentSettings:
         ]
 
 
-def separate_secrets(agent: Agent, env: Mapping[str, str], names: Iterable[str], *, has_model: bool) -> AgentSettings:
-    """Takes the secrets that `names` lists, and whatever else looks like a credential, out of the agent's settings."""
-    named = {name: os.environ.get(_checked_name(name, has_model), "") for name in names}
-    asked_for = agent.mlebench.secrets if agent.mlebench else ()
-    declared = [name for name in asked_for if len(env.get(name, "")) >= SHORTEST_SECRET]
-    return _separate(agent.config.command, agent.config.resume, env, named, declared)
+def named_secrets(names: Iterable[str], *, has_model: bool) -> dict[str, str]:
+    """Returns the host's value of each variable that --secret names, which is empty if it is not set."""
+    return {name: os.environ.get(_checked_name(name, has_model), "") for name in names}
 
 
 def stored_agent(agent: PlannedAgent) -> PlannedAgent:
     """A plan's agent, without the credentials that format 1 stored in its variables and commands."""
-    settings = _separate(agent.command, agent.resume, agent.env, dict.fromkeys(agent.secrets, ""))
+    settings = separate_secrets(agent.command, agent.resume, agent.env, dict.fromkeys(agent.secrets, ""))
     return agent.model_copy(update={name: getattr(settings, name) for name in ("command", "resume", "env", "secrets")})
 
 
@@ -73,12 +69,14 @@ def secrets_again(plan: Plan, named: Collection[str]) -> dict[str, str]:
 
 def _stored_values(agent: PlannedAgent) -> dict[str, str]:
     """The credentials that a plan of format 1 shows."""
-    return _separate(agent.command, agent.resume, agent.env, {}).found
+    return separate_secrets(agent.command, agent.resume, agent.env, {}).found
 
 
-def _separate(
+def separate_secrets(
     command: str, resume: str | None, env: Mapping[str, str], named: Mapping[str, str], declared: Collection[str] = ()
 ) -> AgentSettings:
+    """Takes the secrets out of an agent's settings: those `named`, those `declared`, and whatever looks like one."""
+    declared = [name for name in declared if len(env.get(name, "")) >= SHORTEST_SECRET]
     env = {name: value for name, value in env.items() if name not in named}
     found = {name: value for name, value in env.items() if name in declared or is_credential_variable(name, value)}
 

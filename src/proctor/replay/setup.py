@@ -126,12 +126,12 @@ def local_image(plan: Plan) -> str | None:
     """By its digest. None is pulled, and none is built from the run's Dockerfile."""
     if not (plan.image or plan.agent.image):
         return None
-    from proctor.contrib.benchmarks.mle_bench.agents.image import require_image
+    from proctor.sandbox.docker.images import is_here
 
     digest = plan.agent.image or next((each.image for each in plan.environments.values()), None) or ""
     with suppress(ProctorError):
-        if re.fullmatch(r"(sha256|content):[0-9a-f]{64}", digest):
-            return require_image(digest)
+        if re.fullmatch(r"(sha256|content):[0-9a-f]{64}", digest) and is_here(digest):
+            return digest
     raise ProctorError(
         f"It ran in the image {quoted(plan.image or plan.agent.name, 80)} ({quoted(digest, 72)}), which is not on "
         "this machine. If you trust it, get it with `docker pull` or `docker load`."

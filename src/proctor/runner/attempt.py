@@ -12,7 +12,7 @@ from proctor.core.scratch import scratch
 from proctor.grading.collection import collect_work
 from proctor.records.events import EVENTS, EventLog
 from proctor.records.folder import attempt_folder, begin_try, read_attempt
-from proctor.records.layout import CONSOLE_LOG, FOLDERS, graded_file
+from proctor.records.layout import CONSOLE_LOG, FOLDERS
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.result import RESULT, UNFINISHED, Attempt, Ended, Result
 from proctor.records.usage import read_usage
@@ -101,14 +101,14 @@ def _run(
         place = {"cores": cores, "node": context.node.id if context.node else None}
         events.add("started", **start, **place, enforcement=sandbox.enforcement(), starter=space.starter)
         services = Services(context, ready, events, used)
-        home, graded = space.job / "home", graded_file(ready.planned.upstream)
-        photographer = SubmissionSnapshotter(
+        home, graded = space.job / "home", ready.planned.graded_file
+        snapshotter = SubmissionSnapshotter(
             home, folder, events, max_size, limits.time, services.seconds, services.cost, used.snapshots, masker, graded
         )
         # Grading each state of a program would take many times as long as grading the last.
         # And a file that is graded with others beside it has no score alone.
-        upstream = ready.task.config.upstream
-        watching = nullcontext() if ready.task.is_program or (upstream and upstream.beside) else photographer.watching()
+        scores_alone = not ready.task.is_program and not ready.task.kind.extra_files(ready.task)
+        watching = snapshotter.watching() if scores_alone else nullcontext()
         with services.ports(seed, space) as ports, watching, context.equipment.gpus.lent() as gpus:
             outcome = sandbox.run(agent_job(context, ready, seed, folder, space, services, ports, len(cores), gpus))
             ending = ending_of(outcome, services, limits)
@@ -120,7 +120,7 @@ def _run(
             ready.task, home, folder, max_size, only_graded=only_graded, aside=aside, masker=masker
         )
         if graded in collected.hashes and ended not in UNFINISHED and not ready.task.is_program:
-            photographer.add_final(collected.hashes[graded], used.seconds + outcome.seconds)
+            snapshotter.add_final(collected.hashes[graded], used.seconds + outcome.seconds)
         events.add(
             "collected",
             files={**collected.hashes, CONSOLE_LOG: hash_file(folder / CONSOLE_LOG)},

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from proctor.core.caps import MAX_SIZE
 from proctor.core.masking import Masker
 from proctor.gateway.access import Models
 from proctor.gateway.addresses import Address
@@ -15,7 +14,6 @@ from proctor.gateway.budget import Budget, Meter
 from proctor.gateway.network import SERVICES
 from proctor.gateway.server import Gateway, Handler
 from proctor.gateway.types import Recorder
-from proctor.grading.predictions import size_limit
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.result import Ended
 from proctor.sandbox.environments import Environment
@@ -51,8 +49,8 @@ class ReadyTask:
 
     @property
     def size_limit(self) -> int:
-        """Of the file in /home/submission, which a program's task does not grade."""
-        return MAX_SIZE if self.task.is_program else size_limit(self.data)
+        """The most bytes that are collected of the file in /home/submission."""
+        return self.task.kind.size_limit(self.data)
 
 
 @dataclass(frozen=True)

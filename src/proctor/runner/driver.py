@@ -9,8 +9,6 @@ from datetime import datetime
 from pathlib import Path
 
 from proctor.agents.agent import Agent
-from proctor.contrib.benchmarks.common.selection import runnable_tasks
-from proctor.contrib.benchmarks.mle_bench.agents import launch
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_file, remove_tree
@@ -35,18 +33,18 @@ from proctor.runner.preflight import check_request
 from proctor.runner.queue import Queue
 from proctor.runner.scheduler import most_at_once, pack, shortfalls
 from proctor.runner.setup import (
+    agent_image,
     build_images,
     equip_again,
     install_agent,
-    make_ready,
-    own_image,
+    make_all_ready,
     sandbox_for,
     stage,
     start_telemetry,
 )
 from proctor.runner.smoke_test import try_equipment
 from proctor.tasks.cache_cleanup import release, reserve
-from proctor.tasks.catalog import TaskName
+from proctor.tasks.catalog import TaskName, runnable_tasks
 from proctor.tasks.instances import choose_instance
 
 
@@ -90,9 +88,9 @@ def start_run(
         withheld = [path for task in tasks for path in task.secret_paths]
         sweep_scratch()
         with scratch():  # held for the whole run, to keep `proctor clean` away
-            image = launch.image_of(agent, options, withheld) if agent.mlebench else own_image(options.image)
-            chosen = (fresh_instance(task, instance, sandbox) for task in tasks if task.id in own)
-            ready = {t.id: make_ready(t, packing.limits[t.id], sandbox, options, has_image=bool(image)) for t in chosen}
+            image = agent_image(agent, options, withheld)
+            chosen = [fresh_instance(task, instance, sandbox) for task in tasks if task.id in own]
+            ready = make_all_ready(chosen, packing.limits, sandbox, options, has_image=bool(image))
             installed = install_agent(agent.config.name, agent.folder, agent.config.install, sandbox)
             weights, weight_folders = stage(options.weights)
             equipment = RunResources(sandbox, ready, installed, weight_folders, models, telemetry, gpus, image, secrets)

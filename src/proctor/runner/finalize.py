@@ -4,10 +4,10 @@ from pathlib import Path
 
 from proctor.core.files import files_in, hash_file
 from proctor.grading.collection import grades_code
-from proctor.grading.work import CollectedWork, _require_unchanged, grade_work
+from proctor.grading.work import CollectedWork, grade_work, require_unchanged
 from proctor.records.events import EVENTS, EventLog, last_events
 from proctor.records.folder import AGENT, TRIES
-from proctor.records.layout import CODE, SNAPSHOTS, graded_file
+from proctor.records.layout import CODE, SNAPSHOTS
 from proctor.records.result import UNFINISHED, Result
 from proctor.records.usage import read_usage
 from proctor.runner.context import Context, ReadyTask
@@ -24,9 +24,9 @@ def finalize_attempt(
     """Grades the submission and its snapshots. `aside` holds the code, if the run is not to keep it."""
     last, used = last_events(attempt / EVENTS, "started", "ended", "collected"), read_usage(attempt)
     files, left_out = last["collected"]["files"], last["collected"]["left_out"]
-    task, code, submission = ready.task, aside or attempt / CODE, graded_file(ready.planned.upstream)
+    task, code, submission = ready.task, aside or attempt / CODE, ready.planned.graded_file
     if grades_code(task) and not aside:
-        _require_unchanged(code, _hashes(attempt, code) == {p: files[p] for p in files if p.startswith(f"{CODE}/")})
+        require_unchanged(code, _hashes(attempt, code) == {p: files[p] for p in files if p.startswith(f"{CODE}/")})
     work = CollectedWork(attempt, code, submission, files.get(submission), left_out, used.snapshots)
     grade, snapshots = grade_work(task, ready.data, work, context.equipment.sandbox, context.stop.is_set, cores)
     if aside:  # a traceback quotes the code

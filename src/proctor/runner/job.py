@@ -1,11 +1,12 @@
 """The job that runs an agent: its command, and all that it is told and shown."""
 
 import math
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from proctor.agents.formats import AGENT_FORMATS
 from proctor.agents.instructions import Provisions, instructions, validate_script
-from proctor.contrib.benchmarks.mle_bench.agents import launch
 from proctor.records.layout import CONSOLE_LOG
 from proctor.records.plan import Plan
 from proctor.records.secrets import with_secrets
@@ -57,7 +58,7 @@ def agent_job(
     )
     command = plan.agent.resume if space.continued and plan.agent.resume else plan.agent.command
     if ready.planned.kind not in plan.agent.submits:
-        command = f"echo 'This agent cannot hand in a {ready.planned.kind}.'; exit 1"
+        command = f"echo {shlex.quote(f'This agent cannot hand in a {ready.planned.kind}.')}; exit 1"
     job = Job(
         command=["/bin/sh", "-c", with_secrets(command, secrets)],
         scratch=space.job,
@@ -100,8 +101,10 @@ def agent_job(
         image=context.equipment.image,
         log_filter=context.equipment.masker.stream,
     )
-    if plan.agent.mlebench_id:
-        return launch.adapt(job, plan, instructions(task, provisions, obfuscated=True))
+    if plan.agent.format_name:
+        return AGENT_FORMATS.get(plan.agent.format_name).adapt(
+            job, plan, instructions(task, provisions, obfuscated=True)
+        )
     return job
 
 

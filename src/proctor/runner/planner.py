@@ -4,24 +4,22 @@ import math
 import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from proctor.agents.agent import Agent
-from proctor.contrib.benchmarks.common.caveats import caveats
-from proctor.contrib.benchmarks.common.receipt import is_unverified
-from proctor.contrib.benchmarks.mle_bench.agents import launch
 from proctor.core.cache import cached
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_folder, hash_value
 from proctor.core.home import proctor_home
 from proctor.core.text import first_few
+from proctor.gateway.access import Models
 from proctor.gateway.models import choose_model
 from proctor.gateway.network import exposure
 from proctor.gateway.types import PASSED
-from proctor.grading.table_grader import mismatch_of_sample
 from proctor.records.access import ModelAccess
-from proctor.records.plan import Plan, PlannedAgent, PlannedEnvironment, PlannedWeights, ToolBudgets
+from proctor.records.plan import FIRST_AGENT_FORMAT, Plan, PlannedAgent, PlannedEnvironment, PlannedWeights, ToolBudgets
 from proctor.records.shards import Shard
 from proctor.runner.context import ReadyTask, RunResources
 from proctor.runner.preflight import RunRequest
@@ -29,6 +27,7 @@ from proctor.runner.scheduler import Packing
 from proctor.sandbox.environments import Environment
 from proctor.tasks.instances import choose_instance
 from proctor.tasks.names import folder_name
+from proctor.tasks.task import Task
 from proctor.version import __version__
 
 
@@ -79,17 +78,15 @@ def make_plan(
         )
     ]
     for ready in tasks:
-        if not ready.task.is_program and (fault := _fault_of(ready)):
+        if fault := _fault_of(ready):
             warnings.append(f"No attempt at '{ready.task.id}' can be scored until the task is fixed. {fault}")
-    warnings += caveats(ready.task for ready in tasks)
-    if unfit := [ready.task.id for ready in tasks if ready.planned.kind not in agent.config.submits]:
-        kind = agent.config.submits[0]
-        warnings.append(f"The agent hands in only a {kind}, so it fails {first_few(unfit)} without being started.")
-    if agent.mlebench:
-        limits = [ready.planned.limits for ready in tasks]
-        warnings += launch.warnings_about(agent.mlebench, limits, equipment.models)
-    if unverified := [ready.task.id for ready in tasks if is_unverified(ready.task)]:
-        warnings.append(f"Scores may not be comparable: {first_few(unverified)} was prepared with --skip-verification.")
+    warnings += _caveats([ready.task for ready in tasks])
+    if unfit := [ready.task.id for ready in tasks if ready.planned.kind not in request.submits]:
+        kinds = " or a ".join(request.submits)
+        warnings.append(f"The agent hands in only a {kinds}, so it fails {first_few(unfit)} without being started.")
+    if agent.foreign:
+        route = partial(_served_by, equipment.models) if equipment.models else None
+        warnings += agent.foreign.warnings([ready.planned.limits for ready in tasks], route)
     stale = [ready.task.id for ready in tasks if not ready.task.instance]
     if stale and choose_instance(options.instance):
         warnings.append(f"No fresh instance can be made of {first_few(stale)}, so the standard one is used.")
@@ -115,11 +112,12 @@ def make_plan(
             digest=hash_folder(agent_copy),
             gets_solutions=agent.gets_solutions,
             remote=remote,
-            submits=list(agent.config.submits),
+            submits=request.submits,
             install=agent.config.install,
             packages=equipment.agent_environment.packages() if equipment.agent_environment else {},
-            mlebench_id=agent.mlebench.id if agent.mlebench else None,
-            image=equipment.image if agent.mlebench else None,
+            mlebench_id=agent.foreign.id if agent.foreign else None,
+            format=agent.foreign.format if agent.foreign and agent.foreign.format != FIRST_AGENT_FORMAT else None,
+            image=equipment.image if agent.foreign else None,
         ),
         unnamed_secrets=sorted(request.agent.found),
         tasks=[ready.planned for ready in tasks],
@@ -147,6 +145,20 @@ def make_plan(
     )
 
 
+def _caveats(tasks: Sequence[Task]) -> list[str]:
+    """Returns what a reader of scores on these tasks should know: first from their sources, then of each task."""
+    by_source: dict[int, list[Task]] = {}  # by identity, since a source need not be hashable
+    for task in tasks:
+        by_source.setdefault(id(task.source), []).append(task)
+    of_sources = [warning for own in by_source.values() for warning in own[0].source.warnings(own)]
+    return [*of_sources, *(caveat for task in tasks for caveat in task.caveats)]
+
+
+def _served_by(models: Models, name: str) -> str:
+    endpoint = models.route_for(name).endpoint
+    return f"{endpoint.provider}/{endpoint.name}"
+
+
 def _tool_budgets(options: RunConfig) -> ToolBudgets | None:
     if not (options.budget or options.run_budget):
         return None
@@ -163,10 +175,10 @@ def _planned(environment: Environment, equipment: RunResources) -> PlannedEnviro
 
 
 def _fault_of(ready: ReadyTask) -> str | None:
-    """What is wrong with its sample. Finding out reads all the answers, so a clean bill is remembered."""
+    """Returns what is wrong with the task's data. Finding out reads all the answers, so a pass is remembered."""
     key = hash_value([ready.planned.digest, ready.planned.data_digest, __version__])[:16]
     mark = proctor_home() / "prepared" / folder_name(ready.task.id) / f"sound-{key}"
-    if not mark.is_dir() and (fault := mismatch_of_sample(ready.task, ready.data)):
+    if not mark.is_dir() and (fault := ready.task.kind.data_fault(ready.task, ready.data)):
         return fault
     cached(mark, lambda _: None)
     return None

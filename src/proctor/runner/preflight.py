@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter, ValidationError
 
 from proctor.agents.agent import Agent, Variables
-from proctor.contrib.benchmarks.mle_bench.agents import launch
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.read_limits import MOST_ATTEMPTS
 from proctor.core.schemas import list_mistakes
 from proctor.gateway.network import choose_network
 from proctor.records.access import Network
-from proctor.records.secrets import AgentSettings, separate_secrets
+from proctor.records.secrets import AgentSettings, named_secrets, separate_secrets
 from proctor.sandbox.limits import Limits
 from proctor.tasks.task import Task
 
@@ -25,15 +24,17 @@ class RunRequest:
     limits: dict[str, Limits]
     network: Network
     agent: AgentSettings
+    submits: list[str]
+    """The kinds of task that the agent can take."""
 
 
 def check_request(agent: Agent, tasks: Sequence[Task], options: RunConfig) -> RunRequest:
     if options.seeds * len(tasks) > MOST_ATTEMPTS:
         raise ProctorError(f"A run has at most {MOST_ATTEMPTS:,} attempts. Split it with --seeds and --first-seed.")
     limits = {task.id: limits_for(task, options) for task in tasks}
-    if agent.mlebench:
-        options = launch.options_for(agent.mlebench, options)
-        limits = {task: launch.limits_of(agent.mlebench, each, options) for task, each in limits.items()}
+    if agent.foreign:
+        options = agent.foreign.options(options)
+        limits = {task: agent.foreign.limits(each, options) for task, each in limits.items()}
     try:
         variables = {**agent.config.env, **TypeAdapter(Variables).validate_python(options.env)}
     except ValidationError as error:
@@ -48,14 +49,17 @@ def check_request(agent: Agent, tasks: Sequence[Task], options: RunConfig) -> Ru
         if agent.gets_solutions and not task.solutions:
             raise ProctorError(f"Task '{task.id}' has no solution. Add {task.folder / 'solutions/reference.py'}.")
         is_elsewhere = options.image or options.environment not in (None, task.config.environment)
-        if task.is_program and not task.reads_logs and is_elsewhere:
+        if task.kind.runs_submission and is_elsewhere:
             raise ProctorError(
                 f"'{task.id}' takes a program, which is graded in its environment '{task.config.environment}'. "
                 "Leave out --image and --environment."
             )
     network = choose_network(options.network, options.allow, options.tools, options.cutoff)
-    settings = separate_secrets(agent, variables, options.secrets, has_model=bool(options.model))
-    return RunRequest(options, limits, network, settings)
+    named = named_secrets(options.secrets, has_model=bool(options.model))
+    declared = agent.foreign.secrets if agent.foreign else ()
+    settings = separate_secrets(agent.config.command, agent.config.resume, variables, named, declared)
+    every_kind = dict.fromkeys(["table", "program", *(task.config.submission.kind for task in tasks)])
+    return RunRequest(options, limits, network, settings, list(agent.config.submits or every_kind))
 
 
 def limits_for(task: Task, options: RunConfig) -> Limits:

@@ -1,20 +1,24 @@
 """Making ready what a run needs on this machine, for a new plan or a stored one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from proctor.agents.agent import Agent
 from proctor.agents.weights import find_staged, stage_weights
-from proctor.contrib.benchmarks.common.invoke import scoring_packages
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_folder
+from proctor.core.masking import Masker
+from proctor.core.scratch import scratch
 from proctor.gateway.access import Models
 from proctor.gateway.network import check_keys
 from proctor.grading.anchors.measure import fresh_instance
 from proctor.grading.medal_checks import checked_trivial
 from proctor.grading.programs.skills import check_environments
 from proctor.records.folder import AGENT
+from proctor.records.layout import CODE
+from proctor.records.local_tasks import graded_facts
 from proctor.records.plan import Install, Plan, PlannedTask, PlannedWeights
 from proctor.runner.context import ReadyTask, RunResources
 from proctor.sandbox.environments import Environment, ensure_environment, find_environment
@@ -25,7 +29,7 @@ from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.catalog import load_origin
 from proctor.tasks.data_source import data_source
 from proctor.tasks.instances import STANDARD, choose_instance
-from proctor.tasks.preparation import prepare_task
+from proctor.tasks.preparation import prepare_in_parallel, prepare_task
 from proctor.tasks.starter import shown_modules
 from proctor.tasks.task import Task
 
@@ -52,29 +56,46 @@ def make_ready(
     checked_trivial(task, data, sandbox)  # refuses a leaderboard that does not fit the data
     planned = PlannedTask(
         **{name: getattr(task.config, name) for name in _DESCRIPTIVE},
+        **graded_facts(task, data, sandbox),
         id=task.id,
-        version=task.version,
-        origin=task.origin,
-        digest=task.digest,
-        data_digest=data.digest,
         instance=task.instance_name,
         parent=task.parent.id if task.parent else None,
         data_source=data_source(task),
         environment=environment.name,
         limits=limits,
-        metric=task.metric,
-        direction=task.direction,
-        anchors=task.anchors,
-        leaderboard=task.leaderboard_kind,
-        standings=task.leaderboard.standings if task.leaderboard else None,
         category=task.category,
         kind=task.config.submission.kind,
-        checked_skills=list(dict.fromkeys(check.skill for check in task.config.checks)),
-        subtasks=[subtask.id for subtask in task.subtasks],
+        submission=_submission_path(task),
         hinted=options.hint and bool(task.hint),
-        upstream=task.config.upstream.provenance(scoring_packages(sandbox)) if task.config.upstream else None,
     )
     return ReadyTask(planned, task, data, environment)
+
+
+def make_all_ready(
+    tasks: Sequence[Task], limits: Mapping[str, Limits], sandbox: Sandbox, options: RunConfig, *, has_image: bool
+) -> dict[str, ReadyTask]:
+    """Makes the tasks ready in parallel, and returns them by id."""
+
+    def ready(task: Task, stoppable: Sandbox) -> ReadyTask:
+        return make_ready(task, limits[task.id], stoppable, options, has_image=has_image)
+
+    return {each.task.id: each for each in prepare_in_parallel(ready, tasks, sandbox)}
+
+
+def _submission_path(task: Task) -> str | None:
+    """Returns what the plan must store of a kind that a reader of the run may not have installed."""
+    if task.config.submission.kind in ("table", "program"):
+        return None
+    return CODE if task.is_program else task.graded_file
+
+
+def agent_image(agent: Agent, options: RunConfig, keep_out: Iterable[Path]) -> str | None:
+    """Returns the digest of the image that takes the place of the tasks' environments, if there is one."""
+    if not agent.foreign:
+        return own_image(options.image)
+    with scratch() as folder:
+        agent.copy_files(folder / "context", Masker(), keep_out)
+        return agent.foreign.image(folder / "context", options.image)
 
 
 def install_agent(name: str, folder: Path | None, install: Install | None, sandbox: Sandbox) -> Environment | None:
@@ -122,8 +143,8 @@ def build_images(equipment: RunResources) -> None:
     sandbox = equipment.sandbox
     for each in equipment.tasks.values():
         equipment.image_for(each.environment)
-        if upstream := each.task.config.upstream:
-            sandbox.image(ensure_environment(upstream.grader_environment, sandbox.python()))
+        for name in each.task.source.environments(each.task):
+            sandbox.image(ensure_environment(name, sandbox.python()))
 
 
 def equip_again(
@@ -136,7 +157,7 @@ def equip_again(
     secrets: dict[str, str],
 ) -> RunResources:
     """Raises if anything has changed since the plan was made, since unlike results must not be pooled."""
-    from proctor.sandbox.docker.images import is_same_image
+    from proctor.sandbox.docker.images import is_here, is_same_image
 
     def require(holds: bool, what: str) -> None:
         if not holds:
@@ -148,10 +169,12 @@ def equip_again(
     require(hash_folder(run / AGENT) == plan.agent.digest, str(run / AGENT))
     check_keys(plan.network)
     models = Models(plan.models) if plan.models else None
-    if plan.agent.image:
-        from proctor.contrib.benchmarks.mle_bench.agents.image import require_image
-
-        require_image(plan.agent.image)
+    # Another build could install other versions, so a run that is resumed makes none.
+    if plan.agent.image and not is_here(plan.agent.image):
+        raise ProctorError(
+            f"The agent's image {plan.agent.image} is not on this machine. Bring it back with `docker load`, "
+            "or start a new run."
+        )
     ready = {}
     for task in tasks:
         instance = None if task.instance == STANDARD else choose_instance(secret)

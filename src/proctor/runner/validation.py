@@ -44,7 +44,7 @@ def validation_server(
         if problem := why_unread(task, misplaced(task, home)):
             return recorded(Validation(status="invalid", problems=[problem]))
         validation = validate_submission(task, data, file, sandbox, is_over)
-        is_part = task.config.upstream and task.config.upstream.beside
+        is_part = task.kind.extra_files(task)
         notes = ["Only this table was checked. Post no file to check the whole submission."] if is_part else []
         return recorded(validation.model_copy(update={"notes": notes}))
 

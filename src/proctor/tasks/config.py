@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from proctor.contrib.benchmarks.common.config import Upstream
 from proctor.core.errors import did_you_mean
 from proctor.core.schemas import Settings
 from proctor.metrics.registry import METRICS, Direction
@@ -14,24 +13,37 @@ from proctor.sandbox.limits import Limits
 from proctor.tasks.anchors import Anchors
 from proctor.tasks.changes import Change, Obfuscate
 from proctor.tasks.checks import CALLING, Check
+from proctor.tasks.kinds import TASK_KINDS
 from proctor.tasks.names import TaskId
 from proctor.tasks.programs import ProgramConfig, SubtaskConfig, Withheld
+from proctor.tasks.sources import TASK_SOURCES
+from proctor.tasks.upstream import Upstream
 
 SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN = "unique_id", "ds", "y"
 """The columns of a forecasting table."""
 CHECKS_METRIC = "checks"
 """The metric of a program that has no grade.py: the weighted mean of its checks."""
 
+SLASH_MISTAKE = "id: use letters, digits, dots, dashes and underscores; only upstream tasks have a slash"
+
 Columns = Annotated[list[Annotated[str, StringConstraints(min_length=1)]], Field(min_length=1)]
 LeaderboardKind = Literal["competition", "published"]
 
 
 class Submission(Settings):
-    kind: Literal["table", "program"]
+    kind: str
+    """The name of a `TaskKind`: table, program, or one that an installed package adds."""
     id: Columns = []
     targets: Columns = []
     labels: list[str] | None = Field(default=None, min_length=2)
     """Every allowed label, in rising order if they have one."""
+
+    @field_validator("kind")
+    @classmethod
+    def _is_registered(cls, kind: str) -> str:
+        if not TASK_KINDS.find(kind):
+            raise ValueError("write 'table' or 'program', or install the package that adds this kind")
+        return kind
 
     @field_validator("labels", mode="before")
     @classmethod
@@ -178,8 +190,8 @@ class TaskConfig(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if "/" in self.id and not self.upstream:
-            raise ValueError("id: use letters, digits, dots, dashes and underscores; only upstream tasks have a slash")
+        if "/" in self.id and not self.upstream and not TASK_SOURCES.find(self.id.partition("/")[0]):
+            raise ValueError(SLASH_MISTAKE)
         if self.submission.kind == "table" and not (self.upstream or (self.submission.id and self.submission.targets)):
             raise ValueError('submission: a table needs its columns, as in id = ["id"] and targets = ["y"]')
         names = [name for source in self.sources for name in source.raw_names]
@@ -192,7 +204,7 @@ class TaskConfig(Settings):
         if any(isinstance(change, Obfuscate) for change in self.changes[:-1]):
             raise ValueError("changes: obfuscate must be the last, since the others name columns")
         calls = [check.kind for check in self.checks if check.kind in CALLING]
-        if self.submission.kind == "table" and (self.subtasks or "program" in self.model_fields_set or calls):
+        if self.submission.kind != "program" and (self.subtasks or "program" in self.model_fields_set or calls):
             raise ValueError(
                 '[program], [[subtasks]] and interface or behaviour checks need submission.kind = "program"'
             )

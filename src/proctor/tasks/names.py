@@ -6,13 +6,19 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+_MOST_SLASHES = 3
+
 
 def is_plain_name(name: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name))
 
 
+def is_task_id(name: str) -> bool:
+    return all(map(is_plain_name, name.split("/", _MOST_SLASHES)))
+
+
 def folder_name(task_id: str) -> str:
-    """One level of a cache, even for an upstream task's id."""
+    """Returns the name of a task's folder in a cache, which is one level deep even if its id has slashes."""
     return task_id.replace("/", "+")
 
 
@@ -23,7 +29,7 @@ def _plain_name(name: str) -> str:
 
 
 def _task_id(name: str) -> str:
-    return "/".join(map(_plain_name, name.split("/", 1)))
+    return "/".join(map(_plain_name, name.split("/", _MOST_SLASHES)))
 
 
 def _dotted_name(name: str) -> str:
@@ -46,7 +52,7 @@ def _inner_path(path: str) -> str:
 
 Name = Annotated[str, AfterValidator(_plain_name)]
 TaskId = Annotated[str, AfterValidator(_task_id)]
-"""A name, which an upstream task has after its benchmark's and a slash."""
+"""A name; or a source's name and up to three more, with slashes between them."""
 ModuleName = Annotated[str, AfterValidator(_dotted_name)]
 MemberName = Annotated[str, AfterValidator(_member_name)]
 """Of something that a program defines."""

@@ -1,30 +1,42 @@
 """From a task folder to the data that attempts and grading use, cached in PROCTOR_HOME."""
 
+import logging
 import os
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from proctor.core.cache import cached
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_file, hash_folder, hash_value, open_to_others
 from proctor.core.home import proctor_home
-from proctor.core.progress import activity
+from proctor.core.progress import activity, interrupted_by
 from proctor.core.schemas import Record
 from proctor.core.scratch import scratch
+from proctor.core.threads import in_threads, usable_cores
 from proctor.core.untrusted import copy_plain_files, walk
 from proctor.sandbox.environments import find_environment
-from proctor.sandbox.protocol import Sandbox
+from proctor.sandbox.protocol import Job, Sandbox
+from proctor.sandbox.wrapper import wrap_sandbox
 from proctor.tasks.config import Preparation
 from proctor.tasks.downloads import gather_sources
+from proctor.tasks.names import folder_name
 from proctor.tasks.public_spec import public_description, task_json
 from proctor.tasks.scripts import KIT, run_script
-from proctor.tasks.task import ANSWERS, DESCRIPTION, SAMPLE, Task, TaskData
+from proctor.tasks.task import DESCRIPTION, Task, TaskData
 from proctor.version import __version__
 
 _SIDES = ("public", "private")
 _BRIEFING = (DESCRIPTION, "task.json")
 # The order in which files were written could give their labels away, so all get one date.
 _FILE_TIME = 946_684_800
+_MOST_AT_ONCE = 8
+
+T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
 
 
 class Manifest(Record):
@@ -40,40 +52,63 @@ class PreparedData(TaskData):
 
 
 def prepare_task(task: Task, sandbox: Sandbox) -> PreparedData:
-    """The task's data, prepared now if the cache does not hold it."""
-    if task.reads_logs:
-        from proctor.contrib.benchmarks.researchgym.mounts import prepare_research
+    """Returns the task's data, which its source prepares now unless it is cached."""
+    return task.source.prepare(task, sandbox)
 
-        return prepare_research(task)
-    if task.config.upstream:
-        from proctor.contrib.benchmarks.common.mounts import prepare_upstream
 
-        return prepare_upstream(task, sandbox)
-    return _prepared_in(proctor_home() / "prepared" / task.id / _cache_key(task), task, sandbox)
+def prepare_folder(task: Task, sandbox: Sandbox) -> PreparedData:
+    """Prepares an ordinary task folder: from its prepare.py, from its parent, or from the data that it holds."""
+    return _prepared_in(proctor_home() / "prepared" / folder_name(task.id) / _cache_key(task), task, sandbox)
+
+
+def prepare_in_parallel(work: Callable[[Task, Sandbox], T], tasks: Sequence[Task], sandbox: Sandbox) -> list[T]:
+    """Calls `work` for each task, as many at once as cores and memory allow, and returns the results in order.
+
+    The caches are locked, so a parent, a download or an environment that tasks share is still made once. On Ctrl-C
+    or an error the other tasks stop, and leave nothing half made.
+    """
+    small = [task for task in tasks if not task.source.needs_download(task)]
+    results: dict[str, T] = {}
+    if (jobs := _preparations_at_once(small)) > 1:
+        _log.info("Preparing %d tasks, %d at a time", len(small), jobs)
+        stop = threading.Event()
+
+        def stoppable(job: Job) -> Job:
+            return replace(job, should_stop=lambda: stop.is_set() or job.should_stop())
+
+        def in_thread(task: Task) -> None:
+            with interrupted_by(stop):
+                results[task.id] = work(task, wrap_sandbox(sandbox, stoppable))
+
+        in_threads(in_thread, small, jobs, stop)
+    # A large download has the disk and the memory to itself, in the thread that Ctrl-C reaches.
+    return [results[task.id] if task.id in results else work(task, sandbox) for task in tasks]
+
+
+def _preparations_at_once(tasks: Sequence[Task]) -> int:
+    """Each may take all the memory that its prepare.py is allowed."""
+    import psutil
+
+    roots = (task.lineage[-1].config for task in tasks)
+    most = max(((root.prepare or Preparation()).limits.memory for root in roots), default=1)
+    return min(len(tasks), usable_cores(), _MOST_AT_ONCE, psutil.virtual_memory().total // most)
 
 
 def prepare_afresh(task: Task, sandbox: Sandbox, folder: Path) -> PreparedData:
-    """The same, in a new folder and past the cache, to see whether it comes out alike."""
+    """Prepares the task again in a new folder, past the cache, to see whether it comes out the same."""
     task.require_own("prepared afresh")
     return _prepared_in(folder, task, sandbox)
 
 
 def _prepared_in(folder: Path, task: Task, sandbox: Sandbox) -> PreparedData:
     cached(folder, lambda partial: _build(task, sandbox, partial))
-    if not all((folder / path).exists() for path in _needed(task)):
+    if not all((folder / path).exists() for path in task.kind.required_data(task)):
         raise ProctorError(f"The prepared data in {folder} is damaged. Run `proctor clean {task.origin}`.")
     return PreparedData(folder / "public", folder / "private", Manifest.read(folder / "manifest.json").digest)
 
 
-def _needed(task: Task) -> list[str]:
-    if not task.is_program:
-        return [f"public/{SAMPLE}", f"private/{ANSWERS}"]
-    cases = [f"private/{check.cases}" for check in task.config.checks if check.kind == "behaviour"]
-    return [*_SIDES, *cases, *(["public/dev"] if task.config.program.development else [])]
-
-
 def _cache_key(task: Task) -> str:
-    inputs: list[object] = [task_json(task), public_description(task), _needed(task), task.seed]
+    inputs: list[object] = [task_json(task), public_description(task), task.kind.required_data(task), task.seed]
     if earlier := _starting_point(task):
         inputs += [_cache_key(earlier), __version__, task.config.model_dump(include={"id", "changes", "split"})]
     elif task.is_ready_made:
@@ -147,7 +182,7 @@ def _store(task: Task, sides: dict[str, Path], folder: Path) -> None:
             raise ProctorError(f"Task '{task.id}' cannot use {side}/{name}: {reason}. Replace or remove it.")
         hashes[side] = copied.hashes
         size += copied.size
-    for name in (name for name in _needed(task) if not (folder / name).exists()):
+    for name in (name for name in task.kind.required_data(task) if not (folder / name).exists()):
         if task.is_ready_made:
             raise ProctorError(f"{task.folder / name} is missing, and task.toml needs it. Add it.")
         raise ProctorError(f"{task.folder / 'prepare.py'} wrote no {name}. Make it write one.")

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from proctor.contrib.benchmarks.mle_bench.facts import KNOWN_ISSUES
 from proctor.core.schemas import Model
 from proctor.tasks.names import Name
+from proctor.tasks.sources import CATALOG_SOURCE, TASK_SOURCES, TaskSource
 
 TABLE_FILE = "submission.csv"
 
@@ -26,9 +26,14 @@ class Provenance(Model):
     """The versions that its grader's score depends on."""
 
     @property
+    def source(self) -> TaskSource:
+        """The source of its benchmark. If that is not installed, the catalogue, which knows nothing of it."""
+        return TASK_SOURCES.find(self.benchmark) or TASK_SOURCES.get(CATALOG_SOURCE)
+
+    @property
     def known_issue(self) -> str | None:
         """A known fault of the task other than a leak. It is looked up, not stored, so older runs have it too."""
-        return KNOWN_ISSUES.get(self.name) if self.benchmark == "mle-bench" else None
+        return self.source.known_issue(self.name)
 
     @property
     def caveats(self) -> list[str]:

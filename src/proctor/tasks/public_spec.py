@@ -77,10 +77,9 @@ blank what you have not measured. Your figures are shown beside the verified one
 """
 
 
-def task_json(task: Task, columns: tuple[list[str], list[str]] | None = None) -> str:
-    """`columns` are the ids and targets of a task whose task.toml leaves them to its sample."""
+def task_json(task: Task) -> str:
+    """Returns the text of /home/data/task.json."""
     config = task.config
-    ids, targets = columns or (config.submission.id, config.submission.targets)
     facts: dict[str, object] = {
         "schema": SCHEMA,
         "id": task.public_id,
@@ -91,28 +90,16 @@ def task_json(task: Task, columns: tuple[list[str], list[str]] | None = None) ->
         "metric": task.metric,
         "direction": task.direction,
     }
-    if task.reads_logs:
-        facts["subtasks"] = [each.model_dump() for each in task.subtasks]
-    elif task.is_program:
-        facts |= {"program": config.program.model_dump(), "subtasks": [each.model_dump() for each in task.subtasks]}
-    elif config.upstream and not config.upstream.takes_table:
-        facts |= {"kind": "file", "file": config.upstream.file}
-    else:
-        facts |= {
-            "id_columns": ids,
-            "target_columns": targets,
-            "answer_columns": config.answer_columns or targets,
-            "labels": config.submission.labels,
-            "season": config.score.season,
-            "quantiles": config.score.quantiles or ([0.5] if task.metric == "pinball" else None),
-        }
-    return json.dumps(facts, indent=2) + "\n"
+    return json.dumps(facts | task.kind.public_facts(task), indent=2) + "\n"
 
 
 def public_description(task: Task) -> str:
+    """Returns the text of /home/data/description.md."""
+    return task.kind.description(task)
+
+
+def program_description(task: Task) -> str:
     """A program's terms come from task.toml, so that the description cannot disagree with the grading."""
-    if not task.is_program:
-        return _with_changes(task)
     program = task.config.program
     text = task.description.rstrip() + "\n"
     if task.config.subtasks:
@@ -141,7 +128,7 @@ def program_limits(task: Task) -> str:
     )
 
 
-def _with_changes(task: Task) -> str:
+def table_description(task: Task) -> str:
     """The nearest description that obfuscation leaves, and what was done to the data."""
     lineage = task.lineage
     for each in lineage:

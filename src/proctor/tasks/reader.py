@@ -7,11 +7,10 @@ from pathlib import Path
 from proctor.core.errors import ProctorError
 from proctor.core.schemas import read_toml
 from proctor.core.untrusted import walk
-from proctor.metrics.registry import METRICS
-from proctor.tasks.config import CHECKS_METRIC, TaskConfig, built_in_metric_mistake
+from proctor.tasks.config import TaskConfig
 from proctor.tasks.inheritance import variant_of
 from proctor.tasks.rubric import RUBRIC, read_rubric
-from proctor.tasks.task import ANSWERS, DESCRIPTION, LEADERBOARD, SAMPLE, Task
+from proctor.tasks.task import DESCRIPTION, LEADERBOARD, Task
 
 _MOST_ANCESTORS = 16
 
@@ -28,15 +27,15 @@ def read_task(folder: Path, find_parent: Callable[[str, Path], Path], depth: int
         task = variant_of(read_task(find_parent(name, folder), find_parent, depth + 1), folder.resolve(), keys)
     else:
         raise ProctorError(f"{file} is its own ancestor, or has over {_MOST_ANCESTORS}. Fix `parent`.")
-    if mistake := _scoring_mistake(task) or _checks_mistake(task):
+    if mistake := task.kind.config_mistake(task) or _checks_mistake(task):
         raise ProctorError(f"{file} has a mistake. Fix it and try again:\n  {mistake}")
     needed = {} if task.parent else {DESCRIPTION: "It tells the agent what to do"}
     if task.is_ready_made and not task.is_program:
-        needed |= dict.fromkeys((f"public/{SAMPLE}", f"private/{ANSWERS}"), "A task without a prepare.py needs it")
+        needed |= dict.fromkeys(task.kind.required_data(task), "A task without a prepare.py needs it")
     if task.config.leaderboard:
         needed[LEADERBOARD] = "task.toml has a [leaderboard] section"
     for name, reason in needed.items():
-        if not (folder / name).is_file():
+        if not (folder / name).exists() or ("." in name and (folder / name).is_dir()):
             raise ProctorError(f"{folder / name} is missing. {reason}: add the file.")
     for entry in walk(folder / "starter", skip=lambda path: path.rpartition("/")[2] == ".git"):
         if stat.S_ISLNK(entry.info.st_mode):
@@ -47,20 +46,6 @@ def read_task(folder: Path, find_parent: Callable[[str, Path], Path], depth: int
     if (folder / RUBRIC).exists():
         read_rubric(folder / RUBRIC)
     return task
-
-
-def _scoring_mistake(task: Task) -> str | None:
-    config = task.config
-    if task.has_own_grader or config.upstream:
-        known = config.score.direction or task.metric in METRICS
-        return None if known else 'score.direction: a metric of your own needs "higher" or "lower"'
-    if not task.is_program:
-        return built_in_metric_mistake(config)
-    if config.subtasks or config.program.development or not config.checks or task.metric != CHECKS_METRIC:
-        return (
-            f'a program needs a grade.py; or, with no sub-tasks or grade.sh, [[checks]] and metric = "{CHECKS_METRIC}"'
-        )
-    return None
 
 
 def _checks_mistake(task: Task) -> str | None:

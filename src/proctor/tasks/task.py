@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from proctor.core.errors import ProctorError
 from proctor.core.files import files_in, hash_file, hash_value
@@ -14,10 +15,12 @@ from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors, SubtaskAnch
 from proctor.tasks.changes import Obfuscate
 from proctor.tasks.config import CHECKS_METRIC, LeaderboardKind, TaskConfig
 from proctor.tasks.instances import STANDARD, Instance
+from proctor.tasks.kinds import TASK_KINDS, TaskKind
 from proctor.tasks.leaderboard import Leaderboard, read_leaderboard, read_upstream_leaderboard
 from proctor.tasks.medal_noise import medals_within_noise
 from proctor.tasks.programs import Subtask, SubtaskConfig
-from proctor.tasks.provenance import Trust
+from proctor.tasks.provenance import Provenance, Trust
+from proctor.tasks.sources import CATALOG_SOURCE, TASK_SOURCES, TaskSource
 
 TRAIN, TEST, SAMPLE = "train.csv", "test.csv", "sample_submission.csv"
 ANSWERS, HISTORY = "answers.csv", "history.csv"
@@ -48,6 +51,10 @@ class TaskData:
     def room_for_text(self) -> int:
         """The bytes that a submission may take beyond what its sample suggests."""
         return 0
+
+    def with_answers_in(self, folder: Path) -> Self:
+        """Returns the same data with `folder` in place of the private side."""
+        return replace(self, private=folder)
 
     def mounts(self, target: str, *, confined: bool) -> dict[str, Path]:
         """What shows the public data at `target` in a sandbox."""
@@ -82,6 +89,29 @@ class Task:
     @property
     def title(self) -> str:
         return self.config.title
+
+    @property
+    def source(self) -> TaskSource:
+        """The source that prepares its data. A plain folder is served by the catalogue's."""
+        if self.config.upstream:
+            return TASK_SOURCES.get(self.config.upstream.benchmark)
+        prefix, slash, _ = self.id.partition("/")
+        return TASK_SOURCES.get(prefix if slash else CATALOG_SOURCE)
+
+    @property
+    def kind(self) -> TaskKind:
+        """What an agent hands in, and how that is graded."""
+        return TASK_KINDS.get(self.source.kind_name(self))
+
+    @property
+    def provenance(self) -> Provenance | None:
+        """Where it came from, if it is another benchmark's."""
+        return self.source.provenance(self)
+
+    @property
+    def graded_file(self) -> str:
+        """The path of the submitted file, in a sandbox's home and in an attempt's folder."""
+        return f"submission/{self.kind.file_name(self)}"
 
     @property
     def lineage(self) -> "list[Task]":
@@ -131,6 +161,11 @@ class Task:
                 f"'{self.id}' is an upstream task, and cannot be {done}: it is used as its benchmark has it. "
                 "Name a task of your own; `proctor upstream parity` checks the grading of this one."
             )
+        if not self.kind.has_builtin_scoring:
+            raise ProctorError(
+                f"'{self.id}' is of the kind '{self.config.submission.kind}', and cannot be {done}. "
+                "Name a task that takes a table or a program."
+            )
 
     def with_instance(self, instance: Instance | None) -> "Task":
         parent = self.parent and self.parent.with_instance(instance)
@@ -158,18 +193,14 @@ class Task:
     @property
     def scale(self) -> Scale | None:
         """The scores that its metric can take. None if a grader of its own computes them, under whatever name."""
-        if self.has_own_grader or self.config.upstream:
+        if self.has_own_grader or not self.kind.has_builtin_scoring:
             return None
         return SHARE if self.metric == CHECKS_METRIC else METRICS[self.metric].scale
 
     @property
     def is_program(self) -> bool:
-        return self.config.submission.kind == "program"
-
-    @property
-    def reads_logs(self) -> bool:
-        """Whether an upstream grader scores the logs in the agent's folder, and none of its code is run."""
-        return bool(self.config.upstream and self.config.upstream.reads_logs)
+        """Whether the agent hands in its code folder, and not a file."""
+        return self.kind.grades_folder
 
     @cached_property
     def subtasks(self) -> list[Subtask]:
@@ -228,10 +259,9 @@ class Task:
         """Where its answers lie on this machine, which may be outside its folder."""
         if self.parent:
             return [self.folder, *self.parent.secret_paths]
-        if upstream := self.config.upstream:
-            return [self.folder, Path(upstream.checkout), Path(upstream.data_dir), upstream.private.resolve()]
         local = [str(Path(source.path).expanduser()) for source in self.config.sources if source.path]
-        return [(self.folder / path).resolve() for path in (".", "private", f"private/{ANSWERS}", *local)]
+        own = [(self.folder / path).resolve() for path in (".", "private", f"private/{ANSWERS}", *local)]
+        return [*own, *self.source.secret_paths(self)]
 
     @property
     def is_built_in(self) -> bool:
@@ -239,8 +269,8 @@ class Task:
 
     @property
     def origin(self) -> str:
-        """What finds it again: its id if it is built in or upstream, else its folder."""
-        return self.id if self.is_built_in or self.config.upstream else str(self.folder)
+        """What finds it again: its id if it is built in or has a source's prefix, else its folder."""
+        return self.id if self.is_built_in or "/" in self.id or self.config.upstream else str(self.folder)
 
     @property
     def is_ready_made(self) -> bool:
@@ -253,7 +283,7 @@ class Task:
 
     @property
     def category(self) -> str | None:
-        """As MLE-bench groups its tasks, such as `image classification`."""
+        """The group that reports put it in, such as `image classification`."""
         config = self.config
         if config.upstream and config.upstream.category:
             return config.upstream.category
@@ -283,13 +313,15 @@ class Task:
 
     @property
     def trust(self) -> Trust:
-        return self.config.upstream.trust if self.config.upstream else "verified"
+        """How far its scores can be trusted."""
+        provenance = self.provenance
+        return provenance.trust if provenance else "verified"
 
     @property
     def caveats(self) -> list[str]:
         """What a reader of its scores should know. These can hint at the answers, so an agent never sees them."""
-        if self.config.upstream:
-            return self.config.upstream.provenance({}).caveats
+        if provenance := self.provenance:
+            return provenance.caveats
         return [f"{self.id}: {note}" for note in self.leaderboard.notes] if self.leaderboard else []
 
     @cached_property

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from proctor.contrib.benchmarks.common.invoke import scoring_packages
 from proctor.core.errors import ProctorError, explain
 from proctor.core.progress import activity
 from proctor.core.scratch import scratch
@@ -14,7 +13,8 @@ from proctor.grading.collection import grades_code
 from proctor.grading.work import CollectedWork, grade_work
 from proctor.records.additions import add_record
 from proctor.records.folder import driving
-from proctor.records.layout import CODE, graded_file
+from proctor.records.layout import CODE
+from proctor.records.local_tasks import graded_facts
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.regrades import GRADES, LaterGrade, is_same_task
 from proctor.records.result import RESULT
@@ -50,7 +50,7 @@ def grade_again(
     with scratch() as work:
         if grades_code(found.task):  # without what zipping has left in it, which was not graded then
             copy_plain_files(attempt.folder / CODE, work / CODE, skip=lambda path: f"{CODE}/{path}" in attempt.harmless)
-        submission, snapshots = graded_file(attempt.task.upstream), attempt.result.snapshots
+        submission, snapshots = attempt.task.graded_file, attempt.result.snapshots
         left = CollectedWork(
             attempt.folder, work / CODE, submission, attempt.submission_digest, attempt.left_out, snapshots
         )
@@ -84,7 +84,7 @@ def regrade_run(
             except UnavailableError as reason:
                 rows += [_row(each, detail=str(reason)) for each in attempts]
                 continue
-            later = _as_planned(planned, found, finder.sandbox)
+            later = planned.model_copy(update=graded_facts(found.task, found.data, finder.sandbox))
             with activity(f"Grading {counted(len(attempts), 'attempt')} at {planned.id} again"):
                 rows += [_regraded(each, plan, found, later, finder.sandbox) for each in attempts]
         return rows
@@ -100,20 +100,6 @@ def _later_task(plan: Plan, planned: PlannedTask, finder: TaskLocator) -> Locate
     if plan.agent.gets_solutions and grades_code(task):
         raise UnavailableError("The task now grades code, and the reference agent's is not kept.")
     return finder.prepared(planned, task)
-
-
-def _as_planned(planned: PlannedTask, found: LocatedTask, sandbox: Sandbox) -> PlannedTask:
-    task = found.task
-    facts = {
-        **{name: getattr(task, name) for name in ("version", "origin", "digest", "metric", "direction", "anchors")},
-        "data_digest": found.data.digest,
-        "leaderboard": task.leaderboard_kind,
-        "standings": task.leaderboard.standings if task.leaderboard else None,
-        "subtasks": [subtask.id for subtask in task.subtasks],
-        "checked_skills": list(dict.fromkeys(check.skill for check in task.config.checks)),
-        "upstream": task.config.upstream.provenance(scoring_packages(sandbox)) if task.config.upstream else None,
-    }
-    return planned.model_copy(update=facts)
 
 
 def _regraded(

@@ -4,9 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-from proctor.contrib.benchmarks.common.data import is_prepared
-from proctor.contrib.benchmarks.common.paths import task_folder
 from proctor.core.errors import ProctorError, explain
 from proctor.core.scratch import scratch_root
 from proctor.core.text import first_few, quoted
@@ -14,10 +13,13 @@ from proctor.grading.anchors.measure import fresh_instance
 from proctor.records.plan import Plan, PlannedTask
 from proctor.sandbox.protocol import Sandbox
 from proctor.sandbox.registry import choose_sandbox
-from proctor.tasks.catalog import TaskName, load_origin, load_task, load_tasks, task_ids
+from proctor.tasks.catalog import TaskName, load_origin, load_task, load_tasks, task_folder
 from proctor.tasks.instances import STANDARD, choose_instance
 from proctor.tasks.preparation import PreparedData, prepare_task
+from proctor.tasks.sources import TASK_SOURCES
 from proctor.tasks.task import Task
+
+T = TypeVar("T")
 
 _NAME_IT = "Name its folder with --task."
 
@@ -38,7 +40,6 @@ class Definitions:
     def __init__(self, run: Path, plan: Plan, named: TaskName | Iterable[TaskName]) -> None:
         self._run = run
         self._named = {task.id: task for task in load_tasks(named)} if named else {}
-        self._catalogue = set(task_ids())
         planned = [task.id for task in plan.tasks]
         if foreign := sorted(self._named.keys() - set(planned)):
             raise ProctorError(
@@ -66,7 +67,7 @@ class Definitions:
         if planned.id in self._named:
             yield self._named[planned.id]
             return
-        if planned.id in self._catalogue or task_folder(planned.id):  # obfuscated tasks are not listed
+        if _loaded(task_folder, planned.id):
             yield (task := _loaded(load_origin, planned.id))
             if will_do(task) or planned.origin == planned.id:
                 return
@@ -74,6 +75,9 @@ class Definitions:
 
     def _at_origin(self, planned: PlannedTask) -> Task:
         if planned.origin == planned.id:
+            prefix, slash, _ = planned.id.partition("/")
+            if slash and prefix not in TASK_SOURCES.names():
+                raise UnavailableError(f"Nothing here provides the tasks of '{prefix}'. Install the package that does.")
             if planned.upstream:
                 raise UnavailableError("The task is not registered here. `proctor upstream add` registers it.")
             raise UnavailableError(f"The task is in no catalogue here. {_NAME_IT}")
@@ -113,7 +117,7 @@ class TaskLocator(Definitions):
         if planned.instance != (instance.name if instance else STANDARD):
             problem = "That is another secret" if instance else "It ran on a fresh instance"
             raise UnavailableError(f"{problem}. Give --instance the secret that the run began with.")
-        if task.config.upstream and not task.reads_logs and not is_prepared(task.config.upstream):
+        if task.source.needs_download(task):
             raise UnavailableError("Its data is not here, and may be large. Run `proctor prepare` on it first.")
         try:
             task = fresh_instance(task.with_instance(None), instance, self.sandbox)
@@ -130,7 +134,7 @@ def _unpacked() -> Path:
     return scratch_root().resolve()
 
 
-def _loaded(load: Callable[[str], Task], name: str | Path) -> Task:
+def _loaded(load: Callable[[str], T], name: str | Path) -> T:
     try:
         return load(str(name))
     except (ProctorError, OSError) as error:

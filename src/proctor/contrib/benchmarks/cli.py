@@ -10,7 +10,6 @@ from proctor.cli.common import JUDGED_BAD, Json, SandboxName, handling, print_js
 if TYPE_CHECKING:
     from proctor.contrib.benchmarks.common.registration import Registration
     from proctor.contrib.benchmarks.parity.check import Parity
-    from proctor.tasks.task import Task
 
 Benchmark = Annotated[str, typer.Argument(metavar="NAME", help="mle-bench, timeseriesgym or researchgym.")]
 Checkout = Annotated[Path, typer.Argument(metavar="CHECKOUT", help="The top folder of your clone.")]
@@ -101,24 +100,6 @@ def parity(
         raise typer.Exit(0 if found.passed else JUDGED_BAD)
 
 
-def upstream_facts(task: "Task") -> dict[str, Any] | None:
-    """What `tasks` and `upstream list` tell of an upstream task."""
-    if not (upstream := task.config.upstream):
-        return None
-    from proctor.contrib.benchmarks.common.data import is_prepared, why_not_runnable
-
-    reason = why_not_runnable(upstream)
-    return {
-        **upstream.model_dump(include={"benchmark", "name", "commit", "modified", "category", "leak", "no_medals"}),
-        "known_issue": upstream.provenance({}).known_issue,
-        "trust": upstream.trust,
-        "runnable": not reason,
-        "reason": reason,
-        "prepared": is_prepared(upstream),
-        "medals": bool(task.leaderboard_kind),
-    }
-
-
 def _note(task: dict[str, Any]) -> str:
     if task["leak"] or task["known_issue"]:
         return "known leak" if task["leak"] else "known issue"
@@ -128,8 +109,8 @@ def _note(task: dict[str, Any]) -> str:
 def _facts(registration: "Registration") -> dict[str, Any]:
     from proctor.tasks.catalog import load_origin
 
-    tasks = [
-        {"id": task.id, "complexity": task.config.complexity, **(upstream_facts(task) or {})}
+    tasks: list[dict[str, Any]] = [
+        {"id": task.id, "complexity": task.config.complexity, **(task.source.details(task) or {})}
         for task in map(load_origin, registration.tasks)
     ]
     unknown = dict.fromkeys(("complexity", "category", "leak", "known_issue", "no_medals"))

@@ -1,7 +1,7 @@
 """The commands `export` and `import`, which speak others' formats."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -10,18 +10,16 @@ from proctor.cli.common import (
     Json,
     handling,
     print_json,
-    shown_path,
     tell,
 )
-from proctor.core.errors import ProctorError
-from proctor.core.text import counted, printable
+from proctor.core.text import printable
 
 
 def export(
     path: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder; for Inspect, also a folder of runs.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the run group, or the logs.")],
     form: Annotated[
-        Literal["mle-bench", "inspect"], typer.Option("--format", help="Whose tools are to read it.")
+        str, typer.Option("--format", metavar="NAME", help="Whose tools are to read it: mle-bench or inspect.")
     ] = "mle-bench",
     one_report: Annotated[
         bool, typer.Option("--one-report", help="Put all seeds in one grading report, not each in its own.")
@@ -30,39 +28,15 @@ def export(
 ) -> None:
     """Write a run as MLE-bench's run group, with its grading reports, or as Inspect's logs."""
     with handling(as_json):
-        if form == "inspect":
-            if one_report:
-                raise ProctorError("--one-report is for MLE-bench's format. An Inspect log always holds all seeds.")
-            _export_logs(path, out, as_json)
-            return
-        from proctor.contrib.integrations.mlebench.exporter import SUBMISSIONS, export_run
-        from proctor.records.folder import read_run, require_whole
+        from proctor.contrib.integrations.formats import EXPORT_FORMATS
 
-        run = read_run(path)
-        require_whole(run.path, run.plan)
-        done = export_run(run, out, one_report=one_report)
+        done = EXPORT_FORMATS.get(form)(path, out, one_report=one_report)
         if as_json:
-            files = {"submissions": str(done.folder / SUBMISSIONS), "reports": list(map(str, done.reports))}
-            print_json({"out": str(done.folder), **files, "warnings": done.warnings})
+            print_json({"out": str(done.folder), **done.files, "warnings": done.warnings})
             return
-        what = f"{counted(len(run.attempts), 'attempt')} and {counted(len(done.reports), 'grading report')}"
-        print(printable(f"Wrote {what} to {shown_path(done.folder)}"), flush=True)
+        print(printable(done.message), flush=True)
         for warning in done.warnings:
             tell(f"Warning: {warning}")
-
-
-def _export_logs(path: Path, out: Path, as_json: bool) -> None:
-    from proctor.contrib.integrations.inspect.export import export_logs
-
-    done = export_logs(path, out)
-    if as_json:
-        print_json({"out": str(done.folder), "logs": list(map(str, done.logs)), "warnings": done.warnings})
-        return
-    folder = shown_path(done.folder)
-    print(printable(f"Wrote {counted(done.attempts, 'attempt')} in {counted(len(done.logs), 'log')} to {folder}"))
-    print(printable(f"To see them: inspect view --log-dir {folder}"), flush=True)
-    for warning in done.warnings:
-        tell(f"Warning: {warning}")
 
 
 def import_reports(

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from proctor.contrib.benchmarks.common.data import is_prepared, upstream_of
+from proctor.contrib.benchmarks.common.benchmark import find_benchmark
+from proctor.contrib.benchmarks.common.data import upstream_of
 from proctor.contrib.ray.connection import DriverConnection
 from proctor.contrib.ray.spec import IMAGE, AttemptSpec, Parcel, place_of
 from proctor.contrib.ray.transfer import Piece, unpack
@@ -87,7 +88,7 @@ class Receiver:
             folder = self._receive(self.order.data)
             return task, PreparedData(folder / "public", folder / "private", self.order.planned.data_digest)
         # Terabytes on a shared disk are used where they lie.
-        if is_prepared(upstream_of(task)):
+        if find_benchmark(task.config.upstream.benchmark).has_data(task):
             data = prepare_task(task, self.sandbox)
             if data.digest == self.order.planned.data_digest:
                 return task, data

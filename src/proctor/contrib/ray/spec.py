@@ -4,12 +4,12 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from proctor.contrib.benchmarks.common.data import upstream_of
+from proctor.contrib.benchmarks.common.benchmark import find_benchmark
 from proctor.contrib.benchmarks.common.paths import CODE, code_beside
 from proctor.contrib.ray.transfer import Contents, children, fingerprint
 from proctor.core.cache import cached
 from proctor.core.catalogs import folders_with
-from proctor.core.files import hash_file, hash_value
+from proctor.core.files import hash_file, hash_value, is_by_product
 from proctor.core.home import CATALOG, proctor_home
 from proctor.gateway.network import SERVICES
 from proctor.grading.programs.skills import check_environments
@@ -77,7 +77,9 @@ def consign(context: Context, ready: ReadyTask) -> TaskPayload:
         return Parcel(key, (str(mark.relative_to(proctor_home())), hash_file(mark)) if mark and is_cached else None)
 
     if task.config.upstream:
-        data = parcel(_upstream_data(task), [task.config.upstream.name, task.digest, ready.planned.data_digest])
+        files = find_benchmark(task.config.upstream.benchmark).data_files(task)
+        files = {name: path for name, path in files.items() if path.exists() and not is_by_product(path.name)}
+        data = parcel(files, [task.config.upstream.name, task.digest, ready.planned.data_digest])
     else:
         folder = ready.data.public.parent
         data = parcel(children(folder), [folder.name, ready.planned.data_digest], folder / "manifest.json")
@@ -134,19 +136,6 @@ def _definition(task: Task) -> Contents:
 
     own = children(task.folder, f"{place_of(task)}/", defines)
     return own | ({CODE: code_beside(task.folder)} if task.config.upstream else {})
-
-
-def _upstream_data(task: Task) -> Contents:
-    """As it lies in their data folder, without the raw data."""
-    upstream = upstream_of(task)
-    if upstream.reads_logs:
-        return children(upstream.folder, f"{upstream.name}/")
-    held: dict[str, Path] = {}
-    for side in (upstream.public, upstream.private):
-        held |= children(side, f"{side.relative_to(upstream.data_dir)}/")
-    graded = filter(None, (upstream.answers, upstream.sample, upstream.gold))
-    rest = [path for path in graded if not any(Path(path).is_relative_to(name) for name in held)]
-    return held | {path: file for path in rest if (file := Path(upstream.data_dir, path)).exists()}
 
 
 def _recipes(names: set[str]) -> Contents:

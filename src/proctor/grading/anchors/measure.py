@@ -21,6 +21,7 @@ from proctor.sandbox.protocol import Sandbox
 from proctor.tables.errors import TableError
 from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors
 from proctor.tasks.instances import Instance
+from proctor.tasks.names import folder_name
 from proctor.tasks.preparation import prepare_task
 from proctor.tasks.task import Task, TaskData
 from proctor.version import __version__
@@ -79,7 +80,7 @@ def measure_table(task: Task, data: TaskData, sandbox: Sandbox, work: Path, *, s
 
 def fresh_instance(task: Task, instance: Instance | None, sandbox: Sandbox) -> Task:
     """With its anchors, which are cached. A task whose data the secret does not change stays standard."""
-    if not instance or task.config.upstream:
+    if not instance or not task.kind.has_builtin_scoring:
         return task
     fresh = task.with_instance(instance)
     # Of the roots, since a variant's own changes would differ even where its answers do not.
@@ -90,7 +91,7 @@ def fresh_instance(task: Task, instance: Instance | None, sandbox: Sandbox) -> T
         return fresh
     yardstick = fresh.yardstick
     key = hash_value([data.digest, task.digest, yardstick.solutions and hash_folder(yardstick.solutions), __version__])
-    folder = proctor_home() / "prepared" / task.id / f"anchors-{key[:16]}"
+    folder = proctor_home() / "prepared" / folder_name(task.id) / f"anchors-{key[:16]}"
     try:
         cached(folder, lambda partial: measure(yardstick, sandbox).write(partial / ANCHORS))
     except SolutionError as error:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from proctor.contrib.benchmarks.common.config import ENVIRONMENT as UPSTREAM_ENVIRONMENT
 from proctor.core.caps import CHECK_MEMORY, CHECK_TIME
 from proctor.core.files import hash_file
 from proctor.core.scratch import scratch
@@ -25,10 +24,9 @@ _FAILURES_KEPT = 20
 
 
 def check_environments(task: Task) -> list[str]:
-    """Those that its checks, or an upstream grader, need beside its own."""
-    if task.config.upstream:
-        return [UPSTREAM_ENVIRONMENT]
-    return [_TOOLS] if any(check.kind in _NEED_TOOLS for check in task.config.checks) else []
+    """Returns the environments that grading the task needs beside its own: for its checks, and for its source."""
+    needs_tools = any(check.kind in _NEED_TOOLS for check in task.config.checks)
+    return [*task.source.environments(task), *([_TOOLS] if needs_tools else [])]
 
 
 def grade_skills(bench: ProgramRunner, private: Path, code: Code | None, score: float | None) -> list[SkillGrade]:

@@ -5,16 +5,23 @@ import stat
 from pathlib import Path
 
 from proctor.agents.agent import Agent, agent_names, command_agent, load_agent
-from proctor.contrib.benchmarks.common import paths
-from proctor.contrib.benchmarks.common.selection import runnable_tasks
-from proctor.core.catalogs import suite_files
 from proctor.core.errors import ProctorError, did_you_mean
 from proctor.core.files import hash_file, hash_value, is_owners_own
 from proctor.core.home import proctor_home
 from proctor.core.text import quoted
 from proctor.core.untrusted import walk
 from proctor.runner.experiments.keys import OF_AGENT, Keys
-from proctor.tasks.catalog import TaskName, load_origin, load_tasks, suite_names, task_ids
+from proctor.tasks.catalog import (
+    SuiteName,
+    TaskName,
+    is_suite,
+    load_origin,
+    load_tasks,
+    runnable_tasks,
+    suite_names,
+    task_folder,
+    task_ids,
+)
 from proctor.tasks.task import Task
 
 
@@ -79,10 +86,12 @@ class PathResolver:
         path = self.path(name)
         if os.path.isfile(path / "task.toml"):
             return path
-        if name in task_ids() or paths.task_folder(name):
+        if task_folder(name):
             return load_origin(name)
-        if file := suite_files().get(name) or paths.suite_file(name) or (os.path.isfile(path) and path):
-            return file
+        if is_suite(name):
+            return SuiteName(name)
+        if os.path.isfile(path):
+            return path
         if not os.path.lexists(name):
             load_tasks(name)  # which says best why the name is unknown
         raise ProctorError(

@@ -87,7 +87,7 @@ def _check_cell(cell: Standing, options: RunConfig, sandbox: str) -> None:
         Models(access)
     if options.executor == "local":
         GpuPool(options.gpus, min(options.jobs or 1, options.seeds * len(setup.tasks)))
-    if not setup.agent.mlebench:
+    if not setup.agent.foreign:
         own_image(options.image)
     for origin in options.weights:
         if origin.startswith((".", "/", "~")) and not os.path.isdir(origin):

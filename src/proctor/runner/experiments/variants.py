@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from proctor.contrib.benchmarks.common import paths
 from proctor.core.cache import cached
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_value
@@ -58,14 +57,14 @@ def vary(parents: list[Task], changes: list[Keys]) -> Varied:
 
 
 def _variant(parent: Task, changes: list[Keys]) -> Task:
-    if upstream := parent.config.upstream:
-        theirs = f"{upstream.benchmark}{paths.OBFUSCATED}/{upstream.name}"
-        if changes == [{"kind": "obfuscate"}] and paths.task_folder(theirs):
+    if parent.config.upstream:
+        theirs = parent.source.obfuscated_id(parent)
+        if theirs and changes == [{"kind": "obfuscate"}]:
             return load_origin(theirs)
         raise ProctorError("An upstream task is used as its benchmark has it.")
     if parent.is_program:
         raise ProctorError("Changes apply to tables, not to programs.")
-    name = shortened(f"{parent.id}-{label_of('changes', changes)}", _LONGEST_ID)
+    name = shortened(f"{parent.id.replace('/', '-')}-{label_of('changes', changes)}", _LONGEST_ID)
     keys = {"schema": SCHEMA, "id": name, "version": 1, "parent": parent.id, "changes": changes}
     return variant_of(parent, Path(DERIVED, _key(parent, changes), name), keys)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import yaml
 from pydantic import ValidationError
 
+from proctor.contrib.benchmarks.common.benchmark import find_benchmark
 from proctor.contrib.benchmarks.common.checkouts import is_pointer
-from proctor.contrib.benchmarks.common.config import Upstream
 from proctor.contrib.benchmarks.common.data import upstream_of
 from proctor.core.errors import ProctorError
 from proctor.core.progress import activity
@@ -16,21 +16,10 @@ from proctor.core.schemas import Model
 from proctor.core.text import first_few
 from proctor.core.yaml_files import read_yaml
 from proctor.tasks.task import Task
+from proctor.tasks.upstream import Upstream
 
 CHECKSUMS = "checksums.yaml"
 
-_SUFFIXES = (".csv", ".json", ".jsonl", ".parquet", ".bson")
-"""MLE-bench's cover such files at the top of a folder, and nothing else."""
-_GYM_SUFFIXES = (*_SUFFIXES, ".h5", ".hdf5", ".zip", ".arrow", ".py", ".npy", ".pkl", ".pt", ".R")
-"""TimeSeriesGym's cover these at any depth."""
-_UNREPEATABLE = {
-    # A Parquet file names the library that wrote it, with its version.
-    "mle-bench/icecube-neutrinos-in-deep-ice": ("train_meta.parquet", "test_meta.parquet"),
-    "timeseriesgym/child-mind-institute-detect-sleep-states": ("*.parquet",),
-    # Its ids are drawn without a seed.
-    "timeseriesgym/LANL-Earthquake-Prediction": ("test/*", "test.csv", "sample_submission.csv"),
-}
-"""Prepared files that cannot match their checksums."""
 _AT_OWN_RISK = "--skip-verification takes the data as it is, and scores on it may not be comparable"
 
 
@@ -78,13 +67,12 @@ def read_checksums(task: Task) -> Checksums:
 
 
 def _covered(folder: Path, upstream: Upstream) -> list[str]:
-    is_gym = upstream.benchmark == "timeseriesgym"
-    paths, suffixes = (folder.rglob("*"), _GYM_SUFFIXES) if is_gym else (folder.iterdir(), _SUFFIXES)
-    return [path.relative_to(folder).as_posix() for path in paths if path.name.endswith(suffixes) and path.is_file()]
+    paths = find_benchmark(upstream.benchmark).checksummed(folder)
+    return [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
 
 
 def _is_unrepeatable(name: str, upstream: Upstream) -> bool:
-    patterns = _UNREPEATABLE.get(f"{upstream.benchmark}/{upstream.name}", ())
+    patterns = find_benchmark(upstream.benchmark).unrepeatable.get(upstream.name, ())
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 

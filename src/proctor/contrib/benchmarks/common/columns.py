@@ -19,8 +19,6 @@ class Columns:
 def submission_columns(task: Task) -> Columns:
     """Where task.toml names none, the sample's first column is the id and its others are the targets."""
     upstream, stated = upstream_of(task), task.config.submission
-    if not upstream.takes_table:
-        return Columns([], [], [])
     sample = upstream.sample_file
     with sample.open(encoding="utf-8-sig", errors="replace", newline="") as lines:
         header = [name for name in next(csv.reader([lines.readline(2**20)]), []) if name]

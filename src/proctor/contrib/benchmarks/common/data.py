@@ -1,18 +1,17 @@
 """An upstream task's data, which is used where their tools put it and is never changed."""
 
 import os
-import shlex
 import stat
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
-from proctor.contrib.benchmarks.common.config import Upstream
 from proctor.contrib.benchmarks.common.paths import task_folder
 from proctor.core.errors import ProctorError
 from proctor.core.home import RECEIVED, proctor_home
 from proctor.core.schemas import read_toml
 from proctor.tasks.task import Task, TaskData
+from proctor.tasks.upstream import Upstream
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,10 @@ class UpstreamData(TaskData):
         if self.upstream.rows == "any":
             return 2**28
         return 2**30 if self.upstream.cells.values in (None, "label", "text") else 0
+
+    def with_answers_in(self, folder: Path) -> Self:
+        upstream = self.upstream.model_copy(update={"answers": str(folder / "a.csv")})
+        return replace(self, private=folder, upstream=upstream)
 
 
 def upstream_of(task: Task) -> Upstream:
@@ -61,22 +64,7 @@ def _can_be_graded(upstream: Upstream) -> bool:
 
 
 def is_prepared(upstream: Upstream) -> bool:
-    if upstream.reads_logs:
-        return os.path.isdir(upstream.folder) and any(upstream.folder.iterdir())
     return _can_be_graded(upstream) and os.path.isdir(upstream.public) and any(upstream.public.iterdir())
-
-
-def why_not_runnable(upstream: Upstream) -> str | None:
-    """Missing data is no reason, as long as `prepare` can make it."""
-    if upstream.cannot_prepare and not upstream.obstacle and not is_prepared(upstream):
-        return f"{upstream.cannot_prepare} {_their_way(upstream)}"
-    return upstream.obstacle
-
-
-def require_runnable(tasks: Iterable[Task]) -> None:
-    reasons = {task.id: why_not_runnable(task.config.upstream) for task in tasks if task.config.upstream}
-    if faults := [f"'{name}' cannot be run. {reason}" for name, reason in reasons.items() if reason]:
-        raise ProctorError("\n".join(faults))
 
 
 def data_for_grading(task: Task) -> UpstreamData:
@@ -97,13 +85,3 @@ def is_closed_to_sandbox(path: Path) -> bool:
     mode = path.stat().st_mode
     wanted = 0o005 if stat.S_ISDIR(mode) else 0o004
     return os.geteuid() == 0 and mode & wanted != wanted
-
-
-def _their_way(upstream: Upstream) -> str:
-    where = f"--data-dir {shlex.quote(upstream.data_dir)}"
-    if upstream.benchmark == "timeseriesgym":
-        # Their preparers find files from the checkout's top, and they stop at a missing leaderboard.
-        names = filter(None, (upstream.parent, upstream.name))
-        steps = (f"timeseriesgym prepare -c {name} --skip-leaderboard {where}" for name in names)
-        return f"Prepare it with `cd {shlex.quote(upstream.checkout)} && {' && '.join(steps)}`."
-    return f"Prepare it with `mlebench prepare -c {upstream.name} {where}`."

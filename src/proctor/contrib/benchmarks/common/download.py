@@ -15,8 +15,7 @@ from pathlib import Path
 from proctor.contrib.benchmarks.common.archives import unpack_archive
 from proctor.contrib.benchmarks.common.checkouts import is_pointer
 from proctor.contrib.benchmarks.common.checksums import read_checksums
-from proctor.contrib.benchmarks.common.config import ENVIRONMENT, Upstream
-from proctor.contrib.benchmarks.common.data import is_prepared, require_runnable, upstream_of
+from proctor.contrib.benchmarks.common.data import is_prepared, upstream_of
 from proctor.contrib.benchmarks.common.disk_space import no_room
 from proctor.contrib.benchmarks.common.kaggle_archive import download_archive
 from proctor.contrib.benchmarks.common.paths import task_folder
@@ -28,14 +27,16 @@ from proctor.core.locks import locked
 from proctor.core.progress import activity
 from proctor.sandbox.environments import ensure_environment
 from proctor.sandbox.protocol import Sandbox
+from proctor.tasks.catalog import require_runnable
 from proctor.tasks.task import DESCRIPTION, Task
+from proctor.tasks.upstream import ENVIRONMENT, Upstream
 
 
 def download_and_prepare(task: Task, sandbox: Sandbox, *, verify: bool = True, keep_raw: bool = False) -> None:
     """Does nothing if the data is there. `prepared` appears whole or not at all."""
     upstream = upstream_of(task)
     require_runnable([task])
-    if upstream.reads_logs or is_prepared(upstream):
+    if not task.source.needs_download(task):
         return
     # Whatever can be refused is refused before hours are spent on a download.
     checksums = read_checksums(task) if verify else None

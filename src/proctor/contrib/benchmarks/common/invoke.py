@@ -4,12 +4,12 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from proctor.contrib.benchmarks.common.config import ENVIRONMENT
 from proctor.core.home import CATALOG
 from proctor.sandbox.environments import ensure_environment
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import Job, Sandbox
 from proctor.tasks.scripts import REPEATABLE, run_to_success
+from proctor.tasks.upstream import ENVIRONMENT
 
 _KIT = CATALOG / "upstream_kit"
 _SCORING_PACKAGES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")

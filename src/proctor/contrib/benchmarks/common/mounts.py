@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from proctor.contrib.benchmarks.common.columns import submission_columns
-from proctor.contrib.benchmarks.common.config import Upstream
 from proctor.contrib.benchmarks.common.data import require_registered, upstream_of
 from proctor.contrib.benchmarks.common.download import download_and_prepare
 from proctor.contrib.benchmarks.common.links import ShownData, lay_out, require_few, require_readable, top_sizes
@@ -17,6 +15,7 @@ from proctor.tasks.names import folder_name
 from proctor.tasks.preparation import Manifest
 from proctor.tasks.public_spec import task_json
 from proctor.tasks.task import DESCRIPTION, SAMPLE, Task
+from proctor.tasks.upstream import Upstream
 
 _NOT_SHOWN = (DESCRIPTION, "description_obfuscated.md", "task.json")
 
@@ -24,9 +23,9 @@ _NOT_SHOWN = (DESCRIPTION, "description_obfuscated.md", "task.json")
 def prepare_upstream(task: Task, sandbox: Sandbox) -> ShownData:
     require_registered(task)
     download_and_prepare(task, sandbox)
-    upstream, columns = upstream_of(task), submission_columns(task)
+    upstream = upstream_of(task)
+    briefing = {DESCRIPTION: task.description, "task.json": task_json(task)}
     entries = _entries(upstream)
-    briefing = {DESCRIPTION: task.description, "task.json": task_json(task, (columns.id, columns.targets))}
     graded = [upstream.answers_file, upstream.sample_file]
     states = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in (*entries.values(), *graded)]
 

@@ -47,16 +47,8 @@ def suite_file(name: str) -> Path | None:
     return file if file and os.path.isfile(file) else None
 
 
-def task_ids() -> list[str]:
-    """Without the obfuscated ones."""
-    return [f"{each}/{folder.name}" for each in registered() for folder in _listed(each, "tasks")]
-
-
-def suite_names() -> list[str]:
-    return [f"{each}/{file.stem}" for each in registered() for file in _listed(each, "suites")]
-
-
-def _listed(benchmark: str, kind: str) -> list[Path]:
+def listed(benchmark: str, kind: str) -> list[Path]:
+    """Returns a benchmark's `tasks` or `suites`, without the obfuscated ones."""
     return sorted((benchmark_folder(benchmark) / kind / benchmark).glob("*"))
 
 

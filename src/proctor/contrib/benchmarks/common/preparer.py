@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from proctor.contrib.benchmarks.common.benchmark import find_benchmark
 from proctor.contrib.benchmarks.common.data import upstream_of
 from proctor.contrib.benchmarks.common.disk_space import no_room
 from proctor.contrib.benchmarks.common.invoke import run_caller
@@ -19,9 +20,6 @@ from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.scripts import ScriptError
 from proctor.tasks.task import Task
-
-NEEDS_NETWORK = {("mle-bench", "freesound-audio-tagging-2019")}
-"""Its preparer fetches the test labels."""
 
 _NEARLY_FULL = 2**28
 
@@ -48,7 +46,7 @@ def run_preparer(task: Task, sandbox: Sandbox, work: Path) -> None:
             limits=limits,
             mounts={},
             hidden=[*task.secret_paths, *credential_folders()],
-            host_network=(upstream.benchmark, upstream.name) in NEEDS_NETWORK,
+            host_network=upstream.name in find_benchmark(upstream.benchmark).needs_network,
         )
     except (ScriptError, InfrastructureError) as error:
         if os.strerror(errno.ENOSPC) in str(error) or shutil.disk_usage(work).free < _NEARLY_FULL:

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from proctor.contrib.benchmarks.common.adapter import CheckoutContents, FoundTask, adapter_for
+from proctor.contrib.benchmarks.common.benchmark import CheckoutContents, FoundTask, find_benchmark
 from proctor.contrib.benchmarks.common.checkouts import NoLeaderboardError, ranked_scores, revision
 from proctor.contrib.benchmarks.common.paths import CODE, OBFUSCATED, REGISTRATION, benchmark_folder, registered
 from proctor.core.errors import ProctorError
@@ -87,7 +87,7 @@ def write_registration(benchmark: str, checkout: Path, data_dir: Path | None, fo
     checkout = checkout.expanduser().resolve()
     if not os.path.isdir(checkout):
         raise ProctorError(f"{checkout} is not a folder. Give the top folder of your clone of {benchmark}.")
-    found = adapter_for(benchmark).read_checkout(checkout)
+    found = find_benchmark(benchmark).read_checkout(checkout)
     data_dir = (data_dir or found.default_data_dir).expanduser().resolve()
     if data_dir.exists() and not data_dir.is_dir():
         raise ProctorError(f"{data_dir} is not a folder. Give --data-dir the one that holds a folder for each task.")
@@ -125,7 +125,7 @@ def write_leaderboard(task_folder: Path, scores: list[float]) -> None:
 
 
 def _folder(benchmark: str) -> Path:
-    adapter_for(benchmark)
+    find_benchmark(benchmark)
     return benchmark_folder(benchmark)
 
 

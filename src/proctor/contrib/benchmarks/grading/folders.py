@@ -8,7 +8,6 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from proctor.contrib.benchmarks.common.config import ExtraFiles
 from proctor.contrib.benchmarks.common.data import upstream_of
 from proctor.contrib.benchmarks.common.invoke import scoring_packages
 from proctor.contrib.benchmarks.common.paths import code_beside
@@ -16,16 +15,19 @@ from proctor.contrib.benchmarks.grading.batch import grade_of
 from proctor.contrib.benchmarks.grading.stages import GRADING_TIME, READING_TIME, Stages, figures, invalid
 from proctor.contrib.benchmarks.grading.submission import ParsedSubmission, read_submission
 from proctor.contrib.benchmarks.grading.tables import Tables
+from proctor.core.caps import MAX_SIZE
 from proctor.core.files import open_to_others
+from proctor.core.masking import Masker
 from proctor.core.text import printable
-from proctor.core.untrusted import copy_plain_files
-from proctor.grading.collection import all_but, copy_beside
+from proctor.core.untrusted import Copied, copy_plain_files
+from proctor.grading.collection import all_but
 from proctor.grading.ranking import unscored
 from proctor.records.grade import Grade, GraderError, Validation
 from proctor.sandbox.limits import Limits
 from proctor.tables.errors import TableError
 from proctor.tasks.provenance import TABLE_FILE
 from proctor.tasks.scripts import ScriptError
+from proctor.tasks.upstream import ExtraFiles
 
 _LOADING = Limits(time=READING_TIME)
 
@@ -108,3 +110,14 @@ class FolderGrading(Stages):
             case {"error": str(problem)}:
                 return Validation(status="grader_error", problems=[printable(problem[:1000])])
         return invalid("The two models have the same hyperparameters, as far as their grader can tell.")
+
+
+def copy_beside(beside: ExtraFiles, source: Path, target: Path, masker: Masker | None = None) -> Copied:
+    """Copies what an upstream grader reads beside its table. Of a folder it asks only whether that holds a file."""
+    required = all_but(beside.required)
+    copied = copy_plain_files(source, target, max_size=MAX_SIZE, skip=required, masker=masker and masker.exact())
+    for name in beside.optional:
+        first = copy_plain_files(source, target, max_size=MAX_SIZE, max_files=1, skip=all_but([name]), masker=masker)
+        copied.hashes |= first.hashes
+        copied.left_out |= {} if first.hashes else first.left_out
+    return copied

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from proctor.contrib.benchmarks.common import config
 from proctor.contrib.benchmarks.common.columns import Columns, submission_columns
 from proctor.contrib.benchmarks.common.data import upstream_of
 from proctor.core.caps import MAX_EVENT_ROWS
@@ -21,6 +20,7 @@ from proctor.tables.cells import are_numbers
 from proctor.tables.errors import TableError
 from proctor.tables.reader import DataTable, read_table
 from proctor.tasks.task import Task, TaskData
+from proctor.tasks.upstream import CellRules, Values
 
 _MISSING = [
     *("#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN"),
@@ -35,7 +35,7 @@ _ROW = "\0row"
 class Sample:
     columns: Columns
     ids: pl.DataFrame
-    values: config.Values
+    values: Values
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def _order(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str]) -> Arr
         return align(expected.with_columns(turn), given.with_columns(turn), notes)
 
 
-def _predictions(cells: Cells, targets: list[str], values: config.Values, rules: config.CellRules) -> pl.DataFrame:
+def _predictions(cells: Cells, targets: list[str], values: Values, rules: CellRules) -> pl.DataFrame:
     frame = cells.table.frame
     if values == "label":
         for name in targets:

@@ -6,7 +6,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from proctor.contrib.benchmarks.common.adapter import CheckoutContents, FoundTask
+from proctor.contrib.benchmarks.common.benchmark import CheckoutContents, FoundTask
 from proctor.contrib.benchmarks.common.checkouts import NoLeaderboardError, ranked_scores
 from proctor.contrib.benchmarks.common.competitions import (
     LIMITS,

@@ -3,13 +3,13 @@
 import json
 import math
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 from typing import Any
 
-from proctor.contrib.benchmarks.common.adapter import adapter_for
+from proctor.contrib.benchmarks.common.benchmark import benchmarks, find_benchmark
 from proctor.contrib.benchmarks.common.checkouts import ranked_scores
 from proctor.contrib.benchmarks.common.data import data_for_grading, upstream_of
 from proctor.contrib.benchmarks.common.invoke import run_caller, scoring_packages
@@ -17,10 +17,16 @@ from proctor.contrib.benchmarks.common.paths import CODE
 from proctor.contrib.benchmarks.common.registration import write_leaderboard, write_registration
 from proctor.contrib.benchmarks.grading.batch import GraderBatch
 from proctor.contrib.benchmarks.grading.submission import read_sample
-from proctor.contrib.benchmarks.mle_bench import shapes as mle_shapes
 from proctor.contrib.benchmarks.parity.boards import misplaced, probes, synthetic_boards
-from proctor.contrib.benchmarks.parity.synthetic import GOOD, WEAK, Expected, Synthetic, SyntheticCase, cases, csv_text
-from proctor.contrib.benchmarks.timeseriesgym import shapes as gym_shapes
+from proctor.contrib.benchmarks.parity.synthetic import (
+    GOOD,
+    WEAK,
+    Expected,
+    ParityReference,
+    SyntheticCase,
+    cases,
+    csv_text,
+)
 from proctor.core.errors import ProctorError, did_you_mean
 from proctor.core.files import open_to_others
 from proctor.core.progress import activity
@@ -34,18 +40,6 @@ from proctor.tasks.catalog import load_task
 from proctor.tasks.scripts import read_verdict
 from proctor.tasks.task import LEADERBOARD, Task
 
-
-@dataclass(frozen=True)
-class Reference:
-    package: str
-    """Theirs, which alone gives the results that ours are compared with."""
-    synthesize: Callable[[str, Path], Synthetic | None]
-
-
-_REFERENCES = {
-    "mle-bench": Reference("mlebench", mle_shapes.synthesize),
-    "timeseriesgym": Reference("timeseriesgym", gym_shapes.synthesize),
-}
 _PLACED = (GOOD, WEAK)
 
 
@@ -100,10 +94,11 @@ class _Trial:
 
 def check_parity(benchmark: str, checkout: Path, sandbox: Sandbox, only: Sequence[str] = ()) -> Parity:
     """Registers the checkout in a scratch folder, so that the user's own registration and data play no part."""
-    adapter_for(benchmark)
-    if benchmark not in _REFERENCES:
-        raise ProctorError(f"There is no parity check for {benchmark}. Choose from: {', '.join(_REFERENCES)}.")
-    reference = _REFERENCES[benchmark]
+    find_benchmark(benchmark)
+    references = {name: found for name, each in benchmarks().items() if (found := each.parity_reference())}
+    if benchmark not in references:
+        raise ProctorError(f"There is no parity check for {benchmark}. Choose from: {', '.join(references)}.")
+    reference = references[benchmark]
     sandbox.check()
     with scratch() as work:
         shown, code = work / "shown", work / "registration" / CODE
@@ -139,7 +134,7 @@ def _chosen(known: list[str], benchmark: str, only: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(wanted)) or sorted(known)
 
 
-def _trial(task: Task, reference: Reference, code: Path) -> _Trial | TaskParity:
+def _trial(task: Task, reference: ParityReference, code: Path) -> _Trial | TaskParity:
     upstream, named = upstream_of(task), TaskParity(id=task.id, complexity=task.config.complexity)
     try:
         synthetic = reference.synthesize(upstream.name, code)
@@ -197,7 +192,9 @@ def _add_boards(trial: _Trial) -> None:
         trial.boards[folder.name] = task
 
 
-def _ask(reference: Reference, trials: list[_Trial], code: Path, sandbox: Sandbox, shown: Path, work: Path) -> Any:
+def _ask(
+    reference: ParityReference, trials: list[_Trial], code: Path, sandbox: Sandbox, shown: Path, work: Path
+) -> Any:
     def inside(path: Path) -> str:
         return str(path.resolve().relative_to(shown.resolve().parent))
 

@@ -2,11 +2,12 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
-from proctor.contrib.benchmarks.common.config import Values
+from proctor.tasks.upstream import Values
 
 Columns = dict[str, list[Any]]
 Expected = Literal["theirs", "clean", "invalid"]
@@ -88,3 +89,12 @@ def cases(
     if values == "boolean":
         found.append(SyntheticCase("True mixed with 1", with_first(**{target: int(good[target][0])}), "clean"))
     return found
+
+
+@dataclass(frozen=True)
+class ParityReference:
+    """What the parity check needs of a benchmark."""
+
+    package: str
+    """The benchmark's own package, which alone gives the results that Proctor's are compared with."""
+    synthesize: Callable[[str, Path], Synthetic | None]

@@ -6,7 +6,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from proctor.contrib.benchmarks.common.adapter import CheckoutContents, FoundTask
+from proctor.contrib.benchmarks.common.benchmark import CheckoutContents, FoundTask
 from proctor.contrib.benchmarks.common.dates import paper_date
 from proctor.contrib.benchmarks.researchgym.baselines import baselines_in
 from proctor.contrib.benchmarks.researchgym.facts import FACTS, ResearchTaskFacts

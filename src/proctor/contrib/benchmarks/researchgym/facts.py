@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from proctor.contrib.benchmarks.researchgym.folder import ResultsFolder
-from proctor.tasks.task import Task
 
 WORK, OUT = "/home/work", "/home/out"
 """In the grader's sandbox: the copy of the agent's results, and where the grader may write."""
@@ -227,9 +226,3 @@ FACTS = {
         ),
     ),
 }
-
-
-def results_folder(task: Task) -> ResultsFolder | None:
-    """Of the agent's code, if the task is one whose grader reads logs."""
-    upstream = task.config.upstream
-    return FACTS[upstream.name].results_folder if upstream and upstream.reads_logs else None

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,12 @@ from proctor.core.text import printable
 from proctor.grading.programs.grader import chosen_subtasks
 from proctor.grading.programs.subtasks import placed
 from proctor.grading.ranking import scored, unscored
-from proctor.records.grade import Grade, Status, SubtaskGrade, Validation
+from proctor.records.grade import Grade, Status, SubtaskGrade
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import Sandbox
 from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.anchors import Measured
+from proctor.tasks.kinds import GradingRequest
 from proctor.tasks.programs import Subtask
 from proctor.tasks.scripts import ScriptError, read_verdict
 from proctor.tasks.task import Task
@@ -34,32 +35,16 @@ class _NoSummaryError(Exception):
         self.status, self.problem, self.output = status, problem, output
 
 
-def validate_research(
-    task: Task, folder: Path, sandbox: str | Sandbox | None, should_stop: Callable[[], bool]
-) -> Validation:
-    """It is grading without the score, the task's caveats, or anything that their grader printed."""
-    grade = grade_research(task, folder, sandbox, should_stop, for_agent=True)
-    status = "valid" if grade.status == "scored" else grade.status
-    return Validation(status=status, problems=grade.problems, notes=grade.notes)
-
-
-def grade_research(
-    task: Task,
-    folder: Path,
-    sandbox: str | Sandbox | None,
-    should_stop: Callable[[], bool],
-    only: Sequence[str] = (),
-    *,
-    for_agent: bool = False,
-) -> Grade:
+def grade_research(request: GradingRequest, *, for_agent: bool = False) -> Grade:
+    task = request.task
     require_registered(task)
-    upstream, wanted = upstream_of(task), chosen_subtasks(task, only)
-    facts, chosen = FACTS[upstream.name], choose_sandbox(sandbox)
+    upstream, wanted = upstream_of(task), chosen_subtasks(task, request.subtasks)
+    facts, chosen = FACTS[upstream.name], choose_sandbox(request.sandbox)
     parts = {part.id: part for part in facts.parts}
     notes: list[str] = []
     graded_with = {upstream.benchmark: upstream.commit or "unknown"}
     try:
-        summary = _summary(task, facts, folder, chosen, should_stop, notes)
+        summary = _summary(task, facts, request.path, chosen, request.should_stop, notes)
         subtasks = [_read(task, each, parts[each.id], summary) for each in wanted]
         graded_with |= scoring_packages(chosen)
     except _NoSummaryError as error:

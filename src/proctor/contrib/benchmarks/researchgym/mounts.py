@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from proctor.contrib.benchmarks.common.config import Upstream
-from proctor.contrib.benchmarks.common.data import is_prepared, require_registered, upstream_of
+from proctor.contrib.benchmarks.common.data import require_registered, upstream_of
 from proctor.contrib.benchmarks.common.links import ShownData, lay_out, require_few, require_readable, top_sizes
 from proctor.contrib.benchmarks.researchgym.facts import FACTS
 from proctor.contrib.benchmarks.researchgym.starter import THEIR_BLOCKLIST, THEIR_HINT
@@ -14,6 +13,7 @@ from proctor.core.home import proctor_home
 from proctor.tasks.names import folder_name
 from proctor.tasks.public_spec import task_json
 from proctor.tasks.task import DESCRIPTION, Task
+from proctor.tasks.upstream import Upstream
 
 _TERMS = """
 
@@ -37,12 +37,12 @@ _WITH_DATA = "Data is in `/home/data`, read-only: {names}. Link to it from where
 _WITHOUT_DATA = "No data is provided beyond what the repository holds."
 
 
-def prepare_research(task: Task) -> ShownData:
+def prepare_research(task: Task, *, has_data: bool) -> ShownData:
     require_registered(task)
     upstream = upstream_of(task)
     if upstream.obstacle:
         raise ProctorError(f"'{task.id}' cannot be run. {upstream.obstacle}")
-    entries = _entries(upstream) if is_prepared(upstream) else {}
+    entries = _entries(upstream) if has_data else {}
     briefing = {DESCRIPTION: _description(task, list(entries)), "task.json": task_json(task)}
 
     sizes = top_sizes(entries)

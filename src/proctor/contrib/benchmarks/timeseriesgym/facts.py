@@ -72,3 +72,24 @@ FROM_KAGGLE = set(TABLES) - {
 
 WITHOUT_MEDALS = {*TABLES, *FILES, *FOLDERS, *OBSTACLES} - FROM_KAGGLE | {"osic-pulmonary-fibrosis-progression"}
 """Their leaderboards are dummies, rank another metric or other data, or hold only their first 20 teams."""
+
+_DATES = """
+amp-parkinsons-disease-progression-prediction 2023-12-31
+ashrae-energy-prediction 2019-12-31
+hms-harmful-brain-activity-classification 2024-12-31
+m5-forecasting-accuracy 2020-06-30
+new-york-city-taxi-fare-prediction 2018-09-25
+optiver-realized-volatility-prediction 2021-12-31
+optiver-realized-volatility-prediction-hyperparameter-search 2021-12-31
+optiver-realized-volatility-prediction-missing 2021-12-31
+osic-pulmonary-fibrosis-progression 2020-12-31
+ptb-xl-classification-challenge 2020-12-31
+ptb-xl-classification-challenge-feature-enhancement 2020-12-31
+ptb-xl-classification-challenge-hyperparameter-search 2020-12-31
+sberbank-russian-housing-market 2017-12-31
+spaceship-titanic 2022-12-31
+ventilator-pressure-prediction 2021-12-31
+ventilator-pressure-prediction-missing 2021-12-31
+"""
+DATES = dict(line.split() for line in _DATES.strip().splitlines())
+"""As `proctor upstream add` reads them, for imported results that come without a checkout."""

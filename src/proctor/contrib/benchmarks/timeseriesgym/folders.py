@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from proctor.contrib.benchmarks.common.config import ExtraFiles
 from proctor.core.schemas import Model
 from proctor.tasks.names import InnerPath
 from proctor.tasks.provenance import TABLE_FILE
 from proctor.tasks.task import DESCRIPTION
+from proctor.tasks.upstream import ExtraFiles
 
 _TENSORBOARD = ["runs", "logs", "tb_logs"]
 _TERMS = """

@@ -143,7 +143,7 @@ def _entry(graded: GradedSubmission, competition: str) -> ReportEntry:
         "medal_within_noise": bool(grade and grade.medal_within_noise),
         "problems": graded.problems,
         "notes": grade.notes if grade else [],
-        "trust": task and (task.config.upstream.trust if task.config.upstream else "verified"),
+        "trust": task and task.trust,
         "graded_with": grade.graded_with if grade else {},
     }
     try:

@@ -1,5 +1,6 @@
-"""`grade --submission`, which grades MLE-bench's list of submissions."""
+"""The parts of `run`, `prepare`, `grade` and `grade-sample` that work as MLE-bench's commands do."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,44 +13,68 @@ from proctor.cli.common import (
     tell,
 )
 from proctor.cli.formatters import figure
+from proctor.contrib.integrations.mlebench.competitions import check_data_dir, read_ids, require_tasks, suite
 from proctor.core.text import counted, printable
 
 if TYPE_CHECKING:
     from proctor.contrib.integrations.mlebench.batch import GradedSubmission, SubmissionBatch
+    from proctor.records.grade import Grade
     from proctor.tasks.task import Task, TaskData
 
 
-def grade_list(
-    file: Path,
-    out: Path,
-    jobs: int | None,
-    data_dir: Path | None,
-    *,
-    benchmark: str | None,
-    sandbox: str | None,
-    instance: str | None,
-    as_json: bool,
-) -> int:
-    """Returns the exit status. An invalid or missing submission is a verdict, as in a run, and no failure."""
-    from proctor.api.grades import grading_data, load_instance
-    from proctor.contrib.integrations.mlebench.batch import grade_batch
+class MleBenchTools:
+    """Serves the flags that MLE-bench's own commands have."""
 
-    def ready(task: "Task") -> "tuple[Task, TaskData]":
-        task = load_instance(task, instance, sandbox)
-        return task, grading_data(task, sandbox)
+    def tasks(self, competitions: Iterable[str], listed: Path | None, benchmark: str | None) -> "list[Task]":
+        ids = [*competitions, *(read_ids(listed) if listed else [])]
+        return require_tasks(ids, benchmark) if ids or benchmark else []
 
-    batch = grade_batch(file, out, ready, sandbox=sandbox, benchmark=benchmark, data_dir=data_dir, jobs=jobs)
-    if as_json:
-        print_json({"report": str(batch.report), **batch.document})
-    else:
-        _print_batch(batch)
-    lines_with: dict[str, list[str]] = {}
-    for each in batch.lines:
-        if each.status not in ("scored", "missing") or (each.status == "missing" and each.listed.submission):
-            lines_with.setdefault(" ".join(each.problems), []).append(str(each.listed.line))
-    for problem, lines in lines_with.items():
-        tell(f"Line{'s' * (len(lines) > 1)} {', '.join(lines)}: {problem}")
-    return max(map(_exit_status, batch.lines))
+    def suite(self, benchmark: str | None, *, lite: bool) -> str:
+        return suite(benchmark, lite=lite)
+
+    def check_data_dir(self, tasks: "Iterable[Task]", data_dir: Path | None) -> None:
+        check_data_dir(tasks, data_dir)
+
+    def report_entry(self, competition: str, file: Path, task: "Task", grade: "Grade") -> dict[str, object]:
+        from proctor.contrib.integrations.mlebench.batch import entry_for
+
+        return dict(entry_for(competition, file, task, grade))
+
+    def grade_list(
+        self,
+        file: Path,
+        out: Path,
+        jobs: int | None,
+        data_dir: Path | None,
+        *,
+        benchmark: str | None,
+        sandbox: str | None,
+        instance: str | None,
+        as_json: bool,
+    ) -> int:
+        """Returns the exit status. An invalid or missing submission is a verdict, as in a run, and no failure."""
+        from proctor.api.grades import grading_data, load_instance
+        from proctor.contrib.integrations.mlebench.batch import grade_batch
+
+        def ready(task: "Task") -> "tuple[Task, TaskData]":
+            task = load_instance(task, instance, sandbox)
+            return task, grading_data(task, sandbox)
+
+        batch = grade_batch(file, out, ready, sandbox=sandbox, benchmark=benchmark, data_dir=data_dir, jobs=jobs)
+        if as_json:
+            print_json({"report": str(batch.report), **batch.document})
+        else:
+            _print_batch(batch)
+        lines_with: dict[str, list[str]] = {}
+        for each in batch.lines:
+            if each.status not in ("scored", "missing") or (each.status == "missing" and each.listed.submission):
+                lines_with.setdefault(" ".join(each.problems), []).append(str(each.listed.line))
+        for problem, lines in lines_with.items():
+            tell(f"Line{'s' * (len(lines) > 1)} {', '.join(lines)}: {problem}")
+        return max(map(_exit_status, batch.lines))
+
+
+TOOLS = MleBenchTools()
 
 
 def _exit_status(graded: "GradedSubmission") -> int:

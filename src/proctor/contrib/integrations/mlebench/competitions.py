@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from proctor.contrib.benchmarks.common.benchmark import benchmarks as all_benchmarks
 from proctor.contrib.benchmarks.common.paths import registered
 from proctor.contrib.integrations.mlebench.json_files import read_foreign_text
 from proctor.core.errors import ProctorError, did_you_mean, explain
@@ -13,20 +14,21 @@ from proctor.core.text import quoted
 from proctor.tasks.catalog import load_origin, load_task, task_ids
 from proctor.tasks.task import Task
 
-_LITE = {"mle-bench": "low", "timeseriesgym": "lite"}
-BENCHMARKS = tuple(_LITE)
-"""Those that have these formats."""
+
+def _lite_suites() -> dict[str, str]:
+    """Returns the light suite of each benchmark that has these formats."""
+    return {name: each.lite_suite for name, each in all_benchmarks().items() if each.lite_suite}
 
 
 def check_benchmark(name: str) -> str:
-    if name not in BENCHMARKS:
-        raise ProctorError(f"--benchmark is {' or '.join(BENCHMARKS)}, not {quoted(name)}.")
+    if name not in _lite_suites():
+        raise ProctorError(f"--benchmark is {' or '.join(_lite_suites())}, not {quoted(name)}.")
     return name
 
 
 def find_tasks(competitions: Iterable[str], benchmark: str | None = None) -> dict[str, Task | ProctorError]:
     """Some competitions are in both benchmarks. They are taken from the one that has all the others, if one does."""
-    benchmarks = [check_benchmark(benchmark)] if benchmark else BENCHMARKS
+    benchmarks = [check_benchmark(benchmark)] if benchmark else list(_lite_suites())
     offers = {name: _offers(name, benchmarks) for name in dict.fromkeys(competitions)}
     complete = [each for each in benchmarks if all(each in offer for offer in offers.values() if offer)]
     found: dict[str, Task | ProctorError] = {}
@@ -60,11 +62,12 @@ def read_ids(file: Path) -> list[str]:
 
 def suite(benchmark: str | None, *, lite: bool) -> str:
     """What their --lite or --all stands for."""
-    candidates = [check_benchmark(benchmark)] if benchmark else [each for each in BENCHMARKS if each in registered()]
+    lite_suites = _lite_suites()
+    candidates = [check_benchmark(benchmark)] if benchmark else [each for each in lite_suites if each in registered()]
     if len(candidates) > 1:
         raise ProctorError(f"Both benchmarks are registered. Add --benchmark {' or --benchmark '.join(candidates)}.")
-    name = next(iter(candidates), BENCHMARKS[0])
-    return f"{name}/{_LITE[name] if lite else 'all'}"
+    name = next(iter(candidates or lite_suites))
+    return f"{name}/{lite_suites[name] if lite else 'all'}"
 
 
 def check_data_dir(tasks: Iterable[Task], data_dir: Path | None) -> None:

@@ -24,7 +24,7 @@ from proctor.core.progress import activity
 from proctor.core.text import counted, first_few
 from proctor.core.untrusted import copy_plain_files
 from proctor.records.folder import Run
-from proctor.records.layout import CODE, CONSOLE_LOG, FOLDERS, SUBMISSION, graded_file
+from proctor.records.layout import CODE, CONSOLE_LOG, FOLDERS, SUBMISSION
 from proctor.records.local_tasks import task_as_run
 from proctor.records.plan import PlannedTask
 from proctor.records.regrades import as_mended, count_unsettled, unsettled_reasons
@@ -72,7 +72,7 @@ def _write_group(run: Run, out: Path, one_report: bool) -> Export:
         folder = out / f"{competition.replace('/', '-')}_{identity}"
         _copy_attempt(attempt, folder, masker, withhold=plan.agent.gets_solutions)
         planned = tasks[attempt.task]
-        submission = _first(folder, (CODE if planned.kind == "program" else graded_file(planned.upstream),))
+        submission = _first(folder, (CODE if planned.grades_folder else planned.graded_file,))
         paths = {"submission_path": submission, "logs_path": _first(folder, _LOGS), "code_path": _first(folder, _CODE)}
         lines.append({"competition_id": competition, **{key: str(p) if p else None for key, p in paths.items()}})
         runs[folder.name] = {"success": attempt.done}

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from proctor.contrib.benchmarks.common.benchmark import find_benchmark
 from proctor.contrib.benchmarks.common.paths import OBFUSCATED, registered, task_folder
-from proctor.contrib.benchmarks.common.properties import known_properties, known_split
 from proctor.contrib.benchmarks.mle_bench.facts import LEAKS
 from proctor.contrib.benchmarks.timeseriesgym.facts import WITHOUT_MEDALS
 from proctor.contrib.integrations.mlebench.competitions import check_benchmark, read_ids
@@ -121,7 +121,7 @@ def _competition(written: str, benchmark: str, file: Path) -> str:
 def _split(split: str, benchmark: str) -> list[str]:
     if os.path.isfile(split):
         return [_competition(name, benchmark, Path(split)) for name in read_ids(Path(split))]
-    known = known_split(benchmark, split.removeprefix(f"{benchmark}/"))
+    known = find_benchmark(benchmark).known_split(split.removeprefix(f"{benchmark}/"))
     if known and benchmark not in registered():
         return known
     return [task.id.rpartition("/")[2] for task in load_tasks(split if "/" in split else f"{benchmark}/{split}")]
@@ -172,7 +172,7 @@ def _properties(benchmark: str, competition: str) -> dict[str, object]:
     """A registered checkout goes first: it has MLE-bench's own categories, and the tasks that a fork adds."""
     task_id = f"{benchmark}/{competition}"
     if not task_folder(task_id):
-        return known_properties(benchmark, competition)
+        return find_benchmark(benchmark).known_properties(competition)
     task = load_origin(task_id)
     described = task.config.model_dump(include={"date", "complexity", "problem_type", "modality"})
     return described | {"category": task.category}

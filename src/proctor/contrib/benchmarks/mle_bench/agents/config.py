@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, StringConstraints
 
+from proctor.agents.agent import Api
 from proctor.core.errors import ProctorError, did_you_mean
 from proctor.core.schemas import Settings
 
 CONFIG = "config.yaml"
 
-Api = Literal["chat", "responses", "messages"]
 
 _FROM_GATEWAY: dict[str, Api] = {
     **dict.fromkeys(("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE"), "chat"),
@@ -38,7 +38,7 @@ class _Entry(Settings):  # type: ignore[no-redef]  # pydantic's plugin has a `kw
 
 
 @dataclass(frozen=True)
-class MleBenchAgent:
+class AgentEntry:
     """One id of a config.yaml."""
 
     id: str
@@ -67,7 +67,7 @@ class MleBenchAgent:
         return " ".join(f"{flag} {model}" for flag, model in zip(("--model", "--second-model"), chosen, strict=False))
 
 
-def read_agent(folder: Path, agent_id: str | None) -> MleBenchAgent:
+def read_agent(folder: Path, agent_id: str | None) -> AgentEntry:
     """`folder` is the agent's own. With an id it may also be a checkout, or a folder of agents."""
     if agent_id and not (folder / CONFIG).is_file():
         folder = _folder_with(agent_id, folder)
@@ -95,7 +95,7 @@ def read_agent(folder: Path, agent_id: str | None) -> MleBenchAgent:
     protocols |= {family for model in models if (family := _family(model))}
     renamed = [f"{name}={_word(value)}" for name, value in variables.items() if _secret(value) not in (None, name)]
     seconds = variables.get("TIME_LIMIT_SECS", "")
-    return MleBenchAgent(
+    return AgentEntry(
         id=agent_id,
         folder=folder,
         dockerfile=_dockerfile(folder, entry.dockerfile),

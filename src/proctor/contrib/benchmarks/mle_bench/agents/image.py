@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
-from proctor.contrib.benchmarks.mle_bench.agents.config import MleBenchAgent
+from proctor.contrib.benchmarks.mle_bench.agents.config import AgentEntry
 from proctor.core.errors import ProctorError
 from proctor.core.files import files_in, hash_folder, hash_value, open_to_others
 from proctor.core.home import proctor_home
@@ -15,7 +15,7 @@ from proctor.core.progress import activity
 from proctor.core.schemas import read_text
 from proctor.core.text import last_lines
 from proctor.sandbox.docker.engine import LABEL, docker
-from proctor.sandbox.docker.images import inspect, is_here
+from proctor.sandbox.docker.images import inspect
 
 _BASE = "mlebench-env"
 _ARGUMENTS = {f"{name.upper()}_DIR": f"/home/{name}" for name in ("submission", "logs", "code", "agent")}
@@ -38,7 +38,7 @@ def in_own_home(command: str) -> str:
     return f'cp -RPp {_KEPT}/home/. /home && cd "$(cat {_KEPT}/workdir)" && {command}'
 
 
-def ensure_image(agent: MleBenchAgent, context: Path, prebuilt: str | None) -> str:
+def ensure_image(agent: AgentEntry, context: Path, prebuilt: str | None) -> str:
     """Its digest. `context` is a copy of the agent's folder; an image that the user has built takes its place."""
     if prebuilt:
         inspect(prebuilt)
@@ -68,15 +68,6 @@ def ensure_image(agent: MleBenchAgent, context: Path, prebuilt: str | None) -> s
     return image.digest
 
 
-def require_image(digest: str) -> str:
-    """Another build could install other versions, so a run that is resumed makes none."""
-    if not is_here(digest):
-        raise ProctorError(
-            f"The agent's image {digest} is not on this machine. Bring it back with `docker load`, or start a new run."
-        )
-    return digest
-
-
 def _bases(recipe: str) -> Iterator[str]:
     """The images that its stages start from."""
     defaults: dict[str, str] = {}
@@ -91,7 +82,7 @@ def _bases(recipe: str) -> Iterator[str]:
             stages.add((found[2] or "").lower())
 
 
-def _base_facts(name: str, agent: MleBenchAgent) -> tuple[str, str]:
+def _base_facts(name: str, agent: AgentEntry) -> tuple[str, str]:
     if facts := _facts(name):
         return facts
     if name.partition(":")[0] == _BASE:  # it is in no registry, so whatever a pull found would be a stranger's

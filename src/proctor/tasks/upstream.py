@@ -1,4 +1,7 @@
-"""The [upstream] section of a task.toml that `proctor upstream add` wrote."""
+"""The [upstream] section of a task.toml that `proctor upstream add` wrote.
+
+It is a stored format that feeds the task's digest. The source that `benchmark` names acts on it.
+"""
 
 from pathlib import Path
 from typing import Literal
@@ -10,7 +13,7 @@ from proctor.tasks.names import InnerPath, Name
 from proctor.tasks.provenance import TABLE_FILE, Provenance, Trust
 
 ENVIRONMENT = "upstream"
-"""That their graders and preparers run in."""
+"""The environment in which a benchmark's graders and preparers run."""
 
 
 Values = Literal["number", "integer", "boolean", "label", "text"]
@@ -120,5 +123,6 @@ class Upstream(Settings):
         """A few publish theirs only in an archive, and keep the unpacked copy beside the answers."""
         return self.sample_file.is_relative_to(self.public)
 
-    def provenance(self, packages: dict[str, str]) -> Provenance:
-        return Provenance(**self.model_dump(include=set(Provenance.model_fields)), packages=packages)
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance(**self.model_dump(include=set(Provenance.model_fields)))

@@ -1,16 +1,14 @@
-"""The properties by which reports group upstream tasks, for imported results that come without a checkout.
+"""The properties by which reports group MLE-bench's tasks, for imported results that come without a checkout.
 
-Dates and complexities are those that `proctor upstream add` reads from MLE-bench at commit 783b15a, and from
-TimeSeriesGym at 853b478.
+Dates and complexities are those that `proctor upstream add` reads at commit 783b15a.
 """
 
 from datetime import date
 
 from proctor.contrib.benchmarks.mle_bench.facts import FACTS
-from proctor.contrib.benchmarks.timeseriesgym.facts import FILES, FOLDERS, TABLES
 
 # name, date, complexity if it is in split75
-_MLE_BENCH = """
+_TABLE = """
 3d-object-detection-for-autonomous-vehicles 2019-11-12 high
 AI4Code 2022-08-11 medium
 aerial-cactus-identification 2019-12-31 low
@@ -95,49 +93,18 @@ vinbigdata-chest-xray-abnormalities-detection 2021-03-30 high
 whale-categorization-playground 2018-12-31 medium
 """
 
-# name, date
-_TIMESERIESGYM = """
-amp-parkinsons-disease-progression-prediction 2023-12-31
-ashrae-energy-prediction 2019-12-31
-hms-harmful-brain-activity-classification 2024-12-31
-m5-forecasting-accuracy 2020-06-30
-new-york-city-taxi-fare-prediction 2018-09-25
-optiver-realized-volatility-prediction 2021-12-31
-optiver-realized-volatility-prediction-hyperparameter-search 2021-12-31
-optiver-realized-volatility-prediction-missing 2021-12-31
-osic-pulmonary-fibrosis-progression 2020-12-31
-ptb-xl-classification-challenge 2020-12-31
-ptb-xl-classification-challenge-feature-enhancement 2020-12-31
-ptb-xl-classification-challenge-hyperparameter-search 2020-12-31
-sberbank-russian-housing-market 2017-12-31
-spaceship-titanic 2022-12-31
-ventilator-pressure-prediction 2021-12-31
-ventilator-pressure-prediction-missing 2021-12-31
-"""
-
-_ROWS = {
-    benchmark: {name: rest for name, *rest in map(str.split, table.strip().splitlines())}
-    for benchmark, table in (("mle-bench", _MLE_BENCH), ("timeseriesgym", _TIMESERIESGYM))
-}
+_ROWS = {name: rest for name, *rest in map(str.split, _TABLE.strip().splitlines())}
 
 
-def known_properties(benchmark: str, name: str) -> dict[str, object]:
-    """Returns what is known of a competition, by the field names of a plan's task. Empty for an unknown one."""
+def known_properties(name: str) -> dict[str, object]:
     known: dict[str, object] = {}
-    if row := _ROWS.get(benchmark, {}).get(name):
+    if row := _ROWS.get(name):
         known = dict(zip(("date", "complexity"), (date.fromisoformat(row[0]), *row[1:]), strict=False))
-    if benchmark == "mle-bench" and name in FACTS:
-        facts = FACTS[name]
+    if facts := FACTS.get(name):
         known |= {"problem_type": facts.problem_type, "modality": facts.modality, "category": facts.category}
-    elif benchmark == "timeseriesgym":
-        table = TABLES.get(name.rsplit("-", 2)[0] if name in FOLDERS else name)  # a folder task extends its parent's id
-        if table or name in FILES:
-            problem, modality = (table.problem_type, table.modality) if table else (FILES[name][0], "series")
-            known |= {"problem_type": problem, "modality": modality, "category": problem}
     return known
 
 
-def known_split(benchmark: str, split: str) -> list[str]:
+def known_split(split: str) -> list[str]:
     """Returns the competitions of `low`, `medium`, `high` or `split75`. Empty for any other split."""
-    rows = _ROWS.get(benchmark, {})
-    return [name for name, row in rows.items() if row[1:] and split in (row[1], "split75")]
+    return [name for name, row in _ROWS.items() if row[1:] and split in (row[1], "split75")]
