@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from proctor.core.masking import Masker
 from proctor.gateway.access import Models
 from proctor.gateway.addresses import Address
 from proctor.gateway.budget import Budget, Meter
 from proctor.gateway.network import SERVICES
+from proctor.gateway.observers import Observer
 from proctor.gateway.server import Gateway, Handler
 from proctor.gateway.types import Recorder
 from proctor.records.plan import Plan, PlannedTask
@@ -20,9 +21,6 @@ from proctor.sandbox.environments import Environment
 from proctor.sandbox.gpus import GpuPool
 from proctor.sandbox.protocol import Accept, Sandbox
 from proctor.tasks.task import Task, TaskData
-
-if TYPE_CHECKING:
-    from proctor.contrib.integrations.otel.telemetry import Telemetry
 
 _SHORTEST_REAL_KEY = 16
 
@@ -62,7 +60,7 @@ class RunResources:
     agent_environment: Environment | None
     weights: Mapping[str, Path]
     models: Models | None
-    telemetry: "Telemetry | None"
+    telemetry: Observer | None
     gpus: GpuPool
     image: str | None
     """The digest of the user's own."""

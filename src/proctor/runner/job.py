@@ -118,9 +118,9 @@ def _model_variables(plan: Plan) -> dict[str, str]:
             "ANTHROPIC_BASE_URL": gateway,
             "OPENAI_API_KEY": _DUMMY_KEY,
             "ANTHROPIC_API_KEY": _DUMMY_KEY,
-            "PROCTOR_PROVIDER": first.provider,
+            "PROCTOR_PROVIDER": first.sdk,
             "PROCTOR_MODEL": first.name,
-            "PROCTOR_SECOND_PROVIDER": second.provider,
+            "PROCTOR_SECOND_PROVIDER": second.sdk,
             "PROCTOR_SECOND_MODEL": second.name,
         }
     return variables

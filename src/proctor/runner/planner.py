@@ -17,7 +17,6 @@ from proctor.core.text import first_few
 from proctor.gateway.access import Models
 from proctor.gateway.models import choose_model
 from proctor.gateway.network import exposure
-from proctor.gateway.types import PASSED
 from proctor.records.access import ModelAccess
 from proctor.records.plan import FIRST_AGENT_FORMAT, Plan, PlannedAgent, PlannedEnvironment, PlannedWeights, ToolBudgets
 from proctor.records.shards import Shard
@@ -49,7 +48,7 @@ def model_access(agent: Agent, options: RunConfig) -> ModelAccess | None:
         run_budget=options.run_budget,
         steps=options.steps,
         translated=options.translate
-        or any(spoken and spoken.isdisjoint(PASSED[model.provider]) for model in (first, second) if model),
+        or any(spoken and spoken.isdisjoint(model.apis) for model in (first, second) if model),
     )
 
 

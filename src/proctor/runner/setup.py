@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from proctor.agents.agent import Agent
 from proctor.agents.weights import find_staged, stage_weights
@@ -13,6 +12,7 @@ from proctor.core.masking import Masker
 from proctor.core.scratch import scratch
 from proctor.gateway.access import Models
 from proctor.gateway.network import check_keys
+from proctor.gateway.observers import OBSERVERS, Observer
 from proctor.grading.anchors.measure import fresh_instance
 from proctor.grading.medal_checks import checked_trivial
 from proctor.grading.programs.skills import check_environments
@@ -32,9 +32,6 @@ from proctor.tasks.instances import STANDARD, choose_instance
 from proctor.tasks.preparation import prepare_in_parallel, prepare_task
 from proctor.tasks.starter import shown_modules
 from proctor.tasks.task import Task
-
-if TYPE_CHECKING:
-    from proctor.contrib.integrations.otel.telemetry import Telemetry
 
 _DESCRIPTIVE = ("title", "date", "problem_type", "modality", "domain", "skills", "complexity")
 
@@ -131,12 +128,8 @@ def stage(origins: Sequence[str]) -> tuple[list[PlannedWeights], dict[str, Path]
     return [PlannedWeights(name=each.name, origin=each.origin, digest=each.digest) for each in staged], folders
 
 
-def start_telemetry(wanted: bool) -> "Telemetry | None":
-    if not wanted:
-        return None
-    from proctor.contrib.integrations.otel.telemetry import Telemetry
-
-    return Telemetry()
+def start_telemetry(wanted: bool) -> Observer | None:
+    return OBSERVERS.get("otel")() if wanted else None
 
 
 def build_images(equipment: RunResources) -> None:

@@ -12,7 +12,7 @@ from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_value
 from proctor.gateway.access import Models
-from proctor.gateway.types import PASSED
+from proctor.gateway.providers import PROVIDERS
 from proctor.records.access import ModelAccess, Network
 from proctor.records.secrets import AgentSettings
 from proctor.runner.experiments.keys import COUNTS, Keys, without_credentials
@@ -137,6 +137,6 @@ def variables_set(values: Mapping[str, str | None]) -> Iterator[None]:
 @contextmanager
 def _without_keys() -> Iterator[None]:
     """Choosing a model asks for its key, though it calls nothing. A dry run must do without."""
-    names = [f"{provider.upper()}_API_KEY" for provider in PASSED]
+    names = [f"{provider.upper()}_API_KEY" for provider in PROVIDERS.names()]
     with variables_set({name: "none" for name in names if not os.environ.get(name, "").strip()}):
         yield

@@ -15,6 +15,7 @@ from proctor.core.cache import cached
 from proctor.core.errors import ProctorError, did_you_mean
 from proctor.core.home import proctor_home
 from proctor.core.text import first_few, quoted
+from proctor.tasks.config import SLASH_MISTAKE
 from proctor.tasks.names import is_plain_name
 from proctor.tasks.provenance import Provenance
 from proctor.tasks.sources import TASK_SOURCES, TaskSource, suite_entries
@@ -124,7 +125,7 @@ class Benchmark(RegisteredTasks):
     def kind_name(self, task: Task) -> str:
         upstream = task.config.upstream
         if not upstream:
-            raise ProctorError(f"{task.folder} is not registered. Run `proctor upstream add {self.name} CHECKOUT`.")
+            raise ProctorError(f"{task.folder / 'task.toml'} has a mistake. Fix it and try again:\n  {SLASH_MISTAKE}")
         if upstream.beside:
             return "upstream-folder"
         return "upstream-table" if upstream.takes_table else "upstream-file"
