@@ -42,19 +42,25 @@ Variables = dict[
 
 class AgentConfig(Settings):
     schema_version: Literal[1] = Field(alias="schema")
+    """The version of this file's format, which is 1."""
     name: Name
+    """The agent's name in runs and reports."""
     description: str = ""
+    """One line that says what it does."""
     command: Annotated[_Text, Field(min_length=1)]
-    """Run by `sh` in /home/code."""
+    """The command that `sh` runs in /home/code."""
     resume: _Text | None = None
-    """Run in its place to continue an unfinished try, in the /home that the try left."""
+    """The command that continues a stopped attempt, among the files that it left."""
     protocols: list[Api] = []
     """The model APIs that it can speak. One that names any needs a model."""
     submits: list[Name] | None = Field(default=None, min_length=1)
     """The kinds of task that it can take; by default all. It fails any other without being started, at no cost."""
     kit: bool = False
+    """Whether `proctor_agent`, a small model client, is added to its folder."""
     install: Install | None = None
+    """Gives it packages of its own, from its requirements.txt."""
     env: Variables = Field(default_factory=dict)
+    """Its environment variables, which `--env NAME=VALUE` overrides."""
 
     @field_validator("submits")
     @classmethod

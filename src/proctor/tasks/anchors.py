@@ -12,8 +12,11 @@ ANCHORS = "anchors.json"
 
 class Anchors(Settings):
     trivial: float | None = None
+    """The best score that takes no learning."""
     baseline: float | None = None
+    """The score of a simple solution."""
     reference: float | None = None
+    """The score of a good solution."""
     noise: float | None = Field(default=None, ge=0)
     """The standard error of a good score, from the finite size of the test set."""
 

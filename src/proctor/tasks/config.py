@@ -32,9 +32,11 @@ LeaderboardKind = Literal["competition", "published"]
 
 class Submission(Settings):
     kind: str
-    """The name of a `TaskKind`: table, program, or one that an installed package adds."""
+    """What the agent hands in: `table`, `program`, or a kind that an installed package adds."""
     id: Columns = []
+    """The columns that identify a row of a table."""
     targets: Columns = []
+    """The columns of a table that hold the predictions."""
     labels: list[str] | None = Field(default=None, min_length=2)
     """Every allowed label, in rising order if they have one."""
 
@@ -70,12 +72,15 @@ class Submission(Settings):
 
 class Score(Settings):
     metric: str
+    """The name of a registered metric, or of one that grade.py computes."""
     direction: Direction | None = None
-    """Needed only for a metric that grade.py computes."""
+    """Whether a `higher` or a `lower` score is better. Only a metric of your own needs it."""
     answers: Columns | None = None
     """The columns of answers.csv, where they are not the targets."""
     season: int = Field(default=1, ge=1)
+    """The number of steps in a season, for the naive forecast by which `mase` scales errors."""
     quantiles: list[Annotated[float, Field(gt=0, lt=1)]] | None = None
+    """For `pinball`, the quantile that each target column predicts."""
     unit: str | None = None
     """The column of answers.csv whose rows stand or fall together, for the noise of a score."""
     exact: bool = False
@@ -84,15 +89,18 @@ class Score(Settings):
 
 class LeaderboardConfig(Settings):
     kind: LeaderboardKind = "published"
+    """Whether its entries are from a `competition` or are `published` results."""
     credit: str = ""
+    """Whose entries they are."""
 
 
 class Split(Settings):
     """How the test rows were chosen. The check holds the data to it, and a fresh instance splits the same way."""
 
     kind: Literal["random", "stratified", "grouped", "time"]
+    """How the test rows were chosen: `random`, `stratified`, `grouped` or `time`."""
     column: str | None = None
-    """Of train.csv and test.csv: the groups or the times."""
+    """The column of train.csv and test.csv that holds the groups or the times."""
 
     @model_validator(mode="after")
     def _names_its_column(self) -> Self:
@@ -105,14 +113,21 @@ class Source(Settings):
     """A data set. It lies in a wheel, at a URL or at a path; a ready-made task gives only the credit."""
 
     name: str
+    """The name of the data set."""
     wheel: str | None = Field(default=None, pattern=r"^\w[\w.]*-[\w.!+]+(-[\w.]+){3,4}\.whl$")
+    """The file name of a wheel in the package index that holds it."""
     url: str | None = Field(default=None, pattern=r"^https?://")
+    """The address to download it from, which the agent may never reach."""
     path: str | None = None
+    """Its file on this machine, as an absolute path or one from the task's folder."""
     sha256: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
+    """The hash of the wheel, the download or the file."""
     files: list[str] = []
     """Members to take from the wheel or zip archive."""
     credit: str = ""
+    """Who made the data set."""
     licence: str = ""
+    """The licence of the data set."""
 
     @model_validator(mode="after")
     def _pinned(self) -> Self:
@@ -142,7 +157,9 @@ class Source(Settings):
 
 class Preparation(Settings):
     network: bool = False
+    """Whether prepare.py may use the network."""
     limits: Limits = Field(default_factory=Limits)
+    """The limits under which prepare.py runs."""
 
     @model_validator(mode="after")
     def _has_every_core(self) -> Self:
@@ -153,40 +170,63 @@ class Preparation(Settings):
 
 class TaskConfig(Settings):
     schema_version: Literal[1] = Field(alias="schema")
+    """The version of this file's format, which is 1."""
     id: TaskId
+    """The task's name. In a catalogue it is also the name of its folder."""
     version: int = Field(ge=1)
+    """A number to raise whenever a change makes scores incomparable."""
     title: str
+    """One line that names the task for the agent and in reports."""
     date: datetime.date | None = None
     """When its test answers became public, at the latest."""
     parent: str | None = None
-    """Of a variant: an id, or a path from this folder. What the variant does not state is its parent's."""
+    """The task that this one is a variant of, as an id or a path from this folder. It inherits that one's keys."""
     changes: list[Change] = []
+    """What a variant does to its parent's data, in order."""
     problem_type: str | None = None
+    """Free words for the kind of problem, such as `classification`."""
     modality: str | None = None
+    """The form of the data, which guides `automl`: `table`, `text`, `image` or `series`."""
     domain: str | None = None
+    """Free words for the field that the data is from."""
     skills: list[str] = []
+    """Free words for the skills that the task needs."""
     complexity: Literal["low", "medium", "high"] | None = None
+    """How hard the task is: `low`, `medium` or `high`."""
     environment: str = "standard"
+    """The set of packages that the agent and the task's own code run with."""
     submission: Submission
+    """What the agent hands in."""
     score: Score
+    """How a submission is scored."""
     split: Split | None = None
+    """How the test rows were chosen."""
     honest_columns: list[str] = []
     """Features that predict the target almost perfectly, and fairly. The check lets them pass."""
     honest_files: list[str] = []
-    """The same for files, by their paths, folders or patterns in the public data or as `starter/...`."""
+    """Files that the check lets pass, as paths, folders or patterns in the public data or under `starter/`."""
     program: ProgramConfig = Field(default_factory=ProgramConfig)
+    """How a submitted program is imported, and the limits that it runs under."""
     subtasks: list[SubtaskConfig] = Field(default=[], max_length=1000)
+    """The parts on which a program is scored, of which one is primary."""
     withheld: Withheld | None = None
+    """The method that the reference solution implements, which the agent is not told."""
     checks: list[Check] = []
+    """The checks of the submitted code, which give a score for each skill."""
     leaderboard: LeaderboardConfig | None = None
+    """What the entries of leaderboard.csv are."""
     anchors: Anchors | None = None
+    """Scores that take the place of anchors.json. Give the trivial one with every digit."""
     limits: Limits | None = None
+    """The limits of an attempt."""
     prepare: Preparation | None = None
+    """How prepare.py is run."""
     sources: list[Source] = []
+    """The data sets that the task is made from."""
     blocked_urls: list[str] = []
     """Addresses, or patterns, that no network mode or research tool may reach."""
     upstream: Upstream | None = None
-    """Written by `proctor upstream add`."""
+    """Where another benchmark's task is from. `proctor upstream add` writes it."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -15,15 +15,21 @@ LEAST_WALL_TIME = 5.0
 
 class ProgramConfig(Settings):
     module: ModuleName = "method"
+    """The module that is imported from the submitted folder."""
     defines: list[MemberName] = []
-    """Without these the program is invalid."""
+    """The names that the module must define for the program to be valid."""
     seeds: int = Field(default=1, ge=1, le=100)
+    """The number of seeds over which each sub-task's score is averaged."""
     call_time: Seconds = 60.0
+    """The processor time that one call may take."""
     time: Seconds = 300.0
-    """Both count processor time: of one call, and of one sub-task over all its seeds."""
+    """The processor time that one sub-task may take, over all its seeds."""
     memory: Bytes = Field(default=4 * 2**30, ge=2**27)
+    """The memory that the program may use."""
     log: Bytes = Field(default=8 * 2**20, ge=2**10)
+    """How much the program may print."""
     reply_size: Bytes = Field(default=256 * 2**20, ge=2**10)
+    """How much one call may return."""
     development: bool = False
     """Whether the agent gets grade.py, and a grade.sh that runs it on public/dev."""
 
@@ -40,12 +46,17 @@ class ProgramConfig(Settings):
 
 class SubtaskConfig(Settings):
     id: Name
+    """The sub-task's name."""
     title: str = ""
+    """One line that describes it to the agent."""
     primary: bool = False
+    """Whether it gives the task's score."""
     metric: str | None = None
+    """Its metric; by default that of [score]."""
     direction: Direction | None = None
-    """Both are those of [score] by default."""
+    """Whether a `higher` or a `lower` score is better; by default as for its metric."""
     settings: dict[str, JsonValue] = {}
+    """Values that grade.py gets for this sub-task."""
 
 
 class Subtask(Model):
@@ -63,6 +74,8 @@ class Withheld(Settings):
     """The method that the reference implements. None of this enters a sandbox."""
 
     name: str
+    """The name of the method."""
     paper: str = ""
+    """The paper that describes it."""
     terms: list[Annotated[str, Field(min_length=2)]] = []
-    """Words that would give it away."""
+    """Words that would give the method away."""
