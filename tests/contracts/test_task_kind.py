@@ -21,7 +21,7 @@ from support.programs import write_program_task
 from support.tasks import write_task
 
 UPSTREAM = {
-    "upstream-table": f"timeseriesgym/{timeseriesgym.OPTIVER}",
+    "upstream-table": f"timeseriesgym/{timeseriesgym.PRESSURE}",
     "upstream-folder": f"timeseriesgym/{timeseriesgym.SEARCH}",
     "upstream-file": f"timeseriesgym/{timeseriesgym.MOMENT}",
     "researchgym-logs": "researchgym/improving-replay-buffers",
