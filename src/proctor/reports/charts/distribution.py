@@ -104,7 +104,7 @@ def distribution_chart(
     kind = "competition's leaderboard" if planned.leaderboard == "competition" else "published results"
     notes = [
         f"Bars: the {kind}, {counted(standings.entries, 'score')} in {shortened(planned.metric, 40)}",
-        f", of which {in_words(outside, 'share')} are off the axis" * bool(outside),
+        f", of which {in_words(outside, 'share')} lie off the axis" * bool(outside),
         ". A point is an attempt" + "; a hollow one is off the axis" * bool(beyond) + ".",
         f" The medals' thresholds are within the test set's noise, ± {in_words(planned.anchors.noise, 'score')}."
         * bool(medals_within_noise(standings, planned.anchors)),
