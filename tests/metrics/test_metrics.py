@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn import metrics
 
 import proctor
-from proctor.metrics.registry import METRICS
+from proctor.metrics.builtin import BUILTIN_METRICS
 from support.tasks import csv_text, write_task
 
 
@@ -61,7 +61,7 @@ CORRELATIONS = {"pearson": stats.pearsonr, "spearman": stats.spearmanr}
 
 def test_every_metric_is_tested_here():
     others = {"roc_auc", "log_loss", "pinball", "smape", "mase", "concordance"}
-    assert {*ERRORS, *OF_LABELS, *CORRELATIONS, *others} == set(METRICS)
+    assert {*ERRORS, *OF_LABELS, *CORRELATIONS, *others} == set(BUILTIN_METRICS)
 
 
 @pytest.mark.parametrize("metric", ERRORS)

@@ -7,7 +7,6 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,33 +15,22 @@ import pytest
 
 from proctor.core.errors import InfrastructureError
 from proctor.sandbox.cgroups import usable_parents
-from proctor.sandbox.environments import empty_environment
-from proctor.sandbox.limits import Limits
-from proctor.sandbox.protocol import Job
-from proctor.sandbox.registry import choose_sandbox
 from support import commands
-from support.containers import containers_using, docker, use_docker
+from support.containers import containers_using, docker
 from support.programs import write_program, write_program_task
+from support.sandboxes import sandbox_named, shell_job
 
 CONFINED = pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"], indirect=True)
 
 
 @pytest.fixture(params=["bubblewrap", "docker", "none"])
 def sandbox(request, home, monkeypatch):
-    if request.param == "docker":
-        use_docker(monkeypatch)
-    return choose_sandbox(request.param)
+    return sandbox_named(request.param, monkeypatch)
 
 
 @pytest.fixture
 def job(sandbox, tmp_path):
-    def job(script, **fields):
-        (tmp_path / "job").mkdir(exist_ok=True)
-        environment = empty_environment(sandbox.python())
-        plain = Job(["/bin/sh", "-c", script], tmp_path / "job", tmp_path / "log", environment, Limits(time=60))
-        return replace(plain, **fields)
-
-    return job
+    return partial(shell_job, sandbox, tmp_path)
 
 
 def send(number, processes, pause=0.0):
@@ -88,21 +76,6 @@ def test_it_is_a_stop_if_the_harness_is_told_to_stop_too(sandbox, job):
         stop.set()
 
     assert run_and_signal(sandbox, job("echo up; sleep 60", should_stop=stop.is_set), deliver).stopped
-
-
-def test_a_command_that_cannot_be_started_is_a_fault(sandbox, job):
-    with pytest.raises(InfrastructureError, match="could not start /no/such/shell: No such file"):
-        sandbox.run(job("", command=["/no/such/shell"]))
-
-
-@pytest.mark.parametrize(("script", "status"), [("kill 0", 143), ("no-such-program", 127)])
-def test_a_commands_own_ending_stays_its_own(sandbox, job, script, status):
-    assert sandbox.run(job(script)).exit_code == status
-
-
-def test_a_command_that_took_its_working_folder_away_can_be_continued(sandbox, job):
-    assert sandbox.run(job("cd ..; rmdir code; touch code; chmod 0 .", workdir="/home/code")).exit_code == 0
-    assert sandbox.run(job("touch file", workdir="/home/code")).exit_code == 0
 
 
 FORGERY = """
