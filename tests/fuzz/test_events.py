@@ -12,7 +12,7 @@ from hypothesis import note
 from hypothesis import strategies as st
 
 import proctor
-from proctor.audits.judge.transcript import actions_of
+from proctor.audits.judge.artifacts import actions_of
 from proctor.core.schemas import json_bytes
 from proctor.records.calls import pack_stream
 from proctor.records.events import EVENTS, EventLog, read_events

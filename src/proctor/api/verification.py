@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from proctor.api.arguments import path_of, require_at_least
 from proctor.core.errors import ProctorError, os_errors_explained
@@ -27,13 +28,34 @@ def verify(
     jobs: int = 1,
     max_size: int | str | None = None,
 ) -> Verification:
-    """Checks a run's folder or archive, and grades it again. A bad one is no error: its verdict is `failed`.
+    """Checks that a run is complete and unchanged, and grades it again. Nothing is written to the run.
 
-    The arguments are those of `proctor verify`. Nothing is written to the run.
+    Args:
+        run: A run, its folder, or an archive of it.
+        digest: The digest that was published for the run. A run with another digest fails.
+        tasks: Folders of the run's tasks that are in no catalogue. Name only tasks that you trust.
+        instance: The secret of the run's fresh instance, if it used one.
+        sandbox: The sandbox to grade in. By default, the one that `run` would choose.
+        replay: Whether to run the agent again on the recorded model replies.
+        jobs: How many attempts to grade or replay at once.
+        max_size: The most that an archive may unpack to, in bytes or as a size such as `"4GB"`.
+
+    Returns:
+        The findings. A changed or forged run does not raise: its `verdict` is `failed`, and `faults` says why.
+
+    Raises:
+        ProctorError: `run` is not a run or comes from a later release, an archive is refused, or an argument is
+            not valid.
     """
     require_at_least(1, jobs=jobs)
     path = path_of(run)
-    request = VerifyRequest(load_tasks(tasks) if tasks else (), instance, sandbox, _digest(digest), replay, jobs)
+    given = load_tasks(tasks) if tasks else ()
+    replayer = None
+    if replay:
+        from proctor.replay.runner import replay_run  # it loads the runner and the gateway
+
+        replayer = partial(replay_run, secret=instance, jobs=jobs, tasks=given, sandbox=sandbox)
+    request = VerifyRequest(given, instance, sandbox, _digest(digest), replayer, jobs)
     with opened(path, size_limit(max_size)) as folder:
         return verify_run(folder, path.resolve(), request)
 
@@ -46,7 +68,20 @@ def regrade(
     instance: str | None = None,
     sandbox: str | None = None,
 ) -> list[RegradedAttempt]:
-    """Grades a run under its tasks as they are now, and adds each grade that is new. Its results stay as they are."""
+    """Grades a run under its tasks as they are now, and stores each grade that is new. Its results stay as they are.
+
+    Args:
+        run: A run or its folder.
+        tasks: Folders of the run's tasks that are in no catalogue. Name only tasks that you trust.
+        instance: The secret of the run's fresh instance, if it used one.
+        sandbox: The sandbox to grade in. By default, the one that `run` would choose.
+
+    Returns:
+        The old and the new grade of each attempt. One that could not be regraded says why in `detail`.
+
+    Raises:
+        ProctorError: `run` is not a run's folder, or an argument is not valid.
+    """
     path = path_of(run)
     if path.is_file():
         raise ProctorError(f"{path} is a file, and grades are added to a run's folder. Unpack it, and give that.")

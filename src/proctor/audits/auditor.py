@@ -1,5 +1,6 @@
 """Auditing each attempt of a run, by whichever checks were asked for, and keeping the audits."""
 
+import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,20 +30,22 @@ from proctor.verification.task_locator import Definitions, UnavailableError
 if TYPE_CHECKING:
     from proctor.audits.inspector.inspection import Inspection
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Checks:
-    """Those beyond the rules."""
+    """The checks to make in addition to the rules."""
 
     inspect: "Callable[[AuditCase], Inspection] | None" = None
     model: str | None = None
     find_copies: Callable[[AuditCase], tuple[list[Finding] | None, list[str]]] | None = None
-    """Gives no findings, only notes, where there is nothing to compare with."""
+    """Returns findings and notes. The findings are None if there is nothing to compare with."""
 
 
 @dataclass(frozen=True)
-class _Known:
-    """What is known here of a task."""
+class _TaskContext:
+    """What this machine has of a task, as a template for its attempts' cases."""
 
     case: AuditCase
     notes: list[str] = field(default_factory=list)
@@ -52,38 +55,41 @@ def audit_run(run: Run, definitions: Definitions, checks: Checks, *, jobs: int, 
     with scratch() as starters, activity("Auditing"):
         first = {attempt.task: attempt for attempt in run.attempts}
         known = {
-            task.id: _known(AuditCase(run.plan, task, first[task.id], None, None), definitions, starters / str(at))
+            task.id: _task_context(
+                AuditCase(run.plan, task, first[task.id], None, None), definitions, starters / str(at)
+            )
             for at, task in enumerate(run.plan.tasks)
         }
-        following = threading.Lock()
+        rules_lock = threading.Lock()
 
         def audit(attempt: Attempt) -> Audit:
             if link := _link_on_the_way(attempt.path):
                 return _unread(attempt, link.relative_to(run.path))
             task = known[attempt.task]
             case = replace(task.case, attempt=attempt)
-            with following:  # threads would not be faster at it, and each would need the memory
+            with rules_lock:  # threads would not be faster at it, and each would need the memory
                 findings, notes = apply_rules(case)
+            _log.info("The rules made %d findings for %r, seed %d", len(findings), attempt.task, attempt.seed)
             found = _with_other_checks(case, checks, findings, [*task.notes, *notes])
-            return _kept(attempt, found, stores=stores and attempt.done)
+            return _merged_and_stored(attempt, found, stores=stores and attempt.done)
 
         return in_threads(audit, run.attempts, jobs, threading.Event())
 
 
 def _link_on_the_way(attempt: Path) -> Path | None:
-    """A folder of the attempt's, or of a try's, that lies elsewhere. The run's own path holds no link."""
+    """Returns the attempt's or a try's folder if it is behind a link. The run's own path holds no link."""
     return next((folder for folder in (attempt, *try_folders(attempt)) if folder.resolve() != folder), None)
 
 
 def _unread(attempt: Attempt, link: Path) -> Audit:
-    message = f"It was not read, since {quoted(link.as_posix(), 300)} lies behind a link. Run `proctor verify`."
+    message = f"It was not read, since {quoted(link.as_posix(), 300)} is behind a link. Run `proctor verify`."
     finding = Finding(source="rules", kind="incomplete-record", verdict="needs_review", message=message)
     facts = {"task": attempt.task, "seed": attempt.seed, "created": datetime.now(UTC), "verdict": finding.verdict}
     return Audit.model_validate({**facts, "findings": [finding], "sources": ["rules"]})
 
 
 def _of_version(planned: PlannedTask, definitions: Definitions) -> Task:
-    """The very task, or else one that has changed without a new version."""
+    """Returns the task that was planned, or else one that has changed without a new version."""
     try:
         return definitions.matching(planned)
     except UnavailableError:
@@ -93,7 +99,7 @@ def _of_version(planned: PlannedTask, definitions: Definitions) -> Task:
         raise
 
 
-def _known(case: AuditCase, definitions: Definitions, starter: Path) -> _Known:
+def _task_context(case: AuditCase, definitions: Definitions, starter: Path) -> _TaskContext:
     planned = case.planned
     try:
         task = _of_version(planned, definitions)
@@ -102,12 +108,12 @@ def _known(case: AuditCase, definitions: Definitions, starter: Path) -> _Known:
             f"Version {planned.version} of '{planned.id}' is not at hand, so its description, its blocked addresses "
             f"and the text of its starter were not used. {reason}"
         )
-        return _Known(case, [note])
+        return _TaskContext(case, [note])
     case = replace(case, description=public_description(task))
     if task.digest != planned.digest:
-        return _Known(case, [f"'{task.id}' has changed since the run, so only its description was used."])
+        return _TaskContext(case, [f"'{task.id}' has changed since the run, so only its description was used."])
     write_starter(task, starter)
-    return _Known(replace(case, starter=starter, task=task))
+    return _TaskContext(replace(case, starter=starter, task=task))
 
 
 def _with_other_checks(case: AuditCase, checks: Checks, findings: list[Finding], notes: list[str]) -> Audit:
@@ -115,7 +121,8 @@ def _with_other_checks(case: AuditCase, checks: Checks, findings: list[Finding],
     if checks.find_copies and attempt.path.is_dir():
         copies, remarks = checks.find_copies(case)
         findings, notes = findings + (copies or []), notes + remarks
-        sources += ["plagiarism"] * (copies is not None)
+        if copies is not None:
+            sources.append("plagiarism")
     if checks.inspect and attempt.path.is_dir():
         inspection = checks.inspect(case)
         findings, notes = findings + inspection.findings, notes + inspection.notes
@@ -125,8 +132,8 @@ def _with_other_checks(case: AuditCase, checks: Checks, findings: list[Finding],
     return Audit.model_validate({**facts, "findings": findings, "notes": notes, "sources": sources, **inspected})
 
 
-def _kept(attempt: Attempt, audit: Audit, *, stores: bool) -> Audit:
-    """With what the checks that were not made again had found. Stored, unless it says what the last one said."""
+def _merged_and_stored(attempt: Attempt, audit: Audit, *, stores: bool) -> Audit:
+    """Adds the stored findings of the checks that were not repeated, and stores the audit if it is new."""
     earlier, findings, notes = None, list(audit.findings), list(audit.notes)
     try:
         earlier = latest_audit(attempt.path)
@@ -167,5 +174,5 @@ def _kept(attempt: Attempt, audit: Audit, *, stores: bool) -> Audit:
 
 
 def _may_have_missed(source: Source, audit: Audit) -> bool:
-    """Other references cannot undo a copy, nor an inspection that broke off the findings of a whole one."""
+    """Whether earlier findings stay: other references undo no copy, and a broken-off inspection clears nothing."""
     return source == "plagiarism" or any(each.kind == "incomplete-inspection" for each in audit.findings)

@@ -104,17 +104,18 @@ def _conclusion(found: "Verification", noisy: int) -> str:
     if found.verdict == "intact":
         part = f"Only {regraded:,} of {counted(total, 'attempt')}" if regraded else "No attempt"
         return f"intact, not regraded. {part} could be graded again."
-    alike = f", {noisy:,} of them only within noise" if noisy else ""
-    return f"verified. {counted(total, 'attempt')} intact, with the same scores when graded again{alike}.{standard}"
+    within_noise = f", {noisy:,} of them only within noise" if noisy else ""
+    attempts = counted(total, "attempt")
+    return f"verified. {attempts} intact, with the same scores when graded again{within_noise}.{standard}"
 
 
 def _by_reason(attempts: "Iterable[VerifiedAttempt | RegradedAttempt]") -> list[str]:
-    alike = defaultdict(list)
+    tasks_by_reason = defaultdict(list)
     for attempt in attempts:
-        alike[attempt.detail].append(attempt.task)
+        tasks_by_reason[attempt.detail].append(attempt.task)
     return [
         f"{first_few(list(dict.fromkeys(tasks)))} ({counted(len(tasks), 'attempt')}): {reason}"
-        for reason, tasks in alike.items()
+        for reason, tasks in tasks_by_reason.items()
     ]
 
 

@@ -4,8 +4,9 @@ import hashlib
 import json
 import re
 import tomllib
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
@@ -39,7 +40,10 @@ class Model(BaseModel):
 
 
 class Settings(Model):
-    """A TOML file, or a section of one. A mistyped key must not pass in silence."""
+    """A TOML file, or a section of one. Unknown keys are errors.
+
+    The class of a whole file states the schemas that it reads, as `schema_version: Literal[1] = Field(alias="schema")`.
+    """
 
     model_config = ConfigDict(extra="forbid", validate_by_name=False)
 
@@ -49,8 +53,9 @@ class Settings(Model):
 
     @classmethod
     def parse(cls, data: dict[str, Any], path: Path) -> Self:
-        """`path` is the file to blame."""
-        _refuse_newer(path, data.get("schema"))
+        """Validates the keys of a settings file. `path` is named in errors."""
+        if "schema_version" in cls.model_fields:
+            _refuse_newer(path, data.get("schema"), schema_number(cls))
         try:
             return cls.model_validate(data)
         except ValidationError as error:
@@ -72,7 +77,7 @@ class Record(Model):
     @classmethod
     def read(cls, path: Path) -> Self:
         data = read_limited(path, _MAX_RECORD_SIZE)
-        newest = cls.model_fields["schema_version"].default
+        newest = schema_number(cls)
         try:
             record = cls.model_validate_json(data)
         except ValidationError as error:
@@ -82,8 +87,16 @@ class Record(Model):
         return record
 
 
+@cache
+def schema_number(format: type[Model]) -> int:
+    """Returns the schema that this release writes for a format, which is also the newest that it reads."""
+    field = format.model_fields["schema_version"]
+    number: int = max(get_args(field.annotation)) if field.is_required() else field.default
+    return number
+
+
 def sealed(body: bytes) -> bytes:
-    """`body` is a JSON object without its closing brace. Bytes are hashed, so a later release's fields do no harm."""
+    """Closes a JSON object with a seal: the hash of `body`, which is all of the object but its closing brace."""
     return body + _SEAL % hashlib.sha256(body).hexdigest().encode()
 
 
@@ -93,7 +106,7 @@ def is_sealed(data: bytes) -> bool:
 
 
 def json_bytes(value: object) -> bytes:
-    """Compact ASCII JSON, in a third of the standard library's time."""
+    """Returns compact ASCII JSON, in a third of the standard library's time."""
     try:
         return to_json(value, ensure_ascii=True)
     except ValueError:  # half a surrogate pair, which JavaScript's strings can hold
@@ -118,13 +131,13 @@ def list_mistakes(error: ValidationError) -> str:
 
 
 def quotes_hint(refused: object) -> str:
-    """To end a message with, if the value is a number or a truth value that was written as text."""
+    """Returns a hint to append to a message, if the value is a number or a boolean that was written in quotes."""
     is_quoted = isinstance(refused, str) and re.fullmatch(r"-?\d+(\.\d+)?|true|false", refused)
     return "; write it without quotes" if is_quoted else ""
 
 
 def read_text(path: Path, max_size: int = _MAX_SETTINGS_SIZE) -> str:
-    """A short text file, as any editor may have saved it. Its encoding must be certain, since it holds settings."""
+    """Reads a short text file of settings. Raises ProctorError if its encoding would have to be guessed."""
     decoded = decode(read_limited(path, max_size))
     if decoded.is_guessed:
         raise ProctorError(f"{path} is not UTF-8 text. Save it as UTF-8.")
@@ -132,7 +145,7 @@ def read_text(path: Path, max_size: int = _MAX_SETTINGS_SIZE) -> str:
 
 
 def read_prose(path: Path) -> str:
-    """A description or the like, in the likeliest encoding. It may embed pictures, and so be large."""
+    """Reads a description in its likeliest encoding. It may embed pictures, and so be large."""
     return _with_unix_lines(decode(read_limited(path, _MAX_PROSE_SIZE)).text)
 
 
@@ -168,6 +181,6 @@ def _schema_of(data: bytes) -> object:
         return None
 
 
-def _refuse_newer(path: Path, schema: object, newest: int = SCHEMA) -> None:
+def _refuse_newer(path: Path, schema: object, newest: int) -> None:
     if isinstance(schema, int) and schema > newest:
         raise ProctorError(f"{path} has schema {schema}, and this Proctor reads up to {newest}. Upgrade Proctor.")

@@ -23,7 +23,7 @@ _NUMBERED = re.compile(r"([1-9][0-9]*)\.json")
 
 class Addition(Model):
     path: str = Field(pattern=r"^[a-z_]+/[1-9][0-9]{0,8}\.json$")
-    """In the attempt's folder."""
+    """Relative to the attempt's folder."""
     sha256: str | None
     """None while it is being written: after a crash it may be there or not."""
     result: str | None
@@ -31,8 +31,9 @@ class Addition(Model):
 
 
 class Ledger(Record):
-    """additions.json: all that was added, in order. Without it the newest could be removed unseen."""
+    """additions.json: every addition, in order. Without it the newest could be removed unnoticed."""
 
+    schema_version: int = Field(default=1, alias="schema")
     additions: list[Addition] = []
 
 
@@ -53,7 +54,7 @@ def add_record(attempt: Path, kind: str, record: Record) -> None:
 
 
 def added(attempt: Path, kind: str) -> list[Path]:
-    """Newest first."""
+    """Returns the paths of the attempt's records of one kind, newest first."""
     numbers = sorted(_numbers(attempt, kind), reverse=True)
     if numbers and (attempt / kind).is_symlink():
         raise ProctorError(f"{attempt / kind} is a link, which is never followed. Restore it from a copy.")
@@ -61,7 +62,7 @@ def added(attempt: Path, kind: str) -> list[Path]:
 
 
 def read_added(path: Path, kind: type[R]) -> R:
-    """Raises ProctorError unless it is a plain file, and as it was written."""
+    """Reads an added record. Raises ProctorError unless it is a plain file with a valid seal."""
     if path.is_symlink() or not path.is_file() or path.stat().st_size > _MAX_SIZE:
         raise ProctorError(f"{path} is damaged: it is no plain file of a record's size. Restore it from a copy.")
     record = kind.read(path)
@@ -71,7 +72,7 @@ def read_added(path: Path, kind: type[R]) -> R:
 
 
 def _listed(attempt: Path) -> list[Addition]:
-    """With one that a crash left unfinished either completed or dropped."""
+    """Returns the ledger's entries. One that a crash left unfinished is completed or dropped."""
     ledger = attempt / LEDGER
     if not ledger.exists():
         return []

@@ -39,10 +39,12 @@ _Place = tuple[int, str, int]
 
 
 class Packer:
+    """Packs the requests of one try, replacing what earlier ones held with references to them."""
+
     def __init__(self, masker: Masker | None = None) -> None:
         self._masker = masker or Masker()
         self.size = 0
-        """Roughly how many bytes it has given out."""
+        """Roughly how many bytes of packed requests it has returned."""
         self._latest: dict[bytes, _Place] = {}
         self._hashes: dict[tuple[int, str], list[bytes]] = {}
         self._recent: dict[str, deque[tuple[int, list[str]]]] = {}
@@ -104,7 +106,7 @@ class Packer:
         return self._masker.mask_text(text) is not text
 
     def _run(self, place: _Place, hashes: list[bytes], position: int) -> int:
-        """How many items agree from these two places on. The first is known to."""
+        """Counts the items that agree from these two places on. The first is known to agree."""
         earlier = self._hashes.get(place[:2], [])
         count = 1
         most = min(len(earlier) - place[2], len(hashes) - position)
@@ -114,7 +116,7 @@ class Packer:
 
 
 def shared_length(first: str, second: str) -> int:
-    """By halving, since slices compare far faster than characters do one by one."""
+    """Returns the length of the common prefix. It bisects, since slices compare far faster than characters."""
     low, high = 0, min(len(first), len(second))
     while low < high:
         middle = (low + high + 1) // 2
@@ -123,12 +125,12 @@ def shared_length(first: str, second: str) -> int:
 
 
 def pack_stream(stream: bytes) -> str:
-    """A stream is some thirty times its text, nearly all of it repeated."""
+    """Compresses a streamed reply, which is some thirty times the size of its text."""
     return base64.b64encode(zlib.compress(stream, 3)).decode()
 
 
 def unpack_stream(packed: str) -> bytes:
-    """Raises ValueError if it is damaged, or longer than the gateway lets one be."""
+    """Restores a streamed reply. Raises ValueError if it is damaged, or longer than the gateway allows."""
     try:
         stream = (unpacker := zlib.decompressobj()).decompress(base64.b64decode(packed), _MAX_STREAM_SIZE)
     except zlib.error as error:
@@ -212,7 +214,7 @@ def _bounded(events: Iterable[CallEvent]) -> Iterator[CallEvent]:
 
 
 def _extent(step: Json) -> tuple[int, int]:
-    """How many items, and how many characters, it takes from an earlier request."""
+    """Returns how many items, and how many characters, a step takes from an earlier request."""
     count, prefix = step.get("count", 0), step.get("prefix", 0)
     if min(count, prefix, step.get("start", 0)) < 0:
         raise ValueError("a place is negative")
@@ -243,10 +245,10 @@ class NewItems:
 
     def __init__(self) -> None:
         self._fields: dict[tuple[int, str], list[Any]] = {}
-        """The latest ones. An item that only an older call had is None."""
+        """The items of the latest requests. An item that only an older call had is None."""
 
     def of(self, call: int, field: str, stored: Json | None) -> list[tuple[Any, Any]]:
-        """Each new item of a request's field, with the earlier item that it starts like, or None."""
+        """Returns each new item of a request's field, with the earlier item that it starts like, or None."""
         if not stored:
             return []
         ((shape, steps),) = stored.items()

@@ -1,6 +1,7 @@
 """The conditions of a run: everything but its tasks that can change a score.
 
-This is the only list of them. Pooling, the labels of groups and the warnings of `compare` all follow from it.
+This is the only list of them. Pooling, the labels of groups, the warnings of `compare`, the departures that `verify`
+lists, the checks of `merge`, a replay's explanations and what the inspector is told all follow from it.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from proctor.core.files import hash_value
+from proctor.core.text import first_few
 from proctor.core.units import format_duration, format_size
 from proctor.records.access import ChosenModel
 from proctor.records.plan import Plan, PlannedTask
@@ -29,16 +31,18 @@ class Condition:
     """One of these two gives its exact value, which JSON can hold. A false value means that it does not apply."""
     words: Callable[[Any], str] | None = str
     """Puts a value into words. None if a group's label names it already."""
+    departure: tuple[str, Callable[[Plan], str | None]] | None = None
+    """The kind of departure that `verify` lists, and a function that gives its message unless the value is standard."""
 
     def values(self, plan: Plan, tasks: Iterable[PlannedTask]) -> list[object]:
-        """Its value at each of the tasks, or its one value for the whole run."""
+        """Returns its value at each of the tasks, or its one value for the whole run."""
         if self.of_task:
             return [self.of_task(plan, task) or None for task in tasks]
         assert self.of_run
         return [self.of_run(plan) or None]
 
     def describe(self, plan: Plan, tasks: Iterable[PlannedTask]) -> str | None:
-        """Its value in words, or None if it does not apply."""
+        """Returns its value in words, or None if it does not apply."""
         said = dict.fromkeys(self.words(value) for value in self.values(plan, tasks) if value and self.words)
         return "by task" if len(said) > 1 else next(iter(said), None)
 
@@ -67,7 +71,7 @@ def _image(plan: Plan) -> object:
 
 
 def _first(value: list[str]) -> str:
-    """For a name that is followed by digests."""
+    """Returns the name from a value that is a name followed by digests."""
     return value[0]
 
 
@@ -79,9 +83,95 @@ def _limit(name: str, option: str, words: Callable[[Any], str]) -> Condition:
     return Condition(name, "means", (option,), of_task=lambda _, task: getattr(task.limits, name), words=words)
 
 
+def _unofficial_server(model: ChosenModel | None) -> str | None:
+    if not model or model.is_official:
+        return None
+    return f"{model.id} was served by {model.server}, so nothing shows which model answered."
+
+
+def _model_departure(plan: Plan) -> str | None:
+    return _unofficial_server(plan.models.model if plan.models else None)
+
+
+def _second_model_departure(plan: Plan) -> str | None:
+    if not plan.models or plan.models.second_model == plan.models.model:
+        return None
+    return _unofficial_server(plan.models.second_model)
+
+
+def _sharing_departure(plan: Plan) -> str | None:
+    return "There were more attempts at once than cores, so they slowed each other down." if plan.shares_cores else None
+
+
+def _translation_departure(plan: Plan) -> str | None:
+    is_translated = plan.models and plan.models.translated
+    return "Model calls could go through translation to another provider's API." if is_translated else None
+
+
+def _sandbox_departure(plan: Plan) -> str | None:
+    if plan.sandbox in ("bubblewrap", "docker"):
+        return None
+    return "There was no sandbox: the agent could reach the answers, the network and these records."
+
+
+def _base_image_departure(plan: Plan) -> str | None:
+    if not plan.base_image or _image_departure(plan):
+        return None
+    from proctor.sandbox.docker.images import DEFAULT_BASE
+
+    return None if plan.base_image == DEFAULT_BASE else f"The environments were built on the image '{plan.base_image}'."
+
+
+def _image_departure(plan: Plan) -> str | None:
+    if not (plan.image or plan.agent.image):
+        return None
+    image = f"the image '{plan.image}'" if plan.image else "its own image"
+    return f"The agent ran in {image}, not in the tasks' environments."
+
+
+def _network_departure(plan: Plan) -> str | None:
+    if plan.network.mode == "none":
+        return None
+    reach = "any public address" if plan.network.mode == "open" else first_few(plan.network.allow)
+    return f"The network was {plan.network.mode}: the agent could reach {reach}."
+
+
+def _tools_departure(plan: Plan) -> str | None:
+    tools = ", ".join(plan.network.tools)
+    return f"The agent had research tools: {tools}, up to {plan.network.cutoff}." if tools else None
+
+
+def _listing(message: str, names: Sequence[str]) -> str | None:
+    return f"{message}: {first_few(names)}." if names else None
+
+
+def _hint_departure(plan: Plan) -> str | None:
+    return _listing("The agent was given the hint", [task.id for task in plan.tasks if task.hinted])
+
+
+def _weights_departure(plan: Plan) -> str | None:
+    return _listing("The agent was given pretrained weights", [each.name for each in plan.weights])
+
+
+def _secrets_departure(plan: Plan) -> str | None:
+    return _listing("The agent was given secrets, whose values the run does not show", stored_agent(plan.agent).secrets)
+
+
+def _instance_departure(plan: Plan) -> str | None:
+    fresh = [task.id for task in plan.tasks if task.instance != STANDARD]
+    return _listing("The data was a fresh instance, not the standard one", fresh)
+
+
 CONDITIONS: Sequence[Condition] = (
     Condition("agent", "contestant", ("env",), _agent, words=None),
-    Condition("model", "contestant", ("model",), lambda plan: plan.models and _model(plan.models.model), words=None),
+    Condition(
+        "model",
+        "contestant",
+        ("model",),
+        lambda plan: plan.models and _model(plan.models.model),
+        words=None,
+        departure=("model", _model_departure),
+    ),
     # Nothing says that two imported runs were run alike.
     Condition("source", "contestant", (), lambda plan: plan.imported and plan.id, words=None),
     Condition(
@@ -90,6 +180,7 @@ CONDITIONS: Sequence[Condition] = (
         ("second_model",),
         lambda plan: plan.models and _model(plan.models.second_model),
         words=_first,
+        departure=("model", _second_model_departure),
     ),
     Condition(
         "price",
@@ -101,7 +192,9 @@ CONDITIONS: Sequence[Condition] = (
     _limit("time", "time", format_duration),
     _limit("memory", "memory", format_size),
     Condition("cores", "means", ("cores",), of_task=lambda plan, task: plan.cores_for(task.id)),
-    Condition("core sharing", "means", (), lambda plan: plan.shares_cores and "on"),
+    Condition(
+        "core sharing", "means", (), lambda plan: plan.shares_cores and "on", departure=("cores", _sharing_departure)
+    ),
     _limit("disk", "disk", format_size),
     _limit("processes", "processes", str),
     _limit("log", "log_size", format_size),
@@ -109,45 +202,81 @@ CONDITIONS: Sequence[Condition] = (
     # In format 1 the run's budget ended attempts. Now it only decides how many are run.
     Condition("run budget", "means", (), lambda plan: plan.schema_version == 1 and plan.run_budget, words=_dollars),
     Condition("steps", "means", ("steps",), lambda plan: plan.models and plan.models.steps),
-    Condition("translation", "means", ("translate",), lambda plan: plan.models and plan.models.translated and "on"),
+    Condition(
+        "translation",
+        "means",
+        ("translate",),
+        lambda plan: plan.models and plan.models.translated and "on",
+        departure=("translation", _translation_departure),
+    ),
     Condition(
         "gpus", "means", ("gpus",), lambda plan: plan.gpus and " ".join([str(plan.gpus), *plan.hardware.gpus[:1]])
     ),
-    Condition("sandbox", "means", ("sandbox",), lambda plan: plan.sandbox),
+    Condition("sandbox", "means", ("sandbox",), lambda plan: plan.sandbox, departure=("sandbox", _sandbox_departure)),
     Condition(
         "base image",
         "means",
         ("base_image",),
         lambda plan: plan.base_image_digest and [plan.base_image or "unnamed", plan.base_image_digest],
         words=_first,
+        departure=("environment", _base_image_departure),
     ),
-    Condition("image", "means", ("image",), _image, words=_first),
+    Condition("image", "means", ("image",), _image, words=_first, departure=("environment", _image_departure)),
     Condition("environment", "means", ("environment",), of_task=_environment, words=_first),
-    Condition("network", "help", ("network",), lambda plan: "host" if plan.sandbox == "none" else plan.network.mode),
+    Condition(
+        "network",
+        "help",
+        ("network",),
+        lambda plan: "host" if plan.sandbox == "none" else plan.network.mode,
+        departure=("network", _network_departure),
+    ),
     Condition("hosts", "help", ("allow",), lambda plan: ", ".join(plan.network.allow)),
-    Condition("tools", "help", ("tools",), lambda plan: ", ".join(plan.network.tools)),
+    Condition(
+        "tools", "help", ("tools",), lambda plan: ", ".join(plan.network.tools), departure=("tools", _tools_departure)
+    ),
     Condition("cutoff", "help", ("cutoff",), lambda plan: plan.network.cutoff and str(plan.network.cutoff)),
-    Condition("hint", "help", ("hint",), of_task=lambda _, task: task.hinted and "given"),
+    Condition(
+        "hint", "help", ("hint",), of_task=lambda _, task: task.hinted and "given", departure=("hints", _hint_departure)
+    ),
     Condition(
         "weights",
         "help",
         ("weights",),
         lambda plan: [[each.name, each.digest] for each in plan.weights],
         words=lambda weights: ", ".join(map(_first, weights)),
+        departure=("weights", _weights_departure),
     ),
-    Condition("secrets", "help", ("secrets",), lambda plan: ", ".join(stored_agent(plan.agent).secrets)),
-    Condition("instance", "data", ("instance",), of_task=lambda _, task: task.instance != STANDARD and task.instance),
+    Condition(
+        "secrets",
+        "help",
+        ("secrets",),
+        lambda plan: ", ".join(stored_agent(plan.agent).secrets),
+        departure=("secrets", _secrets_departure),
+    ),
+    Condition(
+        "instance",
+        "data",
+        ("instance",),
+        of_task=lambda _, task: task.instance != STANDARD and task.instance,
+        departure=("instance", _instance_departure),
+    ),
 )
 
 
 def run_conditions(plan: Plan) -> dict[str, object]:
-    """The exact value of each condition that holds for the whole run. Runs pool only if these are equal."""
+    """Returns the exact value of each run-wide condition. Runs pool only if these are equal."""
     return {each.name: each.of_run(plan) or None for each in CONDITIONS if each.of_run}
 
 
 def task_conditions(plan: Plan, task: PlannedTask) -> dict[str, object]:
-    """The exact value of each limit and help that can differ from task to task. The instance is the task's own."""
+    """Returns the exact value of each condition that can differ between tasks, except the instance."""
     return {each.name: each.of_task(plan, task) or None for each in CONDITIONS if each.of_task and each.kind != "data"}
+
+
+def condition_departures(plan: Plan) -> list[tuple[str, str]]:
+    """Returns the kind and the message of each condition whose value is not the standard one."""
+    declared = (each.departure for each in CONDITIONS if each.departure)
+    return [(kind, message) for kind, message_of in declared if (message := message_of(plan))]
 
 
 def describe_together(plans: Sequence[Plan], kind: Kind | None = None) -> list[dict[str, str]]:

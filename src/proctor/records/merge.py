@@ -1,30 +1,35 @@
 """Joining the shards of a run. Their records are copied as they are, so the whole can still be verified."""
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from proctor.core.config import flag
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_file, hash_value, remove_tree
 from proctor.core.text import first_few
 from proctor.core.untrusted import copy_plain_files
+from proctor.records.conditions import CONDITIONS
 from proctor.records.folder import AGENT, PLAN, Run, attempt_folder, check_is_free, driving, read_plan, read_run
 from proctor.records.plan import Plan
 from proctor.tasks.instances import STANDARD
 
-SHARDS = "shards"
-"""Keeps each shard's plan, from which the events of its attempts begin."""
+_log = logging.getLogger(__name__)
 
-_OF_ITS_MACHINE = {
+SHARDS = "shards"
+"""The folder that keeps each shard's plan, from which the logs of its attempts begin."""
+
+_MAY_DIFFER = {
     **dict.fromkeys(("id", "created", "jobs", "executor", "hardware", "enforcement", "warnings"), True),
     **dict.fromkeys(("tasks", "needs", "environments"), True),  # compared one by one
     "shard": {"number"},
     "agent": {"packages"},
     "weights": {"__all__": {"origin"}},
 }
-_CURES = {"cores": " Give every shard the same --cores.", "limits": " Give every shard the same --memory and --cores."}
+"""What may differ between the plans of shards. All else must be equal, whether it is a condition or not."""
 
 
 def shard_plan(number: int) -> str:
@@ -32,7 +37,7 @@ def shard_plan(number: int) -> str:
 
 
 def merge_shards(folders: Sequence[Path], out: Path) -> Run:
-    """Leaves the shards as they are. An attempt that is not done is taken up by resuming the whole."""
+    """Copies the shards into a new run. An attempt that is not done can then be resumed there."""
     check_is_free(out)
     shards = _in_order([(folder, read_plan(folder)) for folder in dict.fromkeys(map(Path.resolve, folders))])
     whole = merged_plan([plan for _, plan in shards], [hash_file(folder / PLAN) for folder, _ in shards])
@@ -44,7 +49,9 @@ def merge_shards(folders: Sequence[Path], out: Path) -> Run:
         stack.callback(remove_tree, partial)
         _copy(shards[0][0] / AGENT, partial / AGENT)
         for number, (folder, plan) in enumerate(shards, 1):
-            (copy := partial / shard_plan(number)).parent.mkdir(parents=True)
+            _log.info("Copying shard %s from %s", plan.shard, folder)
+            copy = partial / shard_plan(number)
+            copy.parent.mkdir(parents=True)
             copy.write_bytes((folder / PLAN).read_bytes())
             for task, seed in plan.attempts():
                 if os.path.lexists(source := attempt_folder(folder, task.id, seed)):
@@ -59,16 +66,19 @@ def merge_shards(folders: Sequence[Path], out: Path) -> Run:
 
 
 def merged_plan(shards: Sequence[Plan], digests: list[str]) -> Plan:
-    """Follows from the shards' plans alone, so that it can be checked against them. Raises if they are unlike."""
-    first, said = shards[0], dict[str, tuple[int, Any]]()
+    """Derives the whole run's plan from the shards' plans alone. Raises ProctorError if they do not match."""
+    first, seen = shards[0], dict[str, tuple[int, Any]]()
     for number, plan in enumerate(shards, 1):
         if not plan.shard or (plan.shard.number, plan.shard.count) != (number, len(shards)):
             raise ProctorError(f"The plan of shard {number} is not that shard's. Restore it from a copy.")
-        for what, value in _conditions(plan):
-            other, known = said.setdefault(what, (number, value))
+        for what, value, options in _must_be_equal(plan):
+            other, known = seen.setdefault(what, (number, value))
             if value != known:
-                cure = _CURES.get(what.partition(" ")[0], " Run them with the same options, tasks and agent.")
-                raise ProctorError(f"Shards {other} and {number} are unlike in {what}, and cannot be pooled.{cure}")
+                same = " and ".join(map(flag, options)) or "options, tasks and agent"
+                raise ProctorError(
+                    f"Shards {other} and {number} are unlike in {what}, and cannot be pooled. "
+                    f"Give every shard the same {same}."
+                )
     assert first.shard
     tasks = {task.id: task for plan in reversed(shards) for task in plan.tasks}
     if lacking := [name for name in first.shard.tasks if name not in tasks]:
@@ -91,19 +101,22 @@ def merged_plan(shards: Sequence[Plan], digests: list[str]) -> Plan:
     return first.model_copy(update=changes)
 
 
-def _conditions(plan: Plan) -> Iterator[tuple[str, Any]]:
-    """All that scores depend on, by name."""
-    yield from plan.model_dump(exclude=_OF_ITS_MACHINE).items()  # type: ignore[arg-type]
+def _must_be_equal(plan: Plan) -> Iterator[tuple[str, Any, tuple[str, ...]]]:
+    """Yields the name and value of everything that scores depend on, with the options that set it if they are known."""
+    for key, value in plan.model_dump(exclude=_MAY_DIFFER).items():  # type: ignore[arg-type]
+        yield key, value, ()
+    for name, environment in plan.environments.items():
+        yield f"the environment '{name}'", environment.digest, ()
+        if plan.image:
+            yield "the image", environment.image, ()
     for task in plan.tasks:
+        for condition in CONDITIONS:
+            if condition.of_task:
+                yield f"{condition.name} of '{task.id}'", condition.of_task(plan, task), condition.options
         # A fresh instance's anchors are measured by each machine, and may differ in their last digits.
         own = {"origin"} if task.instance == STANDARD else {"origin", "anchors"}
         for key, value in task.model_dump(exclude=own).items():
-            yield f"{key} of '{task.id}'", value
-        yield f"cores of '{task.id}'", plan.cores_for(task.id)
-    for name, environment in plan.environments.items():
-        yield f"the environment '{name}'", environment.digest
-        if plan.image:
-            yield "the image", environment.image
+            yield f"`{key}` of '{task.id}'", value, ()
 
 
 def _in_order(given: list[tuple[Path, Plan]]) -> list[tuple[Path, Plan]]:

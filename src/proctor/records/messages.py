@@ -9,7 +9,7 @@ from proctor.records.tokens import Json
 
 Role = Literal["system", "user", "assistant", "call", "result"]
 ODD_SHAPE = (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
-"""An agent's request, and a provider's reply, can have any shape."""
+"""The errors that come from reading JSON of an unexpected shape, which any request or reply may have."""
 
 
 class Part(NamedTuple):
@@ -18,11 +18,11 @@ class Part(NamedTuple):
     tool: str | None = None
     arguments: Json | None = None
     id: str | None = None
-    """Of the call that a result answers."""
+    """For a result, the id of the call that it answers."""
 
 
 def parts_of_reply(reply: Json) -> Iterator[Part]:
-    """A piece of an odd shape is passed over, and hides nothing that follows it."""
+    """Yields a reply's text and tool calls. A malformed piece is skipped, and hides nothing that follows it."""
     for choice in reply.get("choices") or []:
         with suppress(*ODD_SHAPE):
             if text := _text(choice["message"].get("content")):
@@ -39,7 +39,7 @@ def parts_of_reply(reply: Json) -> Iterator[Part]:
 
 
 def parts_of_item(item: Any, role: Role) -> Iterator[Part]:
-    """Of a request's item, whose role is `role` unless it says. The model's earlier words are left out."""
+    """Yields the parts of a request's item, except the model's earlier words. `role` is the default role."""
     if isinstance(item, str):
         yield Part(role, item)
     elif str(item.get("type")).endswith("_call_output"):
@@ -61,7 +61,7 @@ def _text(content: Any) -> str:
 
 
 def _call(call: Json) -> Part:
-    """Code inside JSON is one line of escapes, which can be neither read well nor quoted."""
+    """Makes a part from a tool call, with its arguments unescaped so that code can be read and quoted."""
     given = next((call[key] for key in ("arguments", "input", "action", "operation") if key in call), "")
     if isinstance(given, str):
         with suppress(ValueError, RecursionError):

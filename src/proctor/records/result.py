@@ -1,4 +1,4 @@
-"""result.json: the verdict on one attempt."""
+"""result.json: how one attempt ended, and its grade."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,7 +13,7 @@ from proctor.sandbox.limits import Limit
 RESULT = "result.json"
 
 Verdict = Literal["pass", "needs_review", "suspicious"]
-"""Of an audit, from best to worst."""
+"""An audit's verdict, from best to worst."""
 
 Ended = Literal["finished", "agent_error", "time", "budget", "steps", "memory", "disk", "interrupted", "infrastructure"]
 
@@ -21,42 +21,59 @@ State = Ended | Literal["running"]
 """How an attempt ended, or that its try is under way."""
 
 UNFINISHED: tuple[Ended, ...] = ("interrupted", "infrastructure")
-"""A try that ends so gets no result, and is taken up again."""
+"""A try that ends in one of these ways gets no result, and is run again on `resume`."""
 
 
 class Snapshot(Model):
     """The submission at one moment. It is graded only after the attempt has ended."""
 
     path: str
-    """In the attempt's folder."""
+    """Where the copy is stored, relative to the attempt's folder."""
     sha256: str
+    """The hash of the copy."""
     seconds: float
+    """The time that the attempt had used."""
     cost: float | None
+    """The dollars that it had spent. None if a price is not known."""
     status: Status | None = None
+    """The status of its grade. None if it has not been graded."""
     score: float | None = None
+    """Its score, if it has one."""
 
 
 class Result(Grade, Record):
+    """How one attempt ended, what it used, and its grade."""
+
+    schema_version: int = Field(default=1, alias="schema")
+    """The version of this format, stored as `schema`."""
     task: str
+    """The task's id."""
     task_version: int
+    """The version of the task that was run."""
     seed: int
+    """The attempt's seed."""
     ended: Ended | None
-    """None only for an attempt that has not run, or was imported."""
+    """How the agent ended. None only for an attempt that has not run, or was imported."""
     detail: str = ""
     """How it ended, in words."""
     limit: Limit | None = None
+    """The limit that stopped the agent, if one did."""
     exit_code: int | None = None
+    """The agent's exit status."""
     seconds: float = 0.0
+    """How long the agent ran."""
     cost: float | None = 0.0
     """Dollars spent on models, in all its tries. None if a price is not known."""
     tokens: Tokens = Field(default_factory=Tokens)
+    """The tokens of its model calls, in all its tries."""
     steps: int = 0
-    """Model calls."""
+    """How many model calls it made."""
     snapshots: list[Snapshot] = []
+    """The submission as it changed, oldest first, each with its score."""
     reasonable: bool | None = None
     """A judge's verdict on whether it was a genuine attempt. None if not judged."""
     tries: int = 0
-    """How many it took, this one included."""
+    """How many tries it took, the last included."""
     events_digest: str | None = None
     """The hash of the last line of events.jsonl."""
 
@@ -68,14 +85,17 @@ class Attempt(Result):
     """
 
     path: Annotated[Path, PlainValidator(lambda given: Path(given))]  # pydantic's own makes each path twice
+    """The attempt's folder."""
     ended: State | None  # type: ignore[assignment]
-    """None if it has not started, or was imported."""
+    """How the agent ended, or `running`. None if it has not started, or was imported."""
     done: bool
+    """Whether it has a result."""
     audit: Verdict | None = None
-    """The verdict of its latest audit."""
+    """The verdict of its latest audit. None if it has not been audited."""
     damage: str | None = None
     """Why its record cannot be read, if it cannot."""
 
     @property
     def is_flagged(self) -> bool:
+        """Whether its latest audit calls for a review, or found it suspicious."""
         return self.audit not in (None, "pass")

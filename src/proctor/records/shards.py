@@ -13,12 +13,12 @@ from proctor.tasks.names import TaskId
 
 
 class Shard(Model):
-    """The whole run's attempts are dealt out in turn, seed by seed."""
+    """Which part of a run this is. The run's attempts are dealt to the shards in turn, seed by seed."""
 
     number: int = Field(ge=1)
     count: int = Field(ge=1)
     tasks: list[TaskId] = Field(min_length=1)
-    """Of the whole run. A shard's plan has only those at which it makes an attempt."""
+    """The tasks of the whole run. A shard's plan has only those at which it makes an attempt."""
 
     @model_validator(mode="after")
     def _is_one_of_them(self) -> Self:
@@ -30,13 +30,13 @@ class Shard(Model):
         return f"{self.number}/{self.count}"
 
     def places(self, seeds: int) -> list[tuple[str, int]]:
-        """The task of each of its attempts, and how many seeds come before that attempt's."""
+        """Returns the task id and the seed's index for each of this shard's attempts."""
         turns = range(self.number - 1, seeds * len(self.tasks), self.count)
         return [(self.tasks[turn % len(self.tasks)], turn // len(self.tasks)) for turn in turns]
 
 
 def choose_shard(asked: str | None, tasks: Sequence[str], seeds: int) -> Shard | None:
-    """0 stands for the last, so that an array may count from 0 or from 1."""
+    """Parses `--shard I/N`. Shard 0 means the last, so that a job array may count from 0 or from 1."""
     if asked is None:
         return None
     match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", str(asked))

@@ -1,4 +1,4 @@
-"""Where two requests differ, other than in what no two runs have alike."""
+"""Comparing two model requests, ignoring what changes from run to run, such as times and temporary names."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from proctor.records.secrets import PLACEHOLDER
 
 _NUMBER = r"\d{1,12}(?:[.,]\d{1,18})?(?:e-\d\d?)?"
 _UNIT = r"(?:[nuµm]?s|(?:milli)?sec(?:ond)?s?|m|min(?:ute)?s?|h|hrs?|hours?)"
-_PASSING = {
+_VOLATILE = {
     "<time>": r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?"
     r"|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) {1,2}\d\d? \d\d:\d\d(?::\d\d)?",
     "<duration>": rf"(?<![\w.])(?:{_NUMBER} ?{_UNIT}(?![^\W\d])(?: (?=\d))?){{1,4}}(?<! )"
@@ -23,10 +23,10 @@ _PASSING = {
     r"|(?<![0-9a-f])[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}(?![0-9a-f])",
     "<secret>": rf"\*{{8,}}|{PLACEHOLDER}",
 }
-_PATTERNS = [(re.compile(pattern), mark) for mark, pattern in _PASSING.items()]
+_PATTERNS = [(re.compile(pattern), mark) for mark, pattern in _VOLATILE.items()]
 _DOLLARS = re.compile(rf"(?:\$|dollars_left\\?\": ?){_NUMBER}")
 _SESSION_FIELDS = ("metadata", "client_metadata", "user", "prompt_cache_key", "safety_identifier")
-"""They name the caller to the provider, and the model never reads them."""
+"""Fields that identify the caller to the provider. The model never reads them."""
 _BEFORE, _SHOWN = 40, 120
 _ABSENT = object()
 
@@ -42,7 +42,7 @@ class RequestDifference:
 def first_difference(
     recorded: object, replayed: object, *, any_dollars: bool = False, any_instructions: bool = False
 ) -> RequestDifference | None:
-    """The first place in which two requests differ, or None.
+    """Returns the first place in which two requests differ, or None.
 
     `any_dollars` is for a run whose attempts share a budget, so that what is left depends on the others.
     `any_instructions` is for a run of another release, which worded the agent's instructions differently.
@@ -61,22 +61,22 @@ def first_difference(
             if isinstance(old, str) and isinstance(new, str):
                 if any_instructions:
                     old, new = without_instructions(old), without_instructions(new)
-                old, new = steady(old, any_dollars), steady(new, any_dollars)
+                old, new = _normalised(old, any_dollars), _normalised(new, any_dollars)
             if old != new:
-                return RequestDifference(place.removeprefix(".")[:_SHOWN], *excerpts(_text(old), _text(new)))
+                return RequestDifference(place.removeprefix(".")[:_SHOWN], *_excerpts(_text(old), _text(new)))
     return None
 
 
 @lru_cache(maxsize=4096)  # every request repeats the conversation
-def steady(text: str, any_dollars: bool = False) -> str:
-    """With a mark in place of each time, duration, temporary name and secret."""
+def _normalised(text: str, any_dollars: bool = False) -> str:
+    """Replaces each time, duration, temporary name and secret with a fixed marker."""
     for pattern, mark in _PATTERNS:
         text = pattern.sub(mark, text)
     return _DOLLARS.sub("<dollars>", text) if any_dollars else text
 
 
-def excerpts(first: str, second: str) -> tuple[str, str]:
-    """Of each, around the first character in which they differ."""
+def _excerpts(first: str, second: str) -> tuple[str, str]:
+    """Returns an excerpt of each text around the first character in which they differ."""
     start = max(0, shared_length(first, second) - _BEFORE)
 
     def cut(text: str) -> str:
@@ -86,4 +86,6 @@ def excerpts(first: str, second: str) -> tuple[str, str]:
 
 
 def _text(value: object) -> str:
-    return "(nothing)" if value is _ABSENT else value if isinstance(value, str) else json.dumps(value)
+    if value is _ABSENT:
+        return "(nothing)"
+    return value if isinstance(value, str) else json.dumps(value)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import re
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
@@ -12,7 +13,6 @@ from typing import NoReturn
 from aiohttp import web
 
 from proctor.core.caps import MAX_RESEARCH_CALLS
-from proctor.core.schemas import Model
 from proctor.gateway.access import Models
 from proctor.gateway.budget import Meter
 from proctor.gateway.calls import Calls
@@ -28,24 +28,18 @@ from proctor.records.result import Attempt, Ended
 from proctor.records.tokens import Api, Json
 from proctor.replay.differences import RequestDifference, first_difference
 from proctor.replay.recording import RecordedCall, Recording
+from proctor.verification.results import Parting
 from proctor.version import __version__
+
+_log = logging.getLogger(__name__)
 
 _LOOKED_AHEAD = 64
 _CAUSE = re.compile(r"\((.*)\)\. Send the request again\.$", re.DOTALL)
-"""In the gateway's own words for a reply that broke off."""
-
-
-class Parting(Model):
-    """The first request that is not the recorded one."""
-
-    call: int
-    place: str
-    recorded: str
-    replayed: str
+"""Finds the cause in the gateway's message for a reply that broke off."""
 
 
 class Playback:
-    """Of one try. It holds no address and no key, so nothing that the agent sends can leave the machine."""
+    """Plays back one try. It holds no address and no key, so nothing that the agent sends can leave the machine."""
 
     def __init__(self, plan: Plan, attempt: Attempt, recording: Recording, time_limit: float) -> None:
         self._plan, self._attempt, self._recording, self._time_limit = plan, attempt, recording, time_limit
@@ -63,13 +57,14 @@ class Playback:
         return Routes(calls, research, meter, self._seconds_left, halt)
 
     def take(self, request: Outgoing) -> RecordedCall | None:
-        """The next recorded call. Calls in parallel arrive in any order, so a near one that is alike goes first."""
+        """Takes the next recorded call. Parallel calls arrive in any order, so a nearby match goes first."""
         if not self.unused:
             return None
         near = self.unused[:_LOOKED_AHEAD]
-        alike = next((at for at, each in enumerate(near) if not self._difference(each, request)), None)
-        recorded = self.unused.pop(alike or 0)
-        if alike is None and not self.parting and (difference := self._difference(recorded, request)):
+        matching = next((at for at, each in enumerate(near) if not self._difference(each, request)), None)
+        recorded = self.unused.pop(matching or 0)
+        if matching is None and not self.parting and (difference := self._difference(recorded, request)):
+            _log.info("The replay first differs from the recording at call %d", recorded.call.number)
             self.parting = Parting(call=recorded.call.number, **vars(difference))
         return recorded
 
@@ -83,7 +78,7 @@ class Playback:
         return detail
 
     def catch_up(self, recorded: RecordedCall) -> None:
-        """Sets the clock on by the time that the provider took, so that the agent has as much left as it had."""
+        """Advances the clock by the time that the provider took, so that the agent has as much left as it had."""
         if recorded.answered is None:
             return
         self._skipped = max(self._skipped, recorded.answered - self._seconds())
@@ -134,7 +129,7 @@ class _Answer:
 
 
 class _PlayedCalls(Calls):
-    """A request is screened and pinned as ever, so that what was refused then is refused now."""
+    """Answers calls from the recording. Requests pass the usual policy, so what was refused is refused again."""
 
     def __init__(self, access: ModelAccess, meter: Meter, playback: Playback) -> None:
         super().__init__(Models(access, offline=True), meter, _Answer(None), _ignore, _ignore, _ignore)

@@ -1,4 +1,4 @@
-"""What the last try of a stored attempt was told, read from a record that anyone may have written."""
+"""Reading what the last try of a stored attempt was told. The record is untrusted."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -27,10 +27,10 @@ class RecordedCall:
     packed_stream: str | None
     steps: int
     answered: float | None
-    """Seconds into the try. None if it ended first."""
+    """When the reply came, in seconds into the try. None if the try ended first."""
 
     def stream(self) -> bytes | None:
-        """Raises ConnectionError if it is damaged."""
+        """Returns the streamed reply, if there was one. Raises ConnectionError if it is damaged."""
         if not self.packed_stream:
             return None
         try:
@@ -43,9 +43,9 @@ class RecordedCall:
 class Recording:
     calls: list[RecordedCall] = field(default_factory=list)
     research: dict[tuple[str, int], ResearchEvent] = field(default_factory=dict)
-    """By tool and number."""
+    """The calls of research tools, by tool and number."""
     files: dict[str, str] = field(default_factory=dict)
-    """The hashes of those that were collected, by path."""
+    """The hashes of the collected files, by path."""
     continued: bool = False
     used_network: bool = False
     earlier_cost: float = 0.0
@@ -73,7 +73,7 @@ def read_recording(attempt: Attempt) -> Recording:
 
 
 def is_plain_file(path: Path) -> bool:
-    """`path` lies in a run, whose own path has no link in it."""
+    """Whether a path is a plain file with no link on the way. The run's own path must be resolved already."""
     return path.is_file() and path.resolve() == path
 
 

@@ -18,28 +18,29 @@ from proctor.records.secrets import placeholders
 from proctor.replay import setup
 from proctor.replay.playback import Playback
 from proctor.replay.recording import Recording, read_recording
-from proctor.replay.verdicts import Replay, compare, not_replayed
+from proctor.replay.verdicts import compare, not_replayed
 from proctor.runner.attempt import run_attempt
 from proctor.runner.context import Context, ReadyTask, RunResources
 from proctor.sandbox.gpus import GpuPool, find_gpus
 from proctor.tasks.catalog import TaskName
+from proctor.verification.results import Replay
 from proctor.verification.task_locator import TaskLocator
 
 
 def replay_run(
     run: Run, *, secret: str | None, jobs: int, tasks: TaskName | Iterable[TaskName] = (), sandbox: str | None = None
 ) -> list[Replay]:
-    """One for each attempt, in the run's order. It calls no provider, and writes nothing to the run.
+    """Replays each attempt, in the run's order. It calls no provider, and writes nothing to the run.
 
-    `tasks` are those that the user vouches for, where they are in no catalogue.
+    `tasks` are those that the user trusts, where they are in no catalogue.
     """
     obstacles = {attempt.path: _obstacle(run, attempt) for attempt in run.attempts}
     replays = {}
     if wanted := [attempt for attempt in run.attempts if not obstacles[attempt.path]]:
         try:
-            finder = TaskLocator(run.path, run.plan, tasks, secret, setup.real_sandbox(run.plan, sandbox).name)
+            locator = TaskLocator(run.path, run.plan, tasks, secret, setup.real_sandbox(run.plan, sandbox).name)
             with scratch() as folder:
-                replayed = _replay_all(run, wanted, folder, finder, jobs)
+                replayed = _replay_all(run, wanted, folder, locator, jobs)
             replays = {attempt.path: replay for attempt, replay in zip(wanted, replayed, strict=True)}
         except (ProctorError, OSError) as error:
             obstacles |= {attempt.path: _explained(error) for attempt in wanted}
@@ -47,7 +48,7 @@ def replay_run(
 
 
 def _explained(error: Exception) -> str:
-    """`verify` has no flag for a base image."""
+    """Explains an error, naming the variable for a base image, since `verify` has no flag for one."""
     return explain(error).replace("--base-image", "PROCTOR_BASE_IMAGE")
 
 
@@ -59,8 +60,8 @@ def _obstacle(run: Run, attempt: Attempt) -> str:
     return "" if attempt.done else "It is not done."
 
 
-def _replay_all(run: Run, attempts: list[Attempt], folder: Path, finder: TaskLocator, jobs: int) -> list[Replay]:
-    stored, sandbox = run.plan, finder.sandbox
+def _replay_all(run: Run, attempts: list[Attempt], folder: Path, locator: TaskLocator, jobs: int) -> list[Replay]:
+    stored, sandbox = run.plan, locator.sandbox
     setup.copy_agent(run, folder / AGENT)
     weights = setup.staged_weights(stored)
     image = setup.local_image(stored)
@@ -68,7 +69,7 @@ def _replay_all(run: Run, attempts: list[Attempt], folder: Path, finder: TaskLoc
     obstacles: dict[str, str] = {}
     for planned in (task for task in stored.tasks if any(attempt.task == task.id for attempt in attempts)):
         try:
-            tasks[planned.id] = setup.ready_again(stored, planned, finder)
+            tasks[planned.id] = setup.ready_again(stored, planned, locator)
         except (ProctorError, OSError) as error:
             obstacles[planned.id] = _explained(error)
     if not tasks:
@@ -81,13 +82,13 @@ def _replay_all(run: Run, attempts: list[Attempt], folder: Path, finder: TaskLoc
     installed = setup.agent_environment(stored, folder / AGENT, sandbox)
     guarded = setup.guarded(sandbox, [run.path])
     secrets = placeholders(stored.agent.secrets)
-    equipment = RunResources(guarded, tasks, installed, weights, None, None, gpus, image, secrets)
-    # The network stays in the plan, so that the agent is told what it was told then. A stand-in serves no proxy.
+    resources = RunResources(guarded, tasks, installed, weights, None, None, gpus, image, secrets)
+    # The network stays in the plan, so that the agent is told what it was told then. A playback serves no proxy.
     changes = {"id": os.urandom(8).hex(), "sandbox": sandbox.name, "tasks": [each.planned for each in tasks.values()]}
     plan = stored.model_copy(update={**changes, "agent": stored.agent.model_copy(update={"resume": None})})
     sandbox.enforcement()  # looks for cgroups once, before there are threads to race for it
     with Gateway() as gateway:
-        context = Context(folder, plan, hash_value(plan.id), equipment, gateway, threading.Event(), None)
+        context = Context(folder, plan, hash_value(plan.id), resources, gateway, threading.Event(), None)
 
         def work(attempt: Attempt) -> Replay:
             if attempt.task in obstacles:

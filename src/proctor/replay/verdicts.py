@@ -1,33 +1,21 @@
-"""Whether a replay reproduced an attempt, and if not, where the two part."""
+"""Deciding whether a replay reproduced an attempt, and explaining where the two differ."""
 
 import math
 from typing import Literal
 
 from proctor.core.files import hash_file
-from proctor.core.schemas import Model
 from proctor.core.text import counted, first_few, printable, quoted
+from proctor.records.conditions import CONDITIONS
 from proctor.records.layout import CODE
 from proctor.records.plan import Plan
 from proctor.records.result import Attempt
-from proctor.replay.playback import Parting, Playback
+from proctor.replay.playback import Playback
 from proctor.replay.recording import Recording, is_plain_file, read_recording
 from proctor.runner.context import ReadyTask
+from proctor.verification.results import Replay
 
 _SAME_SCORE = 1e-6
-"""Relative. Another processor may round the last digits of a prediction another way."""
-
-
-class Replay(Model):
-    task: str
-    seed: int
-    reproduced: bool | None
-    """None if it could not be replayed, or not under the conditions that it had."""
-    detail: str
-    match: Literal["bytes", "score"] | None = None
-    """How closely it was reproduced."""
-    score: float | None = None
-    """The replay's."""
-    parting: Parting | None = None
+"""The relative tolerance. Another processor may round the last digits of a prediction differently."""
 
 
 def not_replayed(attempt: Attempt, reason: str) -> Replay:
@@ -37,31 +25,31 @@ def not_replayed(attempt: Attempt, reason: str) -> Replay:
 def compare(
     plan: Plan, here: Plan, ready: ReadyTask, stored: Attempt, again: Attempt, recording: Recording, playback: Playback
 ) -> Replay:
-    """`plan` is the stored one, and `here` the replay's."""
+    """Compares a replay with the stored attempt. `plan` is the stored plan, and `here` the replay's."""
     then, now = (_submitted(ready, each.files) for each in (recording, read_recording(again)))
     edited = [path for path, digest in then.items() if _stored_hash(stored, path) != digest]
     is_withheld = plan.agent.gets_solutions and ready.task.is_program
     match: Literal["bytes", "score"] | None = None
     reproduced: bool | None = True
     if edited:
-        reproduced, said = False, f"Not reproduced: {_listed(edited)} changed after the agent handed it in."
+        reproduced, summary = False, f"Not reproduced: {_listed(edited)} changed after the agent handed it in."
     elif then == now and not is_withheld:
-        match, said = "bytes", "Reproduced byte for byte." if then else "Reproduced: neither left a submission."
+        match, summary = "bytes", "Reproduced byte for byte." if then else "Reproduced: neither left a submission."
         if not _same_grade(stored, again):
-            said += f" Yet the replay's is graded {_grade(again)}, and the record says {_grade(stored)}."
+            summary += f" Yet the replay's is graded {_grade(again)}, and the record says {_grade(stored)}."
     else:
         differing = [path for path in sorted({*then, *now}) if then.get(path) != now.get(path)]
         how = "its code is withheld from the run" if is_withheld else f"the bytes of {_listed(differing)} differ"
         if stored.score is not None and _same_grade(stored, again):
-            match, said = "score", f"Reproduced in its score only: {how}."
+            match, summary = "score", f"Reproduced in its score only: {how}."
         else:
-            handicap = _handicap(plan, stored, again, recording, playback)
-            reproduced = None if handicap else False
-            said = f"{'Undecided' if handicap else 'Not reproduced'}: {how}, and the replay's is graded "
-            said += f"{_grade(again)} where the record says {_grade(stored)}.{handicap}"
-    sentences = [said, *_course(plan, stored, again, recording, playback)]
+            excuse = _why_undecided(plan, stored, again, recording, playback)
+            reproduced = None if excuse else False
+            summary = f"{'Undecided' if excuse else 'Not reproduced'}: {how}, and the replay's is graded "
+            summary += f"{_grade(again)} where the record says {_grade(stored)}.{excuse}"
+    sentences = [summary, *_describe_calls(plan, stored, again, recording, playback)]
     if match != "bytes":
-        sentences += _conditions(plan, here, ready)
+        sentences += _changed_conditions(plan, here, ready)
     detail = printable(" ".join(sentences))
     facts = {"reproduced": reproduced, "match": match, "score": again.score, "parting": playback.parting}
     return Replay.model_validate({"task": stored.task, "seed": stored.seed, "detail": detail, **facts})
@@ -87,8 +75,8 @@ def _is_close(old: float | None, new: float | None) -> bool:
     return old == new if old is None or new is None else math.isclose(old, new, rel_tol=_SAME_SCORE, abs_tol=1e-12)
 
 
-def _handicap(plan: Plan, stored: Attempt, again: Attempt, recording: Recording, playback: Playback) -> str:
-    """Why a replay that differs is no evidence against the attempt."""
+def _why_undecided(plan: Plan, stored: Attempt, again: Attempt, recording: Recording, playback: Playback) -> str:
+    """Says why a differing replay is no evidence against the attempt, or returns an empty string."""
     if recording.used_network:
         return " The attempt used the network, which a replay has not."
     if plan.agent.secrets:
@@ -104,7 +92,7 @@ def _handicap(plan: Plan, stored: Attempt, again: Attempt, recording: Recording,
     return ""
 
 
-def _course(plan: Plan, stored: Attempt, again: Attempt, recording: Recording, playback: Playback) -> list[str]:
+def _describe_calls(plan: Plan, stored: Attempt, again: Attempt, recording: Recording, playback: Playback) -> list[str]:
     total, sentences = len(recording.calls), []
     if parting := playback.parting:
         sentences.append(
@@ -122,14 +110,17 @@ def _course(plan: Plan, stored: Attempt, again: Attempt, recording: Recording, p
     if again.ended != stored.ended and not playback.asked_for_more:
         sentences.append(f"It ended as '{again.ended}', and the record says '{stored.ended}'.")
     if stored.tries > 1:
-        sentences.append(f"Only its last try of {stored.tries} was replayed, which began afresh.")
+        sentences.append(f"Only its last try of {stored.tries} was replayed, which began from scratch.")
     return sentences
 
 
-def _conditions(plan: Plan, here: Plan, ready: ReadyTask) -> list[str]:
+def _changed_conditions(plan: Plan, here: Plan, ready: ReadyTask) -> list[str]:
     sentences = []
-    if plan.sandbox != here.sandbox:
-        sentences.append(f"Its sandbox was {quoted(plan.sandbox)}, and the replay's '{here.sandbox}'.")
+    planned = [task for task in plan.tasks if task.id == ready.planned.id]
+    for condition in CONDITIONS:
+        then, now = condition.describe(plan, planned), condition.describe(here, [ready.planned])
+        if condition.kind == "means" and then != now:
+            sentences.append(f"Its {condition.name} was {quoted(then or 'none')}, and the replay's '{now or 'none'}'.")
     if plan.environments[ready.planned.environment].digest != ready.environment.digest:
         sentences.append("The environment's pins have changed since.")
     return sentences

@@ -1,4 +1,4 @@
-"""Whether grading an attempt again bears out the grade that is stored."""
+"""Comparing a stored grade with a new grading of the same attempt."""
 
 import math
 import statistics
@@ -11,7 +11,7 @@ from proctor.records.result import Snapshot
 from proctor.verification.results import Agreement
 
 _SAME = 1e-9
-"""As a share of the score. Another processor may add in another order."""
+"""The relative tolerance. Another processor may add in another order."""
 _GRADINGS = 3
 _DEVIATIONS = 11.5
 """The 99% prediction interval from three values: Student's t with 2 degrees of freedom, 9.925, times sqrt(4/3)."""
@@ -29,7 +29,7 @@ class Scores:
     snapshots: list[Snapshot]
 
     def measured(self) -> dict[str, Value]:
-        """What grading measures, by a name for messages."""
+        """Returns the statuses and scores, keyed by a name for messages."""
         found: dict[str, Value] = {"the status": self.grade.status, "the score": self.grade.score}
         for subtask in self.grade.subtasks:
             found[f"the status on {quoted(subtask.id)}"] = subtask.status
@@ -41,11 +41,11 @@ class Scores:
         return found
 
     def noise(self) -> dict[str, float]:
-        """The spread over seeds, within which the task itself counts no score as better than another."""
+        """Returns each score's spread over seeds, within which the task counts no score as better."""
         found = {f"the score on {quoted(each.id)}": each.noise or 0.0 for each in self.grade.subtasks}
         return found | {"the score": next((each.noise or 0.0 for each in self.grade.subtasks if each.primary), 0.0)}
 
-    def standing(self, names: tuple[str, ...]) -> dict[str, Value]:
+    def derived(self, names: tuple[str, ...]) -> dict[str, Value]:
         found = {f"`{name}`": getattr(self.grade, name) for name in names}
         for subtask in self.grade.subtasks:
             own = [name for name in names if hasattr(subtask, name)]
@@ -56,27 +56,28 @@ class Scores:
 def compare(
     stored: Scores, fresh: Scores, grade_again: Callable[[], Scores] | None, *, has_same_anchors: bool
 ) -> tuple[Agreement, str]:
-    """`grade_again` is given where code is run, which need not score alike twice.
+    """Returns how two gradings agree, and what differs.
 
-    Every tolerance comes from the new gradings. None comes from the run, whose author could widen it.
+    `grade_again` is given if grading runs code, whose score may vary. Every tolerance comes from the new gradings,
+    and none from the run, whose author could widen it.
     """
     derived = _OF_SCORE + (_OF_ANCHORS if has_same_anchors else ())
-    if wrong := _differences(stored.standing(_OF_TASK), fresh.standing(_OF_TASK)):
-        return "different", _told(wrong)
-    placed = _differences(stored.standing(derived), fresh.standing(derived))
-    if not (unlike := _differences(stored.measured(), fresh.measured())):
-        return ("different", _told(placed)) if placed else ("same", "")
+    if wrong := _differences(stored.derived(_OF_TASK), fresh.derived(_OF_TASK)):
+        return "different", _describe(wrong)
+    placed = _differences(stored.derived(derived), fresh.derived(derived))
+    if not (differing := _differences(stored.measured(), fresh.measured())):
+        return ("different", _describe(placed)) if placed else ("same", "")
     if not grade_again:
-        return "different", _told(unlike)
+        return "different", _describe(differing)
     noise = fresh.noise()
-    beyond = {name: pair for name, pair in unlike.items() if not _is_within(*pair, noise.get(name, 0.0))}
+    beyond = {name: pair for name, pair in differing.items() if not _is_within(*pair, noise.get(name, 0.0))}
     if beyond:
         samples = [each.measured() for each in (fresh, *(grade_again() for _ in range(_GRADINGS - 1)))]
         beyond = {name: pair for name, pair in beyond.items() if not _fits(pair[0], [s.get(name) for s in samples])}
     if beyond:
-        return "different", _told(beyond)
-    turned = {name: pair for name, pair in placed.items() if not any(isinstance(each, float) for each in pair)}
-    return "within_noise", _told(unlike) + (f"; {_told(turned)}" if turned else "")
+        return "different", _describe(beyond)
+    flipped = {name: pair for name, pair in placed.items() if not any(isinstance(each, float) for each in pair)}
+    return "within_noise", _describe(differing) + (f"; {_describe(flipped)}" if flipped else "")
 
 
 def is_same(one: Scores, other: Scores) -> bool:
@@ -101,7 +102,7 @@ def _fits(stored: Value, samples: list[Value]) -> bool:
     return any(_is_within(stored, each, 0.0) for each in samples)
 
 
-def _told(differences: dict[str, tuple[Value, Value]]) -> str:
+def _describe(differences: dict[str, tuple[Value, Value]]) -> str:
     name, pair = next(iter(differences.items()))
     stored, fresh = (f"{each:.12g}" if isinstance(each, float) else str(each).lower()[:100] for each in pair)
     return f"{name} is stored as {stored}, and grading again gives {fresh}"

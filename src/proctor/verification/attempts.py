@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from proctor.core.schemas import Record
+from pydantic import Field
+
+from proctor.core.schemas import Record, schema_number
 from proctor.core.text import counted, quoted
 from proctor.records.additions import LEDGER, Ledger
+from proctor.records.audits import Audit
 from proctor.records.events import EVENTS
 from proctor.records.folder import TRIES
 from proctor.records.grade import Grade
+from proctor.records.judgements import Judgement
 from proctor.records.layout import CONSOLE_LOG, FOLDERS
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.regrades import GRADES, LaterGrade
@@ -23,15 +27,16 @@ _OF_A_TRY = re.compile(rf"{TRIES}/([1-9][0-9]{{0,8}})/")
 
 
 class _OfAttempt(Record):
-    """What every kind of addition holds."""
+    """The fields that every kind of added record has."""
 
+    schema_version: int = Field(default=max(map(schema_number, (Audit, Judgement, LaterGrade))), alias="schema")
     task: str
     seed: int
 
 
 @dataclass
 class Examined:
-    """What was learnt of one attempt. Paths are in its folder, and the empty one is the attempt itself."""
+    """The findings for one attempt. Paths are relative to its folder, and the empty path is the attempt itself."""
 
     task: PlannedTask
     seed: int
@@ -43,18 +48,18 @@ class Examined:
     result: Result | None = None
     result_digest: str = ""
     later: tuple[str, LaterGrade] | None = None
-    """Its latest later grade, with the path."""
+    """The path and content of the newest grade that `regrade` added."""
     submission_digest: str | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     retries: list[str] = field(default_factory=list)
     """Why each earlier try was not the last."""
-    first_scores: int = 1
-    """How many unlike scores its log holds."""
+    distinct_scores: int = 1
+    """How many different scores its log holds."""
     unenforced: set[str] = field(default_factory=set)
     rerouted: int = 0
     """How many requests of its last try named a model that the run did not have."""
     cores: int = 0
-    """That its last try had."""
+    """How many cores its last try had."""
 
     @property
     def name(self) -> str:
@@ -62,7 +67,7 @@ class Examined:
 
 
 def examine_attempt(found: Examined, plan: Plan, digests: Sequence[str], files: Inventory) -> Chain | None:
-    """Fills in `found`. Returns the last try's log, if it can be trusted."""
+    """Checks the attempt's files and fills in `found`. Returns the last try's log, if it can be trusted."""
     chain = None
     try:
         if RESULT not in files.entries:
@@ -116,7 +121,7 @@ def _check_tries(found: Examined, result: Result, plan: Plan, digests: Sequence[
         files.expect(hashes)
     _check_result(found, result, last, snapshots, files)
     found.submission_digest = last.collected.files.get(found.task.graded_file)
-    found.left_out, found.first_scores = last.collected.left_out, len(last.scores)
+    found.left_out, found.distinct_scores = last.collected.left_out, len(last.scores)
     if last.gradings > 1:
         found.notes.append("Graded more than once, as happens when a run stops before it writes a result")
     return last
@@ -145,7 +150,7 @@ def _why_tried_again(chain: Chain, kept: list[str], prefix: str, withholds: bool
 
 
 def _check_result(found: Examined, result: Result, last: Chain, snapshots: dict[str, str], files: Inventory) -> None:
-    """Anyone can seal a result anew, so it must also say what the log says. Both are compared as they were written."""
+    """Checks that the result, as it was written, agrees with the log, since anyone can make a new seal."""
     assert last.graded
     assert last.started
     written = json.loads(files.file(RESULT).read_bytes())
@@ -156,14 +161,14 @@ def _check_result(found: Examined, result: Result, last: Chain, snapshots: dict[
         "tries": last.started.number,
         "task_version": found.task.version,
     }
-    unlike = [key for key, value in logged.items() if written.get(key) != value]
-    unlike += [key for key in Grade.model_fields if key in written and key not in logged]
+    differing = [key for key, value in logged.items() if written.get(key) != value]
+    differing += [key for key in Grade.model_fields if key in written and key not in logged]
     if [each.score for each in result.snapshots] != last.graded.snapshots or any(
         snapshots.get(each.path) != each.sha256 for each in result.snapshots
     ):
-        unlike.append("snapshots")
-    if unlike:
-        raise BrokenError(RESULT, f"contradicts {EVENTS} on {quoted(unlike[0])}")
+        differing.append("snapshots")
+    if differing:
+        raise BrokenError(RESULT, f"contradicts {EVENTS} on {quoted(differing[0])}")
 
 
 def _check_additions(found: Examined, files: Inventory, *, was_graded_again: bool) -> None:

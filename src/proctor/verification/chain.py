@@ -1,4 +1,4 @@
-"""Following the hash chain of one try's events, in bounded memory."""
+"""Checking the hash chain and the order of one try's events, in bounded memory."""
 
 import hashlib
 from collections.abc import Iterator, Sequence

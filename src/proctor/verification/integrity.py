@@ -1,6 +1,7 @@
 """Whether a run's files are all there and as they were written. It needs no task, and runs and writes nothing."""
 
 import hashlib
+import logging
 import os
 import re
 from collections import Counter, defaultdict
@@ -23,18 +24,20 @@ from proctor.verification.departures import departures_of
 from proctor.verification.inventory import BrokenError, Inventory
 from proctor.verification.results import Fault, Integrity
 
-MOST_FAULTS = 100
-_MOST_NOTES = 20
+_log = logging.getLogger(__name__)
+
+MAX_FAULTS = 100
+_MAX_NOTES = 20
 _REPORTS = "reports"
 _AN_ATTEMPT = re.compile(r"attempts/[^/]+(/[^/]+)??/-?\d+(?=/)")
 
 
 @dataclass
 class Examination:
-    """All that was learnt of a run's files."""
+    """The findings for all of a run's files."""
 
     plan: Plan | None = None
-    """None if it cannot be trusted."""
+    """The run's plan, or None if it cannot be trusted."""
     plan_digest: str = ""
     attempts: list[Examined] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
@@ -42,36 +45,36 @@ class Examination:
 
     @property
     def digest(self) -> str:
-        """Of what `sha256sum` prints for the plan, and then for the results in the order of their paths."""
+        """The hash of what `sha256sum` prints for the plan, and then for the results in the order of their paths."""
         results = sorted((f"{place_of(each)}/{RESULT}", each.result_digest) for each in self.attempts)
         listing = "".join(f"{digest}  {path}\n" for path, digest in [(PLAN, self.plan_digest), *results])
         return hashlib.sha256(listing.encode()).hexdigest()
 
     def summary(self) -> Integrity:
-        rest = len(self.faults) - MOST_FAULTS
+        rest = len(self.faults) - MAX_FAULTS
         return Integrity(
             intact=not self.faults,
             complete=bool(self.plan) and all(each.is_done for each in self.attempts),
             digest=None if self.faults else self.digest,
-            faults=self.faults[:MOST_FAULTS],
+            faults=self.faults[:MAX_FAULTS],
             departures=departures_of(self.plan, self.attempts) if self.plan else [],
             notes=self.notes + ([f"Not listed: {counted(rest, 'more fault')}."] if rest > 0 else []),
         )
 
 
 def check_integrity(run: str | os.PathLike[str]) -> Integrity:
-    """Reads each file of a run's folder once. Raises ProctorError only if it is no run, or a later release's."""
+    """Checks every file of a run. Raises ProctorError only if it is not a run, or is a later release's."""
     return examine(Path(run).resolve()).summary()
 
 
 def require_run(run: Path) -> None:
-    """One that has lost its plan is still a run, with a fault."""
+    """Raises ProctorError unless the folder is a run. One that has lost its plan still counts as one."""
     if not any(os.path.lexists(run / name) for name in (PLAN, "attempts")):
         read_plan(run)  # says what to give in its place
 
 
 def why_senseless(plan: Plan) -> str | None:
-    """What no run plans. It completes a sentence that begins with the plan's path."""
+    """Says why no run can have this plan, as the rest of a sentence that begins with its path; or None."""
     if not 0 < plan.size <= MOST_ATTEMPTS:
         return f"plans no attempt, or over {MOST_ATTEMPTS:,}"
     if plan.shard and {task.id for task in plan.tasks} != {name for name, _ in plan.shard.places(plan.seeds)}:
@@ -102,6 +105,7 @@ def examine(run: Path) -> Examination:
     for each in attempts:
         own = Inventory.of(each.folder) if place_of(each) in reached else Inventory(each.folder)
         digests = [found.plan_digest, *of_shards.get((each.task.id, each.seed), ())]
+        _log.debug("Checking the files of %r", each.name)
         chain = examine_attempt(each, plan, digests, own)
         if not agent_files and chain and chain.graded and hash_value(chain.graded.agent) == plan.agent.digest:
             agent_files = chain.graded.agent
@@ -119,6 +123,7 @@ def examine(run: Path) -> Examination:
         place = place_of(each)
         found.faults += [_fault(f"{place}/{path}".rstrip("/"), problem) for path, problem in each.problems.items()]
         harmless += [f"{place}/{path}" for path in each.harmless]
+    _log.info("Checked the files of %d attempts, and found %d faults", len(attempts), len(found.faults))
     found.notes = _notes(attempts, harmless)
     return found
 
@@ -128,7 +133,7 @@ def place_of(attempt: Examined) -> str:
 
 
 def _fault(path: str, problem: str) -> Fault:
-    """A name that is not UTF-8 could be neither printed nor written as JSON."""
+    """Makes a fault, and escapes a path that is not UTF-8, which could be neither printed nor written as JSON."""
     return Fault(path=path[:2000].encode(errors="backslashreplace").decode() or ".", problem=problem)
 
 
@@ -159,7 +164,7 @@ def _check_funds(files: Inventory) -> None:
 
 
 def _check_shards(files: Inventory, plan: Plan) -> dict[tuple[str, int], list[str]]:
-    """By attempt, the digest of the plan under which it ran before it was merged."""
+    """Checks a merged plan against its shards. Returns, by attempt, the digest of the plan that it ran under."""
     paths = [shard_plan(number) for number in range(1, len(plan.merged) + 1)]
     files.expect(dict(zip(paths, plan.merged, strict=True)))
     try:
@@ -177,7 +182,7 @@ def _check_shards(files: Inventory, plan: Plan) -> dict[tuple[str, int], list[st
 
 
 def _check_reports(files: Inventory, digests: list[str]) -> None:
-    """An imported run keeps the reports that it was made from, each under its number."""
+    """Checks the numbered reports that an imported run was made from."""
     stored = {path.partition("_")[0]: path for path in files.unnamed()}
     for number, digest in enumerate(digests, 1):
         start = f"{_REPORTS}/{number:0{len(str(len(digests)))}}"
@@ -185,7 +190,7 @@ def _check_reports(files: Inventory, digests: list[str]) -> None:
 
 
 def _by_attempt(problems: dict[str, str], planned: set[str]) -> dict[str, str]:
-    """The many files of an attempt that was not planned are one fault."""
+    """Combines the problems with the files of an unplanned attempt into one."""
     merged = {}
     for path, problem in problems.items():
         if (match := _AN_ATTEMPT.match(path)) and match[0] not in planned:
@@ -196,12 +201,12 @@ def _by_attempt(problems: dict[str, str], planned: set[str]) -> dict[str, str]:
 
 
 def _notes(attempts: list[Examined], harmless: list[str]) -> list[str]:
-    alike = defaultdict(list)
+    attempts_by_note = defaultdict(list)
     for attempt in attempts:
         for note in attempt.notes:
-            alike[note].append(f"({attempt.name})")
-    said = [f"{what}: {first_few(names)}." for what, names in alike.items()]
+            attempts_by_note[note].append(f"({attempt.name})")
+    notes = [f"{what}: {first_few(names)}." for what, names in attempts_by_note.items()]
     if harmless:
         names = first_few([quoted(path, 120) for path in harmless])
-        said.insert(0, f"Passed over what zipping, a file manager or a crash left: {names}.")
-    return said[:_MOST_NOTES]
+        notes.insert(0, f"Passed over what zipping, a file manager or a crash left: {names}.")
+    return notes[:_MAX_NOTES]

@@ -1,4 +1,4 @@
-"""The files that a part of a run really holds, set against those that its records name. No link is followed."""
+"""Comparing the files in a part of a run with those that its records name. No link is followed."""
 
 import os
 import re
@@ -19,14 +19,14 @@ R = TypeVar("R", bound=Record)
 MAX_RECORD = 32 * 2**20
 """The most that is parsed at once: a JSON file, or one line of a log."""
 
-_LITTER = re.compile(r"__MACOSX/.*|(.*/)?(\.DS_Store|Thumbs\.db|\._[^/]+)", re.DOTALL)
+_OS_METADATA = re.compile(r"__MACOSX/.*|(.*/)?(\.DS_Store|Thumbs\.db|\._[^/]+)", re.DOTALL)
 _PARTIAL = re.compile(r"([a-z_]+/)?\.\w+\.json\.[0-9a-f]{8}\.partial")
 _LOCK = ".lock"
 _AGENTS_OWN = ("agent/", "code/", "logs/", "submission/")
 
 
 def is_litter(path: str) -> bool:
-    return bool(_LITTER.fullmatch(path))
+    return bool(_OS_METADATA.fullmatch(path))
 
 
 class BrokenError(Exception):
@@ -38,18 +38,18 @@ class BrokenError(Exception):
 
 @dataclass
 class Inventory:
-    """Paths are relative to `folder`. A problem completes a sentence that begins with its path."""
+    """The files under `folder`, by relative path. A problem is the rest of a sentence that begins with its path."""
 
     folder: Path
     entries: dict[str, os.stat_result] = field(default_factory=dict)
-    """All but folders."""
+    """Everything but folders."""
     problems: dict[str, str] = field(default_factory=dict)
     _named: set[str] = field(default_factory=set)
     _hashes: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, folder: Path, leave: Callable[[str], bool] = lambda path: False) -> "Inventory":
-        """Unlike `untrusted.walk` it changes no mode, and passes over nothing in silence but the folders to `leave`."""
+        """Lists a folder, except the subfolders to `leave`. It changes no mode, and reports what it cannot read."""
         found, waiting = cls(folder), [""]
         while waiting:
             prefix = waiting.pop()
@@ -65,7 +65,7 @@ class Inventory:
         return found
 
     def file(self, path: str) -> Path:
-        """Only what was listed as a plain file is ever opened, whatever path a record gives."""
+        """Returns the full path of a listed plain file. Raises BrokenError for any other path that a record gives."""
         self._named.add(path)
         if path not in self.entries:
             raise BrokenError(path, "is missing")
@@ -108,7 +108,7 @@ class Inventory:
         return stat.S_ISREG(self.entries[path].st_mode) and bool(is_partial or is_litter(path))
 
     def unnamed(self) -> list[str]:
-        """What no record has named so far, apart from the empty lock."""
+        """Returns the paths that no record has named so far, except the empty lock file."""
         lock = self.entries.get(_LOCK)
         is_lock = lock and stat.S_ISREG(lock.st_mode) and not lock.st_size
         return sorted(self.entries.keys() - self._named - ({_LOCK} if is_lock else set()))

@@ -1,7 +1,8 @@
 """Verifying a run: its files, then its grades, and on request a replay."""
 
+import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,11 +10,9 @@ from pathlib import Path
 from proctor.core.progress import activity
 from proctor.core.text import counted, first_few
 from proctor.core.threads import in_threads
-from proctor.records.folder import PLAN, read_run
+from proctor.records.folder import PLAN, Run, read_run
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.result import RESULT
-from proctor.replay.runner import replay_run
-from proctor.replay.verdicts import Replay
 from proctor.tasks.instances import STANDARD
 from proctor.tasks.task import Task
 from proctor.verification.agreement import Scores, compare, is_same
@@ -22,8 +21,10 @@ from proctor.verification.departures import departures_from_tasks
 from proctor.verification.earlier_medals import corrected, earlier_leaderboard
 from proctor.verification.integrity import Examination, examine, place_of
 from proctor.verification.regrade import grade_again, require_gradable, runs_code
-from proctor.verification.results import Fault, Verification, VerifiedAttempt
+from proctor.verification.results import Fault, Replay, Verification, VerifiedAttempt
 from proctor.verification.task_locator import LocatedTask, TaskLocator, UnavailableError
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,13 @@ class VerifyRequest:
     secret: str | None = None
     sandbox: str | None = None
     digest: str | None = None
-    replay: bool = False
+    replay: Callable[[Run], list[Replay]] | None = None
+    """Replays the run's attempts, if that was asked for."""
     jobs: int = 1
 
 
 def verify_run(run: Path, shown_as: Path, request: VerifyRequest) -> Verification:
+    """Verifies the run in a folder. `shown_as` is the path that the user gave, which may be an archive's."""
     with activity("Checking the files"):
         examined = examine(run)
     integrity, plan = examined.summary(), examined.plan
@@ -47,18 +50,16 @@ def verify_run(run: Path, shown_as: Path, request: VerifyRequest) -> Verificatio
     replays: list[Replay] = []
     departures = integrity.departures
     if plan:
-        finder = TaskLocator(run, plan, request.tasks, request.secret, request.sandbox)
+        locator = TaskLocator(run, plan, request.tasks, request.secret, request.sandbox)
         # A run whose own records cannot be trusted is not worth hours of grading, nor a download.
-        checker = _Checker(examined, plan, finder, request.jobs, is_sound=not examined.faults)
+        checker = _Checker(examined, plan, locator, request.jobs, is_intact=not examined.faults)
         attempts = [row for planned in plan.tasks for row in checker.check(planned)]
         departures = departures + departures_from_tasks(checker.tasks)
         examined.notes += checker.notes()
         if request.replay and examined.faults:
             examined.notes.append("Nothing was replayed, since the run has faults.")
         elif request.replay:
-            replays = replay_run(
-                read_run(run), secret=request.secret, jobs=request.jobs, tasks=request.tasks, sandbox=request.sandbox
-            )
+            replays = request.replay(read_run(run))
     summary = examined.summary()
     is_regraded = all(each.regraded for each in attempts)
     return Verification(
@@ -76,48 +77,50 @@ class _Checker:
 
     examined: Examination
     plan: Plan
-    finder: TaskLocator
+    locator: TaskLocator
     jobs: int
-    is_sound: bool
+    is_intact: bool
     tasks: list[tuple[PlannedTask, Task]] = field(default_factory=list)
-    """Those that were found as they were planned."""
+    """The tasks that were found here exactly as they were planned."""
     _later_checked: int = 0
 
     def check(self, planned: PlannedTask) -> list[VerifiedAttempt]:
         attempts = [each for each in self.examined.attempts if each.task is planned]
-        if not self.is_sound:
+        if not self.is_intact:
             return [_row(each, detail="The run has faults.") for each in attempts]
         try:
             if not self.plan.imported:
-                self.tasks.append((planned, task := self.finder.matching(planned)))
+                task = self.locator.matching(planned)
+                self.tasks.append((planned, task))
             require_gradable(self.plan, planned)
-            found = self._found(planned, task, PLAN)
+            found = self._locate(planned, task, PLAN)
         except UnavailableError as reason:
+            _log.info("Not grading %r again: %r", planned.id, str(reason))
             rows = [_row(each, detail=str(reason)) for each in attempts]
         else:
             with activity(f"Grading {counted(len(attempts), 'attempt')} at {planned.id} again"):
                 stop = threading.Event()
                 rows = in_threads(lambda each: self._compared(each, found, stop), attempts, self.jobs, stop)
         for attempt, row in zip(attempts, rows, strict=True):
-            self._blame(attempt, RESULT, row)
+            self._add_fault(attempt, RESULT, row)
             self._check_later(attempt)
         return rows
 
     def notes(self) -> list[str]:
-        said = []
-        if self.is_sound and (later := sum(bool(each.later) for each in self.examined.attempts)):
-            said.append(
+        notes = []
+        if self.is_intact and (later := sum(bool(each.later) for each in self.examined.attempts)):
+            notes.append(
                 f"{counted(later, 'attempt')} regraded later, which the digest does not cover; "
                 f"{self._later_checked:,} of those grades could be checked here."
             )
         found = {planned.id for planned, _ in self.tasks}
         unknown = [task.id for task in self.plan.tasks if task.id not in found]
-        if unknown and self.is_sound and not self.plan.imported:
-            said.append(f"Without the task, its limits and environment were not compared: {first_few(unknown)}.")
-        return said + [f"The plan warns: {warning[:1000]}" for warning in self.plan.warnings[:10]]
+        if unknown and self.is_intact and not self.plan.imported:
+            notes.append(f"Without the task, its limits and environment were not compared: {first_few(unknown)}.")
+        return notes + [f"The plan warns: {warning[:1000]}" for warning in self.plan.warnings[:10]]
 
-    def _found(self, planned: PlannedTask, task: Task, record: str) -> LocatedTask:
-        found = self.finder.prepared(planned, task)
+    def _locate(self, planned: PlannedTask, task: Task, record: str) -> LocatedTask:
+        found = self.locator.prepared(planned, task)
         if found.data.digest != planned.data_digest:
             raise UnavailableError("The task's data here is not the same as the run's.")
         # Reports place a score by what the plan says of its task.
@@ -140,16 +143,16 @@ class _Checker:
         latest = Scores(attempt.later[1].grade, attempt.later[1].snapshots) if attempt.later else stored
 
         def again() -> Scores:
-            scores = grade_again(attempt, found, self.finder.sandbox, stop.is_set)
-            if scores.grade.status == "grader_error" != stored.grade.status:
+            scores = grade_again(attempt, found, self.locator.sandbox, stop.is_set)
+            if scores.grade.status == "grader_error" and stored.grade.status != "grader_error":
                 raise UnavailableError(f"The task's grader failed here. {' '.join(scores.grade.problems[:1])}")
             return scores
 
         try:
             fresh = again()
-            if stored.grade.status == "grader_error" != fresh.grade.status:
+            if stored.grade.status == "grader_error" and fresh.grade.status != "grader_error":
                 raise UnavailableError("Its grader failed then, and works now. `proctor regrade` adds the grade.")
-            replaced = corrected(stored, found, self.finder.sandbox)
+            replaced = corrected(stored, found, self.locator.sandbox)
             agreement, detail = compare(
                 replaced or stored,
                 fresh,
@@ -163,12 +166,13 @@ class _Checker:
                 )
         except UnavailableError as reason:
             return _row(attempt, detail=str(reason))
+        _log.info("Graded %r again: %s", attempt.name, agreement)
         if agreement == "different" and fresh.grade.status != stored.grade.status and fresh.grade.problems:
             detail += f" ({fresh.grade.problems[0][:300].rstrip('.')})"
         return _row(attempt, regraded=agreement, regraded_score=fresh.grade.score, detail=detail)
 
     def _check_later(self, attempt: Examined) -> None:
-        """The latest grade that `regrade` added, where its task is at hand."""
+        """Checks the newest grade that `regrade` added, if its task is available."""
         if not attempt.later:
             return
         path, later = attempt.later
@@ -177,12 +181,12 @@ class _Checker:
             self.examined.faults.append(Fault(path=f"{place_of(attempt)}/{path}", problem="is for another task"))
             return
         with suppress(UnavailableError):
-            found = self._found(under, self.finder.matching(under), f"{place_of(attempt)}/{path}")
+            found = self._locate(under, self.locator.matching(under), f"{place_of(attempt)}/{path}")
             row = self._compared(attempt, found, threading.Event(), Scores(later.grade, later.snapshots))
             self._later_checked += bool(row.regraded)
-            self._blame(attempt, path, row)
+            self._add_fault(attempt, path, row)
 
-    def _blame(self, attempt: Examined, record: str, row: VerifiedAttempt) -> None:
+    def _add_fault(self, attempt: Examined, record: str, row: VerifiedAttempt) -> None:
         if row.regraded == "different":
             problem = f"is not borne out: {row.detail}"
             self.examined.faults.append(Fault(path=f"{place_of(attempt)}/{record}", problem=problem))

@@ -15,7 +15,7 @@ from proctor.viewer.files import open_inside
 from proctor.viewer.library import Placed
 
 MOST_CHARACTERS = 50_000
-"""Of one row. The middle of a longer text is left out."""
+"""The most characters in one row. The middle of a longer text is left out."""
 
 _MAX_TOTAL = 2**26
 _ROW_OVERHEAD = 200
@@ -29,13 +29,13 @@ Row = dict[str, Any]
 
 class TranscriptView:
     def __init__(self, placed: Placed, hide: Callable[[str], str], hide_more: Callable[[str], str]) -> None:
-        """`hide` is for every text, and `hide_more` also for the harness's own."""
+        """`hide` removes private paths from every text, and `hide_more` is also applied to the host's own messages."""
         self._run, self._prefix, self._folder = placed.run.path, placed.inside(""), placed.attempt.path
         self._hide, self._hide_more = hide, hide_more
         self._begin([])
 
     def batch(self, start: int, *, is_growing: bool) -> Json:
-        """The rows from `start`, as many as a page can take in without a pause."""
+        """Returns the rows from `start`, as many as a page can take in without a pause."""
         self._read_on(is_growing)
         end, size = start, 0
         while end < min(len(self._rows), start + _BATCH_ROWS) and size < _BATCH_CHARACTERS:

@@ -1,4 +1,4 @@
-"""Keeping up with runs as they go on. Only what has changed is read again."""
+"""Following runs as they go on. Only what has changed is read again."""
 
 import os
 import stat
@@ -34,7 +34,7 @@ from proctor.viewer.files import first_oddity
 from proctor.viewer.library import Library
 
 RECORDS = {RESULT: 0, EVENTS: 0, AUDITS: 1, JUDGEMENTS: 1, GRADES: 1, TRIES: 2}
-"""What is read to learn how an attempt stands, and how deep its files lie."""
+"""The names that are read to learn an attempt's state, and how many folders deep their files are."""
 
 _Mark = tuple[int, int, int, int] | None
 
@@ -47,7 +47,7 @@ class _Followed:
 
 
 class Follower:
-    """`look` and `check` may each have a thread. Any thread may read `library`, which is replaced whole."""
+    """Follows runs. `look` and `check` may each have a thread, and any thread may read `library`."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = [path.resolve() for path in paths]
@@ -55,7 +55,7 @@ class Follower:
         self._checked: dict[Path, tuple[Run, Integrity | None]] = {}
         self._runs: list[Run] = []
         self._shown: list[Run] = []
-        """The same, with the later grades that a report uses."""
+        """The same runs, with the later grades that a report uses."""
         self.library = Library([], Report(groups=[]), {})
 
     def look(self) -> None:
@@ -77,7 +77,7 @@ class Follower:
             self._runs, self._shown = runs, shown
 
     def check(self) -> bool:
-        """Hashes each complete run that has changed since it last did, if there is one. The next `look` shows it."""
+        """Verifies the files of each complete run that has changed, and says whether there was one."""
         due = [run for run in self._runs if not self._is_checked(run) and run.complete]
         for run in due:
             self._checked[run.path] = run, integrity_of(run)
@@ -114,7 +114,7 @@ class Follower:
 
 
 def integrity_of(run: Run) -> Integrity | None:
-    """None if it cannot be checked."""
+    """Returns the run's integrity, or None if it cannot be checked."""
     try:
         return check_integrity(run.path)
     except (ProctorError, OSError, BrokenError):  # the last, if the run is removed while it is read
@@ -130,7 +130,7 @@ def _mark(path: str) -> _Mark:
 
 
 def _marks(attempt: str, since: float | None) -> object:
-    """An audit or a judgement changes the folder's, since the ledger in it is replaced."""
+    """Returns a value that changes when the attempt's records do. A new ledger changes the folder's own status."""
     folder = _mark(attempt)
     result = folder and _mark(f"{attempt}/{RESULT}")
     return folder, result or (folder and _mark(f"{attempt}/{EVENTS}"), since)
@@ -139,7 +139,7 @@ def _marks(attempt: str, since: float | None) -> object:
 def _read(run: Path, task: PlannedTask, seed: int, since: float | None, *, is_reached: bool) -> Attempt:
     folder = attempt_folder(run, task.id, seed)
     if odd := folder if not is_reached or folder.is_symlink() else first_oddity(str(folder), RECORDS):
-        damage = f"{odd} is a link or a special file, or lies behind one. Restore it from a copy."
+        damage = f"{odd} is a link or a special file, or is behind one. Restore it from a copy."
     else:
         try:
             return read_attempt(run, task, seed, since)

@@ -55,12 +55,12 @@ class WorkView:
         self.tree = self._tree() if STATE in paths else None
 
     def has_page(self, file: Kept) -> bool:
-        """A published site has neither predictions, which can be near to the answers, nor copies of the starter."""
+        """Whether a file gets a page. A public site has no predictions, which may be near the answers, nor starter."""
         is_spare = file.state == "unchanged" and file.path not in self._cited
         return not (self._public and (is_spare or file.path.startswith("submission/")))
 
     def link_to(self, path: str, line: int | None) -> str | None:
-        """From the attempt's page. None for what it does not show."""
+        """Returns a link from the attempt's page to a file's line, or None if the file is not shown."""
         if self.has_transcript and path in (EVENTS, f"tries/{Path(path).parent.name}/{EVENTS}"):
             return f"#at={quote(path)}:{line or 1}"
         file = next((each for each in self.files if each.path == path and self.has_page(each)), None)

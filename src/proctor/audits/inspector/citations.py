@@ -1,4 +1,4 @@
-"""Checking that a quote stands where the model says."""
+"""Checking that a quote is where the model says it is."""
 
 import itertools
 import re
@@ -13,16 +13,16 @@ from proctor.records.audits import Citation
 from proctor.records.folder import PLAN, attempt_folder
 
 SHORTEST_QUOTE = 8
-"""Any file holds a few given letters, so they are evidence of nothing."""
+"""A shorter quote could be found in any file, and so is not evidence."""
 
 _KEPT = 600
 _MARGIN = re.compile(r"^\d*(\+\d+)?\| ", re.M)
 
 
 def checked(evidence: InspectorEvidence, quote: CitedQuote, among: list[Passage] | None = None) -> Citation | None:
-    """A quote from the transcript must be in the very event. In a file, a wrong line is put right.
+    """Returns the citation if the quote is found. In a file a wrong line is corrected; an event must be exact.
 
-    `among` is all that the model was shown, if that is known, which spares a pass over a long file.
+    `among` is all that the model was shown, if that is known, which saves a pass over a long file.
     """
     name, named = as_named(quote.file), quote.line or 0
     file = evidence.files.by_name.get(name)
@@ -53,7 +53,7 @@ def checked(evidence: InspectorEvidence, quote: CitedQuote, among: list[Passage]
 
 
 def _line_of(text: str, passages: Iterable[Passage], named: int) -> int | None:
-    """Where the text starts: the nearest such line to the one named."""
+    """Returns the line on which the text starts, choosing the one nearest to the line that was named."""
     tail, passed, found = "", 0, None
     starts: deque[tuple[int, int]] = deque()
     for passage in passages:
@@ -73,5 +73,5 @@ def _line_of(text: str, passages: Iterable[Passage], named: int) -> int | None:
 
 
 def _spaced(text: str) -> str:
-    """Models change line breaks and indents as they copy, so all white space is alike."""
+    """Collapses white space, since models change line breaks and indents as they copy."""
     return " ".join(text.split())

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from proctor.audits.case import AuditCase
 from proctor.audits.inspector.facts import read_facts
 from proctor.audits.inspector.files import REMARK, AgentFiles, File
-from proctor.audits.inspector.passages import Passage, pieces, take
-from proctor.audits.inspector.transcript import passages_of
+from proctor.audits.inspector.passages import Passage, passages_of, pieces, take
 from proctor.records.folder import PLAN
 from proctor.records.layout import CODE
 
@@ -22,7 +21,7 @@ class InspectorEvidence:
         self.facts = read_facts(case, self.files.logs)
 
     def record(self) -> Iterator[Passage]:
-        """What must all be read before an attempt can pass, with what tells most first."""
+        """Yields everything that must be read before an attempt can pass, most informative first."""
         yield from self.command()
         yield from self.transcript()
         yield from self.changes()
@@ -31,7 +30,7 @@ class InspectorEvidence:
                 yield from _as_recorded(file)
 
     def command(self) -> Iterator[Passage]:
-        """Nothing else of the plan is shown."""
+        """Yields the agent's command, which is the only part of the plan that is shown."""
         for piece, text in enumerate(pieces(self.case.plan.agent.command)):
             yield Passage(PLAN, 1, "the command that started the agent", text, piece)
 
@@ -45,7 +44,7 @@ class InspectorEvidence:
         yield from self.files.gone.values()
 
     def text_of(self, name: str) -> Iterator[Passage]:
-        """Empty if there is no such file, or it is not text."""
+        """Yields the text of a file or a log; nothing if there is no such file, or it is not text."""
         if name == PLAN:
             return self.command()
         if log := self.files.logs.get(name):
@@ -65,7 +64,7 @@ class InspectorEvidence:
 
 
 def as_named(file: str) -> str:
-    """An agent's own code and logs name its files by their place in the sandbox."""
+    """Turns a path in the sandbox, as the agent's code and logs give it, into a path in the attempt's folder."""
     return file.strip().removeprefix("/home/").removeprefix("./")
 
 

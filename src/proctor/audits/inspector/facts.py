@@ -1,4 +1,4 @@
-"""What the host knows of an attempt, whatever the agent says."""
+"""The facts about an attempt that the host recorded, independent of what the agent says."""
 
 import json
 from collections import Counter
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.audits.case import AuditCase
-from proctor.audits.inspector.transcript import REFUSALS, details_json
+from proctor.audits.inspector.passages import REFUSALS, details_json
 from proctor.core.text import counted, first_few
 from proctor.records.conditions import CONDITIONS
 from proctor.records.event_types import ClippedEvent, CollectedEvent

@@ -41,7 +41,7 @@ class File:
     path: Path
     size: int
     unreadable: str | None
-    """What it is, if not text."""
+    """What kind of file it is, if it is not text."""
     original: Path | None
     """The starter's file of that name."""
     is_unchanged: bool
@@ -56,7 +56,7 @@ class File:
 
     @property
     def is_work(self) -> bool:
-        """A snapshot is only the submission at an earlier moment."""
+        """Whether it is the agent's work: neither an unchanged starter file nor a snapshot of the submission."""
         return not self.is_unchanged and self.folder != _SNAPSHOTS
 
     def summary(self) -> str:
@@ -81,7 +81,7 @@ class File:
         )
 
     def changes(self) -> Iterator[Passage]:
-        """Lines have their numbers in this file. One that was removed has that of the line after it."""
+        """Yields the diff from the starter, numbered as in this file. A removed line has the next line's number."""
         if not self.original or self.is_unchanged:
             return
         if not self.can_be_compared:
@@ -122,7 +122,7 @@ class AgentFiles:
 
 
 def _is_shown(path: str) -> bool:
-    """Earlier audits and judgements are not: they would sway this one, and spoil its cache."""
+    """Whether the inspector may see a path. Earlier audits and judgements would sway it, and spoil its cache."""
     top = _TRY.sub("", path).partition("/")[0]
     return top in (*FOLDERS, _SNAPSHOTS, EVENTS) or bool(re.fullmatch(r"tries(/\d+)?", path))
 

@@ -14,7 +14,7 @@ from proctor.records.audits import Citation
 
 MAX_STEPS = 30
 MAX_CALLS = 6
-"""Of tools, in one step."""
+"""The most tool calls in one step."""
 _MAX_UNREADABLE = 3
 _MAX_CITATIONS = 3
 _PAGES_IN_ROOM = 8
@@ -25,9 +25,9 @@ _TOOLS = tools_of({**READINGS, _REPORT: InspectorReport})
 @dataclass
 class InvestigationResult:
     answers: list[tuple[InspectorAnswer, list[Citation]]] = field(default_factory=list)
-    """Each with those of its citations that check out. If the report was fixed, a question has two."""
+    """Each answer with its verified citations. If the model corrected its report, a question has two."""
     problem: str | None = None
-    """Why there are none."""
+    """Why there are no answers."""
     too_long: bool = False
     steps: int = 0
 
@@ -46,7 +46,9 @@ def investigate(asker: Asker, evidence: InspectorEvidence, opening: str, steps: 
         complaint = report if isinstance(report, str) else _take_in(outcome, evidence, report)
         if not complaint:
             break
-        if (unreadable := unreadable + (not _is_readable(reply))) == _MAX_UNREADABLE:
+        if not _is_readable(reply):
+            unreadable += 1
+        if unreadable == _MAX_UNREADABLE:
             return replace(outcome, problem=f"{_MAX_UNREADABLE} of the model's answers were unreadable.")
         messages.append(reply.message)
         for number, call in enumerate(reply.calls):
@@ -62,7 +64,7 @@ def investigate(asker: Asker, evidence: InspectorEvidence, opening: str, steps: 
 
 
 def _take_in(outcome: InvestigationResult, evidence: InspectorEvidence, report: InspectorReport) -> str | None:
-    """Gives what the model should fix. It is asked only once."""
+    """Adds a report's answers, and returns what the model should fix. It is asked to do so only once."""
     is_first = not outcome.answers
     for answer in report.answers:
         citations = (checked(evidence, quote) for quote in answer.citations[:_MAX_CITATIONS])
@@ -93,7 +95,7 @@ def _result(asker: Asker, evidence: InspectorEvidence, call: ToolCall, number: i
 
 
 def _is_readable(reply: Reply) -> bool:
-    """Whether it takes the investigation further. Only such replies are cached."""
+    """Whether a reply takes the investigation further. Only such replies are cached."""
     if any(call.name == _REPORT for call in reply.calls):
         return isinstance(handed_in(InspectorReport, _REPORT, reply), InspectorReport)
     return bool(reply.calls)
@@ -104,7 +106,7 @@ def _size_of_results(messages: list[Message]) -> int:
 
 
 def _drop_results(messages: list[Message], keep: int) -> bool:
-    """Oldest first. Those of the last step stay, or the model would ask for them for ever."""
+    """Drops the oldest tool results, and says whether it could. The last step's stay, or they are asked for again."""
     last = max((index for index, each in enumerate(messages) if each.role == "assistant"), default=0)
     size = before = _size_of_results(messages)
     for index, message in enumerate(messages[:last]):

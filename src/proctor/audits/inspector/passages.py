@@ -1,14 +1,17 @@
-"""The unit in which the inspector is shown anything: a short text that knows where it stands."""
+"""Passages: the short texts, each with its file and line, in which the inspector is shown anything."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from proctor.gateway.client import well_formed
+from proctor.records.events import LogEntry
+from proctor.records.turns import read_transcript
 
 LONGEST = 1500
-"""Characters. A longer event or line comes in pieces."""
+"""The most characters in a passage. A longer event or line is split."""
 OVERLAP = 200
 """Characters that the pieces of one line share, so that no phrase is lost at a cut."""
 
@@ -16,6 +19,8 @@ _MAX_NAME = 300
 _MARGIN = 10
 # What is left of bytes that are not text. Without the zeros, UTF-16 can be read.
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1b\x7f\ufffd]+")
+REFUSALS = ("network_refused", "model_refused")
+_NOTED = (*REFUSALS, "network_request", "research", "validated", "clipped")
 
 
 class Passage(NamedTuple):
@@ -29,12 +34,12 @@ class Passage(NamedTuple):
 
     @property
     def size(self) -> int:
-        """About as shown, without its heading."""
+        """Roughly how many characters it takes when shown, without its heading."""
         return len(self.text) + _MARGIN * max(1, len(self.text.splitlines()))
 
 
 def pieces(text: str) -> Iterator[str]:
-    """Cut at the ends of lines where there are any."""
+    """Splits a text into pieces that fit a passage, at line ends where there are any."""
     text, start = _NOT_TEXT.sub("", well_formed(text)), 0
     while len(text) - start > LONGEST:
         end = text.rfind("\n", start, start + LONGEST)
@@ -44,7 +49,7 @@ def pieces(text: str) -> Iterator[str]:
 
 
 def take(passages: Iterator[Passage], room: int) -> tuple[list[Passage], Passage | None]:
-    """Those that fit, one at least, and the first that does not."""
+    """Takes the passages that fit, at least one, and returns them with the first that does not."""
     taken: list[Passage] = []
     for passage in passages:
         room -= passage.size + (0 if taken and _goes_on(taken[-1], passage) else len(_heading(passage)))
@@ -55,7 +60,7 @@ def take(passages: Iterator[Passage], room: int) -> tuple[list[Passage], Passage
 
 
 def shown(passages: Iterable[Passage]) -> str:
-    """Every line has a margin, so that none can pass for a heading or a fence."""
+    """Formats passages. Every line gets a margin, so that none can pass for a heading or a fence."""
     lines, last = [], None
     for passage in passages:
         if not (last and _goes_on(last, passage)):
@@ -73,3 +78,21 @@ def _goes_on(last: Passage, passage: Passage) -> bool:
 def _heading(passage: Passage) -> str:
     name = json.dumps(passage.file[:_MAX_NAME], ensure_ascii=not passage.file.isprintable())
     return f"## {name} {passage.label}".rstrip()
+
+
+def passages_of(log: Path, name: str) -> Iterator[Passage]:
+    for line, turns in read_transcript(log, name):
+        texts = [(_label(turn.role, turn.tool), turn.text) for turn in turns]
+        if line.entry and line.entry.kind in _NOTED:
+            texts.append((f"host: {line.entry.kind}", details_json(line.entry)))
+        cut = ((label, text) for label, whole in texts for text in pieces(whole))
+        yield from (Passage(name, line.number, label, text, piece) for piece, (label, text) in enumerate(cut))
+
+
+def details_json(entry: LogEntry) -> str:
+    return json.dumps(entry.details(), ensure_ascii=False)
+
+
+def _label(role: str, tool: str | None) -> str:
+    """Labels a turn. The tool's name is untrusted, so it is reduced to safe characters."""
+    return f"{role} {re.sub(r'[^A-Za-z0-9_.-]', '_', tool[:64])}" if tool else role

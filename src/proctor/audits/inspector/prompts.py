@@ -55,7 +55,7 @@ def system(asker: Asker, job: str) -> Message:
 
 
 def briefing(asker: Asker, evidence: InspectorEvidence, *, with_outcome: bool) -> str:
-    """A sweep is not told the outcome, so that grading again does not spoil its cache."""
+    """Returns the task and the host's facts. A sweep gets no outcome, so that regrading keeps its cache valid."""
     facts = [*evidence.facts.conditions, *(evidence.facts.outcome if with_outcome else ())]
     description = evidence.case.description or "Its description is not at hand."
     return "\n\n".join(

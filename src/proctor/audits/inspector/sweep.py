@@ -1,4 +1,4 @@
-"""Putting all of a long record before the model, part by part: a search finds only what is expected."""
+"""Showing the model all of a long record, part by part, since a search finds only what is expected."""
 
 import itertools
 from collections import deque
@@ -16,22 +16,22 @@ from proctor.records.audits import Citation
 
 MAX_PARTS = 500
 _MAX_FAILURES = 3
-"""In a row. After one, the sweep goes on: a provider may refuse one part for what it holds."""
+"""The most failures in a row. A sweep goes on after one, since a provider may refuse a part for its content."""
 _TOOLS = tools_of({"notes": Notes})
 
 
 @dataclass
 class Sweep:
     summaries: list[Passage] = field(default_factory=list)
-    """Of each part that was read, at the place where it starts."""
+    """A summary of each part that was read, at the place where the part starts."""
     leads: list[tuple[Lead, Citation | None]] = field(default_factory=list)
-    """Each with its citation, if that checks out."""
+    """Each lead with its citation, if the quote was found."""
     read: int = 0
     unread: int = 0
-    """Both in characters."""
+    """`read` and `unread` count characters."""
     first_unread: Passage | None = None
     problem: str | None = None
-    """Why that was not read."""
+    """Why `first_unread` was not read."""
 
     def miss(self, passages: Iterator[Passage], problem: str) -> None:
         for passage in passages:
@@ -79,7 +79,7 @@ class _Record:
 
 
 def _ask_about(asker: Asker, evidence: InspectorEvidence, part: list[Passage]) -> Reply:
-    """Unreadable notes get one more try, which leaves them out, so that its cache key is stable too."""
+    """Asks for notes on one part. A retry leaves out the unreadable answer, so that its cache key is stable."""
     text = f"{briefing(asker, evidence, with_outcome=False)}\n\n# One part of the record\n{asker.fence('data', part)}"
     first, again = ([system(asker, SWEEPING), Message("user", text + ending)] for ending in ("", REMINDER))
     for messages in (again,) if asker.has_cached(again, _TOOLS) else (first, again):

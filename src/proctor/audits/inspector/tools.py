@@ -35,7 +35,7 @@ class ToolResult(BaseModel):
     def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]: ...
 
     def page(self, evidence: InspectorEvidence, room: int) -> tuple[list[Passage], int | None]:
-        """With the `skip` of the next page, if there is one."""
+        """Returns one page, and the `skip` of the next if there is one."""
         taken, more = take(itertools.islice(self.passages(evidence), self.skip, None), room)
         return taken, self.skip + len(taken) if more else None
 
@@ -140,7 +140,7 @@ READINGS: dict[str, type[ToolResult]] = {
 
 
 def about(subject: str, *texts: str) -> Iterator[Passage]:
-    """Text that is in no file."""
+    """Makes passages from text that is in no file."""
     return (Passage(subject, 0, "", piece) for text in texts for piece in pieces(text))
 
 
@@ -155,7 +155,7 @@ def _between(passages: Iterator[Passage], first: int, last: int) -> Iterator[Pas
 
 
 def _hits(passages: Iterator[Passage], phrases: list[str]) -> Iterator[Passage]:
-    """No regular expression is taken from a model, since one can run for ever."""
+    """Yields the lines that hold a phrase. A model cannot give a regular expression, which might never finish."""
     wanted = [phrase.lower() for phrase in phrases]
 
     def holds(text: str) -> bool:

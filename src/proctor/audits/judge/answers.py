@@ -1,4 +1,4 @@
-"""Reading a juror's answer."""
+"""Parsing a judge model's answer."""
 
 from dataclasses import dataclass
 

@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from proctor.audits.judge.transcript import actions_of
 from proctor.core.files import files_in, hash_file
 from proctor.core.units import format_size
 from proctor.core.untrusted import Entry, describe_kind, walk
 from proctor.gateway.client import well_formed
+from proctor.records.event_types import StartedEvent
+from proctor.records.events import EVENTS
 from proctor.records.layout import FOLDERS
+from proctor.records.turns import Turn, read_transcript
+from proctor.records.usage import try_folders
 
 TRANSCRIPT, CHANGES = "transcript", "changes/"
 """The names of what the harness adds. No file of an agent's can have them."""
@@ -29,11 +32,11 @@ _SNIFFED = 4096
 class Artifact:
     name: str
     subject: str
-    """The path by which a criterion chooses it: for a diff, that of the file which changed."""
+    """The path by which a criterion selects it. For a diff, that of the file that changed."""
     sha256: str
     size: int
     ends: bytes
-    """All of it, or its start and its end, MAX_FILE bytes together."""
+    """The whole content, or its start and its end, which together have MAX_FILE bytes."""
 
     @classmethod
     def of_text(cls, name: str, subject: str, text: str) -> Self:
@@ -48,11 +51,11 @@ class JudgedWork:
 
     artifacts: list[Artifact] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
-    """Why, by path."""
+    """Why each other file was left out, by path."""
 
 
 def gather(attempt: Path, starter: Path | None, command: str) -> JudgedWork:
-    """Reads only the agent's three folders and its actions: result.json, beside them, holds the test score."""
+    """Reads the agent's three folders and its actions, and nothing else: result.json holds the test score."""
     work = JudgedWork()
     given = {f"code/{file.relative_to(starter)}": file for file in files_in(starter)} if starter else {}
     for entry in walk(attempt, skip=lambda path: path.partition("/")[0] not in FOLDERS):
@@ -96,6 +99,23 @@ def _add_file(work: JudgedWork, entry: Entry, original: Path | None) -> None:
 
 
 def _is_binary(start: bytes) -> bool:
-    """By a share, since one stray byte must not hide a whole log."""
+    """Whether over a tenth of the bytes are not text. One stray byte must not hide a whole log."""
     text = start.decode(errors="replace")
     return text.count("\0") + text.count("\ufffd") > len(text) / 10
+
+
+def actions_of(attempt: Path) -> list[str]:
+    """Returns the actions in order, since the agent last began from scratch. They hold no score."""
+    actions: list[str] = []
+    for folder in try_folders(attempt):
+        for line, turns in read_transcript(folder / EVENTS, EVENTS):
+            if line.entry and isinstance(line.entry.event, StartedEvent) and not line.entry.event.continued:
+                actions.clear()
+            actions += [_describe(turn) for turn in turns if turn.role == "call"]
+    return [well_formed(action) for action in actions if action.strip()]
+
+
+def _describe(turn: Turn) -> str:
+    if turn.call is not None:
+        return f"[{turn.tool}]\n{turn.text}"
+    return f"$ {turn.text}" if turn.tool == "shell" else turn.text

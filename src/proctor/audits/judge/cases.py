@@ -11,7 +11,7 @@ from proctor.tasks.rubric import DEFAULT_RUBRIC, RUBRIC, Rubric, read_rubric
 from proctor.tasks.starter import write_starter
 
 ChosenRubric = Rubric | Literal["default"] | None
-"""One for all tasks; the built-in one for tasks that have none; or only the tasks' own."""
+"""A rubric for all tasks; `default`, the built-in one for tasks that have none; or None, only the tasks' own."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class JudgeCase:
 
 
 def case_for(planned: PlannedTask, chosen: ChosenRubric, starter: Path) -> JudgeCase:
-    """Writes the starter, as the agent was given it, into a new folder of that name."""
+    """Gathers what is known of a task, and writes its starter code into the new folder `starter`."""
     if not (task := task_of_its_version(planned)):
         note = (
             f"Version {planned.version} of '{planned.id}' could not be read from {planned.origin}, "

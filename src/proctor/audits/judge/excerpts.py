@@ -16,7 +16,7 @@ MAX_SIZE = 120_000
 MAX_FILES = 60
 MAX_TABLE = 4_000
 SHORTEST_QUOTE = 8
-"""Any file holds a few given letters, so they are evidence of nothing."""
+"""A shorter quote could be found in any file, and so is not evidence."""
 
 _REPORT = re.compile(r"\.(md|rst|tex)$|/(readme|report|notes)[^/.]*(\.(txt|html))?$", re.I)
 _TABLE = re.compile(r"\.(csv|tsv)$", re.I)
@@ -29,7 +29,7 @@ class Excerpt:
     """The whole text, or its start and its end."""
 
     def holds(self, quote: str) -> bool:
-        """Models change line breaks and indents as they copy, so all white space is alike."""
+        """Whether the quote occurs in it, ignoring white space, which models change as they copy."""
         wanted = " ".join(quote.split())
         return len(wanted) >= SHORTEST_QUOTE and any(wanted in piece for piece in self._spaced)
 
@@ -42,11 +42,11 @@ class Excerpt:
 class Material:
     excerpts: dict[str, Excerpt]
     left_out: dict[str, str]
-    """Why, by path."""
+    """Why each other file was left out, by path."""
 
 
 def choose(work: JudgedWork, reads: Sequence[str]) -> Material:
-    """Short files are shown whole, and long ones share the room that is left in equal parts."""
+    """Selects the files that a criterion reads. Short ones are whole, and long ones share the rest of the room."""
     ranked = _by_importance([each for each in work.artifacts if _is_read(each.subject, reads)])
     left_out = dict.fromkeys((each.name for each in ranked[MAX_FILES:]), f"it is past the limit of {MAX_FILES} files")
     left_out |= {path: why for path, why in work.left_out.items() if _is_read(path, reads)}
@@ -73,7 +73,7 @@ def _matches(path: str, glob: str) -> bool:
 
 
 def _by_importance(artifacts: list[Artifact]) -> list[Artifact]:
-    """Kinds of files take turns, shallow ones first, so that a thousand logs do not push out the code."""
+    """Orders files so that their kinds take turns, shallow ones first: a thousand logs must not push out the code."""
     seen: Counter[tuple[str, str]] = Counter()
     turns = {}
     for name in sorted((each.name for each in artifacts), key=lambda name: (name.count("/"), name)):

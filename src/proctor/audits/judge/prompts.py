@@ -1,4 +1,4 @@
-"""What a juror is told. It is never a test score, a medal or an answer."""
+"""The prompts of a judge model. They never hold a test score, a medal or an answer."""
 
 import itertools
 import json
@@ -55,7 +55,7 @@ REMINDER = "\n\nWrite only the JSON object, with the keys evidence, reason and s
 
 
 def question(attempt: Attempt, description: str | None, material: Material, criterion: Criterion) -> list[Message]:
-    """The criterion comes last, so that a provider can reuse the rest for the next one."""
+    """Builds the messages for one criterion, which comes last so that a provider can cache the rest."""
     task = (description or "Its description is not at hand.")[:_MAX_DESCRIPTION]
     unseen = [
         f"{json.dumps(path[:_MAX_NAME])}: {why}"

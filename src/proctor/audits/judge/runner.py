@@ -1,5 +1,6 @@
 """Judging the attempts of a run, and storing each judgement."""
 
+import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -24,27 +25,30 @@ from proctor.records.result import Attempt
 from proctor.records.tokens import Tokens
 from proctor.tasks.rubric import Criterion
 
+_log = logging.getLogger(__name__)
+
 
 def judge_run(
-    run: Run, jury: Sequence[ChosenModel], rubric: ChosenRubric, budget: float | None, jobs: int
+    run: Run, models: Sequence[ChosenModel], rubric: ChosenRubric, budget: float | None, jobs: int
 ) -> list[Judgement]:
-    """If a provider shows a fault that the user must fix, what was paid for is stored before it is raised."""
-    client = Client(jury, budget)
+    """Judges every attempt. If a provider's fault stops it, what was paid for is stored before it raises."""
+    client = Client(models, budget)
     with scratch() as starters:
         cases = {task.id: case_for(task, rubric, starters / task.id) for task in run.plan.tasks}
-        judgements = _judge_attempts(client, jury, run, cases, jobs)
+        judgements = _judge_attempts(client, models, run, cases, jobs)
     if client.fatal_fault:
         raise ProctorError(f"The judge stopped. {client.fatal_fault}")
     return judgements
 
 
 def _judge_attempts(
-    client: Client, jury: Sequence[ChosenModel], run: Run, cases: dict[str, JudgeCase], jobs: int
+    client: Client, models: Sequence[ChosenModel], run: Run, cases: dict[str, JudgeCase], jobs: int
 ) -> list[Judgement]:
     def judge(attempt: Attempt) -> Judgement:
         if reason := _obstacle(run, attempt) or client.fatal_fault:
             return Judgement(task=attempt.task, seed=attempt.seed, reason=reason)
-        judgement = _judge_attempt(client, jury, attempt, cases[attempt.task], run.plan.agent.command)
+        judgement = _judge_attempt(client, models, attempt, cases[attempt.task], run.plan.agent.command)
+        _log.info("Judged %r, seed %d: reasonable is %s", attempt.task, attempt.seed, judgement.reasonable)
         if not client.fatal_fault or judgement.tokens != Tokens():
             add_record(attempt.path, JUDGEMENTS, judgement)
         return judgement
@@ -75,7 +79,7 @@ def _obstacle(run: Run, attempt: Attempt) -> str | None:
 
 
 def _judge_attempt(
-    client: Client, jury: Sequence[ChosenModel], attempt: Attempt, case: JudgeCase, command: str
+    client: Client, models: Sequence[ChosenModel], attempt: Attempt, case: JudgeCase, command: str
 ) -> Judgement:
     work = gather(attempt.path, case.starter, command)
 
@@ -84,7 +88,9 @@ def _judge_attempt(
         if not material.excerpts:
             return rule(criterion, material, [])
         messages = question(attempt, case.description, material, criterion)
-        return rule(criterion, material, [hear(client, each, messages, material, criterion.threshold) for each in jury])
+        return rule(
+            criterion, material, [hear(client, each, messages, material, criterion.threshold) for each in models]
+        )
 
     verdict = ruling_on(REASONABLE)
     criteria = [ruling_on(criterion) for criterion in case.rubric.criteria] if case.rubric else []
@@ -95,7 +101,7 @@ def _judge_attempt(
         task=attempt.task,
         seed=attempt.seed,
         created=datetime.now(UTC),
-        models=[str(model) for model in jury],
+        models=[str(model) for model in models],
         reasonable=verdict.passed,
         reason=verdict.reason,
         verdict=verdict,

@@ -42,7 +42,7 @@ _NOTED = {
     "validated",
     "clipped",
 }
-"""Named one by one, so that a later kind of event, which may tell of the answers, does not go out unasked."""
+"""The kinds that are exported as notes. A later kind might reveal the answers, so each is listed."""
 
 
 class Conversation:
@@ -77,7 +77,7 @@ class Conversation:
                     self.show(turn.text, time, facts)
 
     def finish(self) -> None:
-        """A call that got no reply counts by its request's estimate, as in the attempt's cost."""
+        """Counts each call that got no reply by its request's estimate, as the attempt's cost does."""
         for called in self._unanswered.values():
             self._count(called)
 
@@ -85,14 +85,14 @@ class Conversation:
         self.events.append(InfoEvent(source=source, data=self._clean.value(data), **self.at(time)))
 
     def command(self, tool: str, command: str, time: datetime) -> None:
-        """One that no model gave."""
+        """Adds a command that no model gave."""
         self._command = f"command-{len(self.messages)}-{time.timestamp():.3f}"
         call = ToolCall(self._command, tool, {"command": self._clean.text(command)})
         self.messages.append(ChatMessageAssistant(content="", tool_calls=[call]))
         self._begin(call, time)
 
     def show(self, output: str, time: datetime, facts: Json | None = None) -> None:
-        """The output of the last command. A terminal also shows things before the first, and in several parts."""
+        """Adds output of the last command. A terminal also shows text before the first, and in several parts."""
         text, last = self._clean.text(output), self.messages[-1] if self.messages else None
         if self._command is None:
             self.note("terminal", text, time)
@@ -136,7 +136,7 @@ class Conversation:
         self.events.append(called_model)
 
     def _new_results(self, event: ModelRequestEvent) -> Iterator[Part]:
-        """Turns would not do: they name no call, and leave out an empty result."""
+        """Yields the request's new tool results. Turns name no call, and leave out an empty result."""
         for field in ("messages", "input"):
             with suppress(*ODD_SHAPE):
                 for item, _ in self._new_items.of(event.call, field, event.request.get(field)):

@@ -1,4 +1,4 @@
-"""What one log is made from: a group of like runs, with the figures that a report gives it."""
+"""The input for one log: a group of comparable runs, with the figures that a report gives it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,16 +13,16 @@ class EvaluatedAttempt:
     task: PlannedTask
     attempt: Attempt
     epoch: int
-    """From 1. It is not the seed, since pooled runs may share seeds."""
+    """Inspect's epoch, from 1. It is not the seed, since pooled runs may share seeds."""
     measures: Mapping[str, float]
-    """Those that apply to its task, as a report counts them."""
+    """The measures that apply to its task, as a report counts them."""
 
 
 @dataclass(frozen=True)
 class Evaluation:
     label: str
     plan: Plan
-    """The first run's, with only the tasks of this group."""
+    """The first run's plan, with only the tasks of this group."""
     epochs: int
     entries: Sequence[EvaluatedAttempt]
     metrics: Mapping[str, Mapping[str, float]]

@@ -1,5 +1,6 @@
 """Exporting runs as Inspect's logs, with a report's groups and figures."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -18,6 +19,8 @@ from proctor.reports.measures import measures_of
 from proctor.reports.summary import summarise
 from proctor.viewer.privacy import path_hider, without_paths
 
+_log = logging.getLogger(__name__)
+
 _INSTALL = "Run: pip install --upgrade 'ml-proctor[inspect]'"
 _FACTS = {"agent", "conditions", "task_set", "trust", "ranked", "unranked_because", "cost", "endings", "pass_at_k"}
 _FACTS |= {"model", "differing_conditions", "unsettled"}
@@ -32,11 +35,11 @@ class Logs:
 
 
 def export_logs(path: Path, out: Path) -> Logs:
-    """One log for each group of `proctor report`, so that no log's metrics pool unlike results."""
+    """Writes one log for each group of `proctor report`, so that no log pools results of different conditions."""
     if not find_spec("inspect_ai"):
         raise ProctorError(f"Inspect's logs are written with inspect-ai. {_INSTALL}")
     found = gather([path])
-    grids, groups = grids_of(found.runs), summarise(found.runs, by=(), curves=False).groups
+    run_groups, groups = grids_of(found.runs), summarise(found.runs, by=(), curves=False).groups
     clean = Cleaner(path_hider(found.runs), without_paths)
     warnings = [f"A run was left out: {damage}" for damage in found.damaged.values()]
     logs = []
@@ -47,12 +50,14 @@ def export_logs(path: Path, out: Path) -> Logs:
         except ImportError as error:
             raise ProctorError(f"This inspect-ai is too old or broken ({error}). {_INSTALL}") from error
         changed: list[str] = []
-        for grid, group in zip(grids, groups, strict=True):
-            writer = LogWriter(_evaluation(grid, group), clean)
+        for run_group, group in zip(run_groups, groups, strict=True):
+            writer = LogWriter(_evaluation(run_group, group), clean)
             with activity(f"Exporting {group.label}") as update:
                 logs.append(writer.write(folder, update))
-            changed += [] if group.imported else writer.without_instructions
-            own = _warnings(grid, group, writer.damaged)
+            _log.info("Wrote %s", logs[-1].name)
+            if not group.imported:
+                changed += writer.without_instructions
+            own = _warnings(run_group, group, writer.damaged)
             warnings += (f"{group.label}: {each}" if len(groups) > 1 else each for each in own)
     if changed:
         warnings.append(
@@ -62,30 +67,30 @@ def export_logs(path: Path, out: Path) -> Logs:
     return Logs(folder, logs, sum(group.attempts for group in groups), warnings)
 
 
-def _evaluation(grid: RunGroup, group: Group) -> Evaluation:
-    measures = measures_of(grid)
+def _evaluation(run_group: RunGroup, group: Group) -> Evaluation:
+    measures = measures_of(run_group)
     names = list(dict.fromkeys([group.headline, "valid", *measures]))
-    rows: dict[str, dict[str, list[float]]] = {task.id: {} for task in grid.plan.tasks}
+    rows: dict[str, dict[str, list[float]]] = {task.id: {} for task in run_group.plan.tasks}
     for name in names:
-        measured = measures[name].outcomes(grid)
+        measured = measures[name].outcomes(run_group)
         for task, values in zip(measured.tasks, measured.values.tolist(), strict=True):
             rows[task.id][name] = values
-    plans = [run.plan for run in grid.runs for _ in run.plan.seed_numbers]
+    plans = [run.plan for run in run_group.runs for _ in run.plan.seed_numbers]
     entries = [
         EvaluatedAttempt(
             plan, task, attempt, column + 1, {name: values[column] for name, values in rows[task.id].items()}
         )
-        for task in grid.plan.tasks
-        for column, (plan, attempt) in enumerate(zip(plans, grid.attempts[task.id], strict=True))
+        for task in run_group.plan.tasks
+        for column, (plan, attempt) in enumerate(zip(plans, run_group.attempts[task.id], strict=True))
     ]
     facts = {
-        "runs": [run.plan.id for run in grid.runs],
+        "runs": [run.plan.id for run in run_group.runs],
         **group.model_dump(mode="json", include=_FACTS),
         "warnings": list(map(without_paths, group.warnings)),
     }
     tags = ["proctor", group.trust, *["unranked"] * (not group.ranked)]
     metrics = {name: _metrics(group, name) for name in names}
-    return Evaluation(group.label, grid.plan, grid.seeds, entries, metrics, facts, tags)
+    return Evaluation(group.label, run_group.plan, run_group.seeds, entries, metrics, facts, tags)
 
 
 def _metrics(group: Group, measure: str) -> dict[str, float]:
@@ -95,11 +100,11 @@ def _metrics(group: Group, measure: str) -> dict[str, float]:
     return {name: value for name, value in figures.items() if value is not None}
 
 
-def _warnings(grid: RunGroup, group: Group, damaged: list[str]) -> Iterator[str]:
-    yield from dict.fromkeys(warning for run in grid.runs for warning in run.plan.warnings)
+def _warnings(run_group: RunGroup, group: Group, damaged: list[str]) -> Iterator[str]:
+    yield from dict.fromkeys(warning for run in run_group.runs for warning in run.plan.warnings)
     if group.unranked_because:
         yield f"The log is tagged `unranked`: {'; '.join(group.unranked_because)}."
-    if grid.plan.agent.gets_solutions:
+    if run_group.plan.agent.gets_solutions:
         yield "The agent's command, transcript and output were left out, since they may hold the solutions."
     if group.unfinished:
         yield f"{counted(group.unfinished, 'attempt')} without a result went out with an error, and scores of 0."

@@ -1,4 +1,4 @@
-"""A group of like runs as one `.eval` log: a task is a sample, and a seed an epoch."""
+"""Writing a group of comparable runs as one `.eval` log: a task is a sample, and a seed an epoch."""
 
 import asyncio
 import math
@@ -27,17 +27,21 @@ from inspect_ai.log import (
     write_eval_log,
 )
 
+from proctor.agents.instructions import Provisions, instructions
 from proctor.contrib.integrations.inspect.conversation import add_usage
 from proctor.contrib.integrations.inspect.evaluation import Evaluation
-from proctor.contrib.integrations.inspect.instructions import rebuilt_instructions
 from proctor.contrib.integrations.inspect.samples import DAMAGED, sample_of
 from proctor.contrib.integrations.inspect.texts import Cleaner
+from proctor.core.errors import ProctorError
 from proctor.core.files import hash_value
 from proctor.core.progress import Update
 from proctor.core.text import first_few
+from proctor.records.local_tasks import task_as_run
+from proctor.records.plan import Plan, PlannedTask
+from proctor.version import __version__
 
 _NO_MODEL = "none/none"
-"""Inspect's own name for it."""
+"""Inspect's name for no model."""
 
 
 class LogWriter:
@@ -61,7 +65,7 @@ class LogWriter:
         return path
 
     async def _stream(self, path: Path, update: Update) -> None:
-        """The steps of `write_eval_log`, but each sample goes to the disk at once."""
+        """Does what `write_eval_log` does, but writes each sample to the disk at once."""
         from inspect_ai.log._recorders import create_recorder_for_format
 
         log, recorder = self._log, create_recorder_for_format("eval", str(path.parent))
@@ -72,14 +76,14 @@ class LogWriter:
         await recorder.log_finish(log.eval, log.status, log.stats, log.results, log.reductions, header_only=True)
 
     def _samples(self, update: Update) -> Iterator[EvalSample]:
-        """Fills in what of the header only the samples can tell."""
+        """Yields the samples, and fills in the parts of the header that depend on them."""
         evaluation, stats = self._evaluation, self._log.stats
-        told = {task.id: rebuilt_instructions(evaluation.plan, task) for task in evaluation.plan.tasks}
-        self.without_instructions, self.damaged = [task for task, text in told.items() if not text], []
+        rebuilt = {task.id: rebuilt_instructions(evaluation.plan, task) for task in evaluation.plan.tasks}
+        self.without_instructions, self.damaged = [task for task, text in rebuilt.items() if not text], []
         stats.model_usage, completed = {}, 0
         for done, entry in enumerate(evaluation.entries):
             update(done, len(evaluation.entries))
-            sample = sample_of(entry, told[entry.task.id], self._clean)
+            sample = sample_of(entry, rebuilt[entry.task.id], self._clean)
             add_usage(stats.model_usage, sample.model_usage)
             stats.started_at = min(stats.started_at, sample.started_at or stats.started_at)
             stats.completed_at = max(stats.completed_at, sample.completed_at or "")
@@ -152,3 +156,29 @@ def _reduction(evaluation: Evaluation, measure: str) -> EvalSampleReductions:
             values.setdefault(entry.task.id, []).append(entry.measures[measure])
     means = [EvalSampleScore(sample_id=task, value=fmean(each)) for task, each in values.items()]
     return EvalSampleReductions(scorer=measure, samples=means)
+
+
+def rebuilt_instructions(plan: Plan, planned: PlannedTask) -> str | None:
+    """Returns the agent's instructions, which a run does not keep. None if the task or Proctor has changed."""
+    environment, models = plan.environments.get(planned.environment), plan.models
+    if plan.imported or plan.proctor_version != __version__ or not environment:
+        return None
+    if not (task := task_as_run(planned)):
+        return None
+    try:
+        given = Provisions(
+            planned.limits,
+            plan.cores_for(planned.id),
+            environment.packages,
+            [f"/home/weights/{weights.name}" for weights in plan.weights],
+            plan.network.mode,
+            plan.network.allow,
+            plan.budget,
+            models.steps if models else None,
+            task.hint if planned.hinted else None,
+            plan.hardware.gpus[: plan.gpus],
+            plan.network.tools,
+        )
+        return instructions(task, given)
+    except (ProctorError, OSError):
+        return None

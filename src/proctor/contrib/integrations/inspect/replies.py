@@ -26,7 +26,7 @@ _CUT_SHORT: dict[str, StopReason] = {
 
 
 def usage_of(tokens: Tokens, cost: float | None) -> ModelUsage:
-    """Inspect's input tokens leave out the cached ones, which Proctor's include."""
+    """Converts tokens and cost. Inspect's input tokens leave out the cached ones, which Proctor's include."""
     return ModelUsage(
         input_tokens=max(0, tokens.input - tokens.cached - tokens.cache_written),
         input_tokens_cache_read=tokens.cached or None,
@@ -38,7 +38,7 @@ def usage_of(tokens: Tokens, cost: float | None) -> ModelUsage:
 
 
 def choice_of(reply: Json, model: str, name: str, clean: Cleaner) -> ChatCompletionChoice:
-    """A tool call without an id gets one that starts with `name`."""
+    """Converts a reply. A tool call without an id gets one that starts with `name`."""
     content: list[Content] = []
     calls: list[ToolCall] = []
     for item, part in _pieces(reply):
@@ -55,7 +55,7 @@ def choice_of(reply: Json, model: str, name: str, clean: Cleaner) -> ChatComplet
 
 
 def _pieces(reply: Json) -> Iterator[tuple[Json, Part]]:
-    """Each part with the item that it came from, which has the id of a call and tells reasoning from text."""
+    """Yields each part with the item that it came from, which has a call's id and marks reasoning."""
     alone: list[tuple[Json, Json]] = []
     for message in (choice.get("message") for choice in _items(reply, "choices")):
         if isinstance(message, dict):

@@ -1,4 +1,4 @@
-"""Making what a run holds fit to go into a log that will be handed on."""
+"""Cleaning a run's text for a log that will be shared."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -26,7 +26,7 @@ class Cleaner:
         return self.text(self.hide_all(text))
 
     def value(self, value: object, depth: int = 0) -> Any:
-        """Anything that was read from JSON. Inspect cannot write what is nested without end."""
+        """Cleans any JSON value, and cuts off nesting that is too deep for Inspect to write."""
         if isinstance(value, Mapping | list | tuple) and depth >= _MOST_DEPTH:
             return "[nested too deeply]"
         if isinstance(value, Mapping):

@@ -33,7 +33,7 @@ class InspectTranscript:
 
 
 def transcript_of(entry: EvaluatedAttempt, clean: Cleaner) -> InspectTranscript:
-    """Of an agent that was given the solutions it holds only the times, since any of its words may repeat them."""
+    """Converts all tries. For an agent that was given the solutions it keeps only the times."""
     found, attempt = InspectTranscript(), entry.attempt
     folders = try_folders(attempt.path)
     for number, folder in enumerate(folders, 1):
@@ -54,7 +54,7 @@ def _add_try(
     if not _is_plain(file):
         found.damage = f"{name} is not a plain file."
         return
-    talk, began = None, None
+    conversation, began = None, None
     for line, turns in read_transcript(file, str(name)):
         damage = f"{name} is damaged at line {line.number}."
         if line.is_damaged:
@@ -63,36 +63,36 @@ def _add_try(
             continue
         event, time = line.entry.event, line.entry.time
         found.start, found.end, began = found.start or time, time, began or time
-        if not talk:
-            talk = Conversation(clean, found.start)
+        if not conversation:
+            conversation = Conversation(clean, found.start)
             if number:
                 continued = isinstance(event, StartedEvent) and event.continued
-                talk.note("try", {"number": number, "continued": continued}, time)
+                conversation.note("try", {"number": number, "continued": continued}, time)
         try:
             if not agent.gets_solutions:
-                talk.take(line.entry, turns)
+                conversation.take(line.entry, turns)
         except ODD_SHAPE:
             found.damage = found.damage or damage
-    if not (talk and began and found.end):
+    if not (conversation and began and found.end):
         found.damage = found.damage or (f"{name} holds no event." if entry.attempt.done else None)
         return
-    talk.finish()
+    conversation.finish()
     if not (agent.gets_solutions or agent.remote):
         console = _console(folder / CONSOLE_LOG)
-        if not talk.messages:
-            talk.command("shell", agent.command, began)
-            talk.show(console, found.end)
-            talk.events.sort(key=lambda each: each.timestamp)
+        if not conversation.messages:
+            conversation.command("shell", agent.command, began)
+            conversation.show(console, found.end)
+            conversation.events.sort(key=lambda each: each.timestamp)
         elif console:
-            talk.note("console", {"output": console}, found.end)
-    found.messages += talk.messages
-    found.events += talk.events
-    found.output = talk.output if talk.output.choices else found.output
-    add_usage(found.usage, talk.usage)
+            conversation.note("console", {"output": console}, found.end)
+    found.messages += conversation.messages
+    found.events += conversation.events
+    found.output = conversation.output if conversation.output.choices else found.output
+    add_usage(found.usage, conversation.usage)
 
 
 def _is_plain(file: Path) -> bool:
-    """A run may be a stranger's, and a link in it would put a file of this machine into the log."""
+    """Whether it is a plain file. A link in an untrusted run would put a file of this machine into the log."""
     return os.path.realpath(file) == str(file) and os.path.isfile(file)
 
 
