@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from proctor.core.files import hash_value
-from proctor.core.text import first_few
+from proctor.core.text import first_few, quoted
 from proctor.core.units import format_duration, format_size
 from proctor.records.access import ChosenModel
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.secrets import stored_agent
+from proctor.sandbox.registry import SANDBOXES
 from proctor.tasks.instances import STANDARD
 
 Kind = Literal["contestant", "help", "means", "data"]
@@ -109,9 +110,11 @@ def _translation_departure(plan: Plan) -> str | None:
 
 
 def _sandbox_departure(plan: Plan) -> str | None:
-    if plan.sandbox in ("bubblewrap", "docker"):
-        return None
-    return "There was no sandbox: the agent could reach the answers, the network and these records."
+    if plan.sandbox == "none":
+        return "There was no sandbox: the agent could reach the answers, the network and these records."
+    if plan.sandbox not in SANDBOXES.builtin_names():
+        return f"The sandbox was {quoted(plan.sandbox)}, which is not built in, so nothing shows how well it isolates."
+    return None
 
 
 def _base_image_departure(plan: Plan) -> str | None:
