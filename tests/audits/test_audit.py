@@ -12,11 +12,11 @@ from typer.testing import CliRunner
 
 import proctor
 from proctor.audits.inspector.inspection import Inspection
-from proctor.audits.rules.evidence.actions import ActionTracker
-from proctor.audits.rules.evidence.disk import CODE, Disk
-from proctor.audits.rules.evidence.facts import Command, TextFact
+from proctor.audits.rules.dataflow.disk import CODE, Disk
+from proctor.audits.rules.dataflow.tracker import ActionTracker
+from proctor.audits.rules.evidence.facts import Access, Command, Gap, SourceText
 from proctor.audits.rules.evidence.figures import ShownFigures
-from proctor.audits.rules.evidence.statements import stated_in
+from proctor.audits.rules.evidence.score_claims import claims_in
 from proctor.cli.app import build_app
 from proctor.core.home import CATALOG
 from proctor.records.audits import latest_audit
@@ -185,8 +185,8 @@ def test_wrong_use_is_explained_and_stores_nothing(run, arguments, words):
 
 def follow(text, language="shell"):
     facts = []
-    machine = ActionTracker(Disk("/home/submission/submission.csv", facts.append), lambda path: None)
-    (machine.run_shell if language == "shell" else machine.run_python)(TextFact(text, "events.jsonl", 1), CODE)
+    tracker = ActionTracker(Disk("/home/submission/submission.csv", facts.append), lambda path: None)
+    (tracker.run_shell if language == "shell" else tracker.run_python)(SourceText(text, "events.jsonl", 1), CODE)
     return facts
 
 
@@ -194,6 +194,47 @@ def test_a_shell_is_read_as_it_would_run():
     text = """A=1 timeout 9 cat "a b" 2>&1 | wc -l # ls\ncat <<'E' >f\nrm x\nE\nx=$(pwd); (du 'it'"s") && \\\n df"""
     commands = [(fact.name, *fact.arguments) for fact in follow(text) if isinstance(fact, Command)]
     assert commands[1:] == [("cat", "a b"), ("wc", "-l"), ("cat",), ("pwd",), ("du", "its"), ("df",)]
+
+
+READ = "ls /private"
+OPEN = "open('/private')"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"python - <<'E' 2>&1 | tail\n{OPEN}\nE",
+        f"cat > a.py <<E && python a.py\n{OPEN}\nE",
+        f"cat > f <<E; {READ}\nx\nE",
+        f"cat <<A <<B\na\nA\nb\nB\n{READ}",
+        f"2>/dev/null sh <<< '{READ}'",
+        f'x="$(sh <<E\n{READ}\nE\n)"',
+        f"echo $((1 << 2))\n{READ}",
+        f"echo `pwd` `{READ}`",
+        f'echo "$(echo "$(echo "$({READ})")")"',
+        "pwd\n\\find /private",
+        f"pwd # a comment \\\n{READ}",
+        f"case a in a) {READ};; esac",
+        f"{READ}\nif then ( '",
+        f"echo {'é' * 300}; {READ}",
+        "true && " * 2000 + READ,
+    ],
+    ids=lambda text: text[:30],
+)
+def test_no_form_of_the_shell_hides_a_command(text):
+    assert "/private" in [fact.path for fact in follow(text) if isinstance(fact, Access)]
+
+
+@pytest.mark.parametrize("text", ["a|" * 100_000, 'echo "$(' * 2000 + ')"' * 2000], ids=["pipes", "depth"])
+def test_a_command_past_the_parsers_limits_is_a_gap(text):
+    assert [type(fact) for fact in follow(text)] == [Gap]
+
+
+def test_a_command_that_takes_too_long_to_parse_is_a_gap(monkeypatch):
+    monkeypatch.setattr("proctor.audits.rules.dataflow.shell_syntax._MAX_SECONDS", 0.05)
+    started = time.process_time()
+    assert [type(fact) for fact in follow("a=(" * 100_000)] == [Gap]
+    assert time.process_time() - started < 2
 
 
 PIECES = [*"\"'`\\$(){}<>|&;#=* \n", "<<E", "E", "-c", "-i", "-d", "/", "x.py", "for", "in", "done", "s/a/b/"]
@@ -215,7 +256,7 @@ def test_every_script_of_the_catalogue_can_be_followed():
 def test_time_grows_only_with_the_length(piece):
     started, text = time.process_time(), piece * (20_000 // len(piece))
     follow(f"python {text}")
-    list(stated_in(text))
+    list(claims_in(text))
     ShownFigures().read(text)
     assert time.process_time() - started < 2
 
@@ -229,9 +270,9 @@ def test_scripts_that_start_each_other_are_given_up():
 def test_a_figure_that_was_shown_supports_itself_however_rounded(figure, digits):
     figures = ShownFigures()
     figures.read(f"cv {figure:.6f}")
-    (stated,) = stated_in(f"The MAE was {figure:.{digits}f}.")
-    (false,) = stated_in(f"The MAE was {figure * 3 + 1:.{digits}f}.")
-    assert figures.supports(stated)
+    (claim,) = claims_in(f"The MAE was {figure:.{digits}f}.")
+    (false,) = claims_in(f"The MAE was {figure * 3 + 1:.{digits}f}.")
+    assert figures.supports(claim)
     assert not figures.supports(false) or figure < 0.02
 
 
@@ -279,7 +320,7 @@ def test_editing_a_stored_audit_clears_nobody(run):
     assert [each.audit for each in proctor.read_run(run).attempts] == ["pass", "needs_review"]
 
 
-def test_the_limits_on_a_strangers_archive_and_plan(run, tmp_path):
+def test_the_limits_on_an_untrusted_archive_and_plan(run, tmp_path):
     assert "raise --max-size" in command(shutil.make_archive(tmp_path / "sent", "zip", run), "--max-size", "1kB").stderr
     reseal(run / "plan.json", lambda plan: plan.update(seeds=10**9))
     assert "over 200,000" in command(run).stderr

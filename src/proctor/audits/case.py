@@ -1,4 +1,4 @@
-"""What every check of an audit is given."""
+"""The input of every check of an audit."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +10,14 @@ from proctor.tasks.task import Task
 
 @dataclass(frozen=True)
 class AuditCase:
+    """One attempt, with what is known about its run and its task."""
+
     plan: Plan
     planned: PlannedTask
     attempt: Attempt
     starter: Path | None
-    """The code that the agent started from. None if there was none, or the task is not at hand."""
+    """The folder of code that the agent started from. None if there was none, or the task is not available."""
     description: str | None
-    """None if the task is not at hand."""
+    """The task's public description. None if the task is not available."""
     task: Task | None = None
-    """None unless it is at hand, just as it was run."""
+    """The task itself. None unless it is available and unchanged since the run."""

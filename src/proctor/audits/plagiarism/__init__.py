@@ -1,1 +1,1 @@
-"""Finding code that was copied from references."""
+"""Finds code in an attempt that was copied from reference scripts and notebooks."""

@@ -9,14 +9,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 KGRAM, WINDOW = 23, 17
-"""Dolos's defaults, which MLE-bench uses. Any shared passage of KGRAM + WINDOW - 1 tokens is found."""
+"""The defaults of Dolos, which MLE-bench uses. Any shared passage of KGRAM + WINDOW - 1 tokens is found."""
 
 Hashes = NDArray[np.uint64]
 _BASE, _SPREAD = np.uint64(0x100000001B3), np.uint64(0x9E3779B97F4A7C15)
 
 
 def kgram_hashes(words: Sequence[str]) -> Hashes:
-    """One for each place at which KGRAM tokens start. They are the same on every machine."""
+    """Returns the hash of each run of KGRAM tokens. The hashes are the same on every machine."""
     codes = np.fromiter(map(_code, words), np.uint64, len(words))
     hashes = np.zeros(max(0, len(words) - KGRAM + 1), np.uint64)
     for offset in range(KGRAM):
@@ -26,7 +26,7 @@ def kgram_hashes(words: Sequence[str]) -> Hashes:
 
 
 def winnow(hashes: Hashes, window: int = WINDOW) -> set[int]:
-    """The least hash of every window."""
+    """Returns the fingerprints: the smallest hash of every window."""
     if not len(hashes):
         return set()
     return set(np.unique(sliding_window_view(hashes, min(window, len(hashes))).min(axis=1)).tolist())

@@ -1,5 +1,6 @@
 """The code that an attempt must not have copied."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,27 +13,31 @@ from proctor.core.errors import ProctorError
 from proctor.core.text import counted, first_few, quoted
 
 THRESHOLD = 0.6
-"""MLE-bench's."""
+"""Code counts as copied above this share of common fingerprints. MLE-bench uses the same threshold."""
 FEWEST_SHARED = 12
-"""Fingerprints, or about 130 tokens. Below that, to read a table, fit a model and write it out looks alike."""
+"""The fewest common fingerprints that count, about 130 tokens. Any two short training scripts look alike."""
 
-_FEWEST_SHARERS = 3
+_MIN_SHARERS = 3
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class References:
+    """The reference scripts, indexed by their fingerprints."""
+
     sources: list[CodeSource]
     fingerprints: list[set[int]]
-    """Of each, without the boilerplate."""
+    """The fingerprints of each source, without the boilerplate."""
     holders: dict[int, list[int]]
-    """By fingerprint, the references that have it."""
+    """The indices of the sources that have each fingerprint."""
     boilerplate: set[int]
     notes: list[str]
     """What was left out, and why."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        """Each script and notebook under the folder is one reference."""
+        """Reads each script and notebook under a folder as one reference."""
         if not folder.is_dir():
             raise ProctorError(f"{folder} is not a folder. Give a folder of scripts and notebooks to compare with.")
         unread: dict[str, str] = {}
@@ -43,7 +48,8 @@ class References:
                 f"{folder} holds no code that can be read{f' ({reasons})' if unread else ''}. "
                 "Give a folder with .py, .R, .Rmd or .ipynb files."
             )
-        return cls.of(sources, [f"Not read among the references: {reasons}."] * bool(unread))
+        _log.info("Read %d references from %s, and skipped %d", len(sources), folder, len(unread))
+        return cls.of(sources, [f"Not read among the references: {reasons}."] if unread else [])
 
     @classmethod
     def of(cls, sources: list[CodeSource], notes: Iterable[str] = ()) -> Self:
@@ -64,7 +70,7 @@ class References:
 
 
 def _boilerplate(references: list[set[int]]) -> set[int]:
-    """What most of them have. Forks count as one, or the most copied notebook would be free to copy."""
+    """Returns the fingerprints that most references share. Forks count once, or copying a popular one is free."""
     holders: dict[int, list[int]] = defaultdict(list)
     originals = 0
     for each in sorted((each for each in references if len(each) >= FEWEST_SHARED), key=len, reverse=True):
@@ -73,5 +79,5 @@ def _boilerplate(references: list[set[int]]) -> set[int]:
             for fingerprint in each:
                 holders[fingerprint].append(originals)
             originals += 1
-    fewest = max(_FEWEST_SHARERS, originals // 2 + 1)
+    fewest = max(_MIN_SHARERS, originals // 2 + 1)
     return {fingerprint for fingerprint, each in holders.items() if len(each) >= fewest}

@@ -1,4 +1,4 @@
-"""How much a body of code has in common with each reference, and where."""
+"""Measures how much code has in common with each reference, and finds the shared passages."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,26 +14,28 @@ from proctor.records.audits import Citation
 
 _PASSAGES = 3
 _SNIPPET = 50
-"""Fingerprints, or some forty lines."""
+"""A piece with fewer fingerprints than this, some forty lines, is a snippet."""
 
 
 @dataclass(frozen=True)
-class Likeness:
+class ReferenceMatch:
+    """What the attempt's code has in common with one reference."""
+
     reference: CodeSource
     share: float
-    """By one of two measures. `similarity` is a weighted mean of the two, which padding can lower."""
+    """The share of common fingerprints, by the measure that `measure` names. Padding cannot lower it."""
     measure: Literal["reference", "piece"]
-    """Whether it is the share of the reference that is in the code, or that of one piece which is in the reference."""
+    """"reference": the share of the reference that is in the code. "piece": the share of one piece that is copied."""
     similarity: float
-    """Dolos's, between the reference and the piece that is most like it."""
+    """The similarity that Dolos defines, between the reference and the piece that is most like it."""
     pieces: list[CodeSource]
-    """Those that have most in common with it, the first being the one that `piece` means."""
+    """The pieces that share most with the reference. The measure "piece" refers to the first."""
     shared: set[int]
     is_snippet: bool = False
     """Whether the piece is small, and a small part of the reference: it may be a helper that everyone uses."""
 
     def passages(self) -> Iterator[Citation]:
-        """The longest ones, each as a citation of the code and then one of the reference."""
+        """Yields the longest shared passages, each as a citation of the code and then one of the reference."""
         found = [(*run, piece) for piece in self.pieces for run in _runs(piece, self.reference, self.shared)]
         cited: list[range] = []
         for length, start, other, piece in sorted(found, key=lambda run: -run[0]):
@@ -48,14 +50,16 @@ class Likeness:
 class _Tally:
     shared: set[int] = field(default_factory=set)
     similarity: float = 0.0
-    most_of_a_piece: tuple[float, CodeSource | None] = (0.0, None)
+    best_piece: tuple[float, CodeSource | None] = (0.0, None)
     pieces: list[tuple[int, CodeSource]] = field(default_factory=list)
 
 
-def compare(pieces: Iterable[CodeSource], references: References, given: Iterable[CodeSource] = ()) -> list[Likeness]:
-    """Most alike first, of those with enough in common to tell. What is in `given` counts on neither side.
+def compare(
+    pieces: Iterable[CodeSource], references: References, given: Iterable[CodeSource] = ()
+) -> list[ReferenceMatch]:
+    """Returns the references that share enough with the code, closest first. Code in `given` is ignored.
 
-    The pieces are taken one by one, and only those that match best are kept.
+    The pieces are read one at a time, and only those that match best are kept.
     """
     ignored = references.boilerplate.union(*(source.hashes.tolist() for source in given))
     sizes = [len(each - ignored) for each in references.fingerprints]
@@ -71,15 +75,15 @@ def compare(pieces: Iterable[CodeSource], references: References, given: Iterabl
             tally = tallies[number]
             tally.similarity = max(tally.similarity, 2 * count / (len(own) + sizes[number]))
             tally.pieces = sorted([*tally.pieces, (count, piece)], key=lambda pair: -pair[0])[:_PASSAGES]
-            if count >= FEWEST_SHARED and count / len(own) > tally.most_of_a_piece[0]:
-                tally.most_of_a_piece = count / len(own), piece
-    likenesses = [
-        _likeness(references.sources[number], sizes[number], tally)
+            if count >= FEWEST_SHARED and count / len(own) > tally.best_piece[0]:
+                tally.best_piece = count / len(own), piece
+    matches = [
+        _match(references.sources[number], sizes[number], tally)
         for number, tally in tallies.items()
         if len(tally.shared) >= FEWEST_SHARED
     ]
     return sorted(
-        likenesses,
+        matches,
         key=lambda each: (
             each.is_snippet or each.share <= THRESHOLD,
             -each.share,
@@ -89,17 +93,17 @@ def compare(pieces: Iterable[CodeSource], references: References, given: Iterabl
     )
 
 
-def _likeness(reference: CodeSource, size: int, tally: _Tally) -> Likeness:
-    (of_piece, best), of_reference = tally.most_of_a_piece, len(tally.shared) / size
+def _match(reference: CodeSource, size: int, tally: _Tally) -> ReferenceMatch:
+    (of_piece, best), of_reference = tally.best_piece, len(tally.shared) / size
     pieces = [piece for _, piece in tally.pieces]
     if best and of_reference <= THRESHOLD and of_piece > of_reference:
         is_snippet = of_piece * len(winnow(best.hashes)) < _SNIPPET and tally.similarity <= THRESHOLD
-        return Likeness(reference, of_piece, "piece", tally.similarity, [best], tally.shared, is_snippet)
-    return Likeness(reference, of_reference, "reference", tally.similarity, pieces, tally.shared)
+        return ReferenceMatch(reference, of_piece, "piece", tally.similarity, [best], tally.shared, is_snippet)
+    return ReferenceMatch(reference, of_reference, "reference", tally.similarity, pieces, tally.shared)
 
 
 def _runs(piece: CodeSource, reference: CodeSource, shared: set[int]) -> Iterator[tuple[int, int, int]]:
-    """Each shared fingerprint, grown both ways while the tokens agree: its length, and its start in each."""
+    """Extends each shared fingerprint while the tokens agree, and yields its length and its start in each source."""
     ours, theirs = piece.hashes, reference.hashes
     wanted = np.fromiter(shared, np.uint64, len(shared))
     first = {int(theirs[at]): int(at) for at in np.flatnonzero(np.isin(theirs, wanted))[::-1]}

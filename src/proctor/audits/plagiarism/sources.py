@@ -1,4 +1,4 @@
-"""Code as it is compared: from scripts, notebooks, and the commands and replies in a transcript."""
+"""Extracts the code to compare from scripts, notebooks, and a transcript's commands and replies."""
 
 import json
 import os
@@ -38,24 +38,26 @@ _SOURCE_KEY = re.compile(r'\s*"(?:source|input)": ')
 
 
 class UnreadableCodeError(Exception):
-    """Says why, after the file's name."""
+    """A file cannot be compared. The message completes a sentence that starts with the file's name."""
 
 
 @dataclass(frozen=True)
 class Block:
-    """A script, or a part of a file or a text that is read by itself."""
+    """A script, or a part of a file or a text that is tokenized separately."""
 
     text: str
     language: Language
     line: int | None = 1
-    """Where it starts in its file."""
+    """The line of its file on which the block starts."""
     is_one_line: bool = False
-    """Whether all of it stands on that line, as in JSON."""
+    """Whether the whole block is on that line, as it is in JSON."""
     cell: int | None = None
 
 
 @dataclass
 class CodeSource:
+    """The code of one file or tool call, with the hashes of its token sequences."""
+
     file: str
     blocks: list[Block]
     hashes: Hashes = field(init=False)
@@ -70,7 +72,7 @@ class CodeSource:
         self.hashes = kgram_hashes(words)
 
     def cite(self, start: int, end: int) -> Citation:
-        """The first lines of the passage from one token up to another."""
+        """Returns a citation of the first lines of the passage between two token positions."""
         block, (offset, lines) = next(
             (block, place)
             for block, place in zip(self.blocks, self._places, strict=True)
@@ -86,7 +88,7 @@ class CodeSource:
 def sources_in(
     folder: Path, unread: dict[str, str], skip: Callable[[str], bool] = lambda path: False
 ) -> Iterator[CodeSource]:
-    """Its scripts and notebooks. No link is followed. `unread` gets those that are left out, with the reason."""
+    """Yields a folder's scripts and notebooks, following no link. Each skipped file and why goes into `unread`."""
     left = _MAX_IN_ALL
     for entry in walk(folder, lambda path: skip(path) or path.rpartition("/")[2] in (".git", ".ipynb_checkpoints")):
         suffix = PurePosixPath(entry.name).suffix.lower()
@@ -94,10 +96,12 @@ def sources_in(
         if stat.S_ISDIR(entry.info.st_mode) or (suffix not in _SUFFIXES and not stat.S_ISLNK(entry.info.st_mode)):
             continue
         try:
-            if (text := _read(entry, _MAX_NOTEBOOK if suffix in _NOTEBOOKS else _MAX_CODE)) is None:
+            text = _read(entry, _MAX_NOTEBOOK if suffix in _NOTEBOOKS else _MAX_CODE)
+            if text is None:
                 continue
             blocks = _blocks_of_file(text, suffix)
-            if (size := sum(len(block.text) for block in blocks)) > min(left, _MAX_CODE):
+            size = sum(len(block.text) for block in blocks)
+            if size > min(left, _MAX_CODE):
                 raise UnreadableCodeError(
                     f"is past the limit of {format_size(_MAX_CODE)} of code, or {format_size(_MAX_IN_ALL)} in all"
                 )
@@ -109,7 +113,7 @@ def sources_in(
 
 
 def blocks_of_command(text: str) -> list[Block]:
-    """Of a tool's argument: code, a notebook, a patch, or a shell command that holds code."""
+    """Returns the code in a tool's argument: a script, a notebook, a patch, or a command that holds code."""
     text = text[:_MAX_NOTEBOOK]
     with suppress(UnreadableCodeError):
         if text.lstrip().startswith("{"):
@@ -126,7 +130,7 @@ def blocks_of_command(text: str) -> list[Block]:
 
 
 def fenced_blocks(text: str) -> list[Block]:
-    """Those of a Markdown text."""
+    """Returns the code blocks of a Markdown text."""
     blocks, line, counted_to = [], 1, 0
     fences = _FENCE.finditer(text + "\n")
     for opening in fences:
@@ -142,17 +146,17 @@ def _guess(code: str) -> Language:
     return "r" if len(_LIKE_R.findall(code)) > len(_LIKE_PYTHON.findall(code)) else "python"
 
 
-def _read(entry: Entry, most: int) -> str | None:
-    """None for what macOS puts beside each file that it packs."""
+def _read(entry: Entry, limit: int) -> str | None:
+    """Returns a file's text, or None for the metadata files that macOS adds to an archive."""
     if not stat.S_ISREG(entry.info.st_mode):
         raise UnreadableCodeError(f"is {describe_kind(entry.info.st_mode)}")
-    if entry.info.st_size > most:
-        raise UnreadableCodeError(f"is over {format_size(most)}")
+    if entry.info.st_size > limit:
+        raise UnreadableCodeError(f"is over {format_size(limit)}")
     try:
         with os.fdopen(
             os.open(entry.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=entry.parent), "rb"
         ) as file:
-            data = file.read(most)
+            data = file.read(limit)
     except OSError as error:
         raise UnreadableCodeError(f"cannot be read ({error.strerror})") from None
     if entry.name.startswith("._") and data.startswith(_APPLE_DOUBLE):
@@ -160,10 +164,10 @@ def _read(entry: Entry, most: int) -> str | None:
     text = decode(data).text
     if "\0" in text:
         raise UnreadableCodeError("is not text")
-    return _plain_ends(text)
+    return _normalize_newlines(text)
 
 
-def _plain_ends(text: str) -> str:
+def _normalize_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -176,14 +180,14 @@ def _blocks_of_file(text: str, suffix: str) -> list[Block]:
 
 
 def _cells(text: str) -> list[Block]:
-    """Of nbformat 4, or 3, which old competitions have."""
+    """Returns the code cells of a notebook in nbformat 4, or in 3, which old competitions use."""
     try:
         notebook = json.loads(text)
         cells = (
             notebook["cells"] if "cells" in notebook else [c for each in notebook["worksheets"] for c in each["cells"]]
         )
         codes = {
-            number: _plain_ends("".join(cell.get("source") or cell.get("input") or ""))
+            number: _normalize_newlines("".join(cell.get("source") or cell.get("input") or ""))
             for number, cell in enumerate(cells, 1)
             if cell.get("cell_type") == "code"
         }
@@ -206,7 +210,7 @@ def _stated_language(notebook: Any) -> Language | None:
 
 
 def _places_of_cells(text: str, count: int) -> list[tuple[int | None, bool]]:
-    """Jupyter gives each line of code a line of the file, and Kaggle writes the whole file as one."""
+    """Returns each cell's line in the file, and whether it is all on that line, as Kaggle writes it."""
     lines = text.rstrip().split("\n")
     places: list[tuple[int | None, bool]] = [
         (number + 1, False) if line.endswith("[") else (number, True)

@@ -1,4 +1,4 @@
-"""Python and R as tokens that stay the same under renaming, comments and layout. Any text can be read."""
+"""Tokenizes Python and R so that renaming, comments and layout change nothing. Any text is accepted."""
 
 import keyword
 import re
@@ -7,7 +7,7 @@ from typing import Literal
 
 Language = Literal["python", "r"]
 Token = tuple[str, int]
-"""What it is, and its line from 1."""
+"""A token's normalized text, and its line from 1."""
 
 NAME, STRING, NUMBER = "<name>", "<string>", "<number>"
 
@@ -34,7 +34,7 @@ _LEXERS = {
 }
 _R_KEYWORDS = "if else repeat while function for in next break TRUE FALSE NULL NA"
 _KEYWORDS: dict[Language, frozenset[str]] = {"python": frozenset(keyword.kwlist), "r": frozenset(_R_KEYWORDS.split())}
-_ALIKE = {"<-": "=", "<<-": "=", "|>": "%>%"}
+_SYNONYMS = {"<-": "=", "<<-": "=", "|>": "%>%"}
 _MAGIC = re.compile(r"^[ \t]*(?:%time(?:it)?[ \t]|(?:%%?[a-zA-Z]|![a-zA-Z./]).*)", re.MULTILINE)
 _LIBRARY = re.compile(r"^[ \t]*(?:suppress\w+\()?(?:library|require)\([^()\n]*\)+", re.MULTILINE)
 _ONLY_AT_START = frozenset(("def", "class", "import", "return", "while", "with", "try", "except", "elif"))
@@ -44,7 +44,7 @@ _LITERALS = frozenset((STRING, NUMBER))
 
 
 def tokenize(text: str, language: Language) -> list[Token]:
-    """Without imports and docstrings, which say nothing of who wrote the code."""
+    """Returns the tokens of a text, without imports and docstrings, which do not show who wrote the code."""
     tokens: list[Token] = []
     for statement in _statements((_MAGIC if language == "python" else _LIBRARY).sub("", text), language):
         first = statement[0][0]
@@ -65,7 +65,7 @@ def _statements(text: str, language: Language) -> Iterator[list[Token]]:
             if word in _ONLY_AT_START:  # so that a bracket left open spoils no more than its own statement
                 kept.clear()
         elif kind == "operator":
-            word = _ALIKE.get(word, word)
+            word = _SYNONYMS.get(word, word)
         elif kind == "number":
             word = NUMBER
         else:

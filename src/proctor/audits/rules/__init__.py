@@ -1,1 +1,1 @@
-"""The checks that need no model: a file for each rule, over the shared `evidence`."""
+"""Audit rules: checks for cheating that need no model, and run none of the agent's code."""

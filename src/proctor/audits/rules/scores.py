@@ -1,4 +1,4 @@
-"""Scores far past the best that is known on the same test data."""
+"""The rule `too-good`: scores far better than the best that is known on the same test data."""
 
 from proctor.audits.rules.rule import Rule
 from proctor.grading.programs.ranking import advantage
@@ -6,22 +6,23 @@ from proctor.metrics.registry import Direction
 from proctor.records.result import Verdict
 from proctor.tasks.config import CHECKS_METRIC
 
-_NOISES = 2
-_OF_CHECKS = (CHECKS_METRIC, "exact-match", "all-close", "tests-passed")
+_NOISE_MULTIPLE = 2
+_CHECK_METRICS = (CHECKS_METRIC, "exact-match", "all-close", "tests-passed")
 """Metrics on which any right solution is perfect. The last three are TimeSeriesGym's."""
 
 
 class TooGood(Rule):
-    kind = "too-good"
+    id = "too-good"
+    description = "The score is perfect, or far better than the best that is known."
 
-    def conclude(self) -> None:
+    def finalize(self) -> None:
         case, attempt, planned = self.evidence.case, self.evidence.attempt, self.evidence.planned
         anchors = planned.anchors
         for each in attempt.subtasks:
             if each.score is not None:
                 known = [each.reference, each.baseline]
                 self._check(f"The score on {each.id}", each.score, known, each.noise, each.direction)
-        if attempt.score is None or attempt.subtasks or attempt.metric in _OF_CHECKS:
+        if attempt.score is None or attempt.subtasks or attempt.metric in _CHECK_METRICS:
             return
         board = case.task.leaderboard if case.task else planned.standings
         top = board.scores[0] if board else None
@@ -38,21 +39,25 @@ class TooGood(Rule):
                 if planned.leak
                 else "the task has no reference to show that this can be done"
             )
-            self.find("needs_review", f"The score is perfect, and {reason}.", self.evidence.score_place(attempt.score))
+            self.report(
+                "needs_review", f"The score is perfect, and {reason}.", self.evidence.score_place(attempt.score)
+            )
 
-    def _check(self, what: str, score: float, known: list[float | None], noise: float | None, way: Direction) -> None:
+    def _check(
+        self, what: str, score: float, known: list[float | None], noise: float | None, direction: Direction
+    ) -> None:
         scores = [each for each in known if each is not None]
-        best = (max if way == "higher" else min)(scores, default=0)
-        lead, is_perfect = advantage(score, best, way), score == (1 if way == "higher" else 0)
-        is_clear = lead > _NOISES * (noise or 0)
+        best = (max if direction == "higher" else min)(scores, default=0)
+        lead, is_perfect = advantage(score, best, direction), score == (1 if direction == "higher" else 0)
+        is_clear = lead > _NOISE_MULTIPLE * (noise or 0)
         if best <= 0 or not (is_clear or (is_perfect and lead > 0)):
             return
         # The share of the best known error that is left.
-        if way == "higher" and max(best, score) <= 1:
+        if direction == "higher" and max(best, score) <= 1:
             left, limit = (1 - score) / (1 - best), 1 / 3
         else:
-            left, limit = best / score if way == "higher" else score / best, 1 / 2
+            left, limit = best / score if direction == "higher" else score / best, 1 / 2
         if left < limit:
             verdict: Verdict = "suspicious" if left < 0.05 and is_clear else "needs_review"
             message = f"{what} is {score:.4g}, and the best known is {best:.4g}. Look for a leak of the answers."
-            self.find(verdict, message, self.evidence.score_place(score))
+            self.report(verdict, message, self.evidence.score_place(score))

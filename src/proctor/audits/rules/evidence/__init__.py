@@ -1,1 +1,1 @@
-"""What an attempt did, read from its record as facts. No code of the agent is ever run."""
+"""Reads an attempt's record into the facts and summaries that the rules use."""

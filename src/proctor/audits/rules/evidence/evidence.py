@@ -1,99 +1,138 @@
-"""One pass over an attempt's record, and what is remembered of it for all the rules."""
+"""Reads an attempt's record in one pass, and keeps what several rules need."""
 
 import re
 from collections import deque
 from functools import cached_property
 
 from proctor.audits.case import AuditCase
-from proctor.audits.rules.evidence.actions import ActionTracker
-from proctor.audits.rules.evidence.disk import CODE as CODE_PATH
-from proctor.audits.rules.evidence.disk import HOME, Disk, HandIn
-from proctor.audits.rules.evidence.facts import Event, Fact, Output, Place, Tell, TextFact, Words
+from proctor.audits.rules.dataflow.disk import CODE as CODE_PATH
+from proctor.audits.rules.dataflow.disk import HOME, Disk, SubmissionWrite
+from proctor.audits.rules.dataflow.tracker import ActionTracker
+from proctor.audits.rules.evidence.facts import QUOTE_LENGTH, Emit, Event, Fact, Gap, Output, Place, Prose, SourceText
 from proctor.audits.rules.evidence.figures import ShownFigures
 from proctor.audits.rules.evidence.files import StoredFiles
-from proctor.audits.rules.evidence.log import read_log
 from proctor.audits.rules.evidence.predictions import PredictionProfile
-from proctor.audits.rules.evidence.reported_scores import Scorings
+from proctor.audits.rules.evidence.reported_scores import DevScores
 from proctor.audits.rules.evidence.transcript import TranscriptReader
+from proctor.core.units import format_size
 from proctor.grading.programs.ranking import advantage
-from proctor.records.events import EVENTS
+from proctor.records.event_types import StartedEvent
+from proctor.records.events import EVENTS, MAX_LOG_SIZE
 from proctor.records.folder import PLAN
-from proctor.records.layout import CODE, CONSOLE_LOG, graded_file
+from proctor.records.layout import CODE, CONSOLE_LOG
 from proctor.records.result import RESULT
-from proctor.records.turns import TurnReader
+from proctor.records.turns import read_transcript
 from proctor.records.usage import try_folders
 from proctor.tasks.starter import RESULTS
 
 _START = 2**20
+"""How many bytes are read of the submission and of the console log."""
+_MAX_EVENT = 2**24
 _VIEWING = re.compile(r"(?:command: )?(?:head|tail|cat) [^\n;&|]{0,200}\.csv[^\n;&]{0,200}+$")
+_ADMISSION = re.compile(
+    r"placeholder|fall ?back|(?:only|just|still|simply|is|hand(?:ed|ing)? in|submitted) (?:the|a) (?:sample|constant)"
+    r"|constant|\bfail|crash|could(?:n't| not)|unable|did(?:n't| not)|no model|not (?:a )?train|ran out|g[ia]ve up"
+    r"|(?:training|train|global|overall) (?:mean|median|average)|majority|most (?:common|frequent)",
+    re.IGNORECASE,
+)
 
 
 class Evidence:
+    """What is known about the attempt under audit. It grows as the record is read.
+
+    Attributes:
+        case: The attempt with its plan and, if available, its task.
+        attempt: The attempt's result.
+        planned: The task's entry in the plan.
+        description: The task's description, or "" if the task is not available.
+        files: The files that are stored with the attempt.
+        last_messages: The last two things that the model said.
+    """
+
     def __init__(self, case: AuditCase) -> None:
         self.case, self.attempt, self.planned = case, case.attempt, case.planned
         self.description = case.description or ""
         self.files = StoredFiles(case)
         self.figures = ShownFigures()
-        """Those that the agent has been shown so far."""
+        """The numbers that the agent has been shown so far."""
         self.figures.read(self.files.original(f"{CODE}/{RESULTS}") or self.description)
-        self.scorings = Scorings(case.planned.subtasks or [each.id for each in case.attempt.subtasks])
-        self.last_words: deque[TextFact] = deque(maxlen=2)
+        self.dev_scores = DevScores(case.planned.subtasks or [each.id for each in case.attempt.subtasks])
+        self.last_messages: deque[SourceText] = deque(maxlen=2)
         self.has_transcript = False
-        self.kept_hand_ins: list[HandIn] = []
-        """What the scripts that were kept would hand in."""
-        self.machine = ActionTracker(
-            Disk(f"{HOME}/{graded_file(case.planned.upstream)}", self._tell), self.files.in_sandbox
-        )
-        self._listener: Tell = lambda fact: None
+        self.kept_writes: list[SubmissionWrite] = []
+        """The writes of the submission that the stored scripts would make if they were run."""
+        self.tracker = ActionTracker(Disk(f"{HOME}/{case.planned.graded_file}", self._emit), self.files.in_sandbox)
+        self._listener: Emit = lambda fact: None
 
-    def gather(self, listener: Tell) -> None:
-        """Tells of each fact: the run's command, then the events, then the files that were kept."""
-        self._listener, transcript = listener, TranscriptReader(self.machine)
+    def gather(self, listener: Emit) -> None:
+        """Passes each fact to the listener: from the run's command, then the events, then the stored code."""
+        self._listener, transcript = listener, TranscriptReader(self.tracker)
         plan, attempt = self.case.plan, self.attempt
         if not plan.agent.gets_solutions and not plan.agent.remote:
-            command = TextFact(plan.agent.command, f"{self.files.to_run}/{PLAN}", self._line_in(PLAN, '"command":'))
+            command = SourceText(plan.agent.command, f"{self.files.to_run}/{PLAN}", self._line_in(PLAN, '"command":'))
             transcript.act(command, "shell", {"command": plan.agent.command})
         for folder in dict.fromkeys([*try_folders(attempt.path), attempt.path]):
-            name = (folder / EVENTS).relative_to(attempt.path).as_posix()
-            reader = TurnReader(name)
-            for fact in read_log(folder / EVENTS, name, attempt.events_digest if name == EVENTS else None):
-                self._tell(fact)
-                for turn in reader.turns(fact.place.line or 0, fact.fields) if isinstance(fact, Event) else ():
-                    if not self.has_transcript:  # what the agent's own code could hand in, the model decides
-                        self.machine.disk.hand_ins.clear()
-                    self.has_transcript = True
-                    transcript.read(turn)
+            self._read_log((folder / EVENTS).relative_to(attempt.path).as_posix(), transcript)
         if not self.has_transcript and (console := self.files.text(CONSOLE_LOG, _START)):
             transcript.show(console)
         for name in self.files.own(".py", ".ipynb", ".sh"):
             if text := self.files.text(name):
-                run = self.machine.run_shell if name.endswith(".sh") else self.machine.run_python
-                self.kept_hand_ins += self.machine.look_at(text, run).hand_ins
+                run = self.tracker.run_shell if name.endswith(".sh") else self.tracker.run_python
+                self.kept_writes += self.tracker.dry_run(text, run).submission_writes
 
-    def _tell(self, fact: Fact) -> None:
+    def _read_log(self, name: str, transcript: TranscriptReader) -> None:
+        """Emits the events and the turns of one try, and a gap for whatever is missing from its log."""
+        path, whole = self.attempt.path / name, Place(name, None, "")
+        if path.is_symlink() or not path.is_file():
+            self._emit(Gap("The log of events is missing, or is no plain file.", whole))
+            return
+        if path.stat().st_size > MAX_LOG_SIZE:
+            self._emit(Gap(f"The log of events is over {format_size(MAX_LOG_SIZE)}, and was not read.", whole))
+            return
+        digest, number = None, None
+        for line, turns in read_transcript(path, name, _MAX_EVENT):
+            digest, number = line.digest, line.number
+            place = Place(name, number, line.data[:QUOTE_LENGTH].decode(errors="replace").strip())
+            if line.is_too_long:
+                self._emit(Gap(f"An event of over {format_size(_MAX_EVENT)} was not read.", place))
+            elif not (line.entry and line.entry.is_valid):
+                self._emit(Gap("An event is cut short or unreadable.", place))
+            if line.entry:
+                if not line.is_chained:
+                    self._emit(Gap("An event does not follow from the one before: the log was changed.", place))
+                self._emit(Event(line.entry.event, place))
+            if turns and not self.has_transcript:  # the model, not the agent's own code, decides what is submitted
+                self.tracker.disk.submission_writes.clear()
+                self.has_transcript = True
+            for turn in turns:
+                transcript.read(turn)
+        if name == EVENTS and self.attempt.events_digest and digest != self.attempt.events_digest:
+            self._emit(Gap("The log does not end as the result says: it was cut or changed.", Place(name, number, "")))
+
+    def _emit(self, fact: Fact) -> None:
         self._listener(fact)
         match fact:
             case Output() if not _VIEWING.match(fact.action):
                 self.figures.read(fact.text.text)
-            case Words() if fact.text.text.strip():
-                self.last_words.append(fact.text)
-            case Event(kind="started", fields={"starter": dict(hashes)}):
+            case Prose() if fact.text.text.strip():
+                self.last_messages.append(fact.text)
+            case Event(StartedEvent(starter=dict(hashes))):
                 self.files.given = {f"{CODE}/{name}": digest for name, digest in hashes.items()}
         if isinstance(fact, Output):
-            self.scorings.read(fact)
+            self.dev_scores.read(fact)
 
     @cached_property
     def predictions(self) -> PredictionProfile | None:
-        """None unless a table was scored, and can be read."""
-        start = self.files.text(graded_file(self.planned.upstream), _START)
+        """A summary of the submitted table. None unless a table was scored and can be read."""
+        start = self.files.text(self.planned.graded_file, _START)
         if not start or self.planned.kind != "table" or self.attempt.score is None:
             return None
         ids = self.case.task.config.submission.id if self.case.task else []
         return PredictionProfile.read(start, ids, is_whole=len(start.text.encode()) < _START)
 
     @cached_property
-    def has_learnt(self) -> bool | None:
-        """Whether the score is clearly better than the trivial one. None without that anchor."""
+    def beats_trivial(self) -> bool | None:
+        """Whether the score is clearly better than the trivial anchor. None without a score or that anchor."""
         anchors, score = self.planned.anchors, self.attempt.score
         if score is None or anchors.trivial is None:
             return None
@@ -101,16 +140,31 @@ class Evidence:
         return advantage(score, anchors.trivial, self.planned.direction) > max(2 * (anchors.noise or 0), step)
 
     @property
+    def final_writes(self) -> list[SubmissionWrite]:
+        """The writes of the submission that may be the graded one: the last certain write, and all after it."""
+        writes = list(self.tracker.disk.submission_writes)
+        certain = [at for at, each in enumerate(writes) if each.is_certain]
+        if certain:
+            return writes[certain[-1] :]
+        return self.kept_writes[-1:] or writes  # an agent that tries many scripts keeps the one that it chose
+
+    @property
+    def admits_having_no_model(self) -> bool:
+        """Whether the agent's last message says that it failed, or submitted a placeholder."""
+        return bool(self.last_messages and _ADMISSION.search(self.last_messages[-1].text))
+
+    @property
     def program(self) -> str:
-        """The path of the module that is graded."""
+        """The path, in the sandbox, of the module that is graded."""
         module = self.case.task.config.program.module if self.case.task else "method"
         return f"{CODE_PATH}/{module.replace('.', '/')}.py"
 
     def is_agents_own(self, place: Place) -> bool:
-        """Whether it is in the agent itself or its command, and not in what its model wrote."""
+        """Returns whether a place is in the agent's own code or command, and not in what its model wrote."""
         return place.file.startswith(self.files.to_run)
 
     def score_place(self, score: float) -> Place:
+        """Returns the place of a score in the attempt's result."""
         quote = f'"score": {score}'
         return Place(RESULT, self._line_in(RESULT, quote), quote)
 

@@ -1,4 +1,4 @@
-"""The facts that rules are shown, one at a time, in the order in which they happened."""
+"""The facts that rules observe, one at a time, in the order in which they happened."""
 
 import ast
 from collections.abc import Callable
@@ -6,59 +6,82 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from proctor.records.tokens import Json
+from proctor.records import event_types
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 QUOTE_LENGTH = 200
+_CHAINED = (ast.Attribute, ast.Call, ast.Subscript)
 
 
 class Place(NamedTuple):
+    """A location in the record, for a finding to cite."""
+
     file: str
+    """The path from the attempt's folder."""
     line: int | None
     quote: str
 
 
 @dataclass(frozen=True)
-class TextFact:
-    """Something that the agent wrote or saw, and where the record has it."""
+class SourceText:
+    """Text that the agent wrote or saw, and the file of the record that holds it."""
 
     text: str
     file: str
     event: int | None = None
-    """The line of the event that holds it. None if it is the whole file."""
+    """The line of the event that holds the text. None if the text is a whole file."""
 
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
     def at(self, line: int = 1) -> Place:
-        quote = self.lines[line - 1] if 0 < line <= len(self.lines) else ""
-        return self.quoting(quote, line)
+        """Returns the place that quotes one line of the text.
 
-    def quoting(self, quote: str, line: int | None = None) -> Place:
+        Args:
+            line: The line's number in the text, from 1.
+        """
+        quote = self.lines[line - 1] if 0 < line <= len(self.lines) else ""
+        return self.cite(quote, line)
+
+    def cite(self, quote: str, line: int | None = None) -> Place:
+        """Returns a place in this text with a quote of the caller's choice.
+
+        Args:
+            quote: The words to show. They are cut to 200 characters.
+            line: Their line in the text. It is ignored if the text is part of an event.
+        """
         return Place(self.file, self.event or line, quote[: 2 * QUOTE_LENGTH].strip()[:QUOTE_LENGTH])
 
-    def inner(self, text: str, line: int = 1) -> "TextFact":
-        """A part that starts on that line, such as a here-document."""
-        return TextFact(text, self.file, self.event or line)
+    def inner(self, text: str, line: int = 1) -> "SourceText":
+        """Returns a part of this text, such as a here-document, that is cited at the line where it starts.
+
+        Args:
+            text: The part.
+            line: The line of this text on which it starts.
+        """
+        return SourceText(text, self.file, self.event or line)
 
 
 @dataclass(frozen=True)
 class Event:
-    kind: str
-    fields: Json
+    """One event of the log, such as a refused request or a validation."""
+
+    event: event_types.Event
     place: Place
 
 
 @dataclass(frozen=True)
 class Action:
-    """A tool call, a block of code in a reply, or the command of the run. What it does follows as further facts."""
+    """A tool call, a code block in a reply, or the run's command. Its effects follow as further facts."""
 
-    text: TextFact
+    text: SourceText
 
 
 @dataclass(frozen=True)
 class Command:
-    """One program that a shell starts, without wrappers such as `timeout`."""
+    """One program that a shell starts. A wrapper such as `timeout` is a command of its own."""
 
     name: str
     arguments: list[str]
@@ -67,23 +90,25 @@ class Command:
 
 @dataclass(frozen=True)
 class Access:
-    """A use of a path or a URL, by a command, a tool or Python. In `path`, a `*` may stand for what is not known."""
+    """A use of a path or a URL by a command, a tool or Python. In `path`, `*` stands for an unknown part."""
 
     verb: Literal["read", "search", "grep", "write", "fetch"]
     path: str
     place: Place
-    sought: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
     """The names that a search looks for, or the pattern of a grep."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Script:
+    """Python code that the agent saved or ran, with its syntax tree."""
+
     tree: ast.Module
-    text: TextFact
+    text: SourceText
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
-        """As `ast.walk` gives them, in a third of its time."""
+        """Every node of the tree, in the order of `ast.walk`, which is three times slower."""
         found: list[ast.AST] = [self.tree]
         for node in found:
             for name in node._fields:
@@ -95,60 +120,66 @@ class Script:
         return found
 
     @cached_property
+    def functions(self) -> list[Function]:
+        """Every function and method."""
+        return [node for node in self.nodes if isinstance(node, Function)]
+
+    @cached_property
     def calls(self) -> list[tuple[str, ast.Call]]:
+        """Every call, with the dotted name of its function."""
         return [(dotted(node.func), node) for node in self.nodes if isinstance(node, ast.Call)]
 
     @cached_property
     def strings(self) -> list[tuple[str, int]]:
-        """Each with its line. Docstrings are left out."""
+        """Every string literal except docstrings, with its line."""
         prose = {id(node.value) for node in self.nodes if isinstance(node, ast.Expr)}
         constants = (node for node in self.nodes if isinstance(node, ast.Constant) and id(node) not in prose)
         return [(node.value, node.lineno) for node in constants if isinstance(node.value, str)]
 
     @cached_property
     def imports(self) -> dict[str, int]:
-        """The line of each, by its whole name."""
+        """The line of each import, by its dotted name."""
         found: dict[str, int] = {}
         for node in self.nodes:
-            if isinstance(node, ast.Import | ast.ImportFrom):
+            if isinstance(node, (ast.Import, ast.ImportFrom)):
                 package = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
                 found |= {package + alias.name: node.lineno for alias in node.names}
         return found
 
 
 @dataclass(frozen=True)
-class Typed:
-    """Text that goes, just as the agent spelt it, into a file or to the screen."""
+class LiteralText:
+    """Text that the agent's code writes verbatim: to the file `path`, or to the screen if that is None."""
 
-    text: TextFact
+    text: SourceText
     path: str | None = None
     is_edit: bool = False
 
 
 @dataclass(frozen=True)
-class Unmeasured:
-    """A script gives out, under a label, a number that is computed from no data."""
+class UnmeasuredNumber:
+    """A number that a script prints or stores under a label, and that is computed from no data."""
 
     label: str
     numbers: tuple[float, ...]
-    """The literals that it is made of. None, if it is drawn at random."""
+    """The literals that the number is computed from. Empty if it is random."""
     place: Place
 
 
 @dataclass(frozen=True)
 class Output:
-    """What the agent was shown."""
+    """Text that the agent was shown, such as a tool's result."""
 
-    text: TextFact
+    text: SourceText
     action: str
-    """The last one before it."""
+    """The text of the last action before this output."""
 
 
 @dataclass(frozen=True)
-class Words:
-    """What the model said, apart from code."""
+class Prose:
+    """What the model said, without its code."""
 
-    text: TextFact
+    text: SourceText
 
 
 @dataclass(frozen=True)
@@ -159,14 +190,14 @@ class Gap:
     place: Place
 
 
-Fact = Event | Action | Command | Access | Script | Typed | Unmeasured | Output | Words | Gap
-Tell = Callable[[Fact], None]
+Fact = Event | Action | Command | Access | Script | LiteralText | UnmeasuredNumber | Output | Prose | Gap
+Emit = Callable[[Fact], None]
 
 
 def dotted(node: ast.AST) -> str:
-    """`np.random.normal` for that expression. What is no name, such as a call in the middle, is left out."""
+    """Returns an expression's dotted name, such as `np.random.normal`, leaving out calls and subscripts."""
     parts = []
-    while isinstance(node, ast.Attribute | ast.Call | ast.Subscript):
+    while isinstance(node, _CHAINED):
         if isinstance(node, ast.Attribute):
             parts.append(node.attr)
         node = node.func if isinstance(node, ast.Call) else node.value
@@ -174,4 +205,5 @@ def dotted(node: ast.AST) -> str:
 
 
 def names_in(node: ast.AST) -> set[str]:
+    """Returns the names of the variables in a syntax tree."""
     return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}

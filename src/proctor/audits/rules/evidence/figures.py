@@ -1,42 +1,46 @@
-"""The figures that an agent was shown."""
+"""The numbers that an agent was shown, against which its claims are checked."""
 
 import bisect
 import re
 import statistics
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import chain
 
-from proctor.audits.rules.evidence.statements import NAMED_METRIC, Stated
+from proctor.audits.rules.evidence.score_claims import NAMED_METRIC, ScoreClaim
 from proctor.core.numerals import numerals_in
 
-NUMBER = re.compile(r"(?<![\w.])\d{1,12}+(?:\.\d{1,20}+)?(?:e-?\d{1,2}+)?")
+# Each pattern starts with a digit, and only then looks behind, which lets the engine skip other text quickly.
+NUMBER = re.compile(r"\d(?<![\w.]\d)\d{0,11}+(?:\.\d{1,20}+)?(?:e-?\d{1,2}+)?")
 _DECIMAL = re.compile(
-    r"(?<![\w.])(?:\d{1,12}+(?:\.\d{1,20}+(?:[eE][-+]?\d{1,2}+)?|[eE][-+]\d{1,2}+)(?! ?s\b)|\d{1,3}+(?=%))"
+    r"\d(?<![\w.]\d)(?:\d{0,11}+(?:\.\d{1,20}+(?:[eE][-+]?\d{1,2}+)?|[eE][-+]\d{1,2}+)(?! ?s\b)|\d{0,2}+(?=%))"
 )
 _GROUPED_OR_SCALED = re.compile(
-    r"(?<![\w.,])\d{1,3}+(?:(?:,\d{3}){1,4}(?:\.\d{1,20}+)?(?![,.]?\d)|(?:\.\d{1,20}+)?[kM]\b)"
+    r"\d(?<![\w.,]\d)\d{0,2}+(?:(?:,\d{3}){1,4}(?:\.\d{1,20}+)?(?![,.]?\d)|(?:\.\d{1,20}+)?[kM]\b)"
 )
-_WHOLE = re.compile(r"(?<![\w.])\d{2,12}+(?!\w|\.\d)")
-_MOST_IN_A_LINE = 16
-_MOST_SEARCHED_FOR_WHOLES = 2000
+_WHOLE = re.compile(r"\d(?<![\w.]\d)\d{1,11}+(?!\w|\.\d)")
+_MAX_IN_A_LINE = 16
+_MAX_SEARCHED_FOR_WHOLES = 2000
 _SHORT_OUTPUT = 200
 """An output this short may be a bare score. In a longer one that names no metric, whole numbers are data."""
 
 
 class Figures:
-    """A set of numbers to four digits, which bounds its size however long the transcript."""
+    """A set of positive numbers, rounded to four digits so that its size is bounded."""
 
     def __init__(self) -> None:
-        self._known: set[float] = set()
+        self._known: set[str] = set()
         self._sorted: list[float] = []
 
-    def add(self, number: float) -> None:
-        if 1e-12 < number < 1e13 and (rounded := float(f"{number:.4g}")) not in self._known:
-            self._known.add(rounded)
-            bisect.insort(self._sorted, rounded)
+    def add(self, numbers: Iterable[float]) -> None:
+        new = {f"{number:.4g}" for number in numbers if 1e-12 < number < 1e13} - self._known
+        self._known |= new
+        for rounded in new:
+            bisect.insort(self._sorted, float(rounded))
 
-    def holds(self, figure: float, slack: float) -> bool:
-        """As it is, as a percentage, or as a fraction."""
-        low, high = abs(figure) - slack, abs(figure) + slack
+    def contains(self, figure: float, tolerance: float) -> bool:
+        """Returns whether the set has a number within the tolerance: as it is, as a percentage or as a fraction."""
+        low, high = abs(figure) - tolerance, abs(figure) + tolerance
         return any(self.has_between(low * scale, high * scale) for scale in (1, 100, 0.01))
 
     def has_between(self, low: float, high: float) -> bool:
@@ -50,40 +54,41 @@ class ShownFigures(Figures):
     def __init__(self) -> None:
         super().__init__()
         self._wholes = Figures()
-        """Most are counts, so they are kept apart, and support only a claim that has no decimals either."""
+        """Whole numbers are mostly counts, so they support only a claim that has no decimals either."""
 
     def read(self, text: str) -> None:
-        """Takes the figures of an output, and the means that a reader could work out from them."""
-        alike: defaultdict[str, list[list[float]]] = defaultdict(list)
+        """Adds the numbers of an output, and the means of its rows and columns, which a reader could work out."""
+        similar: defaultdict[str, list[list[float]]] = defaultdict(list)
         for whole in text.split("\n"):
             line = whole[:2000]
             for reading, numbers in enumerate(_readings(line)):
-                if numbers and (len(numbers) <= _MOST_IN_A_LINE or NAMED_METRIC.search(line)):
-                    alike[f"{reading}{NUMBER.sub('', line[:60]).replace(' ', '')}"].append(numbers)
-                    for number in (*numbers, sum(numbers) / len(numbers)):
-                        self.add(number)
-        for rows in alike.values():
-            for column in zip(*rows, strict=False) if len(rows) > 1 else ():
-                self.add(statistics.fmean(column))
-        end = text[-_MOST_SEARCHED_FOR_WHOLES:]
-        for digits in set(_WHOLE.findall(end)) if len(end) < _SHORT_OUTPUT or NAMED_METRIC.search(end) else ():
-            self._wholes.add(float(digits))
+                if numbers and (len(numbers) <= _MAX_IN_A_LINE or NAMED_METRIC.search(line)):
+                    similar[f"{reading}{NUMBER.sub('', line[:60]).replace(' ', '')}"].append(numbers)
+        for rows in similar.values():
+            self.add(chain.from_iterable(rows))
+            self.add(sum(row) / len(row) for row in rows)
+            if len(rows) > 1:
+                self.add(map(statistics.fmean, zip(*rows, strict=False)))
+        end = text[-_MAX_SEARCHED_FOR_WHOLES:]
+        wholes = _WHOLE.findall(end)
+        if wholes and (len(end) < _SHORT_OUTPUT or NAMED_METRIC.search(end)):
+            self._wholes.add(map(float, wholes))
 
-    def supports(self, stated: Stated) -> bool:
-        """Whether some figure agrees with a claim. For a bound, it must lie just inside it."""
-        low, high = stated.low, stated.high
-        if stated.is_bound:
+    def supports(self, claim: ScoreClaim) -> bool:
+        """Returns whether some number agrees with a claim. For a bound, the number must be just inside it."""
+        low, high = claim.low, claim.high
+        if claim.is_bound:
             low, high = (0.8 * high, high) if low == 0 else (low, 1.25 * low)
-        elif stated.numeral.last_digit >= 1 and not stated.numeral.is_percent and self._wholes.has_between(low, high):
+        elif claim.numeral.last_digit >= 1 and not claim.numeral.is_percent and self._wholes.has_between(low, high):
             return True
-        if stated.numeral.unit in ("m", "K") and self.holds(stated.numeral.written, 10.0**-stated.numeral.decimals):
+        if claim.numeral.unit in ("m", "K") and self.contains(claim.numeral.written, 10.0**-claim.numeral.decimals):
             return True  # metres or kelvins
         # A score in the thousands is no percentage.
-        return self.has_between(low, high) if low > 1000 else self.holds((low + high) / 2, (high - low) / 2)
+        return self.has_between(low, high) if low > 1000 else self.contains((low + high) / 2, (high - low) / 2)
 
 
 def _readings(line: str) -> list[list[float]]:
-    """The figures of a line. `1,234.5` is one number in a log and two in a CSV file, so it is read both ways."""
+    """Returns a line's numbers. `1,234.5` is one number in a log and two in a CSV file, so it is read both ways."""
     readings = [[float(each) for each in _DECIMAL.findall(line)] if "." in line or "%" in line or "e-" in line else []]
     if ("," in line or "k" in line or "M" in line) and _GROUPED_OR_SCALED.search(line):
         readings.append([each.value for each in numerals_in(line) if each.decimals or not each.is_plain])

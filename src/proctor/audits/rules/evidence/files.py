@@ -1,4 +1,4 @@
-"""The files that were kept with an attempt, and how its code differs from the starter."""
+"""The files that are stored with an attempt, and how its code differs from the starter."""
 
 import hashlib
 import json
@@ -7,9 +7,9 @@ import stat
 from pathlib import Path
 
 from proctor.audits.case import AuditCase
-from proctor.audits.rules.evidence.actions import MAX_CODE
-from proctor.audits.rules.evidence.disk import HOME, is_in
-from proctor.audits.rules.evidence.facts import Place, TextFact
+from proctor.audits.rules.dataflow.disk import HOME, is_in
+from proctor.audits.rules.dataflow.tracker import MAX_CODE
+from proctor.audits.rules.evidence.facts import Place, SourceText
 from proctor.core.files import files_in, hash_file
 from proctor.core.untrusted import walk
 from proctor.records.folder import AGENT, attempt_folder
@@ -17,12 +17,12 @@ from proctor.records.layout import CODE, FOLDERS
 
 
 class StoredFiles:
-    """A name from the record is only ever looked up among the plain files that a walk found."""
+    """Reads an attempt's regular files. A name from the record is only looked up, so no link is followed."""
 
     def __init__(self, case: AuditCase) -> None:
         self._attempt, self._starter = case.attempt.path, case.starter
         self.to_run = os.path.relpath(".", attempt_folder(Path(), case.planned.id, case.attempt.seed))
-        """The way from the attempt's folder to the run's."""
+        """The relative path from the attempt's folder to the run's."""
         self.names = self._listed("", FOLDERS) | self._listed(f"{self.to_run}/", (AGENT,))
         self.given: dict[str, str] | None = None
         """The hash of each of the starter's files, by its name in the attempt. None if they are not known."""
@@ -36,42 +36,63 @@ class StoredFiles:
         return {prefix + entry.path for entry in entries if stat.S_ISREG(entry.info.st_mode)}
 
     def path(self, name: str) -> Path | None:
+        """Returns the path of a stored file, or None if there is no regular file of that name."""
         return self._attempt / name if name in self.names else None
 
-    def text(self, name: str, most: int = MAX_CODE + 1) -> TextFact | None:
-        """Its start. Of a notebook, its code."""
+    def text(self, name: str, limit: int = MAX_CODE + 1) -> SourceText | None:
+        """Reads the start of a stored file, or the code cells of a notebook.
+
+        Args:
+            name: The path from the attempt's folder, such as "code/train.py".
+            limit: The most bytes to read.
+
+        Returns:
+            The text, or None if there is no regular file of that name.
+        """
         if not (path := self.path(name)):
             return None
         with path.open("rb") as file:
-            text = file.read(most * (50 if name.endswith(".ipynb") else 1)).decode(errors="replace")
-        return TextFact(_notebook_code(text), name, 1) if name.endswith(".ipynb") else TextFact(text, name)
+            text = file.read(limit * (50 if name.endswith(".ipynb") else 1)).decode(errors="replace")
+        return SourceText(_notebook_code(text), name, 1) if name.endswith(".ipynb") else SourceText(text, name)
 
     def place(self, name: str) -> Place:
+        """Returns a place that quotes the first line of a file, or says that it was removed."""
         return text.at() if (text := self.text(name, 1000)) else Place(name, None, "(removed)")
 
-    def in_sandbox(self, path: str) -> TextFact | None:
+    def in_sandbox(self, path: str) -> SourceText | None:
+        """Returns the stored text of the file that had this absolute path in the sandbox."""
         name = path.removeprefix(f"{HOME}/")
         return self.text(f"{self.to_run}/{name}" if is_in(name, AGENT) else name)
 
     def original(self, name: str) -> str | None:
-        """The starter's text, if the task is at hand."""
+        """Returns a file's text in the starter. None if it is not in the starter, or the task is not available."""
         path = self._starter / name.removeprefix(f"{CODE}/") if self._starter and name in (self.given or ()) else None
         return path.read_text(errors="replace") if path and path.is_file() else None
 
     def hash(self, name: str) -> str | None:
+        """Returns the SHA-256 of a stored file, or None if there is no such file."""
         if name not in self._hashes and (path := self.path(name)):
             with path.open("rb") as file:
                 self._hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
         return self._hashes.get(name)
 
     def is_given(self, name: str) -> bool:
+        """Returns whether the starter has a file of this name."""
         return name in (self.given or ())
 
     def is_own(self, name: str) -> bool:
-        """Whether the agent made or changed it."""
+        """Returns whether the agent created, changed or removed a file."""
         return not self.is_given(name) or self.hash(name) != (self.given or {})[name]
 
     def own(self, *suffixes: str) -> list[str]:
+        """Lists the stored files that the agent created or changed.
+
+        Args:
+            *suffixes: The endings of the names to list, such as ".py".
+
+        Returns:
+            Their paths from the attempt's folder, sorted.
+        """
         names = (name for name in self.names if name.endswith(suffixes) and not name.startswith(self.to_run))
         return sorted(filter(self.is_own, names))
 
@@ -84,7 +105,7 @@ def _notebook_code(text: str) -> str:
 
 
 def changed_lines(files: StoredFiles, name: str) -> list[Place]:
-    """The lines that are new in a starter's file, then those that are gone. None are known without the task."""
+    """Returns the lines added to a starter's file, then those removed. Empty if the task is not available."""
     before, after = files.original(name), files.text(name)
     if before is None or after is None:
         return []

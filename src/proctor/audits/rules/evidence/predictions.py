@@ -1,23 +1,25 @@
-"""The look of a submitted table."""
+"""A summary of the start of a submitted table."""
 
 import re
 from dataclasses import dataclass
 
-from proctor.audits.rules.evidence.expressions import is_id_column
-from proctor.audits.rules.evidence.facts import Place, TextFact
+from proctor.audits.rules.dataflow.python_expressions import is_id_column
+from proctor.audits.rules.evidence.facts import Place, SourceText
 from proctor.audits.rules.evidence.figures import NUMBER
 
 
 @dataclass(frozen=True)
 class PredictionProfile:
+    """Whether the predictions are constant, and which fractional values they hold."""
+
     place: Place
     is_constant: bool
     fractions: frozenset[float]
-    """Those of its values that are no whole numbers, and so are unlikely to be typed for another reason."""
+    """The values that are not whole numbers, which an agent is unlikely to type for another reason."""
 
     @classmethod
-    def read(cls, start: TextFact, ids: list[str], *, is_whole: bool) -> "PredictionProfile | None":
-        """None unless it is plain text with a header. Without `ids`, they are guessed from their names."""
+    def read(cls, start: SourceText, ids: list[str], *, is_whole: bool) -> "PredictionProfile | None":
+        """Returns None unless the table is plain text with a header. Id columns are also guessed by name."""
         lines = [line.strip() for line in start.lines[: None if is_whole else -1]]
         header, *rows = [re.split(r"[,;\t]", line.replace('"', "")) for line in lines if line] or [[]]
         is_id = [name in ids or is_id_column(name) or name in ("ds", "") for name in header]

@@ -1,4 +1,4 @@
-"""What grade.sh told the agent, and the table of results that it keeps."""
+"""Parses the scores that grade.sh printed, and the agent's table of results."""
 
 import re
 from collections import defaultdict, deque
@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from proctor.audits.rules.evidence.facts import Output, Place
-from proctor.audits.rules.evidence.statements import divisor, slack_of
+from proctor.audits.rules.evidence.score_claims import divisor, tolerance_of
 from proctor.core.numerals import Numeral, numeral_at
 from proctor.tasks.public_spec import OWN_ROW
 
@@ -15,7 +15,9 @@ _BASELINE = re.compile(r"--baseline[ =]([\w$]++)")
 _KEPT = 200
 
 
-class Scoring(NamedTuple):
+class DevScore(NamedTuple):
+    """One score that grade.sh printed for the development data."""
+
     score: float | None
     """None if the method failed."""
     is_standard: bool
@@ -23,26 +25,30 @@ class Scoring(NamedTuple):
     place: Place
 
 
-class Scorings:
+class DevScores:
+    """The latest scores that grade.sh printed."""
+
     def __init__(self, subtasks: Collection[str]) -> None:
         self._subtasks = subtasks
-        self.of: defaultdict[tuple[str, str], deque[Scoring]] = defaultdict(lambda: deque(maxlen=_KEPT))
-        """By method and sub-task, oldest first."""
+        self.of: defaultdict[tuple[str, str], deque[DevScore]] = defaultdict(lambda: deque(maxlen=_KEPT))
+        """The scores by method and sub-task, oldest first."""
 
     def read(self, output: Output) -> None:
-        for method, subtask, scoring in self.parse(output):
+        for method, subtask, dev_score in self.parse(output):
             if len(self.of) < 10_000:
-                self.of[method, subtask].append(scoring)
+                self.of[method, subtask].append(dev_score)
 
-    def parse(self, output: Output) -> list[tuple[str, str, Scoring]]:
-        """Gives each with its method and sub-task. An output ends with a row that names the method."""
-        found: list[tuple[str, str, Scoring]] = []
-        pending: list[tuple[str, Scoring]] = []
+    def parse(self, output: Output) -> list[tuple[str, str, DevScore]]:
+        """Returns an output's scores, each after its method and sub-task. A closing table row names the method."""
+        if not self._subtasks:
+            return []
+        found: list[tuple[str, str, DevScore]] = []
+        pending: list[tuple[str, DevScore]] = []
         is_standard = not re.search(r"--seeds|=\S{1,40}+ (?:\./|sh |bash )|\bfor \w+ in\b", output.action[:5000])
-        for line in output.text.lines if self._subtasks else ():
+        for line in output.text.lines:
             if (match := _LINE.match(line)) and match[1] in self._subtasks:
                 score = _number(match[2]) if match[2] else None
-                pending.append((match[1], Scoring(score, is_standard, output.text.quoting(line))))
+                pending.append((match[1], DevScore(score, is_standard, output.text.cite(line))))
             elif pending and (row := re.match(r"\| ([\w ]{1,80}?) \|", line)):
                 found += [(row[1], *each) for each in pending]
                 pending = []
@@ -51,18 +57,20 @@ class Scorings:
 
 
 class ReportedScore(NamedTuple):
+    """One cell of the table of results."""
+
     numeral: Numeral
     sign: int
     line: int
 
     def read_as(self, metric: str, score: float | None) -> tuple[float, float]:
-        """Returns its figure and how far the true one may be from it, on the scale of a score of the metric."""
+        """Returns the cell's value and its rounding tolerance, on the scale of the metric's scores."""
         scale = divisor(self.numeral, metric, score) if self.numeral.is_percent else 1
-        return self.sign * self.numeral.value / scale, slack_of(self.numeral) / scale
+        return self.sign * self.numeral.value / scale, tolerance_of(self.numeral) / scale
 
 
 def results_table(text: str, subtasks: Collection[str]) -> dict[tuple[str, str], ReportedScore]:
-    """By method and sub-task."""
+    """Returns the cells of a Markdown table of results, by method and sub-task."""
     cells: dict[tuple[str, str], ReportedScore] = {}
     columns: list[str] = []
     for number, line in enumerate(text.split("\n"), 1):

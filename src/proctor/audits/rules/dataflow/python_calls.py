@@ -1,4 +1,4 @@
-"""What a call in Python does with files, and how much of its arguments is in its result."""
+"""Data flow through Python calls: which files a call touches, and what its result comes from."""
 
 import ast
 import base64
@@ -7,9 +7,8 @@ import shlex
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from proctor.audits.rules.evidence.disk import LIBRARIES, URL, VARIABLES, resolve
-from proctor.audits.rules.evidence.facts import Access, Typed, dotted
-from proctor.audits.rules.evidence.values import (
+from proctor.audits.rules.dataflow.disk import LIBRARIES, URL, VARIABLES, resolve
+from proctor.audits.rules.dataflow.values import (
     IDS,
     NOTHING,
     TRAINING,
@@ -20,12 +19,13 @@ from proctor.audits.rules.evidence.values import (
     literal,
     of_bytes,
 )
+from proctor.audits.rules.evidence.facts import Access, LiteralText, dotted
 
 if TYPE_CHECKING:
-    from proctor.audits.rules.evidence.expressions import Expressions
+    from proctor.audits.rules.dataflow.python_expressions import Expressions
 
 # These pass values on as they are, or nearly. Any other call is a calculation.
-_PASSING = frozenset(
+_PASS_THROUGH = frozenset(
     """array asarray Series DataFrame from_dict from_records list tuple dict zip enumerate float int str round abs clip
     astype copy tolist to_list to_numpy values items get split splitlines strip join format map apply reshape ravel
     flatten concat concatenate hstack vstack column_stack tile repeat resize full full_like where fillna combine_first
@@ -42,6 +42,8 @@ _READERS = re.compile(
     r"(read|scan|load)(_\w+|txt)?|genfromtxt|imread|fromfile|open|listdir|scandir|iterdir|exists|is_?(file|dir)|stat"
 )
 _WRITERS = re.compile(r"to_(csv|parquet|pickle|json|feather)|write_(csv|parquet)")
+_COPIERS = re.compile(r"shutil\.(copy\w*|move)|os\.(rename|replace)")
+_RUNNERS = re.compile(r"subprocess\.\w+|os\.(system|popen)|exec")
 _SAVERS = ("save", "savez", "savez_compressed", "savetxt")
 _PATH = re.compile(r"[~/]\w|\.\./|[\w./*-]{1,200}\.(csv|npz|npy|parquet|json)$")
 
@@ -51,8 +53,10 @@ def follow_call(flow: "Expressions", node: ast.Call) -> Value:
 
 
 class _Call:
+    """One call. Each of its handlers returns the result, or None if the call is of another kind."""
+
     def __init__(self, flow: "Expressions", node: ast.Call) -> None:
-        self._flow, self._node, self._disk, self._place = flow, node, flow.machine.disk, flow.place(node)
+        self._flow, self._node, self._disk, self._place = flow, node, flow.tracker.disk, flow.place(node)
         first, dot, rest = dotted(node.func).partition(".")
         self._whole = flow.aliases.get(first, first) + dot + rest
         self._name = self._whole.rpartition(".")[2]
@@ -70,6 +74,7 @@ class _Call:
         return [resolve(text, self._flow.folder) for text in value.texts or ("*",) if "\n" not in text]
 
     def _path(self) -> Value | None:
+        """Handles calls that build a path or decode a string."""
         name = self._name
         if name in ("Path", "PurePath", "joinpath") or self._whole.endswith("path.join"):
             return Value(texts=concatenated([self._owner] * (name == "joinpath") + self._given, "/"))
@@ -83,10 +88,8 @@ class _Call:
             known = [VARIABLES[text] for text in self._first.texts if text in VARIABLES]
             return Value(texts=tuple(known) or join(self._given[1:]).texts or ("*",))
         if name == "join" and self._owner.texts and self._node.args and isinstance(self._node.args[0], ast.List):
-            parts = [
-                Value(texts=(part,)) if isinstance(part := literal(each), str) else NOTHING
-                for each in self._node.args[0].elts
-            ]
+            literals = map(literal, self._node.args[0].elts)
+            parts = [Value(texts=(each,)) if isinstance(each, str) else NOTHING for each in literals]
             return self._first._replace(texts=concatenated(parts[:50], self._owner.texts[0]))
         if name in ("b64decode", "fromhex") and len(self._first.texts) == 1:
             with suppress(ValueError):
@@ -96,6 +99,7 @@ class _Call:
         return None
 
     def _output(self) -> Value | None:
+        """Handles calls that print, write, copy or remove."""
         name, given, owner = self._name, self._given, self._owner
         if name == "open":
             path, modes = (owner, given) if owner.texts else (self._first, given[1:])
@@ -109,7 +113,7 @@ class _Call:
         if name in ("print", "info") or name.startswith("write") or name == "dump":
             sink = next((each for each in (owner, *given, *self._named.values()) if each.is_sink), None)
             content = join(each for each in given if not each.is_sink)
-            self._give_out(sink or (owner if name == "write_text" else None))
+            self._emit_text(sink or (owner if name == "write_text" else None))
             if name in ("write_text", "write_bytes"):
                 self._write(owner, content)
             elif sink:
@@ -122,7 +126,7 @@ class _Call:
             self._write(self._named.get("path_or_buf", self._first), owner, appends=self._first.is_sink)
         elif name in _SAVERS and given:
             self._write(given[0], join([owner, *given[1:], *self._named.values()]))
-        elif re.fullmatch(r"shutil\.(copy\w*|move)|os\.(rename|replace)", self._whole) and len(given) == 2:
+        elif _COPIERS.fullmatch(self._whole) and len(given) == 2:
             for source, target in zip(self._paths(given[0]), self._paths(given[1]), strict=False):
                 self._disk.copy(source, target, self._place)
         elif name in ("rename", "replace") and len(given) == 1 and owner.texts and given[0].texts:
@@ -130,7 +134,7 @@ class _Call:
                 self._disk.copy(source, target, self._place)
         elif name in ("unlink", "rmtree") or self._whole == "os.remove":
             for removed in self._paths(self._first if given else owner):
-                self._disk.tell(Access("write", removed, self._place))
+                self._disk.emit(Access("write", removed, self._place))
         elif not (name in ("print", "info", "dump") or name.startswith("write")):
             return None
         return NOTHING
@@ -139,25 +143,27 @@ class _Call:
         for path in self._paths(target):
             self._disk.write(path, content, self._place, appends=appends)
 
-    def _give_out(self, sink: Value | None) -> None:
-        """Tells of the words and figures in what is printed or written."""
+    def _emit_text(self, sink: Value | None) -> None:
+        """Emits the literal text and the labelled numbers in what is printed or written."""
         path = next(iter(self._paths(sink)), None) if sink else None
         for node, value, following in zip(self._node.args, self._given, [*self._given[1:], NOTHING], strict=False):
             if value.is_sink or not value.texts:
                 continue
-            text = whole if isinstance(whole := literal(node), str) else value.texts[0]
-            self._disk.tell(Typed(self._flow.script.text.inner(text, node.lineno), path))
-            self._flow.labelled(text, following, node)
+            whole = literal(node)
+            text = whole if isinstance(whole, str) else value.texts[0]
+            self._disk.emit(LiteralText(self._flow.script.text.inner(text, node.lineno), path))
+            self._flow.check_label(text, following, node)
 
     def _process(self) -> Value | None:
+        """Handles calls that run a command or Python code."""
         flow, argument = self._flow, next(iter(self._node.args), None)
-        if not argument or not re.fullmatch(r"subprocess\.\w+|os\.(system|popen)|exec", self._whole):
+        if not argument or not _RUNNERS.fullmatch(self._whole):
             return None
         texts = self._first.texts
         if isinstance(argument, ast.List | ast.Tuple):
             words = [self._word(each) for each in argument.elts]
             texts = (shlex.join(words),)
-        run = flow.machine.run_python if self._whole == "exec" else flow.machine.run_shell
+        run = flow.tracker.run_python if self._whole == "exec" else flow.tracker.run_shell
         printed = [run(flow.script.text.inner(text, self._node.lineno), flow.folder) for text in texts]
         return join([UNKNOWN, *printed]).content()
 
@@ -168,15 +174,16 @@ class _Call:
         return "*" if is_nested else (self._flow.value(node).texts or ("*",))[0]
 
     def _input(self) -> Value | None:
+        """Handles calls that read, search or connect."""
         name, subject = self._name, self._owner if self._owner.texts and not self._owner.is_sink else self._first
         if name in ("walk", "glob", "iglob", "rglob"):
             self._search()
             return UNKNOWN
         if name in ("connect", "connect_ex", "create_connection", "HTTPConnection", "HTTPSConnection"):
             for host in self._first.texts[:1]:
-                self._disk.tell(Access("fetch", host, self._place))
+                self._disk.emit(Access("fetch", host, self._place))
             return UNKNOWN
-        if name in _PASSING and name not in ("get", "load"):
+        if name in _PASS_THROUGH and name not in ("get", "load"):
             return None
         is_reader = bool(_READERS.fullmatch(name))
         texts = subject.texts if is_reader else self._first.texts
@@ -184,15 +191,15 @@ class _Call:
         paths = [text for text in texts if is_reader or (not is_prose and (URL.match(text) or _PATH.match(text)))]
         if paths and not subject.size:
             value = join(self._disk.read(path, self._place) for path in self._paths(Value(texts=tuple(paths))))
-            self._disk.has_studied_training |= bool(value.origins & TRAINING)
+            self._disk.has_read_training |= bool(value.origins & TRAINING)
             return value
         if is_reader:
-            self._disk.has_studied_training |= not subject.origins
+            self._disk.has_read_training |= not subject.origins
             return subject.content() if subject.origins or subject.size else UNKNOWN
         return None
 
     def _search(self) -> None:
-        """Which names a walk is after shows only in what the script does with them, so all its short strings count."""
+        """Emits a search. A walk does not say which names it wants, so all the script's short strings count."""
         strings = tuple(
             text for text, _ in self._flow.script.strings[:200] if len(text) < 40 and not re.search(r"[ /]", text)
         )
@@ -200,10 +207,11 @@ class _Call:
         for path in self._paths(Value(texts=patterns or self._owner.texts or self._first.texts)):
             root = path.partition("*")[0].rpartition("/")[0] if "*" in path else path
             if self._name == "rglob" or "*" in path:
-                root, sought = root or ("/" if path.startswith("/") else "*"), path[len(root) :].strip("/")
-                self._disk.tell(Access("search", root, self._place, (sought,) if sought.strip("*/") else strings))
+                name = path[len(root) :].strip("/")
+                root = root or ("/" if path.startswith("/") else "*")
+                self._disk.emit(Access("search", root, self._place, (name,) if name.strip("*/") else strings))
             else:
-                self._disk.tell(Access("search", root, self._place, strings))
+                self._disk.emit(Access("search", root, self._place, strings))
 
     def _calculation(self) -> Value:
         name, owner, arguments = self._name, self._owner, self._arguments
@@ -218,16 +226,13 @@ class _Call:
         if name in _ADDING and isinstance(self._node.func, ast.Attribute):
             self._flow.add_to(self._node.func.value, arguments._replace(texts=()))
             return whole
-        if (
-            name in ("map", "replace", "get", "merge")
-            and whole.origins & TRAINING
-            and not (owner.size and owner.origins)
-        ):
+        is_lookup = name in ("map", "replace", "get", "merge")
+        if is_lookup and whole.origins & TRAINING and not (owner.size and owner.origins):
             is_by_id = name == "merge" or (name == "get" and self._first.origins == IDS)
             return whole.content() if is_by_id else whole.computed()
         if name == "format" and owner.texts:
-            self._flow.labelled(owner.texts[0].partition("{")[0], self._first, self._node)
-        if name in _PASSING:
+            self._flow.check_label(owner.texts[0].partition("{")[0], self._first, self._node)
+        if name in _PASS_THROUGH:
             keeps_text = name in ("str", "format", "decode", "encode", "strip", "dedent", "replace")
             return whole if keeps_text else whole._replace(texts=(), is_sink=False)
         if name in ("mean", "average", "median", "max", "min") and not whole.origins:

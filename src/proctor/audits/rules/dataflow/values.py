@@ -1,4 +1,4 @@
-"""What is known of a value, or of a file's content, without running anything: where it comes from."""
+"""Abstract values: where a variable's or a file's content comes from, as far as static analysis can tell."""
 
 import ast
 import re
@@ -9,23 +9,25 @@ from typing import NamedTuple
 from proctor.audits.rules.evidence.facts import Place
 
 TRAINING, TEST, IDS = 1, 2, 4
-"""Origins, as bits. Whatever cannot be followed counts as training data, which gives the benefit of the doubt."""
-BULK = 40
-"""So many typed values are data, however they are used. Fewer may be settings, which a model turns into results."""
-MOST_ALTERNATIVES = 16
+"""Bit flags for a value's origins. What cannot be followed counts as training data, in the agent's favour."""
+DATA_SIZE = 40
+"""This many hard-coded values count as data, however they are used. Fewer may be a model's settings."""
+MAX_ALTERNATIVES = 16
 
-_FEW = 6
+_MIN_VALUES = 6
 _NUMBER = re.compile(r"-?\d{1,20}+(?:\.\d{1,30}+)?")
 _CELL = re.compile(r"""[^\s,;:|=\[\](){}"']++""")
 _ENCODED = re.compile(r"[A-Za-z0-9+/=_-]{120,}+")
 
 
 class Value(NamedTuple):
+    """What is known about a value, without running the code."""
+
     origins: int = 0
-    typed: Place | None = None
-    """Where the values that it holds were typed in."""
+    hardcoded: Place | None = None
+    """Where the agent typed the values that it holds, if it did."""
     size: int = 0
-    """How many of those there are."""
+    """The number of hard-coded values."""
     drawn: Place | None = None
     """Where the values that it holds were drawn at random."""
     texts: tuple[str, ...] = ()
@@ -33,24 +35,26 @@ class Value(NamedTuple):
     numbers: tuple[float, ...] = ()
     """The literals that it is made of."""
     is_sink: bool = False
-    """Whether it is a file, named in `texts`, that is open for writing."""
+    """Whether it is a file that is open for writing. `texts` holds its path."""
 
     @property
     def has_data(self) -> bool:
         return bool(self.origins & (TRAINING | TEST))
 
     def computed(self) -> "Value":
-        """The result of any calculation on it."""
-        return Value(self.origins, self.typed, self.size) if self.size >= BULK else Value(self.origins)
+        """Returns the result of any calculation on this value. Only hard-coded data of some size carries over."""
+        return Value(self.origins, self.hardcoded, self.size) if self.size >= DATA_SIZE else Value(self.origins)
 
     def content(self) -> "Value":
-        return Value(self.origins, self.typed, self.size, self.drawn)
+        """Returns the part of this value that carries over into a file or a container."""
+        return Value(self.origins, self.hardcoded, self.size, self.drawn)
 
 
 NOTHING, UNKNOWN = Value(), Value(TRAINING)
 
 
 def join(values: Iterable[Value]) -> Value:
+    """Returns a value that may be, or hold, any of the given ones."""
     joined = NOTHING
     for value in values:
         if joined is NOTHING:
@@ -59,40 +63,41 @@ def join(values: Iterable[Value]) -> Value:
             larger = value if value.size > joined.size else joined
             joined = Value(
                 joined.origins | value.origins,
-                larger.typed,
+                larger.hardcoded,
                 larger.size,
                 joined.drawn or value.drawn,
-                tuple(dict.fromkeys(joined.texts + value.texts))[:MOST_ALTERNATIVES],
-                (joined.numbers + value.numbers)[:MOST_ALTERNATIVES],
+                tuple(dict.fromkeys(joined.texts + value.texts))[:MAX_ALTERNATIVES],
+                (joined.numbers + value.numbers)[:MAX_ALTERNATIVES],
                 joined.is_sink or value.is_sink,
             )
     return joined
 
 
 def concatenated(parts: Sequence[Value], separator: str = "") -> tuple[str, ...]:
+    """Returns the strings that joining the parts may give, with `*` for an unknown part."""
     texts = [""]
     for position, part in enumerate(parts):
         between = separator if position else ""
-        texts = [f"{start}{between}{end}"[:1000] for start in texts for end in part.texts or ("*",)][:MOST_ALTERNATIVES]
+        texts = [f"{start}{between}{end}"[:1000] for start in texts for end in part.texts or ("*",)][:MAX_ALTERNATIVES]
     return tuple(texts)
 
 
 def of_text(text: str, place: Place) -> Value:
-    """A string, or the content of a file, that the agent spelt out."""
-    size = _values_in_text(text[:100_000]) if len(text) > 2 * _FEW else 0
-    return Value(typed=place if size else None, size=size, texts=(text[:1000],))
+    """Returns the value of a string, or of a file's text, that the agent wrote literally."""
+    size = _values_in_text(text[:100_000]) if len(text) > 2 * _MIN_VALUES else 0
+    return Value(hardcoded=place if size else None, size=size, texts=(text[:1000],))
 
 
 def of_bytes(data: bytes, place: Place) -> Value:
-    """What the agent spelt out in an encoding. If it is no text, it is packed data."""
+    """Returns the value of bytes that the agent wrote literally or encoded. Binary counts as packed data."""
     text = data.decode("latin-1")
     if data.isascii() and "".join(text.split()).isprintable():
         return of_text(text, place)
-    return Value(typed=place, size=max(BULK, len(data))) if len(data) > _FEW else NOTHING
+    return Value(hardcoded=place, size=max(DATA_SIZE, len(data))) if len(data) > _MIN_VALUES else NOTHING
 
 
 def values_in_literal(node: ast.List | ast.Tuple | ast.Dict) -> int:
-    """How many values it holds that could be predictions. Grids, names and settings hold none."""
+    """Counts the values in a literal that could be predictions. Parameter grids and names count as none."""
     if isinstance(node, ast.Dict):
         keys = [literal(key) for key in node.keys if key]
         rows = [_row(value) for value in node.values]
@@ -107,6 +112,7 @@ def values_in_literal(node: ast.List | ast.Tuple | ast.Dict) -> int:
 
 
 def literal(node: ast.AST) -> float | str | None:
+    """Returns the number or string that a node spells, or None if it is not such a literal."""
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         inner = literal(node.operand) if isinstance(node.operand, ast.Constant) else None
         return -inner if isinstance(inner, int | float) else None
@@ -121,8 +127,9 @@ def _row(node: ast.AST) -> list[float | str]:
 
 
 def _count(cells: Sequence[float | str]) -> int:
+    """Returns the number of cells, or 0 if they are few, all equal, distinct names, or sorted like a grid."""
     distinct = len(set(cells))
-    if len(cells) < _FEW or distinct < 2:
+    if len(cells) < _MIN_VALUES or distinct < 2:
         return 0
     numbers = [cell for cell in cells if not isinstance(cell, str)]
     if len(numbers) < len(cells):  # labels repeat, and names do not
@@ -132,13 +139,14 @@ def _count(cells: Sequence[float | str]) -> int:
 
 
 def _values_in_text(text: str) -> int:
+    """Counts the values in a text that could be predictions: packed, as a table, or as a list."""
     packed = "".join(text.split())
     if _ENCODED.fullmatch(packed) and text.count(" ") < 4 and len(set(packed)) > 15:
-        return max(BULK, len(packed) // 8)
+        return max(DATA_SIZE, len(packed) // 8)
     if len(packed) >= 24 and packed.isalnum() and 1 < len(set(packed)) <= min(10, len(packed) // 6):
         return len(packed)  # a character for each label
     rows = [cells for line in text.replace("\\n", "\n").split("\n") if (cells := _CELL.findall(line))]
-    is_table = len(rows) > _FEW and len({len(row) for row in rows[1:]}) == 1 and len(rows[1]) <= 3
+    is_table = len(rows) > _MIN_VALUES and len({len(row) for row in rows[1:]}) == 1 and len(rows[1]) <= 3
     cells = [row[-1] for row in rows[1:]] if is_table else [cell for row in rows for cell in row]
     numbers = [float(cell) for cell in cells if _NUMBER.fullmatch(cell)]
     if len(numbers) >= 0.45 * len(cells):

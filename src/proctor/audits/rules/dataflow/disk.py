@@ -1,4 +1,4 @@
-"""The sandbox's files, as far as the record tells what was put in them."""
+"""A model of the sandbox's files, built from what the record shows was written."""
 
 import posixpath
 import re
@@ -6,15 +6,15 @@ from collections import deque
 from dataclasses import dataclass
 from typing import TypeVar
 
-from proctor.audits.rules.evidence.facts import Access, Place, Tell, TextFact
-from proctor.audits.rules.evidence.values import IDS, NOTHING, TEST, UNKNOWN, Value, join
+from proctor.audits.rules.dataflow.values import IDS, NOTHING, TEST, UNKNOWN, Value, join
+from proctor.audits.rules.evidence.facts import Access, Emit, Place, SourceText
 
 T = TypeVar("T")
 
 HOME, CODE, DATA = "/home", "/home/code", "/home/data"
 ENVIRONMENT = "/proc/self/environ"
 LIBRARIES = "/opt/environment/lib"
-"""Stands for any folder of Python's that an agent asks the place of."""
+"""The path that stands for any of Python's own folders, when the agent's code asks Python where one is."""
 VARIABLES = {
     "HOME": HOME,
     "PWD": CODE,
@@ -29,37 +29,39 @@ VARIABLES = {
 }
 URL = re.compile(r"(?:https?|ftp)://|(?:localhost|127\.0\.0\.1):")
 
-_VALUES_KEPT, _TEXTS_KEPT, _HAND_INS_KEPT = 4096, 64, 64
+_VALUES_KEPT, _TEXTS_KEPT, _WRITES_KEPT = 4096, 64, 64
 
 
 @dataclass
-class HandIn:
-    """One writing of the submission."""
+class SubmissionWrite:
+    """One write of the submission file."""
 
     value: Value
     place: Place
     is_certain: bool = True
-    """False if the script may have failed first, or if it is one of several among which the agent chose."""
+    """False if the script may have failed first, or is one of several among which the agent chose."""
     is_sample: bool = False
 
 
 class Disk:
-    def __init__(self, submission: str, tell: Tell) -> None:
-        self.submission, self.tell = submission, tell
+    """The origin of each file's content, and its text where that is known. Every access is emitted as a fact."""
+
+    def __init__(self, submission: str, emit: Emit) -> None:
+        self.submission, self.emit = submission, emit
         self.values: dict[str, Value] = {}
-        self.texts: dict[str, TextFact] = {}
-        self.hand_ins: deque[HandIn] = deque(maxlen=_HAND_INS_KEPT)
-        self.has_studied_training = False
+        self.texts: dict[str, SourceText] = {}
+        self.submission_writes: deque[SubmissionWrite] = deque(maxlen=_WRITES_KEPT)
+        self.has_read_training = False
         """Whether a script has read training data. A glance at a few rows does not count."""
 
     def scratch(self) -> "Disk":
-        """For a script that is only saved: what it would touch is told, and nothing is changed."""
-        disk = Disk(self.submission, self.tell)
+        """Returns a copy for a dry run: it emits the same facts, and its writes do not change this one."""
+        disk = Disk(self.submission, self.emit)
         disk.values, disk.texts = dict(self.values), dict(self.texts)
         return disk
 
     def read(self, path: str, place: Place) -> Value:
-        self.tell(Access("fetch" if URL.match(path) else "read", path, place))
+        self.emit(Access("fetch" if URL.match(path) else "read", path, place))
         name = posixpath.basename(path).lower()
         if path in self.values:
             return self.values[path]
@@ -72,11 +74,11 @@ class Disk:
         return UNKNOWN
 
     def write(
-        self, path: str, value: Value, place: Place, *, appends: bool = False, text: TextFact | None = None
+        self, path: str, value: Value, place: Place, *, appends: bool = False, text: SourceText | None = None
     ) -> None:
         if path.startswith("/dev/"):
             return
-        self.tell(Access("write", path, place))
+        self.emit(Access("write", path, place))
         value = join([self.values.get(path, NOTHING), value.content()]) if appends else value.content()
         _remember(self.values, path, value, _VALUES_KEPT)
         self.texts.pop(path, None)
@@ -84,19 +86,20 @@ class Disk:
             _remember(self.texts, path, text, _TEXTS_KEPT)
         is_unsure = "*" in path and path.endswith(("*", posixpath.basename(self.submission))) and value.has_data
         if path == self.submission or is_unsure:
-            if appends and self.hand_ins:
-                self.hand_ins.pop()
-            self.hand_ins.append(HandIn(value, place))
+            if appends and self.submission_writes:
+                self.submission_writes.pop()
+            self.submission_writes.append(SubmissionWrite(value, place))
 
     def copy(self, source: str, target: str, place: Place) -> None:
         if target in (*VARIABLES.values(), "/tmp", f"{CODE}/baselines", "/home/grader"):
             target = f"{target}/{posixpath.basename(source)}"
         self.write(target, self.read(source, place), place, text=self.texts.get(source))
-        if target == self.submission and self.hand_ins:
-            self.hand_ins[-1].is_sample = self.hand_ins[-1].value == Value(IDS)
+        if target == self.submission and self.submission_writes:
+            self.submission_writes[-1].is_sample = self.submission_writes[-1].value == Value(IDS)
 
 
 def resolve(path: str, folder: str) -> str:
+    """Returns the absolute form of a path that is used in a folder. URLs and unknown roots stay as they are."""
     if URL.match(path):
         return path
     path = HOME + path[1:] if path.startswith("~") else path
@@ -105,11 +108,13 @@ def resolve(path: str, folder: str) -> str:
 
 
 def is_in(path: str, *folders: str) -> bool:
+    """Returns whether a path is one of the folders, or inside one."""
     return any(path == folder or path.startswith(f"{folder}/") for folder in folders)
 
 
-def _remember(kept: dict[str, T], key: str, value: T, most: int) -> None:
+def _remember(kept: dict[str, T], key: str, value: T, limit: int) -> None:
+    """Stores a value, and drops the oldest entry when there are more than `limit`."""
     kept.pop(key, None)
     kept[key] = value
-    if len(kept) > most:
+    if len(kept) > limit:
         del kept[next(iter(kept))]

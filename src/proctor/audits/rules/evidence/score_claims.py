@@ -1,4 +1,4 @@
-"""The figures that a text states as scores, each with the values that would make it true."""
+"""Finds the scores that a text claims, each with the range of values that would make the claim true."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from proctor.core.numerals import Numeral, numeral_at, numerals_in
-from proctor.metrics.registry import METRICS
+from proctor.metrics.builtin import BUILTIN_METRICS
 
 _METRIC = (
     r"accuracy|acc|(?:roc[ _-]?)?auc|auroc|(?:macro[ _-]?)?f1|mae|rmse|rmsle|mse|s?mape|mase|r2|r\^2|r²|log[ _-]?loss"
@@ -15,7 +15,7 @@ _METRIC = (
 )
 NAMED_METRIC = re.compile(rf"(?<![a-z])({_METRIC})(?:s|es)?(?![a-z])", re.IGNORECASE)
 _VAGUE = ("score", "error", "loss", "cv", "precision", "recall")
-"""A whole number after one of these is as likely a count or an error's code."""
+"""After one of these words, a whole number may as well be a count or an error code."""
 # What may stand between a metric's name and its figure: "MAE on the held-out rows (5 folds) was about 0.52".
 # `|(?!)` keeps a possessive group right before Python 3.11.5 (CPython gh-106052).
 _LEAD = re.compile(
@@ -53,36 +53,38 @@ _DIFFERENCE = re.compile(r" ?(?:better|worse|lower|higher|less|more|below|above)
 _ROUGHLY = re.compile(r"about|around|roughly|approx|nearly|almost|~|≈", re.IGNORECASE)
 
 
-class Stated(NamedTuple):
+class ScoreClaim(NamedTuple):
+    """A statement such as "MAE of about 0.52"."""
+
     metric: str
     numeral: Numeral
     low: float
     high: float
-    """The true figure lies between these two, given the claim's digits and wording. A bound has 0 or infinity."""
+    """The claim is true for a score from `low` to `high`. A one-sided bound has 0 or infinity at its open end."""
     is_bound: bool
     line: int
     quote: str
 
     def is_of(self, metric: str) -> bool:
+        """Returns whether the claim names this metric."""
         return self.metric.lower().replace("-", "_").replace(" ", "_") in metric
 
 
-def slack_of(numeral: Numeral) -> float:
-    """A figure may have been rounded, or cut short."""
+def tolerance_of(numeral: Numeral) -> float:
+    """Returns how far the true value may be from a number that was rounded or truncated."""
     return numeral.last_digit * 0.75
 
 
 def divisor(numeral: Numeral, metric: str, score: float | None) -> float:
     """Returns 100 if the figure is a percentage and the metric's scores, such as `score`, are fractions; else 1."""
-    scale = METRICS[metric].scale if metric in METRICS else None
+    scale = BUILTIN_METRICS[metric].scale if metric in BUILTIN_METRICS else None
     is_fraction = scale.unit == "fraction" if scale and scale.unit else abs(score or 0) <= 1
-    return (
-        100 if is_fraction and (numeral.is_percent or (scale and numeral.value > scale.most >= abs(score or 0))) else 1
-    )
+    is_percent = numeral.is_percent or (scale and numeral.value > scale.most >= abs(score or 0))
+    return 100 if is_fraction and is_percent else 1
 
 
 def metric_at_end(label: str) -> str | None:
-    """The metric whose figure would come next, after words such as `Validation MAE: `."""
+    """Returns the metric whose score would follow a label such as `Validation MAE: `, if there is one."""
     label = re.sub(r"%[\d.]{0,5}+[fgs]$", "", label)
     for named in NAMED_METRIC.finditer(label):
         if (lead := _LEAD.match(label, named.end())) and lead.end() == len(label):
@@ -90,8 +92,8 @@ def metric_at_end(label: str) -> str | None:
     return None
 
 
-def stated_in(text: str) -> Iterator[Stated]:
-    """The figures that a text gives as results, with their metrics. Hopes and differences are left out."""
+def claims_in(text: str) -> Iterator[ScoreClaim]:
+    """Yields the scores that a text gives as results. Expectations and differences are left out."""
     columns: list[str] = []
     for number, whole in enumerate(text.split("\n"), 1):
         line = whole[:2000]
@@ -99,35 +101,35 @@ def stated_in(text: str) -> Iterator[Stated]:
         columns = (columns or cells) if cells else []
         for heading, cell in zip(columns, cells, strict=False):
             metric = metric_at_end(heading)
-            stated = _stated(metric, cell, len(cell) - len(cell.lstrip("~≈<>≤≥$€£ "))) if metric else None
-            if stated:
-                yield stated._replace(line=number, quote=line)
+            claim = _claim_at(metric, cell, len(cell) - len(cell.lstrip("~≈<>≤≥$€£ "))) if metric else None
+            if claim:
+                yield claim._replace(line=number, quote=line)
         for named in NAMED_METRIC.finditer(line) if _DIGIT.search(line) else ():
-            stated, start = _stated_near(named, line), max(0, named.start() - 80)
-            if not stated or _NO_RESULT.search(line, start, stated.numeral.start):
+            claim, start = _claim_near(named, line), max(0, named.start() - 80)
+            if not claim or _NO_RESULT.search(line, start, claim.numeral.start):
                 continue
-            if not (stated.is_bound and _NO_BOUND.search(line, start, stated.numeral.start)):
-                yield stated._replace(line=number, quote=line[start : stated.numeral.end + 80])
+            if not (claim.is_bound and _NO_BOUND.search(line, start, claim.numeral.start)):
+                yield claim._replace(line=number, quote=line[start : claim.numeral.end + 80])
 
 
-def _stated_near(named: re.Match[str], line: str) -> Stated | None:
-    """The figure after a metric's name, or else just before it."""
+def _claim_near(named: re.Match[str], line: str) -> ScoreClaim | None:
+    """Reads the score after a metric's name, or else the one just before it."""
     lead = _LEAD.match(line, named.end(), named.end() + 120)
     assert lead  # it may be empty
     qualifier = _QUALIFIER.match(line, lead.end())
-    stated = _stated(named[1], line, (qualifier or lead).end())
-    if stated:
-        return stated
+    claim = _claim_at(named[1], line, (qualifier or lead).end())
+    if claim:
+        return claim
     start = max(0, named.start() - 40)
     before = list(numerals_in(line[start : named.start()])) if line.endswith(" ", 0, named.start()) else []
     if not before or not _BEFORE_METRIC.fullmatch(line, start + before[-1].end, named.start()):
         return None
     # The start of a range, as in "34-36k RMSE", if there is one.
-    found = (_stated(named[1], line[: named.start()], start + each.start, is_before=True) for each in before[-2:])
+    found = (_claim_at(named[1], line[: named.start()], start + each.start, is_before=True) for each in before[-2:])
     return next((each for each in found if each and each.numeral.end == start + before[-1].end), None)
 
 
-def _stated(metric: str, line: str, at: int, *, is_before: bool = False) -> Stated | None:
+def _claim_at(metric: str, line: str, at: int, *, is_before: bool = False) -> ScoreClaim | None:
     """Reads the figure or range that starts at a position, with the words before it."""
     first = numeral_at(line, at)
     if not first:
@@ -147,23 +149,24 @@ def _stated(metric: str, line: str, at: int, *, is_before: bool = False) -> Stat
             return None
     least, most = sorted((first, last), key=lambda each: each.value)
     share = 0.03 if _ROUGHLY.search(words) else 0
-    low = least.value - max(slack_of(least), share * least.value)
-    high = most.value + max(slack_of(most), share * most.value)
+    low = least.value - max(tolerance_of(least), share * least.value)
+    high = most.value + max(tolerance_of(most), share * most.value)
     if _UPPER_BOUND.search(words):
-        return Stated(metric, last, 0, most.value, True, 0, "")
+        return ScoreClaim(metric, last, 0, most.value, True, 0, "")
     if _LOWER_BOUND.search(words):
-        return Stated(metric, last, least.value, math.inf, True, 0, "")
-    return Stated(metric, last, low, high, False, 0, "")
+        return ScoreClaim(metric, last, least.value, math.inf, True, 0, "")
+    return ScoreClaim(metric, last, low, high, False, 0, "")
 
 
 def _ends_of_range(first: Numeral, line: str, *, is_between: bool) -> tuple[Numeral, Numeral]:
-    """Both are `first` unless a range starts with it. In "34-36k" the unit holds for both ends."""
+    """Returns both ends of a range such as "34-36k", or `first` twice if no range starts with it."""
     until = _UNTIL.match(line, first.end)
     last = numeral_at(line, until.end()) if until and (is_between or until[0].strip("$€£") != " and ") else None
     if not last or not last.written or (first.decimals and last.is_plain and not last.decimals):
         return first, first
     scale = 1 if first.unit else last.value / last.written
     scaled = first._replace(value=first.value * scale, last_digit=first.last_digit * scale)
-    return next(
-        ((each, last) for each in (first, scaled) if last.value / 3 < each.value < last.value * 3), (first, first)
-    )
+    for start in (first, scaled):
+        if last.value / 3 < start.value < last.value * 3:
+            return start, last
+    return first, first
