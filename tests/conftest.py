@@ -1,10 +1,15 @@
+import functools
 import os
+import shutil
 import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from proctor.core import registry
 from proctor.sandbox.environments import ensure_environment
+from support.distributions import write_distribution
+from support.fast import is_fast_file
 from support.paths import SHARED_HOME
 from support.tasks import write_task
 
@@ -23,6 +28,39 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A shell starts a background job with Ctrl-C ignored, and the tests that press it would wait in vain.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # which `nohup` ignores in the same way
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "fast: needs no system package or download; run by `make test-fast`")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Importing the other test modules would take a fifth of `make test-fast`'s time."""
+    if config.option.markexpr == "fast" and collection_path.match("test_*.py") and not is_fast_file(collection_path):
+        return True
+    return None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        needs_more = {mark.name for mark in item.iter_markers()} & {"slow", "presets", "local_model", "upstream"}
+        if is_fast_file(item.path) and "environment" not in item.fixturenames and not needs_more:
+            item.add_marker("fast")
+
+
+@pytest.fixture(scope="session")
+def only_a_shell(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bin")
+    (folder / "sh").symlink_to(shutil.which("sh"))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def no_system_programs_in_fast_tests(request, monkeypatch, only_a_shell):
+    """A fast test that comes to need bubblewrap, Docker or git fails on every machine, and not only on a bare one."""
+    if request.node.get_closest_marker("fast"):
+        monkeypatch.setenv("PATH", str(only_a_shell))
 
 
 @pytest.fixture(scope="session")
@@ -74,3 +112,14 @@ def catalog_home(monkeypatch, environment):
 def task(tmp_path):
     """A ready-made regression task whose answers are 1, 2, 3, 4 and whose sample is all 0."""
     return write_task(tmp_path / "toy", extra="[anchors]\ntrivial = 1.0\n")
+
+
+@pytest.fixture
+def install(tmp_path_factory, monkeypatch):
+    """Installs a package for this test and the commands that it starts. Takes what `write_distribution` takes."""
+    site = tmp_path_factory.mktemp("site")
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    yield functools.partial(write_distribution, site)
+    registry._installed.cache_clear()
+    registry._load.cache_clear()

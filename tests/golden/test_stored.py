@@ -57,6 +57,7 @@ def test_every_command_with_json_has_a_case():
         ("judge-stored", "judge one", 0),
         ("tasks", "tasks toy scaling concrete-strength m3-yearly research-tokenization", 0),
         ("agents", "agents", 0),
+        ("plugins", "plugins", 0),
         ("validate", "validate toy one/attempts/toy/0/submission/submission.csv", 0),
         ("validate-invalid", "validate toy toy/public/train.csv", 1),
         ("error-no-run", "report nowhere", 2),

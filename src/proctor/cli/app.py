@@ -95,7 +95,7 @@ def _app_for(arguments: list[str]) -> typer.Typer:
     if not words:
         return build_app()
     builtin, subcommand = COMMANDS.builtin_names(), ".".join(words[:2])
-    if subcommand in builtin:
+    if len(words) > 1 and subcommand in builtin:
         return build_app({words[0], subcommand})
     if words[0] in builtin and not isinstance(COMMANDS.get(words[0]), typer.Typer):
         return build_app(words[:1])

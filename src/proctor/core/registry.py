@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from proctor.core.errors import ProctorError, did_you_mean
 from proctor.core.home import PACKAGE
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
+_resolve = cache(resolve_name)
 
 
 @dataclass(frozen=True, order=True)
@@ -47,7 +48,6 @@ class Registry(Generic[T]):
     def __init__(self, noun: str, group: str, builtins: Mapping[str, T | str] | None = None) -> None:
         self.noun, self.group = noun, group
         self._kernel = builtins or {}
-        self._loaded: dict[str, T] = {}
 
     def builtin_names(self) -> list[str]:
         """Returns the names that come with Proctor, in the order of their tables."""
@@ -78,25 +78,11 @@ class Registry(Generic[T]):
         Raises:
             ProctorError: If two packages claim the name, or its package fails to import.
         """
-        if name in self._loaded:
-            return self._loaded[name]
         builtin = self._kernel[name] if name in self._kernel else _contrib().get(self.group, {}).get(name)
         if builtin is not None:
-            return self._loaded.setdefault(name, resolve_name(builtin) if isinstance(builtin, str) else builtin)
+            return _resolve(builtin) if isinstance(builtin, str) else builtin
         entry = self._entry_point(name)
-        if entry is None:
-            return None
-        plugin = _describe(entry)
-        try:
-            loaded: T = entry.load()
-        except Exception as error:
-            raise ProctorError(
-                f"The {self.noun} '{name}' of {plugin.distribution} {plugin.version} cannot be loaded: "
-                f"{type(error).__name__}: {error}. Fix or uninstall that package."
-            ) from error
-        _log.info("Loaded the %s '%s' from %s %s", self.noun, name, plugin.distribution, plugin.version)
-        self._loaded[name] = loaded
-        return loaded
+        return _load(entry) if entry else None
 
     def all(self) -> dict[str, T]:
         """Loads every extension of this kind, and returns them by name."""
@@ -123,6 +109,19 @@ def installed_plugins() -> list[Plugin]:
 def _describe(entry: "EntryPoint") -> Plugin:
     assert entry.dist
     return Plugin(entry.group, entry.name, entry.dist.name, entry.dist.version)
+
+
+@cache
+def _load(entry: "EntryPoint") -> Any:
+    plugin = _describe(entry)
+    _log.info("Loading '%s' of %s from %s %s", plugin.name, plugin.group, plugin.distribution, plugin.version)
+    try:
+        return entry.load()
+    except Exception as error:
+        raise ProctorError(
+            f"The plugin '{plugin.name}' of {plugin.distribution} {plugin.version} cannot be loaded: "
+            f"{type(error).__name__}: {error}. Fix or uninstall that package."
+        ) from error
 
 
 @cache
