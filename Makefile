@@ -6,7 +6,7 @@ PIN := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate
 # Not familiarity, whose torch is 3 GB.
 EXTRAS := inspect kaggle otel pdf ray translate weights
 
-.PHONY: demo setup system test test-fast test-slow check-tasks detection fuzz test-presets test-local-model test-upstream lint benchmark pins
+.PHONY: demo setup system test test-fast test-slow check-tasks detection fuzz test-presets test-local-model test-upstream lint docs docs-tables benchmark pins
 
 demo: setup  ## Run the automl agent on six real tasks, and grade it
 	@$(BIN)/proctor run quick --agent automl
@@ -36,7 +36,7 @@ fuzz: system .venv/.developing  ## Fuzz the readers of tables, the program pipe 
 test-presets: system .venv/.developing  ## Installs the five third-party agents, and runs each
 	$(BIN)/pytest -m presets
 
-test-local-model: system .venv/.developing  ## Needs a running local server; see docs/agents.md
+test-local-model: system .venv/.developing  ## Needs a running local server; see docs/models.md
 	$(BIN)/pytest -m local_model -s
 
 test-upstream: system .venv/.developing  ## Name MLEBENCH_CHECKOUT, TIMESERIESGYM_CHECKOUT or RESEARCHGYM_CHECKOUT
@@ -49,7 +49,13 @@ lint: .venv/.developing
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 	$(BIN)/python scripts/typecheck_catalog.py
-	$(BIN)/python scripts/write_catalog_tables.py --check
+	$(BIN)/python scripts/manual/generate.py --check
+
+docs: .venv/.developing  ## Build the manual into .cache/site; a broken link or anchor fails it
+	$(BIN)/mkdocs build --strict
+
+docs-tables: .venv/.developing  ## Rewrite the parts of the manual that are generated from the code
+	$(BIN)/python scripts/manual/generate.py
 
 benchmark: system .venv/.developing  ## make benchmark MLEBENCH=its-venv/bin/mlebench LITELLM=its-venv/bin/litellm
 	@sh scripts/make-test-image.sh

@@ -1,4 +1,4 @@
-"""Familiarity on real models. With -s the tests print the figures of docs/trust.md."""
+"""Familiarity on real models. With -s the tests print the figures of docs/contamination.md."""
 
 import json
 import os
@@ -152,7 +152,7 @@ def test_a_folder_loads_but_not_with_a_pickle_or_code_of_its_own(gpt2, tmp_path)
 
 def test_llama_cpp_agrees_with_transformers_on_the_same_model(tmp_path, monkeypatch):
     if not (address := os.environ.get("PROCTOR_TEST_SERVER", "").rstrip("/")):
-        pytest.skip("PROCTOR_TEST_SERVER names no server; see docs/agents.md")
+        pytest.skip("PROCTOR_TEST_SERVER names no server; see docs/models.md")
     monkeypatch.setenv("OPENAI_BASE_URL", f"{address}/v1")
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     local = LocalPredictor("HuggingFaceTB/SmolLM2-360M-Instruct", None)

@@ -204,7 +204,7 @@ def test_any_value_is_refused_or_gets_a_folders_name(key, written):
     assert all(is_plain_name(label_of(key, value)) for value in values)
 
 
-EXAMPLES = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/running.md").read_text(), re.DOTALL)
+EXAMPLES = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/experiments.md").read_text(), re.DOTALL)
 EXAMPLES += [file.read_text() for file in sorted(ROOT.glob("docs/ablations/*.toml"))]
 SIZES = [(10, 10 * 6 * 3), (10, 10 * 2 * 3), (5, 5 * 75 * 3), (5, 5 * 75 * 3), (5, 5 * 5 * 3), (4, 4 * 6 * 3)]
 """The cells and attempts of each, counted by hand."""

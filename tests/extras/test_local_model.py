@@ -1,4 +1,4 @@
-"""A real model server, at the address in PROCTOR_TEST_SERVER. docs/agents.md says how to start one."""
+"""A real model server, at the address in PROCTOR_TEST_SERVER. docs/models.md says how to start one."""
 
 import json
 import os
@@ -24,7 +24,7 @@ REQUESTS = {
 def run(task):
     address = os.environ.get("PROCTOR_TEST_SERVER", "").rstrip("/")
     if not address:
-        pytest.fail("Start a server as docs/agents.md says, and set PROCTOR_TEST_SERVER.", pytrace=False)
+        pytest.fail("Start a server as docs/models.md says, and set PROCTOR_TEST_SERVER.", pytrace=False)
     env = {"OPENAI_BASE_URL": f"{address}/v1", "ANTHROPIC_BASE_URL": address}
     env |= {"OPENAI_API_KEY": "", "ANTHROPIC_API_KEY": ""}
 

@@ -31,7 +31,7 @@ def test_a_wrong_setting_is_named_before_any_call(episode):
 
 def test_the_agent_in_the_manual_works(episode, tmp_path):
     (folder := tmp_path / "mine").mkdir()
-    section = (ROOT / "docs/agents.md").read_text().split("### The agent kit\n")[1]
+    section = (ROOT / "docs/built-in-agents.md").read_text().split("### The agent kit\n")[1]
     (folder / "main.py").write_text(section.split("```python\n")[1].split("```")[0])
     config = 'schema = 1\nname = "mine"\ncommand = "python /home/agent/main.py"\n'
     (folder / "agent.toml").write_text(f'{config}kit = true\nprotocols = ["chat", "messages"]\n')

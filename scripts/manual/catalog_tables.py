@@ -1,23 +1,12 @@
-"""Writes the manual's tables of tasks from the catalogue, so that no figure is typed twice.
+"""The tables of the built-in tasks. Each function takes tasks and yields rows, the headings first."""
 
-Usage: python scripts/write_catalog_tables.py [--check]
-In a page, `<!-- table: KIND SUITE... -->` and `<!-- end -->` enclose a table. With --check nothing is written, and
-the exit status is 1 if a page is out of date.
-"""
-
-import re
-import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from proctor.cli.formatters import ARROWS
 from proctor.grading.programs.ranking import standing
 from proctor.tasks.anchors import Measured
-from proctor.tasks.catalog import load_tasks
 from proctor.tasks.task import Task
 
-DOCS = Path(__file__).parent.parent / "docs"
-REGION = re.compile(r"(<!-- table: (\w+) ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 SKILLS = (
     "missing-data",
     "weak-supervision",
@@ -96,30 +85,3 @@ def leaderboards(tasks: list[Task]) -> Iterator[list[str]]:
         if task.config.leaderboard:
             boards.setdefault(task.config.leaderboard.credit, []).append(f"`{task.id}`")
     yield from ([", ".join(names), credit] for credit, names in boards.items())
-
-
-KINDS = {kind.__name__: kind for kind in (research, anchors, skills, credits, leaderboards)}
-
-
-def table(region: re.Match[str]) -> str:
-    heading, *rows = KINDS[region[2]](load_tasks(region[3].split()))
-    lines = [f"| {' | '.join(heading)} |", "|---" * len(heading) + "|", *(f"| {' | '.join(row)} |" for row in rows)]
-    return region[1] + "\n".join(lines) + "\n" + region[4]
-
-
-def main() -> int:
-    stale = []
-    for page in sorted(DOCS.glob("*.md")):
-        text = page.read_text(encoding="utf-8")
-        if (current := REGION.sub(table, text)) != text:
-            stale.append(page.name)
-            if "--check" not in sys.argv:
-                page.write_text(current, encoding="utf-8")
-    if stale and "--check" in sys.argv:
-        print(f"Out of date: {', '.join(stale)}. Run `python scripts/write_catalog_tables.py`.")
-        return 1
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
