@@ -60,7 +60,8 @@ def command_lines(page):
     """The arguments of each `proctor` command in a page's shell blocks, and in its inline code if that has a flag."""
     shell = "".join(code_blocks(page, "(?:sh|console)")).replace("\\\n", " ")
     lines = [line for line in shell.splitlines() if re.search(r"(?<![\w-])proctor ", line)]
-    lines += re.findall(r"`(proctor [^`]*--[^`]*)`", prose(page))
+    handwritten = re.sub(r"<!-- generated: .*?<!-- end -->", "", prose(page), flags=re.DOTALL)
+    lines += re.findall(r"`(proctor [^`]*--[^`]*)`", handwritten)
     for line in lines:
         words = shlex.shlex(line, posix=True, punctuation_chars=True)
         words.whitespace_split = True

@@ -1,4 +1,4 @@
-"""Adds the changelog and the contributors' guide to the site. They stay at the repository's root, where GitHub looks."""
+"""Adds the changelog and the contributors' guide to the site. They stay at the root, where GitHub looks for them."""
 
 from pathlib import Path
 
