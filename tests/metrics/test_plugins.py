@@ -1,0 +1,50 @@
+"""A metric that another package adds."""
+
+import math
+
+import pytest
+
+from proctor.metrics.inputs import Inputs
+from proctor.metrics.registry import ERROR, Metric
+from support.commands import proctor
+from support.tasks import HAND_IN_SAMPLE, write_task
+
+MODULE = """
+    import numpy as np
+    from proctor.metrics.registry import ERROR, Metric
+
+    max_error = Metric(
+        lambda given: np.abs(given.predicted - given.truth).max(),
+        direction="lower",
+        scale=ERROR,
+        description="the largest absolute error",
+        problem_types=("regression",),
+    )
+"""
+FACTS = {"direction": "lower", "scale": ERROR, "description": "an error", "problem_types": ("regression",)}
+
+
+@pytest.fixture
+def installed(install):
+    install("more-metrics", {"proctor.metrics": {"max_error": "more_metrics:max_error"}}, {"more_metrics": MODULE})
+
+
+def test_it_scores_a_run_which_reports_without_its_package(installed, home, tmp_path):
+    task = write_task(tmp_path / "toy", metric="max_error", extra="[anchors]\ntrivial = 1.5\n")
+    done = proctor("run", task, "--command", HAND_IN_SAMPLE, "--out", "run", "--json")
+    assert done.json["attempts"][0]["score"] == 4  # 0 for the answers 1, 2, 3 and 4
+    without = {"PYTHONPATH": ""}
+    report = proctor("report", "run", env=without)
+    assert (report.status, "max_error" in report.out) == (0, True)
+    assert "'max_error' is unknown" in proctor("run", task, "--command", "true", env=without).err
+
+
+@pytest.mark.parametrize("compute", [lambda given: math.nan, lambda given: 1 / 0, lambda given: None])
+def test_a_metric_that_gives_no_number_fails_as_a_value_error(compute):
+    with pytest.raises(ValueError, match="the metric"):
+        Metric(compute, **FACTS).score(Inputs(None, None))
+
+
+def test_a_misspelled_fact_is_refused():
+    with pytest.raises(ValueError, match="'less' is not one of higher, lower"):
+        Metric(len, **FACTS | {"direction": "less"})
