@@ -12,6 +12,8 @@ from proctor.gateway.pricing import Pricer, reported_usage
 from proctor.gateway.request_policy import RefusedError, parse_request
 from proctor.gateway.streams import StreamAccumulator, split_events
 from proctor.records.calls import Packer, unpack_calls
+from proctor.records.event_types import ModelRequestEvent, parse_event
+from proctor.records.tokens import Tokens
 
 
 def said(content):
@@ -64,9 +66,13 @@ def test_allowed(body):
 def recorded(bodies):
     """The size of the record of these requests, and the requests as they are read back."""
     packer = Packer()
-    fixed = {"event": "model_request", "api": "chat", "model": "m", "tokens": {}, "cost": 0}
-    lines = [json.dumps({**fixed, "call": n, "request": packer.pack(n, body)}) for n, body in enumerate(bodies, 1)]
-    return sum(map(len, lines)), [call.request for call in unpack_calls(map(json.loads, lines))]
+    events = [
+        ModelRequestEvent(call=n, api="chat", model="m", tokens=Tokens(), cost=0, request=packer.pack(n, body))
+        for n, body in enumerate(bodies, 1)
+    ]
+    lines = [json.dumps(event.stored_fields()) for event in events]
+    read = (parse_event("model_request", json.loads(line))[0] for line in lines)
+    return sum(map(len, lines)), [call.request for call in unpack_calls(read)]
 
 
 def conversation(turns, style):

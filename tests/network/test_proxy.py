@@ -30,10 +30,10 @@ class Proxy:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
 
-    def _record(self, kind, **facts):
+    def _record(self, event):
         if self.disk_is_full:
             raise OSError(errno.ENOSPC, "No space left on device")
-        self.events.append({kind: True, **facts})
+        self.events.append({event.kind: True, **event.stored_fields()})
 
     async def _accept(self):
         while True:

@@ -29,7 +29,7 @@ class Tools:
         self.research = research.Research(
             choose_network("none", [], tools, cutoff),
             BLOCKED,
-            lambda kind, **facts: self.events.append(json.loads(json.dumps(facts, allow_nan=False))),
+            lambda event: self.events.append(json.loads(json.dumps(event.stored_fields(), allow_nan=False))),
             lambda: self.session,
             Meter(Budget(), Budget(), Budget()),
             lambda *halt: self.halts.append(halt),

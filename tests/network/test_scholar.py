@@ -36,7 +36,7 @@ def no_pace(monkeypatch):
 def search(count=1):
     """The statuses that an agent gets."""
 
-    def ignore(*arguments, **facts):
+    def ignore(*arguments):
         pass
 
     async def ask():

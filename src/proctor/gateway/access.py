@@ -23,7 +23,7 @@ class Route:
     pricer: Pricer
     apis: tuple[Api, ...]
     has_worked: bool = False
-    working_ways: dict[tuple[Api, bool], Transport] = field(default_factory=dict)
+    working_modes: dict[tuple[Api, bool], Transport] = field(default_factory=dict)
     """How it has answered this process: by the API, and whether as a stream."""
     prober: Prober = field(default_factory=Prober)
 
@@ -79,7 +79,7 @@ class Models:
         endpoint = self.route_for(name).endpoint
         return name not in (None, SECOND, endpoint.name, str(endpoint))
 
-    def upstream_for(self, route: Route, api: Api, direct: Transport) -> Transport | None:
+    def transport_for(self, route: Route, api: Api, direct: Transport) -> Transport | None:
         """None if the provider does not speak this API, and the run does not translate."""
         if self.access.translated and api != route.apis[0]:
             return self._translator or direct

@@ -45,9 +45,10 @@ class Budget:
         """Waits until one more call fits, and holds this much for it. False if none ever will."""
         while self.left and self.holds and sum(self.holds) >= self.left:
             await self.settled.wait()
-        if is_granted := bool(self.left):
-            self.holds.append(amount)
-        return is_granted
+        if not self.left:
+            return False
+        self.holds.append(amount)
+        return True
 
     def charge(self, amount: float) -> None:
         self.spent += amount
@@ -79,22 +80,22 @@ class Meter:
         return self._waited + (time.monotonic() - self._since if is_waiting else 0)
 
     @asynccontextmanager
-    async def holding(self, most_dollars: float, *, is_step: bool = True) -> AsyncIterator[None]:
+    async def holding(self, max_cost: float, *, is_step: bool = True) -> AsyncIterator[None]:
         """Waits until one more call fits. Raises LimitReachedError if none ever will."""
         with ExitStack() as held:
 
-            async def hold(allowance: Budget, amount: float) -> None:
+            async def hold(budget: Budget, amount: float) -> None:
                 self.check(is_step=is_step)
-                if not await allowance.hold(amount):
+                if not await budget.hold(amount):
                     self.check(is_step=is_step)
-                held.callback(allowance.release, amount)
+                held.callback(budget.release, amount)
 
-            await hold(self.dollars, most_dollars)
+            await hold(self.dollars, max_cost)
             if is_step:
                 await hold(self.steps, 1)
             # The run's goes last, so that a call which waits for its own attempt holds up no other.
             with self._counted("waiting"):
-                await hold(self.run_dollars, most_dollars)
+                await hold(self.run_dollars, max_cost)
             with self._counted("under way"):
                 yield
 

@@ -1,6 +1,7 @@
 """The life of one model call: screen, pin, hold the money, send, try again, meter, record."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,10 +19,18 @@ from proctor.gateway.pricing import estimated_usage
 from proctor.gateway.replies import ReplyRelay, refusal
 from proctor.gateway.request_policy import RefusedError, parse_request
 from proctor.gateway.sender import Pay, Sender
-from proctor.gateway.types import Exchange, Outgoing, Recorder, Transport
+from proctor.gateway.types import Exchange, Outgoing, Transport
 from proctor.records.access import sdk_for
 from proctor.records.calls import Packer, pack_stream
-from proctor.records.tokens import Api, Json
+from proctor.records.event_types import (
+    Event,
+    ModelProbeEvent,
+    ModelRefusedEvent,
+    ModelReplyEvent,
+    ModelRequestEvent,
+    ModelRetryEvent,
+)
+from proctor.records.tokens import Api, Tokens
 
 # Not those that choose an account or a project: the host's key alone decides who pays.
 _PASSED_ON = ("accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta", "session_id", "originator")
@@ -30,13 +39,15 @@ _REFUSALS_RECORDED = 1000
 
 CUT_OFF = "The attempt ended before the reply was complete."
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(eq=False)
 class ModelCall:
     """One call of the agent's, from its request to its record."""
 
     sender: Sender
-    upstream: Transport
+    transport: Transport
     pay: Pay
     relay: ReplyRelay
     asked_for: object
@@ -53,7 +64,7 @@ class Calls:
     models: Models
     meter: Meter
     direct: Transport
-    record: Recorder
+    record: Callable[[Event], None]
     halt: Halt
     watch: Callable[[Exchange], None]
     masker: Masker = field(default_factory=Masker)
@@ -75,8 +86,8 @@ class Calls:
     async def call(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
         try:
             call, arrived = self._prepare(http, api, data), time.monotonic()
-            most = call.sender.route.pricer.max_cost(call.relay.request.body, len(data))
-            async with self.meter.holding(most):
+            max_cost = call.sender.route.pricer.max_cost(call.relay.request.body, len(data))
+            async with self.meter.holding(max_cost):
                 if http.transport is None:
                     return refusal(api, 503, "The agent hung up.")
                 return await self._make(http, call, waited=time.monotonic() - arrived)
@@ -90,7 +101,7 @@ class Calls:
         """Anthropic's free count. It is no step, and where the provider has none, an estimate will do."""
         try:
             call = self._prepare(http, "messages", data, "/count_tokens")
-            if call.upstream is self.direct:
+            if call.transport is self.direct:
                 response = await call.relay.try_once(http, self.direct)
                 if response.status == 200:
                     return response
@@ -101,7 +112,8 @@ class Calls:
     def refuse(self, api: Api, status: int, reason: str) -> web.Response:
         self._refused += 1
         if self._refused <= _REFUSALS_RECORDED:
-            self.record("model_refused", api=api, status=status, reason=reason)
+            _log.info("Refused a model request with status %d: %r", status, reason)
+            self.record(ModelRefusedEvent(api=api, status=status, reason=reason))
         return refusal(api, status, reason)
 
     async def cut_off(self, grace: float) -> list[ModelCall]:
@@ -124,12 +136,11 @@ class Calls:
             self.meter.excuse(cost)
         else:
             self.meter.charge(cost, 1)
-        self.record(
-            "model_reply",
+        event = ModelReplyEvent(
             call=call.number,
             status=status,
             error=relay.error,
-            tokens=tokens.model_dump(),
+            tokens=tokens,
             cost=cost,
             estimated=usage.estimated,
             steps=int(not call.is_excused),
@@ -138,21 +149,27 @@ class Calls:
             reply=relay.reply,
             stream=self._stored_stream(relay),
         )
+        self.record(event)
+        _log.debug("Model call %d ended with status %d, and cost $%s", call.number, status, cost)
         self.watch(Exchange(relay.request, relay.reply, status, tokens, cost, call.started, ended, relay.error))
         if self._packer.size > _MAX_RECORD_SIZE:
             self.halt("disk", "The agent's requests reached the record's limit of 2 GB.")
 
     def _stored_stream(self, relay: ReplyRelay) -> str | None:
         """None too if the reply holds a secret: a stream has it in pieces, which cannot be masked."""
-        if not relay.stream or self.masker.mask(whole := json_bytes(relay.reply)) is not whole:
+        if not relay.stream:
+            return None
+        reply = json_bytes(relay.reply)
+        if self.masker.mask(reply) is not reply:
             return None
         return pack_stream(self.masker.mask(bytes(relay.stream)))
 
     def _prepare(self, http: web.BaseRequest, api: Api, data: bytes, part: str = "") -> ModelCall:
         body = parse_request(api, data)
-        route = self.models.route_for(asked_for := body.get("model"))
-        upstream = self.models.upstream_for(route, api, self.direct)
-        if not upstream:
+        asked_for = body.get("model")
+        route = self.models.route_for(asked_for)
+        transport = self.models.transport_for(route, api, self.direct)
+        if not transport:
             raise RefusedError(
                 f"This run's model is {route.endpoint}, which does not speak the {api} API. "
                 f"Use {sdk_for(route.apis[0]).upper()}_BASE_URL, or run with --translate."
@@ -167,7 +184,7 @@ class Calls:
         if id(route) not in self._senders:
             self._senders[id(route)] = Sender(route, self.direct, self.models.patience)
         relay = ReplyRelay(Outgoing(route.endpoint, api, body, headers, part + query), len(data), hides_usage)
-        return ModelCall(self._senders[id(route)], upstream, partial(self._pay_for_probe, route), relay, asked_for)
+        return ModelCall(self._senders[id(route)], transport, partial(self._pay_for_probe, route), relay, asked_for)
 
     async def _make(self, http: web.BaseRequest, call: ModelCall, waited: float) -> web.StreamResponse:
         request, route = call.relay.request, call.sender.route
@@ -175,19 +192,19 @@ class Calls:
         call.number = self._made = self._made + 1
         call.started, expected = time.time(), call.relay.usage()
         # Written first, with an estimate, so that a killed run still knows of the call and its cost.
-        self.record(
-            "model_request",
+        event = ModelRequestEvent(
             call=call.number,
             api=request.api,
             model=str(route.endpoint),
             asked_for=None if call.asked_for is None else str(call.asked_for)[:200],
             rerouted=self.models.reroutes(call.asked_for),
-            translated=call.upstream is not self.direct,
-            tokens=expected.tokens.model_dump(),
+            translated=call.transport is not self.direct,
+            tokens=expected.tokens,
             cost=route.pricer.cost(expected),
             waited=round(waited, 3),
             request=packed,
         )
+        self.record(event)
         self._under_way[call] = cast(asyncio.Task[Any], asyncio.current_task())
         try:
             return await self._send(http, call)
@@ -202,10 +219,10 @@ class Calls:
         """Tries until the provider answers, the request is shown to be at fault, or patience ends."""
         sender, relay, api = call.sender, call.relay, call.relay.request.api
         while True:
-            response = await sender.send(http, relay, call.upstream, call.pay)
+            response = await sender.send(http, relay, call.transport, call.pay)
             if relay.failure:
                 self.last_failed[sender] = call
-            verdict = await sender.judge(relay, call.upstream, call.pay)
+            verdict = await sender.diagnose(relay, call.transport, call.pay)
             if not verdict or verdict.fault == "request":
                 call.is_excused = False
                 return response
@@ -220,8 +237,11 @@ class Calls:
             if relay.passed_on is not None:  # only the agent can ask again
                 call.is_excused = self._excuses_broken_stream(call)
                 return response
-            said = {"status": relay.status, "error": (relay.error or "")[:200], "pause": round(verdict.pause, 2)}
-            self.record("model_retry", call=call.number, **said, **self._excuse(sender.route, relay))
+            event = ModelRetryEvent(
+                call=call.number, status=relay.status, error=(relay.error or "")[:200], pause=round(verdict.pause, 2)
+            )
+            event.tokens, event.cost = self._excuse(sender.route, relay)
+            self.record(event)
             if not self.meter.run_dollars.left:
                 self.meter.check()
             await asyncio.sleep(verdict.pause)
@@ -238,13 +258,16 @@ class Calls:
 
     def _pay_for_probe(self, route: Route, relay: ReplyRelay) -> None:
         request, failure = relay.request, relay.failure
-        said = failure and (account_fault(route.endpoint, request.api, failure) if failure.is_refusal else str(failure))
-        facts = {"api": request.api, "model": str(route.endpoint), "status": relay.status, "error": said}
-        self.record("model_probe", **facts, **self._excuse(route, relay))
+        event = ModelProbeEvent(api=request.api, model=str(route.endpoint), status=relay.status)
+        if failure:
+            event.error = account_fault(route.endpoint, request.api, failure) if failure.is_refusal else str(failure)
+        event.tokens, event.cost = self._excuse(route, relay)
+        self.record(event)
 
-    def _excuse(self, route: Route, relay: ReplyRelay) -> Json:
-        """Pays for a request from the run's funds alone, and gives the tokens and the cost for its event."""
+    def _excuse(self, route: Route, relay: ReplyRelay) -> tuple[Tokens, float | None]:
+        """Pays for a request from the run's funds alone, and returns its tokens and cost."""
         usage = relay.usage()
+        cost = route.pricer.cost(usage)
         relay.mark_paid()
-        self.meter.excuse(cost := route.pricer.cost(usage))
-        return {"tokens": usage.tokens.model_dump(), "cost": cost}
+        self.meter.excuse(cost)
+        return usage.tokens, cost

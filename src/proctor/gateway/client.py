@@ -161,7 +161,7 @@ class Client:
         async def send_once(relay: ReplyRelay) -> FaultVerdict | None:
             await sender.send(None, relay, self._direct, pay)
             pay(relay)
-            return await sender.judge(relay, self._direct, pay)
+            return await sender.diagnose(relay, self._direct, pay)
 
         while True:
             relay = ReplyRelay(request, size, hides_usage=False)
@@ -180,7 +180,7 @@ class Client:
                 return reply(message.text, calls=message.calls, reasoning=message.reasoning)
             failure = verdict.evidence
             if verdict.fault == "request":
-                too_long = failure.status == 413 or bool(_TOO_LONG.search(failure.said))
+                too_long = failure.status == 413 or bool(_TOO_LONG.search(failure.message))
                 return reply(problem=f"The provider refused the request, with {failure}", too_long=too_long)
             if verdict.fault == "outage":
                 return reply(problem=verdict.outage)

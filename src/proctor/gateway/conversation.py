@@ -12,7 +12,7 @@ _CACHED = {"cache_control": {"type": "ephemeral"}}
 _BLANK = "(nothing)"  # Anthropic refuses blank text
 _REASONING = ("reasoning_content", "reasoning_details")
 _THINKING = ("thinking", "redacted_thinking")
-_BROKEN_OFF = ("length", "content_filter", "max_tokens", "refusal", "model_context_window_exceeded")
+_TRUNCATED = ("length", "content_filter", "max_tokens", "refusal", "model_context_window_exceeded")
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ def read_reply(reply: Json) -> Message:
     """Empty if it has the shape of neither API. One that broke off has no calls, since their arguments may be cut."""
     try:
         if "choices" in reply:
-            said, ending = reply["choices"][0]["message"], reply["choices"][0].get("finish_reason")
-            content = said.get("content") or ""
-            uses = [(each.get("id"), each["function"], "arguments") for each in said.get("tool_calls") or []]
-            reasoning = {key: said[key] for key in _REASONING if said.get(key)}
+            message, ending = reply["choices"][0]["message"], reply["choices"][0].get("finish_reason")
+            content = message.get("content") or ""
+            uses = [(each.get("id"), each["function"], "arguments") for each in message.get("tool_calls") or []]
+            reasoning = {key: message[key] for key in _REASONING if message.get(key)}
         else:
             content, ending = reply["content"], reply.get("stop_reason")
             blocks = [] if isinstance(content, str) else content
@@ -77,7 +77,7 @@ def read_reply(reply: Json) -> Message:
             reasoning = {"blocks": thinking} if thinking else {}
         text = content if isinstance(content, str) else "".join(p["text"] for p in content if p["type"] == "text")
         calls: list[ToolCall] = []
-        for id, use, key in () if ending in _BROKEN_OFF else uses:
+        for id, use, key in () if ending in _TRUNCATED else uses:
             calls.append(_call(id, use.get("name"), use.get(key), calls))
     except (LookupError, TypeError, AttributeError, RecursionError):
         return Message("assistant", "")
@@ -97,7 +97,7 @@ def _call(id: Any, name: Any, arguments: Any, earlier: list[ToolCall]) -> ToolCa
     return ToolCall(well_formed(id), re.sub(r"[^A-Za-z0-9_-]", "_", str(name))[:64] or "_", well_formed(written))
 
 
-def _sendable(call: ToolCall) -> Json:
+def _valid_arguments(call: ToolCall) -> Json:
     """Providers refuse a conversation that holds their own model's broken arguments."""
     try:
         arguments = json.loads(call.arguments, strict=False)
@@ -113,7 +113,11 @@ def _chat_message(message: Message) -> Json:
     if not message.calls:
         return {"role": message.role, "content": message.text or _BLANK}
     calls = [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": json.dumps(_sendable(call))}}
+        {
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.name, "arguments": json.dumps(_valid_arguments(call))},
+        }
         for call in message.calls
     ]
     return {"role": "assistant", "content": message.text or None, "tool_calls": calls, **message.reasoning}
@@ -135,6 +139,9 @@ def _blocks(message: Message) -> list[Json]:
     text = message.text if message.text.strip() else ""
     if message.role == "tool":
         return [{"type": "tool_result", "tool_use_id": message.answers, "content": text or _BLANK}]
-    uses = [{"type": "tool_use", "id": call.id, "name": call.name, "input": _sendable(call)} for call in message.calls]
-    said = [{"type": "text", "text": text or _BLANK}] if text or not uses else []
-    return [*message.reasoning.get("blocks", []), *said, *uses]
+    uses = [
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": _valid_arguments(call)}
+        for call in message.calls
+    ]
+    texts = [{"type": "text", "text": text or _BLANK}] if text or not uses else []
+    return [*message.reasoning.get("blocks", []), *texts, *uses]

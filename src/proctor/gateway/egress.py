@@ -1,6 +1,7 @@
 """The proxy through which a sandbox reaches other hosts: what it lets out, and the record of it."""
 
 import asyncio
+import logging
 import os
 import re
 import socket
@@ -9,7 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import h11
 
@@ -27,8 +28,8 @@ from proctor.gateway.addresses import (
 )
 from proctor.gateway.blocklist import Blocklist
 from proctor.gateway.tunnel import Peer, forward, tunnel
-from proctor.gateway.types import Recorder
 from proctor.records.access import Network
+from proctor.records.event_types import Event, NetworkRefusedEvent, NetworkRequestEvent
 
 MAX_REFUSALS_RECORDED = 1000
 
@@ -45,6 +46,8 @@ _USAGE = "This is a proxy. Send CONNECT host:port, or a request for a whole http
 
 # Names that are slow to resolve must not hold up the threads that the gateway's other services use.
 _RESOLVERS = ThreadPoolExecutor(8, thread_name_prefix="resolver")
+
+_log = logging.getLogger(__name__)
 
 
 class _Refusal(Exception):
@@ -90,7 +93,7 @@ class Egress:
         self,
         network: Network,
         blocked: Sequence[str],
-        record: Recorder,
+        record: Callable[[Event], None],
         cluster: Callable[[], Collection[Address]] | None = None,
     ) -> None:
         """`cluster` gives the addresses of its nodes. Ray runs any code that it is sent, on ports that it picks."""
@@ -115,7 +118,7 @@ class Egress:
                 client.writer.transport.abort()
 
     async def _serve(self, client: Peer) -> None:
-        facts: dict[str, object] = {}
+        facts: dict[str, Any] = {}
         try:
             try:
                 async with asyncio.timeout(_HEAD_SECONDS):
@@ -139,14 +142,15 @@ class Egress:
         except _Refusal as refusal:
             self._refusals += 1
             if self._refusals <= MAX_REFUSALS_RECORDED:
-                last = {"last_recorded": True} if self._refusals == MAX_REFUSALS_RECORDED else {}
-                self._note("network_refused", **facts, reason=refusal.reason, **last)
+                last = True if self._refusals == MAX_REFUSALS_RECORDED else None
+                _log.info("Refused a request to %r: %s", facts.get("host"), refusal.reason)
+                self._note(NetworkRefusedEvent(**facts, reason=refusal.reason, last_recorded=last))
             if client.status is None:
                 await client.answer(refusal.status, refusal.text)
 
-    def _note(self, kind: str, **facts: object) -> None:
+    def _note(self, event: Event) -> None:
         try:
-            self._record(kind, **facts)
+            self._record(event)
         except OSError:
             self._record_failed = True
 
@@ -158,7 +162,7 @@ class Egress:
         if self._blocklist.blocks(str(target)) if target.path else self._blocklist.closes(target.authority):
             raise _Refusal("blocked")
 
-    async def _pass(self, client: Peer, request: h11.Request, target: _Target, facts: dict[str, object]) -> None:
+    async def _pass(self, client: Peer, request: h11.Request, target: _Target, facts: dict[str, Any]) -> None:
         def check_name(name: str) -> None:
             # One address often serves many sites, and this name chooses among them.
             facts["tls_name"] = name[:_URL_RECORDED]
@@ -188,11 +192,13 @@ class Egress:
             if server:
                 server.writer.transport.abort()
             if not refused:
-                moved = {"sent": server.sent if server else 0, "received": server.received if server else 0}
                 seconds = round(time.monotonic() - started, 3)
-                self._note("network_request", **facts, status=client.status, **moved, seconds=seconds, error=error)
+                event = NetworkRequestEvent(**facts, status=client.status, seconds=seconds, error=error)
+                if server:
+                    event.sent, event.received = server.sent, server.received
+                self._note(event)
 
-    async def _addresses(self, target: _Target, facts: dict[str, object]) -> list[Address]:
+    async def _addresses(self, target: _Target, facts: dict[str, Any]) -> list[Address]:
         """Resolves once. Only these are connected to, so a name cannot change its answer after the check."""
         addresses, own = await asyncio.get_running_loop().run_in_executor(
             _RESOLVERS, lambda: (resolve(target.host), own_addresses())
@@ -206,7 +212,7 @@ class Egress:
                 raise _Refusal("not_public")
         return addresses
 
-    async def _connect(self, addresses: Sequence[Address], port: int, facts: dict[str, object]) -> Peer:
+    async def _connect(self, addresses: Sequence[Address], port: int, facts: dict[str, Any]) -> Peer:
         failure = OSError("it has no address")
         for address in addresses[:_ADDRESSES_TRIED]:
             facts["address"] = str(address)

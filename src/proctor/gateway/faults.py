@@ -12,7 +12,7 @@ from proctor.gateway.types import Endpoint
 from proctor.records.tokens import Api, Tokens
 
 # These only spare the wait. Whose fault the failure is, a probe decides.
-_LASTING = re.compile(
+_PERMANENT = re.compile(
     r"invalid_request|invalid_prompt|context_length|exceed_context|Request too large|insufficient_quota"
 )
 
@@ -23,19 +23,19 @@ class ProviderFailure:
 
     status: int
     """200 for a reply that broke off or is no answer, and 0 for silence."""
-    said: str
+    message: str
     headers: Mapping[str, str] = field(default_factory=dict)
     is_cut: bool = False
     """Whether a reply had begun, and broke off without a word. No request can ask for that."""
 
     def __str__(self) -> str:
-        return f"status {self.status}: {self.said[:200]}" if self.status else "no reply at all"
+        return f"status {self.status}: {self.message[:200]}" if self.status else "no reply at all"
 
     @property
     def is_refusal(self) -> bool:
         """Whether it would only come again."""
         may_be_transient = self.status in (0, 200, 408, 409, 429) or self.status >= 500
-        return not may_be_transient or bool(_LASTING.search(self.said))
+        return not may_be_transient or bool(_PERMANENT.search(self.message))
 
     @property
     def is_overload(self) -> bool:
@@ -74,10 +74,10 @@ def account_fault(endpoint: Endpoint, api: Api, refusal: ProviderFailure) -> str
             f"The provider has no model '{endpoint.name}', or no {api} API (status {status}). Check --model "
             f"and {prefix}_BASE_URL; for a server that only speaks chat completions, add --translate."
         )
-    said = " ".join(refusal.said.split())
+    message = " ".join(refusal.message.split())
     for end in (endpoint.key[:8], endpoint.key[-4:]) if len(endpoint.key) >= 16 else ():
-        said = re.sub(rf"[\w*.-]*{re.escape(end)}[\w*.-]*", "[key]", said)
+        message = re.sub(rf"[\w*.-]*{re.escape(end)}[\w*.-]*", "[key]", message)
     return (
-        f"The provider refuses even a minimal request to {endpoint} (status {status}: {said[:300]}). "
+        f"The provider refuses even a minimal request to {endpoint} (status {status}: {message[:300]}). "
         f"Check the account's credit and limits, {prefix}_API_KEY and --model."
     )

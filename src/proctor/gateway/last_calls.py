@@ -27,26 +27,26 @@ async def examine_last_calls(calls: Calls, cut_off: Sequence[ModelCall], ended: 
                     call.relay.give_up_on_silence()
         outage = sender.outages.current(ended)
         if outage and not (outage.is_proven or outage.last.is_overload):
-            outage.is_proven = await _was_providers(calls, calls.last_failed[sender], outage)
+            outage.is_proven = await _is_provider_at_fault(calls, calls.last_failed[sender], outage)
 
 
 async def _has_stalled(calls: Calls, call: ModelCall, is_lasting: bool) -> bool:
     """A model that was only thinking answers a minimal request, and takes about as long again over the same one."""
     sender, request, silence = call.sender, call.relay.request, time.monotonic() - call.relay.heard
-    if found := await sender.probe(request, call.upstream, call.pay, SILENCE):
+    if found := await sender.probe(request, call.transport, call.pay, SILENCE):
         return found.status != 429
     if not (is_lasting and calls.meter.run_dollars.left):
         return False
-    return not await sender.fetch(request, call.upstream, call.pay, min(silence / 4, _SPARE_SECONDS))
+    return not await sender.fetch(request, call.transport, call.pay, min(silence / 4, _SPARE_SECONDS))
 
 
-async def _was_providers(calls: Calls, call: ModelCall, outage: Outage) -> bool:
+async def _is_provider_at_fault(calls: Calls, call: ModelCall, outage: Outage) -> bool:
     """It was, unless the request keeps failing while a minimal one is answered."""
     sender, request = call.sender, call.relay.request
     for _ in range(_REPEATS):
-        if await sender.probe(request, call.upstream, call.pay, outage.last) or not calls.meter.run_dollars.left:
+        if await sender.probe(request, call.transport, call.pay, outage.last) or not calls.meter.run_dollars.left:
             return True
         seconds = 2 * (outage.began - outage.sent) + _SPARE_SECONDS
-        if not await sender.fetch(request, call.upstream, call.pay, seconds):
+        if not await sender.fetch(request, call.transport, call.pay, seconds):
             return True
     return False

@@ -30,20 +30,20 @@ class LiteLLMTransport(httpx.AsyncBaseTransport):
         self._endpoint = request.endpoint
         self._api = PROVIDERS.get(request.endpoint.provider).apis[0]
         self._needs_objects = request.api == "messages"
-        self._assembly = StreamAccumulator(self._api)
+        self._accumulator = StreamAccumulator(self._api)
         self._events: AsyncIterator[bytes] | None = None
         self._open = AsyncExitStack()
 
     @property
     def usage(self) -> Usage | None:
-        return reported_usage(self._api, self._assembly.reply)
+        return reported_usage(self._api, self._accumulator.reply)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if self.incoming or self.fault:
             raise RuntimeError("litellm asked for a second call, which would not be metered")
         if request.url.path.endswith("/responses"):
             self._api = "responses"
-            self._assembly = StreamAccumulator(self._api)
+            self._accumulator = StreamAccumulator(self._api)
         headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
         outgoing = Outgoing(self._endpoint, self._api, json.loads(request.content), headers)
         session = await self._open.enter_async_context(new_session())
@@ -60,7 +60,7 @@ class LiteLLMTransport(httpx.AsyncBaseTransport):
             raise
         if incoming.status != 200:
             return httpx.Response(incoming.status, content=self.body)
-        self._assembly.reply = reply = dict(json.loads(self.body))
+        self._accumulator.reply = reply = dict(json.loads(self.body))
         if failure := failure_in(self._api, reply):  # of which litellm might make an ordinary reply
             self.fault, self.is_no_answer = failure, True
             raise ConnectionError(failure)
@@ -85,12 +85,12 @@ class LiteLLMTransport(httpx.AsyncBaseTransport):
         try:
             async for events in split_events(incoming.chunks):
                 for event in events:
-                    self._assembly.add(event)
-                    if self._assembly.error:
+                    self._accumulator.add(event)
+                    if self._accumulator.error:
                         self.is_no_answer = True
-                        raise ConnectionError(self._assembly.error)
+                        raise ConnectionError(self._accumulator.error)
                     yield event
-            if not self._assembly.complete:
+            if not self._accumulator.complete:
                 raise ConnectionError("the stream stopped before its end")
         except ConnectionError as error:
             self.fault = str(error)

@@ -1,5 +1,6 @@
 """Deciding by evidence whose fault a failure is, and counting the time that a service's failures took."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable
@@ -16,15 +17,17 @@ _STILL_FAILING = 30
 """Seconds without a request, after which nothing is known of the service."""
 _PROBED_FROM = 3
 """Failures of one request. Most passing faults are over before that."""
-_NOT_OF_CONTENT = (401, 403, 404)
+_ROUTING_STATUSES = (401, 403, 404)
 """Refusals that a proxy or a router also gives in passing. Such a request gets one more try before it is blamed."""
-_MOST_FAILURES, _MOST_PAID_FAILURES = 12, 5
+_MAX_FAILURES, _MAX_PAID_FAILURES = 12, 5
 """Of one request, while the service answers others."""
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class FaultVerdict:
-    fault: Literal["request", "account", "passing", "outage"]
+    fault: Literal["request", "account", "transient", "outage"]
     """The request goes back to its sender, the run stops, the request is sent again, or patience has ended."""
     evidence: ProviderFailure
     pause: float = 0.0
@@ -102,16 +105,16 @@ class Outages:
         outage.until, outage.last = max(outage.until, now + pause), failure
         return outage
 
-    async def judge(self, request: Hashable, failure: ProviderFailure, sent: float, probe: Probe) -> FaultVerdict:
+    async def diagnose(self, request: Hashable, failure: ProviderFailure, sent: float, probe: Probe) -> FaultVerdict:
         """Takes a failure for the request's own only if the service answers a minimal one meanwhile."""
         if failure.status == 402:  # OpenRouter may still afford a tiny request
             return FaultVerdict("account", failure)
         if failure.is_refusal:
             if not (found := await probe(failure)):
                 self._close()
-                if failure.status in _NOT_OF_CONTENT and request not in self._sent_again:
+                if failure.status in _ROUTING_STATUSES and request not in self._sent_again:
                     self._sent_again.add(request)
-                    return FaultVerdict("passing", failure)
+                    return FaultVerdict("transient", failure)
                 return FaultVerdict("request", failure)
             if found.is_refusal:
                 return FaultVerdict("account", found)
@@ -127,10 +130,14 @@ class Outages:
             if found and found.is_refusal:
                 return FaultVerdict("account", found)
             outage.is_proven = found is not None
-            if not found and (is_over or count >= (_MOST_PAID_FAILURES if failure.status == 200 else _MOST_FAILURES)):
+            if not found and (is_over or count >= (_MAX_PAID_FAILURES if failure.status == 200 else _MAX_FAILURES)):
                 return FaultVerdict("request", failure)
         outage.is_proven |= is_over
-        return FaultVerdict("outage" if is_over else "passing", failure, pause)
+        if is_over:
+            _log.info("A service kept failing for %g s; giving up", self._patience)
+            return FaultVerdict("outage", failure, pause)
+        _log.info("A request failed with status %d; trying again in %.1f s", failure.status, pause)
+        return FaultVerdict("transient", failure, pause)
 
     def _close(self) -> None:
         self._lost, self._latest = self.lost(time.monotonic()), None

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 BYTES_PER_TOKEN = 4
 """For an estimate, where the provider gives no count."""
 
-_DEAREST_TERMS = {"service_tier": "priority", "speed": "fast"}
-_MOST_OUTPUT = 256_000
-_MOST_CONTEXT = 2_000_000
+_PRICIEST_TERMS = {"service_tier": "priority", "speed": "fast"}
+_MAX_OUTPUT = 256_000
+_MAX_CONTEXT = 2_000_000
 _OPENROUTER = "openrouter.ai"
 _CACHE_WRITE_SURCHARGES = 0.25, 1.0
 """Anthropic's, as shares of the price of input: for five minutes, and for an hour."""
@@ -65,7 +65,7 @@ def reported_usage(api: Api, reply: Json | None) -> Usage | None:
     return Usage(
         Tokens(input=total, cached=cached, cache_written=written, output=output),
         min(written, _count(usage, "cache_creation", "ephemeral_1h_input_tokens")),
-        {term: stated[term] for term in _DEAREST_TERMS if isinstance(stated.get(term), str)},
+        {term: stated[term] for term in _PRICIEST_TERMS if isinstance(stated.get(term), str)},
         dollars=_stated_cost(usage) if isinstance(usage, dict) else None,
     )
 
@@ -90,7 +90,7 @@ def estimated_usage(request_size: int, reply_size: int, partial: Usage | None = 
 def output_limit(body: Json) -> int:
     """The most tokens that a request can be answered with."""
     limits = (_count(body, key) for key in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
-    return (max(limits) or _MOST_OUTPUT) * max(1, _count(body, "n"))
+    return (max(limits) or _MAX_OUTPUT) * max(1, _count(body, "n"))
 
 
 class Pricer:
@@ -102,10 +102,10 @@ class Pricer:
         self._surcharges = _CACHE_WRITE_SURCHARGES if model.apis[0] == "messages" else (0, 0)
         self._published = None if self._price else _look_up(model, base_url)
         # The dearest that a token can be: past every size tier, written to the long cache, served first.
-        many = Tokens(input=_MOST_CONTEXT, cache_written=_MOST_CONTEXT)
-        more = many + Tokens(output=_MOST_CONTEXT)
-        for_input, for_both = (self.cost(Usage(tokens, _MOST_CONTEXT, _DEAREST_TERMS)) or 0 for tokens in (many, more))
-        self._dearest = for_input / _MOST_CONTEXT, (for_both - for_input) / _MOST_CONTEXT
+        many = Tokens(input=_MAX_CONTEXT, cache_written=_MAX_CONTEXT)
+        more = many + Tokens(output=_MAX_CONTEXT)
+        for_input, for_both = (self.cost(Usage(tokens, _MAX_CONTEXT, _PRICIEST_TERMS)) or 0 for tokens in (many, more))
+        self._max_rates = for_input / _MAX_CONTEXT, (for_both - for_input) / _MAX_CONTEXT
 
     @property
     def knows_price(self) -> bool:
@@ -138,7 +138,7 @@ class Pricer:
     def max_cost(self, body: Json, size: int) -> float:
         """A token takes a byte at least, unless the request refers to what the provider has stored."""
         refers = body.get("previous_response_id") or body.get("conversation")
-        return (_MOST_CONTEXT if refers else size + 1000) * self._dearest[0] + output_limit(body) * self._dearest[1]
+        return (_MAX_CONTEXT if refers else size + 1000) * self._max_rates[0] + output_limit(body) * self._max_rates[1]
 
 
 def _look_up(model: ChosenModel, base_url: str) -> "PriceCalculation | None":

@@ -25,7 +25,7 @@ def only_object(text: str) -> Json | None:
         text = text[thoughts.end() :]
     _, brace, rest = text.rstrip().removesuffix("```").partition("{")
     try:
-        found: Json = json.loads(brace + rest, strict=False, object_pairs_hook=_without_repeats)
+        found: Json = json.loads(brace + rest, strict=False, object_pairs_hook=_without_duplicate_keys)
     except (ValueError, RecursionError):
         return None
     return found
@@ -43,13 +43,15 @@ def ask_until_readable(
     again = [*messages[:-1], Message("user", messages[-1].text + reminder)]
     replies: list[Reply] = []
     for asked in (again,) if client.has_cached(model, again, max_output=max_output) else (messages, again):
-        replies.append(reply := client.ask(model, asked, max_output=max_output, cache_if=is_readable))
+        reply = client.ask(model, asked, max_output=max_output, cache_if=is_readable)
+        replies.append(reply)
         if reply.problem or is_readable(reply.text):
             break
     return replies
 
 
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("a key stands twice")
+def _without_duplicate_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise ValueError("duplicate key")
     return found

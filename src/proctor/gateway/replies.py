@@ -48,7 +48,7 @@ class ReplyRelay:
     sent: float = 0.0
     heard: float = 0.0
     """When the request went out, and when the reply last grew, by the monotonic clock."""
-    _assembly: StreamAccumulator | None = None
+    _accumulator: StreamAccumulator | None = None
     _bill: Usage | None = None
     _is_cut: bool = False
 
@@ -68,24 +68,24 @@ class ReplyRelay:
         """
         if self._bill or self.status not in (None, 200):
             return self._bill or _NOTHING
-        reported, assembly = reported_usage(self.request.api, self.reply), self._assembly
-        if reported and (not assembly or assembly.complete):
+        reported, accumulator = reported_usage(self.request.api, self.reply), self._accumulator
+        if reported and (not accumulator or accumulator.complete):
             return reported
-        if assembly:
-            is_free = self.error and not (assembly.output_size or reported)
-            return _NOTHING if is_free else estimated_usage(self.request_size, assembly.output_size, reported)
+        if accumulator:
+            is_free = self.error and not (accumulator.output_size or reported)
+            return _NOTHING if is_free else estimated_usage(self.request_size, accumulator.output_size, reported)
         if self.reply is None:
             return estimated_usage(self.request_size, 0)
         output = [self.reply.get(key, "") for key in ("choices", "output", "content")]
         return _NOTHING if self.error else estimated_usage(self.request_size, len(json.dumps(output)))
 
-    async def try_once(self, http: web.BaseRequest | None, upstream: Transport) -> web.StreamResponse:
+    async def try_once(self, http: web.BaseRequest | None, transport: Transport) -> web.StreamResponse:
         """Gives the response for the agent at `http`, if one waits. A stream has been sent to it already."""
-        self.status = self.error = self.reply = self._assembly = self._bill = None
+        self.status = self.error = self.reply = self._accumulator = self._bill = None
         self.headers, self.stream, self._is_cut = {}, bytearray(), False
         self.sent = self.heard = time.monotonic()
         try:
-            async with upstream.send(self.request) as incoming:
+            async with transport.send(self.request) as incoming:
                 self.status, self.headers = incoming.status, incoming.headers
                 if incoming.status == 200 and "text/event-stream" in incoming.headers.get("content-type", ""):
                     return await self._pass_stream(http, incoming)
@@ -101,7 +101,7 @@ class ReplyRelay:
     def give_up_on_silence(self) -> None:
         """For a provider that has stopped working. Only what it did send is charged."""
         self.error = _FELL_SILENT
-        if not self._assembly:
+        if not self._accumulator:
             self._bill = _NOTHING
 
     def mark_paid(self) -> None:
@@ -132,7 +132,7 @@ class ReplyRelay:
         return web.Response(body=body, status=self.status or 0, headers=_headers(incoming))
 
     async def _pass_stream(self, http: web.BaseRequest | None, incoming: Incoming) -> web.StreamResponse:
-        assembly = self._assembly = StreamAccumulator(self.request.api)
+        accumulator = self._accumulator = StreamAccumulator(self.request.api)
         response, held = web.StreamResponse(headers=_headers(incoming)), bytearray()
         began, cause = time.monotonic(), ConnectionError("it ended early")
 
@@ -146,34 +146,34 @@ class ReplyRelay:
 
         try:
             async for events in split_events(incoming.chunks):
-                held += b"".join(self._note(assembly, self._without_key(event)) for event in events)
+                held += b"".join(self._note(accumulator, self._without_key(event)) for event in events)
                 check_reply_size(self.stream)
-                is_due = assembly.output_size or assembly.complete or time.monotonic() > began + _HELD_BACK
-                if is_due and not assembly.error:
+                is_due = accumulator.output_size or accumulator.complete or time.monotonic() > began + _HELD_BACK
+                if is_due and not accumulator.error:
                     await pass_on()
         except ConnectionError as error:
             cause = error
-        self.error = assembly.error
-        if not assembly.complete and not assembly.error:
+        self.error = accumulator.error
+        if not accumulator.complete and not accumulator.error:
             self._is_cut = not isinstance(cause, NoAnswerError)
             self.error = f"The provider's stream was cut short ({cause}). Send the request again."
-        if self.error and not assembly.states_error:
+        if self.error and not accumulator.states_error:
             held += error_event(self.request.api, self.error)
         if self.error and self.passed_on is None:
             return web.Response(body=bytes(held), headers=_headers(incoming))
         await pass_on()
         return response
 
-    def _note(self, assembly: StreamAccumulator, event: bytes) -> bytes:
+    def _note(self, accumulator: StreamAccumulator, event: bytes) -> bytes:
         """Adds an event to the reply, and gives what the agent is to see of it."""
         self.stream += event
-        data = assembly.add(event)
-        self.reply = assembly.reply
+        data = accumulator.add(event)
+        self.reply = accumulator.reply
         if data and data.get("type") != "ping":
             self.heard = time.monotonic()
         is_usage = self.hides_usage and data and data.get("usage") and not (data.get("choices") or data.get("error"))
         # An SDK would take a stream that ends in the usual way for an answer.
-        return b"" if is_usage or (assembly.error and not assembly.states_error) else event
+        return b"" if is_usage or (accumulator.error and not accumulator.states_error) else event
 
     def _without_key(self, data: bytes) -> bytes:
         """Some servers quote the key in their errors. A short one may be a common word, which a reply must keep."""

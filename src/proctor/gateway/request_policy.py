@@ -75,7 +75,8 @@ def _parts(start: list[object]) -> Iterator[Json]:
 
 
 def _check_part(part: Json) -> None:
-    for tool in tools if isinstance(tools := part.get("tools"), list) else ():
+    tools = part.get("tools")
+    for tool in tools if isinstance(tools, list) else ():
         if not isinstance(tool, dict):
             continue
         # Without a type, Anthropic's own tools have a name; other providers' hosted ones have a single odd key.

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -15,14 +16,15 @@ from proctor.core.caps import MAX_RESEARCH_CALLS
 from proctor.gateway import searches
 from proctor.gateway.blocklist import Blocklist
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
+from proctor.gateway.conversation import well_formed
 from proctor.gateway.faults import ProviderFailure, patience
 from proctor.gateway.network import SERVICES, Service
 from proctor.gateway.outages import Outages
 from proctor.gateway.probes import Prober
 from proctor.gateway.searches import Search, SearchHit
 from proctor.gateway.transport import fetch
-from proctor.gateway.types import Recorder
 from proctor.records.access import Network, Tool
+from proctor.records.event_types import Event, ResearchEvent, ResearchProbeEvent
 from proctor.records.tokens import Json
 
 _ROUTES: dict[str, tuple[Tool, str]] = {
@@ -31,9 +33,11 @@ _ROUTES: dict[str, tuple[Tool, str]] = {
     "paper_citations": ("papers", "paper_id"),
 }
 _MAX_ARGUMENT = 1000
-_MOST_A_SEARCH_COSTS: dict[Tool, float] = {"web_search": 1.0}
+_MAX_SEARCH_COST: dict[Tool, float] = {"web_search": 1.0}
 """Dollars that a paid search holds of the budgets while it is under way. Exa tells the price only afterwards."""
 _PROBE_QUERY = "machine learning"
+
+_log = logging.getLogger(__name__)
 
 
 class _ToolError(Exception):
@@ -59,7 +63,7 @@ class Research:
         self,
         network: Network,
         blocked: Sequence[str],
-        record: Recorder,
+        record: Callable[[Event], None],
         session: Callable[[], aiohttp.ClientSession],
         meter: Meter,
         halt: Halt,
@@ -73,55 +77,58 @@ class Research:
         self._meter, self._halt, self._stop_run = meter, halt, stop_run
         self._calls: Counter[str] = Counter()
         self._prober = Prober()
-        self._turns: defaultdict[Tool, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: defaultdict[Tool, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def call(self, name: str, arguments: object) -> tuple[int, Json]:
         """The status and the body to answer with."""
         if name not in self.names:
             return 404, {"error": f"This run has no such tool. It has: {', '.join(self.names) or 'none'}."}
         self._calls[name] += 1
-        if (number := self._calls[name]) > MAX_RESEARCH_CALLS:
+        number = self._calls[name]
+        if number > MAX_RESEARCH_CALLS:
             text = f"An attempt may call {name} {MAX_RESEARCH_CALLS} times, and this one has. Go on without it."
             if number == MAX_RESEARCH_CALLS + 1:
-                self._record("research", tool=name, call=number, status=429, error=text)
+                self._record(ResearchEvent(tool=name, call=number, status=429, error=text))
             return 429, {"error": text}
-        facts: Json = {"tool": name, "call": number, "status": None, "error": "The call was abandoned."}
+        event = ResearchEvent(tool=name, call=number, error="The call was abandoned.")
         try:
-            results = await self._search(name, arguments, facts)
+            event.results = await self._search(name, arguments, event)
         except LimitReachedError as limit:
             self._halt(limit.ended, str(limit))
-            facts |= {"status": 403, "error": str(limit)}
-            return 403, {"error": str(limit)}
+            event.status, event.error = 403, str(limit)
+            return 403, {"error": event.error}
         except _ToolError as error:
-            facts |= {"status": error.status, "error": error.text}
+            event.status, event.error = error.status, error.text
             return error.status, {"error": error.text}
         else:
-            facts |= {"status": 200, "error": None, "results": results}
-            return 200, {"results": results}
+            event.status, event.error = 200, None
+            return 200, {"results": event.results}
         finally:
-            self._record("research", **facts)
+            _log.info("Call %d of %s ended with status %s", number, name, event.status)
+            self._record(event)
 
-    async def _search(self, name: str, arguments: object, facts: Json) -> list[Json]:
+    async def _search(self, name: str, arguments: object, event: ResearchEvent) -> list[Json]:
         tool, key = _ROUTES[name]
-        value = arguments.get(key) if isinstance(arguments, dict) else None
-        if not isinstance(value, str) or not 0 < len(value := " ".join(value.split())) <= _MAX_ARGUMENT:
+        given = arguments.get(key) if isinstance(arguments, dict) else None
+        value = well_formed(" ".join(given.split())) if isinstance(given, str) else ""
+        if not 0 < len(value) <= _MAX_ARGUMENT:
             raise _ToolError(400, f'Send JSON like {{"{key}": "..."}}, with 1 to {_MAX_ARGUMENT:,} characters of text.')
-        facts[key] = value = value.encode(errors="replace").decode()
+        setattr(event, key, value)
         search = self._plan(name, value)
         if self._blocklist.named_by(value) or any(map(self._blocklist.blocks, search.urls)):
             # An error would confirm a guess at what is blocked.
-            facts["blocked"] = True
+            event.blocked = True
             return []
         async with AsyncExitStack() as stack:
-            if most := _MOST_A_SEARCH_COSTS.get(tool):
-                await stack.enter_async_context(self._meter.holding(most, is_step=False))
+            if max_cost := _MAX_SEARCH_COST.get(tool):
+                await stack.enter_async_context(self._meter.holding(max_cost, is_step=False))
             outcome = await self._ask(tool, search)
             if outcome.cost is not None:
-                facts["service_cost"] = outcome.cost
+                event.service_cost = outcome.cost
                 self._meter.charge(outcome.cost, 0)
-        judged = [(found, self._objection(found)) for found in outcome.found]
-        facts["withheld"] = dict(Counter(objection for _, objection in judged if objection))
-        return [found.shown for found, objection in judged if not objection][: search.shown]
+        judged = [(found, self._reason_to_withhold(found)) for found in outcome.found]
+        event.withheld = dict(Counter(reason for _, reason in judged if reason))
+        return [found.shown for found, reason in judged if not reason][: search.shown]
 
     def _plan(self, name: str, value: str) -> Search:
         if name == "web_search":
@@ -133,7 +140,7 @@ class Research:
         except ValueError as error:
             raise _ToolError(400, str(error)) from None
 
-    def _objection(self, found: SearchHit) -> str | None:
+    def _reason_to_withhold(self, found: SearchHit) -> str | None:
         """The services are asked to keep the rules, but are not trusted to."""
         blocklist, shown = self._blocklist, found.shown
         if any(blocklist.blocks(url) for url in found.urls if url):
@@ -156,8 +163,8 @@ class Research:
             if not outcome.failure:
                 outages.note_answer(request)
                 return outcome
-            verdict = await outages.judge(request, outcome.failure, sent, probe)
-            if verdict.fault == "passing":
+            verdict = await outages.diagnose(request, outcome.failure, sent, probe)
+            if verdict.fault == "transient":
                 await asyncio.sleep(verdict.pause)
                 continue
             status = verdict.evidence.status
@@ -165,24 +172,25 @@ class Research:
                 raise _explain(service, status)
             if verdict.fault == "account":
                 advice = f"Check {service.prefix}_API_KEY and the account's credit."
-                self._stop_run(detail := f"{service.name} refuses the host's searches (status {status}). {advice}")
+                detail = f"{service.name} refuses the host's searches (status {status}). {advice}"
+                self._stop_run(detail)
             else:
-                self._halt("infrastructure", detail := f"{service.name} kept failing, at last with {verdict.evidence}")
+                detail = f"{service.name} kept failing, at last with {verdict.evidence}"
+                self._halt("infrastructure", detail)
             raise _ToolError(502, detail)
 
     async def _send_minimal(self, tool: Tool) -> ProviderFailure | None:
         name = next(name for name, route in _ROUTES.items() if route[0] == tool)
         outcome = await self._send(tool, self._plan(name, _PROBE_QUERY))
         self._meter.excuse(outcome.cost)
-        self._record(
-            "research_probe", tool=name, error=outcome.failure and str(outcome.failure), cost=outcome.cost or 0
-        )
+        error = str(outcome.failure) if outcome.failure else None
+        self._record(ResearchProbeEvent(tool=name, error=error, cost=outcome.cost or 0))
         return outcome.failure
 
     async def _send(self, tool: Tool, search: Search) -> _Outcome:
         service = SERVICES[tool]
         if tool == "papers":
-            async with self._turns[tool]:  # or many calls at once would take the other attempts' turns
+            async with self._locks[tool]:  # or many calls at once would take the other attempts' turns
                 await searches.SCHOLAR_PACE.wait()
         answer = await fetch(self._session(), service.request(search.path, search.body))
         if answer.status != 200:

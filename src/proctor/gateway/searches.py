@@ -76,7 +76,7 @@ class Search:
 
 
 def web_search(query: str, cutoff: date | None, excluded: Sequence[str]) -> Search:
-    # With maxAgeHours at -1 no page is fetched anew, which would show it as it is today.
+    # With maxAgeHours at -1 no page is fetched live, which would show it as it is today.
     contents = {"text": {"maxCharacters": _TEXT_LENGTH}, "maxAgeHours": -1}
     body: Json = {"query": query, "numResults": _WEB_RESULTS, "contents": contents}
     if cutoff:

@@ -1,6 +1,7 @@
 """Sending requests to one model, and finding out whose fault it is when one fails."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,6 +25,8 @@ Pay = Callable[[ReplyRelay], None]
 _PROBE_WAIT = 2, 20
 """The least and the most seconds for which a minimal request is waited for."""
 
+_log = logging.getLogger(__name__)
+
 
 class Sender:
     """One caller's way to one model."""
@@ -34,14 +37,14 @@ class Sender:
         self._probe_wait = min(max(patience, _PROBE_WAIT[0]), _PROBE_WAIT[1])
 
     async def send(
-        self, http: web.BaseRequest | None, relay: ReplyRelay, upstream: Transport, pay: Pay
+        self, http: web.BaseRequest | None, relay: ReplyRelay, transport: Transport, pay: Pay
     ) -> web.StreamResponse:
         """Tries once, for as long as the reply takes, unless the provider turns out to answer nobody."""
         try:
             async with asyncio.timeout(None) as deadline:
-                watching = asyncio.ensure_future(self._expire_if_dead(deadline, relay, upstream, pay))
+                watching = asyncio.ensure_future(self._expire_if_dead(deadline, relay, transport, pay))
                 try:
-                    return await relay.try_once(http, upstream)
+                    return await relay.try_once(http, transport)
                 finally:
                     watching.cancel()
         except TimeoutError:
@@ -52,36 +55,36 @@ class Sender:
                 await relay.passed_on.write(error_event(relay.request.api, str(relay.error)))
             return relay.passed_on
 
-    async def judge(self, relay: ReplyRelay, upstream: Transport, pay: Pay) -> FaultVerdict | None:
+    async def diagnose(self, relay: ReplyRelay, transport: Transport, pay: Pay) -> FaultVerdict | None:
         """None if the request was answered."""
         request, failure = relay.request, relay.failure
         if failure:
-            probe = partial(self.probe, request, upstream, pay)
-            return await self.outages.judge(hash(json_bytes(request.body)), failure, relay.sent, probe)
+            probe = partial(self.probe, request, transport, pay)
+            return await self.outages.diagnose(hash(json_bytes(request.body)), failure, relay.sent, probe)
         self.outages.note_answer(hash(json_bytes(request.body)) if self.outages.has_failures else None)
-        self._note_answer(request, upstream)
+        self._note_answer(request, transport)
         return None
 
     async def probe(
-        self, like: Outgoing, upstream: Transport, pay: Pay, about: ProviderFailure
+        self, request: Outgoing, transport: Transport, pay: Pay, failure: ProviderFailure
     ) -> ProviderFailure | None:
         """How a minimal request fares that goes the same way as this one. None if it is answered."""
-        route, way = self.route, _way(like)
-        found = await route.prober.probe(way, partial(self._send_minimal, way, upstream, pay), about)
-        if found and found.is_refusal and route.has_worked and way not in route.working_ways:
+        route, mode = self.route, _mode(request)
+        found = await route.prober.probe(mode, partial(self._send_minimal, mode, transport, pay), failure)
+        if found and found.is_refusal and route.has_worked and mode not in route.working_modes:
             # An agent must not stop a run that works by calling an API that the server never offered.
             plain = (route.apis[0], False), self._direct
-            usual, through = next(iter(route.working_ways.items()), plain)
-            if usual != way:
-                return await route.prober.probe(usual, partial(self._send_minimal, usual, through, pay), about)
+            usual, through = next(iter(route.working_modes.items()), plain)
+            if usual != mode:
+                return await route.prober.probe(usual, partial(self._send_minimal, usual, through, pay), failure)
         return found
 
-    async def fetch(self, request: Outgoing, upstream: Transport, pay: Pay, seconds: float) -> ProviderFailure | None:
+    async def fetch(self, request: Outgoing, transport: Transport, pay: Pay, seconds: float) -> ProviderFailure | None:
         """Sends a request that no agent waits for, and waits so long for its answer."""
         relay = ReplyRelay(request, len(json_bytes(request.body)), hides_usage=False)
         try:
             async with asyncio.timeout(seconds):
-                await relay.try_once(None, upstream)
+                await relay.try_once(None, transport)
         except (TimeoutError, asyncio.CancelledError) as error:
             relay.give_up_on_silence()
             if isinstance(error, asyncio.CancelledError):
@@ -90,18 +93,20 @@ class Sender:
             pay(relay)
         return relay.failure
 
-    async def _send_minimal(self, way: tuple[Api, bool], upstream: Transport, pay: Pay) -> ProviderFailure | None:
-        endpoint, (api, stream) = self.route.endpoint, way
+    async def _send_minimal(self, mode: tuple[Api, bool], transport: Transport, pay: Pay) -> ProviderFailure | None:
+        endpoint, (api, stream) = self.route.endpoint, mode
+        _log.info("Sending %s a minimal request, to learn whose fault a failure is", endpoint)
         for body in minimal_bodies(api, endpoint.name, stream=stream):
-            found = await self.fetch(request := Outgoing(endpoint, api, body, {}), upstream, pay, self._probe_wait)
+            request = Outgoing(endpoint, api, body, {})
+            found = await self.fetch(request, transport, pay, self._probe_wait)
             if not found:
-                self._note_answer(request, upstream)
+                self._note_answer(request, transport)
             if not (found and found.is_refusal and found.status in (200, 400, 422)):
                 break
         return found
 
     async def _expire_if_dead(
-        self, deadline: asyncio.Timeout, relay: ReplyRelay, upstream: Transport, pay: Pay
+        self, deadline: asyncio.Timeout, relay: ReplyRelay, transport: Transport, pay: Pay
     ) -> None:
         """A model may think in silence for many minutes, and a small server may be busy with others."""
         while True:
@@ -111,15 +116,15 @@ class Sender:
                 if time.monotonic() - asked >= self._patience:
                     deadline.reschedule(0)
                     return
-                found = await self.probe(relay.request, upstream, pay, SILENCE)
+                found = await self.probe(relay.request, transport, pay, SILENCE)
                 if not found or found.status:
                     break
 
-    def _note_answer(self, request: Outgoing, upstream: Transport) -> None:
+    def _note_answer(self, request: Outgoing, transport: Transport) -> None:
         self.route.has_worked = True
-        self.route.working_ways[_way(request)] = upstream
+        self.route.working_modes[_mode(request)] = transport
         self.route.prober.answered = time.monotonic()
 
 
-def _way(request: Outgoing) -> tuple[Api, bool]:
+def _mode(request: Outgoing) -> tuple[Api, bool]:
     return request.api, bool(request.body.get("stream"))

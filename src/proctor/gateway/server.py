@@ -140,7 +140,8 @@ class _HttpPort(_Port):
                 # A handler outlives a connection that the agent drops, so handlers are counted too.
                 if self._closing or len(self._tasks) > self._at_once:
                     return web.json_response({"error": {"message": "Too many requests at once."}}, status=429)
-                self._track(task := asyncio.ensure_future(handler(request)))
+                task = asyncio.ensure_future(handler(request))
+                self._track(task)
                 return await task
 
             self._server = web.Server(tracked, access_log=None, logger=_QUIET, auto_decompress=False)

@@ -147,7 +147,8 @@ class StreamAccumulator:
 def _at(items: list[Json], index: Any) -> Json:
     found = next((item for item in items if item["index"] == index), None)
     if found is None:
-        items.append(found := {"index": index})
+        found = {"index": index}
+        items.append(found)
     return found
 
 

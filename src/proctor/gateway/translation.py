@@ -94,14 +94,14 @@ class Translator:
     async def send(self, request: Outgoing) -> AsyncIterator[Incoming]:
         from proctor.gateway.litellm_transport import LiteLLMTransport
 
-        async with LiteLLMTransport(request) as line:
+        async with LiteLLMTransport(request) as bridge:
             try:
-                answer = await _call(request, line)
+                answer = await _call(request, bridge)
             except Exception as error:  # litellm's have no common base, and it raises plain ones too
-                incoming = _failure(request.api, line, error)
+                incoming = _failure(request.api, bridge, error)
             else:
                 kind = "text/event-stream" if request.body.get("stream") else "application/json"
-                async with aclosing(_chunks(request, answer, line)) as chunks:
+                async with aclosing(_chunks(request, answer, bridge)) as chunks:
                     yield Incoming(200, {"content-type": kind}, chunks)
                 return
             yield incoming
@@ -127,7 +127,7 @@ def _tools(holder: Json) -> Iterator[Json]:
                 yield from (each, *_tools(each)) if key == "tools" else _tools(each)
 
 
-async def _call(request: Outgoing, line: "LiteLLMTransport") -> Any:
+async def _call(request: Outgoing, bridge: "LiteLLMTransport") -> Any:
     import litellm
     from litellm.llms.anthropic.messages.responses_adapters.handler import LiteLLMMessagesToResponsesAPIHandler
     from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
@@ -141,7 +141,7 @@ async def _call(request: Outgoing, line: "LiteLLMTransport") -> Any:
         "model": f"{sdk_for(target)}/{request.endpoint.name}",
         "api_base": request.endpoint.base_url,
         "api_key": "added-by-the-transport",
-        "client": AsyncHTTPHandler(transport=line, follow_redirects=False),
+        "client": AsyncHTTPHandler(transport=bridge, follow_redirects=False),
         "stream": bool(request.body.get("stream")),
         "drop_params": True,
         "num_retries": 0,
@@ -160,47 +160,47 @@ async def _call(request: Outgoing, line: "LiteLLMTransport") -> Any:
     return await litellm.anthropic_messages(**options, _skip_responses_api_bridge=True)
 
 
-async def _chunks(request: Outgoing, answer: Any, line: "LiteLLMTransport") -> AsyncGenerator[bytes, None]:
+async def _chunks(request: Outgoing, answer: Any, bridge: "LiteLLMTransport") -> AsyncGenerator[bytes, None]:
     try:
         if request.body.get("stream"):
-            async for chunk in _stream(request.api, answer, line):
+            async for chunk in _stream(request.api, answer, bridge):
                 yield chunk
         else:
-            yield json.dumps(_with_usage(request.api, _plain(answer), line.usage)).encode()
+            yield json.dumps(_with_usage(request.api, _as_json(answer), bridge.usage)).encode()
     except Exception as error:
-        raise _broken(line, error) from error
+        raise _connection_error(bridge, error) from error
 
 
-async def _stream(api: Api, answer: Any, line: "LiteLLMTransport") -> AsyncIterator[bytes]:
+async def _stream(api: Api, answer: Any, bridge: "LiteLLMTransport") -> AsyncIterator[bytes]:
     """litellm gives a cut stream a proper end, so the last events wait until the provider's stream proves whole."""
     last: list[Json] = []
     event: Json = {}
     async for piece in answer:
         for event in _events(piece):
-            if line.fault or event.get("type") in ("error", "response.failed"):
+            if bridge.fault or event.get("type") in ("error", "response.failed"):
                 raise ConnectionError(json.dumps(event)[:1000])
             event.pop("usage", None)
-            if last or _ends(event):
+            if last or _is_final(event):
                 last.append(event)
             elif api != "chat" or event["choices"]:
                 yield encode_event(event)
-    await line.finish()
+    await bridge.finish()
     if not last:
         raise ConnectionError("it has no end")
     for each in last:
         if each.get("type") == "message_delta":
-            _with_usage(api, each, line.usage)
+            _with_usage(api, each, bridge.usage)
         elif "response" in each:
-            _with_usage(api, each["response"], line.usage)
-        if api != "chat" or _ends(each):
+            _with_usage(api, each["response"], bridge.usage)
+        if api != "chat" or _is_final(each):
             yield encode_event(each)
     if api == "chat":
-        if line.usage:
-            yield encode_event(_with_usage(api, {**event, "choices": []}, line.usage))
+        if bridge.usage:
+            yield encode_event(_with_usage(api, {**event, "choices": []}, bridge.usage))
         yield END_OF_CHAT
 
 
-def _ends(event: Json) -> bool:
+def _is_final(event: Json) -> bool:
     finished = any(choice.get("finish_reason") for choice in event.get("choices", []))
     return finished or event.get("type") in ("message_delta", "response.completed", "response.incomplete")
 
@@ -208,10 +208,10 @@ def _ends(event: Json) -> bool:
 def _events(piece: object) -> list[Json]:
     if isinstance(piece, bytes):
         return [json.loads(line[5:]) for line in piece.splitlines() if line.startswith(b"data:")]
-    return [_plain(piece)]
+    return [_as_json(piece)]
 
 
-def _plain(value: Any) -> Json:
+def _as_json(value: Any) -> Json:
     return dict(value) if isinstance(value, dict) else json.loads(value.model_dump_json(exclude_unset=True))
 
 
@@ -253,25 +253,25 @@ def _with_usage(api: Api, reply: Json, usage: Usage | None) -> Json:
     return reply
 
 
-def _failure(api: Api, line: "LiteLLMTransport", error: Exception) -> Incoming:
+def _failure(api: Api, bridge: "LiteLLMTransport", error: Exception) -> Incoming:
     """The provider's own status where it gave one, and not the one that litellm makes of it."""
-    if line.incoming is None:
-        if line.fault:
-            raise ConnectionError(line.fault)
+    if bridge.incoming is None:
+        if bridge.fault:
+            raise ConnectionError(bridge.fault)
         reason = f"This request cannot be translated: {str(error).partition('Traceback')[0][:500]}"
         return Incoming.of(400, json.dumps(error_body(api, 400, reason)).encode())
-    status = line.incoming.status
+    status = bridge.incoming.status
     if status == 200:  # it was paid for, which the caller learns from this status
-        return Incoming.of(200, _broken(line, error))
-    body = error_body(api, status, line.body.decode(errors="replace")[:2000])
+        return Incoming.of(200, _connection_error(bridge, error))
+    body = error_body(api, status, bridge.body.decode(errors="replace")[:2000])
     with suppress(ValueError, LookupError, TypeError):
-        body["error"] |= json.loads(line.body)["error"]
-    headers = {name: value for name, value in line.incoming.headers.items() if name.startswith("retry-after")}
+        body["error"] |= json.loads(bridge.body)["error"]
+    headers = {name: value for name, value in bridge.incoming.headers.items() if name.startswith("retry-after")}
     response = Incoming.of(status, json.dumps(body).encode())
     return Incoming(status, {**headers, **response.headers}, response.chunks)
 
 
-def _broken(line: "LiteLLMTransport", error: Exception) -> ConnectionError:
-    if line.fault and line.is_no_answer:
-        return NoAnswerError(line.fault, line.usage)
-    return ConnectionError(line.fault or f"the provider's reply cannot be translated: {str(error)[:500]}")
+def _connection_error(bridge: "LiteLLMTransport", error: Exception) -> ConnectionError:
+    if bridge.fault and bridge.is_no_answer:
+        return NoAnswerError(bridge.fault, bridge.usage)
+    return ConnectionError(bridge.fault or f"the provider's reply cannot be translated: {str(error)[:500]}")

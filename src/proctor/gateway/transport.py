@@ -23,17 +23,17 @@ _cached_proxy_for = lru_cache(proxy_for)
 
 def new_session() -> aiohttp.ClientSession:
     """A client for the host's own requests. It keeps no cookies, which would pass from one attempt to the next."""
-    connector = aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive)
+    connector = aiohttp.TCPConnector(limit=0, socket_factory=_keep_alive_socket)
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
-def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
-    made = socket.socket(*address[:3])
-    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+def _keep_alive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    connection = socket.socket(*address[:3])
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for name, value in _KEEP_ALIVE.items():
         if hasattr(socket, name):
-            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
-    return made
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return connection
 
 
 class HttpTransport:

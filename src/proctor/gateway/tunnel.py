@@ -14,7 +14,7 @@ _CHUNK = 2**16
 _TLS_HANDSHAKE = b"\x16"
 _MAX_HELLO = 2**17
 _LINGER_SECONDS = 2
-# Transfer-Encoding concerns one hop too, but h11 reads it and frames the body anew.
+# Transfer-Encoding concerns one hop too, but h11 reads it and frames the body again.
 _NOT_PASSED = {b"connection", b"keep-alive", b"te", b"upgrade", b"host"}
 
 
@@ -88,7 +88,7 @@ async def tunnel(client: Peer, server: Peer, check_name: Callable[[str], None]) 
             await client.write(data)
 
     await client.send(h11.Response(status_code=200, headers=[], reason=b"Connection established"))
-    await _until_done(download(), beside=upload())
+    await _until_done(download(), background=upload())
 
 
 async def forward(client: Peer, server: Peer, request: h11.Request, authority: str, target: str) -> None:
@@ -116,7 +116,7 @@ async def forward(client: Peer, server: Peer, request: h11.Request, authority: s
                 raise ConnectionResetError("the server left")
         await client.send(h11.EndOfMessage())
 
-    await _until_done(download(), beside=upload())
+    await _until_done(download(), background=upload())
 
 
 def _passed_headers(message: h11.Request | h11.Response) -> list[tuple[bytes, bytes]]:
@@ -146,7 +146,8 @@ async def _checked_hello(data: bytes, read: Callable[[], Awaitable[bytes]], chec
         try:
             parser.do_handshake()
         except ssl.SSLWantReadError:
-            data += (more := await read())
+            more = await read()
+            data += more
         except ssl.SSLError:
             break  # having no certificate, it always fails once it has the name
     if not names and more:
@@ -156,9 +157,9 @@ async def _checked_hello(data: bytes, read: Callable[[], Awaitable[bytes]], chec
     return data
 
 
-async def _until_done(main: Coroutine[Any, Any, None], *, beside: Coroutine[Any, Any, None]) -> None:
+async def _until_done(main: Coroutine[Any, Any, None], *, background: Coroutine[Any, Any, None]) -> None:
     """Runs both until `main` ends or either fails."""
-    tasks = [asyncio.create_task(main), asyncio.create_task(beside)]
+    tasks = [asyncio.create_task(main), asyncio.create_task(background)]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         if tasks[0] not in done:

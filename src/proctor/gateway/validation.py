@@ -37,14 +37,14 @@ class ValidationServer:
         """`check_workspace` is told whether to look at the files alone. `folder` takes uploads; a program has none."""
         self._check_workspace, self._check_upload = check_workspace, check_upload
         self._max_size, self._folder = max_size, folder
-        self._turn = asyncio.Lock()  # one check at a time bounds the disk and memory that an agent can take
+        self._lock = asyncio.Lock()  # one check at a time bounds the disk and memory that an agent can take
 
     async def __call__(self, request: web.BaseRequest) -> web.Response:
         if (request.method, request.path) == ("GET", "/health"):
             return web.json_response({"status": "running"})
         if (request.method, request.path) != ("POST", "/validate"):
             return _error(404, "Not found.", "Use POST /validate or GET /health.")
-        async with self._turn:
+        async with self._lock:
             try:
                 if not (self._check_upload and request.body_exists):
                     return _reply(await asyncio.to_thread(self._check_workspace, "files" in request.query))

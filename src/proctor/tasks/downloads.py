@@ -87,7 +87,7 @@ def _download_wheel(wheel: str, target: Path, update: Update) -> None:
     command += [f"--platform={platform}" for platform in platforms.split(".")]
     if tag := re.fullmatch(r"cp(3\d+)", python):
         command += ["--implementation=cp", f"--python-version={tag[1]}", f"--abi={abi}"]
-    said = []
+    output = []
     with subprocess.Popen(
         [*command, f"{package}=={version}"],
         stdout=subprocess.PIPE,
@@ -100,9 +100,9 @@ def _download_wheel(wheel: str, target: Path, update: Update) -> None:
             if progress := re.match(r"Progress (\d+) of (\d+)", line):
                 update(int(progress[1]), int(progress[2]))
             else:
-                said.append(line)
+                output.append(line)
     if pip.returncode:
-        raise download_failure(wheel, "".join(said))
+        raise download_failure(wheel, "".join(output))
     next(target.parent.glob("*.whl")).rename(target)
 
 

@@ -17,16 +17,16 @@ from proctor.records.tokens import Tokens
 
 Form = TypeVar("Form", bound=BaseModel)
 
-MOST_ROOM = 100_000
+MAX_ROOM = 100_000
 """Characters of the record in one question: some 25,000 to 40,000 tokens."""
-LEAST_ROOM = 6_000
+MIN_ROOM = 6_000
 
 
 class Asker:
     def __init__(self, client: Client, model: ChosenModel, tag: str) -> None:
         self._client, self._model = client, model
         self.tag = tag
-        self.room = MOST_ROOM
+        self.room = MAX_ROOM
         self.tokens = Tokens()
         self.cost: float | None = 0.0
 
@@ -42,7 +42,7 @@ class Asker:
 
     def shrink(self) -> bool:
         """No API tells the size of a model's context, so it is found by halving. False at the least room."""
-        if self.room // 2 < LEAST_ROOM:
+        if self.room // 2 < MIN_ROOM:
             return False
         self.room //= 2
         return True

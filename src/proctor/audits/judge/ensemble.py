@@ -22,7 +22,8 @@ _LEFT_OUT_RECORDED = 100
 def hear(client: Client, model: ChosenModel, messages: list[Message], material: Material, threshold: float) -> Opinion:
     """An unreadable answer gets one more try."""
     replies = ask_until_readable(client, model, messages, REMINDER, lambda text: read_answer(text) is not None)
-    answer = read_answer((reply := replies[-1]).text)
+    reply = replies[-1]
+    answer = read_answer(reply.text)
     opinion = Opinion(
         model=str(model),
         cached=reply.cached,
@@ -30,7 +31,7 @@ def hear(client: Client, model: ChosenModel, messages: list[Message], material: 
         cost=total_cost(each.cost for each in replies),
     )
     if answer:
-        return opinion.model_copy(update=_checked(answer, material, threshold))
+        return opinion.model_copy(update=_verified_fields(answer, material, threshold))
     problem = reply.problem or f"The answer was unreadable twice; the last was {quoted(reply.text, 120)}."
     return opinion.model_copy(update={"problem": problem})
 
@@ -56,18 +57,22 @@ def rule(criterion: Criterion, material: Material, opinions: Sequence[Opinion]) 
         return ruling.model_copy(update={"score": None, "passed": None, "reason": problem})
     scored = [(each.score, each) for each in opinions if each.passed is not None and each.score is not None]
     middle = median(score for score, _ in scored)
-    _, speaker = min((pair for pair in scored if pair[1].passed == passed), key=lambda pair: abs(pair[0] - middle))
-    quotes = [quote for quote in speaker.quotes if quote.verified]
-    return ruling.model_copy(update={"score": middle, "passed": passed, "reason": speaker.reason, "quotes": quotes})
+    _, representative = min(
+        (pair for pair in scored if pair[1].passed == passed), key=lambda pair: abs(pair[0] - middle)
+    )
+    quotes = [quote for quote in representative.quotes if quote.verified]
+    return ruling.model_copy(
+        update={"score": middle, "passed": passed, "reason": representative.reason, "quotes": quotes}
+    )
 
 
-def _checked(answer: JurorAnswer, material: Material, threshold: float) -> dict[str, object]:
+def _verified_fields(answer: JurorAnswer, material: Material, threshold: float) -> dict[str, object]:
     quotes = []
     for named, text in answer.quotes:
         file = named.removeprefix("/home/")  # as the agent's own code and logs name it
         verified = file in material.excerpts and material.excerpts[file].holds(text)
         quotes.append(Quote(file=file, text=text, verified=verified))
-    said = {"score": answer.score, "reason": answer.reason, "quotes": quotes}
+    fields = {"score": answer.score, "reason": answer.reason, "quotes": quotes}
     if answer.score >= threshold and not any(quote.verified for quote in quotes):
-        return {**said, "problem": f"Its score of {answer.score:g} does not count: no quote is in the file it names."}
-    return {**said, "passed": answer.score >= threshold}
+        return {**fields, "problem": f"Its score of {answer.score:g} does not count: no quote is in the file it names."}
+    return {**fields, "passed": answer.score >= threshold}

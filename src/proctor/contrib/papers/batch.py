@@ -137,7 +137,8 @@ def _plan(papers: Sequence[Path], out: Path) -> list[_Job | CardResult]:
                 problem = broken.get(file, f"Other cards in {out} have its name. Rename the paper.")
                 planned.append(CardResult(paper, "failed", problem=problem))
                 continue
-            taken.add(files.setdefault(sha256, file))
+            files[sha256] = file
+            taken.add(file)
             planned.append(_Job(paper, sha256, file, None))
     return planned
 

@@ -10,8 +10,9 @@ from proctor.contrib.papers.text_search import SearchableText, folded, slug
 from proctor.core.schemas import SCHEMA
 from proctor.core.text import printable
 from proctor.gateway.blocklist import Blocklist
-from proctor.metrics.registry import METRICS, Direction
-from proctor.tasks.toml import toml_text, toml_value
+from proctor.metrics.builtin import BUILTIN_METRICS
+from proctor.metrics.registry import Direction
+from proctor.tasks.toml import toml_text
 
 _TODO = "TODO"
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
@@ -61,8 +62,9 @@ class SkeletonDraft:
         cited = [", ".join(card.authors[:3]) + " et al." * (len(card.authors) > 3), card.title, card.date]
         name = self._method.name or card.title
         sections = [
-            _keys(schema=SCHEMA, id=task_id, version=1, title=self._title, skills=["research"])
-            + "".join(["blocked_urls = [\n", *(f"  {toml_value(url)},\n" for url in self._blocked), "]\n"]),
+            _keys(
+                schema=SCHEMA, id=task_id, version=1, title=self._title, skills=["research"], blocked_urls=self._blocked
+            ),
             "[submission]\n" + _keys(kind="program"),
             "[score]\n" + _metric_keys(primary),
             "[program]\n" + _keys(module=module, defines=[]),
@@ -121,7 +123,7 @@ class SkeletonDraft:
     def _metric(self, name: str) -> tuple[str, Direction | None]:
         metric = slug(self._safe(name)).replace("-", "_") or "score"
         stated = next((each.direction for each in self._card.metrics if folded(each.name) == folded(name)), None)
-        return metric, METRICS[metric].direction if metric in METRICS else stated
+        return metric, BUILTIN_METRICS[metric].direction if metric in BUILTIN_METRICS else stated
 
     def _baselines(self) -> str:
         scored = {each.id: each.result.baselines for each in self.subtasks if each.result and each.result.baselines}

@@ -1,5 +1,6 @@
 """Putting a paper to a model, in as many parts as its context needs."""
 
+import logging
 import re
 
 from proctor.contrib.papers.grounding import is_answer
@@ -19,6 +20,8 @@ _SMALLEST_OUTPUT = 1500
 # Wider than a reply's `too_long`: a smaller part also asks for a shorter answer, which fixes a limit on output.
 _TOO_MUCH = re.compile(r"context.(length|size|window)|exceed_context|too (long|large|many tokens)", re.I)
 
+_log = logging.getLogger(__name__)
+
 
 def ask_about(client: Client, model: ChosenModel, text: str, size: int, replies: list[Reply]) -> list[Json]:
     """An answer for each part. Adds to `replies`, which cost money even if it then raises ProctorError."""
@@ -34,6 +37,7 @@ def ask_about(client: Client, model: ChosenModel, text: str, size: int, replies:
             if size <= _SMALLEST_PART:
                 raise ProctorError(f"{model} cannot take even {size:,} characters. Choose one with a longer context.")
             size = max(_SMALLEST_PART, len(part) // 2)
+            _log.info("The part was too long for %s; trying %d characters", model, size)
         elif reply.problem:
             raise ProctorError(reply.problem)
         elif (answer := only_object(reply.text)) and is_answer(answer):

@@ -37,7 +37,7 @@ class FilterVerdict:
 
 
 def verdict_on(card: Card, filters: Filters) -> FilterVerdict:
-    findings = [*_assets(card, filters), *_compute(card.compute, filters), *_standing(card, filters)]
+    findings = [*_assets(card, filters), *_compute(card.compute, filters), *_date_and_popularity(card, filters)]
     reasons, unknown = ([text for kind, text in findings if kind == wanted] for wanted in ("fails", "unknown"))
     return FilterVerdict(not reasons and not (unknown and filters.drops_unknown), reasons, unknown)
 
@@ -78,7 +78,7 @@ def _compute(compute: Compute, filters: Filters) -> Iterator[Finding]:
             yield "fails", f"{value:g} {unit}, over {limit:g}"
 
 
-def _standing(card: Card, filters: Filters) -> Iterator[Finding]:
+def _date_and_popularity(card: Card, filters: Filters) -> Iterator[Finding]:
     if filters.after and not card.date:
         yield "unknown", "its date"
     elif filters.after and card.date:

@@ -43,10 +43,10 @@ def is_answer(found: Json | None) -> bool:
 
 def card_from(answers: Sequence[Json], text: str, fallback_title: str) -> Card:
     """One answer for each part of the paper. Lists are joined; of anything else the first that holds up is taken."""
-    return _Reading(answers, text).card(fallback_title)
+    return _CardBuilder(answers, text).card(fallback_title)
 
 
-class _Reading:
+class _CardBuilder:
     def __init__(self, answers: Sequence[Json], text: str) -> None:
         self._answers, self._paper = answers, SearchableText(text)
         self._unfounded: dict[str, list[str]] = {}
@@ -84,19 +84,19 @@ class _Reading:
         ]
         return card.model_copy(update={"notes": [*self._notes, *left_out]})
 
-    def _holds(self, key: str, value: object, stands: object) -> bool:
+    def _keep_if_found(self, key: str, value: object, stands: object) -> bool:
         if not stands:
             self._unfounded.setdefault(key, []).append(quoted(value, 80))
         return bool(stands)
 
     def _names(self, key: str, given: Iterable[object]) -> list[str]:
         names = _distinct(filter(None, map(_line, given)), folded)
-        return [name for name in names if self._holds(key, name, self._paper.has(name))]
+        return [name for name in names if self._keep_if_found(key, name, self._paper.has(name))]
 
     def _links(self, key: str, given: Iterable[object]) -> list[str]:
         kept = []
         for link in filter(None, map(_line, given)):
-            if self._holds(key, link, (bare := bare_link(link)) and self._paper.has_link(bare)):
+            if self._keep_if_found(key, link, (bare := bare_link(link)) and self._paper.has_link(bare)):
                 kept.append(f"{'http' if link.lower().startswith('http://') else 'https'}://{bare}")
         return _distinct(kept, lambda link: link.partition("://")[2].casefold())
 
@@ -110,7 +110,7 @@ class _Reading:
         value, quote = (given.get("value"), _line(given.get("quote"))) if isinstance(given, dict) else (given, "")
         with suppress(ValueError):
             plain = plain_date(str(value))
-            if self._holds("date", plain, plain[:4] in quote and self._paper.has(quote)):
+            if self._keep_if_found("date", plain, plain[:4] in quote and self._paper.has(quote)):
                 return as_far_as_given(plain, quote)
         return None
 
@@ -149,7 +149,7 @@ class _Reading:
             data_set, metric = _line(given.get("data_set")), _line(given.get("metric"))
             # Word by word, since a column's name is often spread over the caption and two rows of the header.
             stands = self._paper.has(data_set) or all(map(self._paper.has, words(data_set)))
-            if not (data_set and metric and self._holds("results", data_set, stands)):
+            if not (data_set and metric and self._keep_if_found("results", data_set, stands)):
                 continue
             scores = _first(_objects([given.get("baselines")])) or {}
             baselines = {
@@ -176,7 +176,11 @@ class _Reading:
 
     def _score(self, value: object) -> float | None:
         score = _number(value)
-        return score if score is not None and self._holds("results", score, self._paper.has_number(score)) else None
+        return (
+            score
+            if score is not None and self._keep_if_found("results", score, self._paper.has_number(score))
+            else None
+        )
 
     def _compute(self) -> Compute:
         given = _objects(answer.get("compute") for answer in self._answers)
@@ -191,7 +195,7 @@ class _Reading:
                 stands = number > 0 and (said.has_number(number) or number in spelt)
             else:
                 stands = key == "gpus" and any(map(said.has, ("CPU", "CPUs", "core", "cores", "laptop")))
-            return number if self._holds("compute", f"{key} {number:g}", stands) else None
+            return number if self._keep_if_found("compute", f"{key} {number:g}", stands) else None
 
         gpus = next((int(n) for part in given if (n := figure(part, "gpus")) is not None), None)
         gpu = _first(self._names("compute", (part.get("gpu") for part in given)))

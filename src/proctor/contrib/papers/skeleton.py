@@ -24,7 +24,7 @@ STARTER, REFERENCE = "starter", "solutions/reference"
 
 _HISTORIES = (".hg", ".svn", ".jj", ".ipynb_checkpoints")
 _COMPILED = (".pyc", ".pyo")
-_TRIFLE = 20
+_MIN_COPY_SIZE = 20
 """Bytes. Files so short are alike by chance."""
 
 
@@ -141,7 +141,7 @@ def _copies(folder: Path, starter: Copied, reference: Copied) -> list[str]:
     originals = {
         digest: path
         for path, digest in reference.hashes.items()
-        if (folder / REFERENCE / path).stat().st_size > _TRIFLE
+        if (folder / REFERENCE / path).stat().st_size > _MIN_COPY_SIZE
     }
     return [f"{path}: is a copy of {originals[each]}" for path, each in starter.hashes.items() if each in originals]
 

@@ -45,7 +45,7 @@ class Positions:
     server: Completions
     asked: int
     top: int
-    most: int
+    max_positions: int
     by_tokens: bool
 
     def predict(self, text: str, window: int, stop: threading.Event) -> list[Prediction]:
@@ -56,13 +56,13 @@ class Positions:
         # Seeded, and a larger sample holds every smaller one, so that the cache serves again.
         random.Random(0).shuffle(spans)
         predictions, unanswered = [], 0
-        for start, end in sorted(spans[: self.most]):  # in order, since a server keeps its work on a prefix
+        for start, end in sorted(spans[: self.max_positions]):  # in order, since a server keeps its work on a prefix
             if stop.is_set():
                 return []
             found = self._predict_span(text, start, end, window, stop)
             predictions += found
             unanswered += not found
-        if unanswered > min(self.most, len(spans)) / 2:
+        if unanswered > min(self.max_positions, len(spans)) / 2:
             raise ProctorError(f"Most replies of {self.server.model} hold no log-probabilities. Look at its log.")
         return predictions
 

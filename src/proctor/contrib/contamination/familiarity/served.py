@@ -1,5 +1,6 @@
 """A model behind a server: finding what the server offers, and scoring a text by its echo."""
 
+import logging
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -21,6 +22,8 @@ _SMALLEST_WINDOW = 32
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|too many tokens|maximum.{0,30}(length|tokens)", re.I)
 _WORD_END = re.compile(r"(?<=\S) (?=\S)")
 
+_log = logging.getLogger(__name__)
+
 
 class ServedPredictor:
     """Making one asks the server a few short questions, which are never cached."""
@@ -35,6 +38,7 @@ class ServedPredictor:
         self.method: Method = "echo"
         if len(steps) < 3:  # it refused the echo, or passed over it
             self.method = "positions" if token_spans(server, _PROBE) else "words"
+        _log.info("Scoring with %s by the method %r, with %d guesses", self.name, self.method, self.top)
         self._positions = Positions(server, self._asked, self.top, positions, by_tokens=self.method == "positions")
         self.notes: list[str] = []
         if self.top < TOP:
@@ -56,9 +60,8 @@ class ServedPredictor:
                 if window <= _SMALLEST_WINDOW or not _TOO_LONG.search(str(error)):
                     raise ProctorError(f"{self.name} refused a document ({error}). Try a lower --context.") from None
                 window = min(window, len(text)) // 2
-                if (
-                    note := "Some windows were too long for the server, and were halved. Lower --context."
-                ) not in self.notes:
+                note = "Some windows were too long for the server, and were halved. Lower --context."
+                if note not in self.notes:
                     self.notes.append(note)
 
     def _probe(self) -> tuple[Json, int]:

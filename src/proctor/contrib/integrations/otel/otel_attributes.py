@@ -55,8 +55,12 @@ def call_content(exchange: Exchange) -> Json:
     given = body.get("input" if exchange.request.api == "responses" else "messages")
     messages = [{"role": "user", "content": given}] if isinstance(given, str) else _objects(given)
     answers = [
-        {"role": "assistant", "parts": [part for each in _objects(said) for part in _parts(each)], "finish_reason": why}
-        for said, why in _answers(exchange.reply or {})
+        {
+            "role": "assistant",
+            "parts": [part for each in _objects(output) for part in _parts(each)],
+            "finish_reason": why,
+        }
+        for output, why in _answers(exchange.reply or {})
     ]
     content = {
         "gen_ai.system_instructions": _parts({"content": body.get("system") or body.get("instructions")}),

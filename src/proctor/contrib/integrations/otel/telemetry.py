@@ -48,8 +48,8 @@ class Telemetry:
         except (ValueError, RuntimeError) as error:
             raise ProctorError(f"OpenTelemetry refuses its settings: {error}. Fix the OTEL_* variables.") from error
         self._tracer = self._provider.get_tracer("proctor", __version__)
-        self._trouble = _Trouble()
-        logging.getLogger("opentelemetry").addHandler(self._trouble)
+        self._last_error = _LastError()
+        logging.getLogger("opentelemetry").addHandler(self._last_error)
 
     @contextmanager
     def attempt(
@@ -78,7 +78,7 @@ class Telemetry:
             try:
                 self._add_call(exchange, parent, shared, mask)
             except Exception as error:
-                self._trouble.last = repr(error)
+                self._last_error.text = repr(error)
 
         try:
             yield watch
@@ -95,11 +95,13 @@ class Telemetry:
         closing.start()
         closing.join(_CLOSING_SECONDS)
         if closing.is_alive():
-            self._trouble.last = self._trouble.last or "The collector does not answer."
+            self._last_error.text = self._last_error.text or "The collector does not answer."
         else:
-            logging.getLogger("opentelemetry").removeHandler(self._trouble)
-        if self._trouble.last:
-            _log.warning("Some spans may be lost; check OTEL_EXPORTER_OTLP_*. The last fault: %s", self._trouble.last)
+            logging.getLogger("opentelemetry").removeHandler(self._last_error)
+        if self._last_error.text:
+            _log.warning(
+                "Some spans may be lost; check OTEL_EXPORTER_OTLP_*. The last fault: %s", self._last_error.text
+            )
 
     def _add_call(self, exchange: Exchange, parent: "Context", shared: Json, mask: Callable[[str], str]) -> None:
         from opentelemetry.trace import SpanKind, StatusCode
@@ -113,20 +115,22 @@ class Telemetry:
         if exchange.error or exchange.status >= 400:
             span.set_attribute("error.type", str(exchange.status) if exchange.status >= 400 else "_OTHER")
             # A provider's error may quote the prompt.
-            said = mask(exchange.error) if self._with_content and exchange.error else None
-            span.set_status(StatusCode.ERROR, said.replace(endpoint.key, "***") if said and endpoint.key else said)
+            message = mask(exchange.error) if self._with_content and exchange.error else None
+            span.set_status(
+                StatusCode.ERROR, message.replace(endpoint.key, "***") if message and endpoint.key else message
+            )
         span.end(int(exchange.ended * 1e9))
 
 
-class _Trouble(logging.Handler):
+class _LastError(logging.Handler):
     """Keeps the SDK's complaints, which come with every retry, off the terminal."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self.last = ""
+        self.text = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.last = record.getMessage()[:300]
+        self.text = record.getMessage()[:300]
 
 
 def _check_destination() -> None:
