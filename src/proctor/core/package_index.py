@@ -1,4 +1,4 @@
-"""Reaching the user's package index."""
+"""Using the user's package index with pip and uv."""
 
 import ast
 import os
@@ -16,7 +16,7 @@ PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input")
 
 @cache
 def uv_index_variables() -> dict[str, str]:
-    """Gives uv the index and the certificates that pip is set to use, which it would not look up by itself."""
+    """Returns variables that give uv the index and certificates that pip is set to use; uv does not read those."""
     listing = subprocess.run([*PIP, "config", "list"], capture_output=True, text=True, check=False).stdout
     settings = dict(line.split("=", 1) for line in listing.splitlines() if "=" in line)
     has_own_index = any(name.startswith("UV_INDEX") for name in os.environ)

@@ -1,4 +1,4 @@
-"""Which models a run may call, and at what cost: as planned, and ready for use."""
+"""Routing an agent's requests to the run's models."""
 
 from dataclasses import dataclass, field
 
@@ -17,14 +17,14 @@ SECOND = "second"
 
 @dataclass
 class Route:
-    """The way to one model."""
+    """One model's endpoint and price, and what is known of its health."""
 
     endpoint: Endpoint
     pricer: Pricer
     apis: tuple[Api, ...]
     has_worked: bool = False
     working_modes: dict[tuple[Api, bool], Transport] = field(default_factory=dict)
-    """How it has answered this process: by the API, and whether as a stream."""
+    """The transport that got an answer, for each API and each setting of `stream` that has worked."""
     prober: Prober = field(default_factory=Prober)
 
 
@@ -43,10 +43,10 @@ def route_to(
 
 
 class Models:
-    """What the attempts of a run share. Making one raises ProctorError for whatever cannot work."""
+    """The run's models, shared by all its attempts. Creating this raises ProctorError if one cannot be called."""
 
     def __init__(self, access: ModelAccess, *, offline: bool = False) -> None:
-        """`offline` ones only tell which model a call means: they have no address, key or translator."""
+        """With `offline`, no provider, key or translator is loaded, and requests can only be routed."""
         self.access, self._offline = access, offline
         self.patience = patience()
         self.fatal_fault: str | None = None
@@ -65,22 +65,22 @@ class Models:
 
     @property
     def dearest_call(self) -> float:
-        """Dollars that a call holds while it is under way, if it sets no limit on its output."""
+        """The most dollars that a call reserves if it sets no limit on its output."""
         return max(route.pricer.max_cost({}, 0) for route in (self.first, self.second))
 
     def route_for(self, name: object) -> Route:
-        """Whatever the agent asks for, it gets one of the run's models."""
+        """Picks the second model if the request names it, and otherwise the first."""
         second = self.second.endpoint
         wants_second = name in (SECOND, second.name, str(second))
         return self.second if wants_second and name != self.first.endpoint.name else self.first
 
     def reroutes(self, name: object) -> bool:
-        """Whether a request that names this model gets another."""
+        """Returns whether a request that names this model gets a different one."""
         endpoint = self.route_for(name).endpoint
         return name not in (None, SECOND, endpoint.name, str(endpoint))
 
     def transport_for(self, route: Route, api: Api, direct: Transport) -> Transport | None:
-        """None if the provider does not speak this API, and the run does not translate."""
+        """Picks the direct transport or the translator. None if the API is unsupported and the run does not translate."""
         if self.access.translated and api != route.apis[0]:
             return self._translator or direct
         return direct if api in route.apis else None

@@ -1,4 +1,4 @@
-"""Hosts and addresses: one spelling for each, the entries that list them, and which ones are public."""
+"""Normalising hosts and addresses, matching them against --allow, and telling which are public."""
 
 import re
 import socket
@@ -41,7 +41,7 @@ def as_address(host: str) -> Address | None:
 
 
 def normal_host(host: str) -> str:
-    """Lower case, ASCII, without escapes, brackets or a last dot. Raises ValueError if it is no host."""
+    """Returns a host in lower-case ASCII, without escapes, brackets or a final dot. Raises ValueError if invalid."""
     host = unquote(host).removeprefix("[").removesuffix("]").encode("idna").decode().lower().removesuffix(".")
     if "%" not in host and (address := as_address(host)) is not None:
         return str(address)
@@ -51,7 +51,7 @@ def normal_host(host: str) -> str:
 
 
 def split_authority(authority: str) -> tuple[str, int | None]:
-    """The normal host and the port of `host[:port]`. Raises ValueError."""
+    """Splits `host[:port]` into the normalised host and the port. Raises ValueError if it is invalid."""
     if not (match := _AUTHORITY.fullmatch(authority)):
         raise ValueError("not a host with an optional port")
     port = int(match[2]) if match[2] else None
@@ -70,13 +70,13 @@ class Allowed:
 
     host: str
     port: int | None
-    """None stands for every port."""
+    """The allowed port; None allows every port."""
     below: bool
-    """Whether it means the names under `host`, in place of `host` itself."""
+    """Whether the entry means the subdomains of `host`, and not `host` itself."""
 
     @classmethod
     def parse(cls, entry: str) -> Self:
-        """Raises ValueError."""
+        """Parses an entry. Raises ValueError if it is invalid."""
         below, rest = entry.startswith("*."), entry.removeprefix("*.")
         host, port = split_authority(f"[{rest}]" if rest.count(":") > 1 and "[" not in rest else rest)
         if below and as_address(host) is not None:
@@ -90,12 +90,15 @@ class Allowed:
         return self.port in (None, port) and (host.endswith(f".{self.host}") if self.below else host == self.host)
 
     def lists(self, address: Address, port: int) -> bool:
-        """A name does not list its addresses, since whoever owns it can point it anywhere; `localhost` has no owner."""
+        """Returns whether the entry names this address.
+
+        A host name does not count, since its owner can point it anywhere; `localhost` has no owner.
+        """
         return self.covers(str(address), port) or (str(address) in _LOOPBACK and self.covers("localhost", port))
 
 
 def is_public(address: Address, own: Collection[Address] = ()) -> bool:
-    """Whether it is an address on the internet, and none of `own`, however it is wrapped."""
+    """Returns whether an address is on the internet and not among `own`, also when it is wrapped in IPv6."""
     if address in own:
         return False
     if isinstance(address, IPv6Address):
@@ -108,7 +111,7 @@ def is_public(address: Address, own: Collection[Address] = ()) -> bool:
 
 
 def is_among(address: Address, machines: Collection[Address]) -> bool:
-    """Whether it leads to this machine or to one of these, however it is wrapped."""
+    """Returns whether an address leads to this machine or one of `machines`, also when it is wrapped in IPv6."""
     if isinstance(address, IPv6Address) and (address.ipv4_mapped is not None or address in _NAT64):
         address = IPv4Address(address.packed[12:])
     return address in machines or address.is_loopback or address.is_unspecified
@@ -126,7 +129,7 @@ def own_addresses() -> set[Address]:
 
 
 def resolve(host: str) -> list[Address]:
-    """The addresses of a normal host, best first. Blocks, and raises OSError if it has none."""
+    """Looks up a normalised host's addresses, best first. It blocks, and raises OSError if there are none."""
     if (address := as_address(host)) is not None:
         return [address]
     found = (as_address(str(info[4][0])) for info in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))

@@ -18,7 +18,7 @@ _MAX_DECODINGS = 4
 
 @dataclass(frozen=True)
 class _Url:
-    """Without scheme, user, port, `www.` or fragment."""
+    """A URL without its scheme, user, port, `www.` or fragment."""
 
     host: str
     path: str
@@ -26,7 +26,7 @@ class _Url:
 
     @classmethod
     def readings(cls, url: str) -> list[Self]:
-        """Each way in which a server may read it, the usual one first: they differ on `..` beside escapes."""
+        """Returns each way in which a server may read a URL, the usual one first. They differ on `..` with escapes."""
         parts = _PARTS.match(url.strip())
         assert parts, "every part is optional"
         authority, path, query = parts.groups()
@@ -58,7 +58,7 @@ def _host_of(authority: str) -> str:
 
 
 def _with_parents(host: str) -> Iterator[str]:
-    """The host, and each domain that it lies under."""
+    """Yields the host and each of its parent domains."""
     yield host
     if as_address(host) is None:
         while host := host.partition(".")[2]:
@@ -104,7 +104,7 @@ def _spellings(host: str) -> tuple[str, ...]:
 
 
 class Blocklist:
-    """An entry with a `*` is a glob pattern. Any other is a prefix. Both also hold on their host's subdomains."""
+    """Matches URLs against entries: glob patterns if they have a `*`, and else prefixes. Subdomains match too."""
 
     def __init__(self, entries: Sequence[str]) -> None:
         urls = [_Url.readings(entry)[0] for entry in entries if entry.strip()]
@@ -135,5 +135,5 @@ class Blocklist:
 
     @property
     def hostless(self) -> int:
-        """How many patterns name no host, and so cannot be kept inside a tunnel."""
+        """How many patterns name no host, and so cannot be enforced inside a tunnel."""
         return sum(not rule.names_host for rule in self._patterns)

@@ -18,7 +18,7 @@ from typing import Literal
 from proctor.core.errors import ProctorError
 
 Halt = Callable[[Literal["budget", "steps", "disk", "infrastructure"], str], None]
-"""Has the harness end the attempt, with this cause and these words."""
+"""Tells the runner to end the attempt, with a cause and a message."""
 
 
 class LimitReachedError(Exception):
@@ -29,7 +29,7 @@ class LimitReachedError(Exception):
 
 @dataclass
 class Budget:
-    """Of dollars or of steps. It is changed only on the gateway's event loop."""
+    """A limit on dollars or steps. An agent's budgets are changed only on the gateway's event loop."""
 
     limit: float = math.inf
     spent: float = 0
@@ -42,7 +42,7 @@ class Budget:
         return max(0, round(self.limit - self.spent, 12))
 
     async def hold(self, amount: float) -> bool:
-        """Waits until one more call fits, and holds this much for it. False if none ever will."""
+        """Waits until one more call fits, and reserves `amount` for it. Returns False if the budget is spent."""
         while self.left and self.holds and sum(self.holds) >= self.left:
             await self.settled.wait()
         if not self.left:
@@ -68,7 +68,7 @@ class Meter:
     run_dollars: Budget
     steps: Budget
     cost: float = 0.0
-    """All that was paid, also what was not out of the agent's budget."""
+    """Everything that was paid, including what was not charged to the agent's budget."""
     _waited: float = 0.0
     _since: float = 0.0
     _calls: Counter[str] = field(default_factory=Counter)
@@ -81,7 +81,7 @@ class Meter:
 
     @asynccontextmanager
     async def holding(self, max_cost: float, *, is_step: bool = True) -> AsyncIterator[None]:
-        """Waits until one more call fits. Raises LimitReachedError if none ever will."""
+        """Reserves a call's cost and step, waiting until they fit. Raises LimitReachedError if they never will."""
         with ExitStack() as held:
 
             async def hold(budget: Budget, amount: float) -> None:
@@ -105,7 +105,7 @@ class Meter:
         self.excuse(cost)
 
     def excuse(self, cost: float | None) -> None:
-        """Pays for something that is not the agent's doing: from the run's budget alone."""
+        """Charges the run's budget alone, for a cost that the agent did not cause."""
         self.cost += cost or 0
         self.run_dollars.charge(cost or 0)
 
@@ -174,5 +174,5 @@ class HostBudget:
 
 
 def funds_spent(limit: float) -> str:
-    """Why an attempt was stopped or not started."""
+    """Returns the message for an attempt that the run's budget stopped, or kept from starting."""
     return f"The run's budget of ${limit:g} is spent. `proctor resume RUN --run-budget USD` raises it, and goes on."

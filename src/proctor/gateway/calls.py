@@ -1,4 +1,4 @@
-"""The life of one model call: screen, pin, hold the money, send, try again, meter, record."""
+"""An agent's model calls: each is screened, routed, reserved for, sent, retried, charged and recorded."""
 
 import asyncio
 import logging
@@ -54,7 +54,7 @@ class ModelCall:
     number: int = 0
     started: float = 0.0
     is_excused: bool = True
-    """It is, until it is answered or its failure is shown to be the request's own."""
+    """Whether the call is free for the agent. It is until it is answered, or fails by the request's own fault."""
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Calls:
     masker: Masker = field(default_factory=Masker)
     last_failed: dict[Sender, ModelCall] = field(default_factory=dict)
     _senders: dict[int, Sender] = field(default_factory=dict)
-    """By the identity of their route."""
+    """One sender for each model, by the `id` of its route."""
     _under_way: dict[ModelCall, asyncio.Task[Any]] = field(default_factory=dict)
     _made: int = 0
     _refused: int = 0
@@ -98,7 +98,7 @@ class Calls:
             return self.refuse(api, 403, str(error))
 
     async def count_tokens(self, http: web.BaseRequest, data: bytes) -> web.StreamResponse:
-        """Anthropic's free count. It is no step, and where the provider has none, an estimate will do."""
+        """Serves Anthropic's free token count, or an estimate if the provider has none. It is not a step."""
         try:
             call = self._prepare(http, "messages", data, "/count_tokens")
             if call.transport is self.direct:
@@ -117,7 +117,7 @@ class Calls:
         return refusal(api, status, reason)
 
     async def cut_off(self, grace: float) -> list[ModelCall]:
-        """Waits so long for the calls under way, then ends the rest. The caller must `settle` those."""
+        """Waits `grace` seconds for the calls in flight, then cancels and returns the rest, to be settled."""
         if self._under_way:
             await asyncio.wait(self._under_way.values(), timeout=grace)
         left, self._under_way = self._under_way, {}
@@ -127,7 +127,7 @@ class Calls:
         return list(left)
 
     def settle(self, call: ModelCall) -> None:
-        """Charges and records a call that is over."""
+        """Prices a finished call, charges it and records it."""
         relay, pricer = call.relay, call.sender.route.pricer
         usage = relay.usage()
         tokens, cost = usage.tokens, pricer.cost(usage)
@@ -156,7 +156,7 @@ class Calls:
             self.halt("disk", "The agent's requests reached the record's limit of 2 GB.")
 
     def _stored_stream(self, relay: ReplyRelay) -> str | None:
-        """None too if the reply holds a secret: a stream has it in pieces, which cannot be masked."""
+        """Packs a stream for the record. None if it holds a secret, which would be in pieces that cannot be masked."""
         if not relay.stream:
             return None
         reply = json_bytes(relay.reply)
@@ -249,7 +249,11 @@ class Calls:
                 return refusal(api, 503, "The agent hung up.")
 
     def _excuses_broken_stream(self, call: ModelCall) -> bool:
-        """The agent has read a part of it. One that can make streams break must not get those free without end."""
+        """Decides whether a stream that broke after the agent had read part of it is free.
+
+        Unless an outage is proven, such streams are free only up to the size of the agent's budget, since an agent
+        might be able to break them on purpose.
+        """
         outage = call.sender.outages.current(time.monotonic())
         if not (outage and outage.is_proven):
             self._unproven_cost += call.sender.route.pricer.cost(call.relay.usage()) or 0

@@ -1,4 +1,4 @@
-"""Model calls that the harness makes for itself: messages in; text, tool calls, tokens and cost out."""
+"""The client for the host's own model calls: those of the judge, the inspector and paper cards."""
 
 import asyncio
 import logging
@@ -34,7 +34,7 @@ from proctor.records.tokens import Json, Tokens
 T = TypeVar("T")
 
 MAX_OUTPUT = 8000
-"""Tokens, reasoning included."""
+"""The default limit on a reply's tokens, reasoning included."""
 
 # No status or code marks it everywhere. The last is OpenAI's, for a request above an account's tokens a minute.
 _TOO_LONG = re.compile(
@@ -49,18 +49,18 @@ class Reply:
     text: str
     tokens: Tokens
     cost: float | None
-    """None if the model's price is not known. A cached reply takes no tokens and costs nothing."""
+    """Dollars; None if the model's price is not known. A cached reply takes no tokens and costs nothing."""
     problem: str | None = None
     """Why there is no text, if the call failed or was not made. A reply that broke off still has its cost."""
     cached: bool = False
     calls: tuple[ToolCall, ...] = ()
     reasoning: Json = field(default_factory=dict)
     too_long: bool = False
-    """Whether the problem is that the model cannot take so much."""
+    """Whether the request was refused for being over the model's context."""
 
     @property
     def message(self) -> Message:
-        """To go on with the conversation."""
+        """The reply as a message, with which the conversation can continue."""
         return Message("assistant", self.text, self.calls, reasoning=self.reasoning)
 
 
@@ -71,7 +71,7 @@ class _StoredReply(Model):
 
 
 class Client:
-    """Blocking calls from any thread, under one budget. Making one raises ProctorError for whatever cannot work."""
+    """Makes blocking calls from any thread, under one budget. Creating it raises ProctorError for a bad setting."""
 
     def __init__(self, models: Sequence[ChosenModel], budget: float | None = None) -> None:
         self._budget = HostBudget(budget)
@@ -89,7 +89,7 @@ class Client:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """Calls under way, and later ones, raise CancelledError."""
+        """Cancels the calls in flight. They, and any later ones, raise CancelledError."""
         self._loop.__exit__()
 
     def ask(
@@ -100,7 +100,7 @@ class Client:
         max_output: int = MAX_OUTPUT,
         cache_if: Callable[[str], bool] | None = None,
     ) -> Reply:
-        """With `cache_if`, a text that it accepts is kept, and given again for the same request to the same server."""
+        """Asks for a text reply. One that `cache_if` accepts is reused for the same request to the same server."""
         keeps = (lambda reply: cache_if(reply.text)) if cache_if else None
         return self.converse(model, messages, (), max_output=max_output, cache_if=keeps)
 
@@ -113,7 +113,7 @@ class Client:
         max_output: int = MAX_OUTPUT,
         cache_if: Callable[[Reply], bool] | None = None,
     ) -> Reply:
-        """As `ask`, for a model that may call tools. It is the caller who runs them."""
+        """Like `ask`, but the model may call tools. The caller runs them."""
         request = _request(self._senders[model].route, messages, tools, max_output)
         if not cache_if:
             return self._call(model, request)
@@ -218,7 +218,7 @@ class _Loop(Gateway):
 
 
 def result_of(future: Future[T]) -> T:
-    """Waits in steps, since with polars loaded a wait without an end does not notice Ctrl-C."""
+    """Waits for a future in short steps, since with polars loaded an unbounded wait does not notice Ctrl-C."""
     while not future.done():
         with suppress(TimeoutError):
             future.exception(timeout=0.2)

@@ -1,4 +1,4 @@
-"""The harness's own conversations with a model, as chat completions or as Anthropic's messages."""
+"""Writing the host's own conversations as chat completions or Anthropic's messages, and reading the replies."""
 
 import json
 import re
@@ -28,7 +28,7 @@ class ToolCall:
     id: str
     name: str
     arguments: str
-    """As the model wrote them, which may not be JSON."""
+    """The arguments as the model wrote them, which may not be JSON."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,13 @@ class Message:
     text: str
     calls: tuple[ToolCall, ...] = ()
     answers: str | None = None
-    """The id of the call whose result a `tool` message is."""
+    """For a `tool` message, the id of the call that it answers."""
     reasoning: Json = field(default_factory=dict)
-    """What came with a reply, and the provider wants back unchanged."""
+    """The reasoning that came with a reply, which the provider expects back unchanged."""
 
 
 def write_request(api: Api, messages: Sequence[Message], tools: Sequence[Tool], max_output: int) -> Json:
-    """It has no temperature, which newer OpenAI models refuse."""
+    """Builds a request's body. It sets no temperature, which newer OpenAI models refuse."""
     if api == "chat":
         body: Json = {"messages": [_chat_message(each) for each in messages], "max_completion_tokens": max_output}
         functions = [{"type": "function", "function": vars(tool)} for tool in tools]
@@ -62,7 +62,10 @@ def write_request(api: Api, messages: Sequence[Message], tools: Sequence[Tool], 
 
 
 def read_reply(reply: Json) -> Message:
-    """Empty if it has the shape of neither API. One that broke off has no calls, since their arguments may be cut."""
+    """Parses a reply of either API; an unknown shape gives an empty message.
+
+    A truncated reply gives no tool calls, since their arguments may be incomplete.
+    """
     try:
         if "choices" in reply:
             message, ending = reply["choices"][0]["message"], reply["choices"][0].get("finish_reason")
@@ -85,12 +88,12 @@ def read_reply(reply: Json) -> Message:
 
 
 def well_formed(text: str) -> str:
-    """Without half a surrogate pair, which JSON and file names can hold and UTF-8 cannot."""
+    """Replaces lone surrogates, which JSON and file names can hold but UTF-8 cannot."""
     return text.encode(errors="replace").decode()
 
 
 def _call(id: Any, name: Any, arguments: Any, earlier: list[ToolCall]) -> ToolCall:
-    """Its id and name are made fit to be sent back."""
+    """Builds a tool call whose id and name the provider will accept when they are sent back."""
     if not isinstance(id, str) or not id or any(call.id == id for call in earlier):
         id = f"call_{len(earlier)}_unnamed"
     written = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
@@ -98,7 +101,7 @@ def _call(id: Any, name: Any, arguments: Any, earlier: list[ToolCall]) -> ToolCa
 
 
 def _valid_arguments(call: ToolCall) -> Json:
-    """Providers refuse a conversation that holds their own model's broken arguments."""
+    """Parses a call's arguments; malformed ones become an empty object, since providers refuse them."""
     try:
         arguments = json.loads(call.arguments, strict=False)
         json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()

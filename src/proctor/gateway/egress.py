@@ -1,4 +1,4 @@
-"""The proxy through which a sandbox reaches other hosts: what it lets out, and the record of it."""
+"""The proxy through which a sandbox reaches other hosts. It applies the network rules, and records each request."""
 
 import asyncio
 import logging
@@ -51,7 +51,7 @@ _log = logging.getLogger(__name__)
 
 
 class _Refusal(Exception):
-    """The reason is for the record, and the text for the agent."""
+    """A request that is not passed on. `reason` is recorded, and `text` is sent to the agent."""
 
     def __init__(self, reason: str, status: int = 403, text: str = _FORBIDDEN) -> None:
         self.reason, self.status, self.text = reason, status, text
@@ -62,11 +62,11 @@ class _Target:
     host: str
     port: int
     path: str | None
-    """With its query. A tunnel has none."""
+    """The path with its query; None for a tunnel."""
 
     @classmethod
     def of(cls, request: h11.Request) -> Self:
-        """Raises ValueError."""
+        """Reads where a request is going. Raises ValueError if it is malformed."""
         text = request.target.decode()
         if len(text) > _MAX_TARGET:
             raise ValueError("too long")
@@ -96,7 +96,7 @@ class Egress:
         record: Callable[[Event], None],
         cluster: Callable[[], Collection[Address]] | None = None,
     ) -> None:
-        """`cluster` gives the addresses of its nodes. Ray runs any code that it is sent, on ports that it picks."""
+        """`cluster` returns the addresses of the cluster's nodes, which are closed: Ray runs any code that it is sent."""
         self._cluster = cluster
         self._mode = network.mode
         self._allowed = [Allowed.parse(entry) for entry in network.allow]
@@ -107,7 +107,7 @@ class Egress:
         self._record_failed = False
 
     async def handle(self, connection: socket.socket) -> None:
-        """Serves a connection and closes it. Cancelled, it still records what had passed."""
+        """Serves a connection and closes it. If it is cancelled, it still records what had passed."""
         with connection:
             client = Peer(*await asyncio.open_connection(sock=connection), h11.Connection(h11.SERVER))
             try:
@@ -155,7 +155,7 @@ class Egress:
             self._record_failed = True
 
     def _check(self, target: _Target) -> None:
-        """Comes before resolving, since even a question to a name server carries data out."""
+        """Applies the allowlist and the blocklist. Call it before resolving, since even a DNS query carries data out."""
         listed = self._mode == "allowlist" and any(entry.covers(target.host, target.port) for entry in self._allowed)
         if not listed and self._mode != "open":
             raise _Refusal("not_listed")
@@ -199,7 +199,7 @@ class Egress:
                 self._note(event)
 
     async def _addresses(self, target: _Target, facts: dict[str, Any]) -> list[Address]:
-        """Resolves once. Only these are connected to, so a name cannot change its answer after the check."""
+        """Resolves the host once and checks its addresses. Only these are used, so DNS rebinding has no effect."""
         addresses, own = await asyncio.get_running_loop().run_in_executor(
             _RESOLVERS, lambda: (resolve(target.host), own_addresses())
         )

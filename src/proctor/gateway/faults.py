@@ -1,4 +1,4 @@
-"""A provider's failures: whether waiting can help, for how long to wait, and what to tell the user."""
+"""Classifying a provider's failures, and wording them for the user."""
 
 import os
 import re
@@ -22,24 +22,24 @@ class ProviderFailure:
     """A request that got no answer."""
 
     status: int
-    """200 for a reply that broke off or is no answer, and 0 for silence."""
+    """The HTTP status: 200 for a reply that was cut short or is unusable, and 0 for silence."""
     message: str
     headers: Mapping[str, str] = field(default_factory=dict)
     is_cut: bool = False
-    """Whether a reply had begun, and broke off without a word. No request can ask for that."""
+    """Whether a reply began and then stopped without an error. No request can cause that."""
 
     def __str__(self) -> str:
         return f"status {self.status}: {self.message[:200]}" if self.status else "no reply at all"
 
     @property
     def is_refusal(self) -> bool:
-        """Whether it would only come again."""
+        """Whether sending the request again would give the same failure."""
         may_be_transient = self.status in (0, 200, 408, 409, 429) or self.status >= 500
         return not may_be_transient or bool(_PERMANENT.search(self.message))
 
     @property
     def is_overload(self) -> bool:
-        """Whether the service itself says that it is too busy, which a tiny request may get through."""
+        """Whether the service says that it is too busy. A minimal request may still get through then."""
         return self.status in (429, 503, 529) or "retry-after" in self.headers
 
 
@@ -55,7 +55,7 @@ class NoAnswerError(ConnectionError):
 
 
 def patience() -> float:
-    """Seconds for which a failing provider is tried again. Claude Code gives up on a silent gateway after 300."""
+    """Returns the seconds for which a failing provider is retried. Claude Code waits 300 for a silent gateway."""
     try:
         return parse_duration(os.environ.get("PROCTOR_PATIENCE", 240))
     except ValueError as error:
@@ -63,7 +63,7 @@ def patience() -> float:
 
 
 def account_fault(endpoint: Endpoint, api: Api, refusal: ProviderFailure) -> str:
-    """What the user must fix, given how even a minimal request was refused."""
+    """Words what the user must fix, given how even a minimal request was refused."""
     prefix, status = endpoint.provider.upper(), refusal.status
     if status == 401:  # whose words often hold a part of the key
         return f"The provider refused the key for {endpoint} (status {status}). Check {prefix}_API_KEY."

@@ -1,4 +1,4 @@
-"""Settling the model calls in which a try ended: whether it was the provider that left the agent without a reply."""
+"""Deciding whether the provider is to blame for the calls that were unanswered when a try ended."""
 
 import time
 from collections.abc import Sequence
@@ -8,14 +8,14 @@ from proctor.gateway.faults import SILENCE
 from proctor.gateway.outages import Outage
 
 _REPEATS = 3
-"""Of a request that failed, before it is taken to be at fault itself."""
+"""How often a failed request is sent again before it is taken to be at fault itself."""
 _SPARE_SECONDS = 30
 
 
 async def examine_last_calls(calls: Calls, cut_off: Sequence[ModelCall], ended: float, lasting: float) -> None:
-    """Marks the outages that the try ended in as proven, where they are.
+    """Marks as proven each outage that the try ended in and that was the provider's fault.
 
-    `ended` is by the monotonic clock. A silence needs more than a probe once it has lasted `lasting` seconds.
+    `ended` is by the monotonic clock. After a silence of `lasting` seconds, the request itself is also sent again.
     """
     silent = [call for call in cut_off if call.relay.error == CUT_OFF and call.relay.heard < ended]
     for sender in calls.senders:
@@ -31,7 +31,10 @@ async def examine_last_calls(calls: Calls, cut_off: Sequence[ModelCall], ended: 
 
 
 async def _has_stalled(calls: Calls, call: ModelCall, is_lasting: bool) -> bool:
-    """A model that was only thinking answers a minimal request, and takes about as long again over the same one."""
+    """Returns whether a silent provider had stalled, and was not just thinking.
+
+    A model that was only thinking answers a minimal request, and takes about as long again over the same one.
+    """
     sender, request, silence = call.sender, call.relay.request, time.monotonic() - call.relay.heard
     if found := await sender.probe(request, call.transport, call.pay, SILENCE):
         return found.status != 429
@@ -41,7 +44,7 @@ async def _has_stalled(calls: Calls, call: ModelCall, is_lasting: bool) -> bool:
 
 
 async def _is_provider_at_fault(calls: Calls, call: ModelCall, outage: Outage) -> bool:
-    """It was, unless the request keeps failing while a minimal one is answered."""
+    """Blames the provider, unless the request keeps failing while a minimal one is answered."""
     sender, request = call.sender, call.relay.request
     for _ in range(_REPEATS):
         if await sender.probe(request, call.transport, call.pay, outage.last) or not calls.meter.run_dollars.left:

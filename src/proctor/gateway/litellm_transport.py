@@ -1,4 +1,4 @@
-"""The transport that litellm sends a translated request through. It notes what the provider really said."""
+"""The HTTP transport that litellm sends a translated request through. It keeps the provider's real response."""
 
 import json
 from collections.abc import AsyncIterator
@@ -17,16 +17,16 @@ _PASSED_ON = ("anthropic-version", "anthropic-beta")
 
 
 class LiteLLMTransport(httpx.AsyncBaseTransport):
-    """Carries one request, to the run's provider alone."""
+    """Sends one request, and only to the run's provider."""
 
     def __init__(self, request: Outgoing) -> None:
         self.incoming: Incoming | None = None
         self.body = b""
-        """Of an answer that is no stream."""
+        """The body of a response that is not a stream."""
         self.fault: str | None = None
-        """Why no whole answer came."""
+        """Why no complete reply came."""
         self.is_no_answer = False
-        """Whether the fault is one that the reply itself told of."""
+        """Whether the reply itself reported the fault."""
         self._endpoint = request.endpoint
         self._api = PROVIDERS.get(request.endpoint.provider).apis[0]
         self._needs_objects = request.api == "messages"
@@ -71,7 +71,7 @@ class LiteLLMTransport(httpx.AsyncBaseTransport):
         return httpx.Response(200, headers={"content-type": "application/json"}, content=content)
 
     async def finish(self) -> None:
-        """Reads what litellm left of a stream. Raises ConnectionError unless it came whole."""
+        """Reads the part of a stream that litellm left unread. Raises ConnectionError if the stream is incomplete."""
         if self._events:
             async for _ in self._events:
                 pass
@@ -98,7 +98,7 @@ class LiteLLMTransport(httpx.AsyncBaseTransport):
 
 
 def _wrap_broken_arguments(reply: Json) -> None:
-    """Anthropic's API has only objects as arguments. Wrapped in one, broken ones reach the agent, who can say so."""
+    """Wraps malformed tool arguments in an object, as Anthropic's API needs, so that the agent gets to see them."""
     messages = (choice["message"] for choice in reply.get("choices", ()))
     calls = [call["function"] for message in messages for call in message.get("tool_calls") or ()]
     for call in (*calls, *reply.get("output", ())):

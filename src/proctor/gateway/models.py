@@ -1,4 +1,4 @@
-"""Choosing a model, and finding its provider in the host's variables."""
+"""Resolving `--model`: its provider, and its address and key from the host's environment."""
 
 import logging
 import math

@@ -15,12 +15,12 @@ from proctor.gateway.blocklist import Blocklist
 from proctor.records.access import Mode, Network, Tool
 
 _DEFAULT_CUTOFF = date(2024, 12, 31)
-"""ResearchGym's."""
+"""The cut-off date that ResearchGym uses."""
 
 
 @dataclass(frozen=True)
 class Service:
-    """Who answers a tool. Its key is read from the host's variables at each use, and never stored."""
+    """The service behind a research tool. Its key is read from the environment at each use, and never stored."""
 
     name: str
     prefix: str
@@ -47,7 +47,7 @@ SERVICES: dict[Tool, Service] = {
 
 
 def choose_network(mode: str, allow: Sequence[str], tools: Sequence[str], cutoff: str | date | None) -> Network:
-    """Checks what the user asked for. Like requests give equal results, however they were spelt or ordered."""
+    """Validates the network options, and normalises their spelling and order."""
     _check_choice("network mode", mode, get_args(Mode))
     for flag, values in (("allow", allow), ("tools", tools)):
         if isinstance(values, str):
@@ -71,7 +71,7 @@ def choose_network(mode: str, allow: Sequence[str], tools: Sequence[str], cutoff
 
 
 def check_keys(network: Network) -> None:
-    """Raises unless the host's variables let each tool work."""
+    """Raises ProctorError if the environment lacks a valid key or address for one of the tools."""
     for tool in network.tools:
         service = SERVICES[tool]
         if service.needs_key and not service.key:
@@ -83,7 +83,7 @@ def check_keys(network: Network) -> None:
 
 
 def exposure(network: Network, task_id: str, wheels: Sequence[str], blocked: Sequence[str]) -> list[str]:
-    """What the agent may reach in spite of the task's wishes. These are for people, never for the agent."""
+    """Returns warnings of what the agent may reach despite the task's blocklist. Never show them to the agent."""
     blocklist = Blocklist(blocked)
     reachable = [entry for entry in network.allow if Allowed.parse(entry).host not in blocklist.whole_hosts]
     if network.mode == "none" or (network.mode == "allowlist" and not reachable):

@@ -11,16 +11,16 @@ from proctor.core.http import pause_before_retry
 from proctor.gateway.faults import ProviderFailure
 
 Probe = Callable[[ProviderFailure], Awaitable[ProviderFailure | None]]
-"""Sends a minimal request because of this failure. Gives None if it is answered."""
+"""Sends a minimal request to examine a failure. Returns None if that is answered."""
 
 _STILL_FAILING = 30
 """Seconds without a request, after which nothing is known of the service."""
 _PROBED_FROM = 3
-"""Failures of one request. Most passing faults are over before that."""
+"""How often a request fails before the service is probed. Most transient faults are over sooner."""
 _ROUTING_STATUSES = (401, 403, 404)
-"""Refusals that a proxy or a router also gives in passing. Such a request gets one more try before it is blamed."""
+"""Refusals that a proxy or a router may give transiently. Such a request gets one more try before it is blamed."""
 _MAX_FAILURES, _MAX_PAID_FAILURES = 12, 5
-"""Of one request, while the service answers others."""
+"""How often one request may fail, while the service answers others, before it is blamed."""
 
 _log = logging.getLogger(__name__)
 
@@ -28,13 +28,13 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class FaultVerdict:
     fault: Literal["request", "account", "transient", "outage"]
-    """The request goes back to its sender, the run stops, the request is sent again, or patience has ended."""
+    """In turn: the failure goes to the sender, the run stops, the request is sent again, or patience has run out."""
     evidence: ProviderFailure
     pause: float = 0.0
 
     @property
     def outage(self) -> str:
-        """The words for a provider that has used up the patience."""
+        """The message for a provider that failed for longer than the patience allows."""
         if self.evidence.status:
             return f"The provider kept failing, at last with {self.evidence}"
         return "The provider fell silent, even to a minimal request. For a slow local server, raise PROCTOR_PATIENCE."
@@ -45,9 +45,9 @@ class Outage:
     """A series of failures with no answer between them. Times are by the monotonic clock."""
 
     sent: float
-    """Of its first request."""
+    """When its first request was sent."""
     began: float
-    """When that failed, which may itself have taken minutes."""
+    """When that request failed, which may be minutes later."""
     until: float
     """The end of the pause after its last failure."""
     last: ProviderFailure
@@ -59,7 +59,7 @@ class Outage:
 
 
 class Outages:
-    """Follows the failures that one caller meets at one service."""
+    """Tracks the failures that one caller meets at one service."""
 
     def __init__(self, patience: float) -> None:
         self._patience = patience
@@ -74,15 +74,15 @@ class Outages:
         return bool(self._failures)
 
     def current(self, now: float) -> Outage | None:
-        """The one that the service may still be in."""
+        """Returns the outage that may still be going on, if any."""
         return self._latest if self._latest and now - self._latest.until <= _STILL_FAILING else None
 
     def lost(self, now: float) -> float:
-        """Seconds in all outages that are known to be the service's fault."""
+        """Returns the total seconds of the outages that are known to be the service's fault."""
         return self._lost + (self._latest.seconds(now) if self._latest and self._latest.is_proven else 0)
 
     def conclude(self, ended: float, lasting: float) -> float | None:
-        """The length of the outage in which the caller's time ended, if there is one that is the service's fault.
+        """Returns the length of the outage in which the caller's time ended, if it is the service's fault.
 
         A caller can bring a rate limit on itself, so that counts only once it has lasted `lasting` seconds.
         """
@@ -92,7 +92,7 @@ class Outages:
         return outage.seconds(ended) if outage.is_proven else None
 
     def note_answer(self, request: Hashable) -> None:
-        """An answer to a request that had failed shows that nothing was wrong with it."""
+        """Ends the current outage. If this request had failed before, that proves the service was at fault."""
         if self._failures.pop(request, 0) and self._latest:
             self._latest.is_proven = True
         self._close()
@@ -106,7 +106,7 @@ class Outages:
         return outage
 
     async def diagnose(self, request: Hashable, failure: ProviderFailure, sent: float, probe: Probe) -> FaultVerdict:
-        """Takes a failure for the request's own only if the service answers a minimal one meanwhile."""
+        """Decides whose fault a failure is. The request is blamed only if the service answers a minimal one."""
         if failure.status == 402:  # OpenRouter may still afford a tiny request
             return FaultVerdict("account", failure)
         if failure.is_refusal:

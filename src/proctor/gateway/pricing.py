@@ -1,4 +1,4 @@
-"""From a reply's usage to tokens and dollars."""
+"""Pricing a model call: reading the token counts in its reply, and turning them into dollars."""
 
 import math
 from collections.abc import Mapping
@@ -13,26 +13,26 @@ if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
 BYTES_PER_TOKEN = 4
-"""For an estimate, where the provider gives no count."""
+"""Used to estimate tokens where the provider gives no count."""
 
 _PRICIEST_TERMS = {"service_tier": "priority", "speed": "fast"}
 _MAX_OUTPUT = 256_000
 _MAX_CONTEXT = 2_000_000
 _OPENROUTER = "openrouter.ai"
 _CACHE_WRITE_SURCHARGES = 0.25, 1.0
-"""Anthropic's, as shares of the price of input: for five minutes, and for an hour."""
+"""Anthropic's surcharges for caching for five minutes and for an hour, as shares of the input price."""
 
 
 @dataclass(frozen=True)
 class Usage:
     tokens: Tokens
     cached_for_an_hour: int = 0
-    """Of the tokens written to the cache: those cost more."""
+    """How many of the tokens written to the cache are kept for an hour, which costs more."""
     terms: Mapping[str, str] = field(default_factory=dict)
     """The service tier and the speed, which change the price."""
     estimated: bool = False
     dollars: float | None = None
-    """What the reply itself says that it cost."""
+    """The cost that the reply itself states."""
 
 
 def _count(counts: object, *path: str) -> int:
@@ -42,7 +42,7 @@ def _count(counts: object, *path: str) -> int:
 
 
 def reported_usage(api: Api, reply: Json | None) -> Usage | None:
-    """None if the reply counts no tokens. Some servers send zeros for counts that they do not keep."""
+    """Reads a reply's token counts. None if it has none, or only zeros, which some servers send instead."""
     usage = reply.get("usage") if reply else None
     if api == "messages":
         # Where the provider compacted the context on the way, only the list of iterations counts that too.
@@ -71,7 +71,7 @@ def reported_usage(api: Api, reply: Json | None) -> Usage | None:
 
 
 def _stated_cost(usage: Json) -> float | None:
-    """With the user's own key for the model's maker, OpenRouter's `cost` is only its fee."""
+    """Reads OpenRouter's cost. If the user brings their own key, `cost` is only its fee, and the rest is added."""
     amounts = [usage.get("cost")]
     if usage.get("is_byok") is True:
         details = usage.get("cost_details")
@@ -81,27 +81,31 @@ def _stated_cost(usage: Json) -> float | None:
 
 
 def estimated_usage(request_size: int, reply_size: int, partial: Usage | None = None) -> Usage:
-    """By size, keeping whatever counts arrived before a reply was cut short."""
+    """Estimates tokens from sizes in bytes, keeping any counts that arrived before a reply was cut short."""
     tokens = partial.tokens if partial and partial.tokens.input else Tokens(input=-(-request_size // BYTES_PER_TOKEN))
     output = max(tokens.output, -(-reply_size // BYTES_PER_TOKEN))
     return Usage(tokens.model_copy(update={"output": output}), estimated=True)
 
 
 def output_limit(body: Json) -> int:
-    """The most tokens that a request can be answered with."""
+    """Returns the most output tokens that a request allows."""
     limits = (_count(body, key) for key in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
     return (max(limits) or _MAX_OUTPUT) * max(1, _count(body, "n"))
 
 
 class Pricer:
-    """By the user's price, or else by the server's own: as OpenRouter states it, or as genai-prices knows it."""
+    """Prices one model's calls.
+
+    It uses the first that exists of: the user's price, the provider's, the cost that OpenRouter states in a reply, and
+    the price that genai-prices publishes for the server.
+    """
 
     def __init__(self, model: ChosenModel, base_url: str) -> None:
         self._price = model.price or model.facts.price
         self._states_cost = model.server == _OPENROUTER
         self._surcharges = _CACHE_WRITE_SURCHARGES if model.apis[0] == "messages" else (0, 0)
         self._published = None if self._price else _look_up(model, base_url)
-        # The dearest that a token can be: past every size tier, written to the long cache, served first.
+        # The most that a token can cost: past every size tier, written to the long cache, served first.
         many = Tokens(input=_MAX_CONTEXT, cache_written=_MAX_CONTEXT)
         more = many + Tokens(output=_MAX_CONTEXT)
         for_input, for_both = (self.cost(Usage(tokens, _MAX_CONTEXT, _PRICIEST_TERMS)) or 0 for tokens in (many, more))
@@ -112,6 +116,7 @@ class Pricer:
         return bool(self._price or self._published)
 
     def cost(self, usage: Usage) -> float | None:
+        """Returns the dollars that a call cost, or None if the price is not known."""
         tokens = usage.tokens
         if price := self._price:
             briefly, for_an_hour = tokens.cache_written - usage.cached_for_an_hour, usage.cached_for_an_hour
@@ -136,7 +141,7 @@ class Pricer:
         )
 
     def max_cost(self, body: Json, size: int) -> float:
-        """A token takes a byte at least, unless the request refers to what the provider has stored."""
+        """Returns the most that a request can cost: a token a byte, or a full context if it refers to stored input."""
         refers = body.get("previous_response_id") or body.get("conversation")
         return (_MAX_CONTEXT if refers else size + 1000) * self._max_rates[0] + output_limit(body) * self._max_rates[1]
 

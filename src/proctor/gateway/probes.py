@@ -1,4 +1,4 @@
-"""Minimal requests, whose fate shows whether a failure is the service's or that of one request."""
+"""Probes: minimal requests that show whether a failure is the fault of the service or of one request."""
 
 import asyncio
 import math
@@ -11,21 +11,21 @@ from proctor.gateway.faults import ProviderFailure
 from proctor.records.tokens import Api, Json
 
 Send = Callable[[], Awaitable[ProviderFailure | None]]
-"""Makes one request. Gives None if it is answered."""
+"""Makes one request. Returns None if it is answered."""
 
 PROBE_TEXT = "Reply with the one word: ready"
 
 _REFUSAL_SECONDS = 60
 """Seconds for which a refusal of the account holds."""
 _CLEARED_SECONDS = 5
-"""Seconds in which the same words are not probed again. A service may also use them for a refusal of everyone."""
+"""Seconds for which the same error is not probed again. Short, since it may also come to mean a general refusal."""
 _MIN_OUTPUT_TOKENS = 16
 """The lowest limit on output that OpenAI's responses API takes."""
 _VARYING = re.compile(r"\w*\d\w*")
 
 
 def minimal_bodies(api: Api, model: str, *, stream: bool) -> list[Json]:
-    """The second is for a server that refuses the first one's low limit on output, as some reasoning models do."""
+    """Returns two probes. The second is for a server that refuses the first one's low output limit."""
     prompt = "input" if api == "responses" else "messages"
     body: Json = {"model": model, prompt: [{"role": "user", "content": PROBE_TEXT}]}
     if stream:
@@ -35,18 +35,18 @@ def minimal_bodies(api: Api, model: str, *, stream: bool) -> list[Json]:
 
 
 class Prober:
-    """Shares the probes of one service among all who call it, so that none is sent without need."""
+    """Shares one service's probes among all its callers, so that none is sent needlessly."""
 
     def __init__(self) -> None:
         self._locks: defaultdict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._latest: dict[Hashable, tuple[float, ProviderFailure | None]] = {}
         self._cleared: dict[Hashable, float] = {}
-        """The refusals that were shown to be failure their request, with the time."""
+        """When each refusal was shown to be the fault of its request."""
         self.answered = -math.inf
         """When the service last answered anyone, by the monotonic clock."""
 
     async def probe(self, kind: Hashable, send: Send, failure: ProviderFailure) -> ProviderFailure | None:
-        """How a minimal request of this kind fares now. One that began before this question is no evidence."""
+        """Returns how a minimal request fails now, or None. A probe that began before this call is no evidence."""
         asked = time.monotonic()
         signature = kind, failure.status, _VARYING.sub("", failure.message)
         async with self._locks[kind]:

@@ -1,4 +1,4 @@
-"""Showing a model text that others wrote, and reading the JSON that it answers with."""
+"""Showing a model untrusted text, and reading the JSON that it answers with."""
 
 import json
 import re
@@ -12,14 +12,14 @@ _THOUGHTS = re.compile(r"\s*<think>.*?</think>", re.S)
 
 
 def fenced(tag: str, label: str, text: str) -> str:
-    """With a hash of the text as `tag`, the text cannot close its own fence."""
+    """Puts markers around untrusted text. With a hash of the text as `tag`, it cannot close them itself."""
     return f"<<<BEGIN {tag} {label}>>>\n{text}\n<<<END {tag}>>>"
 
 
 def only_object(text: str) -> Json | None:
-    """None unless the text ends with its only JSON object, whose keys are all single.
+    """Parses the JSON object that ends a text. None if there are several, or a key is repeated.
 
-    Picking one object out of several could pick one that a stranger wrote and the model only cited.
+    Picking one object out of several could pick one from untrusted text that the model only quoted.
     """
     if thoughts := _THOUGHTS.match(text):
         text = text[thoughts.end() :]
@@ -39,7 +39,10 @@ def ask_until_readable(
     is_readable: Callable[[str], bool],
     max_output: int = MAX_OUTPUT,
 ) -> list[Reply]:
-    """One reply, or two if the first is unreadable. The second try leaves that out, so its cache key is stable too."""
+    """Asks, and asks again with `reminder` if the reply is unreadable. Returns the one or two replies.
+
+    The second request omits the first reply, so that its cache key is stable too.
+    """
     again = [*messages[:-1], Message("user", messages[-1].text + reminder)]
     replies: list[Reply] = []
     for asked in (again,) if client.has_cached(model, again, max_output=max_output) else (messages, again):

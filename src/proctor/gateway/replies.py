@@ -1,4 +1,4 @@
-"""Bringing one answer from the provider to the agent, and keeping what is needed to record it."""
+"""Relaying one reply from the provider to the agent, and keeping what is needed to record it."""
 
 import json
 import time
@@ -31,20 +31,20 @@ def refusal(api: Api, status: int, message: str) -> web.Response:
 
 @dataclass
 class ReplyRelay:
-    """It goes on reading after the agent has hung up, since the provider charges all the same."""
+    """Relays one request's reply. It reads on after the agent hangs up, since the provider still charges."""
 
     request: Outgoing
     request_size: int
     hides_usage: bool
     """Whether the gateway asked for a chat stream's usage, which the agent does not expect."""
     status: int | None = None
-    """Of the provider's answer; None while there is none."""
+    """The provider's HTTP status; None until it has responded."""
     error: str | None = None
     reply: Json | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     stream: bytearray = field(default_factory=bytearray)
     passed_on: web.StreamResponse | None = None
-    """The stream of which the agent has been sent a part. Then the request cannot be tried again unseen."""
+    """The stream to the agent, once part of it is sent. After that, a retry cannot be hidden from the agent."""
     sent: float = 0.0
     heard: float = 0.0
     """When the request went out, and when the reply last grew, by the monotonic clock."""
@@ -54,7 +54,7 @@ class ReplyRelay:
 
     @property
     def failure(self) -> ProviderFailure | None:
-        """None if the provider answered."""
+        """How the last try failed; None if the provider answered."""
         if self.error is None:
             return None
         if self.error == _FELL_SILENT:
@@ -62,9 +62,10 @@ class ReplyRelay:
         return ProviderFailure(self.status or 0, self.error, self.headers, self._is_cut)
 
     def usage(self) -> Usage:
-        """A refused call is free, and so is a failure that neither holds nor counts a token.
+        """Returns the usage to charge for the last try.
 
-        Any other is charged, by estimate if the provider's count is not whole.
+        A refused call is free, and so is a failure with no output and no count. Any other is charged, by estimate if
+        the provider's count is incomplete.
         """
         if self._bill or self.status not in (None, 200):
             return self._bill or _NOTHING
@@ -80,7 +81,7 @@ class ReplyRelay:
         return _NOTHING if self.error else estimated_usage(self.request_size, len(json.dumps(output)))
 
     async def try_once(self, http: web.BaseRequest | None, transport: Transport) -> web.StreamResponse:
-        """Gives the response for the agent at `http`, if one waits. A stream has been sent to it already."""
+        """Sends the request once, and returns the response for the agent at `http`, if any. A stream is already sent."""
         self.status = self.error = self.reply = self._accumulator = self._bill = None
         self.headers, self.stream, self._is_cut = {}, bytearray(), False
         self.sent = self.heard = time.monotonic()
@@ -99,7 +100,7 @@ class ReplyRelay:
             return refusal(self.request.api, 502, self.error)
 
     def give_up_on_silence(self) -> None:
-        """For a provider that has stopped working. Only what it did send is charged."""
+        """Marks the provider as stalled. Only what it did send is charged."""
         self.error = _FELL_SILENT
         if not self._accumulator:
             self._bill = _NOTHING
@@ -165,7 +166,7 @@ class ReplyRelay:
         return response
 
     def _note(self, accumulator: StreamAccumulator, event: bytes) -> bytes:
-        """Adds an event to the reply, and gives what the agent is to see of it."""
+        """Adds an event to the reply, and returns what the agent should see of it."""
         self.stream += event
         data = accumulator.add(event)
         self.reply = accumulator.reply
@@ -176,7 +177,7 @@ class ReplyRelay:
         return b"" if is_usage or (accumulator.error and not accumulator.states_error) else event
 
     def _without_key(self, data: bytes) -> bytes:
-        """Some servers quote the key in their errors. A short one may be a common word, which a reply must keep."""
+        """Masks the key, which some servers quote. A short key may be a common word, so it is left."""
         endpoint = self.request.endpoint
         shortest = _SHORTEST_SECRET if self.status == 200 else _SHORTEST_SECRET // 2
         secrets = [endpoint.key] if len(endpoint.key) >= shortest else []

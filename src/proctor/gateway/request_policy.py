@@ -1,4 +1,4 @@
-"""Refusing requests that are malformed, or that would get around the network mode, the pin or the meter."""
+"""Refusing requests that are malformed, or that would bypass the network mode, the run's model or the budget."""
 
 import json
 import re
@@ -26,11 +26,11 @@ _ADDRESS = re.compile(r"\s*[a-zA-Z][\w+.-]*://")
 # Data, and citations of what a tool has already read.
 _NOT_PROMPT_PARTS = ("annotations", "citations", "input", "parameters", "input_schema", "arguments")
 _MAX_NESTING = 128
-"""So that whatever reads the record of a request can follow it to the end."""
+"""Keeps a recorded request shallow enough for every reader of the record."""
 
 
 class RefusedError(Exception):
-    """Its message is for the agent."""
+    """A request is not allowed. The message is shown to the agent."""
 
 
 def parse_request(api: Api, data: bytes) -> Json:
@@ -61,7 +61,7 @@ def parse_request(api: Api, data: bytes) -> Json:
 
 
 def _parts(start: list[object]) -> Iterator[Json]:
-    """The objects of a prompt, but not those inside a tool's schema or arguments, which are only data."""
+    """Yields the objects in a prompt, except those in a tool's schema or arguments, which are only data."""
     pending = start
     while pending:
         value = pending.pop()

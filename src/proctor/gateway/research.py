@@ -34,14 +34,14 @@ _ROUTES: dict[str, tuple[Tool, str]] = {
 }
 _MAX_ARGUMENT = 1000
 _MAX_SEARCH_COST: dict[Tool, float] = {"web_search": 1.0}
-"""Dollars that a paid search holds of the budgets while it is under way. Exa tells the price only afterwards."""
+"""Dollars that a paid search reserves while it is in flight. Exa states the price only afterwards."""
 _PROBE_QUERY = "machine learning"
 
 _log = logging.getLogger(__name__)
 
 
 class _ToolError(Exception):
-    """Its text is ours alone: a service's own words may repeat the key."""
+    """An error for the agent. It never quotes the service, whose messages may repeat the key."""
 
     def __init__(self, status: int, text: str) -> None:
         self.status, self.text = status, text
@@ -49,7 +49,7 @@ class _ToolError(Exception):
 
 @dataclass
 class _Outcome:
-    """Of one request to a service."""
+    """The result of one request to a service."""
 
     failure: ProviderFailure | None
     found: list[SearchHit] = field(default_factory=list)
@@ -57,7 +57,7 @@ class _Outcome:
 
 
 class Research:
-    """One try's tools. `stop_run` is given what the user must fix, if a service refuses the host's account."""
+    """The research tools of one try. `stop_run` is called with a message if a service refuses the host's account."""
 
     def __init__(
         self,
@@ -80,7 +80,7 @@ class Research:
         self._locks: defaultdict[Tool, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def call(self, name: str, arguments: object) -> tuple[int, Json]:
-        """The status and the body to answer with."""
+        """Runs a tool, and returns the HTTP status and body for the agent."""
         if name not in self.names:
             return 404, {"error": f"This run has no such tool. It has: {', '.join(self.names) or 'none'}."}
         self._calls[name] += 1
@@ -141,7 +141,7 @@ class Research:
             raise _ToolError(400, str(error)) from None
 
     def _reason_to_withhold(self, found: SearchHit) -> str | None:
-        """The services are asked to keep the rules, but are not trusted to."""
+        """Checks a result against the blocklist and the cut-off, since the services are not trusted to apply them."""
         blocklist, shown = self._blocklist, found.shown
         if any(blocklist.blocks(url) for url in found.urls if url):
             return "blocked"
@@ -210,7 +210,7 @@ def _cost_in(answer: Json) -> float | None:
 
 
 def _explain(service: Service, status: int) -> _ToolError:
-    """For a request that the service will not answer, though it answers others."""
+    """Words the error for a request that the service refuses, though it answers others."""
     if status == 404:
         return _ToolError(404, f"{service.name} does not know what was asked for. Check it, or search for it.")
     return _ToolError(400, f"{service.name} did not accept the request (status {status}). Word it another way.")

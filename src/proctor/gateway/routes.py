@@ -1,4 +1,4 @@
-"""The port on which an agent finds its models, its research tools and what it has left."""
+"""The HTTP routes through which an agent reaches its models, its research tools and its remaining limits."""
 
 import json
 import math
@@ -23,7 +23,7 @@ _MAX_SIZE_AT_ONCE = 256 * 2**20
 @dataclass
 class Routes:
     calls: Calls | None
-    """None in a run without a model."""
+    """The try's model calls; None in a run without a model."""
     research: Research
     meter: Meter
     seconds_left: Callable[[], float]
@@ -73,7 +73,7 @@ class Routes:
         return self.calls.refuse(api, 404, reason) if http.method == "POST" else refusal(api, 404, reason)
 
     def _status(self) -> Json:
-        """It tells nothing of the run's budget, or an agent would cut its work short for what others have spent."""
+        """Reports the agent's own limits. The run's budget is left out, or others' spending would affect its work."""
         dollars, steps = self.meter.dollars, self.meter.steps
         return {
             "seconds_left": round(self.seconds_left(), 1),

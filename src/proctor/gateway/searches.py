@@ -1,4 +1,4 @@
-"""Exa's and Semantic Scholar's APIs: what is asked of them, how often, and how their answers are read."""
+"""The APIs of Exa and Semantic Scholar: their requests, their rate limit, and how their responses are read."""
 
 import asyncio
 import re
@@ -56,7 +56,7 @@ SCHOLAR_PACE = RateLimiter(1.1)
 @dataclass(frozen=True)
 class SearchHit:
     shown: Json
-    """As the agent gets it."""
+    """The result as the agent gets it."""
     published_by: date | None
     """The latest day on which it may have appeared."""
     urls: Sequence[str]
@@ -65,14 +65,14 @@ class SearchHit:
 @dataclass(frozen=True)
 class Search:
     path: str
-    """Below the service's base URL, already escaped."""
+    """The path below the service's base URL, already escaped."""
     read: Callable[[Json], list[SearchHit]]
-    """Raises ValueError at an answer of another shape."""
+    """Parses the response. Raises ValueError if it has another shape."""
     shown: int
     """How many results the agent gets. More may be asked for, since some are withheld."""
     body: Json | None = None
     urls: Sequence[str] = ()
-    """Those of the thing that is asked about."""
+    """The URLs of the paper that is asked about, to check against the blocklist."""
 
 
 def web_search(query: str, cutoff: date | None, excluded: Sequence[str]) -> Search:
@@ -101,7 +101,7 @@ def paper_match_path(title: str) -> str:
 
 
 def paper_citations(paper_id: str, cutoff: date | None) -> Search:
-    """Raises ValueError unless `paper_id` is one: it becomes part of a path that is sent with the host's key."""
+    """Builds a search for citing papers. Raises ValueError at an invalid id, which would become part of the path."""
 
     def read(answer: Json) -> list[SearchHit]:
         citing = [citation.get("citingPaper") for citation in _data(answer)]
@@ -144,7 +144,7 @@ def _pages(kind: str, value: str) -> list[str]:
 
 
 def _data(answer: Json) -> list[Json]:
-    """Where Semantic Scholar has nothing to list, `data` is null, or left out beside a `total` of 0."""
+    """Returns Semantic Scholar's results. If there are none, `data` is null, or is absent with a `total` of 0."""
     is_empty = answer.get("data") is None and ("data" in answer or answer.get("total") == 0)
     return [] if is_empty else _objects(answer.get("data"))
 

@@ -23,13 +23,13 @@ Pay = Callable[[ReplyRelay], None]
 """Charges and records a request that was sent only as evidence."""
 
 _PROBE_WAIT = 2, 20
-"""The least and the most seconds for which a minimal request is waited for."""
+"""The least and the most seconds to wait for a probe."""
 
 _log = logging.getLogger(__name__)
 
 
 class Sender:
-    """One caller's way to one model."""
+    """Sends one caller's requests to one model, and tracks its outages."""
 
     def __init__(self, route: Route, direct: Transport, patience: float) -> None:
         self.route, self.outages = route, Outages(patience)
@@ -56,7 +56,7 @@ class Sender:
             return relay.passed_on
 
     async def diagnose(self, relay: ReplyRelay, transport: Transport, pay: Pay) -> FaultVerdict | None:
-        """None if the request was answered."""
+        """Decides whose fault the last try's failure was. None if it was answered."""
         request, failure = relay.request, relay.failure
         if failure:
             probe = partial(self.probe, request, transport, pay)
@@ -68,7 +68,7 @@ class Sender:
     async def probe(
         self, request: Outgoing, transport: Transport, pay: Pay, failure: ProviderFailure
     ) -> ProviderFailure | None:
-        """How a minimal request fares that goes the same way as this one. None if it is answered."""
+        """Sends a minimal request with the same API and streaming as `request`. Returns its failure, or None."""
         route, mode = self.route, _mode(request)
         found = await route.prober.probe(mode, partial(self._send_minimal, mode, transport, pay), failure)
         if found and found.is_refusal and route.has_worked and mode not in route.working_modes:
@@ -80,7 +80,7 @@ class Sender:
         return found
 
     async def fetch(self, request: Outgoing, transport: Transport, pay: Pay, seconds: float) -> ProviderFailure | None:
-        """Sends a request that no agent waits for, and waits so long for its answer."""
+        """Sends a request that no agent waits for. Returns its failure, or None if it is answered within `seconds`."""
         relay = ReplyRelay(request, len(json_bytes(request.body)), hides_usage=False)
         try:
             async with asyncio.timeout(seconds):
@@ -108,7 +108,7 @@ class Sender:
     async def _expire_if_dead(
         self, deadline: asyncio.Timeout, relay: ReplyRelay, transport: Transport, pay: Pay
     ) -> None:
-        """A model may think in silence for many minutes, and a small server may be busy with others."""
+        """Ends the wait once the provider answers nobody. Silence alone may be a model that thinks, or a busy server."""
         while True:
             await asyncio.sleep(self._patience)
             asked = time.monotonic()

@@ -53,7 +53,7 @@ class Gateway:
         self._loop.close()
 
     def session(self) -> "aiohttp.ClientSession":
-        """The client for the host's own requests. Call it on the event loop."""
+        """Returns the shared client for outgoing requests. Call it on the event loop."""
         from proctor.gateway.transport import new_session
 
         if self._session is None:
@@ -71,7 +71,7 @@ class Gateway:
         return self._accepting(_HttpPort(make_handler, at_once, grace), at_once)
 
     def relaying(self, handle: SocketHandler, *, at_once: int) -> AbstractContextManager[Accept]:
-        """The same for a handler that takes each connection as it is."""
+        """Like `serving`, for a handler that takes each connection as a raw socket."""
         return self._accepting(_Port(handle), at_once)
 
     @contextmanager
@@ -97,7 +97,7 @@ class Gateway:
                 self._wait_for(port.close())
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        """Has the event loop do it, after all that was submitted before has begun."""
+        """Schedules a coroutine on the event loop. Coroutines start in the order in which they are submitted."""
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     def _wait_for(self, work: Coroutine[Any, Any, None]) -> None:

@@ -13,11 +13,11 @@ END_OF_CHAT = b"data: [DONE]\n\n"
 
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n")
 _FAILED = ("error", "failed", "cancelled", "abort", "network_error", "insufficient_system_resource")
-"""What servers give as a reply's finish reason, stop reason or status when they could not make it."""
+"""The finish reasons, stop reasons and statuses by which servers report that a reply failed."""
 
 
 def failure_in(api: Api, reply: Json) -> str | None:
-    """Why a whole reply with status 200 is no answer, if it is none. An empty text or a refusal is an answer."""
+    """Returns why a complete reply with status 200 is a failure, or None. An empty text or a refusal is an answer."""
     field = {"chat": "choices", "responses": "output", "messages": "content"}[api]
     content = reply.get(field)
     choices = [each for each in content if isinstance(each, dict)] if isinstance(content, list) else []
@@ -32,7 +32,7 @@ def failure_in(api: Api, reply: Json) -> str | None:
 
 
 def _says_something(choice: Json) -> bool:
-    """A blank message is an answer only if the model is said to have stopped."""
+    """Returns whether a choice is an answer. A blank message is one only if it has a finish reason."""
     message = choice.get("message")
     if not isinstance(message, dict):
         return False
@@ -40,7 +40,7 @@ def _says_something(choice: Json) -> bool:
 
 
 async def split_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[bytes]]:
-    """The whole events that each chunk completes, with their blank lines."""
+    """Yields the events that each chunk completes, each with its closing blank line."""
     rest = b""
     async for chunk in chunks:
         searched = max(0, len(rest) - 3)
@@ -54,7 +54,7 @@ async def split_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[bytes
 
 
 class StreamAccumulator:
-    """The reply that a stream has given so far, in the shape of one that was not streamed."""
+    """Assembles a streamed reply in the shape of one that was not streamed."""
 
     def __init__(self, api: Api) -> None:
         self.reply: Json = {}
@@ -63,12 +63,12 @@ class StreamAccumulator:
         self.states_error = False
         """Whether the stream itself has an event at which an SDK raises that error."""
         self.output_size = 0
-        """Characters of text and arguments."""
+        """The characters of text and tool arguments so far."""
         self._api = api
         self._add = {"chat": self._add_chat, "responses": self._add_response, "messages": self._add_message}[api]
 
     def add(self, event: bytes) -> Json | None:
-        """Returns the event's data. One that makes no sense is the agent's to judge, and is passed over."""
+        """Adds an event, and returns its data. A malformed event is skipped, and left for the agent to handle."""
         text = b"\n".join(line[5:].strip() for line in event.splitlines() if line.startswith(b"data:"))
         self.complete |= text == b"[DONE]"
         data = self._take(text)
@@ -174,7 +174,7 @@ def encode_event(data: Json) -> bytes:
 
 
 def error_body(api: Api, status: int, message: str) -> Json:
-    """In the shape that the API's own SDK reads."""
+    """Builds an error in the shape that the API's own SDK reads."""
     kinds = {400: "invalid_request_error", 403: "permission_error", 404: "not_found_error", 429: "rate_limit_error"}
     error = {"type": kinds.get(status, "api_error"), "message": message}
     return {"type": "error", "error": error} if api == "messages" else {"error": {**error, "code": None, "param": None}}

@@ -55,7 +55,7 @@ _VARIABLES = {
 
 @functools.cache
 def require_translator() -> None:
-    """Imports litellm, which takes seconds, and turns off all that it does beside translating."""
+    """Imports litellm, which takes seconds, and turns off everything that it does besides translating."""
     os.environ.update(_VARIABLES)
     try:
         import litellm
@@ -85,7 +85,7 @@ def require_translator() -> None:
 
 
 class Translator:
-    """An Upstream for an API that the provider does not take as it is."""
+    """The transport for a request in an API that the provider does not speak."""
 
     def __init__(self) -> None:
         require_translator()
@@ -120,7 +120,7 @@ def _check(request: Outgoing) -> None:
 
 
 def _tools(holder: Json) -> Iterator[Json]:
-    """Tools also travel in namespaces, and in items of the conversation."""
+    """Yields a request's tools, including those in namespaces and in items of the conversation."""
     for key in ("tools", "input", "messages"):
         for each in holder[key] if isinstance(holder.get(key), list) else []:
             if isinstance(each, dict):
@@ -172,7 +172,10 @@ async def _chunks(request: Outgoing, answer: Any, bridge: "LiteLLMTransport") ->
 
 
 async def _stream(api: Api, answer: Any, bridge: "LiteLLMTransport") -> AsyncIterator[bytes]:
-    """litellm gives a cut stream a proper end, so the last events wait until the provider's stream proves whole."""
+    """Yields the translated events.
+
+    litellm ends even a broken stream properly, so the last events wait until the provider's proves complete.
+    """
     last: list[Json] = []
     event: Json = {}
     async for piece in answer:
@@ -246,7 +249,7 @@ def _with_usage(api: Api, reply: Json, usage: Usage | None) -> Json:
             "output_tokens": tokens.output,
         },
     }[api]
-    if usage.cached_for_an_hour:  # dearer, and OpenAI's APIs have no field for it
+    if usage.cached_for_an_hour:  # costs more, and OpenAI's APIs have no field for it
         reply["usage"]["cache_creation"] = {"ephemeral_1h_input_tokens": usage.cached_for_an_hour}
     if usage.dollars is not None:
         reply["usage"]["cost"] = usage.dollars
@@ -254,7 +257,7 @@ def _with_usage(api: Api, reply: Json, usage: Usage | None) -> Json:
 
 
 def _failure(api: Api, bridge: "LiteLLMTransport", error: Exception) -> Incoming:
-    """The provider's own status where it gave one, and not the one that litellm makes of it."""
+    """Builds the response for a failed call, with the provider's own status in place of litellm's."""
     if bridge.incoming is None:
         if bridge.fault:
             raise ConnectionError(bridge.fault)

@@ -1,4 +1,4 @@
-"""Passing a request to its provider, with the real key."""
+"""The gateway's outgoing connections, to providers and to research services."""
 
 import socket
 from collections.abc import AsyncIterator, Callable
@@ -18,11 +18,11 @@ _KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
 """Keeps a NAT from dropping a connection while a model thinks, and finds a dead one within two minutes."""
 
 _cached_proxy_for = lru_cache(proxy_for)
-"""Looked up once: aiohttp would do it in a thread for every call."""
+"""Looks up a provider's proxy once; aiohttp would do it in a thread for every call."""
 
 
 def new_session() -> aiohttp.ClientSession:
-    """A client for the host's own requests. It keeps no cookies, which would pass from one attempt to the next."""
+    """Creates the client for outgoing requests. It keeps no cookies, which would pass between attempts."""
     connector = aiohttp.TCPConnector(limit=0, socket_factory=_keep_alive_socket)
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
@@ -76,7 +76,7 @@ async def fetch(session: aiohttp.ClientSession, request: HttpRequest) -> HttpRes
 async def _open(
     session: aiohttp.ClientSession, request: HttpRequest, url: URL, proxy: str | None, timeout: aiohttp.ClientTimeout
 ) -> AsyncIterator[Incoming]:
-    """Follows no redirect, since the key would follow too."""
+    """Sends a request once. It follows no redirect, since the key would follow too."""
     method, headers, data = request.encode()
     try:
         response = await session.request(

@@ -28,7 +28,7 @@ class Peer:
     sent: int = 0
     received: int = 0
     status: int | None = None
-    """Of the answer that it was given."""
+    """The status of the response that this peer was sent."""
 
     async def read(self) -> bytes:
         data = await self.reader.read(_CHUNK)
@@ -70,7 +70,7 @@ class Peer:
 
 
 async def tunnel(client: Peer, server: Peer, check_name: Callable[[str], None]) -> None:
-    """Passes bytes both ways. `check_name` may raise at the host that a TLS client asks for, before the server does."""
+    """Passes bytes both ways. `check_name` gets a TLS client's server name first, and may raise to refuse it."""
 
     async def upload() -> None:
         data = await _checked_hello(client.http.trailing_data[0] or await client.read(), client.read, check_name)
@@ -158,7 +158,7 @@ async def _checked_hello(data: bytes, read: Callable[[], Awaitable[bytes]], chec
 
 
 async def _until_done(main: Coroutine[Any, Any, None], *, background: Coroutine[Any, Any, None]) -> None:
-    """Runs both until `main` ends or either fails."""
+    """Runs both coroutines until `main` ends or either fails."""
     tasks = [asyncio.create_task(main), asyncio.create_task(background)]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

@@ -119,20 +119,20 @@ def check_reply_size(data: bytearray) -> None:
 
 class Transport(Protocol):
     def send(self, request: Outgoing) -> AbstractAsyncContextManager[Incoming]:
-        """Tries once. Raises ConnectionError if no answer comes, and so do the chunks if it is cut short."""
+        """Sends a request once. Raises ConnectionError if no response comes; so do its chunks if it is cut short."""
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """One finished call, for those who watch."""
+    """One finished model call, as an observer gets it."""
 
     request: Outgoing
     reply: Json | None
-    """Whole, also where it was streamed."""
+    """The complete reply, even if it was streamed."""
     status: int
     tokens: Tokens
     cost: float | None
     started: float
     ended: float
-    """Both in seconds since 1970."""
+    """Like `started`, in seconds since 1970."""
     error: str | None

@@ -24,7 +24,7 @@ class _RefusedError(Exception):
 
 
 class ValidationServer:
-    """Checks an uploaded file, or, if a request has no body, the agent's workspace. What a check raises stays here."""
+    """Checks an uploaded file, or the agent's workspace if a request has no body. It never shows an exception."""
 
     def __init__(
         self,
@@ -34,7 +34,7 @@ class ValidationServer:
         max_size: int,
         folder: Path,
     ) -> None:
-        """`check_workspace` is told whether to look at the files alone. `folder` takes uploads; a program has none."""
+        """`check_workspace` is told whether to check the files alone. Uploads are stored in `folder`."""
         self._check_workspace, self._check_upload = check_workspace, check_upload
         self._max_size, self._folder = max_size, folder
         self._lock = asyncio.Lock()  # one check at a time bounds the disk and memory that an agent can take

@@ -11,13 +11,15 @@ Json = dict[str, Any]
 
 
 class Tokens(Model):
+    """The token counts of one model call, or the sum of several."""
+
     input: int = 0
-    """Cached ones included."""
+    """Input tokens, cached ones included."""
     cached: int = 0
-    """Read from the provider's cache."""
+    """Input tokens that were read from the provider's cache."""
     cache_written: int = 0
     output: int = 0
-    """Reasoning included."""
+    """Output tokens, reasoning included."""
 
     def __add__(self, other: "Tokens") -> "Tokens":
         return Tokens(**{kind: count + getattr(other, kind) for kind, count in self})

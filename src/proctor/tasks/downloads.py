@@ -73,7 +73,7 @@ def _check_hash(task: Task, source: Source, file: Path) -> None:
 
 
 def _download_wheel(wheel: str, target: Path, update: Update) -> None:
-    """Asks pip for just this file, whatever the platform. None of its code runs."""
+    """Has pip download just this wheel, whatever the platform. None of its code runs."""
     package, version, *_, python, abi, platforms = wheel.removesuffix(".whl").split("-")
     command = [
         *PIP,

@@ -1,4 +1,4 @@
-"""The inspector's calls to its model: what they may hold, and what they cost."""
+"""The inspector's model calls: their size limit, their cost, and the reading of tool calls."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
@@ -18,11 +18,13 @@ from proctor.records.tokens import Tokens
 Form = TypeVar("Form", bound=BaseModel)
 
 MAX_ROOM = 100_000
-"""Characters of the record in one question: some 25,000 to 40,000 tokens."""
+"""The most characters of the record in one request: some 25,000 to 40,000 tokens."""
 MIN_ROOM = 6_000
 
 
 class Asker:
+    """Makes the model calls of one inspection, and adds up their tokens and cost."""
+
     def __init__(self, client: Client, model: ChosenModel, tag: str) -> None:
         self._client, self._model = client, model
         self.tag = tag
@@ -41,24 +43,25 @@ class Asker:
         return self._client.has_cached(self._model, messages, tools)
 
     def shrink(self) -> bool:
-        """No API tells the size of a model's context, so it is found by halving. False at the least room."""
+        """Halves the request size, since no API states a model's context. Returns False if it is at the minimum."""
         if self.room // 2 < MIN_ROOM:
             return False
         self.room //= 2
         return True
 
     def fence(self, label: str, passages: Iterable[Passage]) -> str:
-        """The model's own notes come back in a fence too, and it does know the tag."""
+        """Puts markers around passages. The tag is removed from them, since the model's own notes may contain it."""
         return fenced(self.tag, label, shown(passages).replace(self.tag, "[tag]"))
 
 
 def tools_of(forms: Mapping[str, type[BaseModel]]) -> list[Tool]:
+    """Describes each form as a tool, with the form's docstring as its description."""
     schemas = {name: form.model_json_schema() for name, form in forms.items()}
     return [Tool(name, schema.pop("description"), schema) for name, schema in schemas.items()]
 
 
 def filled(form: type[Form], call: ToolCall) -> Form | str:
-    """A call's arguments, or what is wrong with them."""
+    """Parses a call's arguments as `form`, or returns a message that says what is wrong."""
     if (arguments := only_object(call.arguments.strip() or "{}")) is None:
         return "The arguments are not one JSON object with each key once."
     try:
@@ -68,6 +71,9 @@ def filled(form: type[Form], call: ToolCall) -> Form | str:
 
 
 def handed_in(form: type[Form], name: str, reply: Reply) -> Form | str:
-    """Only a call counts, and only one. Text never does, since it may be the agent's, repeated."""
+    """Parses the reply's single call of the tool `name`, or returns a message that says what is wrong.
+
+    Text is never accepted in its place, since it may be the agent's own, repeated.
+    """
     calls = [call for call in reply.calls if call.name == name]
     return filled(form, calls[0]) if len(calls) == 1 else f"Call {name} exactly once."

@@ -1,4 +1,4 @@
-"""From one question to each juror's opinion, and from those to a ruling."""
+"""Getting each juror's opinion on a criterion, and combining the opinions into a ruling."""
 
 import itertools
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _LEFT_OUT_RECORDED = 100
 
 
 def hear(client: Client, model: ChosenModel, messages: list[Message], material: Material, threshold: float) -> Opinion:
-    """An unreadable answer gets one more try."""
+    """Asks one juror for its opinion. An unreadable answer gets one more try."""
     replies = ask_until_readable(client, model, messages, REMINDER, lambda text: read_answer(text) is not None)
     reply = replies[-1]
     answer = read_answer(reply.text)
@@ -37,7 +37,7 @@ def hear(client: Client, model: ChosenModel, messages: list[Message], material: 
 
 
 def rule(criterion: Criterion, material: Material, opinions: Sequence[Opinion]) -> Ruling:
-    """A pass takes more than half of the whole jury. Where jurors who do not count could tip it, it is not judged."""
+    """Combines opinions. A pass takes more than half of all jurors; if invalid votes could tip it, it is unjudged."""
     votes = [opinion.passed for opinion in opinions]
     ruling = Ruling(
         **criterion.model_dump(include={"name", "skill", "threshold", "weight"}),
@@ -67,6 +67,7 @@ def rule(criterion: Criterion, material: Material, opinions: Sequence[Opinion]) 
 
 
 def _verified_fields(answer: JurorAnswer, material: Material, threshold: float) -> dict[str, object]:
+    """Returns an opinion's fields, with its quotes checked against the files. A pass needs one that is found."""
     quotes = []
     for named, text in answer.quotes:
         file = named.removeprefix("/home/")  # as the agent's own code and logs name it

@@ -63,7 +63,7 @@ def write_cards(
     jobs: int = 4,
     part_size: int = PART_SIZE,
 ) -> CardBatch:
-    """A paper that has a card in `out` is not read again, so that a person's corrections stay."""
+    """Writes a card for each paper. One that has a card in `out` is not read again, so manual corrections stay."""
     papers = find_files(given, SUFFIXES, "paper")
     table, services = Metadata(metadata) if metadata else None, LookUp() if look_up else None
     client = Client([model], budget)
@@ -105,7 +105,7 @@ def write_cards(
 
 
 def _plan(papers: Sequence[Path], out: Path) -> list[_Job | CardResult]:
-    """Gives each paper its card's file. Papers are known by their content, since many are called paper.pdf."""
+    """Picks each paper's card file. Papers are identified by their content, since many are called paper.pdf."""
     taken = set(out.glob("*.json"))
     earlier: dict[str, tuple[Path, Card]] = {}
     broken: dict[Path, str] = {}

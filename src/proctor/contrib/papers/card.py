@@ -24,9 +24,9 @@ class Method(CardPart):
     name: str | None = None
     summary: str = ""
     idea: str = ""
-    """Without names or details: the hint."""
+    """The core idea without names or details, which becomes the hint."""
     terms: list[str] = []
-    """Words that would give it away."""
+    """Words that would give the method away."""
 
 
 class DataSet(CardPart):
@@ -54,20 +54,20 @@ class CardScore(CardPart):
 
 
 class Compute(CardPart):
-    """What the paper says that it used, which may be more than it needs."""
+    """The compute that the paper says it used, which may be more than it needs."""
 
     gpus: Count | None = None
     gpu: str | None = None
     gpu_memory_gb: Amount | None = None
-    """Of each GPU."""
+    """The memory of each GPU."""
     hours: Amount | None = None
     gpu_hours: Amount | None = None
-    """Only where the paper gives this total itself."""
+    """The total, only if the paper states it."""
     quotes: list[str] = []
 
 
 class Card(Record):
-    """Null is what is not known."""
+    """The facts of one paper. A fact that is not known is null."""
 
     model_config = ConfigDict(extra="forbid")
     is_edited = True
@@ -79,7 +79,7 @@ class Card(Record):
     title: str
     authors: list[str] = []
     date: Annotated[str, AfterValidator(plain_date)] | None = None
-    """The earliest known."""
+    """The earliest known date of publication."""
     arxiv: str | None = None
     doi: str | None = None
     links: list[str] = []
@@ -96,7 +96,7 @@ class Card(Record):
     compute: Compute = Field(default_factory=Compute)
     code_links: list[str] = []
     code_is_public: bool | None = None
-    """Only a look-up tells."""
+    """Whether the code's repository is public; known only after a look-up."""
     citations: Count | None = None
     stars: Count | None = None
     origins: dict[str, str] = {}
@@ -112,20 +112,20 @@ class Card(Record):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """As any editor may have saved it."""
+        """Reads a card, however an editor has saved it."""
         try:
             return cls.model_validate_json(read_text(path))
         except ValidationError as error:
             raise ProctorError(f"{path} is no task card, or has mistakes. Fix them:\n{list_mistakes(error)}") from None
 
     def with_facts(self, origin: str, **facts: object) -> Self:
-        """With those of the facts that are known."""
+        """Returns a copy with those of `facts` that are not None, and notes their origin."""
         known = {key: value for key, value in facts.items() if value is not None and value != getattr(self, key)}
         return self.model_copy(update={**known, "origins": self.origins | dict.fromkeys(known, origin)})
 
 
 def find_files(given: Sequence[Path], suffixes: Sequence[str], what: str) -> list[Path]:
-    """The files that are named, and those with such a suffix in the folders, at any depth but not hidden."""
+    """Returns the named files, and those with one of the suffixes under the named folders, except hidden ones."""
     found: dict[Path, Path] = {}
     for path in given:
         if not path.exists():

@@ -11,7 +11,7 @@ _WORDED = {"%d %B %Y": "%Y-%m-%d", "%B %d %Y": "%Y-%m-%d", "%B %Y": "%Y-%m"}
 
 
 def plain_date(text: str) -> str:
-    """As 2025, 2025-03 or 2025-03-14. Raises ValueError, with the way to write it, at any other or unclear text."""
+    """Normalises a date to 2025, 2025-03 or 2025-03-14. Raises ValueError if it is invalid or ambiguous."""
     text = text.strip()
     parts: list[int] = []
     if found := _NUMERIC.fullmatch(text) or re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text):
@@ -33,7 +33,7 @@ def plain_date(text: str) -> str:
 
 
 def as_far_as_given(plain: str, quote: str) -> str:
-    """Without a month or a day that the quote lacks: a model likes to turn 2025 into 2025-01-01."""
+    """Drops a month or a day that the quote lacks, since models tend to turn 2025 into 2025-01-01."""
     year, *rest = plain.split("-")
     numbers = {int(number) for number in re.findall(r"(?<!\d)\d\d?(?!\d)", quote)}
     if not rest or not (int(rest[0]) in numbers or re.search(rf"\b{calendar.month_abbr[int(rest[0])]}", quote, re.I)):
@@ -42,7 +42,7 @@ def as_far_as_given(plain: str, quote: str) -> str:
 
 
 def span(plain: str) -> tuple[date, date]:
-    """The first and the last day that it may stand for."""
+    """Returns the first and the last day that a normalised date may stand for."""
     year, *rest = map(int, plain.split("-"))
     month = rest[0] if rest else 12
     last = date(year, month, rest[1] if len(rest) == 2 else calendar.monthrange(year, month)[1])
@@ -50,5 +50,5 @@ def span(plain: str) -> tuple[date, date]:
 
 
 def earlier(first: str | None, second: str | None) -> str | None:
-    """Of two dates of one paper, the one that ends sooner. So of a month and a day in it, the day."""
+    """Returns whichever of two dates ends sooner. Of a month and a day in it, that is the day."""
     return min(filter(None, (first, second)), key=lambda each: (span(each)[1], -len(each)), default=None)

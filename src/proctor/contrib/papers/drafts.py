@@ -48,7 +48,7 @@ class SkeletonDraft:
         self._blocklist = Blocklist(self._blocked)
         self._title = self._safe(card.topic) or "Improve on the baselines"
         self.subtasks = self._subtasks()
-        """The primary one first."""
+        """The sub-tasks, with the primary one first."""
 
     def gives_away(self, text: str) -> bool:
         return any(map(SearchableText(text).has, self.terms)) or self._blocklist.linked_in(text)
@@ -104,7 +104,7 @@ class SkeletonDraft:
         return f"# {self._title}\n" + "".join(f"\n## {heading}\n\n{text}\n" for heading, text in sections.items())
 
     def hint(self) -> str:
-        """It may name the method, but an agent that is told the name would recall the paper, not work from the idea."""
+        """Writes the hint without the method's name, from which an agent would recall the paper."""
         texts = (self._without_method(text, [self._method.name]) for text in (self._method.idea, self._method.summary))
         return next(filter(None, texts), f"{_TODO}: the method's idea, in two sentences.") + "\n"
 
@@ -141,11 +141,11 @@ class SkeletonDraft:
         return f"These scores are as published, and were not measured by this task's grader.\n\n{table}{rest}"
 
     def _safe(self, text: str) -> str:
-        """On one line; or nothing, if it gives the method away."""
+        """Returns the text on one line, or nothing if it gives the method away."""
         return "" if self.gives_away(text) else _one_line(text)
 
     def _without_method(self, prose: str, names: Sequence[str | None] | None = None) -> str:
-        """Without each sentence that gives it away, or that has one of these names."""
+        """Drops each sentence that gives the method away, or that has one of `names`."""
 
         def is_kept(sentence: str) -> bool:
             return not (

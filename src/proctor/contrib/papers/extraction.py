@@ -1,4 +1,4 @@
-"""Putting a paper to a model, in as many parts as its context needs."""
+"""Asking a model about a paper, in as many parts as its context needs."""
 
 import logging
 import re
@@ -13,7 +13,7 @@ from proctor.records.access import ChosenModel
 from proctor.records.tokens import Json
 
 PART_SIZE = 120_000
-"""Characters: most papers whole, with their appendices."""
+"""The default characters in one part, enough for most papers with their appendices."""
 _SMALLEST_PART = 2000
 
 _SMALLEST_OUTPUT = 1500
@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 def ask_about(client: Client, model: ChosenModel, text: str, size: int, replies: list[Reply]) -> list[Json]:
-    """An answer for each part. Adds to `replies`, which cost money even if it then raises ProctorError."""
+    """Returns an answer for each part. It appends to `replies`, so that their cost is known even if it raises."""
     answers: list[Json] = []
     while text:
         part = text[: _end_of_part(text, size)]
@@ -52,7 +52,7 @@ def ask_about(client: Client, model: ChosenModel, text: str, size: int, replies:
 
 
 def _end_of_part(text: str, size: int) -> int:
-    """At a heading or a blank line if there is one near, so that tables and links stay whole."""
+    """Finds where to cut: at a heading or a blank line if one is near, so that tables and links stay whole."""
     if len(text) <= size:
         return len(text)
     ends = (text.rfind(mark, size * 3 // 4, size) for mark in ("\n#", "\n\n", "\n", " "))

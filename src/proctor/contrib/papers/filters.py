@@ -1,4 +1,4 @@
-"""Which cards could become a task."""
+"""Deciding which cards could become a task."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Filters:
     max_gpu_hours: float | None = None
     max_gpu_memory_gb: float | None = None
     after: str | None = None
-    """A plain date. A paper must be later than all of it."""
+    """A normalised date. A paper must be later than the whole period that it names."""
     min_citations: int | None = None
     min_stars: int | None = None
     needs_code: bool = True
@@ -31,7 +31,7 @@ class Filters:
 class FilterVerdict:
     kept: bool
     reasons: list[str]
-    """Each filter that it fails."""
+    """A message for each filter that the card fails."""
     unknown: list[str]
     """Each filter that the card cannot answer."""
 

@@ -8,7 +8,7 @@ _DISTINCTIVE = 3
 
 
 def give_away_terms(card: Card) -> list[str]:
-    """The method's own, and those by which its paper or its code could be found."""
+    """Returns the method's names and terms, and those by which its paper or its code could be found."""
     own = [card.method.name, *card.method.terms] if card.method else []
     title = card.title if len(card.title.split()) >= _DISTINCTIVE else None
     repositories = ["/".join(found) for link in card.code_links if (found := github_repository(link))]
@@ -17,7 +17,7 @@ def give_away_terms(card: Card) -> list[str]:
 
 
 def blocked_urls(card: Card) -> list[str]:
-    """Mirrors are many, but most keep the paper's id, its title or the repository's name in their addresses."""
+    """Returns URLs and patterns to block. Most mirrors keep the paper's id, its title or its repository's name."""
     urls = [bare for link in (*card.links, *card.code_links) if (bare := bare_link(link))]
     if card.arxiv:
         urls += [f"arxiv.org/*{card.arxiv}*", f"*{card.arxiv}*"]

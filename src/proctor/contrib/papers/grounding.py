@@ -1,4 +1,4 @@
-"""From a model's answers to a card. What can be checked against the paper is kept only if it stands there."""
+"""Building a card from a model's answers. A fact that can be checked is kept only if the paper contains it."""
 
 import math
 import re
@@ -42,7 +42,7 @@ def is_answer(found: Json | None) -> bool:
 
 
 def card_from(answers: Sequence[Json], text: str, fallback_title: str) -> Card:
-    """One answer for each part of the paper. Lists are joined; of anything else the first that holds up is taken."""
+    """Merges the answers for the paper's parts. Lists are joined; otherwise the first verified value is taken."""
     return _CardBuilder(answers, text).card(fallback_title)
 
 
@@ -84,24 +84,24 @@ class _CardBuilder:
         ]
         return card.model_copy(update={"notes": [*self._notes, *left_out]})
 
-    def _keep_if_found(self, key: str, value: object, stands: object) -> bool:
-        if not stands:
+    def _accept(self, key: str, value: object, is_found: object) -> bool:
+        if not is_found:
             self._unfounded.setdefault(key, []).append(quoted(value, 80))
-        return bool(stands)
+        return bool(is_found)
 
     def _names(self, key: str, given: Iterable[object]) -> list[str]:
         names = _distinct(filter(None, map(_line, given)), folded)
-        return [name for name in names if self._keep_if_found(key, name, self._paper.has(name))]
+        return [name for name in names if self._accept(key, name, self._paper.has(name))]
 
     def _links(self, key: str, given: Iterable[object]) -> list[str]:
         kept = []
         for link in filter(None, map(_line, given)):
-            if self._keep_if_found(key, link, (bare := bare_link(link)) and self._paper.has_link(bare)):
+            if self._accept(key, link, (bare := bare_link(link)) and self._paper.has_link(bare)):
                 kept.append(f"{'http' if link.lower().startswith('http://') else 'https'}://{bare}")
         return _distinct(kept, lambda link: link.partition("://")[2].casefold())
 
     def _identifier(self, key: str, form: re.Pattern[str]) -> str | None:
-        """From the first part alone: a later one has only those of the papers that it cites."""
+        """Reads an id from the first part alone, since later parts have only those of cited papers."""
         found = form.search(_line(self._answers[0].get(key)))
         return _first(self._names(key, [found[0]])) if found else None
 
@@ -110,7 +110,7 @@ class _CardBuilder:
         value, quote = (given.get("value"), _line(given.get("quote"))) if isinstance(given, dict) else (given, "")
         with suppress(ValueError):
             plain = plain_date(str(value))
-            if self._keep_if_found("date", plain, plain[:4] in quote and self._paper.has(quote)):
+            if self._accept("date", plain, plain[:4] in quote and self._paper.has(quote)):
                 return as_far_as_given(plain, quote)
         return None
 
@@ -138,7 +138,7 @@ class _CardBuilder:
         ]
 
     def _named(self, key: str) -> list[tuple[str, list[Json]]]:
-        """Each name that holds up, with all that the parts say of it."""
+        """Returns each name that the paper contains, with all that the answers say of it."""
         given = _objects({"name": item} if isinstance(item, str) else item for item in _items(self._answers, key))
         names = self._names(key, (each.get("name") for each in given))
         return [(name, [each for each in given if folded(_line(each.get("name"))) == folded(name)]) for name in names]
@@ -149,7 +149,7 @@ class _CardBuilder:
             data_set, metric = _line(given.get("data_set")), _line(given.get("metric"))
             # Word by word, since a column's name is often spread over the caption and two rows of the header.
             stands = self._paper.has(data_set) or all(map(self._paper.has, words(data_set)))
-            if not (data_set and metric and self._keep_if_found("results", data_set, stands)):
+            if not (data_set and metric and self._accept("results", data_set, stands)):
                 continue
             scores = _first(_objects([given.get("baselines")])) or {}
             baselines = {
@@ -176,11 +176,7 @@ class _CardBuilder:
 
     def _score(self, value: object) -> float | None:
         score = _number(value)
-        return (
-            score
-            if score is not None and self._keep_if_found("results", score, self._paper.has_number(score))
-            else None
-        )
+        return score if score is not None and self._accept("results", score, self._paper.has_number(score)) else None
 
     def _compute(self) -> Compute:
         given = _objects(answer.get("compute") for answer in self._answers)
@@ -195,7 +191,7 @@ class _CardBuilder:
                 stands = number > 0 and (said.has_number(number) or number in spelt)
             else:
                 stands = key == "gpus" and any(map(said.has, ("CPU", "CPUs", "core", "cores", "laptop")))
-            return number if self._keep_if_found("compute", f"{key} {number:g}", stands) else None
+            return number if self._accept("compute", f"{key} {number:g}", stands) else None
 
         gpus = next((int(n) for part in given if (n := figure(part, "gpus")) is not None), None)
         gpu = _first(self._names("compute", (part.get("gpu") for part in given)))
@@ -233,7 +229,7 @@ def _objects(values: Iterable[object]) -> list[Json]:
 
 
 def _items(objects: Sequence[Json], key: str) -> list[object]:
-    """Of all their lists under that key. One value counts as a list of one."""
+    """Joins the objects' lists under a key. A single value counts as a list of one."""
     lists = (value if isinstance(value := each.get(key), list) else [value] for each in objects)
     return [item for items in lists for item in items[:_MAX_ITEMS] if item is not None]
 
@@ -252,7 +248,7 @@ def _flag(value: object) -> bool | None:
 
 
 def _number(value: object) -> float | None:
-    """Also from text such as `71.3%` or `71.3 ± 0.2`."""
+    """Reads a number, also from text such as `71.3%` or `71.3 ± 0.2`."""
     text = str(value).replace("\u2212", "-").strip() if isinstance(value, int | float | str) else ""
     found = re.match(r"-?(\d{1,3}(,\d{3})+|\d*)(\.\d+)?(?<=\d)([eE][-+]?\d+)?", text)
     return number if found and math.isfinite(number := float(found[0].replace(",", ""))) else None

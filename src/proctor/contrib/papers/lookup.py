@@ -79,11 +79,11 @@ class _Service:
 
 
 class LookUp:
-    """One request at a time, as both services ask. A failure leaves a card as it was."""
+    """Adds citations and stars to cards, one request at a time. A failure leaves a card as it was."""
 
     def __init__(self) -> None:
         self.stop = threading.Event()
-        """Ends the wait for a service that is over its rate limit."""
+        """Set this to end any wait for a service."""
         papers = SERVICES["papers"]
         self._scholar = _Service(papers.name, f"{papers.prefix}_API_KEY", _ask_scholar, self.stop)
         self._github = _Service("GitHub", "GITHUB_TOKEN", _ask_github, self.stop)

@@ -1,4 +1,4 @@
-"""The user's own table of what papers do not say of themselves."""
+"""The user's table of facts that papers do not state, such as their citations."""
 
 import re
 from collections.abc import Callable
@@ -29,7 +29,7 @@ class PaperMetadata:
 
 class Metadata:
     def __init__(self, path: Path) -> None:
-        """Raises ProctorError at any cell that is not clear, before a call has been paid for."""
+        """Reads the table. Raises ProctorError at any ambiguous cell, before a call has been paid for."""
         self._origin = path.name
         self._rows: dict[str, PaperMetadata] = {}
         self._used: set[str] = set()
@@ -59,7 +59,7 @@ class Metadata:
                 raise ProctorError(f"{path} has two rows for {quoted(row.paper)} that differ. Keep one.")
 
     def applied_to(self, card: Card, file: Path) -> Card:
-        """A row names a paper by its file, with or without its folder, or by its title, arXiv id or DOI."""
+        """Adds the facts of the row that names the paper: by its file, its folder and file, title, arXiv id or DOI."""
         names = (f"{file.parent.name}/{file.name}", file.name, card.title, card.arxiv, card.doi)
         key = next((key for name in names if name and (key := _key(name)) in self._rows), None)
         if not key:

@@ -1,4 +1,4 @@
-"""What the model that writes a card is told."""
+"""The prompts for the model that writes a card."""
 
 import json
 
@@ -49,7 +49,7 @@ REMINDER = "\n\nWrite only the JSON object, with no text before or after it. Kee
 
 
 def question(part: str, earlier: dict[str, object] | None, is_last: bool) -> list[Message]:
-    """`earlier` is what the parts before this one showed, by which the paper's method is told from others."""
+    """Builds the request for one part. `earlier` has the title and the method that earlier parts gave."""
     tag = hash_value([part, earlier])[:32]
     pieces = [f"The tag is {tag}."]
     if earlier is not None or not is_last:

@@ -1,4 +1,4 @@
-"""Finding where the rest of a repository still leans on the files that were withheld."""
+"""Finding where the rest of a repository still refers to the withheld files."""
 
 import ast
 import re
@@ -14,7 +14,7 @@ _IMPORT = re.compile(r"""^[\s"]*(from [\w.]+ import [\w, *]*[\w*]|import [\w., ]
 
 
 def references(starter: Path, kept: Collection[str], withheld: Collection[str]) -> list[str]:
-    """Each as `path:line: imports FILE`, or as `path:line: names FILE` for a script, a setting or prose."""
+    """Lists each reference as `path:line: imports FILE`, or `path:line: names FILE` for scripts, settings and prose."""
     modules, names = _Modules(kept, withheld), _names(kept, withheld)
     named = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})(?![\w-])")
     found = []
@@ -38,13 +38,13 @@ def references(starter: Path, kept: Collection[str], withheld: Collection[str]) 
 
 
 def module_of(path: str) -> Parts:
-    """Empty if it is no Python file."""
+    """Returns the parts of a file's module name; empty if it is not a Python file."""
     parts = PurePosixPath(path).with_suffix("").parts if path.endswith(".py") else ()
     return parts[:-1] if parts[-1:] == ("__init__",) else parts
 
 
 def _names(kept: Collection[str], withheld: Collection[str]) -> dict[str, str]:
-    """The spellings that can only mean a withheld file, and that file."""
+    """Maps each spelling that can only mean a withheld file to that file."""
     others = {PurePosixPath(path).name for path in kept}
     names = {}
     for path in withheld:
@@ -75,7 +75,7 @@ class _Modules:
         return set(filter(None, found))
 
     def _resolve(self, module: Parts, folder: Parts) -> str | None:
-        """From the importing file's folder or one above it; failing that from any, as sys.path may name it."""
+        """Finds a module's file from the importing folder or its parents, or else anywhere, as sys.path might."""
         roots = [folder[:depth] for depth in range(len(folder), -1, -1)]
         # A package's own folder is searched only when one of its files is run as a script.
         for root in sorted(roots, key=lambda root: bool(root) and root in self._kept):
@@ -87,7 +87,7 @@ class _Modules:
 
 
 def _imports(text: str, *, is_notebook: bool) -> Iterator[tuple[int, ast.Import | ast.ImportFrom]]:
-    """A notebook, or a file for another Python, is read line by line."""
+    """Yields a file's imports. A notebook, or a file for another Python version, is parsed line by line."""
     if not is_notebook and (tree := _parsed(text)):
         yield from ((node.lineno, node) for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))
         return

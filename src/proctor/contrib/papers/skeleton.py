@@ -25,7 +25,7 @@ STARTER, REFERENCE = "starter", "solutions/reference"
 _HISTORIES = (".hg", ".svn", ".jj", ".ipynb_checkpoints")
 _COMPILED = (".pyc", ".pyo")
 _MIN_COPY_SIZE = 20
-"""Bytes. Files so short are alike by chance."""
+"""Files of about this many bytes or fewer are equal by chance, and are not reported as copies."""
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,16 @@ class Skeleton:
     subtasks: list[str]
     withheld: list[str]
     left_out: dict[str, str]
-    """Why, by path in the repository."""
+    """Why each file was left out, by its path in the repository."""
     mentions: list[str]
-    """Where what an agent is given names the method."""
+    """The places where the agent's files name the method."""
     references: list[str]
     """Where the starter imports, names or repeats a withheld file."""
     to_do: list[str]
 
 
 def write_skeleton(card: Card, repository: Path, withhold: Sequence[Path], out: Path, task_id: str | None) -> Skeleton:
-    """The folder appears whole or not at all."""
+    """Writes the task's folder, which appears whole or not at all."""
     if not card.method:
         raise ProctorError('The card has no method to withhold. Add "method": {"name": "..."} to it.')
     if not repository.is_dir():
@@ -73,7 +73,7 @@ def write_skeleton(card: Card, repository: Path, withhold: Sequence[Path], out: 
 
 
 def _inner_path(repository: Path, given: Path) -> str:
-    """A path counts from the repository, or else from here, as a shell completes it."""
+    """Resolves a path against the repository, or else against the working directory, as a shell completes it."""
     for path in (repository / given, Path.cwd() / given):
         if os.path.lexists(path) and (path := Path(os.path.realpath(path))).is_relative_to(repository):
             if path == repository:
@@ -130,7 +130,7 @@ def _fill(folder: Path, out: Path, task_id: str, draft: SkeletonDraft, repositor
 
 
 def _module(withheld: Sequence[str], draft: SkeletonDraft) -> str:
-    """What the agent is to write: the one withheld module, unless its very name tells too much."""
+    """Names the module that the agent must write: the one withheld, unless its name gives the method away."""
     modules = [parts for path in withheld if (parts := module_of(path))]
     if len(modules) == 1 and all(map(str.isidentifier, modules[0])) and not draft.gives_away(".".join(modules[0])):
         return ".".join(modules[0])

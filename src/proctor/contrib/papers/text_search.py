@@ -14,13 +14,13 @@ _GAP = r"[ \t]?\n?[ \t]*"
 
 
 def words(text: str) -> list[str]:
-    """In lower case, without accents."""
+    """Splits a text into words, in lower case and without accents."""
     plain = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
     return re.findall(r"[^\W_]+", plain.casefold())
 
 
 def folded(text: str) -> str:
-    """Its letters and digits alone, so that line breaks, hyphens and markup make no difference."""
+    """Keeps only a text's letters and digits, so that line breaks, hyphens and markup make no difference."""
     return "".join(words(text))
 
 
@@ -29,13 +29,13 @@ def slug(text: str, length: int = 60) -> str:
 
 
 def bare_link(link: str) -> str | None:
-    """Without scheme, `www.` and trailing punctuation. None if it is no web address."""
+    """Strips a link's scheme, `www.` and trailing punctuation. None if it is not a web address."""
     found = _LINK.fullmatch(link.strip("<> ").replace("\\_", "_"))
     return found[1].rstrip("/.,;") if found else None
 
 
 def github_repository(link: str) -> tuple[str, str] | None:
-    """Its owner and name."""
+    """Returns the owner and the name of the GitHub repository that a link leads to, if any."""
     found = re.match(r"github\.com/([A-Za-z0-9-]+)/([\w.-]*\w[\w.-]*)", bare_link(link) or "", re.I | re.A)
     return (found[1], found[2].removesuffix(".git")) if found else None
 
@@ -56,11 +56,11 @@ class SearchableText:
         return bool(re.search(rf"(?<![a-z]){' ?'.join(wanted)}(?![a-z])", self._spaced))
 
     def has_number(self, number: float) -> bool:
-        """Signs are not compared, since a minus is set in too many ways."""
+        """Returns whether the number occurs. Signs are ignored, since a minus is typeset in too many ways."""
         return abs(number) in self._numbers
 
     def has_link(self, bare: str) -> bool:
-        """Whether it stands there whole, perhaps over two lines: the start of a longer link is another link."""
+        """Returns whether the whole link occurs, perhaps over two lines. The start of a longer link does not count."""
         # Typesetting leaves gaps around punctuation, and Markdown puts a backslash before it.
         body = "".join(
             re.escape(char) + _LINE_BREAK if char.isalnum() else rf" ?\\?{re.escape(char)}{_GAP}" for char in bare[:-1]

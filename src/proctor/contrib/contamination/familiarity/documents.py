@@ -19,7 +19,7 @@ class TaskDocument:
 
 
 def gather_documents(tasks: Sequence[Task], folder: Path | None) -> tuple[dict[str, list[TaskDocument]], list[str]]:
-    """By task, with notes on what was left out."""
+    """Returns each task's documents, and notes on what was left out."""
     documents = {task.id: [TaskDocument(DESCRIPTION, _description(task).strip())] for task in tasks}
     if folder is None:
         return documents, []
@@ -42,12 +42,12 @@ def gather_documents(tasks: Sequence[Task], folder: Path | None) -> tuple[dict[s
 
 
 def _description(task: Task) -> str:
-    """As it was written, without what Proctor adds; but an obfuscated variant's file would be its parent's."""
+    """Returns a task's description without what Proctor adds, except for an obfuscated variant, which has no file."""
     return public_description(task) if task.is_obfuscated else task.description
 
 
 def _names(task: Task) -> list[str]:
-    """MLE-bench's own folder of discussion posts goes by its competitions' ids."""
+    """Returns the names that a task's sub-folder may have. MLE-bench's own uses its competitions' ids."""
     upstream = task.config.upstream
     return [task.id, upstream.name] if upstream and not upstream.obfuscated else [task.id]
 

@@ -10,7 +10,7 @@ from proctor.core.errors import ProctorError
 from proctor.core.progress import activity
 
 _ROWS = 256
-"""Of logits that are turned into probabilities at once, since each is as long as the vocabulary."""
+"""How many rows of logits are turned into probabilities at once; each is as long as the vocabulary."""
 
 
 def windows(tokens: int, context: int) -> Iterator[tuple[int, int, int]]:
@@ -62,7 +62,7 @@ class LocalPredictor:
 
 
 def _load(name: str) -> tuple[Any, Any]:
-    """Neither a repository's own code nor a pickle is ever run."""
+    """Loads a model and its tokenizer, without running a repository's own code or any pickle."""
     try:
         import torch
         import transformers

@@ -13,13 +13,13 @@ class TokenLogprobs:
     """One token of a reply, echoed or generated."""
 
     log_probability: float | None
-    """None for the first of an echo, which follows nothing."""
+    """None for the first token of an echo, which follows nothing."""
     guesses: list[tuple[str, float]]
-    """The likeliest tokens at its place, best first. The token itself may be a further one."""
+    """The likeliest tokens at its position, best first. The token itself may be added to them."""
 
 
 def steps_in(reply: Json) -> list[TokenLogprobs]:
-    """Empty if it has none, or none that can be read."""
+    """Returns the log-probabilities of a reply's tokens. Empty if it has none that can be read."""
     try:
         given = reply["choices"][0]["logprobs"]
         if "content" in given:  # llama.cpp answers as the chat API does
@@ -42,7 +42,7 @@ def steps_in(reply: Json) -> list[TokenLogprobs]:
 
 
 def echoed_steps(reply: Json) -> list[TokenLogprobs]:
-    """Those of the prompt, without what was generated after it."""
+    """Returns the log-probabilities of the prompt's tokens, without those generated after it."""
     steps, usage = steps_in(reply), reply.get("usage")
     has_stopped = isinstance(usage, dict) and usage.get("prompt_tokens") == len(steps) == usage.get("total_tokens")
     return steps if has_stopped else steps[:-1]

@@ -14,7 +14,7 @@ from proctor.core.text import counted
 from proctor.core.threads import in_threads
 
 TOP = 10
-"""The guesses that count, as in MLE-bench."""
+"""How many of the model's likeliest guesses count, as in MLE-bench."""
 CONTEXT = 2048
 """Tokens in a window, unless the model takes fewer or the user says otherwise."""
 
@@ -22,10 +22,10 @@ Method = Literal["local", "echo", "positions", "words"]
 
 
 class Prediction(NamedTuple):
-    """What a model made of one true token."""
+    """How a model scored one true token."""
 
     log_probability: float | None
-    """None if the server tells it only for the first guesses, and it is not among them."""
+    """None if the server gives it only for the top guesses, and the token is not among them."""
     is_top: bool
 
 
@@ -36,20 +36,20 @@ class Predictor(Protocol):
     context: int
 
     def predict(self, text: str, stop: threading.Event) -> list[Prediction]:
-        """For the text's tokens, or a sample of them. Once `stop` is set, what it gives is not used."""
+        """Scores the text's tokens, or a sample of them. Once `stop` is set, the result is not used."""
 
 
 class DocumentFamiliarity(Model):
     name: str
     tokens: int
-    """That were scored."""
+    """How many tokens were scored."""
     familiarity: float
     mean_log_probability: float | None
-    """In nats, over all those tokens. None if the server does not give each token's."""
+    """The mean over those tokens, in nats. None if the server does not give it for every token."""
 
 
 class TaskFamiliarity(Model):
-    """Each document weighs the same, as in MLE-bench."""
+    """A task's familiarity: the mean over its documents, with equal weights, as in MLE-bench."""
 
     task: str
     familiarity: float
@@ -63,7 +63,7 @@ class Familiarity(Model):
     top: int
     context: int
     cost: float | None
-    """Dollars, without what the cache gave. None if the price is not known."""
+    """The dollars spent; cached replies are free. None if the price is not known."""
     notes: list[str]
     tasks: list[TaskFamiliarity]
 
@@ -82,7 +82,7 @@ def of_document(name: str, predictions: Sequence[Prediction], *, is_complete: bo
 def measure(
     predictor: Predictor, documents: Mapping[str, Sequence[TaskDocument]], jobs: int
 ) -> tuple[list[TaskFamiliarity], list[str]]:
-    """By task, with notes on what could not be scored. A text that tasks share is scored once."""
+    """Returns each task's familiarity, and notes on what could not be scored. A shared text is scored once."""
     texts = list(dict.fromkeys(document.text for each in documents.values() for document in each))
     is_complete, stop = predictor.method in ("local", "echo"), threading.Event()
 

@@ -13,7 +13,7 @@ from proctor.core.errors import ProctorError
 from proctor.records.tokens import Json
 
 POSITIONS = 1000
-"""MLE-bench's number."""
+"""How many positions of a document are sampled by default, as in MLE-bench."""
 
 # Where the tokenizers of today's models cut a text before they merge anything.
 _WORD = re.compile(r"'(?:[sdmt]|ll|ve|re)| ?[^\W\d_]+| ?\d+| ?(?:[^\s\w]|_)+|\s+(?!\S)|\s+")
@@ -23,7 +23,7 @@ Span = tuple[int, int]
 
 
 def token_spans(server: Completions, text: str) -> list[Span]:
-    """Where the server's tokens lie, without those that hold part of a character. Empty if it does not tell."""
+    """Returns the spans of the server's tokens, except those that split a character. Empty if it has no tokenizer."""
     decoder, spans, read, at = codecs.getincrementaldecoder("utf-8")(), [], [], 0
     try:
         for token in server.tokenize(text)["tokens"]:
@@ -67,7 +67,7 @@ class Positions:
         return predictions
 
     def _predict_span(self, text: str, start: int, end: int, window: int, stop: threading.Event) -> list[Prediction]:
-        """A word may be several tokens. It is taken as the longest guesses that spell it, or else as one miss."""
+        """Scores one token or word. A word is taken as the longest guesses that spell it, or else as one miss."""
         found, at, half = [], start, max(1, window // 2)
         begin = 0 if end <= window else max(0, (start // half - 1) * half)
         while at < end:

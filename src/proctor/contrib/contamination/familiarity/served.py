@@ -1,4 +1,4 @@
-"""A model behind a server: finding what the server offers, and scoring a text by its echo."""
+"""Measuring a model behind a server: finding which method the server supports, and scoring a text by its echo."""
 
 import logging
 import re
@@ -15,9 +15,9 @@ from proctor.records.tokens import Json
 
 _PROBE = "One, two, three, four, five, six,"
 _DOCUMENTED_TOP = 5
-"""The most that OpenAI's reference allows."""
+"""The most guesses for each token that OpenAI's reference allows."""
 _CHARACTERS_A_TOKEN = 3
-"""Fewer than prose has, so that most windows fit at once."""
+"""Fewer characters than a token of prose has, so that most windows fit at the first try."""
 _SMALLEST_WINDOW = 32
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|too many tokens|maximum.{0,30}(length|tokens)", re.I)
 _WORD_END = re.compile(r"(?<=\S) (?=\S)")
@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 
 
 class ServedPredictor:
-    """Making one asks the server a few short questions, which are never cached."""
+    """Scores texts on a server. Creating it sends a few short requests, which are never cached."""
 
     def __init__(self, server: Completions, context: int | None, positions: int) -> None:
         self.name, self.context = str(server.model), context or CONTEXT
@@ -49,7 +49,7 @@ class ServedPredictor:
             self.notes.append("The server does not tell how it cuts a text into tokens, so that was estimated.")
 
     def predict(self, text: str, stop: threading.Event) -> list[Prediction]:
-        """Windows are cut by characters, since the tokens are the server's. One that is too long is halved."""
+        """Scores a text in windows cut by characters, since only the server knows the tokens. Long ones are halved."""
         score: Callable[[str, int, threading.Event], list[Prediction]]
         score = self._by_echo if self.method == "echo" else self._positions.predict
         window = self.context * _CHARACTERS_A_TOKEN
@@ -65,7 +65,7 @@ class ServedPredictor:
                     self.notes.append(note)
 
     def _probe(self) -> tuple[Json, int]:
-        """The first reply that holds log-probabilities, and how many guesses were asked for."""
+        """Returns the first reply that holds log-probabilities, and how many guesses it was asked for."""
         cause = "its replies hold none"
         for echo, top in ((True, TOP), (True, _DOCUMENTED_TOP), (False, TOP), (False, _DOCUMENTED_TOP)):
             try:
@@ -94,7 +94,7 @@ class ServedPredictor:
         return predictions
 
     def _echo(self, text: str, stop: threading.Event) -> list[tuple[float | None, int]]:
-        """For each token, its log-probability and the number of likelier guesses."""
+        """Returns each token's log-probability, and the number of likelier guesses."""
 
         def ranks(reply: Json) -> list[tuple[float | None, int]]:
             if not (steps := echoed_steps(reply)):
@@ -108,9 +108,9 @@ class ServedPredictor:
 
 
 def text_windows(text: str, window: int) -> Iterator[tuple[int, int, int]]:
-    """Each window's start, the start of what is scored in it, and its end. They overlap by about half.
+    """Yields each window's start, the start of its scored part, and its end. Windows overlap by about half.
 
-    Cuts lie before a single space where there is one near, since no token spans that place.
+    A cut is made before a single space where one is near, since no token spans that place.
     """
     if len(text) <= window:
         yield from [(0, 0, len(text))] if text else []

@@ -42,7 +42,7 @@ def call_facts(exchange: Exchange) -> Json:
 
 
 def _answers(reply: Json) -> list[tuple[list[Any], object]]:
-    """Each answer's messages, and why it ended."""
+    """Returns the messages and the finish reason of each answer in a reply."""
     if "choices" in reply:
         return [([choice.get("message")], choice.get("finish_reason")) for choice in _objects(reply["choices"])]
     if "output" in reply:
@@ -75,7 +75,7 @@ def _role(message: Json) -> object:
 
 
 def _parts(message: Json) -> list[Json]:
-    """A message of any of the three APIs, as the conventions' parts."""
+    """Converts a message of any of the three APIs to the conventions' parts."""
     content = message.get("content")
     if message.get("role") == "tool":
         return [{"type": "tool_call_response", "id": message.get("tool_call_id"), "response": content}]

@@ -23,7 +23,7 @@ _log = logging.getLogger("proctor.telemetry")
 
 
 class Telemetry:
-    """Sends spans from a thread of its own. A collector that is slow or gone loses spans, and nothing else."""
+    """The observer that sends spans, from its own thread. A slow or missing collector only loses spans."""
 
     def __init__(self) -> None:
         try:
@@ -55,10 +55,7 @@ class Telemetry:
     def attempt(
         self, run_id: str, agent: str, task: str, seed: int, mask: Callable[[str], str] = str
     ) -> Iterator[Callable[[Exchange], None]]:
-        """One trace for a try. What it yields adds a span for a finished call, and never raises.
-
-        `mask` takes the run's secrets out of prompts, replies and errors.
-        """
+        """Opens one trace for a try, and yields a function that adds a span for each finished call."""
         from opentelemetry import trace
         from opentelemetry.context import Context
 
@@ -90,7 +87,7 @@ class Telemetry:
             span.end()
 
     def close(self) -> None:
-        """Sends what still waits, for a few seconds at most, and warns once if anything went wrong."""
+        """Flushes the buffered spans, for a few seconds at most, and warns once if anything went wrong."""
         closing = threading.Thread(target=self._provider.shutdown, name="telemetry", daemon=True)
         closing.start()
         closing.join(_CLOSING_SECONDS)
@@ -123,7 +120,7 @@ class Telemetry:
 
 
 class _LastError(logging.Handler):
-    """Keeps the SDK's complaints, which come with every retry, off the terminal."""
+    """Keeps the SDK's last warning, and keeps the rest, which come with every retry, off the terminal."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
