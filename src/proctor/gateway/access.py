@@ -80,7 +80,7 @@ class Models:
         return name not in (None, SECOND, endpoint.name, str(endpoint))
 
     def transport_for(self, route: Route, api: Api, direct: Transport) -> Transport | None:
-        """Picks the direct transport or the translator. None if the API is unsupported and the run does not translate."""
+        """Picks the direct transport or the translator. None if neither can carry this API."""
         if self.access.translated and api != route.apis[0]:
             return self._translator or direct
         return direct if api in route.apis else None

@@ -96,7 +96,7 @@ class Egress:
         record: Callable[[Event], None],
         cluster: Callable[[], Collection[Address]] | None = None,
     ) -> None:
-        """`cluster` returns the addresses of the cluster's nodes, which are closed: Ray runs any code that it is sent."""
+        """`cluster` returns the nodes' addresses, which are refused, since Ray runs any code that it is sent."""
         self._cluster = cluster
         self._mode = network.mode
         self._allowed = [Allowed.parse(entry) for entry in network.allow]
@@ -155,7 +155,7 @@ class Egress:
             self._record_failed = True
 
     def _check(self, target: _Target) -> None:
-        """Applies the allowlist and the blocklist. Call it before resolving, since even a DNS query carries data out."""
+        """Applies the allowlist and the blocklist before resolving, since even a DNS query carries data out."""
         listed = self._mode == "allowlist" and any(entry.covers(target.host, target.port) for entry in self._allowed)
         if not listed and self._mode != "open":
             raise _Refusal("not_listed")

@@ -81,7 +81,7 @@ class ReplyRelay:
         return _NOTHING if self.error else estimated_usage(self.request_size, len(json.dumps(output)))
 
     async def try_once(self, http: web.BaseRequest | None, transport: Transport) -> web.StreamResponse:
-        """Sends the request once, and returns the response for the agent at `http`, if any. A stream is already sent."""
+        """Sends the request once, and returns the response for the agent. A stream is sent to `http` at once."""
         self.status = self.error = self.reply = self._accumulator = self._bill = None
         self.headers, self.stream, self._is_cut = {}, bytearray(), False
         self.sent = self.heard = time.monotonic()

@@ -108,7 +108,7 @@ class Sender:
     async def _expire_if_dead(
         self, deadline: asyncio.Timeout, relay: ReplyRelay, transport: Transport, pay: Pay
     ) -> None:
-        """Ends the wait once the provider answers nobody. Silence alone may be a model that thinks, or a busy server."""
+        """Ends the wait if the provider answers nobody. Mere silence may be a thinking model or a busy server."""
         while True:
             await asyncio.sleep(self._patience)
             asked = time.monotonic()

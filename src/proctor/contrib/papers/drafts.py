@@ -97,7 +97,7 @@ class SkeletonDraft:
             "Background": self._without_method(card.problem) or f"{_TODO}: the problem, and where others fall short.",
             "Goal": "Write a method of your own that beats the baselines, above all on the primary sub-task.",
             "Interface": f"{_TODO}: what `{module}` must define, with its arguments and results.",
-            "Data": "\n".join([*data, *[""] * bool(data), f"{_TODO}: what lies in `/home/data`."]),
+            "Data": "\n".join([*data, *[""] * bool(data), f"{_TODO}: what is in `/home/data`."]),
             "Metrics": "\n".join(metrics),
             "Baselines": self._baselines(),
         }

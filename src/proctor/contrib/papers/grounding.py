@@ -148,8 +148,8 @@ class _CardBuilder:
         for given in _objects(_items(self._answers, "results")):
             data_set, metric = _line(given.get("data_set")), _line(given.get("metric"))
             # Word by word, since a column's name is often spread over the caption and two rows of the header.
-            stands = self._paper.has(data_set) or all(map(self._paper.has, words(data_set)))
-            if not (data_set and metric and self._accept("results", data_set, stands)):
+            is_found = self._paper.has(data_set) or all(map(self._paper.has, words(data_set)))
+            if not (data_set and metric and self._accept("results", data_set, is_found)):
                 continue
             scores = _first(_objects([given.get("baselines")])) or {}
             baselines = {
@@ -188,10 +188,10 @@ class _CardBuilder:
             if (number := _number(part.get(key))) is None:
                 return None
             if number:
-                stands = number > 0 and (said.has_number(number) or number in spelt)
+                is_found = number > 0 and (said.has_number(number) or number in spelt)
             else:
-                stands = key == "gpus" and any(map(said.has, ("CPU", "CPUs", "core", "cores", "laptop")))
-            return number if self._accept("compute", f"{key} {number:g}", stands) else None
+                is_found = key == "gpus" and any(map(said.has, ("CPU", "CPUs", "core", "cores", "laptop")))
+            return number if self._accept("compute", f"{key} {number:g}", is_found) else None
 
         gpus = next((int(n) for part in given if (n := figure(part, "gpus")) is not None), None)
         gpu = _first(self._names("compute", (part.get("gpu") for part in given)))

@@ -53,7 +53,7 @@ def write_skeleton(card: Card, repository: Path, withhold: Sequence[Path], out: 
         raise ProctorError(f"{out} exists already. Give another --out, or remove it.")
     repository, out = repository.resolve(), out.resolve()
     if out.is_relative_to(repository):
-        raise ProctorError(f"{out} lies inside the repository, which is copied into it. Give another --out.")
+        raise ProctorError(f"{out} is inside the repository, which is copied into it. Give another --out.")
     draft, task_id = SkeletonDraft(card, card.method), task_id or slug(out.name, 100) or "research"
     if draft.gives_away(task_id):
         raise ProctorError(f"An agent is told the task's id, and '{task_id}' gives the method away. Give --id another.")

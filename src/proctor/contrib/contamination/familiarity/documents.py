@@ -42,7 +42,7 @@ def gather_documents(tasks: Sequence[Task], folder: Path | None) -> tuple[dict[s
 
 
 def _description(task: Task) -> str:
-    """Returns a task's description without what Proctor adds, except for an obfuscated variant, which has no file."""
+    """Returns a task's description as written; for an obfuscated variant, whose file is its parent's, as shown."""
     return public_description(task) if task.is_obfuscated else task.description
 
 

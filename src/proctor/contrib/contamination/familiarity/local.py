@@ -72,7 +72,7 @@ def _load(name: str) -> tuple[Any, Any]:
         raise ProctorError(f"{name} is not a folder. Give --weights a model's folder, or its Hugging Face id.")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    # Otherwise it asks the hub to convert a pickled model, and loads a stranger's pull request.
+    # Otherwise it asks the hub to convert a pickled model, and loads an untrusted pull request.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
     has_gpu = torch.cuda.is_available()
     try:
