@@ -7,8 +7,6 @@ from typing import Protocol, Self
 
 from proctor.records.tokens import Api, Json, Tokens
 
-PASSED: dict[str, tuple[Api, ...]] = {"openai": ("chat", "responses"), "anthropic": ("messages",)}
-
 _MAX_REPLY_SIZE = 2**28
 
 
