@@ -227,5 +227,5 @@ def test_an_agent_calls_it_and_the_run_is_read_without_the_package(home, task, a
     del os.environ["PYTHONPATH"]  # the fixture restores it
     assert "names no provider" in commands.proctor("run", task, "--agent", agent, "--model", "acme/big").err
     assert "acme/big at 127.0.0.1" in commands.proctor("report", run.path, "--json").out
-    verified = commands.proctor("verify", run.path, "--replay", "--tasks", task, "--json").json
+    verified = commands.proctor("verify", run.path, "--replay", "--task", task, "--json").json
     assert (verified["verdict"], verified["replays"][0]["reproduced"]) == ("verified", True)
