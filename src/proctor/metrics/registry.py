@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Literal, get_args
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ def is_better(score: float, other: float, direction: Direction) -> bool:
 
 
 class _MetricsByName(Mapping[str, Metric]):
-    """The registered metrics as a mapping."""
+    """The registered metrics as a mapping, each with a `compute` whose result is checked."""
 
     def __getitem__(self, name: str) -> Metric:
         from proctor.metrics import builtin
@@ -151,7 +151,7 @@ class _MetricsByName(Mapping[str, Metric]):
         metric = builtin.METRICS.find(name)
         if metric is None:
             raise KeyError(name)
-        return metric
+        return replace(metric, compute=metric.score)
 
     def __iter__(self) -> Iterator[str]:
         from proctor.metrics import builtin
