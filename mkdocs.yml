@@ -43,12 +43,13 @@ plugins:
             separate_signature: true
             show_bases: false
             show_if_no_docstring: true
+            show_labels: false
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
 
 nav:
-  - index.md
+  - Home: index.md
   - Guides:
       - guides/run-an-agent.md
       - guides/make-a-task.md
@@ -96,6 +97,7 @@ nav:
       - task-toml.md
       - api.md
       - run-folder.md
+      - events.md
       - input-limits.md
       - glossary.md
   - The project:

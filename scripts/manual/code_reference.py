@@ -17,14 +17,27 @@ from pydantic.fields import FieldInfo
 
 import proctor
 from proctor.agents.agent import AgentConfig
+from proctor.audits.rules.rule import RULES
 from proctor.cli.app import build_app
 from proctor.core.config import OPTIONS, RunConfig, flag
 from proctor.core.schemas import Bytes, Seconds
 from proctor.core.units import format_duration, format_size
+from proctor.gateway.providers import PROVIDERS
+from proctor.metrics.builtin import BUILTIN_METRICS
+from proctor.records.event_types import EVENT_TYPES
 from proctor.tasks.config import TaskConfig
 
 COMMON_FLAGS = {"--json", "--verbose"}
 TOML_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "table"}
+PREDICTIONS = {
+    "number": "numbers",
+    "non_negative": "numbers from 0",
+    "probability": "probabilities",
+    "score": "any scores",
+    "binary": "0 or 1",
+    "label": "labels",
+    "ordinal": "ordered labels",
+}
 TASK_MEMBERS = "id version title description folder parent metric direction anchors limits digest"
 
 
@@ -88,6 +101,45 @@ def run_options() -> str:
     return table(["Flag", "Python and experiments", "Default", "Role", "Meaning"], *rows)
 
 
+def metrics() -> str:
+    """The built-in metrics."""
+    rows = []
+    for name, metric in BUILTIN_METRICS.items():
+        description = metric.description.replace("{season}", "one season")
+        rows.append([f"`{name}`", metric.direction, PREDICTIONS[metric.predicted], cell(description)])
+    return table(["Metric", "Better", "Predictions", "The score is"], *rows)
+
+
+def providers() -> str:
+    """The built-in model providers."""
+    rows = []
+    for name in PROVIDERS.builtin_names():
+        provider, prefix = PROVIDERS.get(name), name.upper()
+        server = f"`{prefix}_BASE_URL`, by default `{provider.base_url}`"
+        rows.append([f"`{name}/NAME`", f"`{prefix}_API_KEY`", server, ", ".join(provider.apis)])
+    return table(["`--model`", "Key on the host", "Server", "APIs, streamed or not"], *rows)
+
+
+def rules() -> str:
+    """The built-in audit rules."""
+    rows = [[f"`{name}`", cell(RULES.get(name).description)] for name in RULES.builtin_names()]
+    return table(["`kind`", "What it finds"], *rows)
+
+
+def events() -> str:
+    """Every kind of event, with its fields."""
+    sections = []
+    for kind, event in EVENT_TYPES.items():
+        sections += [f"## `{kind}`", cell(event.__doc__)]
+        docs, rows = _attribute_docs(event), []
+        for field in dataclasses.fields(event):
+            optional = " (optional)" if field.metadata.get("optional") else ""
+            rows.append([f"`{field.name}`{optional}", cell(docs[field.name])])
+        if rows:
+            sections.append(table(["Field", "Meaning"], *rows))
+    return "\n\n".join(sections)
+
+
 def agent_keys() -> str:
     """The keys of agent.toml."""
     return _key_table(AgentConfig)
@@ -119,7 +171,7 @@ def _kinds_table(models: list[type[BaseModel]]) -> str:
         for row in _key_rows(model):
             if row[0] != "`kind`":
                 kinds_by_row.setdefault(tuple(row), []).append(f"`{kind}`")
-    kinds = " or ".join(_type_name(model.model_fields["kind"].annotation) for model in models)
+    kinds = ", ".join(_type_name(model.model_fields["kind"].annotation) for model in models)
     rows = [["`kind`", "all", kinds, "required", ""]]
     for (key, *rest), having in kinds_by_row.items():
         rows.append([key, "all" if len(having) == len(models) else ", ".join(having), *rest])
@@ -158,11 +210,11 @@ def _type_name(annotation: Any) -> str:
     if origin is Annotated:
         return _type_name(arguments[0])
     if origin is Literal:
-        return " or ".join(f"`{value}`" for value in arguments)
+        return ", ".join(f"`{value}`" for value in arguments)
     if origin in (Union, types.UnionType):
         return " or ".join(_type_name(each) for each in arguments if each is not types.NoneType)
     if origin in (list, tuple):
-        return f"list of {_type_name(arguments[0])}"
+        return f"list: {_type_name(arguments[0])}"
     return TOML_TYPES.get(origin or annotation) or annotation.__name__
 
 
