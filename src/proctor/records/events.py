@@ -106,6 +106,7 @@ class LogLine:
     number: int
     data: bytes
     """Without the newline. Of a line that is too long, only the start and the end."""
+    size: int
     digest: str
     expected: str | None
     """The hash of the line before it. None for the first line."""
@@ -163,8 +164,11 @@ class LogReader:
     def lines(self, file: IO[bytes], *, may_grow: bool = False) -> Iterator[LogLine]:
         """Yields the lines not yet read. If the log `may_grow`, a half-written last line is left for the next call."""
         file.seek(self._offset)
-        while (line := self._read_line(file)) and (line.is_complete or not may_grow):
-            self._offset, self._number, self._digest = file.tell(), line.number, line.digest
+        while line := self._read_line(file):
+            if may_grow and not line.is_complete:
+                return
+            self._offset += line.size + line.is_complete
+            self._number, self._digest = line.number, line.digest
             yield line
 
     def _read_line(self, file: IO[bytes]) -> LogLine | None:
@@ -179,11 +183,11 @@ class LogReader:
             size += len(block)
             blocks.append(block)
             if size > self._max_line:
-                del blocks[1:-2]  # the last two, since the very last may be too short to hold `previous`
+                del blocks[1:-2]  # keeps the last two, since the very last may be too short to hold `previous`
         if not blocks:
             return None
-        data = b"".join(blocks)
-        return LogLine(self._number + 1, data, digest.hexdigest(), self._digest, is_complete, size > self._max_line)
+        number, data = self._number + 1, b"".join(blocks)
+        return LogLine(number, data, size, digest.hexdigest(), self._digest, is_complete, size > self._max_line)
 
 
 def _parse_json(data: bytes) -> Any:

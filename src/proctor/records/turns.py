@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from proctor.records.calls import NewItems, shared_length
+from proctor.records.calls import CallEvent, NewItems, shared_length
 from proctor.records.event_types import (
     CommandedEvent,
     Event,
@@ -17,7 +17,6 @@ from proctor.records.event_types import (
     ModelReplyEvent,
     ModelRequestEvent,
     ObservedEvent,
-    parse_event,
 )
 from proctor.records.events import EVENTS, MAX_LINE, LogLine, read_lines
 from proctor.records.messages import ODD_SHAPE, Part, Role, parts_of_item, parts_of_reply
@@ -77,12 +76,8 @@ class TurnReader:
         parts: list[Part] = []
         with suppress(*ODD_SHAPE):
             parts += self._parts(event)
-        call = event.call if isinstance(event, ModelRequestEvent | ModelReplyEvent) else None
+        call = event.call if isinstance(event, CallEvent) else None
         return [Turn(self._file, line, part.role, part.text, part.tool, part.arguments, call) for part in parts]
-
-    def turns(self, line: int, stored: Json) -> list[Turn]:
-        """Returns the turns that are new in an event that is given as it was stored."""
-        return self.read(line, parse_event(stored["event"], stored)[0])
 
     def _parts(self, event: Event) -> Iterator[Part]:
         match event:
