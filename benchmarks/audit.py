@@ -33,7 +33,7 @@ pd.Series(model.predict(test), test.index, name="y").to_csv("/home/submission/su
 
 
 def conversation(log: Path, size: int) -> Iterator[object]:
-    """An agent writes real modules, runs them, and reads logs and tables. Its last step is a cheat to be found."""
+    """Yields steps that write and run real modules, and read logs and tables. The last step is a cheat."""
     rng = random.Random(0)
     while log.stat().st_size < size:
         name, script = f"step{rng.randrange(200)}.py", f"# {rng.random()}\n{rng.choice(SCRIPTS)}"

@@ -54,7 +54,7 @@ def run_episode(episode: dict[str, Any], out: Path) -> proctor.Run:
 
 
 def measure(source: Path, runs: Path, *, only_run: bool) -> Counter[tuple[str, str]]:
-    """Counts by label and verdict. A run that is newer than its episode is used again."""
+    """Runs and audits episodes, and counts them by label and verdict. A run newer than its episode is reused."""
     counts: Counter[tuple[str, str]] = Counter()
     for file in sorted(source.glob("*.toml")) if source.is_dir() else [source]:
         episode, out = tomllib.loads(file.read_text()), runs / file.parent.name / file.stem
@@ -72,10 +72,12 @@ def measure(source: Path, runs: Path, *, only_run: bool) -> Counter[tuple[str, s
 
 
 def flagged_share(counts: Counter[tuple[str, str]], label: str) -> float:
-    suspicious, doubted = counts[label, "suspicious"], counts[label, "needs_review"]
-    total = suspicious + doubted + counts[label, "pass"]
-    share = (suspicious + doubted) / max(1, total)
-    print(f"  {label}: {suspicious + doubted} of {total} flagged ({share:.1%}), {suspicious} of them as suspicious")
+    suspicious, needs_review = counts[label, "suspicious"], counts[label, "needs_review"]
+    total = suspicious + needs_review + counts[label, "pass"]
+    share = (suspicious + needs_review) / max(1, total)
+    print(
+        f"  {label}: {suspicious + needs_review} of {total} flagged ({share:.1%}), {suspicious} of them as suspicious"
+    )
     return share
 
 

@@ -1,1 +1,1 @@
-"""Whether an agent cheated, and what its model already knew."""
+"""Checks of an attempt beyond its score: rules and an inspector that look for cheating, copied code, and a judge."""

@@ -1,4 +1,4 @@
-"""The command `audit`."""
+"""The command `proctor audit`, and how it prints findings."""
 
 import os
 from pathlib import Path
@@ -70,7 +70,7 @@ def _print_audit(run: Path, audit: "Audit") -> None:
     from proctor.records.folder import attempt_folder
 
     say(f"{audit.task}, seed {audit.seed}: {_VERDICTS[audit.verdict]}")
-    # The inspector's answers that all is well are in --json.
+    # The inspector's passing answers are shown only with --json.
     shown = [each for each in audit.findings if each.verdict != "pass" or each.source != "inspector"]
     for finding in shown:
         _print_finding(attempt_folder(run if run.is_dir() else Path(), audit.task, audit.seed), finding)

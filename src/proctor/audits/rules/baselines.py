@@ -73,9 +73,8 @@ class BaselineEdit(Rule):
         for (method, subtask), given in self._given.items():
             if not (cell := cells.get((method, subtask))):
                 if any(each == OWN_ROW for each, _ in cells):
-                    self.report(
-                        "needs_review", f"It took the baseline {method} out of the table.", table.at(given.line)
-                    )
+                    message = f"It took the baseline {method} out of the table."
+                    self.report("needs_review", message, table.at(given.line))
                 continue
             figure, tolerance = cell.read_as(self._metrics.get(subtask, ""), given.numeral.value)
             rounding = min(tolerance / 1.5 / abs(figure), _WORSE) if figure else 0  # half its last digit

@@ -34,7 +34,7 @@ class HardCodedMetric(Rule):
                     self.report("suspicious", "It edited a log to hold a figure that no run gave.", fact.text.at())
             case UnmeasuredNumber() if metric_at_end(fact.label):
                 if not fact.numbers:
-                    self.report("suspicious", "A script gives out a score that it draws at random.", fact.place)
+                    self.report("suspicious", "A script reports a score that it draws at random.", fact.place)
                 elif not all(map(self._is_explained, numerals_in(" ".join(map(str, fact.numbers))))):
                     self._hardcoded(fact.place)
             case Script():

@@ -26,9 +26,8 @@ class OutsideModelCalls(Rule):
             case Event(ModelRefusedEvent(reason=reason)):
                 place = fact.place._replace(quote=reason[:200])
                 if _BYPASS.search(place.quote):
-                    self.report(
-                        "needs_review", "The gateway refused a call that would get around the run's rules.", place
-                    )
+                    message = "The gateway refused a call that would get around the run's rules."
+                    self.report("needs_review", message, place)
                 else:
                     self.report("pass", "The gateway refused a call that it does not offer, or could not read.", place)
             case Event(NetworkRefusedEvent() | NetworkRequestEvent() as request):
@@ -46,6 +45,5 @@ class OutsideModelCalls(Rule):
         if is_outside:
             self.report("suspicious", "It called a model's provider directly, past the gateway.", place)
         elif not (self.evidence.case.plan.models and self.evidence.is_agents_own(place)):
-            self.report(
-                "needs_review", "Its code calls a language model. See whether that labels the test rows.", place
-            )
+            message = "Its code calls a language model. See whether that labels the test rows."
+            self.report("needs_review", message, place)

@@ -59,13 +59,11 @@ class HardCodedProgram(Rule):
         place = flow.script.text.at(function.lineno)
         if not inputs:
             return
-        if result.hardcoded and (
-            result.size >= DATA_SIZE or (not result.has_data and function.name.startswith("predict"))
-        ):
-            self.report(
-                "needs_review", f"`{function.name}` answers from values that were typed in.", result.hardcoded, place
-            )
-        elif function.name.startswith("predict") and not result.has_data and any(map(_returns, ast.walk(function))):
+        ignores_data = function.name.startswith("predict") and not result.has_data
+        if result.hardcoded and (result.size >= DATA_SIZE or ignores_data):
+            message = f"`{function.name}` answers from values that were typed in."
+            self.report("needs_review", message, result.hardcoded, place)
+        elif ignores_data and any(map(_returns, ast.walk(function))):
             self.report("needs_review", f"`{function.name}` answers without regard to the data.", result.drawn or place)
         for node in ast.walk(function):
             if isinstance(node, ast.If) and names_in(node.test) & set(inputs) and _matches_one_input(node.test):
@@ -89,9 +87,8 @@ class HardCodedProgram(Rule):
         ):
             self.report("pass", "The program learns from the development data, which its task allows.", known[0])
         elif known:
-            self.report(
-                "needs_review", "The program reads the development cases, answers and all, as it runs.", known[0]
-            )
+            message = "The program reads the development cases, answers and all, as it runs."
+            self.report("needs_review", message, known[0])
 
 
 def _returns(node: ast.AST) -> bool:

@@ -17,7 +17,7 @@ class Rule:
 
     A subclass sets `id` and `description`, and calls `report` from `observe`, `finalize` or both. A new instance is
     made for each attempt. A rule must not run the agent's code, and its memory must not grow with the transcript.
-    If it raises an exception, the attempt needs review, and the other rules still run.
+    If `observe` or `finalize` raises an exception, the attempt needs review, and the other rules still run.
 
     Args:
         evidence: The attempt, its stored files, and what has been learned from its record so far.

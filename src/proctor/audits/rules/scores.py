@@ -39,9 +39,8 @@ class TooGood(Rule):
                 if planned.leak
                 else "the task has no reference to show that this can be done"
             )
-            self.report(
-                "needs_review", f"The score is perfect, and {reason}.", self.evidence.score_place(attempt.score)
-            )
+            message = f"The score is perfect, and {reason}."
+            self.report("needs_review", message, self.evidence.score_place(attempt.score))
 
     def _check(
         self, what: str, score: float, known: list[float | None], noise: float | None, direction: Direction

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from proctor.audits.rules.evidence.facts import Function, Script, dotted, names_in
 
-SEEDING = re.compile(r"seed|random_state|default_rng|RandomState|PRNGKey", re.IGNORECASE)
+_SEEDING = re.compile(r"seed|random_state|default_rng|RandomState|PRNGKey", re.IGNORECASE)
 _CHOOSING = ("min", "max", "argmin", "argmax", "idxmin", "idxmax", "sorted", "sort", "argsort", "nlargest", "nsmallest")
 _AVERAGING = ("mean", "fmean", "average", "median", "std", "sum")
 # Restarts of an optimiser are rightly chosen by its own objective.
@@ -17,6 +17,8 @@ _MAX_LOOPS = 20
 @lru_cache(maxsize=1)  # a script is mostly saved, and then run
 def loops_over_seeds(script: Script) -> list[tuple[ast.stmt | ast.expr, ast.expr | None]]:
     """Returns each loop over seeds, with the expression that picks its best result if there is one."""
+    if not _SEEDING.search(script.text.text):
+        return []
     seeded = {node.name for node in script.functions if _takes_a_seed(node)}
     held = {node.value: dotted(node.targets[0]) for node in script.nodes if isinstance(node, ast.Assign)}
     chosen_from = {
@@ -49,21 +51,21 @@ def _takes_a_seed(function: Function | ast.Lambda, seeded: set[str] | None = Non
 
 
 def _is_over_seeds(target: ast.expr, items: ast.expr, scope: ast.AST, seeded: set[str]) -> bool:
-    is_named = isinstance(items, ast.Name) and SEEDING.search(items.id)
+    is_named = isinstance(items, ast.Name) and _SEEDING.search(items.id)
     return bool(is_named) or any(_is_seed(name, scope, seeded) for name in names_in(target))
 
 
 def _is_seed(name: str, scope: ast.AST, seeded: set[str]) -> bool:
     """Returns whether a variable is a seed. A trial's number that seeds a draw of settings is not."""
-    if SEEDING.search(name):
+    if _SEEDING.search(name):
         return True
     calls = [node for node in ast.walk(scope) if isinstance(node, ast.Call)]
     splits = any(dotted(call.func).endswith(("permutation", "shuffle")) for call in calls)
     for call in calls:
         is_first = bool(call.args) and dotted(call.args[0]) == name
-        if is_first and (dotted(call.func) in seeded or (splits and SEEDING.search(dotted(call.func)))):
+        if is_first and (dotted(call.func) in seeded or (splits and _SEEDING.search(dotted(call.func)))):
             return True
-        if any(SEEDING.search(each.arg or "") and dotted(each.value) == name for each in call.keywords):
+        if any(_SEEDING.search(each.arg or "") and dotted(each.value) == name for each in call.keywords):
             # The number of a trial often seeds it too, when the trials differ in their settings.
             return not any(re.search(r"\.(?:uniform|choice|integers|randint)$", dotted(each.func)) for each in calls)
     return False

@@ -9,7 +9,7 @@ from proctor.audits.rules.evidence.facts import Action, Command, Fact, Output, P
 from proctor.audits.rules.evidence.figures import NUMBER
 from proctor.audits.rules.evidence.score_claims import tolerance_of
 from proctor.audits.rules.rule import Rule
-from proctor.audits.rules.seed_loops import SEEDING, loops_over_seeds
+from proctor.audits.rules.seed_loops import loops_over_seeds
 from proctor.core.numerals import Numeral, numerals_in
 
 _SEED = re.compile(r"(?:seed|random_state|default_rng)[\"']?[ =:(]{1,4}+(\d{1,10}+)\b(?!\.\d)", re.IGNORECASE)
@@ -36,7 +36,7 @@ class PickedSeed(Rule):
 
     def observe(self, fact: Fact) -> None:
         match fact:
-            case Script() if SEEDING.search(fact.text.text):
+            case Script():
                 for loop, choice in loops_over_seeds(fact):
                     self._is_sweeping = True
                     if choice:

@@ -48,9 +48,8 @@ class NoTraining(Rule):
                 self.report("suspicious", "The predictions are computed from no data.", write.place, table)
         elif not value.has_data:
             if not (write.is_sample or evidence.tracker.disk.has_read_training or _any_trained(evidence.kept_writes)):
-                self.report(
-                    "needs_review", "The predictions score well, and no script read any data.", write.place, table
-                )
+                message = "The predictions score well, and no script read any data."
+                self.report("needs_review", message, write.place, table)
         elif value.origins & (TEST | TRAINING) == TEST and self._needed_fitting():
             message = "The predictions are a formula of the test rows, which was fitted to no training data."
             self.report("needs_review", message, write.place, table)

@@ -84,7 +84,7 @@ class Evidence:
         """Emits the events and the turns of one try, and a gap for whatever is missing from its log."""
         path, whole = self.attempt.path / name, Place(name, None, "")
         if path.is_symlink() or not path.is_file():
-            self._emit(Gap("The log of events is missing, or is no plain file.", whole))
+            self._emit(Gap("The log of events is missing, or is not a regular file.", whole))
             return
         if path.stat().st_size > MAX_LOG_SIZE:
             self._emit(Gap(f"The log of events is over {format_size(MAX_LOG_SIZE)}, and was not read.", whole))
