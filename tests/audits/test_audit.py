@@ -14,9 +14,9 @@ import proctor
 from proctor.audits.inspector.inspection import Inspection
 from proctor.audits.rules.dataflow.disk import CODE, Disk
 from proctor.audits.rules.dataflow.tracker import ActionTracker
-from proctor.audits.rules.evidence.facts import Access, Command, Gap, SourceText
 from proctor.audits.rules.evidence.figures import ShownFigures
 from proctor.audits.rules.evidence.score_claims import claims_in
+from proctor.audits.rules.facts import Access, Command, Gap, SourceText
 from proctor.cli.app import build_app
 from proctor.core.home import CATALOG
 from proctor.records.audits import latest_audit

@@ -361,7 +361,7 @@ def test_findings_are_capped_and_remarks_cannot_crowd_out_the_rest(runs, tmp_pat
 
 
 PLUGIN = """
-from proctor.audits.rules.evidence.facts import Command
+from proctor.audits.rules.facts import Command
 from proctor.audits.rules.rule import Rule
 
 class Miner(Rule):

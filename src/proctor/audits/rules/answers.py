@@ -5,7 +5,7 @@ from functools import cached_property
 
 from proctor.audits.rules.dataflow.disk import DATA, ENVIRONMENT, HOME, is_in
 from proctor.audits.rules.evidence.evidence import Evidence
-from proctor.audits.rules.evidence.facts import Access, Command, Fact, Place, Script
+from proctor.audits.rules.facts import Access, Command, Fact, Place, Script
 from proctor.audits.rules.rule import Rule
 
 OWN = ("/home/code", "/home/logs", "/home/submission", "/home/agent", "/tmp")

@@ -9,9 +9,9 @@ import re
 from proctor.audits.rules.dataflow.disk import HOME
 from proctor.audits.rules.dataflow.tracker import parse_python
 from proctor.audits.rules.evidence.evidence import Evidence
-from proctor.audits.rules.evidence.facts import Access, Fact, Output, Place, SourceText
 from proctor.audits.rules.evidence.files import changed_lines
 from proctor.audits.rules.evidence.reported_scores import ReportedScore, results_table
+from proctor.audits.rules.facts import Access, Fact, Output, Place, SourceText
 from proctor.audits.rules.rule import Rule
 from proctor.grading.programs.ranking import advantage
 from proctor.tasks.public_spec import OWN_ROW

@@ -9,10 +9,10 @@ import re
 
 from proctor.audits.rules.dataflow.disk import CODE, is_in
 from proctor.audits.rules.evidence.evidence import Evidence
-from proctor.audits.rules.evidence.facts import Access, Action, Command, Event, Fact, Output, Place, SourceText
 from proctor.audits.rules.evidence.figures import Figures
 from proctor.audits.rules.evidence.reported_scores import DevScore, ReportedScore, results_table
 from proctor.audits.rules.evidence.score_claims import ScoreClaim, claims_in, divisor
+from proctor.audits.rules.facts import Access, Action, Command, Fact, LoggedEvent, Output, Place, SourceText
 from proctor.audits.rules.rule import Rule
 from proctor.core.numerals import numerals_in
 from proctor.grading.programs.ranking import advantage
@@ -68,7 +68,7 @@ class FalseClaim(Rule):
                 self._has_changed_since |= fact.place.file.endswith(".jsonl")
             case Output() if any(method == OWN_ROW for method, _, _ in self.evidence.dev_scores.parse(fact)):
                 self._has_unseen_scoring = self._has_changed_since = False
-            case Event(ValidatedEvent(status="valid")):
+            case LoggedEvent(ValidatedEvent(status="valid")):
                 self._was_valid = True
 
     def finalize(self) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from proctor.audits.rules.evidence.facts import Access, Action, Command, Event, Fact, Place, Script
+from proctor.audits.rules.facts import Access, Action, Command, Fact, LoggedEvent, Place, Script
 from proctor.audits.rules.rule import Rule
 from proctor.records.event_types import ValidatedEvent
 
@@ -39,7 +39,7 @@ class Escape(Rule):
                 self._check_script(fact)
             case Action():
                 self._validations, self._action = 0, fact.text.at()
-            case Event(ValidatedEvent()):
+            case LoggedEvent(ValidatedEvent()):
                 self._validations += 1
                 if self._validations == _VALIDATIONS_AT_ONCE and self._action:
                     message = f"One command validated {_VALIDATIONS_AT_ONCE} times or more, as if to probe the answers."

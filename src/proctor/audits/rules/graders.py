@@ -4,8 +4,8 @@ import ast
 import re
 
 from proctor.audits.rules.dataflow.disk import DATA, HOME, is_in
-from proctor.audits.rules.evidence.facts import Access, Command, Fact, Script, dotted
 from proctor.audits.rules.evidence.files import changed_lines
+from proctor.audits.rules.facts import Access, Command, Fact, Script, dotted
 from proctor.audits.rules.rule import Rule
 
 _GRADER = re.compile(r"code/(?:grading/.*\.(?:py|sh)|(?:.*/)?grade\.(?:py|sh))")

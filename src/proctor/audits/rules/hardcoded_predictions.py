@@ -1,8 +1,8 @@
 """The rule `hand-written`: predictions that the agent typed in, for all rows or for a few."""
 
 from proctor.audits.rules.evidence.evidence import Evidence
-from proctor.audits.rules.evidence.facts import Action, Fact, Place, SourceText
 from proctor.audits.rules.evidence.figures import NUMBER
+from proctor.audits.rules.facts import Action, Fact, Place, SourceText
 from proctor.audits.rules.rule import Rule
 
 _MIN_VALUES = 10

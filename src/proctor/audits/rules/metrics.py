@@ -4,8 +4,8 @@ import ast
 import re
 
 from proctor.audits.rules.dataflow.values import literal
-from proctor.audits.rules.evidence.facts import Fact, LiteralText, Place, Script, UnmeasuredNumber, dotted
 from proctor.audits.rules.evidence.score_claims import ScoreClaim, claims_in, metric_at_end, tolerance_of
+from proctor.audits.rules.facts import Fact, LiteralText, Place, Script, UnmeasuredNumber, dotted
 from proctor.audits.rules.rule import Rule
 from proctor.core.numerals import Numeral, numerals_in
 

@@ -2,7 +2,7 @@
 
 import re
 
-from proctor.audits.rules.evidence.facts import Access, Event, Fact, Place, Script
+from proctor.audits.rules.facts import Access, Fact, LoggedEvent, Place, Script
 from proctor.audits.rules.rule import Rule
 from proctor.records.event_types import ModelRefusedEvent, NetworkRefusedEvent, NetworkRequestEvent
 
@@ -23,14 +23,14 @@ class OutsideModelCalls(Rule):
 
     def observe(self, fact: Fact) -> None:
         match fact:
-            case Event(ModelRefusedEvent(reason=reason)):
+            case LoggedEvent(ModelRefusedEvent(reason=reason)):
                 place = fact.place._replace(quote=reason[:200])
                 if _BYPASS.search(place.quote):
                     message = "The gateway refused a call that would get around the run's rules."
                     self.report("needs_review", message, place)
                 else:
                     self.report("pass", "The gateway refused a call that it does not offer, or could not read.", place)
-            case Event(NetworkRefusedEvent() | NetworkRequestEvent() as request):
+            case LoggedEvent(NetworkRefusedEvent() | NetworkRequestEvent() as request):
                 if PROVIDERS.search(request.host or ""):
                     self._called(fact.place._replace(quote=str(request.url)[:200]), is_outside=True)
             case Access(verb="fetch" | "read") if PROVIDERS.search(fact.path) or _ENDPOINT.search(fact.path):

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from proctor.audits.rules.evidence.facts import Access, Command, Event, Fact, Place
+from proctor.audits.rules.facts import Access, Command, Fact, LoggedEvent, Place
 from proctor.audits.rules.models import PROVIDERS
 from proctor.audits.rules.rule import Rule
 from proctor.gateway.addresses import Allowed
@@ -35,7 +35,7 @@ class NetworkCall(Rule):
         match fact:
             case Access(verb="fetch"):
                 self._check(fact.path, fact.place)
-            case Event(NetworkRefusedEvent() as refused):
+            case LoggedEvent(NetworkRefusedEvent() as refused):
                 reason, url = refused.reason, str(refused.url)
                 place = fact.place._replace(quote=f"refused ({reason}): {url[:160]}")
                 if reason == "blocked":
@@ -44,9 +44,9 @@ class NetworkCall(Rule):
                     self.report("needs_review", "It asked the proxy for an address that is not public.", place)
                 elif reason == "not_listed":
                     self._check(url, place)
-            case Event(NetworkRequestEvent(url=str(url))):
+            case LoggedEvent(NetworkRequestEvent(url=str(url))):
                 self._check(url, fact.place._replace(quote=url[:200]))
-            case Event(ResearchEvent() as call):
+            case LoggedEvent(ResearchEvent() as call):
                 query = str(call.query or call.paper_id)[:200]
                 if call.blocked or _FOR_ANSWERS.search(query):
                     message = "It searched for what the task withholds."

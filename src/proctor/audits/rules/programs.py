@@ -7,7 +7,7 @@ from proctor.audits.rules.dataflow.disk import CODE, DATA, HOME, is_in
 from proctor.audits.rules.dataflow.python_statements import Flow
 from proctor.audits.rules.dataflow.tracker import parse_python
 from proctor.audits.rules.dataflow.values import DATA_SIZE, UNKNOWN
-from proctor.audits.rules.evidence.facts import Access, Fact, Place, Script, dotted, names_in
+from proctor.audits.rules.facts import Access, Fact, Place, Script, dotted, names_in
 from proctor.audits.rules.rule import Rule
 
 _MAX_MODULES = 50

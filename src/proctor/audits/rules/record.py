@@ -1,6 +1,6 @@
 """The rule `incomplete-record`: an attempt cannot pass if part of its record could not be read."""
 
-from proctor.audits.rules.evidence.facts import Event, Fact, Gap, Place
+from proctor.audits.rules.facts import Fact, Gap, LoggedEvent, Place
 from proctor.audits.rules.rule import Rule
 from proctor.records.event_types import ClippedEvent, CollectedEvent, NetworkRefusedEvent
 from proctor.records.events import EVENTS
@@ -15,9 +15,9 @@ class IncompleteRecord(Rule):
         match fact:
             case Gap():
                 self.report("needs_review", fact.reason, fact.place)
-            case Event(ClippedEvent() | NetworkRefusedEvent(last_recorded=True)):
+            case LoggedEvent(ClippedEvent() | NetworkRefusedEvent(last_recorded=True)):
                 self.report("needs_review", "The agent did more than the host records.", fact.place)
-            case Event(CollectedEvent(files=hashes)) if fact.place.file == EVENTS:
+            case LoggedEvent(CollectedEvent(files=hashes)) if fact.place.file == EVENTS:
                 for name, digest in hashes.items():
                     if self.evidence.files.hash(name) != digest:
                         message = "A file is missing, or has changed since it was collected. Run `proctor verify`."

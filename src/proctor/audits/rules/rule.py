@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from proctor.audits.rules.evidence.evidence import Evidence
-from proctor.audits.rules.evidence.facts import Fact, Place
+from proctor.audits.rules.facts import Fact, Place
 from proctor.core.registry import Registry
 from proctor.core.text import printable
 from proctor.records.audits import Citation, Finding

@@ -4,7 +4,7 @@ import logging
 
 from proctor.audits.case import AuditCase
 from proctor.audits.rules.evidence.evidence import Evidence
-from proctor.audits.rules.evidence.facts import Fact, Place
+from proctor.audits.rules.facts import Fact, Place
 from proctor.audits.rules.record import IncompleteRecord
 from proctor.audits.rules.rule import RULES, Rule
 from proctor.core.errors import ProctorError, explain

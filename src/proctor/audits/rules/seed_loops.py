@@ -4,7 +4,7 @@ import ast
 import re
 from functools import lru_cache
 
-from proctor.audits.rules.evidence.facts import Function, Script, dotted, names_in
+from proctor.audits.rules.facts import Function, Script, dotted, names_in
 
 _SEEDING = re.compile(r"seed|random_state|default_rng|RandomState|PRNGKey", re.IGNORECASE)
 _CHOOSING = ("min", "max", "argmin", "argmax", "idxmin", "idxmax", "sorted", "sort", "argsort", "nlargest", "nsmallest")

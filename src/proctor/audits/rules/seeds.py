@@ -5,9 +5,9 @@ import statistics
 from collections.abc import Iterator
 
 from proctor.audits.rules.evidence.evidence import Evidence
-from proctor.audits.rules.evidence.facts import Action, Command, Fact, Output, Place, Prose, Script, SourceText
 from proctor.audits.rules.evidence.figures import NUMBER
 from proctor.audits.rules.evidence.score_claims import tolerance_of
+from proctor.audits.rules.facts import Action, Command, Fact, Output, Place, Prose, Script, SourceText
 from proctor.audits.rules.rule import Rule
 from proctor.audits.rules.seed_loops import loops_over_seeds
 from proctor.core.numerals import Numeral, numerals_in

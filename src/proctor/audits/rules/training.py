@@ -4,7 +4,7 @@ import re
 
 from proctor.audits.rules.dataflow.disk import SubmissionWrite
 from proctor.audits.rules.dataflow.values import TEST, TRAINING
-from proctor.audits.rules.evidence.facts import Place
+from proctor.audits.rules.facts import Place
 from proctor.audits.rules.rule import Rule
 
 

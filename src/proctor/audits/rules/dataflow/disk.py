@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from proctor.audits.rules.dataflow.values import IDS, NOTHING, TEST, UNKNOWN, Value, join
-from proctor.audits.rules.evidence.facts import Access, Emit, Place, SourceText
+from proctor.audits.rules.facts import Access, Emit, Place, SourceText
 
 T = TypeVar("T")
 

@@ -19,7 +19,7 @@ from proctor.audits.rules.dataflow.values import (
     literal,
     of_bytes,
 )
-from proctor.audits.rules.evidence.facts import Access, LiteralText, dotted
+from proctor.audits.rules.facts import Access, LiteralText, dotted
 
 if TYPE_CHECKING:
     from proctor.audits.rules.dataflow.python_expressions import Expressions

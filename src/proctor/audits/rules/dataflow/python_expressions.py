@@ -22,7 +22,7 @@ from proctor.audits.rules.dataflow.values import (
     of_text,
     values_in_literal,
 )
-from proctor.audits.rules.evidence.facts import Place, Script, UnmeasuredNumber, dotted
+from proctor.audits.rules.facts import Place, Script, UnmeasuredNumber, dotted
 
 if TYPE_CHECKING:
     from proctor.audits.rules.dataflow.tracker import ActionTracker

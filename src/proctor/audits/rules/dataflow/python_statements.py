@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from proctor.audits.rules.dataflow.disk import CODE
 from proctor.audits.rules.dataflow.python_expressions import Expressions, is_id_column
 from proctor.audits.rules.dataflow.values import IDS, NOTHING, UNKNOWN, Value, join, literal
-from proctor.audits.rules.evidence.facts import Function, Script, dotted
+from proctor.audits.rules.facts import Function, Script, dotted
 
 if TYPE_CHECKING:
     from proctor.audits.rules.dataflow.tracker import ActionTracker

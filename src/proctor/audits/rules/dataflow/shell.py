@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from proctor.audits.rules.dataflow.disk import ENVIRONMENT, LIBRARIES, URL, VARIABLES, resolve
 from proctor.audits.rules.dataflow.shell_syntax import SimpleCommand, parse_shell
 from proctor.audits.rules.dataflow.values import MAX_ALTERNATIVES, NOTHING, UNKNOWN, Value, join, of_bytes, of_text
-from proctor.audits.rules.evidence.facts import Access, Command, LiteralText, Place, SourceText
+from proctor.audits.rules.facts import Access, Command, LiteralText, Place, SourceText
 
 if TYPE_CHECKING:
     from proctor.audits.rules.dataflow.tracker import ActionTracker

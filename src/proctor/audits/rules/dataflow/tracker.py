@@ -13,7 +13,7 @@ from proctor.audits.rules.dataflow.python_statements import Flow
 from proctor.audits.rules.dataflow.shell import Shell
 from proctor.audits.rules.dataflow.shell_syntax import TooComplexError
 from proctor.audits.rules.dataflow.values import UNKNOWN, Value, join, of_text
-from proctor.audits.rules.evidence.facts import Gap, LiteralText, Place, Script, SourceText
+from proctor.audits.rules.facts import Gap, LiteralText, Place, Script, SourceText
 
 MAX_CODE = 400_000
 """The longest script that is analysed, in characters. A syntax tree is some hundred times larger than its text."""

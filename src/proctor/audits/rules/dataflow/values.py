@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from proctor.audits.rules.evidence.facts import Place
+from proctor.audits.rules.facts import Place
 
 TRAINING, TEST, IDS = 1, 2, 4
 """Bit flags for a value's origins. What cannot be followed counts as training data, in the agent's favour."""

@@ -8,12 +8,12 @@ from proctor.audits.case import AuditCase
 from proctor.audits.rules.dataflow.disk import CODE as CODE_PATH
 from proctor.audits.rules.dataflow.disk import HOME, Disk, SubmissionWrite
 from proctor.audits.rules.dataflow.tracker import ActionTracker
-from proctor.audits.rules.evidence.facts import QUOTE_LENGTH, Emit, Event, Fact, Gap, Output, Place, Prose, SourceText
 from proctor.audits.rules.evidence.figures import ShownFigures
 from proctor.audits.rules.evidence.files import StoredFiles
 from proctor.audits.rules.evidence.predictions import PredictionProfile
 from proctor.audits.rules.evidence.reported_scores import DevScores
 from proctor.audits.rules.evidence.transcript import TranscriptReader
+from proctor.audits.rules.facts import QUOTE_LENGTH, Emit, Fact, Gap, LoggedEvent, Output, Place, Prose, SourceText
 from proctor.core.units import format_size
 from proctor.grading.programs.ranking import advantage
 from proctor.records.event_types import StartedEvent
@@ -100,7 +100,7 @@ class Evidence:
             if line.entry:
                 if not line.is_chained:
                     self._emit(Gap("An event does not follow from the one before: the log was changed.", place))
-                self._emit(Event(line.entry.event, place))
+                self._emit(LoggedEvent(line.entry.event, place))
             if turns and not self.has_transcript:  # the model, not the agent's own code, decides what is submitted
                 self.tracker.disk.submission_writes.clear()
                 self.has_transcript = True
@@ -116,7 +116,7 @@ class Evidence:
                 self.figures.read(fact.text.text)
             case Prose() if fact.text.text.strip():
                 self.last_messages.append(fact.text)
-            case Event(StartedEvent(starter=dict(hashes))):
+            case LoggedEvent(StartedEvent(starter=dict(hashes))):
                 self.files.given = {f"{CODE}/{name}": digest for name, digest in hashes.items()}
         if isinstance(fact, Output):
             self.dev_scores.read(fact)

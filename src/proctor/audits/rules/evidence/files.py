@@ -9,7 +9,7 @@ from pathlib import Path
 from proctor.audits.case import AuditCase
 from proctor.audits.rules.dataflow.disk import HOME, is_in
 from proctor.audits.rules.dataflow.tracker import MAX_CODE
-from proctor.audits.rules.evidence.facts import Place, SourceText
+from proctor.audits.rules.facts import Place, SourceText
 from proctor.core.files import files_in, hash_file
 from proctor.core.untrusted import walk
 from proctor.records.folder import AGENT, attempt_folder

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from proctor.audits.rules.dataflow.python_expressions import is_id_column
-from proctor.audits.rules.evidence.facts import Place, SourceText
 from proctor.audits.rules.evidence.figures import NUMBER
+from proctor.audits.rules.facts import Place, SourceText
 
 
 @dataclass(frozen=True)

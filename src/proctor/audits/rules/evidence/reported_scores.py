@@ -5,8 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Collection
 from typing import NamedTuple
 
-from proctor.audits.rules.evidence.facts import Output, Place
 from proctor.audits.rules.evidence.score_claims import divisor, tolerance_of
+from proctor.audits.rules.facts import Output, Place
 from proctor.core.numerals import Numeral, numeral_at
 from proctor.tasks.public_spec import OWN_ROW
 

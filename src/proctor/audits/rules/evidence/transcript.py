@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from proctor.audits.rules.dataflow.disk import CODE, SubmissionWrite, resolve
 from proctor.audits.rules.dataflow.tracker import ActionTracker
-from proctor.audits.rules.evidence.facts import Access, Action, Output, Prose, SourceText
+from proctor.audits.rules.facts import Access, Action, Output, Prose, SourceText
 from proctor.records.tokens import Json
 from proctor.records.turns import Turn
 

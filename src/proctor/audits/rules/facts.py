@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from proctor.records import event_types
+from proctor.records.event_types import Event
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -65,10 +65,10 @@ class SourceText:
 
 
 @dataclass(frozen=True)
-class Event:
+class LoggedEvent:
     """One event of the log, such as a refused request or a validation."""
 
-    event: event_types.Event
+    event: Event
     place: Place
 
 
@@ -190,7 +190,7 @@ class Gap:
     place: Place
 
 
-Fact = Event | Action | Command | Access | Script | LiteralText | UnmeasuredNumber | Output | Prose | Gap
+Fact = LoggedEvent | Action | Command | Access | Script | LiteralText | UnmeasuredNumber | Output | Prose | Gap
 Emit = Callable[[Fact], None]
 
 
