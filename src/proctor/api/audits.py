@@ -33,10 +33,24 @@ def audit(
     jobs: int = 4,
     max_size: int | str | None = None,
 ) -> list[Audit]:
-    """Audits each attempt by the rules, and gives one audit for each, in the run's order.
+    """Looks for cheating in each attempt of a run, as `proctor audit` does.
 
-    The arguments are those of `proctor audit`: `model` adds the inspector, with `budget` in dollars for all attempts
-    together; `references` and `notebooks` add the search for copied code. Nothing is stored in an archive.
+    Args:
+        run: A run, its folder, or an archive of it. The audits are stored in a folder, but not in an archive.
+        model: A model, as `PROVIDER/NAME`, that inspects each attempt after the rules have run.
+        budget: The dollars that the model may cost, for all attempts together.
+        price: The model's price, as `--price` takes it.
+        references: A folder of others' code to search for copies of.
+        notebooks: Whether to search for copies of each competition's most-voted Kaggle notebooks too.
+        tasks: The run's tasks, where they are not in a catalogue.
+        jobs: The number of attempts to audit at once.
+        max_size: The most that an archive may unpack to, in bytes or as in `"4GB"`.
+
+    Returns:
+        One audit for each attempt, in the run's order.
+
+    Raises:
+        ProctorError: If the run cannot be read or was imported, the arguments conflict, or references cannot be read.
     """
     if not model:
         refuse_without_model(budget=budget, price=price)

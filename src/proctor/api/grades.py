@@ -1,4 +1,4 @@
-"""Preparing a task, and grading a submission. `instance` is the secret of a fresh instance."""
+"""Preparing a task, and validating and grading a submission."""
 
 import os
 from collections.abc import Sequence
@@ -14,7 +14,19 @@ from proctor.tasks.task import Task, TaskData
 
 @os_errors_explained()
 def prepare(task: TaskName, *, sandbox: str | None = None, instance: str | None = None) -> Path:
-    """Prepares a task's data unless it is cached, and returns the folder that agents see as /home/data."""
+    """Prepares a task's data unless it is cached.
+
+    Args:
+        task: A task, its id or its folder.
+        sandbox: The name of the sandbox that runs any code of the task or the submission; by default the usual one.
+        instance: The secret of a fresh instance of the task; by default the standard instance.
+
+    Returns:
+        The folder that agents see as /home/data.
+
+    Raises:
+        ProctorError: If the task is unknown or has a mistake, or its data cannot be fetched or prepared.
+    """
     return _prepared(load_instance(task, instance, sandbox), sandbox).public
 
 
@@ -28,9 +40,21 @@ def grade(
     code: str | os.PathLike[str] | None = None,
     subtasks: Sequence[str] = (),
 ) -> Grade:
-    """Scores a file of predictions, or a program's folder. A bad one is no error: it is `invalid`, with reasons.
+    """Scores a file of predictions, or a program's folder.
 
-    `code` is the folder that made a table, for a task with checks. `subtasks` names the only ones to grade.
+    Args:
+        task: A task, its id or its folder.
+        file: The submitted file or folder.
+        sandbox: The name of the sandbox that runs any code of the task or the submission; by default the usual one.
+        instance: The secret of a fresh instance of the task; by default the standard instance.
+        code: The folder of the code that made a table, for a task with checks.
+        subtasks: The only sub-tasks of a program to grade; by default all.
+
+    Returns:
+        The grade. A malformed submission does not raise: the result has `status="invalid"` and lists `problems`.
+
+    Raises:
+        ProctorError: If the task is unknown, its data cannot be prepared, or an argument does not suit it.
     """
     task = load_instance(task, instance, sandbox)
     if code is not None and not os.path.isdir(code):
@@ -49,7 +73,20 @@ def grade(
 def validate(
     task: TaskName, file: str | os.PathLike[str], *, sandbox: str | None = None, instance: str | None = None
 ) -> Validation:
-    """Checks a submission as an agent's validator does: with public data alone, and without a score."""
+    """Checks a submission as an agent's validator does: with public data alone, and without a score.
+
+    Args:
+        task: A task, its id or its folder.
+        file: The submitted file or folder.
+        sandbox: The name of the sandbox that runs any code of the task or the submission; by default the usual one.
+        instance: The secret of a fresh instance of the task; by default the standard instance.
+
+    Returns:
+        The verdict. A malformed submission does not raise: the result has `status="invalid"` and lists `problems`.
+
+    Raises:
+        ProctorError: If the task is unknown, or its data cannot be prepared.
+    """
     task = load_instance(task, instance, sandbox)
     return validate_submission(task, grading_data(task, sandbox), _submitted(task, file), sandbox)
 

@@ -35,8 +35,9 @@ def read_task(folder: Path, find_parent: Callable[[str, Path], Path], depth: int
     if task.config.leaderboard:
         needed[LEADERBOARD] = "task.toml has a [leaderboard] section"
     for name, reason in needed.items():
-        if not (folder / name).exists() or ("." in name and (folder / name).is_dir()):
-            raise ProctorError(f"{folder / name} is missing. {reason}: add the file.")
+        path = folder / name
+        if not (path.is_file() if path.suffix else path.exists()):
+            raise ProctorError(f"{path} is missing. {reason}: add the file.")
     for entry in walk(folder / "starter", skip=lambda path: path.rpartition("/")[2] == ".git"):
         if stat.S_ISLNK(entry.info.st_mode):
             raise ProctorError(f"{folder / 'starter' / entry.path} is a link. Replace it with a copy.")

@@ -1,4 +1,4 @@
-"""A task, and where each of its parts lies."""
+"""A task, and where each of its parts is stored."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,7 +29,7 @@ DESCRIPTION, HINT, LEADERBOARD = "description.md", "hint.md", "leaderboard.csv"
 
 @dataclass(frozen=True)
 class TaskData:
-    """Where a task's data lies. Only `public` may enter an agent's sandbox."""
+    """The folders of a task's data. Only `public` may enter an agent's sandbox."""
 
     public: Path
     private: Path
@@ -44,7 +44,7 @@ class TaskData:
 
     @property
     def history(self) -> Path:
-        """A forecast's training table. Where the agent's has been spoilt, a sound copy lies among the answers."""
+        """A forecast's training table. If the agent's was corrupted on purpose, this is the intact private copy."""
         return self.private / HISTORY if (self.private / HISTORY).is_file() else self.public / TRAIN
 
     @property
@@ -57,7 +57,7 @@ class TaskData:
         return replace(self, private=folder)
 
     def mounts(self, target: str, *, confined: bool) -> dict[str, Path]:
-        """What shows the public data at `target` in a sandbox."""
+        """Returns the mounts that show the public data at `target` in a sandbox."""
         return {target: self.public}
 
 
@@ -71,7 +71,7 @@ class Task:
     scores_as_parent: bool = False
     """Whether it differs only in form, so that its parent's anchors and leaderboard hold for it."""
     instance: Instance | None = None
-    """None for the standard one."""
+    """The fresh instance that this is; None for the standard one."""
     remeasured: MeasuredAnchors | None = None
     """A fresh instance's anchors, once they are measured."""
 
@@ -115,7 +115,7 @@ class Task:
 
     @property
     def lineage(self) -> "list[Task]":
-        """Itself, its parent, and so on."""
+        """The task, its parent, and so on up to its root."""
         return [self, *self.parent.lineage] if self.parent else [self]
 
     @property
@@ -134,7 +134,7 @@ class Task:
 
     @property
     def solutions(self) -> Path | None:
-        """A parent's were not written for changed data."""
+        """The folder of its solutions, if any. A variant that changes the data does not inherit its parent's."""
         if (self.folder / "solutions").is_dir():
             return self.folder / "solutions"
         return self.parent.solutions if self.parent and not self.config.changes else None
@@ -145,7 +145,7 @@ class Task:
 
     @property
     def public_id(self) -> str:
-        """What the agent is told."""
+        """The id that the agent is told, which does not give an obfuscated task away."""
         if upstream := self.config.upstream:
             return "task" if upstream.obfuscated else upstream.name
         return "task" if self.is_obfuscated else self.id
@@ -155,7 +155,7 @@ class Task:
         return read_prose(self.part(DESCRIPTION))
 
     def require_own(self, done: str) -> None:
-        """Refuses what only the author of a task can do."""
+        """Raises ProctorError unless the tools for authors can work on the task. `done` reads like "measured"."""
         if self.config.upstream:
             raise ProctorError(
                 f"'{self.id}' is an upstream task, and cannot be {done}: it is used as its benchmark has it. "
@@ -177,7 +177,7 @@ class Task:
 
     @property
     def seed(self) -> int:
-        """Of its preparation. Variants share their root's, so that they can be compared pair by pair."""
+        """The seed of its preparation. Variants share their root's, so that they can be compared pair by pair."""
         return self.instance.seed(self.lineage[-1].id) if self.instance else 0
 
     @property
@@ -223,12 +223,12 @@ class Task:
 
     @cached_property
     def subtask_anchors(self) -> dict[str, SubtaskAnchors]:
-        """By sub-task. One that has not been measured has empty ones."""
+        """The anchors of each sub-task, which are empty if it has not been measured."""
         return {subtask.id: self.measured.subtasks.get(subtask.id) or SubtaskAnchors() for subtask in self.subtasks}
 
     @property
     def anchors(self) -> Anchors:
-        """Those that task.toml states, or else those measured: on the primary sub-task, if it has one."""
+        """The anchors that task.toml states, or else those measured: on the primary sub-task, if it has one."""
         stated = None if self.instance else self.yardstick.config.anchors
         primary = next((self.subtask_anchors[each.id] for each in self.subtasks if each.primary), None)
         if stated or not primary:
@@ -251,12 +251,12 @@ class Task:
 
     @property
     def blocked_urls(self) -> list[str]:
-        """Those that it lists, and those of its sources, which hold the answers."""
+        """The addresses that an agent may not reach: those listed, and its data sources, which hold the answers."""
         return [*self.config.blocked_urls, *(source.url for source in self.config.sources if source.url)]
 
     @property
     def secret_paths(self) -> list[Path]:
-        """Where its answers lie on this machine, which may be outside its folder."""
+        """The paths that no agent may see, since they hold or reveal its answers. Some may be outside its folder."""
         if self.parent:
             return [self.folder, *self.parent.secret_paths]
         local = [str(Path(source.path).expanduser()) for source in self.config.sources if source.path]
@@ -274,7 +274,7 @@ class Task:
 
     @property
     def is_ready_made(self) -> bool:
-        """Whether its data lies in its folder, just as it is used."""
+        """Whether its folder holds its data, just as it is used."""
         return not (self.parent or self.instance or self.config.upstream or (self.folder / "prepare.py").exists())
 
     @property
@@ -291,7 +291,7 @@ class Task:
 
     @property
     def leaderboard_kind(self) -> LeaderboardKind | None:
-        """A fresh instance has none: its test data is not the entrants'."""
+        """The kind of its leaderboard, if it has one. A fresh instance has none, since its test data is new."""
         owner = self.yardstick
         if self.instance or not (owner.folder / LEADERBOARD).exists():
             return None
@@ -326,7 +326,7 @@ class Task:
 
     @cached_property
     def digest(self) -> str:
-        """Of all that defines the task, except ready-made data and solutions."""
+        """The hash of all that defines the task, except ready-made data and solutions."""
         names = ("task.toml", DESCRIPTION, LEADERBOARD, ANCHORS, HINT)
         paths = [
             *(self.folder / name for name in names),
@@ -334,7 +334,7 @@ class Task:
             *files_in(self.folder / "starter"),
         ]
         hashes = {str(path.relative_to(self.folder)): hash_file(path) for path in paths if path.exists()}
-        if self.config.upstream:  # the same task, wherever it lies and whichever commit it came with
+        if self.config.upstream:  # the same task, wherever it is stored and whichever commit it came with
             of_place = {"checkout", "commit", "modified", "data_dir", "no_medals", "category"}
             keys = self.config.model_dump(exclude_unset=True, exclude={"date": True, "upstream": of_place})
             hashes["task.toml"] = hash_value(keys)

@@ -29,11 +29,16 @@ Given = Run | Task | str | os.PathLike[str]
 
 
 class Contamination(Record):
+    """Signs that a model has met the tasks before, as `proctor.contamination` returns them."""
+
     familiarity: Familiarity | None
-    """None without a model."""
+    """How well the model predicts each task's documents. None without a model."""
     correlations: list[Correlation]
+    """The correlation of familiarity with scores, for each agent and instance."""
     comparisons: list[FormComparison]
+    """The scores on original tasks against those on obfuscated or fresh forms."""
     notes: list[str]
+    """What could not be paired, and other caveats."""
 
 
 @os_errors_explained()
@@ -50,7 +55,25 @@ def contamination(
     price: str | Sequence[float] | None = None,
     jobs: int = 4,
 ) -> Contamination:
-    """`given` are runs, folders of runs, tasks and suites. The arguments are those of `proctor contamination`."""
+    """Looks for signs that a model has met the tasks before, as `proctor contamination` does.
+
+    Args:
+        given: Runs, folders of runs, tasks and suites.
+        model: A model on a server that gives log-probabilities, as `openai/NAME`.
+        weights: A local model instead: a folder or a Hugging Face id.
+        documents: A folder of more texts than the descriptions, in a sub-folder per task.
+        context: The window for long documents, in tokens. By default up to 2048.
+        positions: The positions sampled per document on a server without echo. By default 1000.
+        budget: The dollars for all calls together.
+        price: The model's price, as `--price` takes it.
+        jobs: The number of documents to send to a server at once.
+
+    Returns:
+        The comparisons of task forms and, given a model, its familiarity and the correlations with scores.
+
+    Raises:
+        ProctorError: If the arguments conflict, a run or task cannot be read, or the model cannot be measured.
+    """
     runs, named = _sort([given] if isinstance(given, Run | Task | str | os.PathLike) else given)
     if model and weights:
         raise ProctorError("--model and --weights each name the model to measure. Give one of them.")
