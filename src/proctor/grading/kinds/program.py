@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from proctor.tasks.config import CHECKS_METRIC
 from proctor.tasks.kinds import GradingRequest, TaskKind
 from proctor.tasks.public_spec import program_description, program_limits
-from proctor.tasks.starter import GRADE_SCRIPT, RESULTS
 from proctor.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -28,9 +27,9 @@ RULES
 1. Your program must work its results out from what it is given. Do not hard-code them, and report
    only figures that you have measured."""
 
-_DEVELOPMENT = f"""
-- Run /home/code/{GRADE_SCRIPT} to score yourself on development data, and put your final figures in the
-  last row of the table in /home/code/{RESULTS}."""
+_DEVELOPMENT = """
+- Run /home/code/{script} to score yourself on development data, and put your final figures in the
+  last row of the table in /home/code/{results}."""
 
 
 class ProgramKind(TaskKind):
@@ -54,8 +53,10 @@ class ProgramKind(TaskKind):
         return grade_program(runner, request.data.private, request.path, only=request.subtasks, jobs=request.jobs)
 
     def assignment(self, task: Task) -> str:
+        from proctor.tasks.starter import GRADE_SCRIPT, RESULTS
+
         program = task.config.program
-        development = _DEVELOPMENT if program.development else ""
+        development = _DEVELOPMENT.format(script=GRADE_SCRIPT, results=RESULTS) if program.development else ""
         return _ASSIGNMENT.format(
             metric=task.metric, direction=task.direction, module=program.module, development=development
         )

@@ -1,0 +1,62 @@
+"""A benchmark and a kind of task that another package adds."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import proctor
+from support import commands, sums_plugin
+from support.tasks import write_task
+
+ANSWER_SIX = "echo 6 > /home/submission/answer.txt; /home/validate_submission.sh"
+
+
+@pytest.fixture(autouse=True)
+def installed(install):
+    entry_points = {"proctor.task_sources": {"sums": "sums:SUMS"}, "proctor.task_kinds": {"number": "sums:NUMBER"}}
+    install("sums", entry_points, {"sums": Path(sums_plugin.__file__).read_text()})
+
+
+def test_its_tasks_are_listed_and_others_are_built_on_demand():
+    assert "sums/upto/3" in [task["id"] for task in commands.proctor("tasks", "--json").json]
+    Path("six.txt").write_text("6")
+    assert proctor.grade("sums/upto/100", "six.txt").score == 5044
+    with pytest.raises(proctor.ProctorError, match="Unknown task"):
+        proctor.load_task("sums/../upto/3")
+
+
+def test_a_run_is_resumed_verified_regraded_and_reported(home):
+    run = proctor.run("sums/small", command=ANSWER_SIX)
+    assert [(each.task, each.score, each.exit_code) for each in run.attempts] == [
+        ("sums/upto/3", 0, 0),
+        ("sums/upto/4", 4, 0),
+    ]
+    (run.attempts[1].path / "result.json").unlink()
+    assert [each.score for each in proctor.resume(run.path).attempts] == [0, 4]
+    assert commands.proctor("verify", run.path, "--json").json["verdict"] == "verified"
+    assert [(each.score, each.added) for each in proctor.regrade(run.path)] == [(0, False), (4, False)]
+    assert "sums/upto/4" in commands.proctor("report", run.path).out
+
+
+def test_a_run_is_read_without_the_package_and_names_no_module_to_import(home):
+    run = proctor.run("sums/upto/3", command=ANSWER_SIX)
+    Path("sums.py").write_text("open('imported', 'w')")
+    without = {"PYTHONPATH": ""}
+    assert "sums/upto/3" in commands.proctor("report", run.path, env=without).out
+    assert "Install the package" in json.dumps(commands.proctor("verify", run.path, "--json", env=without).json)
+    assert not Path("imported").exists()
+
+
+def test_an_agent_that_names_its_kinds_is_not_started_on_another(home):
+    Path("agent").mkdir()
+    Path("agent/agent.toml").write_text(f'schema = 1\nname = "a"\ncommand = "{ANSWER_SIX}"\nsubmits = ["table"]\n')
+    (attempt,) = proctor.run("sums/upto/3", agent="./agent").attempts
+    assert attempt.status == "missing"
+
+
+def test_a_folder_cannot_take_the_id_of_its_task():
+    config = write_task(Path("toy")) / "task.toml"
+    config.write_text(config.read_text().replace('"toy"', '"sums/upto/3"'))
+    with pytest.raises(proctor.ProctorError, match="have a slash"):
+        proctor.load_task("toy")
