@@ -168,7 +168,7 @@ def test_a_starter_is_under_git_without_its_own_history(tmp_path):
         (["--agent", "sample", "--time", "soon"], "such as 90s"),
         (["--agent", "sample", "--memory", "4"], "4GB"),
         (["--agent", "sample", "--seeds", "0"], "at least 1"),
-        (["--agent", "sample", "--sandbox", "jail"], "'docker' or 'none'"),
+        (["--agent", "sample", "--sandbox", "jail"], "bubblewrap, docker, none"),
         (["--agent", "sample", "--env", "A"], "A=VALUE"),
         (["--agent", "sample", "--out", "toy"], "not an empty folder"),
     ],

@@ -12,7 +12,7 @@ from proctor.core.schemas import Model, Record, Settings
 from proctor.core.threads import usable_cores
 from proctor.metrics.registry import Direction
 from proctor.records.access import ModelAccess, Network
-from proctor.records.layout import CODE, graded_file
+from proctor.records.layout import CODE, SUBMISSION
 from proctor.records.shards import Shard
 from proctor.sandbox.gpus import Gpu
 from proctor.sandbox.limits import Enforcement, Limit, Limits
@@ -119,7 +119,7 @@ class PlannedTask(Model):
         """The path of the submitted file, in a sandbox's home and in an attempt's folder."""
         if self.submission and not self.grades_folder:
             return self.submission
-        return graded_file(self.upstream)
+        return f"submission/{self.upstream.file}" if self.upstream else SUBMISSION
 
     @property
     def trust(self) -> Trust:
