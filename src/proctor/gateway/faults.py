@@ -11,7 +11,7 @@ from proctor.gateway.pricing import Usage
 from proctor.gateway.types import Endpoint
 from proctor.records.tokens import Api, Tokens
 
-# These only spare the wait. Whose fault the failure is, a probe decides.
+# Matching one of these only skips the retries. A probe still decides whose fault the failure is.
 _PERMANENT = re.compile(
     r"invalid_request|invalid_prompt|context_length|exceed_context|Request too large|insufficient_quota"
 )
