@@ -18,7 +18,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 GUIDE_OUTPUT = {
-    "run-an-agent": [r"concrete-strength +3 +finished +rmse ↓ +[\d.]+ +yes", "react"],
+    "run-an-agent": [r"concrete-strength +3 +finished +rmse ↓ +[\d.]+ +yes", "weights:", "is ahead of 'sample'"],
     "make-a-task": ["extra.csv", "The check failed, as it should.", "rents-missing"],
     "check-a-result": [
         "theirs.tar.gz: verified",
