@@ -37,6 +37,8 @@ def test_a_run_is_resumed_verified_regraded_and_reported(home):
     assert commands.proctor("verify", run.path, "--json").json["verdict"] == "verified"
     assert [(each.score, each.added) for each in proctor.regrade(run.path)] == [(0, False), (4, False)]
     assert "sums/upto/4" in commands.proctor("report", run.path).out
+    assert len(proctor.audit(run.path)) == 2
+    assert commands.proctor("report", run.path, "--html", "site").status == 0
 
 
 def test_a_run_is_read_without_the_package_and_names_no_module_to_import(home):
