@@ -6,6 +6,7 @@ import json
 import os
 import re
 from contextlib import asynccontextmanager
+from importlib.util import find_spec
 
 import pytest
 from aiohttp import web
@@ -15,6 +16,7 @@ from proctor.gateway.client import Client, Message
 from proctor.gateway.models import choose_model, endpoint_of
 from proctor.gateway.probes import minimal_bodies
 from proctor.gateway.providers import PROVIDERS
+from proctor.gateway.translation import Translator
 from proctor.gateway.types import Incoming, Outgoing
 from proctor.records.access import ChosenModel
 from support import commands
@@ -188,6 +190,19 @@ def test_a_reply_that_cannot_be_converted_is_charged_and_tried_again(acme):
     reply = ask()
     assert reply.text == "HELLO"
     assert reply.cost > COST
+
+
+@pytest.mark.skipif(not find_spec("litellm"), reason="needs the extra `translate`")
+def test_another_api_is_translated_for_it(acme):
+    body = {"model": "big", "max_tokens": 9, "messages": [{"role": "user", "content": "hello"}]}
+    request = Outgoing(endpoint_of(choose_model("acme/big", None)), "messages", body, {})
+
+    async def send():
+        async with Translator().send(request) as response:
+            return json.loads(await response.read())
+
+    reply = asyncio.run(send())
+    assert (reply["content"][0]["text"], reply["usage"]["output_tokens"]) == ("HELLO", 100)
 
 
 def test_a_wrong_key_names_the_providers_variable(acme, monkeypatch):

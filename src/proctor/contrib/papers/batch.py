@@ -147,6 +147,7 @@ def _new_card(client: Client, model: ChosenModel, job: _Job, part_size: int, rep
     document = read_document(job.paper)
     answers = ask_about(client, model, document.text, part_size, replies)
     card = card_from(answers, document.text, fallback_title=printable(job.paper.stem))
-    notes = [*document.notes, *[f"Read in {len(answers)} parts."] * (len(answers) > 1), *card.notes]
+    parts_note = [f"Read in {len(answers)} parts."] if len(answers) > 1 else []
+    notes = [*document.notes, *parts_note, *card.notes]
     facts = {"paper": printable(job.paper.name), "sha256": job.sha256, "model": str(model), "notes": notes}
     return card.model_copy(update=facts)

@@ -1,7 +1,6 @@
 """The commands `task cards`, `task filter` and `task skeleton`."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -122,7 +121,8 @@ def filter_cards(
         judged, unreadable = [], {}
         for file in find_files(given, [".json"], "card"):
             try:
-                judged.append((file, card := Card.read(file), verdict_on(card, filters)))
+                card = Card.read(file)
+                judged.append((file, card, verdict_on(card, filters)))
             except (ProctorError, OSError) as error:
                 unreadable[str(file)] = explain(error)
                 tell(f"Error: {explain(error)}")
@@ -132,8 +132,11 @@ def filter_cards(
             print_json({"cards": listed, "kept": len(kept), "unreadable": unreadable})
         else:
             for file, _, verdict in judged:
-                why = [*verdict.reasons, *[f"unknown: {', '.join(verdict.unknown)}"] * bool(verdict.unknown)]
-                say(f"{'kept' if verdict.kept else 'dropped'} {file}" + f": {'; '.join(why)}" * bool(why))
+                reasons = list(verdict.reasons)
+                if verdict.unknown:
+                    reasons.append(f"unknown: {', '.join(verdict.unknown)}")
+                line = f"{'kept' if verdict.kept else 'dropped'} {file}"
+                say(f"{line}: {'; '.join(reasons)}" if reasons else line)
             print(f"Kept {len(kept)} of {counted(len(judged), 'card')}.")
             if unsure := sum(bool(verdict.unknown) for verdict in kept):
                 print(f"{unsure} of those left a filter unanswered; --drop-unknown drops such cards.")
@@ -192,12 +195,13 @@ def _print_skeleton(made: "Skeleton") -> None:
     say(f"Wrote {folder}: {counted(len(made.subtasks), 'sub-task')}, {counted(len(made.withheld), 'file')} withheld.")
     for path, why in made.left_out.items():
         say(f"Left out {path}: {why}.", indent=2)
-    steps: list[tuple[str, Sequence[str]]] = [
-        *[("Reword or remove what still gives the method away:", made.mentions)] * bool(made.mentions),
-        *[("Fix what still uses a withheld file:", made.references)] * bool(made.references),
-        *((step, ()) for step in made.to_do),
-        (f"Run `proctor task measure {folder}`, then `proctor task check {folder}`.", ()),
-    ]
+    fixes = {
+        "Reword or remove what still gives the method away:": made.mentions,
+        "Fix what still uses a withheld file:": made.references,
+    }
+    steps = [(step, places) for step, places in fixes.items() if places]
+    steps += [(step, []) for step in made.to_do]
+    steps.append((f"Run `proctor task measure {folder}`, then `proctor task check {folder}`.", []))
     print("\nLeft to do:")
     for number, (step, places) in enumerate(steps, 1):
         print(f"{number:3}. ", end="")

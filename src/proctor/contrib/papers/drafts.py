@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from proctor.contrib.papers.card import Card, CardScore, Method
-from proctor.contrib.papers.giveaways import blocked_urls, give_away_terms
-from proctor.contrib.papers.text_search import SearchableText, folded, slug
+from proctor.contrib.papers.text_search import SearchableText, bare_link, folded, github_repository, slug
 from proctor.core.schemas import SCHEMA
 from proctor.core.text import printable
 from proctor.gateway.blocklist import Blocklist
@@ -15,6 +14,8 @@ from proctor.metrics.registry import Direction
 from proctor.tasks.toml import toml_text
 
 _TODO = "TODO"
+_DISTINCTIVE = 3
+"""A title of fewer words is also an ordinary phrase."""
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
 GRADER = '''\
@@ -44,7 +45,7 @@ class _Subtask:
 class SkeletonDraft:
     def __init__(self, card: Card, method: Method) -> None:
         self._card, self._method = card, method
-        self.terms, self._blocked = give_away_terms(card), blocked_urls(card)
+        self.terms, self._blocked = _give_away_terms(card), _blocked_urls(card)
         self._blocklist = Blocklist(self._blocked)
         self._title = self._safe(card.topic) or "Improve on the baselines"
         self.subtasks = self._subtasks()
@@ -154,6 +155,30 @@ class SkeletonDraft:
 
         paragraphs = (_SENTENCE_END.split(_one_line(each)) for each in re.split(r"\n\s*\n", prose))
         return "\n\n".join(filter(None, (" ".join(filter(is_kept, sentences)) for sentences in paragraphs)))
+
+
+def _give_away_terms(card: Card) -> list[str]:
+    """Returns the method's names and terms, and those by which its paper or its code could be found."""
+    own = [card.method.name, *card.method.terms] if card.method else []
+    title = card.title if len(card.title.split()) >= _DISTINCTIVE else None
+    repositories = ["/".join(found) for link in card.code_links if (found := github_repository(link))]
+    terms = (term.strip() for term in (*own, title, card.arxiv, card.doi, *repositories) if term)
+    return list(dict.fromkeys(term for term in terms if len(term) > 1))
+
+
+def _blocked_urls(card: Card) -> list[str]:
+    """Returns URLs and patterns to block. Most mirrors keep the paper's id, its title or its repository's name."""
+    urls = [bare for link in (*card.links, *card.code_links) if (bare := bare_link(link))]
+    if card.arxiv:
+        urls += [f"arxiv.org/*{card.arxiv}*", f"*{card.arxiv}*"]
+    if card.doi:
+        urls += [f"doi.org/{card.doi}", f"*{card.doi}*"]
+    if len(title := slug(card.title, 200).split("-")) >= _DISTINCTIVE:
+        urls.append(f"*{'*'.join(title)}*")
+    for owner, name in filter(None, map(github_repository, card.code_links)):
+        forks = [f"{host}/*/{name}" for host in ("github.com", "raw.githubusercontent.com")]
+        urls += [*forks, f"{owner}.github.io/{name}", f"*{owner}/{name}*"]
+    return list(dict.fromkeys(urls))
 
 
 def _one_line(text: str) -> str:

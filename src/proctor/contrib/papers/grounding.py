@@ -49,7 +49,7 @@ def card_from(answers: Sequence[Json], text: str, fallback_title: str) -> Card:
 class _CardBuilder:
     def __init__(self, answers: Sequence[Json], text: str) -> None:
         self._answers, self._paper = answers, SearchableText(text)
-        self._unfounded: dict[str, list[str]] = {}
+        self._not_found: dict[str, list[str]] = {}
         self._notes: list[str] = []
 
     def card(self, fallback_title: str) -> Card:
@@ -80,13 +80,13 @@ class _CardBuilder:
         )
         left_out = [
             f"Left out of {key}, as not found in the paper: {first_few(list(dict.fromkeys(values)))}."
-            for key, values in self._unfounded.items()
+            for key, values in self._not_found.items()
         ]
         return card.model_copy(update={"notes": [*self._notes, *left_out]})
 
     def _accept(self, key: str, value: object, is_found: object) -> bool:
         if not is_found:
-            self._unfounded.setdefault(key, []).append(quoted(value, 80))
+            self._not_found.setdefault(key, []).append(quoted(value, 80))
         return bool(is_found)
 
     def _names(self, key: str, given: Iterable[object]) -> list[str]:
@@ -96,7 +96,8 @@ class _CardBuilder:
     def _links(self, key: str, given: Iterable[object]) -> list[str]:
         kept = []
         for link in filter(None, map(_line, given)):
-            if self._accept(key, link, (bare := bare_link(link)) and self._paper.has_link(bare)):
+            bare = bare_link(link)
+            if self._accept(key, link, bare and self._paper.has_link(bare)):
                 kept.append(f"{'http' if link.lower().startswith('http://') else 'https'}://{bare}")
         return _distinct(kept, lambda link: link.partition("://")[2].casefold())
 
@@ -181,16 +182,16 @@ class _CardBuilder:
     def _compute(self) -> Compute:
         given = _objects(answer.get("compute") for answer in self._answers)
         quotes = self._names("compute", _items(given, "quotes"))
-        said = SearchableText(" ".join(quotes))
+        quoted_text = SearchableText(" ".join(quotes))
         spelt = {_SPELT.get(word) for word in words(" ".join(quotes))}
 
         def figure(part: Json, key: str) -> float | None:
             if (number := _number(part.get(key))) is None:
                 return None
             if number:
-                is_found = number > 0 and (said.has_number(number) or number in spelt)
+                is_found = number > 0 and (quoted_text.has_number(number) or number in spelt)
             else:
-                is_found = key == "gpus" and any(map(said.has, ("CPU", "CPUs", "core", "cores", "laptop")))
+                is_found = key == "gpus" and any(map(quoted_text.has, ("CPU", "CPUs", "core", "cores", "laptop")))
             return number if self._accept("compute", f"{key} {number:g}", is_found) else None
 
         gpus = next((int(n) for part in given if (n := figure(part, "gpus")) is not None), None)
@@ -230,7 +231,8 @@ def _objects(values: Iterable[object]) -> list[Json]:
 
 def _items(objects: Sequence[Json], key: str) -> list[object]:
     """Joins the objects' lists under a key. A single value counts as a list of one."""
-    lists = (value if isinstance(value := each.get(key), list) else [value] for each in objects)
+    values = (each.get(key) for each in objects)
+    lists = (value if isinstance(value, list) else [value] for value in values)
     return [item for items in lists for item in items[:_MAX_ITEMS] if item is not None]
 
 
@@ -251,4 +253,5 @@ def _number(value: object) -> float | None:
     """Reads a number, also from text such as `71.3%` or `71.3 ± 0.2`."""
     text = str(value).replace("\u2212", "-").strip() if isinstance(value, int | float | str) else ""
     found = re.match(r"-?(\d{1,3}(,\d{3})+|\d*)(\.\d+)?(?<=\d)([eE][-+]?\d+)?", text)
-    return number if found and math.isfinite(number := float(found[0].replace(",", ""))) else None
+    number = float(found[0].replace(",", "")) if found else math.nan
+    return number if math.isfinite(number) else None

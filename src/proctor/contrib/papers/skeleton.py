@@ -59,7 +59,8 @@ def write_skeleton(card: Card, repository: Path, withhold: Sequence[Path], out: 
         raise ProctorError(f"An agent is told the task's id, and '{task_id}' gives the method away. Give --id another.")
     chosen = {_inner_path(repository, path) for path in withhold}
     out.parent.mkdir(parents=True, exist_ok=True)
-    (partial := out.with_name(f".proctor-{os.urandom(4).hex()}.partial")).mkdir()
+    partial = out.with_name(f".proctor-{os.urandom(4).hex()}.partial")
+    partial.mkdir()
     try:
         skeleton = _fill(partial, out, task_id, draft, repository, chosen)
         try:
@@ -116,7 +117,7 @@ def _fill(folder: Path, out: Path, task_id: str, draft: SkeletonDraft, repositor
     for name in ("public", "private"):
         (folder / name).mkdir()
     named = [each for each in mentions(folder, draft.terms) if each.startswith((f"{STARTER}/", f"{DESCRIPTION}:"))]
-    leaning = [*references(folder / STARTER, starter.hashes, withheld), *_copies(folder, starter, reference)]
+    uses = [*references(folder / STARTER, starter.hashes, withheld), *_copies(folder, starter, reference)]
     return Skeleton(
         id=task_id,
         folder=out,
@@ -124,7 +125,7 @@ def _fill(folder: Path, out: Path, task_id: str, draft: SkeletonDraft, repositor
         withheld=withheld,
         left_out=dict(sorted(left_out.items())),
         mentions=named,
-        references=[f"{STARTER}/{each}" for each in leaning],
+        references=[f"{STARTER}/{each}" for each in uses],
         to_do=_to_do(draft, module, withheld, starter),
     )
 

@@ -14,7 +14,7 @@ _ROWS = 256
 
 
 def windows(tokens: int, context: int) -> Iterator[tuple[int, int, int]]:
-    """Each window's start, its first token to score, and its end.
+    """Yields each window's start, its first token to score, and its end.
 
     Every token but the first is scored once: after all that precedes it, or after half a window at least.
     """
@@ -33,10 +33,10 @@ class LocalPredictor:
         self.name = name
         with activity(f"Loading {name}"):
             self._tokenizer, self._model = _load(name)
-        most = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
-        if most and context and context > most:
-            raise ProctorError(f"{name} takes at most {most} tokens at once. Lower --context.")
-        self.context: int = context or min(most or CONTEXT, CONTEXT)
+        limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
+        if limit and context and context > limit:
+            raise ProctorError(f"{name} takes at most {limit} tokens at once. Lower --context.")
+        self.context: int = context or min(limit or CONTEXT, CONTEXT)
 
     def predict(self, text: str, stop: threading.Event) -> list[Prediction]:
         import torch
@@ -93,9 +93,9 @@ def _load(name: str) -> tuple[Any, Any]:
         if len(tokenizer("a few plain words", add_special_tokens=False)["input_ids"]) < 2:
             raise ValueError("It has no tokenizer.")
     except Exception as error:  # transformers, the hub's client and safetensors each have kinds of their own
-        said = str(error).strip().partition("\n")[0][:300]
+        reason = str(error).strip().partition("\n")[0][:300]
         raise ProctorError(
-            f"{name} cannot be loaded: {said} Give --weights the Hugging Face id or folder of a causal language "
+            f"{name} cannot be loaded: {reason} Give --weights the Hugging Face id or folder of a causal language "
             "model that has safetensors weights and needs no code of its own."
         ) from None
     return tokenizer, model.to("cuda" if has_gpu else "cpu").eval()
