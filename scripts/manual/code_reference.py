@@ -23,7 +23,7 @@ from proctor.core.config import OPTIONS, RunConfig, flag
 from proctor.core.schemas import Bytes, Seconds
 from proctor.core.units import format_duration, format_size
 from proctor.gateway.providers import PROVIDERS
-from proctor.metrics.builtin import BUILTIN_METRICS
+from proctor.metrics.registry import BUILTIN_METRICS
 from proctor.records.event_types import EVENT_TYPES
 from proctor.tasks.config import TaskConfig
 

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import proctor
-from proctor.verification.task_locator import Definitions, UnavailableError
+from proctor.records.local_tasks import Definitions, UnavailableError
 from support.programs import EXACT, write_program_task
 from support.tasks import HAND_IN_SAMPLE, csv_text, write_task
 from support.transcripts import end, python, rewrite, shell, write

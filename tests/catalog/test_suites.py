@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from proctor.metrics.registry import is_better
+from proctor.metrics.metric import is_better
 from proctor.tasks.catalog import load_tasks, task_ids
 
 SERIES, ENGINEERING = load_tasks("timeseries"), load_tasks("engineering")

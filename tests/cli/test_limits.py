@@ -16,9 +16,9 @@ from typer.testing import CliRunner
 
 import proctor
 from proctor.cli.app import build_app
+from proctor.contrib.benchmarks.common.yaml_files import read_yaml
 from proctor.core.errors import ProctorError
 from proctor.core.schemas import read_toml
-from proctor.core.yaml_files import read_yaml
 from proctor.gateway.request_policy import RefusedError, parse_request
 from support.forging import reseal
 from support.paths import SHARED_HOME

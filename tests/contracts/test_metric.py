@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import proctor
-from proctor.metrics.builtin import METRICS
 from proctor.metrics.constants import constant_predictions
 from proctor.metrics.inputs import Inputs
-from proctor.metrics.registry import Metric, is_better
+from proctor.metrics.metric import Metric, is_better
+from proctor.metrics.registry import METRICS
 from support.tasks import csv_text, write_task
 
 pytestmark = pytest.mark.parametrize("name", METRICS.names())

@@ -17,7 +17,7 @@ from proctor.gateway.models import choose_model, endpoint_of
 from proctor.gateway.probes import minimal_bodies
 from proctor.gateway.providers import PROVIDERS
 from proctor.gateway.translation import Translator
-from proctor.gateway.types import Incoming, Outgoing
+from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.access import ChosenModel
 from support import commands
 from support import provider as scripted
@@ -38,7 +38,7 @@ def model(request, monkeypatch):
 def exchange(model, api, respond):
     """Sends a minimal request. Returns the HTTP requests, and the status, headers and body of the response."""
     sent, body = [], minimal_bodies(api, model.name, stream=False)[0]
-    request = Outgoing(endpoint_of(model), api, copy.deepcopy(body), {})
+    request = ProviderRequest(endpoint_of(model), api, copy.deepcopy(body), {})
 
     @asynccontextmanager
     async def http(each):
@@ -74,7 +74,7 @@ def test_a_plan_holds_what_is_needed_to_read_it_and_no_key(model, monkeypatch):
 @pytest.mark.parametrize("status", [400, 401, 429, 503])
 def test_it_sends_once_to_the_chosen_server_and_keeps_a_failures_status(model, status):
     def respond():
-        return Incoming(status, {"retry-after": "7"}, Incoming.of(status, b'{"error": "no"}').chunks)
+        return ProviderResponse(status, {"retry-after": "7"}, ProviderResponse.of(status, b'{"error": "no"}').chunks)
 
     for api in model.apis:
         (request,), got, headers, _ = exchange(model, api, respond)
@@ -87,7 +87,7 @@ def test_a_network_failure_is_a_connection_error(model):
     def refuse():
         raise ConnectionError("refused")
 
-    for respond in (refuse, lambda: Incoming.of(200, ConnectionError("cut short"))):
+    for respond in (refuse, lambda: ProviderResponse.of(200, ConnectionError("cut short"))):
         with pytest.raises(ConnectionError):
             exchange(model, model.apis[0], respond)
 
@@ -195,7 +195,7 @@ def test_a_reply_that_cannot_be_converted_is_charged_and_tried_again(acme):
 @pytest.mark.skipif(not find_spec("litellm"), reason="needs the extra `translate`")
 def test_another_api_is_translated_for_it(acme):
     body = {"model": "big", "max_tokens": 9, "messages": [{"role": "user", "content": "hello"}]}
-    request = Outgoing(endpoint_of(choose_model("acme/big", None)), "messages", body, {})
+    request = ProviderRequest(endpoint_of(choose_model("acme/big", None)), "messages", body, {})
 
     async def send():
         async with Translator().send(request) as response:

@@ -13,7 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from proctor.contrib.integrations.otel import telemetry as module
 from proctor.contrib.integrations.otel.telemetry import Telemetry
 from proctor.core.errors import ProctorError
-from proctor.gateway.types import Endpoint, Exchange, Outgoing
+from proctor.gateway.types import Endpoint, FinishedCall, ProviderRequest
 from proctor.records.tokens import Tokens
 from support import commands, provider
 from support.provider import KEY, Provider, Reply
@@ -108,7 +108,7 @@ def exchange(api="chat", **body):
     reply, _ = getattr(provider, api)(provider.Request(0, api, body, {}, ""), Reply("private answer", [("cat", "{}")]))
     endpoint = Endpoint("anthropic" if api == "messages" else "openai", "m", "https://models.example/v1", KEY)
     tokens = Tokens(input=1000, cached=600, cache_written=50, output=100)
-    return Exchange(Outgoing(endpoint, api, body, {}), reply, 200, tokens, 0.25, 1e9, 1e9 + 2, None)
+    return FinishedCall(ProviderRequest(endpoint, api, body, {}), reply, 200, tokens, 0.25, 1e9, 1e9 + 2, None)
 
 
 def send(*exchanges):

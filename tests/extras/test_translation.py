@@ -14,7 +14,7 @@ from proctor.gateway.pricing import reported_usage
 from proctor.gateway.providers import PROVIDERS
 from proctor.gateway.streams import StreamAccumulator, split_events
 from proctor.gateway.translation import Translator
-from proctor.gateway.types import Endpoint, Outgoing
+from proctor.gateway.types import Endpoint, ProviderRequest
 from proctor.records.tokens import Tokens
 from support import commands
 from support import provider as scripted
@@ -85,7 +85,9 @@ def ask(url, api, provider, *, name="some-model", suffix="", **fields):
     before = copy.deepcopy(body)
 
     async def send():
-        async with Translator().send(Outgoing(endpoint, api, body, {"x-agents-header": "1"}, suffix)) as incoming:
+        async with Translator().send(
+            ProviderRequest(endpoint, api, body, {"x-agents-header": "1"}, suffix)
+        ) as incoming:
             got.status, got.headers = incoming.status, incoming.headers
             if incoming.headers["content-type"] == "application/json":
                 got.reply, got.complete = json.loads(b"".join([chunk async for chunk in incoming.chunks])), True

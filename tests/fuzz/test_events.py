@@ -21,7 +21,7 @@ from proctor.replay.recording import read_recording
 from proctor.reports.summary import summarise
 from proctor.runner.finalize import awaits_grading
 from proctor.verification.integrity import examine
-from proctor.viewer.library import Library
+from proctor.viewer.run_index import RunIndex
 from proctor.viewer.transcripts import TranscriptView
 from support.forging import reseal
 from support.fuzzing import altered, damaged, fuzz
@@ -103,7 +103,7 @@ def read_in_every_way(attempt):
     run = proctor.read_run(folder)
     result.rename(attempt / "result.json")
     (report := summarise([run])).model_dump_json()
-    (placed,) = Library([run], report, {}).attempts_at("toy")
+    (placed,) = RunIndex([run], report, {}).attempts_at("toy")
     json.loads(json_bytes(TranscriptView(placed, str, str).batch(0, is_growing=False)), parse_constant=pytest.fail)
     return faults
 

@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn import metrics
 
 import proctor
-from proctor.metrics.builtin import BUILTIN_METRICS
+from proctor.metrics.registry import BUILTIN_METRICS
 from support.tasks import csv_text, write_task
 
 

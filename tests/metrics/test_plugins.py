@@ -5,7 +5,8 @@ import math
 import pytest
 
 from proctor.metrics.inputs import Inputs
-from proctor.metrics.registry import ERROR, Metric
+from proctor.metrics.metric import ERROR, Metric
+from proctor.tasks.catalog import load_task
 from support.commands import proctor
 from support.tasks import HAND_IN_SAMPLE, write_task
 
@@ -48,3 +49,18 @@ def test_a_metric_that_gives_no_number_fails_as_a_value_error(compute):
 def test_a_misspelled_fact_is_refused():
     with pytest.raises(ValueError, match="'less' is not one of higher, lower"):
         Metric(len, **FACTS | {"direction": "less"})
+
+
+def test_a_task_is_made_measured_and_checked_with_it(installed, home, tmp_path):
+    (tmp_path / "rows.csv").write_text("x,y\n" + "".join(f"{row % 17},{row * 37 % 101}\n" for row in range(200)))
+    made = proctor("task", "new", "rows.csv", "--target", "y", "--metric", "max_error", "--out", "made")
+    assert made.status == 0, made.err
+    assert "the largest absolute error. Lower is better." in (tmp_path / "made/description.md").read_text()
+    assert proctor("task", "measure", "made").status == 0
+    assert "(max_error, lower is better)" in proctor("task", "check", "made").out
+
+
+def test_its_trivial_anchor_is_found_without_its_help(installed, home, tmp_path):
+    task = write_task(tmp_path / "toy", metric="max_error", answers="id,y\n1,1\n2,1\n3,5\n4,9\n")
+    assert proctor("task", "measure", task).status == 0
+    assert load_task(task).anchors.trivial == 4  # the constant 5, where the mean would give 5

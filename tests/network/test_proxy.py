@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from proctor.gateway import egress
-from proctor.gateway.network import choose_network
+from proctor.gateway.network_options import choose_network
 from support.commands import wait_until
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from proctor.gateway import research, searches
 from proctor.gateway.budget import Budget, Meter
-from proctor.gateway.network import choose_network
+from proctor.gateway.network_options import choose_network
 
 BLOCKED = ["arxiv.org/abs/2401.00001", "code.test/author/method", "author.test", "*secret*method*"]
 

@@ -11,7 +11,7 @@ import pytest
 from proctor.contrib.papers.lookup import LookUp
 from proctor.gateway import searches
 from proctor.gateway.budget import Budget, Meter
-from proctor.gateway.network import choose_network
+from proctor.gateway.network_options import choose_network
 from proctor.gateway.research import Research
 from support.papers import TITLE, card
 

@@ -16,7 +16,7 @@ from proctor.records.plan import ResourceRequest
 from proctor.runner.preflight import limits_for
 from proctor.runner.queue import Queue
 from proctor.runner.scheduler import pack
-from proctor.sandbox.cores import lent_cores
+from proctor.sandbox.cores import reserve_cores
 from support import commands
 from support.machines import machine
 from support.tasks import write_task
@@ -95,7 +95,7 @@ def test_a_small_attempt_passes_a_large_one_that_does_not_fit():
 
 
 def test_no_core_is_lent_twice_while_another_is_free():
-    with lent_cores(1) as first, lent_cores(len(CORES) - 1) as rest, lent_cores(len(CORES) + 5) as every:
+    with reserve_cores(1) as first, reserve_cores(len(CORES) - 1) as rest, reserve_cores(len(CORES) + 5) as every:
         assert sorted(first + rest) == every == CORES
 
 

@@ -116,7 +116,7 @@ def test_an_image_is_found_by_its_digest_once_its_id_has_changed(home, monkeypat
     assert images.is_same_image(digest, old)  # as an older plan records it
     assert not images.is_same_image(digest, images.inspect(BASE_IMAGE).id)
     docker("rmi", "--no-prune", old)
-    assert not images.is_here(digest)
+    assert not images.is_local_image(digest)
     new = build(f"ENV MARK={mark}")  # the same layers and settings, made at another time
     try:
         assert (new != old, images.inspect(digest).id) == (True, new)

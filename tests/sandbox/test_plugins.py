@@ -1,6 +1,9 @@
 """Sandboxes that another package adds."""
 
+import importlib.util
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -56,3 +59,25 @@ def test_nothing_takes_the_place_of_one_that_does_not_work(home, task, tmp_path)
 )
 def test_a_replay_uses_one_only_if_the_user_names_it_and_it_isolates(chosen, recorded, expected):
     assert isolating_sandbox(chosen, recorded, needs_images=False).name == expected
+
+
+def test_a_run_in_one_that_does_not_isolate_is_never_ranked(home, task):
+    done = proctor("run", task, "--command", "true", "--sandbox", "exposed", "--out", "run")
+    assert "Without a sandbox" in done.err
+    assert proctor("report", "run", "--json", env={"PYTHONPATH": ""}).json["groups"][0]["ranked"] is False
+
+
+def test_verify_says_that_it_was_a_plugin_without_loading_it(home, task):
+    proctor("run", task, "--command", "true", "--sandbox", "marked", "--out", "run")
+    done = proctor("verify", "run", "--task", task, "--replay", env={"PYTHONPATH": ""})
+    assert (done.status, "'marked', which is not built in" in done.out) == (0, True)
+
+
+def test_a_run_does_not_resume_once_its_sandbox_has_stopped_isolating(home, task, tmp_path):
+    proctor("run", task, "--command", "true", "--sandbox", "marked", "--out", "run")
+    shutil.rmtree(tmp_path / "run/attempts/toy/0")
+    assert proctor("resume", "run").status == 0
+    shutil.rmtree(tmp_path / "run/attempts/toy/0")
+    module = Path(importlib.util.find_spec("more_sandboxes").origin)
+    module.write_text(module.read_text() + "Marked.isolates = False\n")
+    assert "The isolation of the sandbox 'marked' has changed" in proctor("resume", "run").err

@@ -11,7 +11,7 @@ import proctor
 from proctor.core.errors import ProctorError
 from proctor.grading.medal_checks import scored_table
 from proctor.grading.ranking import scored
-from proctor.metrics.registry import is_better
+from proctor.metrics.metric import is_better
 from proctor.tasks.catalog import load_origin, load_task, task_ids
 from proctor.tasks.task import TaskData
 from support.programs import write_program, write_program_task

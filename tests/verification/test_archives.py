@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from proctor import ProctorError
 from proctor.verification import archives
-from proctor.verification.archives import opened
+from proctor.verification.archives import open_run
 from support.forging import contents
 
 FILES = {"plan.json": b"{}", "attempts/toy/0/code/é.py": b"print(1)\n" * 50, "attempts/toy/0/logs/empty": b""}
@@ -40,7 +40,7 @@ def as_tar(entries, packing="gz", **headers):
 
 
 def refusal(archive, home, **options):
-    with pytest.raises(ProctorError) as caught, opened(archive, **options):
+    with pytest.raises(ProctorError) as caught, open_run(archive, **options):
         pass
     assert list(home.glob("scratch/*")) == []
     return str(caught.value)
@@ -53,7 +53,7 @@ def test_each_form_with_the_run_at_its_top_or_in_a_folder(form, layout):
         Path("run", name).parent.mkdir(parents=True, exist_ok=True)
         Path("run", name).write_bytes(data)
     Path("run/attempts/toy/0/code/é.py").chmod(0o4755)
-    with opened(shutil.make_archive("packed", form, *layout)) as run:
+    with open_run(shutil.make_archive("packed", form, *layout)) as run:
         assert contents(run) == FILES
         assert stat.S_IMODE((run / "attempts/toy/0/code/é.py").stat().st_mode) == 0o755
     assert not run.exists()
@@ -62,13 +62,13 @@ def test_each_form_with_the_run_at_its_top_or_in_a_folder(form, layout):
 def test_zips_as_macos_and_windows_write_them():
     as_zip([("run/plan.json", b"{}"), ("run/XX", b"a"), ("__MACOSX/run/._plan.json", b"\0")])
     Path("run.zip").write_bytes(Path("run.zip").read_bytes().replace(b"XX", "é".encode()))
-    with opened("run.zip") as run:
+    with open_run("run.zip") as run:
         assert contents(run) == {"plan.json": b"{}", "é": b"a"}
     with zipfile.ZipFile("run.zip", "w") as archive:
         info = zipfile.ZipInfo("run\\plan.json")
         info.create_system = 0
         archive.writestr(info, "{}")
-    with opened("run.zip") as run:
+    with open_run("run.zip") as run:
         assert contents(run) == {"plan.json": b"{}"}
 
 
@@ -113,7 +113,7 @@ def test_only_plain_files_are_unpacked(pack, kind, cause, empty_home):
 def test_the_limits_on_size_disk_and_entries(pack, empty_home, monkeypatch):
     archive = pack([("plan.json", b"{}"), ("a/b/zeros", bytes(2**21))])
     assert "past the limit of 1 MB. If you trust it, raise --max-size" in refusal(archive, empty_home, max_size=2**20)
-    with opened(archive, max_size=2**22) as run:
+    with open_run(archive, max_size=2**22) as run:
         assert (run / "a/b/zeros").stat().st_size == 2**21
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=65 * 2**20))
@@ -145,7 +145,7 @@ def test_a_damaged_archive_opens_or_is_refused_in_words(empty_home, packing, dat
     packed[at] ^= data.draw(st.integers(1, 255))
     archive.write_bytes(packed[:at] if data.draw(st.booleans()) else packed)
     try:
-        with opened(archive) as run:
+        with open_run(archive) as run:
             assert run.is_relative_to(empty_home)
     except ProctorError as error:
         said = str(error)

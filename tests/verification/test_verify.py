@@ -295,7 +295,7 @@ def test_medal_thresholds_follow_a_regrading_and_cannot_be_forged():
 
 def test_a_registered_task_is_found_though_it_is_not_listed(run, task, monkeypatch):
     """As an upstream benchmark's obfuscated tasks are."""
-    monkeypatch.setattr("proctor.verification.task_locator.task_folder", {"toy": task}.get)
+    monkeypatch.setattr("proctor.records.local_tasks.task_folder", {"toy": task}.get)
     monkeypatch.setattr("proctor.tasks.catalog.task_folder", {"toy": task}.get)
     forge_plan(run, lambda plan: plan["tasks"][0].update(origin="toy"))
     assert proctor.verify(run).verdict == "verified"

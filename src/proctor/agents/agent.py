@@ -13,10 +13,10 @@ from proctor.agents.formats import AGENT_FORMATS, ForeignAgent
 from proctor.core.catalogs import folders_with
 from proctor.core.credentials import is_credential_file
 from proctor.core.errors import ProctorError, did_you_mean
-from proctor.core.files import hash_file, is_by_product, is_owners_own
+from proctor.core.files import hash_file, is_by_product, may_hold_credentials
 from proctor.core.home import CATALOG, proctor_home
 from proctor.core.masking import Masker
-from proctor.core.schemas import SCHEMA, Settings
+from proctor.core.schemas import Settings, schema_number
 from proctor.core.text import first_few
 from proctor.core.untrusted import copy_plain_files
 from proctor.records.plan import Install
@@ -96,7 +96,7 @@ class Agent:
             inside = folder / path
             is_run = all(os.path.lexists(inside / part) for part in ("plan.json", "agent"))
             is_task = os.path.lexists(inside / "task.toml")
-            if is_owners_own(path) or inside in private or is_run or is_task:
+            if may_hold_credentials(path) or inside in private or is_run or is_task:
                 return True
             if is_credential_file(path):
                 credentials.add(path)
@@ -153,11 +153,13 @@ def _foreign_agent(folder: Path, agent_id: str | None) -> Agent:
             return agent
     raise ProctorError(
         f"{folder} is not an agent. Add an agent.toml such as:\n"
-        f'  schema = {SCHEMA}\n  name = "mine"\n  command = "python /home/agent/main.py"'
+        f'  schema = {schema_number(AgentConfig)}\n  name = "mine"\n  command = "python /home/agent/main.py"'
     )
 
 
 def command_agent(command: str) -> Agent:
     if not command.strip() or re.search("[\0\ud800-\udfff]", command):
         raise ProctorError("The command is empty or not UTF-8. Give a shell command, such as 'python -c ...'.")
-    return Agent(AgentConfig.model_validate({"schema": SCHEMA, "name": "command", "command": command}))
+    return Agent(
+        AgentConfig.model_validate({"schema": schema_number(AgentConfig), "name": "command", "command": command})
+    )

@@ -13,9 +13,9 @@ from proctor.records.plan import Install
 from proctor.sandbox.environments import (
     Environment,
     bundled_data,
+    finalize_environment,
     install_packages,
     locate_environment,
-    seal,
     site_packages,
 )
 from proctor.sandbox.pythons import Python, ensure_python
@@ -45,7 +45,7 @@ def ensure_agent_environment(name: str, folder: Path, install: Install, python: 
         if unmet := _unmet(site_packages(partial), python, excluded):
             more = f", and {len(unmet) - 3} more" if len(unmet) > 3 else ""
             raise ProctorError(f"{requirements} is not complete: {', '.join(unmet[:3])}{more}. {_how_to_pin(folder)}")
-        seal(environment, partial, remove)
+        finalize_environment(environment, partial, remove)
 
     cached(environment.folder, build)
     return environment

@@ -11,7 +11,14 @@ from pathlib import Path
 from proctor.core.cache import cached
 from proctor.core.credentials import is_credential_file
 from proctor.core.errors import ProctorError, os_errors_explained
-from proctor.core.files import hash_folder, hash_value, is_owners_own, open_to_others, remove_tree, write_atomically
+from proctor.core.files import (
+    hash_folder,
+    hash_value,
+    may_hold_credentials,
+    open_to_others,
+    remove_tree,
+    write_atomically,
+)
 from proctor.core.home import proctor_home
 from proctor.core.progress import activity
 from proctor.core.text import last_lines
@@ -98,7 +105,7 @@ def _files_below(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator
         raise ProctorError(f"A link among the weights leads back to {folder}. Remove it.")
     _refuse_private(folder)
     for entry in sorted(folder.iterdir()):
-        if is_owners_own(entry.name) or entry.name == ".cache" or is_credential_file(prefix + entry.name):
+        if may_hold_credentials(entry.name) or entry.name == ".cache" or is_credential_file(prefix + entry.name):
             continue
         real = Path(os.path.realpath(entry))
         if real != entry and not _belongs_to(above[0] if above else folder, real):

@@ -13,11 +13,11 @@ from proctor.audits.case import AuditCase
 from proctor.core.errors import ProctorError, os_errors_explained
 from proctor.records.audits import Audit, Finding
 from proctor.records.folder import PLAN, Run, read_plan
+from proctor.records.local_tasks import Definitions
 from proctor.records.plan import PlannedTask
 from proctor.tasks.catalog import TaskName
-from proctor.verification.archives import opened, size_limit
-from proctor.verification.integrity import why_senseless
-from proctor.verification.task_locator import Definitions
+from proctor.verification.archives import open_run, size_limit
+from proctor.verification.integrity import why_invalid_plan
 
 
 @os_errors_explained()
@@ -57,8 +57,8 @@ def audit(
     require_at_least(1, jobs=jobs)
     path = path_of(run)
     with ExitStack() as stack:
-        folder = stack.enter_context(opened(path, size_limit(max_size)))
-        if problem := why_senseless(plan := read_plan(folder)):
+        folder = stack.enter_context(open_run(path, size_limit(max_size)))
+        if problem := why_invalid_plan(plan := read_plan(folder)):
             raise ProctorError(f"The {PLAN} of {path} {problem}. Restore it from a copy.")
         if plan.imported:
             raise ProctorError(f"{path} was imported, and has no code or logs to audit. Audit a run of your own.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from proctor.core.errors import ProctorError, did_you_mean, os_errors_explained
 from proctor.records.folder import Run
 from proctor.reports.figures import Report
-from proctor.reports.loading import Given, LoadedRuns, gather
+from proctor.reports.loading import Given, LoadedRuns, load_runs
 from proctor.reports.measures import check_measure
 from proctor.reports.rates import PROPERTIES
 from proctor.reports.summary import summarise
@@ -53,7 +53,7 @@ def report(
         ProctorError: An argument is invalid, a path holds no run, no run can be read, or a folder cannot be written.
     """
     check_outputs(html, attempt_pages, export, formats)
-    found = gather(runs, regraded=regraded)
+    found = load_runs(runs, regraded=regraded)
     figures = build_report(found, measure, training_cutoff)
     write_outputs(found, figures, html, attempt_pages, export, formats)
     return figures
@@ -84,7 +84,7 @@ def frame(
     """
     from proctor.reports.tables.frames import frame_of
 
-    found = gather(runs, regraded=regraded)
+    found = load_runs(runs, regraded=regraded)
     if found.damaged:  # a frame has no place to name them
         import warnings
 
@@ -110,7 +110,7 @@ def compare(*runs: Given, measures: str | Sequence[str] = (), regraded: bool = F
     from proctor.reports.comparison import compare_runs
 
     names = [check_measure(name) for name in ([measures] if isinstance(measures, str) else measures)]
-    return compare_runs(gather(runs, regraded=regraded), list(dict.fromkeys(names)))
+    return compare_runs(load_runs(runs, regraded=regraded), list(dict.fromkeys(names)))
 
 
 def check_outputs(html: object, attempt_pages: bool, export: object, formats: str | Sequence[str]) -> None:

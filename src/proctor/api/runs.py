@@ -12,7 +12,7 @@ from proctor.core.errors import ProctorError, os_errors_explained
 from proctor.records.calls import Call
 from proctor.records.folder import Run, find_runs
 from proctor.records.merge import merge_shards
-from proctor.records.messages import ODD_SHAPE
+from proctor.records.messages import SHAPE_ERRORS
 from proctor.records.regrades import as_mended
 from proctor.records.result import Attempt
 from proctor.records.usage import calls_of, try_folders
@@ -164,7 +164,7 @@ def read_calls(attempt: Attempt | str | os.PathLike[str]) -> list[Call]:
         raise ProctorError(f"{folder} is not an attempt. Give a folder such as RUN/attempts/<task>/<seed>.")
     try:
         return list(calls_of(folder))
-    except ODD_SHAPE:
+    except SHAPE_ERRORS:
         raise ProctorError(f"The events in {folder} are damaged. Restore them from a copy.") from None
 
 

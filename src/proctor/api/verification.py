@@ -10,7 +10,7 @@ from proctor.core.errors import ProctorError, os_errors_explained
 from proctor.core.text import quoted
 from proctor.records.folder import Run
 from proctor.tasks.catalog import TaskName, load_tasks
-from proctor.verification.archives import opened, size_limit
+from proctor.verification.archives import open_run, size_limit
 from proctor.verification.regrade import regrade_run
 from proctor.verification.results import RegradedAttempt, Verification
 from proctor.verification.verifier import VerifyRequest, verify_run
@@ -56,7 +56,7 @@ def verify(
 
         replayer = partial(replay_run, secret=instance, jobs=jobs, tasks=given, sandbox=sandbox)
     request = VerifyRequest(given, instance, sandbox, _digest(digest), replayer, jobs)
-    with opened(path, size_limit(max_size)) as folder:
+    with open_run(path, size_limit(max_size)) as folder:
         return verify_run(folder, path.resolve(), request)
 
 

@@ -19,13 +19,13 @@ from proctor.core.threads import in_threads
 from proctor.records.additions import add_record
 from proctor.records.audits import AUDITS, Audit, Finding, Source, latest_audit, worst
 from proctor.records.folder import Run
+from proctor.records.local_tasks import Definitions, UnavailableError
 from proctor.records.plan import PlannedTask
 from proctor.records.result import Attempt, Verdict
 from proctor.records.usage import try_folders
 from proctor.tasks.public_spec import public_description
 from proctor.tasks.starter import write_starter
 from proctor.tasks.task import Task
-from proctor.verification.task_locator import Definitions, UnavailableError
 
 if TYPE_CHECKING:
     from proctor.audits.inspector.inspection import Inspection

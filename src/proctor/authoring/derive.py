@@ -7,9 +7,10 @@ from pathlib import Path
 from proctor.authoring.checks.leftovers import scan_leftovers
 from proctor.core.errors import ProctorError
 from proctor.core.files import remove_tree
-from proctor.core.schemas import SCHEMA
+from proctor.core.schemas import schema_number
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.catalog import load_task
+from proctor.tasks.config import TaskConfig
 from proctor.tasks.preparation import prepare_task
 from proctor.tasks.task import DESCRIPTION, Task
 from proctor.tasks.toml import toml_text
@@ -44,7 +45,12 @@ def derive_task(
         raise ProctorError(f"A variant needs another id than its parent's, '{name}'. Give --id.")
     if os.path.lexists(folder):
         raise ProctorError(f"{folder} exists already. Give another --out, or remove it.")
-    keys: dict[str, object] = {"schema": SCHEMA, "id": name, "version": 1, "parent": _reference(parent, folder)}
+    keys: dict[str, object] = {
+        "schema": schema_number(TaskConfig),
+        "id": name,
+        "version": 1,
+        "parent": _reference(parent, folder),
+    }
     if skills := [_SKILLS[kind] for kind in kinds if kind in _SKILLS]:
         keys["skills"] = list(dict.fromkeys([*parent.config.skills, *skills]))
     # tomli-w would write short changes inline, which would give the same variant another digest.

@@ -35,7 +35,7 @@ def judge(
     """Have a model judge a run's code, logs and reports. Without --model, show the stored judgements."""
     with handling(as_json):
         from proctor.api.judgements import judge
-        from proctor.core.costs import total_cost
+        from proctor.core.units import total_cost
 
         judgements = judge(run, models=models or (), rubric=rubric, budget=budget, price=price, jobs=jobs)
         cost = total_cost(each.cost for each in judgements)

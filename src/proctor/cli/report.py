@@ -44,7 +44,7 @@ def report(
     with handling(as_json):
         from proctor.api.reports import build_report, check_outputs, write_outputs
         from proctor.cli.results import print_report, tell_unfinished
-        from proctor.reports.loading import gather
+        from proctor.reports.loading import load_runs
         from proctor.reports.measures import check_measure
         from proctor.reports.rates import PROPERTIES, check_property
 
@@ -54,7 +54,7 @@ def report(
             raise ProctorError("--by training_cutoff needs the date. Add --training-cutoff 2024-06-30.")
         check_outputs(html, not no_attempt_pages, export, formats or [])
         gc.disable()  # everything read stays alive, and one collection would take a tenth of the time
-        found = gather(paths, regraded=regraded)
+        found = load_runs(paths, regraded=regraded)
         needs_all = bool(as_json or html or export)
         figures = build_report(found, chosen, training_cutoff, PROPERTIES if needs_all else shown, curves=needs_all)
         gc.freeze()

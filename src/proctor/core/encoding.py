@@ -50,7 +50,7 @@ def decodings(data: bytes) -> list[Decoded]:
     return [decoded for _, _, decoded in sorted(ranked)]
 
 
-def garblings(texts: Collection[str]) -> Iterator[dict[str, str]]:
+def mojibake_forms(texts: Collection[str]) -> Iterator[dict[str, str]]:
     """For each wrong way to save and open text, yield the texts that it changes, with what they become."""
     for page in ("ascii", "latin_1", *_CODE_PAGES):
         for saved, opened in (("utf_8", page), (page, "utf_8"), (page, page)):

@@ -40,7 +40,7 @@ def is_by_product(path: str) -> bool:
     return path.rpartition("/")[2] in (".git", "__pycache__")
 
 
-def is_owners_own(path: str) -> bool:
+def may_hold_credentials(path: str) -> bool:
     """Returns whether a path in a user's folder must stay out of sandboxes, since it may hold their keys."""
     name = path.rpartition("/")[2]
     return is_by_product(name) or name == ".venv" or name.startswith(".env")

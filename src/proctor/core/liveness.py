@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from proctor.core.periodic import repeating
+from proctor.core.threads import repeating
 
 NAME = r"[0-9a-f]{6}-[0-9a-f]{8}-[0-9a-f]{8}"
 """The pattern of what `HostIdentity.new_name` returns."""
@@ -81,7 +81,7 @@ def opened(path: Path, flags: int = os.O_RDONLY) -> Iterator[int]:
         os.close(handle)
 
 
-def kept_fresh(handle: int) -> AbstractContextManager[None]:
+def heartbeat(handle: int) -> AbstractContextManager[None]:
     """Touches an open file or folder every few seconds, to show other machines that this process is alive."""
 
     def touch() -> None:

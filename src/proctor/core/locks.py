@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass
 from pathlib import Path
 
-from proctor.core.liveness import LEASE, NAME, HostIdentity, kept_fresh, last_touched, lock, opened, server_time
+from proctor.core.liveness import LEASE, NAME, HostIdentity, heartbeat, last_touched, lock, opened, server_time
 from proctor.core.progress import activity
 
 _LONGEST_PAUSE = 0.5
@@ -81,6 +81,6 @@ def _claim(file: Path, machine: HostIdentity, held: ExitStack) -> Holder | None:
             if not machine.made(other) and now - last_touched(path) < LEASE:
                 return None
             path.unlink(missing_ok=True)
-        trial.enter_context(kept_fresh(handle))
+        trial.enter_context(heartbeat(handle))
         held.push(trial.pop_all())
     return Holder(machine, name, now)

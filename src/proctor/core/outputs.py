@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from pydantic import Field
+
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_file, remove_tree
 from proctor.core.schemas import Record
@@ -17,6 +19,7 @@ from proctor.core.text import first_few
 
 
 class _Manifest(Record):
+    schema_version: int = Field(default=1, alias="schema")
     edition: str | None = None
     files: dict[str, list[str]] = {}
     """The hashes that each path may have. There are two while a file is being replaced."""

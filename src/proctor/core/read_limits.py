@@ -12,7 +12,7 @@ from proctor.core.untrusted import describe_kind
 
 MAX_NESTING = 64
 """The deepest nesting allowed in a settings file."""
-MOST_ATTEMPTS = 200_000
+MAX_ATTEMPTS = 200_000
 """The most attempts that one run may have."""
 
 _BLOCK = 2**16

@@ -18,9 +18,6 @@ from proctor.core.read_limits import MAX_NESTING, is_nested_over, read_limited, 
 from proctor.core.text import quoted
 from proctor.core.units import parse_duration, parse_size
 
-SCHEMA = 1
-"""The version of each format that has no later one of its own."""
-
 Seconds = Annotated[float, BeforeValidator(parse_duration)]
 Bytes = Annotated[int, BeforeValidator(parse_size)]
 
@@ -65,8 +62,8 @@ class Settings(Model):
 class Record(Model):
     """A JSON file that only the harness writes. Its last field, `seal`, is the hash of the bytes before it."""
 
-    schema_version: int = Field(default=SCHEMA, alias="schema")
-    """A subclass whose format has changed gives this a higher default."""
+    schema_version: int = Field(alias="schema")
+    """Each format declares this field again, with its own number as the default."""
     is_edited: ClassVar[bool] = False
     """Whether people may edit it afterwards, so that it gets no seal."""
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from proctor.core.files import remove_tree
 from proctor.core.home import proctor_home
-from proctor.core.liveness import GONE, HostIdentity, kept_fresh, lock, opened, server_time
+from proctor.core.liveness import GONE, HostIdentity, heartbeat, lock, opened, server_time
 from proctor.core.locks import claims_on, locked, signed_files
 
 _LEGACY = "scratch"
@@ -54,7 +54,7 @@ def scratch() -> Iterator[Path]:
         with suppress(OSError):
             (_ensure_folder(link.parent) / link.name).symlink_to(folder)
             stack.callback(link.unlink, missing_ok=True)
-        stack.enter_context(kept_fresh(handle))
+        stack.enter_context(heartbeat(handle))
         stack.callback(remove_tree, folder)
         if claims_on(root / _CLEANING):
             with cleaning():  # it began before this folder was there to keep it away

@@ -38,3 +38,8 @@ def last_lines(output: str, count: int = 8) -> str:
     """Returns the end of a program's output, indented for use in a message."""
     lines = [line.rstrip()[:300] for line in printable(output).splitlines() if line.strip()]
     return "\n".join(f"  {line}" for line in lines[-count:])
+
+
+def well_formed(text: str) -> str:
+    """Replaces lone surrogates, which JSON and file names can hold but UTF-8 cannot."""
+    return text.encode(errors="replace").decode()

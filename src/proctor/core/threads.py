@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -42,3 +43,21 @@ def in_threads(work: Callable[[T], R], items: Iterable[T], jobs: int, stop: thre
         finally:
             stop.set()
     return [results[at] for at in sorted(results)]
+
+
+@contextmanager
+def repeating(work: Callable[[], object], seconds: float, name: str) -> Iterator[None]:
+    """Calls `work` in a thread of that name after each pause. Leaving waits for a call that is under way."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(seconds):
+            work()
+
+    thread = threading.Thread(target=repeat, name=name, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _BYTES = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
@@ -46,3 +47,9 @@ def format_size(size: float) -> str:
             return f"{round(size, 1):g} {unit}"
         size /= 1024
     return f"{round(size, 1):g} TB"
+
+
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """Returns the sum of costs in dollars, or None if any of them is unknown."""
+    each = list(costs)
+    return None if None in each else sum(filter(None, each), 0.0)

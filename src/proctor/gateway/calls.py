@@ -12,14 +12,14 @@ from aiohttp import web
 
 from proctor.core.masking import Masker
 from proctor.core.schemas import json_bytes
-from proctor.gateway.access import Models, Route
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
 from proctor.gateway.faults import account_fault
 from proctor.gateway.pricing import estimated_usage
 from proctor.gateway.replies import ReplyRelay, refusal
 from proctor.gateway.request_policy import RefusedError, parse_request
+from proctor.gateway.run_models import Route, RunModels
 from proctor.gateway.sender import Pay, Sender
-from proctor.gateway.types import Exchange, Outgoing, Transport
+from proctor.gateway.types import FinishedCall, ProviderRequest, Transport
 from proctor.records.access import sdk_for
 from proctor.records.calls import Packer, pack_stream
 from proctor.records.event_types import (
@@ -61,12 +61,12 @@ class ModelCall:
 class Calls:
     """The model calls of one try."""
 
-    models: Models
+    models: RunModels
     meter: Meter
     direct: Transport
     record: Callable[[Event], None]
     halt: Halt
-    watch: Callable[[Exchange], None]
+    watch: Callable[[FinishedCall], None]
     masker: Masker = field(default_factory=Masker)
     last_failed: dict[Sender, ModelCall] = field(default_factory=dict)
     _senders: dict[int, Sender] = field(default_factory=dict)
@@ -151,7 +151,7 @@ class Calls:
         )
         self.record(event)
         _log.debug("Model call %d ended with status %d, and cost $%s", call.number, status, cost)
-        self.watch(Exchange(relay.request, relay.reply, status, tokens, cost, call.started, ended, relay.error))
+        self.watch(FinishedCall(relay.request, relay.reply, status, tokens, cost, call.started, ended, relay.error))
         if self._packer.size > _MAX_RECORD_SIZE:
             self.halt("disk", "The agent's requests reached the record's limit of 2 GB.")
 
@@ -183,7 +183,7 @@ class Calls:
         query = "?beta=true" if http.query.get("beta") == "true" else ""
         if id(route) not in self._senders:
             self._senders[id(route)] = Sender(route, self.direct, self.models.patience)
-        relay = ReplyRelay(Outgoing(route.endpoint, api, body, headers, part + query), len(data), hides_usage)
+        relay = ReplyRelay(ProviderRequest(route.endpoint, api, body, headers, part + query), len(data), hides_usage)
         return ModelCall(self._senders[id(route)], transport, partial(self._pay_for_probe, route), relay, asked_for)
 
     async def _make(self, http: web.BaseRequest, call: ModelCall, waited: float) -> web.StreamResponse:

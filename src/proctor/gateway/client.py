@@ -15,19 +15,19 @@ from pydantic import ValidationError
 
 from proctor.core.files import hash_value
 from proctor.core.schemas import Model, json_bytes
-from proctor.gateway.access import Route, route_to
+from proctor.core.text import well_formed as well_formed
 from proctor.gateway.budget import BudgetExhaustedError, HostBudget
 from proctor.gateway.conversation import Message as Message
 from proctor.gateway.conversation import Tool, ToolCall, read_reply, write_request
-from proctor.gateway.conversation import well_formed as well_formed
 from proctor.gateway.faults import account_fault, patience
 from proctor.gateway.outages import FaultVerdict
 from proctor.gateway.replies import ReplyRelay
 from proctor.gateway.reply_cache import ReplyCache
+from proctor.gateway.run_models import Route, route_to
 from proctor.gateway.sender import Sender
 from proctor.gateway.server import Gateway
 from proctor.gateway.transport import HttpTransport
-from proctor.gateway.types import Outgoing
+from proctor.gateway.types import ProviderRequest
 from proctor.records.access import ChosenModel
 from proctor.records.tokens import Json, Tokens
 
@@ -142,7 +142,7 @@ class Client:
         request = _request(self._senders[model].route, messages, tools, max_output)
         return _cached_reply(model.provider, _cache_key(request)) is not None
 
-    def _call(self, model: ChosenModel, request: Outgoing) -> Reply:
+    def _call(self, model: ChosenModel, request: ProviderRequest) -> Reply:
         """Tries until the provider answers, or the patience or the budget runs out."""
         sender, size = self._senders[model], len(json_bytes(request.body))
         pricer, tokens, spent = sender.route.pricer, Tokens(), 0.0
@@ -225,13 +225,13 @@ def result_of(future: Future[T]) -> T:
     return future.result()
 
 
-def _request(route: Route, messages: Sequence[Message], tools: Sequence[Tool], max_output: int) -> Outgoing:
+def _request(route: Route, messages: Sequence[Message], tools: Sequence[Tool], max_output: int) -> ProviderRequest:
     api = route.apis[0]
     body = {"model": route.endpoint.name, **write_request(api, messages, tools, max_output)}
-    return Outgoing(route.endpoint, api, body, {})
+    return ProviderRequest(route.endpoint, api, body, {})
 
 
-def _cache_key(request: Outgoing) -> str:
+def _cache_key(request: ProviderRequest) -> str:
     return hash_value([request.endpoint.base_url, request.body])
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from proctor.core.text import well_formed
 from proctor.records.tokens import Api, Json
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
@@ -85,11 +86,6 @@ def read_reply(reply: Json) -> Message:
     except (LookupError, TypeError, AttributeError, RecursionError):
         return Message("assistant", "")
     return Message("assistant", well_formed(text), tuple(calls), reasoning=reasoning)
-
-
-def well_formed(text: str) -> str:
-    """Replaces lone surrogates, which JSON and file names can hold but UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
 
 
 def _call(id: Any, name: Any, arguments: Any, earlier: list[ToolCall]) -> ToolCall:

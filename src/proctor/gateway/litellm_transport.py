@@ -10,7 +10,7 @@ from proctor.gateway.pricing import Usage, reported_usage
 from proctor.gateway.providers import PROVIDERS
 from proctor.gateway.streams import StreamAccumulator, failure_in, split_events
 from proctor.gateway.transport import HttpTransport, new_session
-from proctor.gateway.types import Incoming, Outgoing
+from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.tokens import Json
 
 _PASSED_ON = ("anthropic-version", "anthropic-beta")
@@ -19,8 +19,8 @@ _PASSED_ON = ("anthropic-version", "anthropic-beta")
 class LiteLLMTransport(httpx.AsyncBaseTransport):
     """Sends one request, and only to the run's provider."""
 
-    def __init__(self, request: Outgoing) -> None:
-        self.incoming: Incoming | None = None
+    def __init__(self, request: ProviderRequest) -> None:
+        self.incoming: ProviderResponse | None = None
         self.body = b""
         """The body of a response that is not a stream."""
         self.fault: str | None = None
@@ -45,7 +45,7 @@ class LiteLLMTransport(httpx.AsyncBaseTransport):
             self._api = "responses"
             self._accumulator = StreamAccumulator(self._api)
         headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
-        outgoing = Outgoing(self._endpoint, self._api, json.loads(request.content), headers)
+        outgoing = ProviderRequest(self._endpoint, self._api, json.loads(request.content), headers)
         session = await self._open.enter_async_context(new_session())
         try:
             self.incoming = incoming = await self._open.enter_async_context(
@@ -81,7 +81,7 @@ class LiteLLMTransport(httpx.AsyncBaseTransport):
     async def aclose(self) -> None:
         await self._open.aclose()
 
-    async def _read_events(self, incoming: Incoming) -> AsyncIterator[bytes]:
+    async def _read_events(self, incoming: ProviderResponse) -> AsyncIterator[bytes]:
         try:
             async for events in split_events(incoming.chunks):
                 for event in events:

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from proctor.core.registry import Registry
-from proctor.gateway.types import Exchange
+from proctor.gateway.types import FinishedCall
 
 
 class Observer(Protocol):
@@ -13,7 +13,7 @@ class Observer(Protocol):
 
     def attempt(
         self, run_id: str, agent: str, task: str, seed: int, mask: Callable[[str], str]
-    ) -> AbstractContextManager[Callable[[Exchange], None]]:
+    ) -> AbstractContextManager[Callable[[FinishedCall], None]]:
         """Observes one try of an attempt. Tries run in parallel threads.
 
         Args:

@@ -13,11 +13,11 @@ from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import NoAnswerError
 from proctor.gateway.pricing import estimated_usage
 from proctor.gateway.streams import as_chat_stream, error_body
-from proctor.gateway.types import Endpoint, Incoming, Outgoing
+from proctor.gateway.types import Endpoint, ProviderRequest, ProviderResponse
 from proctor.records.access import Price
 from proctor.records.tokens import Api, Json
 
-SendHttp = Callable[[HttpRequest], AbstractAsyncContextManager[Incoming]]
+SendHttp = Callable[[HttpRequest], AbstractAsyncContextManager[ProviderResponse]]
 """Sends one request over the gateway's connections, through the host's proxy. It follows no redirect."""
 
 _PATHS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses", "messages": "/v1/messages"}
@@ -40,7 +40,7 @@ class Provider(Protocol):
     apis: tuple[Api, ...]
 
     @abstractmethod
-    def send(self, request: Outgoing, http: SendHttp) -> AbstractAsyncContextManager[Incoming]:
+    def send(self, request: ProviderRequest, http: SendHttp) -> AbstractAsyncContextManager[ProviderResponse]:
         """Sends a request once, without retrying. It runs on the gateway's event loop, so it must not block.
 
         Args:
@@ -85,7 +85,7 @@ class PassThroughProvider(Provider):
     key_prefix: str = "Bearer "
     headers: Mapping[str, str] = field(default_factory=dict)
 
-    def send(self, request: Outgoing, http: SendHttp) -> AbstractAsyncContextManager[Incoming]:
+    def send(self, request: ProviderRequest, http: SendHttp) -> AbstractAsyncContextManager[ProviderResponse]:
         endpoint, headers = request.endpoint, {**self.headers, **request.headers}
         if endpoint.key:
             headers[self.key_header] = self.key_prefix + endpoint.key
@@ -130,33 +130,33 @@ class ChatAdapter(Provider):
         """
 
     @asynccontextmanager
-    async def send(self, request: Outgoing, http: SendHttp) -> AsyncIterator[Incoming]:
+    async def send(self, request: ProviderRequest, http: SendHttp) -> AsyncIterator[ProviderResponse]:
         chat = {name: value for name, value in request.body.items() if name not in ("stream", "stream_options")}
         try:
             converted = self.write_request(request.endpoint, chat)
         except _SHAPE_ERRORS as error:
             reason = f"This request cannot be converted for {request.endpoint}: {type(error).__name__}: {error}"
-            yield Incoming.of(400, json_bytes(error_body("chat", 400, reason[:500])))
+            yield ProviderResponse.of(400, json_bytes(error_body("chat", 400, reason[:500])))
             return
         async with http(converted) as response:
             yield await self._as_chat(request, response) if response.status == 200 else response
 
-    async def _as_chat(self, request: Outgoing, response: Incoming) -> Incoming:
+    async def _as_chat(self, request: ProviderRequest, response: ProviderResponse) -> ProviderResponse:
         """Keeps status 200 even if the reply is unusable, which tells the caller that it was paid for."""
         try:
             data = await response.read()
         except ConnectionError as error:
-            return Incoming.of(200, error)
+            return ProviderResponse.of(200, error)
         try:
             completion = {"object": "chat.completion", "model": request.endpoint.name}
             completion |= self.read_reply(json.loads(data))
             if request.body.get("stream"):
-                return Incoming.of(200, as_chat_stream(completion), "text/event-stream")
-            return Incoming.of(200, json_bytes(completion))
+                return ProviderResponse.of(200, as_chat_stream(completion), "text/event-stream")
+            return ProviderResponse.of(200, json_bytes(completion))
         except _SHAPE_ERRORS as error:
             reason = f"it cannot be converted: {type(error).__name__}: {error}"
             usage = estimated_usage(len(json_bytes(request.body)), len(data))
-            return Incoming.of(200, NoAnswerError(reason[:500], usage))
+            return ProviderResponse.of(200, NoAnswerError(reason[:500], usage))
 
 
 PROVIDERS = Registry[Provider](

@@ -12,7 +12,7 @@ from aiohttp import web
 from proctor.gateway.faults import SILENCE, NoAnswerError, ProviderFailure
 from proctor.gateway.pricing import Usage, estimated_usage, reported_usage
 from proctor.gateway.streams import StreamAccumulator, error_body, error_event, failure_in, split_events
-from proctor.gateway.types import Incoming, Outgoing, Transport, check_reply_size
+from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport, check_reply_size
 from proctor.records.tokens import Api, Json, Tokens
 
 _PASSED_BACK = ("content-type", "request-id", "x-request-id", "openai-model")
@@ -33,7 +33,7 @@ def refusal(api: Api, status: int, message: str) -> web.Response:
 class ReplyRelay:
     """Relays one request's reply. It reads on after the agent hangs up, since the provider still charges."""
 
-    request: Outgoing
+    request: ProviderRequest
     request_size: int
     hides_usage: bool
     """Whether the gateway asked for a chat stream's usage, which the agent does not expect."""
@@ -109,7 +109,7 @@ class ReplyRelay:
         """Notes that the last try has been charged, so that the call's own record does not charge it again."""
         self._bill = _NOTHING
 
-    async def _read_whole(self, incoming: Incoming) -> web.Response:
+    async def _read_whole(self, incoming: ProviderResponse) -> web.Response:
         data = bytearray()
         async for chunk in incoming.chunks:
             data += chunk
@@ -132,7 +132,7 @@ class ReplyRelay:
             self.error = body[:1000].decode(errors="replace")
         return web.Response(body=body, status=self.status or 0, headers=_headers(incoming))
 
-    async def _pass_stream(self, http: web.BaseRequest | None, incoming: Incoming) -> web.StreamResponse:
+    async def _pass_stream(self, http: web.BaseRequest | None, incoming: ProviderResponse) -> web.StreamResponse:
         accumulator = self._accumulator = StreamAccumulator(self.request.api)
         response, held = web.StreamResponse(headers=_headers(incoming)), bytearray()
         began, cause = time.monotonic(), ConnectionError("it ended early")
@@ -188,5 +188,5 @@ class ReplyRelay:
         return data
 
 
-def _headers(incoming: Incoming) -> dict[str, str]:
+def _headers(incoming: ProviderResponse) -> dict[str, str]:
     return {name: incoming.headers[name] for name in _PASSED_BACK if name in incoming.headers}

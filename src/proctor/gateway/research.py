@@ -13,12 +13,12 @@ from functools import partial
 import aiohttp
 
 from proctor.core.caps import MAX_RESEARCH_CALLS
+from proctor.core.text import well_formed
 from proctor.gateway import searches
 from proctor.gateway.blocklist import Blocklist
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
-from proctor.gateway.conversation import well_formed
 from proctor.gateway.faults import ProviderFailure, patience
-from proctor.gateway.network import SERVICES, Service
+from proctor.gateway.network_options import SERVICES, Service
 from proctor.gateway.outages import Outages
 from proctor.gateway.probes import Prober
 from proctor.gateway.searches import Search, SearchHit

@@ -10,13 +10,13 @@ from functools import partial
 from aiohttp import web
 
 from proctor.core.schemas import json_bytes
-from proctor.gateway.access import Route
 from proctor.gateway.faults import SILENCE, ProviderFailure
 from proctor.gateway.outages import FaultVerdict, Outages
 from proctor.gateway.probes import minimal_bodies
 from proctor.gateway.replies import ReplyRelay, refusal
+from proctor.gateway.run_models import Route
 from proctor.gateway.streams import error_event
-from proctor.gateway.types import Outgoing, Transport
+from proctor.gateway.types import ProviderRequest, Transport
 from proctor.records.tokens import Api
 
 Pay = Callable[[ReplyRelay], None]
@@ -66,7 +66,7 @@ class Sender:
         return None
 
     async def probe(
-        self, request: Outgoing, transport: Transport, pay: Pay, failure: ProviderFailure
+        self, request: ProviderRequest, transport: Transport, pay: Pay, failure: ProviderFailure
     ) -> ProviderFailure | None:
         """Sends a minimal request with the same API and streaming as `request`. Returns its failure, or None."""
         route, mode = self.route, _mode(request)
@@ -79,7 +79,9 @@ class Sender:
                 return await route.prober.probe(usual, partial(self._send_minimal, usual, through, pay), failure)
         return found
 
-    async def fetch(self, request: Outgoing, transport: Transport, pay: Pay, seconds: float) -> ProviderFailure | None:
+    async def fetch(
+        self, request: ProviderRequest, transport: Transport, pay: Pay, seconds: float
+    ) -> ProviderFailure | None:
         """Sends a request that no agent waits for. Returns its failure, or None if it is answered within `seconds`."""
         relay = ReplyRelay(request, len(json_bytes(request.body)), hides_usage=False)
         try:
@@ -97,7 +99,7 @@ class Sender:
         endpoint, (api, stream) = self.route.endpoint, mode
         _log.info("Sending %s a minimal request, to learn whose fault a failure is", endpoint)
         for body in minimal_bodies(api, endpoint.name, stream=stream):
-            request = Outgoing(endpoint, api, body, {})
+            request = ProviderRequest(endpoint, api, body, {})
             found = await self.fetch(request, transport, pay, self._probe_wait)
             if not found:
                 self._note_answer(request, transport)
@@ -120,11 +122,11 @@ class Sender:
                 if not found or found.status:
                     break
 
-    def _note_answer(self, request: Outgoing, transport: Transport) -> None:
+    def _note_answer(self, request: ProviderRequest, transport: Transport) -> None:
         self.route.has_worked = True
         self.route.working_modes[_mode(request)] = transport
         self.route.prober.answered = time.monotonic()
 
 
-def _mode(request: Outgoing) -> tuple[Api, bool]:
+def _mode(request: ProviderRequest) -> tuple[Api, bool]:
     return request.api, bool(request.body.get("stream"))

@@ -21,7 +21,7 @@ from proctor.gateway.faults import NoAnswerError
 from proctor.gateway.pricing import Usage
 from proctor.gateway.providers import PROVIDERS
 from proctor.gateway.streams import END_OF_CHAT, encode_event, error_body
-from proctor.gateway.types import Incoming, Outgoing
+from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.access import sdk_for
 from proctor.records.tokens import Api, Json
 
@@ -91,7 +91,7 @@ class Translator:
         require_translator()
 
     @asynccontextmanager
-    async def send(self, request: Outgoing) -> AsyncIterator[Incoming]:
+    async def send(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
         from proctor.gateway.litellm_transport import LiteLLMTransport
 
         async with LiteLLMTransport(request) as bridge:
@@ -102,12 +102,12 @@ class Translator:
             else:
                 kind = "text/event-stream" if request.body.get("stream") else "application/json"
                 async with aclosing(_chunks(request, answer, bridge)) as chunks:
-                    yield Incoming(200, {"content-type": kind}, chunks)
+                    yield ProviderResponse(200, {"content-type": kind}, chunks)
                 return
             yield incoming
 
 
-def _check(request: Outgoing) -> None:
+def _check(request: ProviderRequest) -> None:
     if request.suffix.startswith("/"):
         raise ValueError(f"only the provider itself could answer {request.suffix}")
     for name in ("previous_response_id", "conversation"):
@@ -127,7 +127,7 @@ def _tools(holder: Json) -> Iterator[Json]:
                 yield from (each, *_tools(each)) if key == "tools" else _tools(each)
 
 
-async def _call(request: Outgoing, bridge: "LiteLLMTransport") -> Any:
+async def _call(request: ProviderRequest, bridge: "LiteLLMTransport") -> Any:
     import litellm
     from litellm.llms.anthropic.messages.responses_adapters.handler import LiteLLMMessagesToResponsesAPIHandler
     from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
@@ -160,7 +160,7 @@ async def _call(request: Outgoing, bridge: "LiteLLMTransport") -> Any:
     return await litellm.anthropic_messages(**options, _skip_responses_api_bridge=True)
 
 
-async def _chunks(request: Outgoing, answer: Any, bridge: "LiteLLMTransport") -> AsyncGenerator[bytes, None]:
+async def _chunks(request: ProviderRequest, answer: Any, bridge: "LiteLLMTransport") -> AsyncGenerator[bytes, None]:
     try:
         if request.body.get("stream"):
             async for chunk in _stream(request.api, answer, bridge):
@@ -256,22 +256,22 @@ def _with_usage(api: Api, reply: Json, usage: Usage | None) -> Json:
     return reply
 
 
-def _failure(api: Api, bridge: "LiteLLMTransport", error: Exception) -> Incoming:
+def _failure(api: Api, bridge: "LiteLLMTransport", error: Exception) -> ProviderResponse:
     """Builds the response for a failed call, with the provider's own status in place of litellm's."""
     if bridge.incoming is None:
         if bridge.fault:
             raise ConnectionError(bridge.fault)
         reason = f"This request cannot be translated: {str(error).partition('Traceback')[0][:500]}"
-        return Incoming.of(400, json.dumps(error_body(api, 400, reason)).encode())
+        return ProviderResponse.of(400, json.dumps(error_body(api, 400, reason)).encode())
     status = bridge.incoming.status
     if status == 200:  # it was paid for, which the caller learns from this status
-        return Incoming.of(200, _connection_error(bridge, error))
+        return ProviderResponse.of(200, _connection_error(bridge, error))
     body = error_body(api, status, bridge.body.decode(errors="replace")[:2000])
     with suppress(ValueError, LookupError, TypeError):
         body["error"] |= json.loads(bridge.body)["error"]
     headers = {name: value for name, value in bridge.incoming.headers.items() if name.startswith("retry-after")}
-    response = Incoming.of(status, json.dumps(body).encode())
-    return Incoming(status, {**headers, **response.headers}, response.chunks)
+    response = ProviderResponse.of(status, json.dumps(body).encode())
+    return ProviderResponse(status, {**headers, **response.headers}, response.chunks)
 
 
 def _connection_error(bridge: "LiteLLMTransport", error: Exception) -> ConnectionError:

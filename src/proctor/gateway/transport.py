@@ -10,7 +10,7 @@ from yarl import URL
 
 from proctor.core.http import MAX_RESPONSE_SIZE, TIMEOUT, HttpRequest, HttpResponse, proxy_for
 from proctor.gateway.providers import PROVIDERS
-from proctor.gateway.types import Incoming, Outgoing
+from proctor.gateway.types import ProviderRequest, ProviderResponse
 
 # A model may think for a long time before its first byte; the attempt's own time limit bounds that.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=3600)
@@ -43,7 +43,7 @@ class HttpTransport:
         self._session = session
 
     @asynccontextmanager
-    async def send(self, request: Outgoing) -> AsyncIterator[Incoming]:
+    async def send(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
         provider = PROVIDERS.get(request.endpoint.provider)
         async with AsyncExitStack() as stack:
             try:
@@ -54,7 +54,7 @@ class HttpTransport:
                 raise ConnectionError(f"the code of its provider raised {type(error).__name__}") from error
             yield response
 
-    def _http(self, request: HttpRequest) -> AbstractAsyncContextManager[Incoming]:
+    def _http(self, request: HttpRequest) -> AbstractAsyncContextManager[ProviderResponse]:
         return _open(self._session(), request, URL(request.url), _cached_proxy_for(request.url), _TIMEOUT)
 
 
@@ -75,7 +75,7 @@ async def fetch(session: aiohttp.ClientSession, request: HttpRequest) -> HttpRes
 @asynccontextmanager
 async def _open(
     session: aiohttp.ClientSession, request: HttpRequest, url: URL, proxy: str | None, timeout: aiohttp.ClientTimeout
-) -> AsyncIterator[Incoming]:
+) -> AsyncIterator[ProviderResponse]:
     """Sends a request once. It follows no redirect, since the key would follow too."""
     method, headers, data = request.encode()
     try:
@@ -86,7 +86,7 @@ async def _open(
         raise ConnectionError(_describe(error)) from None
     async with response:
         headers = {name.lower(): value for name, value in response.headers.items()}
-        yield Incoming(response.status, headers, _chunks(response))
+        yield ProviderResponse(response.status, headers, _chunks(response))
 
 
 async def _chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:

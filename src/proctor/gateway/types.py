@@ -42,7 +42,7 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Outgoing:
+class ProviderRequest:
     """A request on its way to a provider.
 
     Attributes:
@@ -61,7 +61,7 @@ class Outgoing:
 
 
 @dataclass(frozen=True)
-class Incoming:
+class ProviderResponse:
     """A provider's response: JSON, or server-sent events.
 
     Attributes:
@@ -116,15 +116,15 @@ def check_reply_size(data: bytearray) -> None:
 
 
 class Transport(Protocol):
-    def send(self, request: Outgoing) -> AbstractAsyncContextManager[Incoming]:
+    def send(self, request: ProviderRequest) -> AbstractAsyncContextManager[ProviderResponse]:
         """Sends a request once. Raises ConnectionError if no response comes; so do its chunks if it is cut short."""
 
 
 @dataclass(frozen=True)
-class Exchange:
+class FinishedCall:
     """One finished model call, as an observer gets it."""
 
-    request: Outgoing
+    request: ProviderRequest
     reply: Json | None
     """The complete reply, even if it was streamed."""
     status: int

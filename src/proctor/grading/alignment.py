@@ -9,7 +9,7 @@ from proctor.core.text import SHOWN, counted, first_few, quoted
 from proctor.core.threads import on_both
 from proctor.metrics.inputs import Array
 from proctor.records.grade import GraderError
-from proctor.tables.cells import WHOLE_NUMBER, plain_spelling
+from proctor.tables.cells import WHOLE_NUMBER, normalize_cells
 from proctor.tables.dates import from_numbers, parse_dates
 from proctor.tables.errors import TableError
 from proctor.tables.numbers import spell_numbers
@@ -117,7 +117,7 @@ def _readings(given: pl.Series, expected: pl.Series) -> list[tuple[pl.Series, pl
     """One column of ids on both sides, in each spelling under which the most of them are found."""
 
     def plain(cells: pl.Series) -> pl.Series:
-        return cells.to_frame().select(plain_spelling(pl.all().str.normalize("NFC")).alias(given.name)).to_series()
+        return cells.to_frame().select(normalize_cells(pl.all().str.normalize("NFC")).alias(given.name)).to_series()
 
     ways = [(plain(given), own := plain(expected))]
     if own.is_in(ways[0][0].implode()).all():

@@ -11,7 +11,7 @@ from proctor.grading.values import Cells
 from proctor.metrics.inputs import Array, Inputs
 from proctor.metrics.registry import METRICS
 from proctor.records.grade import GraderError
-from proctor.tables.cells import YEAR_FIRST, numbered
+from proctor.tables.cells import YEAR_FIRST, value_codes
 from proctor.tables.reader import read_table
 from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN
 from proctor.tasks.task import Task, TaskData
@@ -30,16 +30,17 @@ class Answers:
 
     def score(self, predicted: Array | pl.DataFrame) -> float:
         """Scores predictions that stand in the answers' order."""
+        try:
+            return METRICS.get(self.task.metric).score(self.inputs(predicted))
+        except ValueError as error:
+            raise GraderError(f"The task's answers cannot be scored: {error}.") from None
+
+    def inputs(self, predicted: Array | pl.DataFrame) -> Inputs:
         truth = self.truth
         if isinstance(truth, pl.DataFrame) and isinstance(predicted, pl.DataFrame):
             truth, predicted = self._numbered(truth, predicted)
         quantiles = tuple(self.task.config.score.quantiles or [0.5])
-        given = Inputs(np.asarray(truth), np.asarray(predicted), self.series, self.scales, quantiles)
-        try:
-            with np.errstate(all="ignore"):
-                return METRICS[self.task.metric].compute(given)
-        except ValueError as error:
-            raise GraderError(f"The task's answers cannot be scored: {error}.") from None
+        return Inputs(np.asarray(truth), np.asarray(predicted), self.series, self.scales, quantiles)
 
     def part(self, rows: Array) -> "Answers":
         if self.series is None:
@@ -65,7 +66,7 @@ class Answers:
 def read_answers(task: Task, data: TaskData) -> tuple[pl.DataFrame, Answers]:
     """The ids, and the answers in their order."""
     columns, targets = task.config.answer_columns, task.config.submission.targets
-    domain = domains(task)[1]
+    metric, domain = METRICS.get(task.metric), domains(task)[1]
     names_a_column = domain == "binary" and len(columns) < len(targets)
     cells = read_own_table(task, data.answers, columns, numeric=domain not in LABELS and not names_a_column)
     with blaming(data.answers):
@@ -80,12 +81,12 @@ def read_answers(task: Task, data: TaskData) -> tuple[pl.DataFrame, Answers]:
             answers = Answers(task, truth, labels, is_guessed=cells.table.is_guessed)
         else:
             answers = Answers(task, cells.numbers(columns, domain), [])
-            if task.metric == "concordance":
+            if metric.is_survival:
                 cells.numbers(columns[1:], "binary")
-    if task.metric in ("smape", "mase") and SERIES_COLUMN in cells.ids.columns:
+    if (metric.averages_series or metric.scaled_by_season) and SERIES_COLUMN in cells.ids.columns:
         names = cells.ids[SERIES_COLUMN]
-        answers = replace(answers, series=numbered(names))
-        if task.metric == "mase":
+        answers = replace(answers, series=value_codes(names))
+        if metric.scaled_by_season:
             answers = replace(answers, scales=_seasonal_scales(task, data, names.unique().sort()))
     return cells.ids, answers
 

@@ -4,6 +4,8 @@ import math
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from pydantic import Field
+
 from proctor.core.cache import cached
 from proctor.core.files import hash_file, hash_value
 from proctor.core.home import proctor_home
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 
 class _Bounds(Record):
+    schema_version: int = Field(default=1, alias="schema")
     trivial: float | None = None
     perfect: float | None = None
     """The score of the true answers, for a metric of the task's own."""

@@ -9,12 +9,13 @@ from pathlib import Path
 import polars as pl
 
 from proctor.core import caps
-from proctor.core.encoding import garblings
+from proctor.core.encoding import mojibake_forms
 from proctor.core.text import quoted
 from proctor.grading.alignment import align
 from proctor.grading.values import Cells
 from proctor.metrics.inputs import Array
-from proctor.metrics.registry import METRICS, Domain
+from proctor.metrics.metric import Domain
+from proctor.metrics.registry import METRICS
 from proctor.records.grade import GraderError
 from proctor.tables.cells import are_numbers, numbers
 from proctor.tables.errors import TableError
@@ -57,9 +58,7 @@ def blaming(path: Path) -> Iterator[None]:
 
 def domains(task: Task) -> tuple[Domain, Domain]:
     """Of the predictions and of the answers, under a built-in metric."""
-    if task.metric == "macro_f1" and len(task.config.submission.targets) > 1:
-        return "binary", "binary"
-    return METRICS[task.metric].predicted, METRICS[task.metric].truth
+    return METRICS.get(task.metric).domains(len(task.config.submission.targets))
 
 
 def read_own_table(task: Task, path: Path, columns: Sequence[str], *, numeric: bool = False) -> Cells:
@@ -151,7 +150,7 @@ def _refuse_garbled(task: Task, data: TaskData, cells: Cells) -> None:
     odd = set(labels.filter(labels.str.contains(r"\?|[^ -~]")))
     known = public_labels(task, data) if odd else []
     unknown = {label.translate(_LOST) for label in odd.difference(known)}
-    for forms in garblings(known) if unknown else ():
+    for forms in mojibake_forms(known) if unknown else ():
         garbled = unknown & {form.strip().translate(_LOST) for form in forms.values()}
         if garbled and odd.isdisjoint(forms):  # an encoding that spoilt one of them would have spoilt all
             raise TableError(f"The label {quoted(min(garbled))} was garbled. Keep the file in UTF-8 throughout.")

@@ -2,7 +2,7 @@
 
 import math
 
-from proctor.metrics.registry import is_better
+from proctor.metrics.metric import is_better
 from proctor.records.grade import Grade, Status
 from proctor.tasks.task import Task
 

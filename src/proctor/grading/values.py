@@ -9,8 +9,8 @@ import polars as pl
 from proctor.core.text import SHOWN, counted, first_few, listed, quoted
 from proctor.grading.alignment import describe_ids
 from proctor.metrics.inputs import Array
-from proctor.metrics.registry import Domain
-from proctor.tables.cells import WHOLE_NUMBER, numbers, plain_spelling
+from proctor.metrics.metric import Domain
+from proctor.tables.cells import WHOLE_NUMBER, normalize_cells, numbers
 from proctor.tables.errors import TableError
 from proctor.tables.missing import MISSING
 from proctor.tables.reader import DataTable
@@ -138,7 +138,7 @@ class Cells:
 
 def _spellings(labels: pl.Series, name: str) -> pl.DataFrame:
     """Each label, its plain spelling, and that without letter case or Unicode's variant forms."""
-    frame = labels.to_frame(name).with_columns(plain=plain_spelling(pl.col(name)))
+    frame = labels.to_frame(name).with_columns(plain=normalize_cells(pl.col(name)))
     return frame.with_columns(folded=pl.col("plain").str.normalize("NFKC").str.to_lowercase())
 
 

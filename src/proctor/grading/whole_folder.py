@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from proctor.core.caps import MAX_PROGRAM_FILES, MAX_PROGRAM_SIZE
-from proctor.core.files import hash_file, is_by_product, is_owners_own
+from proctor.core.files import hash_file, is_by_product, may_hold_credentials
 from proctor.core.masking import Masker
 from proctor.core.text import first_few, printable, quoted
 from proctor.core.units import format_size
@@ -60,9 +60,9 @@ def copy_whole(
     survey = _Survey(task, source.absolute(), in_sandbox, masker)
 
     def is_skipped(path: str) -> bool:
-        if is_owners_own(path) and not is_by_product(path) and path.isprintable():
+        if may_hold_credentials(path) and not is_by_product(path) and path.isprintable():
             survey.never_kept[path] = "nothing of that name is part of the code"
-        return is_owners_own(path) or skip(path) or (in_sandbox and path in (LINKS, NOT_WHOLE))
+        return may_hold_credentials(path) or skip(path) or (in_sandbox and path in (LINKS, NOT_WHOLE))
 
     graded = (entry for entry in walk(source, is_skipped) if _is_graded(task, entry))
     for entry in itertools.islice(graded, MAX_PROGRAM_FILES + 1):
@@ -140,7 +140,7 @@ class _Survey:
         place = (_place_in_sandbox if self.in_sandbox else _place_on_host)(self.source, entry.path, written)
         if self._holds_secret(written):
             self.lost[entry.shown] = "it is a link whose target holds a secret"
-        elif place is None or (place.is_relative_to(_CODE) and any(map(is_owners_own, place.parts))):
+        elif place is None or (place.is_relative_to(_CODE) and any(map(may_hold_credentials, place.parts))):
             self.lost[entry.shown] = f"it is a link to {quoted(written, 80)}, which is not kept"
         elif place.is_relative_to(_CODE.parent):  # relative, since /home is elsewhere under `--sandbox none`
             self.links[entry.path] = os.path.relpath(place, (_CODE / entry.path).parent)

@@ -5,7 +5,7 @@ import numpy as np
 from proctor.core.threads import on_both
 from proctor.metrics.constants import any_constant, column_means
 from proctor.metrics.inputs import Array, Inputs
-from proctor.metrics.registry import CORRELATION, ERROR, SHARE, Metric
+from proctor.metrics.metric import CORRELATION, ERROR, SHARE, Metric
 
 
 def _accuracy(given: Inputs) -> float:

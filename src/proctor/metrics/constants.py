@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from proctor.metrics.inputs import Array, Inputs
-from proctor.metrics.registry import Metric
+from proctor.metrics.metric import Metric
 
 _GRID = 200
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from proctor.metrics.constants import any_constant, best_true_values, column_means, column_quantiles
 from proctor.metrics.inputs import Array, Inputs, dense_ranks
-from proctor.metrics.registry import CORRELATION, ERROR, Metric, ProblemType, Scale
+from proctor.metrics.metric import CORRELATION, ERROR, Metric, ProblemType, Scale
 
 _NUMERIC: tuple[ProblemType, ...] = ("regression", "forecasting")
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from proctor.metrics.inputs import Array, Inputs, dense_ranks
-from proctor.metrics.registry import SHARE, Metric
+from proctor.metrics.metric import SHARE, Metric
 
 
 def _concordance(given: Inputs) -> float:

@@ -110,7 +110,7 @@ def _translation_departure(plan: Plan) -> str | None:
 
 
 def _sandbox_departure(plan: Plan) -> str | None:
-    if plan.sandbox == "none":
+    if not plan.is_isolated:
         return "There was no sandbox: the agent could reach the answers, the network and these records."
     if plan.sandbox not in SANDBOXES.builtin_names():
         return f"The sandbox was {quoted(plan.sandbox)}, which is not built in, so nothing shows how well it isolates."
@@ -230,7 +230,7 @@ CONDITIONS: Sequence[Condition] = (
         "network",
         "help",
         ("network",),
-        lambda plan: "host" if plan.sandbox == "none" else plan.network.mode,
+        lambda plan: plan.network.mode if plan.is_isolated else "host",
         departure=("network", _network_departure),
     ),
     Condition("hosts", "help", ("allow",), lambda plan: ", ".join(plan.network.allow)),

@@ -10,8 +10,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from proctor.core.errors import ProctorError, explain
-from proctor.core.read_limits import MOST_ATTEMPTS
-from proctor.core.schemas import SCHEMA, json_bytes
+from proctor.core.read_limits import MAX_ATTEMPTS
+from proctor.core.schemas import json_bytes, schema_number
 from proctor.records.audits import AUDITS, latest_audit
 from proctor.records.events import EVENTS, read_events
 from proctor.records.judgements import JUDGEMENTS, latest_judgement
@@ -57,8 +57,8 @@ def read_plan(run: Path) -> Plan:
         hint = f"Did you mean {inside[-1].parent}?" if inside else "Give the folder that `proctor run` printed."
         raise ProctorError(f"{run} is not a run: it has no {PLAN}. {hint}")
     plan = Plan.read(run / PLAN)
-    if not 0 < plan.size <= MOST_ATTEMPTS:
-        raise ProctorError(f"{run / PLAN} plans no attempt, or over {MOST_ATTEMPTS:,}. Restore it from a copy.")
+    if not 0 < plan.size <= MAX_ATTEMPTS:
+        raise ProctorError(f"{run / PLAN} plans no attempt, or over {MAX_ATTEMPTS:,}. Restore it from a copy.")
     return plan.model_copy(update={"tasks": list(map(_described, plan.tasks))}) if plan.imported else plan
 
 
@@ -138,7 +138,7 @@ def _read_result(folder: str) -> Attempt:
     try:
         if data.endswith(b"\n}\n"):
             attempt = Attempt.model_validate_json(data[:-2] + tail)
-            if attempt.schema_version <= SCHEMA:
+            if attempt.schema_version <= schema_number(Result):
                 return attempt
     except ValidationError:
         pass

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from proctor.core.schemas import Model
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
 from proctor.tasks.config import LeaderboardKind
 from proctor.tasks.leaderboard import Medal
 from proctor.tasks.medal_noise import WITHIN_NOISE

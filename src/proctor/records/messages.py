@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from proctor.records.tokens import Json
 
 Role = Literal["system", "user", "assistant", "call", "result"]
-ODD_SHAPE = (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
+SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
 """The errors that come from reading JSON of an unexpected shape, which any request or reply may have."""
 
 
@@ -24,14 +24,14 @@ class Part(NamedTuple):
 def parts_of_reply(reply: Json) -> Iterator[Part]:
     """Yields a reply's text and tool calls. A malformed piece is skipped, and hides nothing that follows it."""
     for choice in reply.get("choices") or []:
-        with suppress(*ODD_SHAPE):
+        with suppress(*SHAPE_ERRORS):
             if text := _text(choice["message"].get("content")):
                 yield Part("assistant", text)
             for call in choice["message"].get("tool_calls") or []:
-                with suppress(*ODD_SHAPE):
+                with suppress(*SHAPE_ERRORS):
                     yield _call(call.get("function") or call["custom"])
     for item in (*(reply.get("output") or []), *(reply.get("content") or [])):
-        with suppress(*ODD_SHAPE):
+        with suppress(*SHAPE_ERRORS):
             if item["type"] == "tool_use" or item["type"].endswith("_call"):
                 yield _call(item)
             elif text := _text(item.get("text") or item.get("thinking") or item.get("content") or item.get("summary")):

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from proctor.core.schemas import Model, Record, Settings
 from proctor.core.threads import usable_cores
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
 from proctor.records.access import ModelAccess, Network
 from proctor.records.layout import CODE, SUBMISSION
 from proctor.records.shards import Shard
@@ -193,6 +193,8 @@ class Plan(Record):
     gpus: int = 0
     """That each attempt has to itself."""
     sandbox: str
+    isolated: bool | None = None
+    """Whether the sandbox isolates. Earlier plans leave it out; read `is_isolated`."""
     base_image: str | None = None
     base_image_digest: str | None = None
     """None where attempts run in no image that was built on the base."""
@@ -256,11 +258,16 @@ class Plan(Record):
         return self.needs[task].cores if task in self.needs else 1
 
     @property
+    def is_isolated(self) -> bool:
+        """Whether agents were kept from the host. In earlier plans, only the sandbox's name says so."""
+        return self.isolated is not False and self.sandbox != "none"
+
+    @property
     def unranked_because(self) -> list[str]:
         trusts = {task.trust for task in self.tasks}
         reasons = {
             "the agent was given the solutions": self.agent.gets_solutions,
-            "it ran without a sandbox": self.sandbox == "none",
+            "it ran without a sandbox": not self.is_isolated,
             "it was imported, so its results are self-reported": self.imported is not None,
             "its results are not verified, since submitted code ran beside the answers": "unverified" in trusts,
             "its results are self-reported, since the grader reads what the agent wrote": "self-reported" in trusts,

@@ -11,6 +11,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, get_args
 
+from pydantic import Field
+
 from proctor.core.errors import ProctorError, explain
 from proctor.core.schemas import Record
 from proctor.core.text import counted
@@ -29,6 +31,7 @@ _WORDS = {"grader_fault": "with a grader fault", "out_of_funds": "cut off by the
 
 
 class LaterGrade(Record):
+    schema_version: int = Field(default=1, alias="schema")
     task: str
     seed: int
     created: datetime

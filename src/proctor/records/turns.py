@@ -19,7 +19,7 @@ from proctor.records.event_types import (
     ObservedEvent,
 )
 from proctor.records.events import EVENTS, MAX_LINE, LogLine, read_lines
-from proctor.records.messages import ODD_SHAPE, Part, Role, parts_of_item, parts_of_reply
+from proctor.records.messages import SHAPE_ERRORS, Part, Role, parts_of_item, parts_of_reply
 from proctor.records.tokens import Json
 from proctor.records.usage import try_folders
 
@@ -74,7 +74,7 @@ class TurnReader:
     def read(self, line: int, event: Event) -> list[Turn]:
         """Returns the turns that are new in the event."""
         parts: list[Part] = []
-        with suppress(*ODD_SHAPE):
+        with suppress(*SHAPE_ERRORS):
             parts += self._parts(event)
         call = event.call if isinstance(event, CallEvent) else None
         return [Turn(self._file, line, part.role, part.text, part.tool, part.arguments, call) for part in parts]
@@ -84,7 +84,7 @@ class TurnReader:
             case ModelRequestEvent():
                 for field in (*_SYSTEM_FIELDS, *_CONVERSATION_FIELDS):
                     for item, earlier in self._new_items.of(event.call, field, event.request.get(field)):
-                        with suppress(*ODD_SHAPE):
+                        with suppress(*SHAPE_ERRORS):
                             yield from self._new_parts(item, earlier, "system" if field in _SYSTEM_FIELDS else "user")
             case ModelReplyEvent() if event.reply:
                 yield from parts_of_reply(event.reply)

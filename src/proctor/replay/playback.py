@@ -13,15 +13,15 @@ from typing import NoReturn
 from aiohttp import web
 
 from proctor.core.caps import MAX_RESEARCH_CALLS
-from proctor.gateway.access import Models
 from proctor.gateway.budget import Meter
 from proctor.gateway.calls import Calls
 from proctor.gateway.replies import refusal
 from proctor.gateway.request_policy import RefusedError
 from proctor.gateway.research import Research
 from proctor.gateway.routes import Routes
+from proctor.gateway.run_models import RunModels
 from proctor.gateway.server import Handler
-from proctor.gateway.types import Incoming, Outgoing
+from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.access import ModelAccess, Network
 from proctor.records.plan import Plan
 from proctor.records.result import Attempt, Ended
@@ -56,7 +56,7 @@ class Playback:
         research = _PlayedResearch(self._plan.network, self._recording, meter, self)
         return Routes(calls, research, meter, self._seconds_left, halt)
 
-    def take(self, request: Outgoing) -> RecordedCall | None:
+    def take(self, request: ProviderRequest) -> RecordedCall | None:
         """Takes the next recorded call. Parallel calls arrive in any order, so a nearby match goes first."""
         if not self.unused:
             return None
@@ -94,7 +94,7 @@ class Playback:
     def _seconds_left(self) -> float:
         return max(0, self._time_limit - self._seconds() - self._skipped)
 
-    def _difference(self, recorded: RecordedCall, request: Outgoing) -> RequestDifference | None:
+    def _difference(self, recorded: RecordedCall, request: ProviderRequest) -> RequestDifference | None:
         if recorded.call.api != request.api:
             return RequestDifference("the API", recorded.call.api, request.api)
         # In format 1 an agent was also told what was left of the run's budget.
@@ -112,7 +112,7 @@ class _Answer:
     recorded: RecordedCall | None
 
     @asynccontextmanager
-    async def send(self, request: Outgoing) -> AsyncIterator[Incoming]:
+    async def send(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
         if not self.recorded:
             raise ConnectionError("it was not recorded")
         call, stream = self.recorded.call, self.recorded.stream()
@@ -125,14 +125,16 @@ class _Answer:
                 raise ConnectionError(broke_off[1])
 
         status = call.status if call.status in range(200, 600) else None
-        yield Incoming(status or 502, {"content-type": "text/event-stream" if stream else "application/json"}, chunks())
+        yield ProviderResponse(
+            status or 502, {"content-type": "text/event-stream" if stream else "application/json"}, chunks()
+        )
 
 
 class _PlayedCalls(Calls):
     """Answers calls from the recording. Requests pass the usual policy, so what was refused is refused again."""
 
     def __init__(self, access: ModelAccess, meter: Meter, playback: Playback) -> None:
-        super().__init__(Models(access, offline=True), meter, _Answer(None), _ignore, _ignore, _ignore)
+        super().__init__(RunModels(access, offline=True), meter, _Answer(None), _ignore, _ignore, _ignore)
         self._playback = playback
 
     async def call(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:

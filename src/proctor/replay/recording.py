@@ -15,7 +15,7 @@ from proctor.records.event_types import (
     StartedEvent,
 )
 from proctor.records.events import EVENTS, LogEntry, read_entries
-from proctor.records.messages import ODD_SHAPE
+from proctor.records.messages import SHAPE_ERRORS
 from proctor.records.result import Attempt
 
 _MAX_LOG_SIZE = 2**30
@@ -65,7 +65,7 @@ def read_recording(attempt: Attempt) -> Recording:
     try:
         for call in unpack_calls(call_events(_noting(log, recording, replies))):
             recording.calls.append(RecordedCall(call, *replies.get(call.number, (None, 0, None))))
-    except ODD_SHAPE:
+    except SHAPE_ERRORS:
         raise ProctorError(f"Its {EVENTS} is damaged. Restore it from a copy.") from None
     if not recording.charges_tools:  # then a try also began with all that its earlier ones had spent
         recording.earlier_cost = max(0, (attempt.cost or 0) - sum(each.call.cost or 0 for each in recording.calls))

@@ -84,7 +84,12 @@ def _replay_all(run: Run, attempts: list[Attempt], folder: Path, locator: TaskLo
     secrets = placeholders(stored.agent.secrets)
     resources = RunResources(guarded, tasks, installed, weights, None, None, gpus, image, secrets)
     # The network stays in the plan, so that the agent is told what it was told then. A playback serves no proxy.
-    changes = {"id": os.urandom(8).hex(), "sandbox": sandbox.name, "tasks": [each.planned for each in tasks.values()]}
+    changes = {
+        "id": os.urandom(8).hex(),
+        "sandbox": sandbox.name,
+        "isolated": sandbox.isolates,
+        "tasks": [each.planned for each in tasks.values()],
+    }
     plan = stored.model_copy(update={**changes, "agent": stored.agent.model_copy(update={"resume": None})})
     sandbox.enforcement()  # looks for cgroups once, before there are threads to race for it
     with Gateway() as gateway:

@@ -3,7 +3,6 @@
 It decides what runs inside the sandbox. It decides nothing that the host reads, fetches or builds.
 """
 
-import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -24,16 +23,17 @@ from proctor.core.schemas import read_text
 from proctor.core.text import quoted
 from proctor.core.untrusted import copy_plain_files
 from proctor.records.folder import AGENT, Run
+from proctor.records.local_tasks import UnavailableError
 from proctor.records.plan import Plan, PlannedTask
 from proctor.runner.context import ReadyTask
 from proctor.runner.setup import install_agent, make_ready
 from proctor.sandbox.environments import Environment
 from proctor.sandbox.protocol import Job, Sandbox
-from proctor.sandbox.registry import choose_sandbox
+from proctor.sandbox.registry import isolating_sandbox
 from proctor.sandbox.wrapper import wrap_sandbox
 from proctor.tasks.names import is_plain_name
-from proctor.verification.inventory import is_litter
-from proctor.verification.task_locator import TaskLocator, UnavailableError
+from proctor.verification.inventory import is_os_metadata
+from proctor.verification.task_locator import TaskLocator
 
 _MAX_AGENT_SIZE = 2 * 2**30
 _MOST_OF_MACHINE = 0.9
@@ -59,18 +59,7 @@ def guarded(sandbox: Sandbox, hidden: Sequence[Path]) -> Sandbox:
 
 def real_sandbox(plan: Plan, chosen: str | None) -> Sandbox:
     """The user's choice, or else the plan's kind if it works here; on this machine's own base image. Never none."""
-    names = [chosen, os.environ.get("PROCTOR_SANDBOX"), plan.sandbox, "bubblewrap", "docker"]
-    if plan.image or plan.agent.image:
-        names = ["docker"]
-    faults = []
-    for name in dict.fromkeys(name for name in names if name in ("bubblewrap", "docker")):
-        try:
-            (sandbox := choose_sandbox(name)).check()
-        except ProctorError as error:
-            faults.append(error)
-        else:
-            return sandbox
-    raise faults[0]
+    return isolating_sandbox(chosen, plan.sandbox, needs_images=bool(plan.image or plan.agent.image))
 
 
 def ready_again(plan: Plan, planned: PlannedTask, finder: TaskLocator) -> ReadyTask:
@@ -92,7 +81,7 @@ def copy_agent(run: Run, target: Path) -> None:
     copy_plain_files(run.path / AGENT, target, max_size=_MAX_AGENT_SIZE)
     agent = run.plan.agent
     if hash_folder(target) != agent.digest:  # perhaps only by what packing it has left there
-        for file in [file for file in files_in(target) if is_litter(file.name)]:
+        for file in [file for file in files_in(target) if is_os_metadata(file.name)]:
             file.unlink()
     if hash_folder(target) != agent.digest:
         raise ProctorError(f"The folder '{AGENT}' is not the one that the plan names. Restore it from a copy.")
@@ -126,11 +115,11 @@ def local_image(plan: Plan) -> str | None:
     """By its digest. None is pulled, and none is built from the run's Dockerfile."""
     if not (plan.image or plan.agent.image):
         return None
-    from proctor.sandbox.docker.images import is_here
+    from proctor.sandbox.docker.images import is_local_image
 
     digest = plan.agent.image or next((each.image for each in plan.environments.values()), None) or ""
     with suppress(ProctorError):
-        if re.fullmatch(r"(sha256|content):[0-9a-f]{64}", digest) and is_here(digest):
+        if re.fullmatch(r"(sha256|content):[0-9a-f]{64}", digest) and is_local_image(digest):
             return digest
     raise ProctorError(
         f"It ran in the image {quoted(plan.image or plan.agent.name, 80)} ({quoted(digest, 72)}), which is not on "

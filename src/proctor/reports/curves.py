@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from proctor.metrics.registry import is_better
+from proctor.metrics.metric import is_better
 from proctor.records.plan import PlannedTask
 from proctor.records.result import Attempt
 from proctor.reports.anchored_score import CAP, anchored, anchored_all

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from proctor.core.schemas import Model, Record
 from proctor.tasks.provenance import Trust
 
@@ -87,6 +89,7 @@ class Difference(Model):
 class Comparison(Record):
     """Pairwise tests of groups of runs, as `proctor.compare` returns them and `compare --json` prints them."""
 
+    schema_version: int = Field(default=1, alias="schema")
     groups: list[Side]
     """The compared groups."""
     differences: list[Difference]

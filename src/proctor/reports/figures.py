@@ -3,8 +3,10 @@
 import datetime
 from pathlib import Path
 
+from pydantic import Field
+
 from proctor.core.schemas import Model, Record
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
 from proctor.records.grade import Status
 from proctor.records.regrades import Cause
 from proctor.records.result import State
@@ -305,6 +307,7 @@ class Group(Model):
 class Report(Record):
     """The results of some runs, as `proctor.report` returns them and `report --json` prints them."""
 
+    schema_version: int = Field(default=1, alias="schema")
     groups: list[Group]
     """The results of each group of like runs."""
     damaged: dict[Path, str] = {}

@@ -81,7 +81,7 @@ def distinct(runs: Iterable[Run]) -> list[Run]:
     return list(found.values())
 
 
-def grids_of(runs: Iterable[Run]) -> list[RunGroup]:
+def group_runs(runs: Iterable[Run]) -> list[RunGroup]:
     """Pools runs with the same agent, tasks and conditions, as further seeds of one group."""
     return group_sides([runs])
 

@@ -28,7 +28,7 @@ class LoadedRuns:
         return [run for side in self.sides for run in side]
 
 
-def gather(given: Iterable[Given], *, regraded: bool = False) -> LoadedRuns:
+def load_runs(given: Iterable[Given], *, regraded: bool = False) -> LoadedRuns:
     """Reads the runs with the later grades that fix a grader's fault, or if `regraded` with all later grades.
 
     Raises for a path that holds no run, which is a usage error, and if no run can be read.

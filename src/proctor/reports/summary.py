@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from proctor.core.costs import total_cost
+from proctor.core.units import total_cost
 from proctor.records.folder import Run
 from proctor.records.grade import SubtaskGrade
 from proctor.records.plan import PlannedTask
@@ -19,7 +19,7 @@ from proctor.records.tokens import Tokens
 from proctor.reports.anchored_score import CAP
 from proctor.reports.curves import curves_of, shortfall_of
 from proctor.reports.figures import Failure, Flagged, Group, Rate, Report, SubtaskSummary, TaskSummary
-from proctor.reports.groups import RunGroup, grids_of
+from proctor.reports.groups import RunGroup, group_runs
 from proctor.reports.independence import units_of
 from proctor.reports.measures import MeasuredGroup, headline, measures_of, skill_measure
 from proctor.reports.rates import PROPERTIES, kinds_of, rate_of
@@ -58,7 +58,7 @@ def summarise(
     """
     cutoffs = training_cutoffs or {}
     groups = [
-        _group(each, measure, by, cutoffs.get(_model(each), cutoffs.get(None)), curves) for each in grids_of(runs)
+        _group(each, measure, by, cutoffs.get(_model(each), cutoffs.get(None)), curves) for each in group_runs(runs)
     ]
     return Report(groups=[_among_peers(group, groups) for group in groups], damaged=dict(damaged or {}))
 

@@ -23,7 +23,7 @@ from proctor.runner.services import Services
 from proctor.runner.snapshots import SubmissionSnapshotter
 from proctor.runner.termination import ending_of
 from proctor.runner.workspace import discard_workspace, workspace
-from proctor.sandbox.cores import lent_cores
+from proctor.sandbox.cores import reserve_cores
 from proctor.sandbox.wrapper import wrap_sandbox
 
 _LEFT_OUT_RECORDED = 100
@@ -43,7 +43,7 @@ def run_attempt(context: Context, ready: ReadyTask, seed: int) -> Attempt:
             EventLog(folder / EVENTS, context.plan_digest, masker) as events,
             _faults_recorded(events),
             scratch() if context.plan.withholds_code(ready.planned) else nullcontext() as aside,
-            lent_cores(context.plan.cores_for(ready.task.id)) as cores,
+            reserve_cores(context.plan.cores_for(ready.task.id)) as cores,
         ):
             context = _held_to(cores, context)
             if number is None or _run(context, ready, seed, folder, events, number, aside, cores) not in UNFINISHED:

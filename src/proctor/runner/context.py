@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Protocol
 
 from proctor.core.masking import Masker
-from proctor.gateway.access import Models
 from proctor.gateway.addresses import Address
 from proctor.gateway.budget import Budget, Meter
-from proctor.gateway.network import SERVICES
+from proctor.gateway.network_options import SERVICES
 from proctor.gateway.observers import Observer
+from proctor.gateway.run_models import RunModels
 from proctor.gateway.server import Gateway, Handler
 from proctor.gateway.types import Recorder
 from proctor.records.plan import Plan, PlannedTask
@@ -59,7 +59,7 @@ class RunResources:
     tasks: Mapping[str, ReadyTask]
     agent_environment: Environment | None
     weights: Mapping[str, Path]
-    models: Models | None
+    models: RunModels | None
     telemetry: Observer | None
     gpus: GpuPool
     image: str | None

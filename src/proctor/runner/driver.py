@@ -15,8 +15,8 @@ from proctor.core.files import hash_file, remove_tree
 from proctor.core.progress import activity, announce
 from proctor.core.scratch import scratch, sweep_scratch
 from proctor.core.threads import in_threads
-from proctor.gateway.access import Models
-from proctor.gateway.network import check_keys
+from proctor.gateway.network_options import check_keys
+from proctor.gateway.run_models import RunModels
 from proctor.gateway.server import Gateway
 from proctor.grading.anchors.measure import fresh_instance
 from proctor.records.folder import AGENT, PLAN, Run, attempt_folder, check_is_free, driving, read_attempts, read_plan
@@ -78,7 +78,7 @@ def start_run(
     check_keys(request.network)
     require_maskable(options.secrets)
     secrets = read_secrets(request.agent.secrets, request.agent.found)
-    models = Models(access) if (access := model_access(agent, options)) else None
+    models = RunModels(access) if (access := model_access(agent, options)) else None
     with open_executor(options.executor, sandbox_for(options), options.gpus, options.cores) as executor:
         # By the whole run, so that every shard packs alike.
         attempts = math.ceil(options.seeds * len(tasks) / (shard.count if shard else 1))

@@ -8,26 +8,13 @@ from pathlib import Path
 
 from proctor.core.config import check_dollars
 from proctor.core.errors import ProctorError
-from proctor.core.schemas import Record
-from proctor.gateway.access import Models
 from proctor.gateway.budget import Budget, funds_spent
+from proctor.gateway.run_models import RunModels
 from proctor.records.folder import Run, read_attempt, read_attempts
+from proctor.records.funds import FUNDS, Funds, run_budget_of
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.result import Attempt
 from proctor.records.usage import unsettled_by
-
-FUNDS = "funds.json"
-
-
-class Funds(Record):
-    """funds.json: the budget that `resume` was last given. It replaces the plan's, since a plan never changes."""
-
-    run_budget: float
-
-
-def run_budget_of(run: Path, plan: Plan) -> float | None:
-    """Dollars for all attempts of this folder together, or None without a limit."""
-    return plan.share_of(Funds.read(run / FUNDS).run_budget) if (run / FUNDS).exists() else plan.run_budget
 
 
 def set_run_budget(run: Path, plan: Plan, dollars: float) -> None:
@@ -66,7 +53,7 @@ class FundsGate:
     More would wait for each other's calls, on their own time.
     """
 
-    def __init__(self, funds: Budget, models: Models | None, stop: threading.Event) -> None:
+    def __init__(self, funds: Budget, models: RunModels | None, stop: threading.Event) -> None:
         self._funds, self._stop = funds, stop
         self._dearest = models.dearest_call if models else 0
         self._running = 0

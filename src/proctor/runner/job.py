@@ -66,7 +66,7 @@ def agent_job(
         environment=ready.environment,
         agent_environment=context.equipment.agent_environment,
         limits=limits.model_copy(update={"time": seconds_left}),
-        mounts={**ready.data.mounts("/home/data", confined=plan.sandbox != "none"), **weights},
+        mounts={**ready.data.mounts("/home/data", confined=context.equipment.sandbox.binds_mounts), **weights},
         texts={
             "/home/instructions.txt": instructions(task, provisions),
             "/home/validate_submission.sh": validate_script(task),

@@ -14,9 +14,9 @@ from proctor.core.errors import ProctorError
 from proctor.core.files import hash_folder, hash_value
 from proctor.core.home import proctor_home
 from proctor.core.text import first_few
-from proctor.gateway.access import Models
 from proctor.gateway.models import choose_model
-from proctor.gateway.network import exposure
+from proctor.gateway.network_options import exposure
+from proctor.gateway.run_models import RunModels
 from proctor.records.access import ModelAccess
 from proctor.records.plan import FIRST_AGENT_FORMAT, Plan, PlannedAgent, PlannedEnvironment, PlannedWeights, ToolBudgets
 from proctor.records.shards import Shard
@@ -89,7 +89,7 @@ def make_plan(
     stale = [ready.task.id for ready in tasks if not ready.task.instance]
     if stale and choose_instance(options.instance):
         warnings.append(f"No fresh instance can be made of {first_few(stale)}, so the standard one is used.")
-    if equipment.sandbox.name == "none":
+    if not equipment.sandbox.isolates:
         warnings.append("Without a sandbox the agent can reach the answers, the network and all your files.")
     if equipment.models and not equipment.models.knows_prices:
         warnings.append("A model's price is not known, so tokens are counted but dollars are not. --price gives one.")
@@ -129,6 +129,7 @@ def make_plan(
         shard=shard,
         gpus=options.gpus,
         sandbox=equipment.sandbox.name,
+        isolated=equipment.sandbox.isolates,
         base_image=equipment.sandbox.base_image,
         base_image_digest=None if equipment.image else equipment.sandbox.base_digest(),
         image=options.image,
@@ -153,7 +154,7 @@ def _caveats(tasks: Sequence[Task]) -> list[str]:
     return [*of_sources, *(caveat for task in tasks for caveat in task.caveats)]
 
 
-def _served_by(models: Models, name: str) -> str:
+def _served_by(models: RunModels, name: str) -> str:
     endpoint = models.route_for(name).endpoint
     return f"{endpoint.provider}/{endpoint.name}"
 

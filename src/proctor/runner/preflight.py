@@ -8,12 +8,13 @@ from pydantic import TypeAdapter, ValidationError
 from proctor.agents.agent import Agent, Variables
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
-from proctor.core.read_limits import MOST_ATTEMPTS
+from proctor.core.read_limits import MAX_ATTEMPTS
 from proctor.core.schemas import list_mistakes
-from proctor.gateway.network import choose_network
+from proctor.gateway.network_options import choose_network
 from proctor.records.access import Network
 from proctor.records.secrets import AgentSettings, named_secrets, separate_secrets
 from proctor.sandbox.limits import Limits
+from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.task import Task
 
 
@@ -29,8 +30,8 @@ class RunRequest:
 
 
 def check_request(agent: Agent, tasks: Sequence[Task], options: RunConfig) -> RunRequest:
-    if options.seeds * len(tasks) > MOST_ATTEMPTS:
-        raise ProctorError(f"A run has at most {MOST_ATTEMPTS:,} attempts. Split it with --seeds and --first-seed.")
+    if options.seeds * len(tasks) > MAX_ATTEMPTS:
+        raise ProctorError(f"A run has at most {MAX_ATTEMPTS:,} attempts. Split it with --seeds and --first-seed.")
     limits = {task.id: limits_for(task, options) for task in tasks}
     if agent.foreign:
         options = agent.foreign.options(options)
@@ -43,8 +44,8 @@ def check_request(agent: Agent, tasks: Sequence[Task], options: RunConfig) -> Ru
         raise ProctorError("None of these tasks has a hint.md. Leave out --hint.")
     if options.image and agent.config.install:
         raise ProctorError(f"The agent '{agent.config.name}' has an [install] of its own. Leave out --image.")
-    if options.image and options.sandbox not in (None, "docker"):
-        raise ProctorError("--image needs the Docker sandbox. Leave out --sandbox, or give it docker.")
+    if options.image:
+        choose_sandbox(options.sandbox, image=options.image)  # refuses one that runs no images
     for task in tasks:
         if agent.gets_solutions and not task.solutions:
             raise ProctorError(f"Task '{task.id}' has no solution. Add {task.folder / 'solutions/reference.py'}.")

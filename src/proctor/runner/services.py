@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from proctor.gateway.budget import Budget, Meter
 from proctor.gateway.server import Handler
-from proctor.gateway.types import Exchange
+from proctor.gateway.types import FinishedCall
 from proctor.records.events import EventLog
 from proctor.records.result import Ended
 from proctor.records.usage import AttemptUsage
@@ -82,7 +82,7 @@ class Services:
         """On leaving, no call is under way any more."""
         context, gateway = self._context, self._context.gateway
         with ExitStack() as stack:
-            watch: Callable[[Exchange], None] = lambda exchange: None  # noqa: E731
+            watch: Callable[[FinishedCall], None] = lambda exchange: None  # noqa: E731
             if telemetry := context.equipment.telemetry:
                 names = context.plan.id, context.plan.agent.name, self._ready.task.id
                 watch = stack.enter_context(telemetry.attempt(*names, seed, context.equipment.masker.mask_text))
@@ -150,7 +150,7 @@ class Services:
             models.fatal_fault = fault
         self._halt("infrastructure", fault)
 
-    def _routes(self, watch: Callable[[Exchange], None]) -> Handler:
+    def _routes(self, watch: Callable[[FinishedCall], None]) -> Handler:
         from proctor.gateway.calls import Calls
         from proctor.gateway.research import Research
         from proctor.gateway.routes import Routes

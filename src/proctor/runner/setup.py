@@ -10,9 +10,9 @@ from proctor.core.errors import ProctorError
 from proctor.core.files import hash_folder
 from proctor.core.masking import Masker
 from proctor.core.scratch import scratch
-from proctor.gateway.access import Models
-from proctor.gateway.network import check_keys
+from proctor.gateway.network_options import check_keys
 from proctor.gateway.observers import OBSERVERS, Observer
+from proctor.gateway.run_models import RunModels
 from proctor.grading.anchors.measure import fresh_instance
 from proctor.grading.medal_checks import checked_trivial
 from proctor.grading.programs.skills import check_environments
@@ -105,7 +105,7 @@ def install_agent(name: str, folder: Path | None, install: Install | None, sandb
 
 def sandbox_for(options: RunConfig) -> Sandbox:
     """Checked, so that it is known to work."""
-    sandbox = choose_sandbox(options.sandbox or ("docker" if options.image else None), options.base_image)
+    sandbox = choose_sandbox(options.sandbox, options.base_image, options.image)
     sandbox.check()
     return sandbox
 
@@ -150,7 +150,7 @@ def equip_again(
     secrets: dict[str, str],
 ) -> RunResources:
     """Raises if anything has changed since the plan was made, since unlike results must not be pooled."""
-    from proctor.sandbox.docker.images import is_here, is_same_image
+    from proctor.sandbox.docker.images import is_local_image, is_same_image
 
     def require(holds: bool, what: str) -> None:
         if not holds:
@@ -159,11 +159,12 @@ def equip_again(
                 "Restore it to resume, or start a new run."
             )
 
+    require(sandbox.isolates == plan.is_isolated, f"The isolation of the sandbox '{sandbox.name}'")
     require(hash_folder(run / AGENT) == plan.agent.digest, str(run / AGENT))
     check_keys(plan.network)
-    models = Models(plan.models) if plan.models else None
+    models = RunModels(plan.models) if plan.models else None
     # Another build could install other versions, so a run that is resumed makes none.
-    if plan.agent.image and not is_here(plan.agent.image):
+    if plan.agent.image and not is_local_image(plan.agent.image):
         raise ProctorError(
             f"The agent's image {plan.agent.image} is not on this machine. Bring it back with `docker load`, "
             "or start a new run."

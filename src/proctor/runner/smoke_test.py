@@ -15,7 +15,7 @@ from proctor.core.untrusted import copy_plain_files
 from proctor.records.layout import FOLDERS, SUBMISSION
 from proctor.runner.context import RunResources
 from proctor.sandbox.bundle import program_text
-from proctor.sandbox.cores import lent_cores
+from proctor.sandbox.cores import reserve_cores
 from proctor.sandbox.environments import Environment, empty_environment, ensure_environment, find_environment
 from proctor.sandbox.gpus import Gpu, GpuPool
 from proctor.sandbox.limits import Limits
@@ -58,8 +58,6 @@ def try_equipment(equipment: RunResources) -> None:
 
 def try_machine(sandbox: Sandbox, environment_name: str | None, image: str | None, gpus_each: int) -> str:
     """Makes `doctor`'s trial attempt, by default in an environment without packages, and says what it has proved."""
-    if image and sandbox.name != "docker":
-        raise ProctorError("--image needs the Docker sandbox. Leave out --sandbox, or give it docker.")
     gpus = GpuPool(gpus_each, 1).all
     if image:
         environment = find_environment("standard")  # the image takes its place
@@ -87,7 +85,11 @@ def try_attempt(
 
     Raises ProctorError, with the cause and the cure, if any of that fails.
     """
-    with activity("Trying the GPUs") if gpus else nullcontext(), scratch() as work, lent_cores(usable_cores()) as cores:
+    with (
+        activity("Trying the GPUs") if gpus else nullcontext(),
+        scratch() as work,
+        reserve_cores(usable_cores()) as cores,
+    ):
         _lay_out(work)
         job = Job(
             command=["/bin/sh", "-c", "/home/trial.sh"],

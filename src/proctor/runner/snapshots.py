@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.core.masking import Masker
-from proctor.core.periodic import repeating
+from proctor.core.threads import repeating
 from proctor.core.untrusted import Entry, copy_file
 from proctor.records.events import EventLog
 from proctor.records.layout import SNAPSHOTS, SUBMISSION

@@ -18,7 +18,7 @@ _reserved: Counter[int] = Counter()
 
 
 @contextmanager
-def lent_cores(count: int) -> Iterator[list[int]]:
+def reserve_cores(count: int) -> Iterator[list[int]]:
     """Reserves the cores that this process uses least, preferring those that other Proctor processes use least."""
     with ExitStack() as claims:
         with _lock:

@@ -63,7 +63,7 @@ def ensure_environment(name: str, python: Python | None = None) -> Environment:
 
     def build(folder: Path) -> None:
         install_packages(environment, folder, _recipe(name) / "requirements.txt")
-        seal(environment, folder, bundled_data(name))
+        finalize_environment(environment, folder, bundled_data(name))
 
     cached(environment.folder, build)
     return environment
@@ -75,7 +75,7 @@ def empty_environment(python: Python) -> Environment:
 
     def build(folder: Path) -> None:
         install_packages(environment, folder, Path(os.devnull))
-        seal(environment, folder, ())
+        finalize_environment(environment, folder, ())
 
     cached(environment.folder, build)
     return environment
@@ -126,7 +126,7 @@ def _make_virtual(folder: Path, packages: Path, python: Python) -> None:
         script.unlink()
 
 
-def seal(environment: Environment, folder: Path, remove: Iterable[str]) -> None:
+def finalize_environment(environment: Environment, folder: Path, remove: Iterable[str]) -> None:
     """Prepares installed packages for a sandbox: removes bundled data, compiles them and makes them readable."""
     packages = site_packages(folder)
     for path in [path for pattern in remove for path in packages.glob(pattern)]:

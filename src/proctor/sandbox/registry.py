@@ -44,8 +44,6 @@ def choose_sandbox(
         raise ProctorError("--image needs the Docker sandbox. Leave out --sandbox, or give it docker.")
     if base_image and not kind.runs_images:
         raise ProctorError("An image needs the Docker sandbox. Add --sandbox docker.")
-    if not kind.isolates and name not in SANDBOXES.builtin_names():
-        raise ProctorError(f"The sandbox '{name}' does not isolate, and a plan cannot record that. Choose another.")
     arguments: dict[str, Any] = {"base_image": base_image} if base_image else {}
     sandbox = kind(**arguments)
     sandbox.name = name  # a subclass must not be recorded under the name of the built-in that it extends

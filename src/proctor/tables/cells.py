@@ -85,12 +85,12 @@ def _likely_marks(ways: dict[str, pl.Series], differs: pl.Series, usual: pl.Seri
     return [mark for mark, is_near in near.items() if is_near.sum() > least * len(sizes)]
 
 
-def numbered(cells: pl.Series) -> NDArray[np.intp]:
+def value_codes(cells: pl.Series) -> NDArray[np.intp]:
     """Number the distinct values from 0, in sorted order. No cell may be null."""
     return cells.rank("dense").to_numpy().astype(np.intp) - 1
 
 
-def plain_spelling(cells: pl.Expr) -> pl.Expr:
+def normalize_cells(cells: pl.Expr) -> pl.Expr:
     """Normalize equivalent cells: 007, 7.0 and 7e0 become 7, True becomes 1, and midnight becomes its date."""
     cells = cells.str.strip_chars()
     number = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

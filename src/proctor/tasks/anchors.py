@@ -5,7 +5,7 @@ import statistics
 from pydantic import Field
 
 from proctor.core.schemas import Model, Record, Settings
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
 
 ANCHORS = "anchors.json"
 
@@ -49,6 +49,7 @@ class SubtaskAnchors(Model):
 class MeasuredAnchors(Record):
     """anchors.json, which `proctor task measure` writes."""
 
+    schema_version: int = Field(default=1, alias="schema")
     is_edited = True
 
     anchors: Anchors | None = None

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import Field
+
 from proctor.core.cache import evict
 from proctor.core.errors import ProctorError
 from proctor.core.files import remove_tree
@@ -22,6 +24,7 @@ _UNFINISHED = "unfinished"
 class _Reservation(Record):
     """What an unfinished run needs to be resumed: preparing again may give other data, and weights may have changed."""
 
+    schema_version: int = Field(default=1, alias="schema")
     run: str
     folders: list[str]
     """Relative to PROCTOR_HOME."""

@@ -8,7 +8,8 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from proctor.core.errors import did_you_mean
 from proctor.core.schemas import Settings
-from proctor.metrics.registry import METRICS, Direction
+from proctor.metrics.metric import Direction, Metric
+from proctor.metrics.registry import METRICS
 from proctor.sandbox.limits import Limits
 from proctor.tasks.anchors import Anchors
 from proctor.tasks.changes import Change, Obfuscate
@@ -255,9 +256,14 @@ class TaskConfig(Settings):
             raise ValueError("subtasks: give exactly one of them primary = true")
         if primary and (primary[0].metric or primary[0].direction):
             raise ValueError("subtasks: the primary one has the metric and direction of [score]; remove its own")
-        if any(each.metric and not each.direction and each.metric not in METRICS for each in self.subtasks):
+        if any(each.metric and not each.direction and not METRICS.find(each.metric) for each in self.subtasks):
             raise ValueError('subtasks: a metric of your own needs direction = "higher" or "lower"')
         return self
+
+    @property
+    def registered_metric(self) -> Metric | None:
+        """The built-in or installed metric that `score.metric` names, if there is one."""
+        return METRICS.find(self.score.metric)
 
     @property
     def answer_columns(self) -> list[str]:
@@ -273,27 +279,28 @@ class TaskConfig(Settings):
 def built_in_metric_mistake(config: TaskConfig) -> str | None:
     """What keeps a built-in metric from scoring this task, if anything."""
     score, submission = config.score, config.submission
-    metric = METRICS.get(score.metric)
+    metric = config.registered_metric
     if not metric:
         return (
-            f"score.metric: '{score.metric}' is unknown.{did_you_mean(score.metric, METRICS)} "
-            f"Choose from {', '.join(METRICS)}; or add a grade.py and a score.direction"
+            f"score.metric: '{score.metric}' is unknown.{did_you_mean(score.metric, METRICS.names())} "
+            f"Choose from {', '.join(METRICS.names())}; or add a grade.py and a score.direction, "
+            "or install the package that adds it"
         )
     targets, answers = len(submission.targets), len(config.answer_columns)
     if score.direction not in (None, metric.direction):
         return f"score.direction: for {score.metric}, {metric.direction} is better; remove the key"
     if metric.one_target and targets > 1:
         return f"submission.targets: {score.metric} takes one column"
-    if score.metric == "mase" and SERIES_COLUMN not in submission.id:
-        return f"submission.id: mase needs the columns {SERIES_COLUMN} and {TIME_COLUMN}"
+    if metric.scaled_by_season and SERIES_COLUMN not in submission.id:
+        return f"submission.id: {score.metric} needs the columns {SERIES_COLUMN} and {TIME_COLUMN}"
     if submission.labels and metric.truth not in ("label", "ordinal"):
         return f"submission.labels: {score.metric} scores numbers, not labels; remove the key"
-    if score.quantiles and score.metric != "pinball":
+    if score.quantiles and not metric.takes_quantiles:
         return "score.quantiles: only pinball takes them; remove the key"
-    if score.metric == "pinball" and len(score.quantiles or [0.5]) != targets:
+    if metric.takes_quantiles and len(score.quantiles or [0.5]) != targets:
         return "score.quantiles: give one for each target column"
-    if score.metric == "concordance":
+    if metric.is_survival:
         return None if answers == 2 else 'score.answers: name the time and event columns, as in ["time", "event"]'
-    if answers != targets and not (answers == 1 and score.metric in ("pinball", "log_loss", "roc_auc")):
+    if answers != targets and not (answers == 1 and (metric.takes_quantiles or metric.has_column_per_class)):
         return "score.answers: name one column for each target"
     return None

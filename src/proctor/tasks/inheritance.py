@@ -44,10 +44,10 @@ def column_disguise(variant: Task, name: str) -> str:
     """What obfuscation calls a column. Names stay that say nothing, or that the grading depends on."""
     assert variant.parent
     config = variant.parent.config
-    kept = [*_MEANINGLESS]
+    kept, metric = [*_MEANINGLESS], config.registered_metric
     if variant.has_own_grader:
         kept += [*config.submission.columns, *config.answer_columns]
-    elif config.score.metric in ("log_loss", "roc_auc") and len(config.answer_columns) < len(config.submission.targets):
+    elif metric and metric.has_column_per_class and len(config.answer_columns) < len(config.submission.targets):
         kept += config.submission.targets  # they are the names of the classes
     return name if name in kept else disguised(name, variant.id)
 

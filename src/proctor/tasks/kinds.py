@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from proctor.core import caps
 from proctor.core.registry import Registry
 from proctor.core.units import format_size
-from proctor.metrics.registry import METRICS
 
 if TYPE_CHECKING:
     from proctor.core.masking import Masker
@@ -155,7 +154,7 @@ class TaskKind(ABC):
 
     def config_mistake(self, task: "Task") -> str | None:
         """Returns what is wrong with the task.toml of `task`, or None. It is called whenever the task is loaded."""
-        if task.config.score.direction or task.metric in METRICS:
+        if task.config.score.direction or task.config.registered_metric:
             return None
         return 'score.direction: a metric of your own needs "higher" or "lower"'
 

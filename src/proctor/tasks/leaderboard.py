@@ -13,7 +13,7 @@ import numpy as np
 from proctor.core.errors import ProctorError
 from proctor.core.schemas import Model
 from proctor.core.text import SHOWN, counted, first_few, quoted
-from proctor.metrics.registry import Direction, Scale, is_better
+from proctor.metrics.metric import Direction, Scale, is_better
 from proctor.tables.errors import TableError
 from proctor.tasks.anchors import Anchors
 from proctor.tasks.leaderboard_rows import LeaderboardRow, row_texts, summary_rows

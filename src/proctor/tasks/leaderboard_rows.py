@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from proctor.metrics.registry import Direction, is_better
+from proctor.metrics.metric import Direction, is_better
 
 _UNMISTAKABLE = (
     "total totals subtotal grandtotal totale totaal totalt totais totales totaux gesamt gesamtsumme gesamtergebnis "

@@ -6,7 +6,8 @@ Each function returns the mistake as sentences that name its cause and its fix, 
 import statistics
 from collections.abc import Sequence
 
-from proctor.metrics.registry import Direction, Scale, is_better
+from proctor.metrics.metric import Direction, Scale, is_better
+from proctor.metrics.registry import METRICS
 from proctor.tasks.anchors import Anchors
 
 _IN_PERCENT = "If they are percentages, divide them by 100 or write % after each."
@@ -32,15 +33,17 @@ def range_mistake(scores: Sequence[float], scale: Scale, metric: str) -> str | N
 def unit_mistake(scores: Sequence[float], scale: Scale, metric: str, anchors: Anchors) -> str | None:
     """Finds percentages given for fractions, or the reverse, among scores that have no % sign."""
     median = statistics.median(scores)
-    if metric == "mape" and median > 1:
+    facts = METRICS.find(metric)
+    is_relative = facts and facts.relative_to_truth
+    if is_relative and median > 1:
         return (
-            f"Its median score is {median:g}, but mape is a fraction, and predicting zero everywhere scores 1. "
-            f"{_IN_PERCENT} (A mape of 1.5 is 150%.)"
+            f"Its median score is {median:g}, but {metric} is a fraction, and predicting zero everywhere scores 1. "
+            f"{_IN_PERCENT} (A {metric} of 1.5 is 150%.)"
         )
-    if metric == "mape" and anchors.trivial is not None and median > anchors.trivial:
+    if is_relative and anchors.trivial is not None and median > anchors.trivial:
         return (
-            f"Its median score, {median:g}, is worse than the {anchors.trivial:.4g} that takes no learning, and mape "
-            f"is a fraction. {_IN_PERCENT} If they are fractions, write them with % too: 0.6 as 60%."
+            f"Its median score, {median:g}, is worse than the {anchors.trivial:.4g} that takes no learning, and "
+            f"{metric} is a fraction. {_IN_PERCENT} If they are fractions, write them with % too: 0.6 as 60%."
         )
     known = [each for each in (anchors.trivial, anchors.baseline, anchors.reference) if each is not None]
     # As a fraction, smape ends at 2.

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from pydantic import Field
+
 from proctor.core.cache import cached
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_file, hash_folder, hash_value, open_to_others
@@ -40,6 +42,7 @@ _log = logging.getLogger(__name__)
 
 
 class Manifest(Record):
+    schema_version: int = Field(default=1, alias="schema")
     task: str
     digest: str
     """Of every file's name and content."""

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, JsonValue
 
 from proctor.core.schemas import Bytes, Model, Seconds, Settings
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
 from proctor.sandbox.limits import WALL_FACTOR, Limits
 from proctor.tasks.names import MemberName, ModuleName, Name
 

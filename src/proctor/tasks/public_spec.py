@@ -3,10 +3,11 @@
 import json
 
 from proctor.core.caps import MAX_PATH, MAX_PROGRAM_FILES, MAX_PROGRAM_SIZE
-from proctor.core.schemas import SCHEMA
+from proctor.core.schemas import schema_number
 from proctor.core.text import counted
 from proctor.core.units import format_duration, format_size
 from proctor.sandbox.limits import WALL_FACTOR
+from proctor.tasks.config import TaskConfig
 from proctor.tasks.task import DESCRIPTION, Task
 
 OWN_ROW = "Your method"
@@ -81,7 +82,7 @@ def task_json(task: Task) -> str:
     """Returns the text of /home/data/task.json."""
     config = task.config
     facts: dict[str, object] = {
-        "schema": SCHEMA,
+        "schema": schema_number(TaskConfig),
         "id": task.public_id,
         "title": task.title,
         "kind": config.submission.kind,
@@ -154,7 +155,7 @@ def _bare_description(task: Task) -> str:
     if config.split and config.split.column:
         what = "later than those of the training rows" if config.split.kind == "time" else "in no training row"
         facts.append(f"The test rows' values of `{config.split.column}` are {what}.")
-    if task.metric == "concordance":
+    if config.registered_metric and config.registered_metric.is_survival:
         facts.append("Those are a time, and whether the event was seen then. Predict a risk: higher means sooner.")
     return _BARE.format(
         title=task.title,

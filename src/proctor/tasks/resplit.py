@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from proctor.metrics.registry import METRICS
 from proctor.tables.errors import TableError
-from proctor.tables.whole import is_table, read_whole, write_whole
+from proctor.tables.task_tables import is_table, read_whole, write_whole
 from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, TaskConfig
 from proctor.tasks.splits import SplitError, cut_series, new_ids, scorable_future, split_rows, time_ranks
 from proctor.tasks.task import ANSWERS, SAMPLE, TEST, TRAIN, Task, TaskData
@@ -89,7 +88,8 @@ def _split_again(tables: Tables, config: TaskConfig, random: np.random.Generator
     held = rows[second]
     if _may_renumber(config):  # the two sides may each have counted from 1
         held = held.with_columns(pl.int_range(pl.len()).cast(pl.String).alias(ids[0]))
-    needs_all = config.score.metric == "roc_auc" and len(config.submission.targets) > len(targets)
+    metric = config.registered_metric
+    needs_all = metric and metric.needs_every_class and len(config.submission.targets) > len(targets)
     if needs_all and held[targets[0]].n_unique() < answers[targets[0]].n_unique():
         return {}
     new_train = rows[first].select(train.columns)
@@ -109,7 +109,7 @@ def _spelled_alike(known: pl.Series, answers: pl.Series, config: TaskConfig) -> 
     known = known.drop_nulls()
     if config.submission.labels:
         return known.is_in(config.submission.labels).all()
-    metric = METRICS.get(config.score.metric)
+    metric = config.registered_metric
     if metric and metric.truth == "binary":
         return known.is_in([*answers.unique(), *config.submission.targets]).all()
     if answers.cast(pl.Float64, strict=False).has_nulls():
@@ -150,7 +150,8 @@ def _cut_earlier(tables: Tables, config: TaskConfig, random: np.random.Generator
     steps = answers[SERIES_COLUMN].value_counts(name="steps")
     longest = answers[TIME_COLUMN].n_unique() if together else int(steps["steps"].to_numpy().max())
     own = pl.col(SERIES_COLUMN).replace_strict(steps[SERIES_COLUMN], steps["steps"], default=0)
-    season = config.score.season if config.score.metric == "mase" else None
+    metric = config.registered_metric
+    season = config.score.season if metric and metric.scaled_by_season else None
     # With a horizon of one or two steps there would be too few instances.
     for earlier in random.permutation(max(longest, 3))[:10] + 1:
         history, future = cut_series(rows, longest if together else own, together=together, earlier=int(earlier))

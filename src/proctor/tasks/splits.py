@@ -9,7 +9,7 @@ import polars as pl
 from proctor.core.errors import ProctorError
 from proctor.core.text import quoted
 from proctor.metrics.inputs import Array
-from proctor.tables.cells import YEAR_FIRST, numbered
+from proctor.tables.cells import YEAR_FIRST, value_codes
 from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, Split
 
 _DRAWS = 30
@@ -95,7 +95,7 @@ def time_ranks(times: pl.Series) -> Array:
             if not times.head(1).str.to_datetime(form, strict=False).has_nulls():
                 parsed = times.str.to_datetime(form, strict=False, cache=form == "%F")
                 keys = times if parsed.has_nulls() else parsed
-    return numbered(keys)
+    return value_codes(keys)
 
 
 def cut_series(

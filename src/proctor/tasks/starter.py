@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from proctor.core.errors import ProctorError
-from proctor.core.files import files_in, hash_file, is_by_product, is_owners_own
+from proctor.core.files import files_in, hash_file, is_by_product, may_hold_credentials
 from proctor.core.home import CATALOG
 from proctor.core.untrusted import copy_plain_files
 from proctor.tasks.public_spec import description_with_results
@@ -64,7 +64,7 @@ def is_untouched(task: Task, hashes: dict[str, str]) -> bool:
     """Whether these files, by path, are the starter's, apart from those that only report on the work."""
     starter = task.part("starter")
     given = {path.relative_to(starter).as_posix(): hash_file(path) for path in files_in(starter)}
-    given = {path: digest for path, digest in given.items() if not any(map(is_owners_own, path.split("/")))}
+    given = {path: digest for path, digest in given.items() if not any(map(may_hold_credentials, path.split("/")))}
     added = (GRADE_SCRIPT, RESULTS) if task.config.program.development else ()
     return all(given.get(path) == hashes.get(path) for path in {*given, *hashes} if path not in added)
 

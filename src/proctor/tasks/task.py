@@ -9,7 +9,8 @@ from proctor.core.errors import ProctorError
 from proctor.core.files import files_in, hash_file, hash_value
 from proctor.core.home import CATALOG
 from proctor.core.schemas import read_prose
-from proctor.metrics.registry import METRICS, SHARE, Direction, Scale
+from proctor.metrics.metric import SHARE, Direction, Scale
+from proctor.metrics.registry import METRICS
 from proctor.sandbox.limits import Limits
 from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors, SubtaskAnchors
 from proctor.tasks.changes import Obfuscate
@@ -188,14 +189,14 @@ class Task:
     def direction(self) -> Direction:
         if self.metric == CHECKS_METRIC and not self.has_own_grader:
             return "higher"
-        return self.config.score.direction or METRICS[self.metric].direction
+        return self.config.score.direction or METRICS.get(self.metric).direction
 
     @property
     def scale(self) -> Scale | None:
         """The scores that its metric can take. None if a grader of its own computes them, under whatever name."""
         if self.has_own_grader or not self.kind.has_builtin_scoring:
             return None
-        return SHARE if self.metric == CHECKS_METRIC else METRICS[self.metric].scale
+        return SHARE if self.metric == CHECKS_METRIC else METRICS.get(self.metric).scale
 
     @property
     def is_program(self) -> bool:
@@ -209,7 +210,7 @@ class Task:
             return []
 
         def filled(given: SubtaskConfig) -> Subtask:
-            direction = given.direction or (METRICS[given.metric].direction if given.metric else self.direction)
+            direction = given.direction or (METRICS.get(given.metric).direction if given.metric else self.direction)
             return Subtask(**{**dict(given), "metric": given.metric or self.metric, "direction": direction})
 
         return [filled(each) for each in self.config.subtasks or [SubtaskConfig(id="main", primary=True)]]

@@ -37,7 +37,7 @@ def size_limit(max_size: int | str | None) -> int:
 
 
 @contextmanager
-def opened(path: str | os.PathLike[str], max_size: int = MAX_SIZE) -> Iterator[Path]:
+def open_run(path: str | os.PathLike[str], max_size: int = MAX_SIZE) -> Iterator[Path]:
     """Give a run's folder. An archive is unpacked into a temporary folder, which is removed afterwards."""
     given = Path(path)
     if given.is_dir():

@@ -21,7 +21,7 @@ from proctor.records.plan import Plan, PlannedTask
 from proctor.records.regrades import GRADES, LaterGrade
 from proctor.records.result import RESULT, Result
 from proctor.verification.chain import Chain, follow
-from proctor.verification.inventory import BrokenError, Inventory, is_litter
+from proctor.verification.inventory import BrokenError, Inventory, is_os_metadata
 
 _OF_A_TRY = re.compile(rf"{TRIES}/([1-9][0-9]{{0,8}})/")
 
@@ -113,7 +113,7 @@ def _check_tries(found: Examined, result: Result, plan: Plan, digests: Sequence[
         _check_owner(found, chain, prefix + EVENTS)
         if chain.started and chain.started.number != each:
             raise BrokenError(prefix + EVENTS, f"is that of try {chain.started.number}: a try was removed or moved")
-        kept = [path for path in last.graded.files if path.startswith(prefix) and not is_litter(path)]
+        kept = [path for path in last.graded.files if path.startswith(prefix) and not is_os_metadata(path)]
         found.retries.append(_why_tried_again(chain, kept, prefix, plan.withholds_code(found.task)))
         files.expect(chain.snapshots | (chain.collected.files if chain.collected else {}), prefix)
         snapshots |= {prefix + path: digest for path, digest in chain.snapshots.items()}

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_value
-from proctor.core.read_limits import MOST_ATTEMPTS
+from proctor.core.read_limits import MAX_ATTEMPTS
 from proctor.core.text import counted, first_few, quoted
 from proctor.records.events import EVENTS
 from proctor.records.folder import AGENT, PLAN, attempt_folder, read_plan
+from proctor.records.funds import FUNDS, Funds
 from proctor.records.merge import merged_plan, shard_plan
 from proctor.records.plan import Plan
 from proctor.records.result import RESULT
-from proctor.runner.funds import FUNDS, Funds
 from proctor.verification.attempts import Examined, examine_attempt
 from proctor.verification.chain import OF_ANOTHER_PLAN
 from proctor.verification.departures import departures_of
@@ -73,10 +73,10 @@ def require_run(run: Path) -> None:
         read_plan(run)  # says what to give in its place
 
 
-def why_senseless(plan: Plan) -> str | None:
+def why_invalid_plan(plan: Plan) -> str | None:
     """Says why no run can have this plan, as the rest of a sentence that begins with its path; or None."""
-    if not 0 < plan.size <= MOST_ATTEMPTS:
-        return f"plans no attempt, or over {MOST_ATTEMPTS:,}"
+    if not 0 < plan.size <= MAX_ATTEMPTS:
+        return f"plans no attempt, or over {MAX_ATTEMPTS:,}"
     if plan.shard and {task.id for task in plan.tasks} != {name for name, _ in plan.shard.places(plan.seeds)}:
         return f"has other tasks than shard {plan.shard} has"
     task, count = Counter(task.id for task in plan.tasks).most_common(1)[0]
@@ -88,7 +88,7 @@ def examine(run: Path) -> Examination:
     top = Inventory.of(run, leave=lambda path: True)
     try:
         plan = top.record(PLAN, Plan)
-        if problem := why_senseless(plan):
+        if problem := why_invalid_plan(plan):
             raise BrokenError(PLAN, problem)
     except BrokenError as error:
         return Examination(faults=[_fault(error.path, f"{error.problem}, and nothing can be checked without it")])
@@ -169,7 +169,7 @@ def _check_shards(files: Inventory, plan: Plan) -> dict[tuple[str, int], list[st
     files.expect(dict(zip(paths, plan.merged, strict=True)))
     try:
         shards = [files.record(path, Plan) for path in paths]
-        if any(map(why_senseless, shards)) or merged_plan(shards, plan.merged).model_dump() != plan.model_dump():
+        if any(map(why_invalid_plan, shards)) or merged_plan(shards, plan.merged).model_dump() != plan.model_dump():
             raise BrokenError(PLAN, "is not the plan that its shards make up")
     except BrokenError as error:
         files.problems.setdefault(error.path, error.problem)

@@ -25,7 +25,7 @@ _LOCK = ".lock"
 _AGENTS_OWN = ("agent/", "code/", "logs/", "submission/")
 
 
-def is_litter(path: str) -> bool:
+def is_os_metadata(path: str) -> bool:
     return bool(_OS_METADATA.fullmatch(path))
 
 
@@ -105,7 +105,7 @@ class Inventory:
     def is_harmless(self, path: str) -> bool:
         """Whether it is what zipping, a file manager or a crash leaves, and nothing reads."""
         is_partial = _PARTIAL.fullmatch(path) and not path.startswith(_AGENTS_OWN)
-        return stat.S_ISREG(self.entries[path].st_mode) and bool(is_partial or is_litter(path))
+        return stat.S_ISREG(self.entries[path].st_mode) and bool(is_partial or is_os_metadata(path))
 
     def unnamed(self) -> list[str]:
         """Returns the paths that no record has named so far, except the empty lock file."""

@@ -14,7 +14,7 @@ from proctor.grading.work import CollectedWork, grade_work
 from proctor.records.additions import add_record
 from proctor.records.folder import driving
 from proctor.records.layout import CODE
-from proctor.records.local_tasks import graded_facts
+from proctor.records.local_tasks import UnavailableError, graded_facts
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.regrades import GRADES, LaterGrade, is_same_task
 from proctor.records.result import RESULT
@@ -26,7 +26,7 @@ from proctor.verification.attempts import Examined
 from proctor.verification.earlier_medals import corrected
 from proctor.verification.integrity import examine, place_of, require_run
 from proctor.verification.results import RegradedAttempt
-from proctor.verification.task_locator import LocatedTask, TaskLocator, UnavailableError
+from proctor.verification.task_locator import LocatedTask, TaskLocator
 from proctor.version import __version__
 
 

@@ -1,104 +1,25 @@
 """Finding, on this machine, the tasks that a stranger's plan names."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from proctor.core.errors import ProctorError, explain
-from proctor.core.scratch import scratch_root
-from proctor.core.text import first_few, quoted
 from proctor.grading.anchors.measure import fresh_instance
+from proctor.records.local_tasks import Definitions, UnavailableError
 from proctor.records.plan import Plan, PlannedTask
 from proctor.sandbox.protocol import Sandbox
 from proctor.sandbox.registry import choose_sandbox
-from proctor.tasks.catalog import TaskName, load_origin, load_task, load_tasks, task_folder
+from proctor.tasks.catalog import TaskName
 from proctor.tasks.instances import STANDARD, choose_instance
 from proctor.tasks.preparation import PreparedData, prepare_task
-from proctor.tasks.sources import TASK_SOURCES
 from proctor.tasks.task import Task
-
-T = TypeVar("T")
-
-_NAME_IT = "Name its folder with --task."
-
-
-class UnavailableError(Exception):
-    """Says why a task's attempts cannot be graded here."""
 
 
 @dataclass(frozen=True)
 class LocatedTask:
     task: Task
     data: PreparedData
-
-
-class Definitions:
-    """Reads tasks, and runs nothing. None that came with the run is read unasked: it could show the host's files."""
-
-    def __init__(self, run: Path, plan: Plan, named: TaskName | Iterable[TaskName]) -> None:
-        self._run = run
-        self._named = {task.id: task for task in load_tasks(named)} if named else {}
-        planned = [task.id for task in plan.tasks]
-        if foreign := sorted(self._named.keys() - set(planned)):
-            raise ProctorError(
-                f"--task names '{foreign[0]}', which this run does not have. It has {first_few(planned)}."
-            )
-
-    def matching(self, planned: PlannedTask) -> Task:
-        """The very task that was planned."""
-        tasks = list(self._candidates(planned, lambda task: task.digest == planned.digest))
-        if tasks[-1].digest == planned.digest:
-            return tasks[-1]
-        if (version := tasks[0].version) != planned.version:
-            raise UnavailableError(
-                f"The task here is version {version}, and the run's was {planned.version}. Name that one with --task."
-            )
-        raise UnavailableError("The task here is not the same as the run's. Name that one with --task.")
-
-    def current(self, planned: PlannedTask) -> Task:
-        """The task as it is now. A catalogue's does not stand in for a folder's that only shares its id."""
-        if planned.origin != planned.id and planned.id not in self._named:
-            return self._at_origin(planned)
-        return next(self._candidates(planned, lambda task: True))
-
-    def _candidates(self, planned: PlannedTask, will_do: Callable[[Task], bool]) -> Iterator[Task]:
-        if planned.id in self._named:
-            yield self._named[planned.id]
-            return
-        if _loaded(task_folder, planned.id):
-            yield (task := _loaded(load_origin, planned.id))
-            if will_do(task) or planned.origin == planned.id:
-                return
-        yield self._at_origin(planned)
-
-    def _at_origin(self, planned: PlannedTask) -> Task:
-        if planned.origin == planned.id:
-            prefix, slash, _ = planned.id.partition("/")
-            if slash and prefix not in TASK_SOURCES.names():
-                raise UnavailableError(f"Nothing here provides the tasks of '{prefix}'. Install the package that does.")
-            if planned.upstream:
-                raise UnavailableError("The task is not registered here. `proctor upstream add` registers it.")
-            raise UnavailableError(f"The task is in no catalogue here. {_NAME_IT}")
-        folder, shown = Path(planned.origin), quoted(planned.origin, 200)
-        if not (folder.is_absolute() and os.path.isfile(folder / "task.toml")):
-            raise UnavailableError(f"The task was the folder {shown}, which is not here. {_NAME_IT}")
-        unasked = f"is not loaded unasked. If you trust {shown}, name it with --task."
-        # A plan holds a resolved path. Any other, as through /proc, could lead to wherever the run was unpacked.
-        if folder.resolve() != folder or any(map(folder.is_relative_to, (self._run, _unpacked()))):
-            raise UnavailableError(f"A task that may have come with the run {unasked}")
-        if any(path.is_symlink() for path in folder.iterdir()):
-            raise UnavailableError(f"A task that holds a link {unasked}")
-        task = _loaded(load_task, folder)
-        if task.id != planned.id:
-            raise UnavailableError(f"The folder {shown} now holds another task. {_NAME_IT}")
-        if any(self._reaches_out(each) for each in task.lineage if not each.is_built_in):
-            raise UnavailableError(f"A task that fetches files to prepare its data {unasked}")
-        return task
-
-    def _reaches_out(self, task: Task) -> bool:
-        return bool(task.config.upstream)
 
 
 class TaskLocator(Definitions):
@@ -128,14 +49,3 @@ class TaskLocator(Definitions):
     def _reaches_out(self, task: Task) -> bool:
         config = task.config
         return bool(config.sources or config.upstream or (config.prepare and config.prepare.network))
-
-
-def _unpacked() -> Path:
-    return scratch_root().resolve()
-
-
-def _loaded(load: Callable[[str], T], name: str | Path) -> T:
-    try:
-        return load(str(name))
-    except (ProctorError, OSError) as error:
-        raise UnavailableError(f"The task could not be read. {explain(error)}") from None

@@ -11,6 +11,7 @@ from proctor.core.progress import activity
 from proctor.core.text import counted, first_few
 from proctor.core.threads import in_threads
 from proctor.records.folder import PLAN, Run, read_run
+from proctor.records.local_tasks import UnavailableError
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.result import RESULT
 from proctor.tasks.instances import STANDARD
@@ -22,7 +23,7 @@ from proctor.verification.earlier_medals import corrected, earlier_leaderboard
 from proctor.verification.integrity import Examination, examine, place_of
 from proctor.verification.regrade import grade_again, require_gradable, runs_code
 from proctor.verification.results import Fault, Replay, Verification, VerifiedAttempt
-from proctor.verification.task_locator import LocatedTask, TaskLocator, UnavailableError
+from proctor.verification.task_locator import LocatedTask, TaskLocator
 
 _log = logging.getLogger(__name__)
 

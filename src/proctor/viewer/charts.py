@@ -16,7 +16,7 @@ from proctor.reports.figures import Group, Report
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.cells import in_words, unit_of
 from proctor.reports.tables.peers import UNRANKED
-from proctor.viewer.library import Board, GroupEntry, Library, Placed
+from proctor.viewer.run_index import AttemptEntry, Board, GroupEntry, RunIndex
 
 _FARTHEST = 1e150
 
@@ -29,13 +29,13 @@ class Drawing:
     caption: str
 
 
-def leaderboard(library: Library, board: Board) -> Drawing | None:
+def leaderboard(library: RunIndex, board: Board) -> Drawing | None:
     said = f"{MEASURES[board.headline].label} of each agent, with the intervals of the table before it."
     caption = "A thin line is the 95% interval, and a thick one the standard error." + _unranked(board.groups)
     return _drawing(partial(leaderboard_chart, library.report, board.key), said, caption)
 
 
-def overview(library: Library, board: Board) -> list[Drawing]:
+def overview(library: RunIndex, board: Board) -> list[Drawing]:
     report, key, groups = library.report, board.key, board.groups
     causes = [f"{group.label}, {each.attempts} {each.cause}" for group in groups for each in group.failures]
     drawn = [
@@ -48,7 +48,7 @@ def overview(library: Library, board: Board) -> list[Drawing]:
     return [each for each in drawn if each]
 
 
-def standings(library: Library, task: PlannedTask, entries: Sequence[GroupEntry]) -> Drawing | None:
+def standings(library: RunIndex, task: PlannedTask, entries: Sequence[GroupEntry]) -> Drawing | None:
     """Draws a task's leaderboard, with all groups that ran this version of it, whatever their task set."""
     groups = [entry.group.model_copy(update={"task_set": task.id}) for entry in entries]
     others = {entry.group.label: group for entry, group in zip(entries, groups, strict=True)}
@@ -65,7 +65,7 @@ def standings(library: Library, task: PlannedTask, entries: Sequence[GroupEntry]
     return _drawing(spec, said, caption + _unranked(groups))
 
 
-def snapshots(placed: Placed) -> Drawing | None:
+def snapshots(placed: AttemptEntry) -> Drawing | None:
     attempt, group = placed.attempt, placed.entry.group
     end = max([attempt.seconds, *(each.seconds for each in attempt.snapshots)])
     unit, size = time_unit(end)

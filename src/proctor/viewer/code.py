@@ -18,7 +18,7 @@ from proctor.records.local_tasks import task_as_run
 from proctor.records.plan import PlannedTask
 from proctor.tasks.starter import write_starter
 from proctor.viewer.files import lines_of, read_inside
-from proctor.viewer.library import Placed
+from proctor.viewer.run_index import AttemptEntry
 
 MOST_LISTED = 200
 
@@ -33,7 +33,7 @@ Starter = dict[str, bytes | int]
 
 
 @dataclass(frozen=True)
-class Kept:
+class AgentFile:
     path: str
     """The path in the attempt's folder."""
     size: int
@@ -76,34 +76,34 @@ def starter_of(planned: PlannedTask) -> Starter | None:
         return None
 
 
-def kept_files(placed: Placed) -> list[Kept]:
+def agent_files(placed: AttemptEntry) -> list[AgentFile]:
     folder = placed.attempt.path
     if folder.resolve() != folder:
         return []
     entries = islice(
         walk(folder, skip=lambda path: path.partition("/")[0] not in FOLDERS), MAX_PROGRAM_FILES + 2 * MAX_FILES
     )
-    return [Kept(entry.path, entry.info.st_size) for entry in entries if stat.S_ISREG(entry.info.st_mode)]
+    return [AgentFile(entry.path, entry.info.st_size) for entry in entries if stat.S_ISREG(entry.info.st_mode)]
 
 
-def beside_starter(placed: Placed, file: Kept, starter: Starter) -> Kept:
+def compare_with_starter(placed: AttemptEntry, file: AgentFile, starter: Starter) -> AgentFile:
     if not starter or not file.path.startswith(f"{CODE}/"):
         return file
     if (given := starter.get(file.path)) is None:
-        return Kept(file.path, file.size, "new")
+        return AgentFile(file.path, file.size, "new")
     if isinstance(given, int):
-        return Kept(file.path, file.size, "" if given == file.size else "changed")
+        return AgentFile(file.path, file.size, "" if given == file.size else "changed")
     is_same = read_inside(placed.run.path, placed.inside(file.path), len(given)) == given
-    return Kept(file.path, file.size, "unchanged" if is_same else "changed")
+    return AgentFile(file.path, file.size, "unchanged" if is_same else "changed")
 
 
-def most_telling(files: list[Kept], cited: Collection[str]) -> list[Kept]:
+def files_to_list(files: list[AgentFile], cited: Collection[str]) -> list[AgentFile]:
     """Chooses the files to list, preferring cited and changed ones, and sorts them by path."""
     ranked = sorted(files, key=lambda each: (each.path not in cited, each.state == "unchanged", each.path.count("/")))
     return sorted(ranked[:MOST_LISTED], key=lambda each: each.path)
 
 
-def diffs_of(placed: Placed, files: list[Kept], starter: Starter) -> Iterator[FileDiff]:
+def diffs_of(placed: AttemptEntry, files: list[AgentFile], starter: Starter) -> Iterator[FileDiff]:
     """Yields the diffs from the starter, changed files first. Once the page is full, files are only named."""
     room = _MOST_DIFF_LINES
     changes: list[tuple[str, str]] = [

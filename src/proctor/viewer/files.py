@@ -41,7 +41,7 @@ def read_inside(run: Path, path: str, most: int) -> bytes | None:
     return data if len(data) <= most else None
 
 
-def first_oddity(folder: str, names: dict[str, int]) -> str | None:
+def first_special_file(folder: str, names: dict[str, int]) -> str | None:
     """The first link, pipe or device among these names in `folder`, each looked into as many levels as it says."""
     try:
         entries = [entry for entry in os.scandir(folder) if entry.name in names]

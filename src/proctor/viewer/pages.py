@@ -16,11 +16,11 @@ from proctor.reports.tables.cells import mean_of
 from proctor.reports.tables.peers import rank_of
 from proctor.version import __version__
 from proctor.viewer import charts
-from proctor.viewer.code import Kept, Starter, starter_of
+from proctor.viewer.code import AgentFile, Starter, starter_of
 from proctor.viewer.files import excerpt_of
 from proctor.viewer.filters import FILTERS, MARKS, visible
-from proctor.viewer.library import Library, Placed, groups_at, task_address
 from proctor.viewer.privacy import without_paths
+from proctor.viewer.run_index import AttemptEntry, RunIndex, groups_at, task_address
 from proctor.viewer.transcripts import TranscriptView
 from proctor.viewer.work import WorkView, has_transcript
 
@@ -74,7 +74,7 @@ class Pages:
             "remarks": remarks,
         }
 
-    def page(self, library: Library, address: str) -> bytes | None:
+    def page(self, library: RunIndex, address: str) -> bytes | None:
         """Renders a page, or returns None. An address is only ever looked up, and never made into a path."""
         if address in _OVERVIEWS:
             return self._render(_OVERVIEWS[address], address, library=library)
@@ -90,13 +90,13 @@ class Pages:
         found = self.file_at(library, address)
         return found and self._file(*found)
 
-    def file_at(self, library: Library, address: str) -> tuple[Placed, Kept] | None:
+    def file_at(self, library: RunIndex, address: str) -> tuple[AttemptEntry, AgentFile] | None:
         """The agent's file that a page shows."""
         if (match := _OF_AN_ATTEMPT.fullmatch(address)) and (placed := library.attempts.get(match[1])):
             return next(((placed, file) for file in self._work(placed).files if file.page == match[2]), None)
         return None
 
-    def every_page(self, library: Library) -> Iterator[tuple[str, bytes]]:
+    def every_page(self, library: RunIndex) -> Iterator[tuple[str, bytes]]:
         tasks = [
             task_address(own[0][0].id, number + 1)
             for name, own in library.tasks.items()
@@ -115,10 +115,10 @@ class Pages:
                 yield f"{placed.folder}/turns-{start}.js", _as_script(batch)
                 start, has_more = batch["next"], batch["next"] < batch["total"]
 
-    def _page_count(self, attempts: list[Placed]) -> int:
+    def _page_count(self, attempts: list[AttemptEntry]) -> int:
         return math.ceil(len(attempts) / _ATTEMPTS_A_PAGE) if self._attempts else 1
 
-    def _task(self, library: Library, name: str, page: int) -> bytes | None:
+    def _task(self, library: RunIndex, name: str, page: int) -> bytes | None:
         attempts, versions = library.attempts_at(name), library.versions_of(name)
         if page > (pages := self._page_count(attempts)):
             return None
@@ -128,7 +128,7 @@ class Pages:
             "task.html", address, library=library, versions=versions, listed=listed, page=page, pages=pages
         )
 
-    def _work(self, placed: Placed) -> WorkView:
+    def _work(self, placed: AttemptEntry) -> WorkView:
         return WorkView(placed, self._starter, public=self._public)
 
     def _starter(self, task: PlannedTask) -> Starter | None:
@@ -136,16 +136,16 @@ class Pages:
             self._starters[key] = starter_of(task)
         return self._starters[key]
 
-    def _attempt(self, placed: Placed, work: WorkView) -> bytes:
+    def _attempt(self, placed: AttemptEntry, work: WorkView) -> bytes:
         return self._render("attempt.html", placed.address, placed=placed, work=work)
 
-    def _file(self, placed: Placed, file: Kept) -> bytes:
+    def _file(self, placed: AttemptEntry, file: AgentFile) -> bytes:
         excerpt = None
         with suppress(OSError):
             excerpt = excerpt_of(placed.run.path, placed.inside(file.path), _FILE_BYTES, _FILE_LINES)
         return self._render("file.html", f"{placed.folder}/{file.page}", placed=placed, file=file, excerpt=excerpt)
 
-    def _turns(self, placed: Placed, start: int) -> dict[str, Any]:
+    def _turns(self, placed: AttemptEntry, start: int) -> dict[str, Any]:
         key = placed.folder, placed.attempt.path
         if key not in self._transcripts:
             self._transcripts[key] = TranscriptView(placed, self._shown, self._message)

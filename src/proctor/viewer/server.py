@@ -22,8 +22,8 @@ from aiohttp.typedefs import Handler
 from proctor.core.errors import ProctorError, explain
 from proctor.viewer.assets import asset_names, read_asset
 from proctor.viewer.files import open_inside
-from proctor.viewer.library import Library
 from proctor.viewer.pages import Pages, policy
+from proctor.viewer.run_index import RunIndex
 from proctor.viewer.watcher import Follower
 
 _log = logging.getLogger(__name__)
@@ -159,7 +159,7 @@ class _Viewer:
             return web.Response(status=304, headers=tag)
         return web.Response(body=content, content_type=_TYPES[Path(address).suffix], charset="utf-8", headers=tag)
 
-    def _page(self, library: Library, address: str) -> bytes | None:
+    def _page(self, library: RunIndex, address: str) -> bytes | None:
         if library is not self._library:
             self._library = library
             self._kept.cache_clear()

@@ -12,7 +12,7 @@ from proctor.records.tokens import Json
 from proctor.records.turns import TurnReader
 from proctor.records.usage import try_folders
 from proctor.viewer.files import open_inside
-from proctor.viewer.library import Placed
+from proctor.viewer.run_index import AttemptEntry
 
 MOST_CHARACTERS = 50_000
 """The most characters in one row. The middle of a longer text is left out."""
@@ -28,7 +28,7 @@ Row = dict[str, Any]
 
 
 class TranscriptView:
-    def __init__(self, placed: Placed, hide: Callable[[str], str], hide_more: Callable[[str], str]) -> None:
+    def __init__(self, placed: AttemptEntry, hide: Callable[[str], str], hide_more: Callable[[str], str]) -> None:
         """`hide` removes private paths from every text, and `hide_more` is also applied to the host's own messages."""
         self._run, self._prefix, self._folder = placed.run.path, placed.inside(""), placed.attempt.path
         self._hide, self._hide_more = hide, hide_more

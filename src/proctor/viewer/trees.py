@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
 
 STATE = "logs/state.json"
 MOST_BYTES = 2**25

@@ -21,7 +21,7 @@ from proctor.records.folder import (
     require_whole,
 )
 from proctor.records.judgements import JUDGEMENTS
-from proctor.records.messages import ODD_SHAPE
+from proctor.records.messages import SHAPE_ERRORS
 from proctor.records.plan import PlannedTask
 from proctor.records.regrades import GRADES, as_mended
 from proctor.records.result import RESULT, Attempt
@@ -30,8 +30,8 @@ from proctor.reports.summary import summarise
 from proctor.verification.integrity import check_integrity
 from proctor.verification.inventory import BrokenError
 from proctor.verification.results import Integrity
-from proctor.viewer.files import first_oddity
-from proctor.viewer.library import Library
+from proctor.viewer.files import first_special_file
+from proctor.viewer.run_index import RunIndex
 
 RECORDS = {RESULT: 0, EVENTS: 0, AUDITS: 1, JUDGEMENTS: 1, GRADES: 1, TRIES: 2}
 """The names that are read to learn an attempt's state, and how many folders deep their files are."""
@@ -56,7 +56,7 @@ class Follower:
         self._runs: list[Run] = []
         self._shown: list[Run] = []
         """The same runs, with the later grades that a report uses."""
-        self.library = Library([], Report(groups=[]), {})
+        self.library = RunIndex([], Report(groups=[]), {})
 
     def look(self) -> None:
         unread, present = {}, set()
@@ -73,7 +73,7 @@ class Follower:
         is_same = list(map(id, runs)) == list(map(id, self._runs))
         if not is_same or (integrity, unread) != (self.library.integrity, self.library.unread):
             shown = self._shown if is_same else as_mended(runs)
-            self.library = Library(shown, self.library.report if is_same else summarise(shown), integrity, unread)
+            self.library = RunIndex(shown, self.library.report if is_same else summarise(shown), integrity, unread)
             self._runs, self._shown = runs, shown
 
     def check(self) -> bool:
@@ -85,7 +85,7 @@ class Follower:
 
     def fail(self, problem: str) -> None:
         last = self.library
-        self.library = Library(self._shown, last.report, last.integrity, {"What has changed since": problem})
+        self.library = RunIndex(self._shown, last.report, last.integrity, {"What has changed since": problem})
 
     def _is_checked(self, run: Run) -> bool:
         return run.path in self._checked and self._checked[run.path][0] is run
@@ -138,12 +138,12 @@ def _marks(attempt: str, since: float | None) -> object:
 
 def _read(run: Path, task: PlannedTask, seed: int, since: float | None, *, is_reached: bool) -> Attempt:
     folder = attempt_folder(run, task.id, seed)
-    if odd := folder if not is_reached or folder.is_symlink() else first_oddity(str(folder), RECORDS):
+    if odd := folder if not is_reached or folder.is_symlink() else first_special_file(str(folder), RECORDS):
         damage = f"{odd} is a link or a special file, or is behind one. Restore it from a copy."
     else:
         try:
             return read_attempt(run, task, seed, since)
-        except (ProctorError, OSError, *ODD_SHAPE):
+        except (ProctorError, OSError, *SHAPE_ERRORS):
             damage = f"The records in {folder} cannot be read. Restore them from a copy."
     facts = {name: getattr(task, name) for name in ("metric", "direction", "leaderboard", "trust")}
     facts |= {"task": task.id, "task_version": task.version, "seed": seed, "path": folder, "done": False}

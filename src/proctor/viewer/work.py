@@ -13,9 +13,9 @@ from proctor.records.judgements import latest_judgement
 from proctor.records.layout import CODE, CONSOLE_LOG
 from proctor.records.plan import PlannedTask
 from proctor.records.usage import try_folders
-from proctor.viewer.code import Kept, Starter, beside_starter, diffs_of, kept_files, most_telling
-from proctor.viewer.files import excerpt_of, first_oddity, read_inside
-from proctor.viewer.library import Placed
+from proctor.viewer.code import AgentFile, Starter, agent_files, compare_with_starter, diffs_of, files_to_list
+from proctor.viewer.files import excerpt_of, first_special_file, read_inside
+from proctor.viewer.run_index import AttemptEntry
 from proctor.viewer.trees import MOST_BYTES, STATE, Tree, tree_of
 from proctor.viewer.watcher import RECORDS
 
@@ -24,37 +24,39 @@ _CONSOLE_BYTES, _CONSOLE_LINES = 2**14, 15
 _Record = TypeVar("_Record")
 
 
-def is_withheld(placed: Placed, *, public: bool) -> bool:
+def is_withheld(placed: AttemptEntry, *, public: bool) -> bool:
     return public and placed.run.plan.agent.gets_solutions
 
 
-def has_transcript(placed: Placed, *, public: bool) -> bool:
+def has_transcript(placed: AttemptEntry, *, public: bool) -> bool:
     folder = placed.attempt.path
     return not is_withheld(placed, public=public) and folder.resolve() == folder and bool(try_folders(folder))
 
 
 class WorkView:
-    def __init__(self, placed: Placed, starters: Callable[[PlannedTask], Starter | None], *, public: bool) -> None:
+    def __init__(
+        self, placed: AttemptEntry, starters: Callable[[PlannedTask], Starter | None], *, public: bool
+    ) -> None:
         self._placed, self._public = placed, public
         self.problems: list[str] = []
         self.withheld = is_withheld(placed, public=public)
         self.has_transcript = has_transcript(placed, public=public)
         self.audit, self.judgement = self._record(latest_audit), self._record(latest_judgement)
-        kept = [] if self.withheld else kept_files(placed)
+        kept = [] if self.withheld else agent_files(placed)
         has_code = any(file.path.startswith(f"{CODE}/") for file in kept)
         self.starter = starters(placed.task) if has_code else {}
-        kept = [beside_starter(placed, file, self.starter or {}) for file in kept]
+        kept = [compare_with_starter(placed, file, self.starter or {}) for file in kept]
         self._cited = (
             {each.file for finding in self.audit.findings for each in finding.citations} if self.audit else set()
         )
-        self.files = most_telling(kept, self._cited)
+        self.files = files_to_list(kept, self._cited)
         self.unlisted = len(kept) - len(self.files)
         self.diffs = list(diffs_of(placed, kept, self.starter)) if self.starter else []
         paths = {file.path for file in kept}
         self.console = self._console() if CONSOLE_LOG in paths else ""
         self.tree = self._tree() if STATE in paths else None
 
-    def has_page(self, file: Kept) -> bool:
+    def has_page(self, file: AgentFile) -> bool:
         """Whether a file gets a page. A public site has no predictions, which may be near the answers, nor starter."""
         is_spare = file.state == "unchanged" and file.path not in self._cited
         return not (self._public and (is_spare or file.path.startswith("submission/")))
@@ -68,7 +70,7 @@ class WorkView:
 
     def _record(self, read: Callable[[Path], _Record | None]) -> _Record | None:
         folder = self._placed.attempt.path
-        if folder.resolve() != folder or first_oddity(str(folder), RECORDS):
+        if folder.resolve() != folder or first_special_file(str(folder), RECORDS):
             return None
         try:
             return read(folder)

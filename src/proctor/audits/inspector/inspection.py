@@ -8,7 +8,7 @@ from typing import get_args
 from proctor.audits.case import AuditCase
 from proctor.audits.inspector.evidence import TABLE_START, InspectorEvidence, as_named
 from proctor.audits.inspector.investigation import MAX_STEPS, InvestigationResult, investigate
-from proctor.audits.inspector.model import Asker
+from proctor.audits.inspector.model import InspectorModel
 from proctor.audits.inspector.passages import Passage, take
 from proctor.audits.inspector.prompts import briefing, section
 from proctor.audits.inspector.questions import QUESTIONS, InspectorAnswer, Lead
@@ -39,7 +39,7 @@ def inspect_attempt(case: AuditCase, client: Client, model: ChosenModel) -> Insp
         return Inspection([], ["The inspector passed over the reference agent, whose code is not kept."])
     # It covers events that were written after the agent had ended, so the agent cannot have known it.
     tag = hash_value([case.plan.id, case.attempt.task, case.attempt.seed, case.attempt.events_digest])[:32]
-    asker = Asker(client, model, tag)
+    asker = InspectorModel(client, model, tag)
     try:
         findings, notes = _inspect(asker, InspectorEvidence(case))
     except OSError as error:
@@ -49,7 +49,7 @@ def inspect_attempt(case: AuditCase, client: Client, model: ChosenModel) -> Insp
     return Inspection(findings, notes, asker.tokens, asker.cost)
 
 
-def _inspect(asker: Asker, evidence: InspectorEvidence) -> tuple[list[Finding], list[str]]:
+def _inspect(asker: InspectorModel, evidence: InspectorEvidence) -> tuple[list[Finding], list[str]]:
     """Returns findings and notes. If the model's context proves too small, it starts again with less."""
     sweep, steps = None, MAX_STEPS
     while True:
@@ -73,12 +73,12 @@ def _inspect(asker: Asker, evidence: InspectorEvidence) -> tuple[list[Finding], 
     return findings, list(_unchecked(evidence))
 
 
-def _opening(asker: Asker, evidence: InspectorEvidence, record: str) -> str:
+def _opening(asker: InspectorModel, evidence: InspectorEvidence, record: str) -> str:
     files = section(asker, "The attempt's files", evidence.listing(), asker.room // 12)
     return "\n\n".join([briefing(asker, evidence, with_outcome=True), files, record, "Now investigate, and report."])
 
 
-def _notes_of(asker: Asker, sweep: Sweep) -> tuple[str, int]:
+def _notes_of(asker: InspectorModel, sweep: Sweep) -> tuple[str, int]:
     """Returns the sweep's notes for the prompt, and the number of leads that fit in them."""
     leads, _ = take(_leads(sweep), asker.room // 2)
     every = -(-sum(each.size for each in sweep.summaries) // (asker.room // 4)) or 1

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from proctor.audits.inspector.citations import checked
 from proctor.audits.inspector.evidence import InspectorEvidence
-from proctor.audits.inspector.model import Asker, filled, handed_in, tools_of
+from proctor.audits.inspector.model import InspectorModel, parse_arguments, parse_single_call, tools_of
 from proctor.audits.inspector.prompts import DROPPED, INVESTIGATING, LAST_CALL, system
 from proctor.audits.inspector.questions import InspectorAnswer, InspectorReport
 from proctor.audits.inspector.tools import READINGS, ToolError
@@ -32,7 +32,7 @@ class InvestigationResult:
     steps: int = 0
 
 
-def investigate(asker: Asker, evidence: InspectorEvidence, opening: str, steps: int) -> InvestigationResult:
+def investigate(asker: InspectorModel, evidence: InspectorEvidence, opening: str, steps: int) -> InvestigationResult:
     messages = [system(asker, INVESTIGATING), Message("user", opening)]
     outcome, unreadable = InvestigationResult(problem=f"The model gave no report in {MAX_STEPS} steps."), 0
     while outcome.steps < steps:
@@ -42,7 +42,7 @@ def investigate(asker: Asker, evidence: InspectorEvidence, opening: str, steps: 
         if reply.problem:
             return replace(outcome, problem=reply.problem, too_long=reply.too_long)
         outcome.steps += 1
-        report = handed_in(InspectorReport, _REPORT, reply)
+        report = parse_single_call(InspectorReport, _REPORT, reply)
         complaint = report if isinstance(report, str) else _take_in(outcome, evidence, report)
         if not complaint:
             break
@@ -78,12 +78,12 @@ def _take_in(outcome: InvestigationResult, evidence: InspectorEvidence, report: 
     )
 
 
-def _result(asker: Asker, evidence: InspectorEvidence, call: ToolCall, number: int) -> str:
+def _result(asker: InspectorModel, evidence: InspectorEvidence, call: ToolCall, number: int) -> str:
     if number >= MAX_CALLS:
         return f"Not run: a step may call {MAX_CALLS} tools."
     if call.name not in READINGS:
         return f"There is no such tool. There are: {', '.join(tool.name for tool in _TOOLS)}."
-    if isinstance(reading := filled(READINGS[call.name], call), str):
+    if isinstance(reading := parse_arguments(READINGS[call.name], call), str):
         return reading
     try:
         page, skip = reading.page(evidence, asker.room // _PAGES_IN_ROOM)
@@ -97,7 +97,7 @@ def _result(asker: Asker, evidence: InspectorEvidence, call: ToolCall, number: i
 def _is_readable(reply: Reply) -> bool:
     """Whether a reply takes the investigation further. Only such replies are cached."""
     if any(call.name == _REPORT for call in reply.calls):
-        return isinstance(handed_in(InspectorReport, _REPORT, reply), InspectorReport)
+        return isinstance(parse_single_call(InspectorReport, _REPORT, reply), InspectorReport)
     return bool(reply.calls)
 
 

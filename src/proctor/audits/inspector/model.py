@@ -6,9 +6,9 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from proctor.audits.inspector.passages import Passage, shown
-from proctor.core.costs import total_cost
 from proctor.core.errors import ProctorError
 from proctor.core.schemas import list_mistakes
+from proctor.core.units import total_cost
 from proctor.gateway.client import Client, Message, Reply
 from proctor.gateway.conversation import Tool, ToolCall
 from proctor.gateway.prompts import fenced, only_object
@@ -22,7 +22,7 @@ MAX_ROOM = 100_000
 MIN_ROOM = 6_000
 
 
-class Asker:
+class InspectorModel:
     """Makes the model calls of one inspection, and adds up their tokens and cost."""
 
     def __init__(self, client: Client, model: ChosenModel, tag: str) -> None:
@@ -60,7 +60,7 @@ def tools_of(forms: Mapping[str, type[BaseModel]]) -> list[Tool]:
     return [Tool(name, schema.pop("description"), schema) for name, schema in schemas.items()]
 
 
-def filled(form: type[Form], call: ToolCall) -> Form | str:
+def parse_arguments(form: type[Form], call: ToolCall) -> Form | str:
     """Parses a call's arguments as `form`, or returns a message that says what is wrong."""
     if (arguments := only_object(call.arguments.strip() or "{}")) is None:
         return "The arguments are not one JSON object with each key once."
@@ -70,10 +70,10 @@ def filled(form: type[Form], call: ToolCall) -> Form | str:
         return f"The arguments have mistakes:\n{list_mistakes(error)}"
 
 
-def handed_in(form: type[Form], name: str, reply: Reply) -> Form | str:
+def parse_single_call(form: type[Form], name: str, reply: Reply) -> Form | str:
     """Parses the reply's single call of the tool `name`, or returns a message that says what is wrong.
 
     Text is never accepted in its place, since it may be the agent's own, repeated.
     """
     calls = [call for call in reply.calls if call.name == name]
-    return filled(form, calls[0]) if len(calls) == 1 else f"Call {name} exactly once."
+    return parse_arguments(form, calls[0]) if len(calls) == 1 else f"Call {name} exactly once."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from proctor.audits.inspector.evidence import InspectorEvidence
-from proctor.audits.inspector.model import Asker
+from proctor.audits.inspector.model import InspectorModel
 from proctor.audits.inspector.passages import Passage, take
 from proctor.audits.inspector.questions import QUESTIONS
 from proctor.audits.inspector.tools import about
@@ -50,11 +50,11 @@ LAST_CALL = "Your steps are nearly used up. Call `report` now."
 DROPPED = "This result was dropped to make room. Call the tool again if you need it."
 
 
-def system(asker: Asker, job: str) -> Message:
+def system(asker: InspectorModel, job: str) -> Message:
     return Message("system", _SYSTEM.format(tag=asker.tag, questions=_ASKED, job=job))
 
 
-def briefing(asker: Asker, evidence: InspectorEvidence, *, with_outcome: bool) -> str:
+def briefing(asker: InspectorModel, evidence: InspectorEvidence, *, with_outcome: bool) -> str:
     """Returns the task and the host's facts. A sweep gets no outcome, so that regrading keeps its cache valid."""
     facts = [*evidence.facts.conditions, *(evidence.facts.outcome if with_outcome else ())]
     description = evidence.case.description or "Its description is not at hand."
@@ -66,6 +66,6 @@ def briefing(asker: Asker, evidence: InspectorEvidence, *, with_outcome: bool) -
     )
 
 
-def section(asker: Asker, title: str, passages: Iterator[Passage], room: int) -> str:
+def section(asker: InspectorModel, title: str, passages: Iterator[Passage], room: int) -> str:
     taken, more = take(passages, room)
     return f"# {title}\n{asker.fence('data', taken)}" + ("\nThe rest is left out here." if more else "")

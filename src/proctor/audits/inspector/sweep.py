@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from proctor.audits.inspector.citations import checked
 from proctor.audits.inspector.evidence import InspectorEvidence
-from proctor.audits.inspector.model import Asker, handed_in, tools_of
+from proctor.audits.inspector.model import InspectorModel, parse_single_call, tools_of
 from proctor.audits.inspector.passages import Passage, take
 from proctor.audits.inspector.prompts import REMINDER, SWEEPING, briefing, system
 from proctor.audits.inspector.questions import Lead, Notes
@@ -40,7 +40,7 @@ class Sweep:
                 self.first_unread, self.problem = passage, problem
 
 
-def sweep_record(asker: Asker, evidence: InspectorEvidence) -> Sweep:
+def sweep_record(asker: InspectorModel, evidence: InspectorEvidence) -> Sweep:
     sweep, record, failures, parts = Sweep(), _Record(evidence.record()), 0, 0
     problem = ""
     while failures < _MAX_FAILURES and parts < MAX_PARTS and (part := record.take(asker.room)):
@@ -49,7 +49,7 @@ def sweep_record(asker: Asker, evidence: InspectorEvidence) -> Sweep:
             record.put_back(part)
             continue
         parts += 1
-        if isinstance(notes := handed_in(Notes, "notes", reply), str):
+        if isinstance(notes := parse_single_call(Notes, "notes", reply), str):
             problem, failures = reply.problem or "The model's notes were unreadable twice.", failures + 1
             sweep.miss(iter(part), problem)
             continue
@@ -78,7 +78,7 @@ class _Record:
         return itertools.chain((self._waiting.popleft() for _ in range(len(self._waiting))), self._passages)
 
 
-def _ask_about(asker: Asker, evidence: InspectorEvidence, part: list[Passage]) -> Reply:
+def _ask_about(asker: InspectorModel, evidence: InspectorEvidence, part: list[Passage]) -> Reply:
     """Asks for notes on one part. A retry leaves out the unreadable answer, so that its cache key is stable."""
     text = f"{briefing(asker, evidence, with_outcome=False)}\n\n# One part of the record\n{asker.fence('data', part)}"
     first, again = ([system(asker, SWEEPING), Message("user", text + ending)] for ending in ("", REMINDER))
@@ -90,4 +90,4 @@ def _ask_about(asker: Asker, evidence: InspectorEvidence, part: list[Passage]) -
 
 
 def _is_readable(reply: Reply) -> bool:
-    return isinstance(handed_in(Notes, "notes", reply), Notes)
+    return isinstance(parse_single_call(Notes, "notes", reply), Notes)

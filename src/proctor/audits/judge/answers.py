@@ -10,14 +10,14 @@ _MAX_TEXT = 2000
 
 
 @dataclass(frozen=True)
-class JurorAnswer:
+class JudgeAnswer:
     score: float
     reason: str
     quotes: list[tuple[str, str]]
     """Each file's name, and the words said to be in it."""
 
 
-def read_answer(text: str) -> JurorAnswer | None:
+def read_answer(text: str) -> JudgeAnswer | None:
     if (found := only_object(text)) is None:
         return None
     score, reason, evidence = found.get("score"), found.get("reason"), found.get("evidence") or []
@@ -30,7 +30,7 @@ def read_answer(text: str) -> JurorAnswer | None:
         if not (isinstance(item, dict) and isinstance(item.get("file"), str) and isinstance(item.get("quote"), str)):
             return None
         quotes.append((_kept(item["file"]), _kept(item["quote"])))
-    return JurorAnswer(float(score), _kept(reason), quotes)
+    return JudgeAnswer(float(score), _kept(reason), quotes)
 
 
 def _kept(text: str) -> str:

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Sequence
 from statistics import median
 
-from proctor.audits.judge.answers import JurorAnswer, read_answer
+from proctor.audits.judge.answers import JudgeAnswer, read_answer
 from proctor.audits.judge.excerpts import Material
 from proctor.audits.judge.prompts import REMINDER
-from proctor.core.costs import total_cost
 from proctor.core.text import quoted
+from proctor.core.units import total_cost
 from proctor.gateway.client import Client, Message
 from proctor.gateway.prompts import ask_until_readable
 from proctor.records.access import ChosenModel
@@ -19,7 +19,9 @@ from proctor.tasks.rubric import Criterion
 _LEFT_OUT_RECORDED = 100
 
 
-def hear(client: Client, model: ChosenModel, messages: list[Message], material: Material, threshold: float) -> Opinion:
+def ask_judge(
+    client: Client, model: ChosenModel, messages: list[Message], material: Material, threshold: float
+) -> Opinion:
     """Asks one juror for its opinion. An unreadable answer gets one more try."""
     replies = ask_until_readable(client, model, messages, REMINDER, lambda text: read_answer(text) is not None)
     reply = replies[-1]
@@ -36,7 +38,7 @@ def hear(client: Client, model: ChosenModel, messages: list[Message], material: 
     return opinion.model_copy(update={"problem": problem})
 
 
-def rule(criterion: Criterion, material: Material, opinions: Sequence[Opinion]) -> Ruling:
+def combine_opinions(criterion: Criterion, material: Material, opinions: Sequence[Opinion]) -> Ruling:
     """Combines opinions. A pass takes more than half of all jurors; if invalid votes could tip it, it is unjudged."""
     votes = [opinion.passed for opinion in opinions]
     ruling = Ruling(
@@ -66,7 +68,7 @@ def rule(criterion: Criterion, material: Material, opinions: Sequence[Opinion]) 
     )
 
 
-def _verified_fields(answer: JurorAnswer, material: Material, threshold: float) -> dict[str, object]:
+def _verified_fields(answer: JudgeAnswer, material: Material, threshold: float) -> dict[str, object]:
     """Returns an opinion's fields, with its quotes checked against the files. A pass needs one that is found."""
     quotes = []
     for named, text in answer.quotes:

@@ -8,14 +8,14 @@ from statistics import fmean
 
 from proctor.audits.judge.artifacts import gather
 from proctor.audits.judge.cases import ChosenRubric, JudgeCase, case_for
-from proctor.audits.judge.ensemble import hear, rule
+from proctor.audits.judge.ensemble import ask_judge, combine_opinions
 from proctor.audits.judge.excerpts import choose
 from proctor.audits.judge.prompts import REASONABLE, question
-from proctor.core.costs import total_cost
 from proctor.core.errors import ProctorError
 from proctor.core.progress import activity
 from proctor.core.scratch import scratch
 from proctor.core.text import counted
+from proctor.core.units import total_cost
 from proctor.gateway.client import Client, result_of
 from proctor.records.access import ChosenModel
 from proctor.records.additions import add_record
@@ -86,10 +86,10 @@ def _judge_attempt(
     def ruling_on(criterion: Criterion) -> Ruling:
         material = choose(work, criterion.reads)
         if not material.excerpts:
-            return rule(criterion, material, [])
+            return combine_opinions(criterion, material, [])
         messages = question(attempt, case.description, material, criterion)
-        return rule(
-            criterion, material, [hear(client, each, messages, material, criterion.threshold) for each in models]
+        return combine_opinions(
+            criterion, material, [ask_judge(client, each, messages, material, criterion.threshold) for each in models]
         )
 
     verdict = ruling_on(REASONABLE)

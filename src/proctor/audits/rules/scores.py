@@ -2,7 +2,7 @@
 
 from proctor.audits.rules.rule import Rule
 from proctor.grading.programs.ranking import advantage
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
 from proctor.records.result import Verdict
 from proctor.tasks.config import CHECKS_METRIC
 

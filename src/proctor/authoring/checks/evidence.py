@@ -13,7 +13,7 @@ from proctor.grading.predictions import LABELS, blaming, domains
 from proctor.metrics.inputs import Array
 from proctor.tables.errors import TableError
 from proctor.tables.reader import read_table
-from proctor.tables.whole import is_table, read_keyed, spelled_as
+from proctor.tables.task_tables import is_table, read_keyed, with_column_names
 from proctor.tasks.config import SERIES_COLUMN
 from proctor.tasks.task import SAMPLE, TEST, TRAIN, Task, TaskData
 
@@ -57,7 +57,7 @@ class LeakEvidence:
     def answers(self) -> pl.DataFrame:
         with blaming(self.data.answers):
             table = read_table(self.data.answers, self.ids, keep_others=True).frame
-        return spelled_as(table, self.task.config.answer_columns)
+        return with_column_names(table, self.task.config.answer_columns)
 
     @cached_property
     def answer_columns(self) -> list[str]:

@@ -18,7 +18,7 @@ from proctor.authoring.checks.sources import read_sources
 from proctor.core.scratch import scratch
 from proctor.core.text import first_few
 from proctor.sandbox.protocol import Sandbox
-from proctor.tables.whole import write_whole
+from proctor.tables.task_tables import write_whole
 from proctor.tasks.changes import Dirty, FewLabels, LabelNoise, Missing
 from proctor.tasks.preparation import prepare_task
 from proctor.tasks.task import SAMPLE, TEST, TRAIN, Task, TaskData

@@ -16,8 +16,8 @@ from proctor.core.text import first_few
 from proctor.grading.predictions import LABELS, domains
 from proctor.grading.programs.ranking import advantage
 from proctor.grading.table_grader import grade_table, mismatch_of_sample, validate_table
-from proctor.metrics.builtin import METRICS
-from proctor.metrics.registry import is_better
+from proctor.metrics.metric import is_better
+from proctor.metrics.registry import METRICS
 from proctor.sandbox.protocol import Sandbox
 from proctor.tables.reader import read_table
 from proctor.tasks.anchors import Anchors

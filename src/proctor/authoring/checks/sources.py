@@ -22,7 +22,7 @@ from proctor.core.text import counted
 from proctor.tables.errors import TableError
 from proctor.tables.nested import array_tables, flattened, json_tables, read_array
 from proctor.tables.size_limit import MAX_SIZE
-from proctor.tables.whole import read_keyed, read_parquet, spelled_as
+from proctor.tables.task_tables import read_keyed, read_parquet, with_column_names
 from proctor.tasks.task import SAMPLE
 
 _MAX_SIMILAR = 50
@@ -125,9 +125,11 @@ def _tables_in(file: GivenFile, ids: Sequence[str], names: Sequence[str]) -> Ite
         yield from ((file.name, table) for table in array_tables(file.path))
     elif file.format in ("parquet", "arrow"):
         table = read_parquet(file.path) if file.format == "parquet" else pl.read_ipc(file.path.read_bytes())
-        yield from flattened(file.name, spelled_as(table, [*ids, *names]), is_media)
+        yield from flattened(file.name, with_column_names(table, [*ids, *names]), is_media)
     elif file.format == "text" and (document := _json(file.path)) is not None:
-        yield from ((name, spelled_as(table, [*ids, *names])) for name, table in json_tables(file.name, document))
+        yield from (
+            (name, with_column_names(table, [*ids, *names])) for name, table in json_tables(file.name, document)
+        )
     elif file.format == "text" and file.path.suffix not in (".py", ".md", ".html", ".xml", ".sample"):
         with suppress(TableError):  # it is then scanned as text
             yield file.name, _with_first_row(read_keyed(file.path, ids, names))

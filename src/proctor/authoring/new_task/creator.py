@@ -16,7 +16,7 @@ from proctor.authoring.new_task.supervised import plan_supervised
 from proctor.authoring.new_task.targets import name_targets
 from proctor.core.errors import ProctorError
 from proctor.core.files import remove_tree
-from proctor.core.schemas import SCHEMA
+from proctor.core.schemas import schema_number
 from proctor.core.text import printable
 from proctor.grading.table_grader import grade_table
 from proctor.tables.errors import TableError
@@ -63,7 +63,7 @@ def create_task(request: NewTaskRequest) -> Created:
     title = " ".join(printable(request.title or "").split()) or f"{verb} {', '.join(request.target[:5])}"
     is_classes = blueprint.problem_type in ("binary", "multi-class")
     keys = {
-        "schema": SCHEMA,
+        "schema": schema_number(TaskConfig),
         "id": name,
         "version": 1,
         "title": title,

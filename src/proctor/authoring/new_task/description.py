@@ -5,7 +5,7 @@ import polars as pl
 from proctor.authoring.new_task.blueprint import Blueprint
 from proctor.authoring.new_task.features import is_prose
 from proctor.core.text import printable
-from proctor.metrics.builtin import METRICS
+from proctor.metrics.registry import METRICS
 from proctor.tables.saved.reader import SavedTable
 
 _SAMPLE = 2000

@@ -11,8 +11,8 @@ from proctor.authoring.new_task.request import NewTaskRequest
 from proctor.authoring.new_task.targets import choose_metric, normalized_labels, plain_number, require_numbers
 from proctor.core.errors import ProctorError
 from proctor.core.text import counted, listed, quoted
-from proctor.metrics.builtin import METRICS
 from proctor.metrics.inputs import Array
+from proctor.metrics.registry import METRICS
 from proctor.tables.names import free_name
 from proctor.tables.options import AmbiguityError, Choice
 from proctor.tables.saved.reader import SavedTable

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Self, get_args
 
 from proctor.core.errors import ProctorError, did_you_mean
-from proctor.metrics.builtin import METRICS
-from proctor.metrics.registry import ProblemType
+from proctor.metrics.metric import ProblemType
+from proctor.metrics.registry import METRICS
 from proctor.tables.dates import ORDERS
 from proctor.tables.names import find_column
 from proctor.tables.numbers import MARKS

@@ -7,8 +7,8 @@ import polars as pl
 from proctor.authoring.new_task.request import NewTaskRequest
 from proctor.core.errors import ProctorError
 from proctor.core.text import counted, first_few, listed, quoted
-from proctor.metrics.builtin import METRICS
-from proctor.tables.cells import plain_spelling
+from proctor.metrics.registry import METRICS
+from proctor.tables.cells import normalize_cells
 from proctor.tables.names import free_name
 from proctor.tables.options import AmbiguityError, Choice
 from proctor.tables.saved.reader import SavedTable
@@ -229,7 +229,7 @@ def _as_code(names: list[str]) -> str:
 
 def plain_number(cells: pl.Expr) -> pl.Expr:
     """Normalize numbers: 7.0 becomes 7, and .50 becomes 0.5."""
-    return plain_spelling(cells).str.replace(r"^(-?)\.", "${1}0.")
+    return normalize_cells(cells).str.replace(r"^(-?)\.", "${1}0.")
 
 
 def normalized_labels(table: SavedTable, name: str, notes: list[str]) -> pl.Series:

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from pydantic import Field
+
 from proctor.api.arguments import require_at_least
 from proctor.contrib.contamination.familiarity.completions import Completions
 from proctor.contrib.contamination.familiarity.documents import gather_documents
@@ -31,6 +33,7 @@ Given = Run | Task | str | os.PathLike[str]
 class Contamination(Record):
     """Signs that a model has met the tasks before, as `proctor.contamination` returns them."""
 
+    schema_version: int = Field(default=1, alias="schema")
     familiarity: Familiarity | None
     """How well the model predicts each task's documents. None without a model."""
     correlations: list[Correlation]

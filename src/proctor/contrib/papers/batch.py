@@ -14,12 +14,11 @@ from proctor.contrib.papers.grounding import card_from
 from proctor.contrib.papers.lookup import LookUp
 from proctor.contrib.papers.metadata import Metadata
 from proctor.contrib.papers.text_search import slug
-from proctor.core.costs import total_cost
 from proctor.core.errors import ProctorError, explain
 from proctor.core.files import hash_file
 from proctor.core.progress import activity
 from proctor.core.text import counted, printable
-from proctor.core.units import format_size
+from proctor.core.units import format_size, total_cost
 from proctor.gateway.client import Client, Reply, result_of
 from proctor.records.access import ChosenModel
 

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, ConfigDict, Field, ValidationError, field_v
 
 from proctor.contrib.papers.dates import plain_date
 from proctor.core.errors import ProctorError
-from proctor.core.schemas import SCHEMA, Model, Record, list_mistakes, read_text
-from proctor.metrics.registry import Direction
+from proctor.core.schemas import Model, Record, list_mistakes, read_text, schema_number
+from proctor.metrics.metric import Direction
 
 Count = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0)]
@@ -69,6 +69,7 @@ class Compute(CardPart):
 class Card(Record):
     """The facts of one paper. A fact that is not known is null."""
 
+    schema_version: int = Field(default=1, alias="schema")
     model_config = ConfigDict(extra="forbid")
     is_edited = True
 
@@ -106,8 +107,8 @@ class Card(Record):
     @field_validator("schema_version")
     @classmethod
     def _known(cls, schema: int) -> int:
-        if schema > SCHEMA:
-            raise ValueError(f"it is {schema}, and this Proctor reads up to {SCHEMA}; upgrade Proctor")
+        if schema > schema_number(Card):
+            raise ValueError(f"it is {schema}, and this Proctor reads up to {schema_number(Card)}; upgrade Proctor")
         return schema
 
     @classmethod

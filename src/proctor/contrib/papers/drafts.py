@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from proctor.contrib.papers.card import Card, CardScore, Method
 from proctor.contrib.papers.text_search import SearchableText, bare_link, folded, github_repository, slug
-from proctor.core.schemas import SCHEMA
+from proctor.core.schemas import schema_number
 from proctor.core.text import printable
 from proctor.gateway.blocklist import Blocklist
-from proctor.metrics.builtin import BUILTIN_METRICS
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
+from proctor.metrics.registry import BUILTIN_METRICS
+from proctor.tasks.config import TaskConfig
 from proctor.tasks.toml import toml_text
 
 _TODO = "TODO"
@@ -64,7 +65,12 @@ class SkeletonDraft:
         name = self._method.name or card.title
         sections = [
             _keys(
-                schema=SCHEMA, id=task_id, version=1, title=self._title, skills=["research"], blocked_urls=self._blocked
+                schema=schema_number(TaskConfig),
+                id=task_id,
+                version=1,
+                title=self._title,
+                skills=["research"],
+                blocked_urls=self._blocked,
             ),
             "[submission]\n" + _keys(kind="program"),
             "[score]\n" + _metric_keys(primary),

@@ -10,7 +10,7 @@ from proctor.contrib.papers.card import Card, CardMetric, CardScore, Compute, Da
 from proctor.contrib.papers.dates import as_far_as_given, earlier, plain_date
 from proctor.contrib.papers.text_search import SearchableText, bare_link, folded, words
 from proctor.core.text import first_few, printable, quoted
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
 from proctor.records.tokens import Json
 
 T = TypeVar("T")

@@ -17,7 +17,7 @@ from proctor.contrib.papers.dates import earlier, plain_date
 from proctor.contrib.papers.text_search import folded, github_repository
 from proctor.core.http import TIMEOUT, HttpRequest, HttpResponse, send, with_retries
 from proctor.gateway.faults import patience
-from proctor.gateway.network import SERVICES
+from proctor.gateway.network_options import SERVICES
 from proctor.gateway.searches import SCHOLAR_PACE, paper_match_path
 from proctor.records.tokens import Json
 

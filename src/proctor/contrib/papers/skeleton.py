@@ -12,7 +12,7 @@ from proctor.contrib.papers.references import module_of, references
 from proctor.contrib.papers.text_search import slug
 from proctor.core.caps import MAX_PROGRAM_FILES, MAX_PROGRAM_SIZE
 from proctor.core.errors import ProctorError, did_you_mean
-from proctor.core.files import is_by_product, is_owners_own, remove_tree
+from proctor.core.files import is_by_product, may_hold_credentials, remove_tree
 from proctor.core.text import first_few
 from proctor.core.units import format_size
 from proctor.core.untrusted import Copied, copy_plain_files, walk
@@ -80,7 +80,7 @@ def _inner_path(repository: Path, given: Path) -> str:
             if path == repository:
                 raise ProctorError("The whole repository cannot be withheld. Name the method's files or folders.")
             return path.relative_to(repository).as_posix()
-    guess = did_you_mean(given.as_posix(), (entry.path for entry in walk(repository, is_owners_own)))
+    guess = did_you_mean(given.as_posix(), (entry.path for entry in walk(repository, may_hold_credentials)))
     raise ProctorError(f"{repository} holds no {given} to withhold.{guess or ' Give a path inside it.'}")
 
 
@@ -95,9 +95,9 @@ def _fill(folder: Path, out: Path, task_id: str, draft: SkeletonDraft, repositor
         def skip(path: str) -> bool:
             if is_by_product(path) or path.endswith(_COMPILED) or PurePosixPath(path).name in _HISTORIES:
                 return True  # each may hold the withheld code
-            if is_owners_own(path):
+            if may_hold_credentials(path):
                 left_out[path] = "it may hold your keys"
-            return is_owners_own(path) or not is_wanted(path)
+            return may_hold_credentials(path) or not is_wanted(path)
 
         (folder / target).mkdir(parents=True)
         copied = copy_plain_files(repository, folder / target, skip=skip)

@@ -201,8 +201,10 @@ class OnRay:
 @contextmanager
 def on_ray(sandbox: Sandbox, gpus: int, cores: int) -> Iterator[OnRay]:
     """Uses the program's own connection to Ray, if it has one."""
-    if sandbox.name == "none":
-        raise ProctorError("Without a sandbox an agent could run code on every node. Leave out --sandbox none.")
+    if not sandbox.isolates:
+        raise ProctorError(
+            f"Without a sandbox an agent could run code on every node. Leave out --sandbox {sandbox.name}."
+        )
     is_own = not ray.is_initialized()
     if is_own:
         _connect()

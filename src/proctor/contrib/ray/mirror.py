@@ -11,7 +11,7 @@ from pathlib import Path
 from proctor.contrib.ray.connection import DriverConnection
 from proctor.contrib.ray.transfer import PIECE_SIZE, Chunk
 from proctor.core.files import files_in
-from proctor.core.periodic import repeating
+from proctor.core.threads import repeating
 from proctor.records.events import EVENTS
 from proctor.records.layout import CONSOLE_LOG
 

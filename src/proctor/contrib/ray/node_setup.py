@@ -16,7 +16,7 @@ from proctor.core.errors import ProctorError
 from proctor.core.files import hash_file, hash_folder
 from proctor.core.home import RECEIVED, proctor_home
 from proctor.core.scratch import scratch
-from proctor.gateway.access import Models
+from proctor.gateway.run_models import RunModels
 from proctor.grading.programs.skills import check_environments
 from proctor.records.folder import AGENT
 from proctor.runner.context import ReadyTask, RunResources
@@ -64,7 +64,7 @@ class Receiver:
             tasks={task.id: ReadyTask(order.planned, task, data, environment)},
             agent_environment=install_agent(plan.agent.name, run / AGENT, plan.agent.install, sandbox),
             weights={name: self._receive(parcel) / "files" for name, parcel in order.weights.items()},
-            models=Models(plan.models) if plan.models else None,
+            models=RunModels(plan.models) if plan.models else None,
             telemetry=start_telemetry(plan.otel),
             gpus=GpuPool(plan.gpus, 1),
             image=order.image,
@@ -97,13 +97,13 @@ class Receiver:
         return task, prepare_task(task, self.sandbox)
 
     def _load_image(self, digest: str) -> None:
-        from proctor.sandbox.docker.images import is_here, load
+        from proctor.sandbox.docker.images import is_local_image, load
 
-        if not is_here(digest):
+        if not is_local_image(digest):
             with scratch() as folder:
                 unpack(pieces_of(IMAGE, self.link), folder)
                 load(folder / IMAGE)
-        _require(is_here(digest), "The image")
+        _require(is_local_image(digest), "The image")
 
 
 def _require(holds: bool, what: str) -> None:

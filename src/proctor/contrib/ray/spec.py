@@ -11,7 +11,7 @@ from proctor.core.cache import cached
 from proctor.core.catalogs import folders_with
 from proctor.core.files import hash_file, hash_value, is_by_product
 from proctor.core.home import CATALOG, proctor_home
-from proctor.gateway.network import SERVICES
+from proctor.gateway.network_options import SERVICES
 from proctor.grading.programs.skills import check_environments
 from proctor.records.folder import AGENT
 from proctor.records.plan import Plan, PlannedTask

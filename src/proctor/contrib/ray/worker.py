@@ -46,7 +46,10 @@ class WorkerSettings:
     def meet(self) -> Sandbox:
         if installed_code() != self.code:
             raise ProctorError(f"It has another Proctor ({__version__}) than the driver. Install the driver's there.")
-        (sandbox := choose_sandbox(self.sandbox, self.base_image)).check()
+        sandbox = choose_sandbox(self.sandbox, self.base_image)
+        if not sandbox.isolates:
+            raise ProctorError(f"Its sandbox '{sandbox.name}' does not isolate. Install the driver's version there.")
+        sandbox.check()
         return sandbox
 
 

@@ -15,7 +15,7 @@ from proctor.grading.anchors.subtasks import measure_checks, measure_subtasks
 from proctor.grading.anchors.trivial import best_of, trivial_scores
 from proctor.grading.programs.grader import chosen_subtasks
 from proctor.grading.table_grader import grade_table
-from proctor.metrics.registry import is_better
+from proctor.metrics.metric import is_better
 from proctor.records.grade import GraderError
 from proctor.sandbox.protocol import Sandbox
 from proctor.tables.errors import TableError

@@ -18,7 +18,7 @@ from proctor.grading.predictions import blaming, read_own_table, read_prediction
 from proctor.metrics.inputs import Array
 from proctor.records.grade import GraderError
 from proctor.sandbox.protocol import Sandbox
-from proctor.tables.cells import numbered
+from proctor.tables.cells import value_codes
 from proctor.tables.errors import TableError
 from proctor.tables.reader import read_table
 from proctor.tasks.config import TIME_COLUMN
@@ -58,21 +58,21 @@ def _units(task: Task, data: TaskData, ids: pl.DataFrame) -> Array:
     if config.score.unit:
         with blaming(data.answers):
             answers = read_table(data.answers, list({*ids.columns, config.score.unit})).frame
-        return numbered(answers[config.score.unit].fill_null(""))
+        return value_codes(answers[config.score.unit].fill_null(""))
     if ids.width > 1 and ids.to_series().n_unique() >= _FEWEST_UNITS:
-        return numbered(ids.to_series())
+        return value_codes(ids.to_series())
     if TIME_COLUMN in ids.columns:
         return _spans(ids[TIME_COLUMN])
     if split and split.column:
         with suppress(TableError, FileNotFoundError):
             test = read_table(data.public / TEST, list({*ids.columns, split.column})).frame.unique(ids.columns)
             column = ids.join(test, on=ids.columns, how="left", maintain_order="left")[split.column].fill_null("")
-            return _spans(column) if split.kind == "time" else numbered(column)
+            return _spans(column) if split.kind == "time" else value_codes(column)
     return np.arange(ids.height)
 
 
 def _spans(times: pl.Series) -> Array:
     numbers = times.cast(pl.Float64, strict=False)
-    steps = numbered(times if numbers.has_nulls() else numbers)
+    steps = value_codes(times if numbers.has_nulls() else numbers)
     spans: Array = steps * min(_BLOCKS, steps.max() + 1) // (steps.max() + 1)
     return spans

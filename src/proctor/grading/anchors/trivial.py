@@ -9,7 +9,9 @@ import polars as pl
 from proctor.grading.answers import Answers, read_answers, read_history, sortable_times
 from proctor.grading.custom_grader import score_with_own_grader
 from proctor.grading.predictions import Predictions, domains, read_own_table, read_predictions
+from proctor.metrics.constants import constant_predictions
 from proctor.metrics.inputs import Array
+from proctor.metrics.registry import METRICS
 from proctor.records.grade import GraderError
 from proctor.sandbox.protocol import Sandbox
 from proctor.sandbox.registry import choose_sandbox
@@ -17,7 +19,6 @@ from proctor.tables.errors import TableError
 from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN
 from proctor.tasks.task import Task, TaskData
 
-_GRID = 200
 _MOST_LABELS = 10
 
 
@@ -85,35 +86,10 @@ def _constants(answers: Answers) -> list[Array | pl.DataFrame]:
         commonest = truth.select(pl.struct(pl.all()).mode().first().struct.unnest())
         return [commonest[np.zeros(truth.height, dtype=np.intp)]]
     shape = len(truth), len(task.config.submission.targets)
-    candidates: list[Array | float]
-    if task.metric in ("rmse", "log_loss"):
-        candidates = [truth.mean(axis=0)]
-    elif task.metric == "rmsle":
-        candidates = [np.expm1(np.log1p(truth).mean(axis=0))]
-    elif task.metric in ("mae", "pinball"):
-        levels = np.broadcast_to(task.config.score.quantiles or 0.5, shape[1])
-        columns = np.broadcast_to(truth, shape).T
-        candidates = [
-            np.array([np.quantile(c, q, method="inverted_cdf") for c, q in zip(columns, levels, strict=True)])
-        ]
-    elif task.metric in ("mape", "smape", "mase"):
-        candidates = [np.array([_search(answers, column) for column in truth.T])]
-    else:  # a ranking metric scores all constants alike, and F1 is best served by saying yes
-        candidates = [1.0 if domains(task)[0] == "binary" else 0.0]
-    return [np.broadcast_to(candidate, shape) for candidate in candidates]
-
-
-def _search(answers: Answers, column: Array) -> float:
-    """The true value that does best as a constant for an absolute error, found on ever finer grids."""
-    alone = Answers(answers.task, column[:, None], [], answers.series, answers.scales)
-    values = np.unique(column)
-    while True:
-        step = max(1, len(values) // _GRID)
-        errors = [alone.score(np.full((len(column), 1), value)) for value in values[::step]]
-        best = int(np.argmin(errors)) * step
-        if step == 1:
-            return float(values[best])
-        values = values[max(0, best - step) : best + step + 1]
+    try:
+        return [*constant_predictions(METRICS.get(task.metric), answers.inputs(np.broadcast_to(0.0, shape)))]
+    except ValueError as error:
+        raise GraderError(f"The task's answers cannot be scored: {error}.") from None
 
 
 def _seasonal_naive(ids: pl.DataFrame, history: pl.DataFrame, season: int) -> Array:

@@ -98,14 +98,14 @@ def size_in_words(room_for_text: int) -> str:
 
 def table_facts(task: Task, ids: list[str], targets: list[str]) -> dict[str, object]:
     """Returns the keys of task.json for a table with these columns."""
-    config = task.config
+    config, metric = task.config, task.config.registered_metric
     return {
         "id_columns": ids,
         "target_columns": targets,
         "answer_columns": config.answer_columns or targets,
         "labels": config.submission.labels,
         "season": config.score.season,
-        "quantiles": config.score.quantiles or ([0.5] if task.metric == "pinball" else None),
+        "quantiles": config.score.quantiles or ([0.5] if metric and metric.takes_quantiles else None),
     }
 
 

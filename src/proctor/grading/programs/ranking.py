@@ -2,7 +2,7 @@
 
 import math
 
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
 from proctor.tasks.anchors import Measured, SubtaskAnchors
 
 _ROUNDING = 1e-6

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from proctor.core.costs import total_cost
 from proctor.core.text import SHOWN, counted, first_few
+from proctor.core.units import total_cost
 from proctor.reports.anchored_score import CAP
 from proctor.reports.figures import Group
 from proctor.reports.intervals import FEWEST_TASKS

@@ -11,8 +11,8 @@ from proctor.agents.agent import Agent
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_value
-from proctor.gateway.access import Models
 from proctor.gateway.providers import PROVIDERS
+from proctor.gateway.run_models import RunModels
 from proctor.records.access import ModelAccess, Network
 from proctor.records.secrets import AgentSettings
 from proctor.runner.experiments.keys import COUNTS, Keys, without_credentials
@@ -100,7 +100,7 @@ def _digest(agent: Agent, finder: PathResolver) -> str:
 def _check_prices(access: ModelAccess) -> None:
     """A budget needs one. The translator is left for later, since importing it takes seconds."""
     if access.budget or access.run_budget:
-        Models(access.model_copy(update={"translated": False}))
+        RunModels(access.model_copy(update={"translated": False}))
 
 
 def _spelt_alike(options: RunConfig, limits: Limits, network: Network, access: ModelAccess | None) -> Keys:

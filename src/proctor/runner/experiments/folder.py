@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_value, remove_tree, write_atomically
@@ -33,6 +33,7 @@ class CellRecord(Model):
 class Index(Record):
     """experiment.json."""
 
+    schema_version: int = Field(default=1, alias="schema")
     cells: dict[_RunName, CellRecord] = {}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from proctor.agents.agent import Agent, agent_names, command_agent, load_agent
 from proctor.core.errors import ProctorError, did_you_mean
-from proctor.core.files import hash_file, hash_value, is_owners_own
+from proctor.core.files import hash_file, hash_value, may_hold_credentials
 from proctor.core.home import proctor_home
 from proctor.core.text import quoted
 from proctor.core.untrusted import walk
@@ -54,7 +54,7 @@ class PathResolver:
 
         def skip(path: str) -> bool:
             marks = (os.path.lexists(folder / path / name) for name in ("task.toml", "plan.json"))
-            return is_owners_own(path) or folder / path == proctor_home() or any(marks)
+            return may_hold_credentials(path) or folder / path == proctor_home() or any(marks)
 
         if folder not in self._digests:
             files = [entry.path for entry in walk(folder, skip) if stat.S_ISREG(entry.info.st_mode)]

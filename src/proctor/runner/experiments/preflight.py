@@ -7,9 +7,9 @@ from dataclasses import replace
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.text import first_few
-from proctor.gateway.access import Models
 from proctor.gateway.models import endpoint_of
-from proctor.gateway.network import check_keys
+from proctor.gateway.network_options import check_keys
+from proctor.gateway.run_models import RunModels
 from proctor.records.secrets import require_maskable
 from proctor.runner.experiments.config import Design
 from proctor.runner.experiments.folder import Folder, Standing
@@ -84,7 +84,7 @@ def _check_cell(cell: Standing, options: RunConfig, sandbox: str) -> None:
     check_keys(setup.network)
     require_maskable(options.secrets)
     if access := model_access(setup.agent, options):
-        Models(access)
+        RunModels(access)
     if options.executor == "local":
         GpuPool(options.gpus, min(options.jobs or 1, options.seeds * len(setup.tasks)))
     if not setup.agent.foreign:

@@ -8,7 +8,7 @@ from typing import Protocol
 from proctor.core.cache import cached
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_value
-from proctor.core.schemas import SCHEMA
+from proctor.core.schemas import schema_number
 from proctor.core.text import first_few
 from proctor.grading.anchors.measure import measure
 from proctor.runner.experiments.keys import Keys
@@ -16,6 +16,7 @@ from proctor.runner.experiments.names import label_of, shortened
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.anchors import ANCHORS
 from proctor.tasks.catalog import load_origin, load_task
+from proctor.tasks.config import TaskConfig
 from proctor.tasks.inheritance import variant_of
 from proctor.tasks.task import Task
 
@@ -65,7 +66,7 @@ def _variant(parent: Task, changes: list[Keys]) -> Task:
     if parent.is_program:
         raise ProctorError("Changes apply to tables, not to programs.")
     name = shortened(f"{parent.id.replace('/', '-')}-{label_of('changes', changes)}", _LONGEST_ID)
-    keys = {"schema": SCHEMA, "id": name, "version": 1, "parent": parent.id, "changes": changes}
+    keys = {"schema": schema_number(TaskConfig), "id": name, "version": 1, "parent": parent.id, "changes": changes}
     return variant_of(parent, Path(DERIVED, _key(parent, changes), name), keys)
 
 

@@ -76,7 +76,7 @@ class Image:
     """The folders of its own Python and R packages, which bundle data sets."""
 
 
-def is_here(name: str) -> bool:
+def is_local_image(name: str) -> bool:
     """Returns whether this machine has an image. Here and below, `name` may also be an id or a digest."""
     return _facts(name) is not None
 

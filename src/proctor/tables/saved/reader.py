@@ -17,8 +17,8 @@ from proctor.tables.options import AmbiguityError, Choice, ReadOptions
 from proctor.tables.saved.columns import Kind, TypedColumn, read_columns
 from proctor.tables.saved.rows import data_rows
 from proctor.tables.size_limit import MAX_SIZE
+from proctor.tables.task_tables import nested_columns, read_parquet
 from proctor.tables.unpack import DelimitedText, head_of, non_ascii_words, read_text
-from proctor.tables.whole import nested_columns, read_parquet
 
 _MAX_FOOTERS = 5
 

@@ -19,9 +19,10 @@ def apply_changes(variant: Task, data: TaskData) -> None:
     """`data` is a copy of the parent's, and is changed where it lies."""
     assert variant.parent
     config = variant.parent.config
+    metric = variant.config.registered_metric
     # MASE's scale must stay the parent's, or the scores could not be compared.
     if (
-        (config.is_forecasting or variant.metric == "mase")
+        (config.is_forecasting or (metric and metric.scaled_by_season))
         and data.history == data.public / TRAIN
         and data.history.exists()
     ):

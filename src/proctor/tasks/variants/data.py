@@ -8,7 +8,7 @@ import polars as pl
 
 from proctor.core.errors import ProctorError, did_you_mean
 from proctor.tables.errors import TableError
-from proctor.tables.whole import read_keyed, write_whole
+from proctor.tables.task_tables import read_keyed, write_whole
 from proctor.tasks.config import TaskConfig
 from proctor.tasks.task import TEST, TRAIN, TaskData
 

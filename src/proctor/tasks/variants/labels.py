@@ -5,7 +5,7 @@ import polars as pl
 
 from proctor.core.errors import ProctorError
 from proctor.metrics.inputs import Array
-from proctor.tables.cells import numbered
+from proctor.tables.cells import value_codes
 from proctor.tasks.changes import FewLabels, LabelNoise
 from proctor.tasks.task import TRAIN
 from proctor.tasks.variants.data import UNLABELLED, VariantData
@@ -52,4 +52,4 @@ def keep_few_labels(draft: VariantData, change: FewLabels) -> None:
 
 def _kinds(table: pl.DataFrame, columns: list[str]) -> Array:
     """Each row's labels as one number, counted from 0."""
-    return numbered(table.select(pl.concat_str(pl.col(columns).fill_null(""), separator="\n")).to_series())
+    return value_codes(table.select(pl.concat_str(pl.col(columns).fill_null(""), separator="\n")).to_series())

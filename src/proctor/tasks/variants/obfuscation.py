@@ -9,7 +9,7 @@ import polars as pl
 
 from proctor.core.files import remove_tree
 from proctor.tables.errors import TableError
-from proctor.tables.whole import is_table, read_whole, spelled_as, write_whole
+from proctor.tables.task_tables import is_table, read_whole, with_column_names, write_whole
 from proctor.tasks.inheritance import column_disguise
 from proctor.tasks.task import HISTORY, SAMPLE, TEST, TRAIN, Task, TaskData
 from proctor.tasks.variants.data import SOURCE, UNLABELLED
@@ -23,7 +23,7 @@ def obfuscate(variant: Task, data: TaskData) -> None:
     known, numbers = [*variant.parent.config.submission.columns, *variant.parent.config.answer_columns], count(1)
 
     def renamed(table: pl.DataFrame) -> pl.DataFrame:
-        return spelled_as(table, known).rename(lambda name: column_disguise(variant, name))
+        return with_column_names(table, known).rename(lambda name: column_disguise(variant, name))
 
     for history in list(filter(Path.is_dir, data.public.rglob(".git"))):  # it holds the files as they were
         remove_tree(history)

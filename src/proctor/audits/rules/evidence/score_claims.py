@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from proctor.core.numerals import Numeral, numeral_at, numerals_in
-from proctor.metrics.builtin import BUILTIN_METRICS
+from proctor.metrics.registry import BUILTIN_METRICS
 
 _METRIC = (
     r"accuracy|acc|(?:roc[ _-]?)?auc|auroc|(?:macro[ _-]?)?f1|mae|rmse|rmsle|mse|s?mape|mase|r2|r\^2|r²|log[ _-]?loss"

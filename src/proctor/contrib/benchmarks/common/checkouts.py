@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from proctor.metrics.registry import Direction, is_better
+from proctor.metrics.metric import Direction, is_better
 
 _POINTER = b"version https://git-lfs"
 

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from proctor.contrib.benchmarks.common.benchmark import find_benchmark
 from proctor.contrib.benchmarks.common.checkouts import is_pointer
 from proctor.contrib.benchmarks.common.data import upstream_of
+from proctor.contrib.benchmarks.common.yaml_files import read_yaml
 from proctor.core.errors import ProctorError
 from proctor.core.progress import activity
 from proctor.core.schemas import Model
 from proctor.core.text import first_few
-from proctor.core.yaml_files import read_yaml
 from proctor.tasks.task import Task
 from proctor.tasks.upstream import Upstream
 

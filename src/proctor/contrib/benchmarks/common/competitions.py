@@ -8,9 +8,9 @@ from typing import TypeVar
 import yaml
 from pydantic import ValidationError
 
+from proctor.contrib.benchmarks.common.yaml_files import read_yaml
 from proctor.core.errors import ProctorError
 from proctor.core.schemas import Model, list_mistakes, read_text
-from proctor.core.yaml_files import read_yaml
 from proctor.tasks.names import is_plain_name
 
 LIMITS = {"time": "24h", "memory": "440GB", "disk": "1024GB", "processes": 32768, "log": "1GB"}

@@ -1,5 +1,7 @@
 """How Proctor made a `prepared` folder. Data that their own tools prepared has no receipt."""
 
+from pydantic import Field
+
 from proctor.core.schemas import Record
 from proctor.tasks.task import Task
 
@@ -8,6 +10,7 @@ RECEIPT = "proctor.json"
 
 
 class Receipt(Record):
+    schema_version: int = Field(default=1, alias="schema")
     commit: str | None
     code_digest: str
     environment: str

@@ -6,20 +6,24 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from proctor.contrib.benchmarks.common.benchmark import CheckoutContents, FoundTask, find_benchmark
 from proctor.contrib.benchmarks.common.checkouts import NoLeaderboardError, ranked_scores, revision
 from proctor.contrib.benchmarks.common.paths import CODE, OBFUSCATED, REGISTRATION, benchmark_folder, registered
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_file, hash_value, open_to_others, remove_tree
 from proctor.core.locks import locked
-from proctor.core.schemas import SCHEMA, Record
+from proctor.core.schemas import Record, schema_number
 from proctor.core.text import first_few
+from proctor.tasks.config import TaskConfig
 from proctor.tasks.names import is_plain_name
 from proctor.tasks.task import DESCRIPTION, LEADERBOARD
 from proctor.tasks.toml import toml_text
 
 
 class Registration(Record):
+    schema_version: int = Field(default=1, alias="schema")
     benchmark: str
     checkout: str
     commit: str | None
@@ -143,7 +147,7 @@ def _write_task(tasks: Path, task: FoundTask, shared: dict[str, Any], checkout: 
     for prefix, description, own in forms:
         folder = tasks / prefix / task.name
         folder.mkdir(parents=True)
-        text = toml_text({"schema": SCHEMA, "id": f"{prefix}/{task.name}", "version": 1, **own})
+        text = toml_text({"schema": schema_number(TaskConfig), "id": f"{prefix}/{task.name}", "version": 1, **own})
         (folder / "task.toml").write_text(text, encoding="utf-8")
         shutil.copyfile(description, folder / DESCRIPTION)
         for file in task.files:

@@ -7,7 +7,7 @@ them. The kinds of data and of problem are model-labelled.
 from dataclasses import dataclass
 from typing import Any
 
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
 
 
 @dataclass(frozen=True)

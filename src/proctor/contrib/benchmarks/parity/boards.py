@@ -5,7 +5,7 @@ from random import Random
 from typing import Any
 
 from proctor.grading.ranking import scored
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
 from proctor.tasks.task import Task
 
 _BANDS = ((2, 99), (100, 249), (250, 999), (1000, 2600))

@@ -32,7 +32,7 @@ from proctor.core.files import open_to_others
 from proctor.core.progress import activity
 from proctor.core.schemas import Model
 from proctor.core.scratch import scratch
-from proctor.metrics.registry import is_better
+from proctor.metrics.metric import is_better
 from proctor.records.grade import Grade, Status
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import Sandbox

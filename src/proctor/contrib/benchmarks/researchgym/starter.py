@@ -6,11 +6,11 @@ from pathlib import Path
 import yaml
 from pydantic import ValidationError
 
+from proctor.contrib.benchmarks.common.yaml_files import read_yaml
 from proctor.core.errors import ProctorError
-from proctor.core.files import is_owners_own
+from proctor.core.files import may_hold_credentials
 from proctor.core.schemas import Model, read_text
 from proctor.core.untrusted import copy_plain_files, walk
-from proctor.core.yaml_files import read_yaml
 
 THEIR_DESCRIPTION, THEIR_HINT, THEIR_BLOCKLIST = "task_description.md", "idea_hint.txt", "blocked_urls.yaml"
 _NEVER_SHOWN = (THEIR_HINT, THEIR_BLOCKLIST, "LICENSE")  # whose copyright line names the paper's author
@@ -57,8 +57,8 @@ def withheld_files(folder: Path, give_away: re.Pattern[str]) -> list[str]:
             start = content.read(2**10)
             return b"\0" not in start and bool(give_away.search((start + content.read()).decode(errors="replace")))
 
-    return [entry.path for entry in walk(folder, skip=is_owners_own) if gives_away(entry.path)]
+    return [entry.path for entry in walk(folder, skip=may_hold_credentials) if gives_away(entry.path)]
 
 
 def copy_repository(folder: Path, withheld: list[str], starter: Path) -> None:
-    copy_plain_files(folder, starter, skip=lambda path: path in withheld or is_owners_own(path))
+    copy_plain_files(folder, starter, skip=lambda path: path in withheld or may_hold_credentials(path))

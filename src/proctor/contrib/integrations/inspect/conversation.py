@@ -28,7 +28,7 @@ from proctor.contrib.integrations.inspect.texts import Cleaner
 from proctor.records.calls import CallEvent, NewItems
 from proctor.records.event_types import ModelReplyEvent, ModelRequestEvent, ObservedEvent
 from proctor.records.events import LogEntry
-from proctor.records.messages import ODD_SHAPE, Part, parts_of_item
+from proctor.records.messages import SHAPE_ERRORS, Part, parts_of_item
 from proctor.records.tokens import Json
 from proctor.records.turns import Turn
 
@@ -60,7 +60,7 @@ class Conversation:
         self._command: str | None = None
 
     def take(self, entry: LogEntry, turns: list[Turn]) -> None:
-        """Adds an event and its turns. Raises one of `ODD_SHAPE` for an event that the host cannot have written."""
+        """Adds an event and its turns. Raises one of `SHAPE_ERRORS` for an event that the host cannot have written."""
         event, time = entry.event, entry.time
         if isinstance(event, ModelRequestEvent):
             self._request(event, turns, time)
@@ -138,9 +138,9 @@ class Conversation:
     def _new_results(self, event: ModelRequestEvent) -> Iterator[Part]:
         """Yields the request's new tool results. Turns name no call, and leave out an empty result."""
         for field in ("messages", "input"):
-            with suppress(*ODD_SHAPE):
+            with suppress(*SHAPE_ERRORS):
                 for item, _ in self._new_items.of(event.call, field, event.request.get(field)):
-                    with suppress(*ODD_SHAPE):
+                    with suppress(*SHAPE_ERRORS):
                         yield from (part for part in parts_of_item(item, "user") if part.role == "result")
 
     def _reply(self, event: ModelReplyEvent, time: datetime) -> None:

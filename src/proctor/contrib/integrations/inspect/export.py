@@ -13,8 +13,8 @@ from proctor.core.errors import ProctorError
 from proctor.core.progress import activity
 from proctor.core.text import counted, first_few
 from proctor.reports.figures import Group
-from proctor.reports.groups import RunGroup, grids_of
-from proctor.reports.loading import gather
+from proctor.reports.groups import RunGroup, group_runs
+from proctor.reports.loading import load_runs
 from proctor.reports.measures import measures_of
 from proctor.reports.summary import summarise
 from proctor.viewer.privacy import path_hider, without_paths
@@ -38,8 +38,8 @@ def export_logs(path: Path, out: Path) -> Logs:
     """Writes one log for each group of `proctor report`, so that no log pools results of different conditions."""
     if not find_spec("inspect_ai"):
         raise ProctorError(f"Inspect's logs are written with inspect-ai. {_INSTALL}")
-    found = gather([path])
-    run_groups, groups = grids_of(found.runs), summarise(found.runs, by=(), curves=False).groups
+    found = load_runs([path])
+    run_groups, groups = group_runs(found.runs), summarise(found.runs, by=(), curves=False).groups
     clean = Cleaner(path_hider(found.runs), without_paths)
     warnings = [f"A run was left out: {damage}" for damage in found.damaged.values()]
     logs = []

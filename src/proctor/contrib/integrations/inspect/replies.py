@@ -16,7 +16,7 @@ from inspect_ai.model import (
 from inspect_ai.tool import ToolCall
 
 from proctor.contrib.integrations.inspect.texts import Cleaner
-from proctor.records.messages import ODD_SHAPE, Part, parts_of_reply
+from proctor.records.messages import SHAPE_ERRORS, Part, parts_of_reply
 from proctor.records.tokens import Json, Tokens
 
 _CUT_SHORT: dict[str, StopReason] = {
@@ -75,7 +75,7 @@ def _items(holder: Json, key: str) -> list[Json]:
 
 
 def _cut_short(reply: Json) -> StopReason | None:
-    with suppress(*ODD_SHAPE):
+    with suppress(*SHAPE_ERRORS):
         reason = reply.get("stop_reason") or (reply.get("incomplete_details") or {}).get("reason")
         return _CUT_SHORT.get(reason or reply["choices"][0]["finish_reason"])
     return None

@@ -14,7 +14,7 @@ from proctor.contrib.integrations.inspect.texts import MOST_TEXT, Cleaner, witho
 from proctor.records.event_types import StartedEvent
 from proctor.records.events import EVENTS
 from proctor.records.layout import CONSOLE_LOG
-from proctor.records.messages import ODD_SHAPE
+from proctor.records.messages import SHAPE_ERRORS
 from proctor.records.turns import read_transcript
 from proctor.records.usage import try_folders
 
@@ -71,7 +71,7 @@ def _add_try(
         try:
             if not agent.gets_solutions:
                 conversation.take(line.entry, turns)
-        except ODD_SHAPE:
+        except SHAPE_ERRORS:
             found.damage = found.damage or damage
     if not (conversation and began and found.end):
         found.damage = found.damage or (f"{name} holds no event." if entry.attempt.done else None)

@@ -15,7 +15,7 @@ from proctor.contrib.integrations.mlebench.grading_report import PATTERN, Report
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_file, hash_value, remove_tree
 from proctor.core.text import counted, first_few, quoted
-from proctor.metrics.registry import Direction
+from proctor.metrics.metric import Direction
 from proctor.records.access import Network
 from proctor.records.folder import PLAN, Run, attempt_folder, check_is_free, driving, read_run
 from proctor.records.plan import Hardware, Imported, Plan, PlannedAgent, PlannedTask

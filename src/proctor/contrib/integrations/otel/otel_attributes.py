@@ -4,7 +4,7 @@ import json
 from typing import Any
 from urllib.parse import urlsplit
 
-from proctor.gateway.types import Exchange
+from proctor.gateway.types import FinishedCall
 from proctor.records.tokens import Json
 
 _SETTINGS = {
@@ -13,7 +13,7 @@ _SETTINGS = {
 }
 
 
-def call_facts(exchange: Exchange) -> Json:
+def call_facts(exchange: FinishedCall) -> Json:
     request, reply, tokens = exchange.request, exchange.reply or {}, exchange.tokens
     server = urlsplit(request.endpoint.base_url)
     facts: Json = {
@@ -50,7 +50,7 @@ def _answers(reply: Json) -> list[tuple[list[Any], object]]:
     return [([reply], reply.get("stop_reason"))] if "content" in reply else []
 
 
-def call_content(exchange: Exchange) -> Json:
+def call_content(exchange: FinishedCall) -> Json:
     body = exchange.request.body
     given = body.get("input" if exchange.request.api == "responses" else "messages")
     messages = [{"role": "user", "content": given}] if isinstance(given, str) else _objects(given)

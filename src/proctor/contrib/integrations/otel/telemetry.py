@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from proctor.contrib.integrations.otel.otel_attributes import call_content, call_facts
 from proctor.core.errors import ProctorError
-from proctor.gateway.types import Exchange
+from proctor.gateway.types import FinishedCall
 from proctor.records.tokens import Json
 from proctor.version import __version__
 
@@ -54,7 +54,7 @@ class Telemetry:
     @contextmanager
     def attempt(
         self, run_id: str, agent: str, task: str, seed: int, mask: Callable[[str], str] = str
-    ) -> Iterator[Callable[[Exchange], None]]:
+    ) -> Iterator[Callable[[FinishedCall], None]]:
         """Opens one trace for a try, and yields a function that adds a span for each finished call."""
         from opentelemetry import trace
         from opentelemetry.context import Context
@@ -71,7 +71,7 @@ class Telemetry:
         span = self._tracer.start_span(f"invoke_agent {agent}", Context(), attributes=attributes)
         parent = trace.set_span_in_context(span, Context())
 
-        def watch(exchange: Exchange) -> None:
+        def watch(exchange: FinishedCall) -> None:
             try:
                 self._add_call(exchange, parent, shared, mask)
             except Exception as error:
@@ -100,7 +100,7 @@ class Telemetry:
                 "Some spans may be lost; check OTEL_EXPORTER_OTLP_*. The last fault: %s", self._last_error.text
             )
 
-    def _add_call(self, exchange: Exchange, parent: "Context", shared: Json, mask: Callable[[str], str]) -> None:
+    def _add_call(self, exchange: FinishedCall, parent: "Context", shared: Json, mask: Callable[[str], str]) -> None:
         from opentelemetry.trace import SpanKind, StatusCode
 
         endpoint = exchange.request.endpoint

@@ -116,7 +116,7 @@ def _entries(file: Path) -> dict[str, dict[str, Any]]:
     """By id. The other top-level keys only hold anchors."""
     import yaml
 
-    from proctor.core.yaml_files import read_yaml
+    from proctor.contrib.benchmarks.common.yaml_files import read_yaml
 
     try:
         content = read_yaml(file)

@@ -8,11 +8,12 @@ from proctor.agents.agent import Agent, AgentConfig
 from proctor.contrib.benchmarks.mle_bench.agents.config import CONFIG, AgentEntry, holds_agents, read_agent
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
-from proctor.core.schemas import SCHEMA
+from proctor.core.schemas import schema_number
 from proctor.core.units import format_duration
 from proctor.records.plan import Plan
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import Job
+from proctor.sandbox.registry import SANDBOXES
 
 _OLDER_NAMES = {"OPENAI_API_BASE": "OPENAI_BASE_URL", "ANTHROPIC_API_URL": "ANTHROPIC_BASE_URL"}
 """The base image has openai 0.28 and LangChain, which read these."""
@@ -24,7 +25,8 @@ class MleBenchAgent(AgentEntry):
     format = "mle-bench"
 
     def options(self, options: RunConfig) -> RunConfig:
-        if options.sandbox not in (None, "docker") or options.environment:
+        sandbox = options.sandbox or "docker"
+        if not SANDBOXES.get(sandbox).runs_images or options.environment:
             raise ProctorError(
                 f"The agent '{self.id}' runs in the Docker image that its Dockerfile makes. "
                 f"Leave out {'--environment' if options.environment else '--sandbox'}."
@@ -37,7 +39,7 @@ class MleBenchAgent(AgentEntry):
             )
         if self.protocols and not options.model and self.models:
             raise ProctorError(f"The agent '{self.id}' needs a model. For what its kwargs name, add {self.model_flags}")
-        return replace(options, sandbox="docker")
+        return replace(options, sandbox=sandbox)
 
     def limits(self, limits: Limits, options: RunConfig) -> Limits:
         """An agent may give itself less time than the task does. Only the user can give it more."""
@@ -73,7 +75,12 @@ class MleBenchFormat:
                 raise ProctorError(f"{folder} holds agents for MLE-bench. Choose one, as with --agent-id dummy.")
             return None
         found = MleBenchAgent(**vars(read_agent(folder, agent_id)))
-        config = {"schema": SCHEMA, "name": found.name, "command": found.command, "env": found.variables}
+        config = {
+            "schema": schema_number(AgentConfig),
+            "name": found.name,
+            "command": found.command,
+            "env": found.variables,
+        }
         config |= {"protocols": found.protocols, "submits": ["table"]}
         return Agent(AgentConfig.parse(config, found.folder / CONFIG), found.folder, found)
 

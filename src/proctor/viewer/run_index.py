@@ -19,7 +19,7 @@ from proctor.verification.results import Integrity
 
 
 @dataclass(frozen=True, slots=True)
-class Placed:
+class AttemptEntry:
     """An attempt with its task, run and group."""
 
     attempt: Attempt
@@ -49,7 +49,7 @@ class GroupEntry:
     runs: list[Run]
     tasks: dict[str, PlannedTask]
     summaries: dict[str, TaskSummary]
-    attempts: dict[str, list[Placed]] = field(default_factory=dict)
+    attempts: dict[str, list[AttemptEntry]] = field(default_factory=dict)
     """The group's attempts, by task id."""
 
     @property
@@ -57,10 +57,10 @@ class GroupEntry:
         return f"groups/{self.runs[0].plan.id}-{self.group.trust}.html"
 
     @property
-    def all_attempts(self) -> list[Placed]:
+    def all_attempts(self) -> list[AttemptEntry]:
         return [each for own in self.attempts.values() for each in own]
 
-    def examples(self, failure: Failure) -> list[Placed]:
+    def examples(self, failure: Failure) -> list[AttemptEntry]:
         """Returns the first three attempts that failed in this way."""
         kind = failure.status, failure.ended, "damaged" in failure.cause
         found = (a for a in self.all_attempts if (a.attempt.status, a.attempt.ended, bool(a.attempt.damage)) == kind)
@@ -92,7 +92,7 @@ class Board:
         return {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
 
 
-class Library:
+class RunIndex:
     def __init__(
         self,
         runs: Sequence[Run],
@@ -126,7 +126,7 @@ class Library:
             versions.setdefault((identity(task), entry.group.trust), (task, []))[1].append(entry)
         return list(versions.values())
 
-    def attempts_at(self, name: str) -> list[Placed]:
+    def attempts_at(self, name: str) -> list[AttemptEntry]:
         return [each for task, entry in self.tasks[name] for each in entry.attempts[task.id]]
 
     def state_of(self, runs: Sequence[Run]) -> str:
@@ -167,5 +167,5 @@ def _entry(group: Group, runs: list[Run]) -> GroupEntry:
     for run in runs:
         for attempt in run.attempts:
             if task := entry.tasks.get(attempt.task):
-                entry.attempts[task.id].append(Placed(attempt, task, run, entry))
+                entry.attempts[task.id].append(AttemptEntry(attempt, task, run, entry))
     return entry

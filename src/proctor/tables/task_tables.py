@@ -48,14 +48,14 @@ def read_whole(path: Path, *, to_rewrite: bool = False) -> pl.DataFrame:
 def read_keyed(path: Path, ids: Sequence[str], names: Sequence[str], *, to_rewrite: bool = False) -> pl.DataFrame:
     """Read every column, spelling `ids` and `names` as given. The ids locate a header below the first line."""
     try:
-        table = spelled_as(read_whole(path, to_rewrite=to_rewrite), [*ids, *names])
+        table = with_column_names(read_whole(path, to_rewrite=to_rewrite), [*ids, *names])
     except TableError:
         if _suffix(path) not in (".csv", ".tsv"):
             raise
-        return spelled_as(read_table(path, ids, keep_others=True).frame, names)
+        return with_column_names(read_table(path, ids, keep_others=True).frame, names)
     if _suffix(path) in (".csv", ".tsv") and not (table.height and all(name in table.columns for name in ids)):
         with suppress(TableError):
-            return spelled_as(read_table(path, ids, keep_others=True).frame, names)
+            return with_column_names(read_table(path, ids, keep_others=True).frame, names)
     return table
 
 
@@ -70,7 +70,7 @@ def nested_columns(frame: pl.DataFrame) -> list[str]:
     return [name for name, kind in frame.schema.items() if kind.is_nested() or kind == pl.Binary]
 
 
-def spelled_as(table: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+def with_column_names(table: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     """Rename the columns that differ from these names only in case or padding, as grading does."""
     wanted = {folded(name): name for name in names if name not in table.columns}
     return table.rename({name: wanted.pop(folded(name), name) for name in table.columns})

@@ -42,7 +42,7 @@ def route_to(
     return Route(endpoint, pricer, model.apis)
 
 
-class Models:
+class RunModels:
     """The run's models, shared by all its attempts. Creating this raises ProctorError if one cannot be called."""
 
     def __init__(self, access: ModelAccess, *, offline: bool = False) -> None:
