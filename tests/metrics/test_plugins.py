@@ -12,7 +12,7 @@ from support.tasks import HAND_IN_SAMPLE, write_task
 
 MODULE = """
     import numpy as np
-    from proctor.metrics.registry import ERROR, Metric
+    from proctor.metrics.metric import ERROR, Metric
 
     max_error = Metric(
         lambda given: np.abs(given.predicted - given.truth).max(),
