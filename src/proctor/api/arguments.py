@@ -21,4 +21,4 @@ def refuse_without_model(**given: object) -> None:
     """For a call that names no model, in which these would do nothing."""
     for name, value in given.items():
         if value is not None:
-            raise ProctorError(f"--{name} needs a model. Add --model openai/NAME or anthropic/NAME.")
+            raise ProctorError(f"--{name} needs a model. Add --model PROVIDER/NAME, such as openai/NAME.")

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from proctor.core.text import ARROWS as ARROWS
+from proctor.core.text import YES_NO as YES_NO
+
 if TYPE_CHECKING:
     from proctor.records.grade import Grade
     from proctor.records.result import Attempt
-
-ARROWS = {"higher": "↑", "lower": "↓"}
-YES_NO = {True: "yes", False: "no", None: "-"}
 
 
 def figure(value: float | None, digits: int = 5) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 SHOWN = 5
 """How many examples a message lists."""
+ARROWS = {"higher": "↑", "lower": "↓"}
+YES_NO = {True: "yes", False: "no", None: "-"}
 
 
 def counted(count: int, noun: str) -> str:
@@ -32,6 +34,11 @@ def listed(values: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """Replaces the control characters in a text by spaces, except for newlines."""
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
+
+
+def one_line(text: str) -> str:
+    """Makes a text one printable line, so that untrusted words cannot pass for a line of Proctor's own."""
+    return " ".join(printable(text).split())
 
 
 def last_lines(output: str, count: int = 8) -> str:

@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import io
 import math
 import os
 import stat
@@ -54,17 +55,32 @@ def describe_kind(mode: int) -> str:
     return kinds.get(stat.S_IFMT(mode), "a special file")
 
 
-def _open(name: str, parent: int | None, flags: int) -> int:
-    flags |= os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
+def open_handle(path: str | Path, parent: int | None = None, flags: int = 0) -> int:
+    """Returns a file descriptor for reading. It refuses a link as the path's last part, and never waits for a FIFO."""
+    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | flags, dir_fd=parent)
+
+
+def open_file(path: str | Path, parent: int | None = None) -> io.BufferedReader:
+    """Opens a plain file, relative to the folder `parent` if given. Raises OSError for a link or a special file."""
+    # Checked before, since merely opening a device can have an effect; and after, since the name may have been swapped.
+    if stat.S_ISREG(os.stat(path, dir_fd=parent, follow_symlinks=False).st_mode):
+        handle = open_handle(path, parent)
+        if stat.S_ISREG(os.fstat(handle).st_mode):
+            return os.fdopen(handle, "rb")
+        os.close(handle)
+    raise OSError(errno.EINVAL, "It is not a plain file", str(path))
+
+
+def _open_unlocking(name: str, parent: int | None, flags: int = 0) -> int:
     try:
-        return os.open(name, os.O_RDONLY | flags, dir_fd=parent)
+        return open_handle(name, parent, flags)
     except PermissionError:
         if not hasattr(os, "O_PATH"):  # macOS, which can change a mode without following a link
             os.chmod(name, 0o700, dir_fd=parent, follow_symlinks=False)
-            return os.open(name, os.O_RDONLY | flags, dir_fd=parent)
+            return open_handle(name, parent, flags)
         # The agent may have locked its own file. Going through a handle keeps chmod from
         # following a link that was swapped in meanwhile.
-        handle = os.open(name, os.O_PATH | flags, dir_fd=parent)
+        handle = open_handle(name, parent, os.O_PATH | flags)
         try:
             mode = os.fstat(handle).st_mode
             if stat.S_ISLNK(mode):
@@ -72,7 +88,7 @@ def _open(name: str, parent: int | None, flags: int) -> int:
             Path(f"/proc/self/fd/{handle}").chmod(stat.S_IMODE(mode) | (0o500 if stat.S_ISDIR(mode) else 0o400))
         finally:
             os.close(handle)
-        return os.open(name, os.O_RDONLY | flags, dir_fd=parent)
+        return open_handle(name, parent, flags)
 
 
 def walk(folder: Path, skip: Callable[[str], bool] = lambda path: False) -> Iterator[Entry]:
@@ -80,7 +96,7 @@ def walk(folder: Path, skip: Callable[[str], bool] = lambda path: False) -> Iter
 
     def below(name: str, parent: int | None, prefix: str) -> Iterator[Entry]:
         try:
-            handle = _open(name, parent, os.O_DIRECTORY)
+            handle = _open_unlocking(name, parent, os.O_DIRECTORY)
         except OSError:
             return
         try:
@@ -187,7 +203,7 @@ class _HashedFile:
 def copy_file(entry: Entry, target: Path, masker: "Masker | None" = None) -> str:
     """Copies a plain file, at most as long as it was when it was found, and returns the hash of the copy."""
     try:
-        source = os.fdopen(_open(entry.name, entry.parent, 0), "rb")
+        source = os.fdopen(_open_unlocking(entry.name, entry.parent), "rb")
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.ELOOP, errno.EISDIR, errno.EACCES, errno.EPERM):
             raise  # a fault of the machine

@@ -2,12 +2,11 @@
 
 import errno
 import os
-import stat
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
+from proctor.core.untrusted import open_file, open_handle
 
 
 def open_inside(run: Path, path: str) -> BinaryIO:
@@ -15,20 +14,14 @@ def open_inside(run: Path, path: str) -> BinaryIO:
     *folders, name = parts = path.split("/")
     if "\0" in path or any(part in ("", ".", "..") for part in parts):
         raise FileNotFoundError(errno.ENOENT, "It is not in the run")
-    parent = os.open(run, _FLAGS | os.O_DIRECTORY)
+    parent = open_handle(run, flags=os.O_DIRECTORY)
     try:
         for folder in folders:
-            parent, outer = os.open(folder, _FLAGS | os.O_DIRECTORY, dir_fd=parent), parent
+            parent, outer = open_handle(folder, parent, os.O_DIRECTORY), parent
             os.close(outer)
-        # Before, since merely opening a device can set it going; and after, since the name may have been swapped.
-        if stat.S_ISREG(os.stat(name, dir_fd=parent, follow_symlinks=False).st_mode):
-            handle = os.open(name, _FLAGS, dir_fd=parent)
-            if stat.S_ISREG(os.fstat(handle).st_mode):
-                return os.fdopen(handle, "rb")
-            os.close(handle)
+        return open_file(name, parent)
     finally:
         os.close(parent)
-    raise OSError(errno.EINVAL, "It is not a plain file")
 
 
 def read_inside(run: Path, path: str, most: int) -> bytes | None:
