@@ -43,9 +43,9 @@ def list_tasks(
 ) -> None:
     """List the registered tasks, each as runnable or with the reason why not."""
     with handling(as_json):
-        from proctor.cli.formatters import YES_NO
         from proctor.cli.tables import print_table
         from proctor.contrib.benchmarks.common.registration import read_registration, registrations
+        from proctor.core.text import YES_NO
 
         found = [_facts(each) for each in ([read_registration(benchmark)] if benchmark else registrations())]
         if as_json:
