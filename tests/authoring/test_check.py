@@ -115,7 +115,7 @@ def test_the_noise_of_accuracy_is_binomial_and_medals_within_it_are_flagged(tmp_
         math.sqrt(found.anchors.reference * (1 - found.anchors.reference) / 300), rel=0.15
     )
     assert found.warnings == [
-        "Medal thresholds lie within the noise: gold and silver are 0.002 apart; silver and bronze are 0.004 apart."
+        "Medal thresholds are within the noise: gold and silver are 0.002 apart; silver and bronze are 0.004 apart."
     ]
     assert commands.proctor("tasks", task, "--json").json[0]["medals_within_noise"] is True
 

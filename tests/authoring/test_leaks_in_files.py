@@ -249,7 +249,7 @@ def test_test_images_that_are_copies_of_training_images(tmp_path):
     assert "those of 10 test rows are copies" in leaks(with_files(tmp_path / "named", LABELS, named))
     filed = {f"scans/{n}.png": images[n] for n in TEST["id"]}
     filed |= {f"raw/{'ab'[r.y]}/x{r.id * 7919 % 9973:x}x.png": images[r.id] for r in LABELS.head(260).itertuples()}
-    assert "that stand twice" in leaks(with_files(tmp_path / "filed", LABELS, filed))
+    assert "that appear twice" in leaks(with_files(tmp_path / "filed", LABELS, filed))
 
 
 def test_the_next_row_tells_the_last_result(tmp_path):

@@ -72,7 +72,7 @@ def sales(days=DAYS, shops=("north", "south")):
 def test_each_kind_of_target_gives_a_task_that_scores(targets, flags, problem_type, metric, split):
     created, files = make(customers().select("x", "z", *targets), *targets, **flags)
     task, data = load_task(created.folder), TaskData(created.folder / "public", created.folder / "private")
-    assert (created.problem_type, task.metric, task.config.split.kind) == (problem_type, metric, split)
+    assert (created.blueprint.problem_type, task.metric, task.config.split.kind) == (problem_type, metric, split)
     assert grade_table(task, data, data.sample).status == "scored"
     assert files["test"].columns == ["id", "x", "z"]
     assert files["train"].height + files["test"].height == ROWS

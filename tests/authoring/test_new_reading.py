@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from proctor.authoring.new_task.creator import create_task
 from proctor.authoring.new_task.request import NewTaskRequest
 from proctor.tables.errors import TableError
-from proctor.tables.options import AmbiguityError, ReadOptions
+from proctor.tables.saved.options import AmbiguityError, ReadOptions
 from proctor.tables.saved.reader import read_saved
 from support.workbooks import workbook, zipped
 

@@ -237,7 +237,7 @@ def far_cell(file):
 def test_a_small_table_that_would_fill_the_memory_is_refused(command, tmp_path, monkeypatch, write):
     if write is not far_cell:  # which is too large for any machine
         monkeypatch.setattr("proctor.tables.saved.reader.MAX_SIZE", 2**20)
-        monkeypatch.setattr("proctor.tables.size_limit.MAX_SIZE", 2**20)
+        monkeypatch.setattr("proctor.tables.unpack.MAX_SIZE", 2**20)
     write(tmp_path / "small")
     status, said = command("task new small --target y --out made")
     assert status == 2

@@ -37,20 +37,14 @@ def derive_task(
     """Write a variant and prepare it, so that a change which cannot be made leaves no folder."""
     parent.require_own("a parent")
     kinds = [str(change["kind"]) for change in changes]
-    name = name or (
-        out.resolve().name if out else "-".join([parent.id, *(_SUFFIXES.get(kind, kind) for kind in kinds)])
-    )
+    default_name = "-".join([parent.id, *(_SUFFIXES.get(kind, kind) for kind in kinds)])
+    name = name or (out.resolve().name if out else default_name)
     folder = out or Path(name)
     if name in (each.id for each in parent.lineage):
         raise ProctorError(f"A variant needs another id than its parent's, '{name}'. Give --id.")
     if os.path.lexists(folder):
         raise ProctorError(f"{folder} exists already. Give another --out, or remove it.")
-    keys: dict[str, object] = {
-        "schema": schema_number(TaskConfig),
-        "id": name,
-        "version": 1,
-        "parent": _reference(parent, folder),
-    }
+    keys = {"schema": schema_number(TaskConfig), "id": name, "version": 1, "parent": _reference(parent, folder)}
     if skills := [_SKILLS[kind] for kind in kinds if kind in _SKILLS]:
         keys["skills"] = list(dict.fromkeys([*parent.config.skills, *skills]))
     # tomli-w would write short changes inline, which would give the same variant another digest.

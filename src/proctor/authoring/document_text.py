@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 from proctor.core.encoding import decode
 from proctor.core.errors import ProctorError
 from proctor.core.read_limits import read_limited
-from proctor.core.text import counted, first_few
-from proctor.gateway.client import well_formed
+from proctor.core.text import counted, first_few, well_formed
 
 if TYPE_CHECKING:
     from pypdf import PageObject

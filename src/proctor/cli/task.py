@@ -1,5 +1,6 @@
 """The commands `task check`, `task derive` and `task measure`."""
 
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,10 +8,12 @@ import typer
 
 from proctor.cli import flags
 from proctor.cli.common import JUDGED_BAD, TASKS_HELP, Json, SandboxName, handling, print_json, shown_path
+from proctor.cli.formatters import figure, with_spread
 from proctor.core.errors import ProctorError
+from proctor.core.text import YES_NO, counted, printable
 
 if TYPE_CHECKING:
-    from proctor.authoring.checks.findings import TaskCheck
+    from proctor.authoring.checks.checker import TaskCheck
     from proctor.tasks.task import Task
 
 Tasks = Annotated[list[str], typer.Argument(metavar="TASKS...", help=TASKS_HELP)]
@@ -26,10 +29,7 @@ def check(
 ) -> None:
     """Prove that tasks can be scored and solved, and scan them for leaks."""
     with handling(as_json):
-        import threading
-
         from proctor.authoring.checks.checker import check_task
-        from proctor.core.text import counted
         from proctor.core.threads import in_threads
         from proctor.sandbox.registry import choose_sandbox
         from proctor.tasks.catalog import load_tasks
@@ -157,7 +157,6 @@ def _measured(task: "Task", sandbox: str | None, only: list[str] | None = None, 
 
 
 def _print_check(check: "TaskCheck", *, in_full: bool) -> None:
-    from proctor.core.text import counted, printable
 
     if check.passed:
         verdict = "passed"
@@ -176,7 +175,6 @@ def _print_check(check: "TaskCheck", *, in_full: bool) -> None:
 
 
 def _print_anchors(task: "Task") -> None:
-    from proctor.cli.formatters import YES_NO, figure, with_spread
     from proctor.cli.tables import print_table
     from proctor.grading.programs.ranking import standing
 

@@ -11,7 +11,7 @@ from proctor.core.text import counted, first_few, printable
 
 if TYPE_CHECKING:
     from proctor.authoring.new_task.creator import Created
-    from proctor.tables.options import AmbiguityError, Choice
+    from proctor.tables.saved.options import AmbiguityError, Choice
 
 
 def _flag(metavar: str, text: str, **settings: Any) -> Any:
@@ -66,7 +66,7 @@ def new(
     with handling(as_json):
         from proctor.authoring.new_task.creator import create_task
         from proctor.authoring.new_task.request import NewTaskRequest
-        from proctor.tables.options import AmbiguityError
+        from proctor.tables.saved.options import AmbiguityError
 
         fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         del fields["as_json"]
@@ -78,10 +78,7 @@ def new(
                 if as_json or not (sys.stdin.isatty() and sys.stderr.isatty() and error.choices):
                     raise
                 request = request.answered(_ask(error))
-        if as_json:
-            print_json(_document(created))
-        else:
-            _print(created)
+        _report(created, as_json)
 
 
 def _ask(error: "AmbiguityError") -> "Choice":
@@ -100,45 +97,42 @@ def _ask(error: "AmbiguityError") -> "Choice":
             return answers[line.strip()]
 
 
-def _next_command(created: "Created") -> str:
+def _report(created: "Created", as_json: bool) -> None:
+    config, blueprint, folder = created.config, created.blueprint, created.folder.absolute()
+    features = [column for column in blueprint.train.columns if column not in blueprint.answers]
+    split, path = config.split.kind if config.split else "time", shown_path(folder)
     # With a slash, or a built-in task of that id could be meant.
-    path = shown_path(created.folder.absolute())
-    return f"proctor task check {path if '/' in path else f'./{path}'}"
-
-
-def _document(created: "Created") -> dict[str, object]:
-    config = created.config
-    return {
-        "id": config.id,
-        "path": str(created.folder.absolute()),
-        "problem_type": created.problem_type,
-        "modality": config.modality,
-        "metric": config.score.metric,
-        "targets": config.answer_columns,
-        "labels": config.submission.labels,
-        "features": created.features,
-        "split": config.split.kind if config.split else "time",
-        "split_column": config.split.column if config.split else config.submission.id[-1],
-        "season": config.score.season if config.is_forecasting else None,
-        "train_rows": created.train_rows,
-        "test_rows": created.test_rows,
-        "notes": created.notes,
-        "next": _next_command(created),
-    }
-
-
-def _print(created: "Created") -> None:
-    config = created.config
+    next_command = f"proctor task check {path if '/' in path else f'./{path}'}"
+    if as_json:
+        document = {
+            "id": config.id,
+            "path": str(folder),
+            "problem_type": blueprint.problem_type,
+            "modality": config.modality,
+            "metric": config.score.metric,
+            "targets": config.answer_columns,
+            "labels": config.submission.labels,
+            "features": features,
+            "split": split,
+            "split_column": config.split.column if config.split else config.submission.id[-1],
+            "season": config.score.season if config.is_forecasting else None,
+            "train_rows": blueprint.train.height,
+            "test_rows": blueprint.answers.height,
+            "notes": created.notes,
+            "next": next_command,
+        }
+        print_json(document)
+        return
     facts = {
-        "Problem": created.problem_type + (", from text" if config.modality == "text" else ""),
+        "Problem": blueprint.problem_type + (", from text" if config.modality == "text" else ""),
         "Target": first_few(config.answer_columns),
-        "Features": first_few(created.features) or "the past values",
+        "Features": first_few(features) or "the past values",
         "Metric": config.score.metric,
-        "Split": f"{config.split.kind if config.split else 'time'}. {created.split_description.replace('`', '')}",
-        "Rows": f"{counted(created.train_rows, 'training row')}, {counted(created.test_rows, 'test row')}",
+        "Split": f"{split}. {blueprint.split_description.replace('`', '')}",
+        "Rows": f"{counted(blueprint.train.height, 'training row')}, {counted(blueprint.answers.height, 'test row')}",
     }
-    lines = [f"Made the task '{config.id}' in {shown_path(created.folder.absolute())}"]
+    lines = [f"Made the task '{config.id}' in {path}"]
     lines += (f"  {name:<9}{value}" for name, value in facts.items())
     lines += ["", *(f"Note: {note}" for note in created.notes)] if created.notes else []
     lines += ["", "Tell the agent what the data means in description.md. Then prove the task:"]
-    print(printable("\n".join([*lines, f"  {_next_command(created)}"])))
+    print(printable("\n".join([*lines, f"  {next_command}"])))

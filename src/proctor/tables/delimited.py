@@ -8,22 +8,24 @@ import csv
 import io
 import logging
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from proctor.core.text import counted, first_few, quoted
 from proctor.tables.errors import TableError
-from proctor.tables.size_limit import require_room_for
-from proctor.tables.unpack import DelimitedText, Source, blocks_of, opened
+from proctor.tables.unpack import DelimitedText, Source, blocks_of, opened, require_room_for
 
 SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 
 _BATCH = 50_000
 _SPARE_COLUMNS = 16
 _SPLIT_NUMBER = re.compile(r"(^|,)[-+($€£]*\d+,(\d+|\d{3}\.\d+)([eE][-+]?\d+)?[ )%€]*(,|$)")
+ROWS_SAMPLED = 200
 
 _log = logging.getLogger(__name__)
 
@@ -52,6 +54,24 @@ def rows_of(
                 line = above + 1 + reader.line_num
         except csv.Error:
             raise TableError(f"The row at line {line} has a stray or unclosed quotation mark.") from None
+
+
+def likely_separators(line: bytes) -> list[str]:
+    """Return the separators, the most frequent in this line first. The space always comes last."""
+    return sorted(SEPARATORS, key=lambda each: (each == " ", -line.count(each.encode())))
+
+
+def sample_rows(source: Source, separator: str, above: int = 0) -> list[list[str]]:
+    return [cells for _, cells in islice(rows_of(source, separator, above), ROWS_SAMPLED)]
+
+
+def fitted_header(names: list[str], rows: list[list[str]]) -> list[str]:
+    """Drop the header's trailing empty cells that most rows lack. No header becomes one of empty names."""
+    widths = Counter(len(cells) for cells in rows if any(cells))
+    usual = widths.most_common(1)[0][0] if widths else len(names)
+    while len(names) > usual and not names[-1].strip():
+        names = names[:-1]
+    return names or [""] * usual
 
 
 def read_cells(

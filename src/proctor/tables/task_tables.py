@@ -7,12 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
+from proctor.tables.delimited import likely_separators
 from proctor.tables.errors import TableError
-from proctor.tables.header import likely_separators
-from proctor.tables.names import folded
-from proctor.tables.reader import read_table
-from proctor.tables.size_limit import MAX_SIZE, require_room_for
-from proctor.tables.unpack import Source, head_of, read_text
+from proctor.tables.reader import folded, read_table
+from proctor.tables.unpack import MAX_SIZE, head_of, read_text, require_room_for
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".json")
 
@@ -36,7 +34,11 @@ def read_whole(path: Path, *, to_rewrite: bool = False) -> pl.DataFrame:
                 raise TableError("It is not a list of records.")
             frame = (pl.read_json if suffix == ".json" else pl.read_ndjson)(source, infer_schema_length=None)
         else:
-            frame = _read_delimited(read_text(path, MAX_SIZE, []).source)
+            # More lenient than `read_cells`: a variant's digest depends on short rows being padded.
+            source = read_text(path, MAX_SIZE, []).source
+            separator = likely_separators(head_of(source).partition(b"\n")[0])[0]
+            frame = pl.read_csv(source, separator=separator, infer_schema=False, null_values=[""], glob=False)
+            frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
         nested = nested_columns(frame)
         if nested and to_rewrite:
             raise TableError(f"Its column '{nested[0]}' holds more than plain values.")
@@ -53,7 +55,7 @@ def read_keyed(path: Path, ids: Sequence[str], names: Sequence[str], *, to_rewri
         if _suffix(path) not in (".csv", ".tsv"):
             raise
         return with_column_names(read_table(path, ids, keep_others=True).frame, names)
-    if _suffix(path) in (".csv", ".tsv") and not (table.height and all(name in table.columns for name in ids)):
+    if _suffix(path) in (".csv", ".tsv") and not (table.height and set(ids) <= set(table.columns)):
         with suppress(TableError):
             return with_column_names(read_table(path, ids, keep_others=True).frame, names)
     return table
@@ -90,12 +92,6 @@ def write_whole(frame: pl.DataFrame, path: Path) -> None:
     else:
         text = frame.write_csv(separator="\t" if suffix == ".tsv" else ",")
     path.write_bytes(gzip.compress(text.encode(), mtime=0) if path.suffix.lower() == ".gz" else text.encode())
-
-
-def _read_delimited(source: Source) -> pl.DataFrame:
-    separator = likely_separators(head_of(source).partition(b"\n")[0])[0]
-    frame = pl.read_csv(source, separator=separator, infer_schema=False, null_values=[""], glob=False)
-    return frame.filter(~pl.all_horizontal(pl.all().is_null()))
 
 
 def _suffix(path: Path) -> str:

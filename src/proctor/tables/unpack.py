@@ -1,4 +1,4 @@
-"""Converting a file in any accepted format and encoding to delimited text in UTF-8."""
+"""Converting a file in any accepted format and encoding to delimited text in UTF-8, within a limit on size."""
 
 import codecs
 import io
@@ -21,13 +21,10 @@ from proctor.core.text import last_lines, quoted
 from proctor.core.units import format_size
 from proctor.core.untrusted import describe_kind
 from proctor.tables.errors import TableError
-from proctor.tables.size_limit import MAX_SIZE
 
 Source = Path | bytes
 """The content, or the path of a plain text file, which then need not be loaded."""
 
-_HEAD_SIZE = 2**20
-"""The header must end within this many bytes."""
 
 _PACKED = (b"PK\x03\x04", b"\x1f\x8b", b"PAR1", b"\xd0\xcf\x11\xe0")
 # polars would unpack zlib and zstd by itself, with no limit on size, so they must never reach it.
@@ -42,6 +39,10 @@ _REFUSED = {
     ),
 }
 _JSON = rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"'
+MAX_SIZE = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+"""A table is held in memory, and a small file can unpack to any size."""
+_CELL_SIZE = 16
+"""The bytes that polars takes for a text cell, even an empty one."""
 
 _log = logging.getLogger(__name__)
 
@@ -83,6 +84,8 @@ def read_text(
     if (encoding and not text.sheets) or not _is_utf8(text.source):
         _decode(text, encoding, known, notes)
         _refuse_other_formats(text.source)
+    if text.guesses:
+        _log.info("%s is not Unicode, so its encoding was guessed as %s", path, text.guesses[0].encoding)
     head = head_of(text.source)
     if b"\0" in head:
         raise TableError("The file holds binary data, or damaged UTF-16. Save the table as CSV, in UTF-8.")
@@ -106,9 +109,10 @@ def opened(source: Source) -> BinaryIO:
     return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
 
 
-def head_of(source: Source) -> bytes:
+def head_of(source: Source, size: int = 2**20) -> bytes:
+    """Return the first bytes. A table's header must end within the default size."""
     with opened(source) as file:
-        return file.read(_HEAD_SIZE)
+        return file.read(size)
 
 
 def content_of(source: Source) -> bytes:
@@ -124,6 +128,14 @@ def blocks_of(source: Source, above: int = 0) -> Iterator[bytes]:
             yield block
 
 
+def require_room_for(rows: int, columns: int) -> None:
+    if rows * columns * _CELL_SIZE > MAX_SIZE:
+        raise TableError(
+            f"Its {rows:,} rows of {columns:,} cells would take over {format_size(MAX_SIZE)}, "
+            "half of this machine's memory. Remove some, or use a larger machine."
+        )
+
+
 def _too_large(max_size: int, found: str = "unpacks to a size") -> TableError:
     return TableError(f"The file {found} too large: the limit is {format_size(max_size)}.")
 
@@ -136,7 +148,7 @@ def _refuse_other_formats(source: Source) -> None:
 
 
 def _is_utf8(source: Source) -> bool:
-    if b"\0" in head_of(source)[:16]:
+    if b"\0" in head_of(source, 16):
         return False
     try:
         return all(block.isascii() or block.decode() for block in blocks_of(source))

@@ -10,14 +10,14 @@ import numpy as np
 
 from proctor.authoring.checks import scoring
 from proctor.authoring.checks.containers import Contents, files_under, open_all
-from proctor.authoring.checks.evidence import LeakEvidence
+from proctor.authoring.checks.evidence import CheckFinding, LeakEvidence, Status, found
 from proctor.authoring.checks.files import scan_features, scan_files
-from proctor.authoring.checks.findings import CheckFinding, Status, TaskCheck, found
 from proctor.authoring.checks.leftovers import scan_leftovers
 from proctor.authoring.checks.split_leaks import repeated_rows, scan_order, scan_overlap, scan_times
 from proctor.authoring.checks.withheld import scan_copies, scan_withheld
 from proctor.core.errors import InfrastructureError, ProctorError, explain
 from proctor.core.progress import activity
+from proctor.core.schemas import Model
 from proctor.core.scratch import scratch
 from proctor.core.text import counted, first_few
 from proctor.grading.anchors.measure import fresh_instance, measure_table
@@ -44,6 +44,22 @@ _CLEAN = {
 _log = logging.getLogger(__name__)
 
 
+class TaskCheck(Model):
+    task: str
+    passed: bool
+    """False after a leak or a failure, and also if a file could not be scanned."""
+    problems: list[str]
+    """The details of its leaks and failures, and of what could not be scanned."""
+    unread: dict[str, str] = {}
+    """By name, why a file that the agent is given could not be scanned."""
+    media_files: int = 0
+    """How many images, sounds and videos were scanned only for their names, sizes, times and tags."""
+    warnings: list[str]
+    findings: list[CheckFinding]
+    anchors: Anchors
+    """The anchors as this check measured them."""
+
+
 def check_task(task: Task, sandbox: Sandbox, instance: Instance | None = None, *, solve: bool = True) -> TaskCheck:
     """Run every check on a task. If a user's task passes and has no anchors, the measured ones are written."""
     task.require_own("checked")
@@ -63,8 +79,8 @@ def check_task(task: Task, sandbox: Sandbox, instance: Instance | None = None, *
         passed=checker.passed,
         problems=[each.detail for each in checker.findings if each.status in _BAD],
         warnings=[each.detail for each in checker.findings if each.status == "warning"],
-        unread=checker.unread,
-        media_files=checker.media_files,
+        unread=checker.contents.unread,
+        media_files=len(checker.contents.media),
         findings=checker.findings,
         anchors=checker.anchors,
     )
@@ -77,8 +93,7 @@ class _Checker:
     stage: str = "preparation"
     findings: list[CheckFinding] = field(default_factory=list)
     anchors: Anchors = field(default_factory=Anchors)
-    unread: dict[str, str] = field(default_factory=dict)
-    media_files: int = 0
+    contents: Contents = field(default_factory=Contents)
 
     def note(self, check: str, status: Status, detail: str) -> None:
         self.findings.append(found(check, status, detail))
@@ -128,16 +143,15 @@ class _Checker:
                 *scan_leftovers(task, self.sandbox),
             ]
         _log.info("Scanned %d files, of which %d could not be read", len(contents.files), len(contents.unread))
-        self.unread = contents.unread
-        self.media_files = len(contents.media)
+        self.contents = contents
         findings += _unread_findings(contents.unread)
         for name in ["files", "withheld"] if task.is_program else _CLEAN:
             own = [each for each in findings if each.check == name]
             is_clean = not own and (name != "withheld" or (task.config.withheld and not contents.unread))
             self.findings += [found(name, "ok", _CLEAN[name])] if is_clean else own
-        if self.media_files:
-            detail = f"Of {counted(self.media_files, 'media file')}, only names, sizes, times and tags were scanned."
-            self.note("files", "skipped", detail)
+        if contents.media:
+            media = counted(len(contents.media), "media file")
+            self.note("files", "skipped", f"Of {media}, only names, sizes, times and tags were scanned.")
 
     def _measure(self, task: Task, data: TaskData) -> MeasuredAnchors | None:
         """Measure the anchors, and return them if none was skipped."""
@@ -166,14 +180,12 @@ class _Checker:
         primary = next(each.id for each in task.subtasks if each.primary)
         known = task.subtask_anchors[primary].best_baseline(task.direction)
         if known and any({*each.baselines} != {*baseline_names(task)} for each in task.subtask_anchors.values()):
-            raise ProctorError(
-                f"{ANCHORS} is not of these baselines and sub-tasks. Run `proctor task measure {task.origin}`."
-            )
+            advice = f"Run `proctor task measure {task.origin}`."
+            raise ProctorError(f"{ANCHORS} is not of these baselines and sub-tasks. {advice}")
         for fault in faults_of_checks(task, data, self.sandbox):
             self.note("anchors", "failed", fault)
-        subtasks = measure_subtasks(
-            task, data, self.sandbox, [primary] if known else (), None, [known] if known else None
-        )
+        only, baselines = ([primary], [known]) if known else ([], None)
+        subtasks = measure_subtasks(task, data, self.sandbox, only, None, baselines)
         anchors, best = subtasks[primary], subtasks[primary].best_baseline(task.direction)
         reference = anchors.reference.mean if anchors.reference else None
         self.anchors = Anchors(baseline=anchors.baselines[best].mean if best else None, reference=reference)

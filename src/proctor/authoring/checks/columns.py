@@ -6,8 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from proctor.authoring.checks.evidence import LeakEvidence, Target, as_numbers, common_words, comparable, sortable
-from proctor.authoring.checks.findings import CheckFinding, found
+from proctor.authoring.checks.evidence import (
+    CheckFinding,
+    LeakEvidence,
+    Target,
+    as_numbers,
+    common_words,
+    comparable,
+    found,
+    sortable,
+)
 from proctor.authoring.checks.signals import MIN_ERRORS, learned_skill, rank_correlation, sorting_skill
 from proctor.core.text import listed, quoted
 from proctor.metrics.inputs import Array
@@ -26,12 +34,7 @@ _MAX_CELLS = 2 * 10**6
 
 
 def scan_columns(
-    evidence: LeakEvidence,
-    place: str,
-    table: pl.DataFrame,
-    usable: Array,
-    alpha: float | None = None,
-    by_id: bool = True,
+    evidence: LeakEvidence, place: str, table: pl.DataFrame, usable: Array, alpha: float = 0, by_id: bool = True
 ) -> Iterator[CheckFinding]:
     """Test each column against each target.
 
@@ -148,9 +151,7 @@ def _predictor(views: dict[str, Array], target: Target, is_test: Array, min_erro
     is_training = ~is_test & np.isfinite(y)
     for name, x in views.items():
         if is_training.sum() >= _MIN_ROWS and np.ptp(views[""][is_training]):
-            skills[name] = learned_skill(
-                x[is_training], y[is_training], x[is_test], y[is_test], target.is_label, min_errors
-            )
+            skills[name] = learned_skill(x, y, is_training, is_test, target.is_label, min_errors)
         elif len(np.unique(x[is_test])) >= min(_MIN_ROWS, len(np.unique(y[is_test]))):
             skills[name] = sorting_skill(x[is_test], y[is_test], target.is_label, min_errors)
     name = max(skills, key=lambda name: skills[name], default="")
@@ -209,9 +210,5 @@ def _are_precise(values: Array, numbers: Array) -> bool:
     known = np.sort(numbers[np.isfinite(numbers)])
     at = np.searchsorted(known, near - step / 4).clip(max=len(known) - 1)
     is_wide = np.median(np.diff(values)) > 20 * step
-    return bool(is_wide and (np.abs(known[at] - near) < step / 4).mean() < 0.2 and not _has_few_values(known))
-
-
-def _has_few_values(known: Array) -> bool:
-    """Return whether values recur, as those of a scale or a price list do."""
-    return len(np.unique(known)) < 0.3 * len(known)
+    is_varied = len(np.unique(known)) >= 0.3 * len(known)  # the values of a scale or a price list recur
+    return bool(is_wide and is_varied and (np.abs(known[at] - near) < step / 4).mean() < 0.2)

@@ -24,17 +24,17 @@ from typing import IO
 
 import polars as pl
 
-from proctor.authoring.checks.formats import HEAD_SIZE, as_text, format_of, head_of_file
+from proctor.authoring.checks.formats import GivenFile, as_text, format_of
 from proctor.authoring.checks.git_objects import History
 from proctor.authoring.document_text import read_document
 from proctor.core.archives import tar_members, zip_members
 from proctor.core.files import hash_file
+from proctor.core.text import well_formed
 from proctor.core.units import format_size
-from proctor.tables.unpack import content_of, unpack
+from proctor.tables.unpack import content_of, head_of, unpack
 
 MAX_UNPACKED, MAX_MEMBERS, MAX_DEPTH = 2**33, 500_000, 8
 _MAX_HISTORY = 2**30
-_READABLE = ("text", "parquet", "arrow", "npy", "media")
 _NEVER_OPENED = {
     "pickle": "it is a pickle, and loading one could run code",
     "encrypted": "it is encrypted",
@@ -43,24 +43,8 @@ _NEVER_OPENED = {
 _DECOMPRESSORS = {"gzip": gzip.GzipFile, "bzip2": bz2.BZ2File, "xz": lzma.LZMAFile}
 _LAYOUT = re.compile(r"worksheets/|sharedStrings|styles|theme/|printerSettings")
 _IN_OBJECT_STORE = re.compile(r"/?objects/([0-9a-f]{2}|pack)/[^/]+$")
-_DOCUMENTS = ("zip", "xls", "sqlite", "pdf", "git index", "text")
-"""The formats that may have parts."""
 _MAX_PART = 2**30
 _BASE64 = re.compile(rb"(?=.*[a-z])(?=.*[A-Z])([A-Za-z0-9+/]{60,}\r?\n)*[A-Za-z0-9+/]*={0,2}\s*")
-
-
-@dataclass(frozen=True)
-class GivenFile:
-    """A file that an agent can read."""
-
-    name: str
-    """Its path, in which a container counts as a folder."""
-    path: Path
-    format: str
-    depth: int = 0
-    """How many containers are around it."""
-    time: float | None = None
-    """The modification time that its container records. Prepared files themselves all have one date."""
 
 
 @dataclass
@@ -93,7 +77,16 @@ def files_under(folder: Path, prefix: str = "") -> dict[str, Path]:
 def open_all(files: Mapping[str, Path], work: Path, exempt: Sequence[str] = ()) -> Contents:
     """Unpack into `work`, leaving out the names, folders and patterns in `exempt`, and git's copies of those files."""
     work.mkdir(exist_ok=True)
-    return _Opener(work, exempt, min(MAX_UNPACKED, shutil.disk_usage(work).free // 2)).open_all(files)
+    opener = _Opener(work, exempt, min(MAX_UNPACKED, shutil.disk_usage(work).free // 2))
+    for name, path in files.items():
+        opener.add(name, path)
+    while opener.queue:
+        file = opener.queue.popleft()
+        with opener.contents.reading(file.name):
+            opener.open(file)
+        if not opener.queue:  # only now is each repository whole
+            opener.open_histories()
+    return opener.contents
 
 
 @dataclass
@@ -107,18 +100,7 @@ class _Opener:
     histories: dict[tuple[str, int], History] = field(default_factory=dict)
     exempted: list[Path] = field(default_factory=list)
 
-    def open_all(self, files: Mapping[str, Path]) -> Contents:
-        for name, path in files.items():
-            self._add(name, path)
-        while self.queue:
-            file = self.queue.popleft()
-            with self.contents.reading(file.name):
-                self._open(file)
-            if not self.queue:  # only now is each repository whole
-                self._open_histories()
-        return self.contents
-
-    def _add(self, name: str, path: Path, depth: int = 0, time: float | None = None) -> None:
+    def add(self, name: str, path: Path, depth: int = 0, time: float | None = None) -> None:
         patterns = (each.rstrip("/") for each in self.exempt)
         if any(f"{name}/".startswith(f"{each}/") or fnmatchcase(name, each) for each in patterns):
             self.exempted.append(path)
@@ -136,9 +118,9 @@ class _Opener:
                 if len(block) > self.room:
                     raise ValueError(f"it unpacks past the limit of {format_size(MAX_UNPACKED)} or half the free disk")
                 self.room -= target.write(block)
-        self._add(name.encode(errors="replace").decode(), path, depth, time)
+        self.add(well_formed(name), path, depth, time)
 
-    def _open(self, file: GivenFile) -> None:
+    def open(self, file: GivenFile) -> None:
         if file.format in ("git pack", "git lookup", "zlib") and file.depth < MAX_DEPTH:
             self._open_git(file)
             return
@@ -147,18 +129,17 @@ class _Opener:
             self.contents.media.add(file.name)
         if file.format in _NEVER_OPENED:
             raise ValueError(_NEVER_OPENED[file.format])
-        if file.format not in _READABLE and file.depth >= MAX_DEPTH:
+        if file.format not in ("text", "parquet", "arrow", "npy", "media") and file.depth >= MAX_DEPTH:
             raise ValueError(f"it is inside {MAX_DEPTH} other containers")
         if file.format in ("zip", "tar"):
             self._open_archive(file)
         elif file.format in _DECOMPRESSORS:
             inner = PurePosixPath(file.name).stem
-            time = int.from_bytes(head_of_file(file.path)[4:8], "little") if file.format == "gzip" else file.time
+            time = int.from_bytes(head_of(file.path, 8)[4:], "little") if file.format == "gzip" else file.time
             with _DECOMPRESSORS[file.format](file.path) as source:
                 self._store(f"{file.name}/{inner}", source, file.depth + 1, time)
-        if file.format in _DOCUMENTS:
-            for name, content in _parts_of(file.path, file.format):
-                self._store(f"{file.name}/{name}", io.BytesIO(content), file.depth + 1)
+        for name, content in _parts_of(file.path, file.format):
+            self._store(f"{file.name}/{name}", io.BytesIO(content), file.depth + 1)
 
     def _open_archive(self, file: GivenFile) -> None:
         is_zip, depth, links = file.format == "zip", file.depth + 1, []
@@ -197,7 +178,7 @@ class _Opener:
         if not history.add_loose(content):
             self._store(f"{file.name}/unpacked", io.BytesIO(content), file.depth + 1)
 
-    def _open_histories(self) -> None:
+    def open_histories(self) -> None:
         histories, self.histories = self.histories, {}
         exempt_hashes = {hash_file(path) for path in self.exempted} if histories else set()
         for (repository, depth), history in histories.items():
@@ -223,13 +204,13 @@ def _parts_of(path: Path, kind: str) -> Iterator[tuple[str, bytes]]:
         yield "file names", b"\n".join(re.findall(rb"[ -~]{4,}(?=\0)", path.read_bytes()))
     elif kind == "text" and path.suffix == ".ipynb":
         yield from _notebook(path)
-    elif kind == "text" and path.stat().st_size > 100 and _BASE64.fullmatch(head_of_file(path)[: HEAD_SIZE // 2]):
+    elif kind == "text" and path.stat().st_size > 100 and _BASE64.fullmatch(head_of(path, 4096)):
         yield "decoded", base64.b64decode(path.read_bytes() + b"==")
 
 
 def _is_workbook(path: Path) -> bool:
     with zipfile.ZipFile(path) as archive:
-        is_open_document = b"opendocument.spreadsheet" in head_of_file(path)[:200]
+        is_open_document = b"opendocument.spreadsheet" in head_of(path, 200)
         return is_open_document or bool({"xl/workbook.xml", "xl/workbook.bin"} & set(archive.namelist()))
 
 
@@ -257,7 +238,7 @@ def _database(path: Path) -> Iterator[tuple[str, bytes]]:
 
 def _has_deleted_rows(path: Path) -> bool:
     """Return whether a table's page has a freed block that was not wiped."""
-    size = int.from_bytes(head_of_file(path)[16:18])
+    size = int.from_bytes(head_of(path, 18)[16:])
     with path.open("rb") as file:
         while page := file.read(2**16 if size == 1 else size):
             start = int.from_bytes(page[1:3]) if page[0] == 13 else 0

@@ -1,14 +1,16 @@
-"""A table task's answers, training rows and test rows, loaded for the leak scans."""
+"""What the leak scans work on, a table task's answers, training rows and test rows, and the findings they return."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from proctor.core.schemas import Model
 from proctor.grading.predictions import LABELS, blaming, domains
 from proctor.metrics.inputs import Array
 from proctor.tables.errors import TableError
@@ -27,6 +29,17 @@ _COMPARABLE = (
     .str.replace("^(true|True|TRUE)$", "1")
     .str.replace("^(false|False|FALSE)$", "0")
 )
+Status = Literal["ok", "warning", "failed", "leak", "unread", "skipped"]
+
+
+class CheckFinding(Model):
+    check: str
+    status: Status
+    detail: str
+
+
+def found(check: str, status: Status, detail: str) -> CheckFinding:
+    return CheckFinding(check=check, status=status, detail=detail)
 
 
 @dataclass(frozen=True)
@@ -124,8 +137,8 @@ class LeakEvidence:
         table = pl.concat([self.answers, self.train], how="diagonal").select(self.answer_columns)
         numbers = table.select(pl.all().str.strip_chars().cast(pl.Float64, strict=False))
         if table.width > 1 and (numbers.head(self.size).sum_horizontal() == 1).all():  # a column for each class
-            table = numbers = numbers.select(pl.concat_list(pl.all()).list.arg_max().alias("the class"))
-            return [Target("the class", table.to_series().cast(pl.String), numbers.to_series().to_numpy() + 0.0, True)]
+            classes = numbers.select(pl.concat_list(pl.all()).list.arg_max().alias("the class")).to_series()
+            return [Target("the class", classes.cast(pl.String), classes.cast(pl.Float64).to_numpy(), True)]
         return [self._target(text, values) for text, values in zip(table, numbers, strict=True)]
 
     @cached_property

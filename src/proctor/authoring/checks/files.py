@@ -1,7 +1,8 @@
 """Looking for a table task's answers in its test table, and in every other file that an agent is given."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,20 +11,28 @@ import polars as pl
 from proctor.authoring.checks import links
 from proctor.authoring.checks.columns import MAX_ROWS, scan_columns, scan_values
 from proctor.authoring.checks.containers import Contents
-from proctor.authoring.checks.evidence import LeakEvidence, has_columns, sortable
-from proctor.authoring.checks.findings import CheckFinding, found
+from proctor.authoring.checks.evidence import (
+    CheckFinding,
+    LeakEvidence,
+    Status,
+    comparable,
+    found,
+    has_columns,
+    sortable,
+)
 from proctor.authoring.checks.links import Key, RowLink
-from proctor.authoring.checks.listings import scan_duplicate_files
-from proctor.authoring.checks.mentions import FALSE_ALARMS, Mentions
+from proctor.authoring.checks.mentions import CONTENT, FALSE_ALARMS, FILE_ADVICE, THE_ID, Mentions
 from proctor.authoring.checks.sources import ScannedTable, read_sources
-from proctor.authoring.checks.texts import scan_examples, text_mentions
+from proctor.authoring.checks.split_leaks import TOLERATED_OVERLAP
 from proctor.core.files import hash_file
+from proctor.core.text import counted
 from proctor.metrics.inputs import Array
 from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN
 from proctor.tasks.task import TEST
 
 _MAX_ORDERS, _MAX_FURTHER_KEYS = 4, 40
 _MAX_SHIFTED = 100
+_BEFORE, _AFTER = 2, 6
 
 
 def scan_files(evidence: LeakEvidence, contents: Contents, usable: Array) -> dict[str, CheckFinding]:
@@ -124,12 +133,12 @@ class _Scanner:
         mentions = Mentions(self.evidence, source.name, source.table, link, self.alpha)
         yield from mentions.scan()
         if source.kind == "files":
-            yield from scan_duplicate_files(mentions)
+            yield from _scan_duplicate_files(mentions)
 
     def _scan_text(self, source: ScannedTable, keys: list[Key]) -> Iterator[CheckFinding]:
-        for mentions in text_mentions(self.evidence, source.name, source.table, keys, self.alpha):
+        for mentions in _text_mentions(self.evidence, source.name, source.table, keys, self.alpha):
             yield from mentions.scan()
-            yield from scan_examples(mentions)
+            yield from _scan_examples(mentions)
 
     def _scan_by_position(self, name: str, table: pl.DataFrame) -> Iterator[CheckFinding]:
         by_number = links.links_by_row_number(self.evidence, table, self.keys[0])
@@ -143,6 +152,72 @@ class _Scanner:
             for link in links.links_by_keys(evidence, table.select(evidence.ids), self.keys[:1]):
                 link = replace(link, eligible=np.arange(len(self.usable)) < evidence.size)
                 yield from Mentions(evidence, source.name, table, link, self.alpha).scan_values()
+
+
+def _text_mentions(
+    evidence: LeakEvidence, name: str, words: pl.DataFrame, keys: Sequence[Key], alpha: float
+) -> Iterator[Mentions]:
+    """Yield all mentions of a key, and those in its usual places, since other numbers may look like ids."""
+    word = words["word"]
+    is_heading = (words["slot"] == 0) & ~word.str.contains(r"\d")
+    for link in links.links_by_keys(evidence, word.to_frame(), keys, whole=True):
+        at = pl.Series(link.places)
+        near = {f"word {step} after the id": step for step in range(1, _AFTER + 1)}
+        near |= {f"word {step} before the id": -step for step in range(1, _BEFORE + 1)}
+        table = pl.DataFrame({label: word.shift(-step).gather(at) for label, step in near.items()})
+        table = table.with_columns(
+            word.gather(at).alias(THE_ID),
+            word.gather(at).str.replace_all(r"\d", "").alias("the letters around the id"),
+            words.select(pl.col("word").last().over("line")).to_series().gather(at).alias("the end of the line"),
+            pl.select(pl.when(is_heading).then(word).forward_fill()).to_series().gather(at).alias("the heading"),
+        )
+        subsets = [np.arange(len(at))]
+        for context in (table["word 1 before the id"], words["slot"].gather(at)):
+            pairs = pl.DataFrame({"context": context.fill_null(strategy="min"), "row": link.rows}).with_row_index()
+            groups = pairs.group_by("context", maintain_order=True).agg("index", pl.col("row").n_unique())
+            for subset in groups.filter(pl.col("row") >= 8).sort("row", descending=True)["index"].head(2):
+                if not any(len(subset) == len(other) for other in subsets):
+                    subsets.append(subset.to_numpy().astype(np.intp))
+        # Where one place has nearly all mentions, the others are numbers that only look like ids.
+        largest = max(subsets[1:], key=len, default=subsets[0])
+        for subset in subsets[1:] if 0.9 * len(at) < len(largest) < len(at) else subsets:
+            part = RowLink(link.kind, link.rows[subset], subset, link.eligible, THE_ID, link.through)
+            if (part.rows < evidence.size).any():
+                yield Mentions(evidence, name, table, part, alpha)
+
+
+def _scan_examples(mentions: Mentions) -> Iterator[CheckFinding]:
+    """Find a few exact answers next to their ids, as in an example, which are too few for the other tests."""
+    evidence, rows = mentions.evidence, mentions.link.rows
+    following = [name for name in mentions.cells.columns if "after" in name]
+    cells = mentions.cells.select(following).filter(rows < evidence.size)
+    rows = rows[rows < evidence.size]
+    for target in (each for each in evidence.targets if not each.is_label):
+        answers = target.text.head(evidence.size)
+        shares = answers.value_counts(normalize=True, name="share")
+        hits, expected = np.zeros(len(rows), dtype=bool), 0.0
+        for column in (comparable(each) for each in cells):
+            is_fine = column.str.contains(r"\d\.\d\d|\d{5}")
+            hits |= ((column == answers.gather(rows)) & is_fine).fill_null(False).to_numpy()
+            expected += float(column.filter(is_fine).replace_strict(*shares, default=0.0).sum())
+        count = len(np.unique(rows[hits]))
+        # The Chernoff bound on a Poisson count.
+        if count > max(1, 10 * expected) and count * (1 + math.log(expected / count)) < math.log(1e-3):
+            detail = f"{mentions.place} gives the '{target.name}' of {count:,} test rows."
+            yield found("files", "leak", f"{detail} {FILE_ADVICE}")
+
+
+def _scan_duplicate_files(mentions: Mentions) -> Iterator[CheckFinding]:
+    """Look for test rows whose file is a copy of a training row's, where files are otherwise all different."""
+    size, rows = mentions.evidence.size, mentions.link.rows
+    if CONTENT not in mentions.cells.columns or mentions.link.kind != "id":
+        return
+    trained, tested = (mentions.cells[CONTENT].filter(side) for side in (rows >= size, rows < size))
+    count = int(tested.is_in(trained.filter(trained.is_unique()).implode()).sum())
+    if count and trained.n_unique() > 0.95 * len(trained):
+        detail = f"In {mentions.place}, those of {counted(count, 'test row')} are copies of a training row's."
+        status: Status = "leak" if count >= max(2, TOLERATED_OVERLAP * size) else "warning"
+        yield found("overlap", status, f"{detail} Remove them from one side.")
 
 
 def scan_features(evidence: LeakEvidence, usable: Array) -> Iterator[CheckFinding]:

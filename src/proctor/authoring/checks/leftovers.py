@@ -11,9 +11,8 @@ import polars as pl
 
 from proctor.authoring.checks import links
 from proctor.authoring.checks.containers import Contents, files_under, open_all
-from proctor.authoring.checks.evidence import LeakEvidence, comparable
+from proctor.authoring.checks.evidence import CheckFinding, LeakEvidence, comparable, found
 from proctor.authoring.checks.files import scan_files
-from proctor.authoring.checks.findings import CheckFinding, found
 from proctor.authoring.checks.sources import read_sources
 from proctor.core.scratch import scratch
 from proctor.core.text import first_few

@@ -12,8 +12,7 @@ import numpy as np
 import polars as pl
 
 from proctor.authoring.checks.columns import scan_columns
-from proctor.authoring.checks.evidence import LeakEvidence, Target, as_numbers, sortable
-from proctor.authoring.checks.findings import CheckFinding, found
+from proctor.authoring.checks.evidence import CheckFinding, LeakEvidence, Target, as_numbers, found, sortable
 from proctor.authoring.checks.links import RowLink
 from proctor.authoring.checks.signals import order_z_score, rank_correlation, sorting_skill
 from proctor.core.text import counted, quoted

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from proctor.authoring.checks.evidence import LeakEvidence
-from proctor.authoring.checks.findings import CheckFinding, found
+from proctor.authoring.checks.evidence import CheckFinding, LeakEvidence, found
 from proctor.core.files import files_in, hash_file
 from proctor.core.scratch import scratch
 from proctor.core.text import first_few
@@ -126,7 +125,7 @@ def check_noise(task: Task, measured: Anchors) -> Iterator[CheckFinding]:
     if board := task.leaderboard:
         bars = pairwise(board.thresholds.items())
         if close := [f"{a} and {b} are {abs(x - y):.2g} apart" for (a, x), (b, y) in bars if abs(x - y) < noise]:
-            yield found("noise", "warning", f"Medal thresholds lie within the noise: {'; '.join(close)}.")
+            yield found("noise", "warning", f"Medal thresholds are within the noise: {'; '.join(close)}.")
 
 
 def scan_scores(task: Task, data: TaskData, anchors: Anchors, sandbox: Sandbox) -> Iterator[CheckFinding]:

@@ -23,10 +23,9 @@ def rank_correlation(one: Array, other: Array) -> float:
     return float((one * other).sum() / size) if size else 0.0
 
 
-def learned_skill(
-    train_x: Array, train_y: Array, test_x: Array, test_y: Array, is_label: bool, min_errors: float
-) -> float:
+def learned_skill(x: Array, y: Array, is_training: Array, is_test: Array, is_label: bool, min_errors: float) -> float:
     """Return the skill of predicting each test row by the training row with the nearest value."""
+    train_x, train_y, test_x, test_y = x[is_training], y[is_training], x[is_test], y[is_test]
     random = np.random.default_rng(0)
     if not is_label:
         train_y, test_y = np.split(ranks(np.concatenate([train_y, test_y])), [len(train_y)])

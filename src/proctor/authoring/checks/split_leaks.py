@@ -7,8 +7,17 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from proctor.authoring.checks.evidence import LeakEvidence, as_numbers, common_words, comparable, has_columns, sortable
-from proctor.authoring.checks.findings import CheckFinding, found
+from proctor.authoring.checks.evidence import (
+    CheckFinding,
+    LeakEvidence,
+    Status,
+    as_numbers,
+    common_words,
+    comparable,
+    found,
+    has_columns,
+    sortable,
+)
 from proctor.authoring.checks.signals import order_z_score, rank_correlation
 from proctor.core.files import hash_file
 from proctor.core.text import counted, first_few, listed, quoted
@@ -22,7 +31,6 @@ TOLERATED_OVERLAP = 0.005
 _TOLERATED_SERIES = 0.05
 _WINDOW = 6
 _LONG_TEXT = 30
-_NOT_TIMES = "Column '{}' must hold numbers, or dates such as 2024-01-31."
 _NAME_OF_A_TIME = re.compile(r"(?i)(ds|t|time|timestamp|date|datetime|day|week|month|year|step|period)")
 _MIN_ROWS = 20
 _MAX_Z_SCORE = 4.75
@@ -43,9 +51,8 @@ def repeated_rows(evidence: LeakEvidence) -> Array:
     features = [name for name in test.columns if name in train.columns and name not in (*ids, *answers)]
     if not features:
         return none
-    rows = pl.concat(
-        [test.select(features).hstack(evidence.answers.select(answers)), train.select(*features, *answers)]
-    )
+    answered = test.select(features).hstack(evidence.answers.select(answers))
+    rows = pl.concat([answered, train.select(answered.columns)])
     rows = rows.with_columns(_by_content(evidence, rows[name]) for name in rows.columns)
     hashes = rows.hash_rows(seed=0)
     of_test, of_train = hashes.head(evidence.size), hashes.tail(train.height)
@@ -65,12 +72,8 @@ def scan_overlap(evidence: LeakEvidence, is_repeated: Array) -> Iterator[CheckFi
         rows = evidence.answers.select(evidence.ids).filter(is_repeated).head().rows()
         examples = first_few([quoted(", ".join(map(str, row))) for row in rows], count)
         is_leak = len(evidence.ids) > 1 or count >= max(2, TOLERATED_OVERLAP * evidence.size)
-        yield found(
-            "overlap",
-            "leak" if is_leak else "warning",
-            f"{evidence.train_name} holds {counted(count, 'test row')} of {evidence.size:,}, with the answers: "
-            f"{examples}. Remove them from one side.",
-        )
+        detail = f"{evidence.train_name} holds {counted(count, 'test row')} of {evidence.size:,}, with the answers"
+        yield found("overlap", "leak" if is_leak else "warning", f"{detail}: {examples}. Remove them from one side.")
     elif evidence.task.config.is_forecasting:
         yield from _scan_windows(evidence)
     elif not any(name in evidence.train.columns for name in evidence.answer_columns):
@@ -109,10 +112,8 @@ def _scan_windows(evidence: LeakEvidence) -> Iterator[CheckFinding]:
             return pl.DataFrame(schema={SERIES_COLUMN: pl.String, "stretch": pl.UInt64})
         ordered = pl.DataFrame({SERIES_COLUMN: table[SERIES_COLUMN], "time": times, "y": numbers}).sort("time")
         steps = pl.concat_list(pl.col("y").fill_nan(None).shift(-at).over(SERIES_COLUMN) for at in range(_WINDOW))
-        varied = ordered.with_columns(stretch=steps).filter(
-            pl.col("stretch").list.drop_nulls().list.n_unique() == _WINDOW
-        )
-        return varied.select(SERIES_COLUMN, pl.col("stretch").hash(0))
+        is_varied = pl.col("stretch").list.drop_nulls().list.n_unique() == _WINDOW
+        return ordered.with_columns(stretch=steps).filter(is_varied).select(SERIES_COLUMN, pl.col("stretch").hash(0))
 
     if not has_columns(evidence.train, (SERIES_COLUMN, TIME_COLUMN, value)):
         return
@@ -120,12 +121,9 @@ def _scan_windows(evidence: LeakEvidence) -> Iterator[CheckFinding]:
     shares = stretches(evidence.answers).group_by(SERIES_COLUMN, maintain_order=True).agg(known.mean())
     if names := shares.filter(pl.col("stretch") >= 0.5)[SERIES_COLUMN].to_list():
         total = evidence.answers[SERIES_COLUMN].n_unique()
-        yield found(
-            "overlap",
-            "leak" if len(names) > _TOLERATED_SERIES * total else "warning",
-            f"The future of {len(names):,} of {total:,} series appears elsewhere in {evidence.train_name}: "
-            f"{listed(names)}. Remove those, or the series that repeat them.",
-        )
+        status: Status = "leak" if len(names) > _TOLERATED_SERIES * total else "warning"
+        detail = f"The future of {len(names):,} of {total:,} series appears elsewhere in {evidence.train_name}"
+        yield found("overlap", status, f"{detail}: {listed(names)}. Remove those, or the series that repeat them.")
 
 
 def scan_times(evidence: LeakEvidence) -> Iterator[CheckFinding]:
@@ -133,11 +131,11 @@ def scan_times(evidence: LeakEvidence) -> Iterator[CheckFinding]:
     if config.split and config.split.column and not all(config.split.column in each for each in (train, test)):
         yield found("time", "failed", f"split.column is '{config.split.column}', which {TRAIN} and {TEST} must have.")
     elif evidence.time_column:
-        yield from _scan_column(evidence, evidence.time_column)
+        yield from _scan_late_rows(evidence, evidence.time_column)
     elif config.is_forecasting and has_columns(train, evidence.ids):
-        yield from _scan_series(evidence)
+        yield from _scan_late_rows(evidence, TIME_COLUMN, by_series=True)
     elif not config.split and (name := _likely_time(evidence)):
-        yield from _scan_column(evidence, name)
+        yield from _scan_late_rows(evidence, name)
     else:
         yield found("time", "skipped", "The split is not by time.")
 
@@ -158,33 +156,28 @@ def _parse_both(train: pl.Series, test: pl.Series) -> list[Array] | None:
     return np.split(times, [len(train)])
 
 
-def _scan_column(evidence: LeakEvidence, name: str) -> Iterator[CheckFinding]:
-    times = _parse_both(evidence.train[name], evidence.test[name])
-    if not times:
-        yield found("time", "failed", _NOT_TIMES.format(name))
-    elif late := int((times[0] > np.nanmin(times[1])).sum()):
-        start = evidence.test[name][int(np.nanargmin(times[1]))]
-        detail = f"{evidence.train_name} has {counted(late, 'row')} later than the start of the test period"
-        advice = "Remove them; or, if the split is not by time, declare the [split]."
-        yield found("time", "leak", f"{detail} ('{name}' is {quoted(start)}). {advice}")
-
-
-def _scan_series(evidence: LeakEvidence) -> Iterator[CheckFinding]:
-    train, answers = evidence.train, evidence.answers
-    if evidence.answer_columns[0] in train.columns:
+def _scan_late_rows(evidence: LeakEvidence, name: str, *, by_series: bool = False) -> Iterator[CheckFinding]:
+    """Find training rows later than the start of the test period, which may differ from series to series."""
+    train, test = evidence.train, evidence.answers if by_series else evidence.test
+    if by_series and evidence.answer_columns[0] in train.columns:
         train = train.drop_nulls(evidence.answer_columns[0])
-    times = _parse_both(train[TIME_COLUMN], answers[TIME_COLUMN])
+    times = _parse_both(train[name], test[name])
     if not times:
-        yield found("time", "failed", _NOT_TIMES.format(TIME_COLUMN))
+        yield found("time", "failed", f"Column '{name}' must hold numbers, or dates such as 2024-01-31.")
         return
-    starts = answers.select(SERIES_COLUMN, start=times[1]).group_by(SERIES_COLUMN).min()
-    rows = train.select(SERIES_COLUMN, time=times[0]).drop_nans().join(starts, on=SERIES_COLUMN, maintain_order="left")
-    late = rows.filter(pl.col("time") > pl.col("start"))[SERIES_COLUMN]
-    if len(late):
-        names = listed(late.unique(maintain_order=True))
-        detail = f"{evidence.train_name} has {counted(len(late), 'row')} later than the start of the test period"
-        advice = "Remove them; or, if this is no forecast, state the problem_type."
-        yield found("time", "leak", f"{detail}, in {names}. {advice}")
+    if by_series:
+        starts = test.select(SERIES_COLUMN, start=times[1]).group_by(SERIES_COLUMN).min()
+        rows = train.select(SERIES_COLUMN, time=times[0]).drop_nans()
+        late = rows.join(starts, on=SERIES_COLUMN, maintain_order="left").filter(pl.col("time") > pl.col("start"))
+        count, where = late.height, f", in {listed(late[SERIES_COLUMN].unique(maintain_order=True))}"
+        advice = "if this is no forecast, state the problem_type"
+    else:
+        first = int(np.nanargmin(times[1]))
+        count, where = int((times[0] > times[1][first]).sum()), f" ('{name}' is {quoted(test[name][first])})"
+        advice = "if the split is not by time, declare the [split]"
+    if count:
+        detail = f"{evidence.train_name} has {counted(count, 'row')} later than the start of the test period{where}."
+        yield found("time", "leak", f"{detail} Remove them; or, {advice}.")
 
 
 def _likely_time(evidence: LeakEvidence) -> str | None:
@@ -221,22 +214,18 @@ def scan_order(evidence: LeakEvidence) -> Iterator[CheckFinding]:
         for target in evidence.targets if len(ordered) > 2 else []:
             z_score = order_z_score(target.values[ordered], target.is_label)
             if z_score > _MAX_Z_SCORE:
-                yield found(
-                    "order",
-                    "leak",
-                    f"{what} predicts '{target.name}', {z_score:.0f} standard deviations past chance. Shuffle the "
-                    "rows and give them new ids; or, if they are in order of time or by group, declare the [split].",
-                )
+                detail = f"{what} predicts '{target.name}', {z_score:.0f} standard deviations past chance."
+                advice = "or, if they are in order of time or by group, declare the [split]."
+                yield found("order", "leak", f"{detail} Shuffle the rows and give them new ids; {advice}")
                 return
 
 
 def _orders(evidence: LeakEvidence) -> dict[str, Array]:
     (name,) = evidence.ids
     ids = evidence.answers[name].fill_null("")
-    orders = {f"The id '{name}'": sortable(ids), f"The end of the id '{name}'": sortable("'" + ids.str.reverse())}
+    orders = {f"The id '{name}'": sortable(ids)}
+    if not evidence.time_column:  # ids that count hours end in the time of day
+        orders[f"The end of the id '{name}'"] = sortable("'" + ids.str.reverse())
     if as_numbers(ids) is None and (common := common_words(ids)) is not None:
         orders[f"A part of the id '{name}'"] = common + np.random.default_rng(0).random(len(ids))
-    orders |= {f"The row order of {file}": places for file, places in evidence.row_orders.items()}
-    if evidence.time_column:
-        del orders[f"The end of the id '{name}'"]  # ids that count hours end in the time of day
-    return orders
+    return orders | {f"The row order of {file}": places for file, places in evidence.row_orders.items()}

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from proctor.authoring.checks.containers import Contents, GivenFile, files_under, open_all
-from proctor.authoring.checks.findings import CheckFinding, found
-from proctor.authoring.checks.formats import as_text, format_of, text_in
+from proctor.authoring.checks.containers import Contents, files_under, open_all
+from proctor.authoring.checks.evidence import CheckFinding, found
+from proctor.authoring.checks.formats import GivenFile, as_text, format_of, read_array, text_in
 from proctor.authoring.checks.git_objects import FILE_NAMES, MESSAGES
 from proctor.core.files import files_in, hash_file
 from proctor.core.text import first_few
 from proctor.core.units import format_size
-from proctor.tables.nested import read_array
+from proctor.tables.unpack import head_of
 from proctor.tasks.task import HINT, Task, TaskData
 
 _PROSE = (".md", ".rst", ".py", ".ipynb", ".tex", ".bib", ".toml", ".yaml", ".yml", ".sh")
@@ -84,8 +84,7 @@ def _secret_solutions(task: Task) -> Iterator[Path]:
 
 
 def _in_file(file: Path, name: str, terms: Sequence[str]) -> list[str]:
-    with file.open("rb") as opened:
-        text = as_text(opened.read(_MAX_SIZE)) if format_of(file, "") == "text" else ""
+    text = as_text(head_of(file, _MAX_SIZE)) if format_of(file, "") == "text" else ""
     text, places = f"{name}\n{text}", []
     for term in dict.fromkeys(terms):
         if parts := re.findall(r"[^\W_]+|[^\w\s-]", term):

@@ -8,8 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from proctor.authoring.new_task.blueprint import Blueprint
-from proctor.authoring.new_task.description import describe
+from proctor.authoring.new_task.blueprint import Blueprint, describe
 from proctor.authoring.new_task.forecasts import is_forecast, plan_forecast
 from proctor.authoring.new_task.request import NewTaskRequest
 from proctor.authoring.new_task.supervised import plan_supervised
@@ -17,7 +16,7 @@ from proctor.authoring.new_task.targets import name_targets
 from proctor.core.errors import ProctorError
 from proctor.core.files import remove_tree
 from proctor.core.schemas import schema_number
-from proctor.core.text import printable
+from proctor.core.text import one_line
 from proctor.grading.table_grader import grade_table
 from proctor.tables.errors import TableError
 from proctor.tables.saved.reader import read_saved
@@ -33,12 +32,7 @@ _log = logging.getLogger(__name__)
 class Created:
     folder: Path
     config: TaskConfig
-    problem_type: str
-    """The type as --problem-type spells it. task.toml says classification for both binary and multi-class."""
-    train_rows: int
-    test_rows: int
-    features: list[str]
-    split_description: str
+    blueprint: Blueprint
     notes: list[str]
     """All that was left out, rewritten or assumed."""
 
@@ -54,13 +48,12 @@ def create_task(request: NewTaskRequest) -> Created:
     except TableError as error:
         raise ProctorError(f"{request.file} cannot be read. {error}") from None
     _log.info("Read %d rows of %d columns from %s", table.frame.height, table.frame.width, request.file)
-    notes = list(table.notes)
     request = request.spelled_as(table.frame.columns)
-    request = replace(request, target=name_targets(table, request, notes))
+    request = replace(request, target=name_targets(table, request))
     plan = plan_forecast if is_forecast(table, request) else plan_supervised
-    blueprint = plan(table, request, notes)
+    blueprint = plan(table, request)
     verb = "Forecast" if blueprint.test is None else "Predict"
-    title = " ".join(printable(request.title or "").split()) or f"{verb} {', '.join(request.target[:5])}"
+    title = one_line(request.title or "") or f"{verb} {', '.join(request.target[:5])}"
     is_classes = blueprint.problem_type in ("binary", "multi-class")
     keys = {
         "schema": schema_number(TaskConfig),
@@ -75,9 +68,7 @@ def create_task(request: NewTaskRequest) -> Created:
     }
     config = TaskConfig.model_validate(keys)
     _write_task(folder, config, describe(title, blueprint, table), blueprint)
-    features = [column for column in blueprint.train.columns if column not in blueprint.answers]
-    rows = blueprint.train.height, blueprint.answers.height
-    return Created(folder, config, blueprint.problem_type, *rows, features, blueprint.split_description, notes)
+    return Created(folder, config, blueprint, table.notes)
 
 
 def _id(request: NewTaskRequest, stem: str) -> str:

@@ -7,7 +7,7 @@ import polars as pl
 from proctor.authoring.new_task.request import NewTaskRequest
 from proctor.core.errors import ProctorError
 from proctor.core.text import listed, quoted
-from proctor.tables.options import AmbiguityError, Choice
+from proctor.tables.saved.options import AmbiguityError, Choice
 from proctor.tables.saved.reader import SavedTable
 
 _NAMES_AN_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_])|[a-z](Id|ID)$")
@@ -16,15 +16,15 @@ _NEARLY_ALL = 0.9
 _SAMPLE = 2000
 
 
-def choose_features(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> list[str]:
+def choose_features(table: SavedTable, request: NewTaskRequest) -> list[str]:
     others = [name for name in table.frame.columns if name not in request.target]
     free = [name for name in others if name not in (*request.roles, *request.keep)]
     empty = [name for name in free if not table.frame[name].count()]
     ids = [name for name in free if name not in empty and _is_row_id(table.frame[name], table.kinds[name])]
     if empty:
-        notes.append(f"Left out {listed(empty)}, with no values.")
+        table.note(f"Left out {listed(empty)}, with no values.")
     if ids:
-        notes.append(f"Left out {listed(ids)}: a file's own row ids often follow the target. --keep COL keeps one.")
+        table.note(f"Left out {listed(ids)}: a file's own row ids often follow the target. --keep COL keeps one.")
     return [name for name in others if name not in (*empty, *ids)]
 
 

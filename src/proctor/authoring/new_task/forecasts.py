@@ -13,8 +13,7 @@ from proctor.core.errors import ProctorError
 from proctor.core.text import counted, listed, quoted
 from proctor.metrics.inputs import Array
 from proctor.metrics.registry import METRICS
-from proctor.tables.names import free_name
-from proctor.tables.options import AmbiguityError, Choice
+from proctor.tables.saved.options import AmbiguityError, Choice, free_name
 from proctor.tables.saved.reader import SavedTable
 from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN, Score, Submission
 from proctor.tasks.splits import cut_series, scorable_future, time_ranks
@@ -37,7 +36,7 @@ def is_forecast(table: SavedTable, request: NewTaskRequest) -> bool:
     target = request.target[0]
     if is_other or len(request.target) > 1 or table.kinds[target] != "number":
         return False
-    others = choose_features(table, request, [])
+    others = choose_features(replace(table, notes=[]), request)
     if len(others) > 2 or table.frame[target].n_unique() <= 10:
         return False
     if set(others) == set(_KEYS):
@@ -52,12 +51,12 @@ def is_forecast(table: SavedTable, request: NewTaskRequest) -> bool:
     return are_series and frame.select(others).is_unique().all()
 
 
-def plan_forecast(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> Blueprint:
+def plan_forecast(table: SavedTable, request: NewTaskRequest) -> Blueprint:
     time = time_column(table, request)
     request = replace(request, time=time)
     for name in request.target:
         require_numbers(table, name, "forecasting")
-    rows, sources = _in_long_form(table, request, time, notes)
+    rows, sources = _in_long_form(table, request, time)
     times = time_ranks(rows[TIME_COLUMN])
     together = 2 * int((times == times.max()).sum()) > rows[SERIES_COLUMN].n_unique()
     rows, _ = cut_series(rows, 0, together=False)
@@ -71,7 +70,7 @@ def plan_forecast(table: SavedTable, request: NewTaskRequest, notes: list[str]) 
             "Pass a shorter --horizon, or check --series and --time."
         )
     if not request.season and season > 1 and length - horizon < 2 * season:
-        notes.append(f"The series are too short for a season of {season} steps, so it is 1. --season overrules that.")
+        table.note(f"The series are too short for a season of {season} steps, so it is 1. --season overrules that.")
         season = 1
     metric = choose_metric("forecasting", request, "mase", rows.select(VALUE_COLUMN))
     facts = METRICS.get(metric)
@@ -84,7 +83,7 @@ def plan_forecast(table: SavedTable, request: NewTaskRequest, notes: list[str]) 
             "Pass a shorter --horizon or --season, or --metric mae."
         )
     if idle := sorted(set(rows[SERIES_COLUMN].unique()) - set(answers[SERIES_COLUMN].unique())):
-        notes.append(f"Not forecast, since they end early, begin late or never change: {listed(idle)}.")
+        table.note(f"Not forecast, since they end early, begin late or never change: {listed(idle)}.")
     middle = history.select(pl.col(VALUE_COLUMN).cast(pl.Float64).median().round_sig_figs(4).cast(pl.String)).item()
     steps = counted(horizon, "step")
     where = "of the table" if together else "of each series"
@@ -107,9 +106,7 @@ def plan_forecast(table: SavedTable, request: NewTaskRequest, notes: list[str]) 
     )
 
 
-def _in_long_form(
-    table: SavedTable, request: NewTaskRequest, time: str, notes: list[str]
-) -> tuple[pl.DataFrame, dict[str, str]]:
+def _in_long_form(table: SavedTable, request: NewTaskRequest, time: str) -> tuple[pl.DataFrame, dict[str, str]]:
     """Return a row for each series and time, and each column's name in the file. Each target is its own series."""
     frame = table.frame
     if table.kinds[time] != "date":
@@ -117,19 +114,19 @@ def _in_long_form(
     keys = [time, *filter(None, [request.series])]
     frame = frame.drop_nulls(keys)
     if lost := table.frame.height - frame.height:
-        notes.append(f"Left out {counted(lost, 'row')} without a time or a series.")
+        table.note(f"Left out {counted(lost, 'row')} without a time or a series.")
     if frame.is_empty():
         raise ProctorError(f"No row has a time in {quoted(time)}. Pass another --time.")
-    others = [name for name in choose_features(table, request, notes) if name != time]
+    others = [name for name in choose_features(table, request) if name != time]
     frame = frame.select(time, *request.target, *others)
     if frame.select(keys).is_duplicated().any():
         distinct = frame.unique(maintain_order=True)
         if distinct.height < frame.height:
-            notes.append(f"Left out {counted(frame.height - distinct.height, 'repeated row')}.")
+            table.note(f"Left out {counted(frame.height - distinct.height, 'repeated row')}.")
         frame = distinct
-    series = request.series or _find_series(frame, time, others, notes)
+    series = request.series or _find_series(frame, time, others, table.notes)
     if series:
-        frame = frame.with_columns(normalized_labels(replace(table, frame=frame), series, notes))
+        frame = frame.with_columns(normalized_labels(replace(table, frame=frame), series))
     keys = [time, *filter(None, [series])]
     repeated = frame.filter(frame.select(keys).is_duplicated())
     if repeated.height:
@@ -149,7 +146,7 @@ def _in_long_form(
         parts.append(frame.select(each.alias(name) for name, each in (columns | others_renamed).items()))
     if len(request.target) == 1:
         sources[VALUE_COLUMN] = request.target[0]
-    return _without_empty_ends(pl.concat(parts), notes), sources
+    return _without_empty_ends(pl.concat(parts), table.notes), sources
 
 
 def _find_series(frame: pl.DataFrame, time: str, others: list[str], notes: list[str]) -> str | None:
@@ -202,11 +199,11 @@ def _from_calendar(table: pl.DataFrame) -> int:
     if step == _DAY:  # 5 where there are only working days
         return max(1, table[TIME_COLUMN].dt.weekday().n_unique())
     if step < _DAY:
-        return table[TIME_COLUMN].dt.time().n_unique() if _DAY % step == 0 and _is_on_grid(table, step) else 1
+        return table[TIME_COLUMN].dt.time().n_unique() if _DAY % step == 0 and _is_regular(table, step) else 1
     return next((season for (low, high), season in _BY_DAYS.items() if low <= step / _DAY <= high), 1)
 
 
-def _is_on_grid(table: pl.DataFrame, step: float) -> bool:
+def _is_regular(table: pl.DataFrame, step: float) -> bool:
     seconds = table[TIME_COLUMN].dt.epoch("s")
     return (seconds % int(step)).n_unique() == 1 and int(np.ptp(seconds.to_numpy())) >= _DAY
 

@@ -8,9 +8,8 @@ from proctor.core.errors import ProctorError, did_you_mean
 from proctor.metrics.metric import ProblemType
 from proctor.metrics.registry import METRICS
 from proctor.tables.dates import ORDERS
-from proctor.tables.names import find_column
 from proctor.tables.numbers import MARKS
-from proctor.tables.options import ReadOptions
+from proctor.tables.saved.options import ReadOptions, find_column
 
 _CHOICES = {
     "problem_type": (*get_args(ProblemType), "classification"),

@@ -12,8 +12,7 @@ from proctor.authoring.new_task.targets import Targets, read_targets
 from proctor.core.errors import ProctorError
 from proctor.core.text import counted, listed, quoted
 from proctor.metrics.registry import METRICS
-from proctor.tables.names import free_name
-from proctor.tables.options import AmbiguityError, Choice
+from proctor.tables.saved.options import AmbiguityError, Choice, free_name
 from proctor.tables.saved.reader import SavedTable
 from proctor.tasks.config import Score, Split, Submission
 from proctor.tasks.splits import new_ids, split_rows
@@ -27,19 +26,19 @@ _SPLIT_DESCRIPTIONS = {
 }
 
 
-def plan_supervised(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> Blueprint:
+def plan_supervised(table: SavedTable, request: NewTaskRequest) -> Blueprint:
     if request.split == "time" or request.time:
         request = replace(request, time=time_column(table, request))
-    features = choose_features(table, request, notes)
+    features = choose_features(table, request)
     if not features:
         raise ProctorError(
             "No column is left to predict from. Pass --keep COL for one that looks like a row id, "
             "or --time COL and --horizon N for a forecast."
         )
-    table = _with_values(table, list(request.target), "a target", notes)
-    table = _with_values(table, [request.time], "a time", notes) if request.time else table
-    targets = read_targets(table, request, notes)
-    split = _choose_split(table, request, features, targets, notes)
+    table = _with_values(table, list(request.target), "a target")
+    table = _with_values(table, [request.time], "a time") if request.time else table
+    targets = read_targets(table, request)
+    split = _choose_split(table, request, features, targets)
     rows, truth = table.frame.select(features).hstack(targets.truth), targets.truth.columns
     random = np.random.default_rng(request.seed)
     first, second = split_rows(rows, split, features=features, targets=truth, share=request.share, random=random)
@@ -49,11 +48,9 @@ def plan_supervised(table: SavedTable, request: NewTaskRequest, notes: list[str]
     test = rows[second].insert_column(0, pl.Series(name, ids[1]))
     share = test.height / rows.height
     if abs(share - request.share) > 0.25 * request.share + 1 / rows.height:
-        notes.append(
-            f"The test share is {share:.0%}, not {request.share:.0%}: rows that belong together stay together."
-        )
+        table.note(f"The test share is {share:.0%}, not {request.share:.0%}: rows that belong together stay together.")
     if targets.problem_type == "multi-class":
-        _check_classes(train[truth[0]], test[truth[0]], targets, notes)
+        _check_classes(train[truth[0]], test[truth[0]], targets, table.notes)
     constant = targets.constant(train.select(truth))
     return Blueprint(
         problem_type=targets.problem_type,
@@ -72,11 +69,11 @@ def plan_supervised(table: SavedTable, request: NewTaskRequest, notes: list[str]
     )
 
 
-def _with_values(table: SavedTable, columns: list[str], what: str, notes: list[str]) -> SavedTable:
+def _with_values(table: SavedTable, columns: list[str], what: str) -> SavedTable:
     frame = table.frame
     if any(frame[name].has_nulls() for name in columns):
         frame = frame.drop_nulls(columns)
-        notes.append(f"Left out {counted(table.frame.height - frame.height, 'row')} without {what}.")
+        table.note(f"Left out {counted(table.frame.height - frame.height, 'row')} without {what}.")
     if frame.height < _MIN_ROWS:
         raise ProctorError(
             f"{counted(frame.height, 'row')} with a value in {listed(columns)}: too few to learn from and to test on. "
@@ -85,9 +82,7 @@ def _with_values(table: SavedTable, columns: list[str], what: str, notes: list[s
     return replace(table, frame=frame)
 
 
-def _choose_split(
-    table: SavedTable, request: NewTaskRequest, features: list[str], targets: Targets, notes: list[str]
-) -> Split:
+def _choose_split(table: SavedTable, request: NewTaskRequest, features: list[str], targets: Targets) -> Split:
     if request.time:
         return Split(kind="time", column=request.time)
     if request.group:
@@ -102,20 +97,20 @@ def _choose_split(
         raise AmbiguityError("It is not clear which column holds the groups.", *choices)
     for name in groups:
         if targets.truth.with_columns(frame[name]).n_unique() == frame[name].n_unique():
-            notes.append(f"Split by group, since rows with one {quoted(name)} have one answer. --split overrules that.")
+            table.note(f"Split by group, since rows with one {quoted(name)} have one answer. --split overrules that.")
             return Split(kind="grouped", column=name)
     dated = [name for name in features if table.kinds[name] == "date"]
     for name in dated:
         cells = frame[name]
         if not cells.has_nulls() and (cells.is_sorted() or cells.is_sorted(descending=True)) and cells.n_unique() >= 10:
-            notes.append(f"Split by time, since the rows are in order of {quoted(name)}. --split overrules that.")
+            table.note(f"Split by time, since the rows are in order of {quoted(name)}. --split overrules that.")
             return Split(kind="time", column=name)
     if groups:
-        notes.append(f"Rows share values of {listed(groups)}. To test on new ones only, pass --group COL.")
+        table.note(f"Rows share values of {listed(groups)}. To test on new ones only, pass --group COL.")
     if dated:
-        notes.append(f"There are dates in {listed(dated)}. To test on the latest rows, pass --time COL.")
+        table.note(f"There are dates in {listed(dated)}. To test on the latest rows, pass --time COL.")
     if months := [name for name in features if table.kinds[name] == "text" and may_be_months(frame[name])]:
-        notes.append(
+        table.note(
             f"Split at random, though {listed(months)} may hold dates in an unknown spelling. "
             "To test on the latest rows, write them as 2024-01-31 and pass --time COL."
         )

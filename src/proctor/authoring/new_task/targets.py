@@ -1,6 +1,6 @@
 """Deriving the problem type, the metric, the labels and the form of a submission from the target columns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -9,8 +9,7 @@ from proctor.core.errors import ProctorError
 from proctor.core.text import counted, first_few, listed, quoted
 from proctor.metrics.registry import METRICS
 from proctor.tables.cells import normalize_cells
-from proctor.tables.names import free_name
-from proctor.tables.options import AmbiguityError, Choice
+from proctor.tables.saved.options import AmbiguityError, Choice, free_name
 from proctor.tables.saved.reader import SavedTable
 
 _USUAL_NAMES = ("target", "label", "y", "class")
@@ -47,13 +46,13 @@ class Targets:
         return known.select(pl.all().cast(pl.Float64).mean().round_sig_figs(4).cast(pl.String)).row(0, named=True)
 
 
-def name_targets(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> tuple[str, ...]:
+def name_targets(table: SavedTable, request: NewTaskRequest) -> tuple[str, ...]:
     if request.target:
         return request.target
     free = [name for name in table.frame.columns if name not in request.roles]
     usual = [name for name in free if name.lower() in _USUAL_NAMES]
     if len(usual) == 1:
-        notes.append(f"Took {quoted(usual[0])} as the target, by its name. --target names another.")
+        table.note(f"Took {quoted(usual[0])} as the target, by its name. --target names another.")
         return (usual[0],)
     choices = (Choice(table.kinds[name], "target", name) for name in reversed(free))
     raise AmbiguityError("It is not clear which column is to be predicted.", *choices)
@@ -90,10 +89,10 @@ def require_numbers(table: SavedTable, name: str, problem_type: str) -> None:
         )
 
 
-def read_targets(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> Targets:
+def read_targets(table: SavedTable, request: NewTaskRequest) -> Targets:
     """Work out what is predicted and how it is scored. No row of the table may lack a target."""
     names = list(request.target)
-    problem_type = _problem_type(table, request, notes)
+    problem_type = _problem_type(table, request)
     if problem_type == "regression":
         for name in names:
             require_numbers(table, name, problem_type)
@@ -102,15 +101,15 @@ def read_targets(table: SavedTable, request: NewTaskRequest, notes: list[str]) -
         form = "a number, not below 0" if METRICS.get(metric).predicted == "non_negative" else "a number"
         return Targets(problem_type, metric, truth, names, f"Predict {_as_code(names)}.", form)
     if problem_type == "survival":
-        return _survival(table, request, notes)
+        return _survival(table, request)
     if problem_type == "multi-label":
-        return _multi_label(table, request, notes)
+        return _multi_label(table, request)
     if len(names) > 1:
         raise ProctorError(f"A {problem_type} task has one target. Name one, or pass --problem-type multi-label.")
-    return _classes(normalized_labels(table, names[0], notes), request, notes)
+    return _classes(normalized_labels(table, names[0]), request, table.notes)
 
 
-def _problem_type(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> str:
+def _problem_type(table: SavedTable, request: NewTaskRequest) -> str:
     truth = table.frame.select(request.target)
     for cells in truth:
         if (cells == cells[0]).all():
@@ -125,7 +124,8 @@ def _problem_type(table: SavedTable, request: NewTaskRequest, notes: list[str]) 
         return "regression"
     are_numbers = all(table.kinds[name] == "number" for name in truth.columns)
     if truth.width > 1:
-        if all(each.n_unique() < 20 and normalized_labels(table, each.name, []).n_unique() == 2 for each in truth):
+        silent = replace(table, notes=[])
+        if all(each.n_unique() < 20 and normalized_labels(silent, each.name).n_unique() == 2 for each in truth):
             return "multi-label"
         if are_numbers:
             return "regression"
@@ -136,9 +136,7 @@ def _problem_type(table: SavedTable, request: NewTaskRequest, notes: list[str]) 
     if len(numbers) == 2:
         return "classification"
     if len(numbers) <= min(_MAX_NUMBERED_CLASSES, truth.height / 5) and (numbers == numbers.floor()).all():
-        notes.append(
-            f"Took the {len(numbers)} numbers as classes. If they are amounts, pass --problem-type regression."
-        )
+        table.note(f"Took the {len(numbers)} numbers as classes. If they are amounts, pass --problem-type regression.")
         return "classification"
     return "regression"
 
@@ -181,19 +179,17 @@ def _classes(cells: pl.Series, request: NewTaskRequest, notes: list[str]) -> Tar
             )
         form = f"the probability that `{name}` is that class. Each row's add up to 1"
         return Targets(problem_type, metric, cells.to_frame(), labels.to_list(), aim, form)
-    flags, meaning = _as_flags(cells, request.positive, notes)
+    flags, meaning = _as_flags(cells, request, notes)
     aim, form = f"Predict how likely `{name}` is to be 1.", "the probability of 1"
     return Targets(problem_type, metric, flags.to_frame(), [name], aim, form, meanings={name: meaning})
 
 
-def _multi_label(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> Targets:
+def _multi_label(table: SavedTable, request: NewTaskRequest) -> Targets:
     if len(request.target) == 1:
-        truth = _spread_tags(table.frame[request.target[0]], table.frame.columns, notes)
+        truth = _spread_tags(table.frame[request.target[0]], table.frame.columns, table.notes)
         meanings = dict.fromkeys(truth.columns, f"1 if `{request.target[0]}` has this label, else 0")
     else:
-        found = {
-            name: _as_flags(normalized_labels(table, name, notes), request.positive, notes) for name in request.target
-        }
+        found = {name: _as_flags(normalized_labels(table, name), request, table.notes) for name in request.target}
         truth = pl.DataFrame({name: flags for name, (flags, _) in found.items()})
         meanings = {name: meaning for name, (_, meaning) in found.items()}
     metric = choose_metric("multi-label", request, "roc_auc", truth)
@@ -204,12 +200,12 @@ def _multi_label(table: SavedTable, request: NewTaskRequest, notes: list[str]) -
     return Targets("multi-label", metric, truth, truth.columns, aim, form, labels, meanings)
 
 
-def _survival(table: SavedTable, request: NewTaskRequest, notes: list[str]) -> Targets:
+def _survival(table: SavedTable, request: NewTaskRequest) -> Targets:
     if len(request.target) != 2:
         raise ProctorError("A survival task has two targets. Pass --target TIME --target EVENT.")
     time, event = request.target
     require_numbers(table, time, "survival")
-    flags, meaning = _as_flags(normalized_labels(table, event, notes), request.positive, notes)
+    flags, meaning = _as_flags(normalized_labels(table, event), request, table.notes)
     truth = pl.DataFrame([table.frame[time], flags])
     return Targets(
         "survival",
@@ -232,7 +228,7 @@ def plain_number(cells: pl.Expr) -> pl.Expr:
     return normalize_cells(cells).str.replace(r"^(-?)\.", "${1}0.")
 
 
-def normalized_labels(table: SavedTable, name: str, notes: list[str]) -> pl.Series:
+def normalized_labels(table: SavedTable, name: str) -> pl.Series:
     """Return a column of labels or names, with one spelling for each."""
     cells = table.frame[name]
     counts = cells.rename("cell").value_counts().sort("count", "cell", descending=[True, False])
@@ -247,16 +243,16 @@ def normalized_labels(table: SavedTable, name: str, notes: list[str]) -> pl.Seri
         counts = counts.with_columns(label=pl.col("cell").first().over(key))
         if merged := counts.filter(pl.col("cell") != pl.col("label")).select("cell", "label").rows():
             pairs = first_few([f"{quoted(cell)} as {quoted(label)}" for cell, label in merged])
-            notes.append(f"Read {pairs} in {quoted(name)}. --text keeps them apart.")
+            table.note(f"Read {pairs} in {quoted(name)}. --text keeps them apart.")
     return cells if counts["cell"].equals(counts["label"]) else cells.replace_strict(counts["cell"], counts["label"])
 
 
-def _as_flags(cells: pl.Series, positive: str | None, notes: list[str]) -> tuple[pl.Series, str]:
+def _as_flags(cells: pl.Series, request: NewTaskRequest, notes: list[str]) -> tuple[pl.Series, str]:
     """Encode two classes as 1 and 0, and say what each means."""
     labels = cells.rename("label").value_counts().sort("count", "label")["label"].to_list()
     if len(labels) != 2:
         raise ProctorError(f"{quoted(cells.name)} must hold two values, such as 1 and 0. It has {listed(labels)}.")
-    numbers = pl.Series(labels).cast(pl.Float64, strict=False)
+    numbers, positive = pl.Series(labels).cast(pl.Float64, strict=False), request.positive
     if positive is not None:
         found = [label for label in labels if label.casefold() == positive.casefold()]
         if not found:

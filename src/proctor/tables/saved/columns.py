@@ -14,7 +14,7 @@ from proctor.core.threads import usable_cores
 from proctor.tables import dates
 from proctor.tables.missing import missing_among_figures, missing_among_words
 from proctor.tables.numbers import COULD_BE_THOUSANDS, MARKS, spell_numbers, units_in
-from proctor.tables.options import AmbiguityError, Choice, ReadOptions
+from proctor.tables.saved.options import AmbiguityError, Choice, ReadOptions
 
 Kind = Literal["number", "date", "code", "text"]
 

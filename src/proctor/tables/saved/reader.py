@@ -1,5 +1,9 @@
 """Reading a user's file as a table of normalized cells."""
 
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,20 +11,19 @@ import polars as pl
 
 from proctor.core.encoding import WESTERN
 from proctor.core.errors import did_you_mean
-from proctor.core.text import first_few, listed, quoted
+from proctor.core.text import first_few, listed, one_line, quoted
 from proctor.tables.dates import spell_dates
 from proctor.tables.delimited import read_cells
 from proctor.tables.errors import TableError
-from proctor.tables.header import infer_header
-from proctor.tables.names import UNNAMED, find_column, name_columns
-from proctor.tables.options import AmbiguityError, Choice, ReadOptions
 from proctor.tables.saved.columns import Kind, TypedColumn, read_columns
-from proctor.tables.saved.rows import data_rows
-from proctor.tables.size_limit import MAX_SIZE
+from proctor.tables.saved.options import AmbiguityError, Choice, ReadOptions, find_column, free_name
+from proctor.tables.saved.rows import data_rows, infer_header
 from proctor.tables.task_tables import nested_columns, read_parquet
-from proctor.tables.unpack import DelimitedText, head_of, non_ascii_words, read_text
+from proctor.tables.unpack import MAX_SIZE, DelimitedText, head_of, non_ascii_words, read_text
 
 _MAX_FOOTERS = 5
+_UNNAMED = re.compile(r"column_\d+")
+_GIVEN_BY_PANDAS = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,10 @@ class SavedTable:
     verbatim: tuple[str, ...]
     """The columns that --text keeps as they are written."""
     notes: list[str]
-    """All that was skipped, rewritten or assumed."""
+    """All that was skipped, rewritten or assumed. Copies made with `replace` share the list."""
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
 
 
 def read_saved(path: Path, options: ReadOptions) -> SavedTable:
@@ -41,7 +47,8 @@ def read_saved(path: Path, options: ReadOptions) -> SavedTable:
     if not path.is_file():
         raise TableError("It is not a plain file." if path.exists() else "There is no such file.")
     if head_of(path).startswith(b"PAR1"):
-        header, columns = _read_parquet(path, notes)
+        columns = _read_parquet(path, notes)
+        header = [each.name for each in columns]
         typed, trust_points = [at for at, each in enumerate(columns) if each.dtype != pl.String], False
     else:
         text = _text(path, options, notes)
@@ -54,7 +61,7 @@ def read_saved(path: Path, options: ReadOptions) -> SavedTable:
         raise TableError("It has only one column, and a task needs more. If it has several, pass --separator.")
     if columns[0].is_empty():
         raise TableError("The file has a header but no rows.")
-    names = name_columns(header, notes)
+    names = _name_columns(header, notes)
     flagged = {
         flag: tuple(find_column(name, names, f"--{flag}") for name in getattr(options, flag))
         for flag in ("text", "number", "date", "drop")
@@ -62,9 +69,8 @@ def read_saved(path: Path, options: ReadOptions) -> SavedTable:
     options = replace(options, **flagged)  # type: ignore[arg-type]
     for at, name in enumerate(names):  # one at a time, to spare memory; picking rows from one chunk is far faster
         columns[at] = columns[at].rename(name).rechunk()
-    columns = [
-        each for each in columns if each.name not in options.drop and (each.count() or not UNNAMED.fullmatch(each.name))
-    ]
+    columns = [each for each in columns if each.count() or not _UNNAMED.fullmatch(each.name)]
+    columns = [each for each in columns if each.name not in options.drop]
     certain = {names[at] for at in typed}
     texts = read_columns([each for each in columns if each.name not in certain], options, trust_points=trust_points)
     by_name = {column.cells.name: column for column in texts}
@@ -92,9 +98,8 @@ def _text(path: Path, options: ReadOptions, notes: list[str]) -> DelimitedText:
     if len(text.sheets) > 1 and text.tables:
         notes.append(f"Read the sheet {quoted(next(iter(text.tables)))}.")
     if text.guesses:
-        ways = [
-            Choice(listed(sorted(non_ascii_words([way.text]))[:2]), "encoding", way.encoding) for way in text.guesses
-        ]
+        examples = {way.encoding: sorted(non_ascii_words([way.text]))[:2] for way in text.guesses}
+        ways = [Choice(listed(words), "encoding", encoding) for encoding, words in examples.items()]
         is_confirmed = non_ascii_words(named) & non_ascii_words([head_of(text.source).decode(errors="ignore")])
         is_western = text.guesses[0].encoding == WESTERN and text.guesses[0].is_likeliest
         if not (is_western or is_confirmed):  # of the other code pages, the likeliest is too often wrong
@@ -103,15 +108,32 @@ def _text(path: Path, options: ReadOptions, notes: list[str]) -> DelimitedText:
     return text
 
 
-def _read_parquet(path: Path, notes: list[str]) -> tuple[list[str], list[pl.Series]]:
+def _name_columns(header: Sequence[str], notes: list[str]) -> list[str]:
+    """Turn a header's cells into distinct, printable names."""
+    wanted = []
+    for number, cell in enumerate(header, 1):
+        name = one_line(unicodedata.normalize("NFC", cell))
+        if name == "*" or (name[:1], name[-1:]) == ("^", "$"):  # polars would take it for a pattern
+            name = name.strip("*^$")
+        wanted.append(name if name and not _GIVEN_BY_PANDAS.fullmatch(name) else f"column_{number}")
+    counts = Counter(wanted)
+    names: list[str] = []
+    for name in wanted:
+        # None keeps a repeated name, so that a flag cannot pick the wrong one unawares.
+        names.append(free_name(name, {*wanted, *names}) if counts[name] > 1 else name)
+    if renamed := [quoted(new) for old, new in zip(wanted, names, strict=True) if old != new]:
+        notes.append(f"Numbered the columns that share a name: {first_few(renamed)}.")
+    return names
+
+
+def _read_parquet(path: Path, notes: list[str]) -> list[pl.Series]:
     try:
         frame = read_parquet(path)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise TableError("The Parquet file is damaged or cut short. Write it again.") from None
     if nested := nested_columns(frame):
         notes.append(f"Left out {listed(nested)}: a CSV cell cannot hold lists, records or bytes.")
-    columns = [each for each in frame if each.name not in nested]
-    return [each.name for each in columns], columns
+    return [each for each in frame if each.name not in nested]
 
 
 def _typed(cells: pl.Series, options: ReadOptions) -> TypedColumn:

@@ -1,11 +1,14 @@
-"""The options for reading a user's table, and the error that asks for one when the file is ambiguous."""
+"""The flags that say how to read a user's table, the columns that they name, and the error that asks for one."""
 
+import re
 import shlex
+import unicodedata
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from proctor.core.errors import ProctorError
-from proctor.core.text import first_few
+from proctor.core.errors import ProctorError, did_you_mean
+from proctor.core.text import first_few, listed, quoted
 
 
 @dataclass(frozen=True)
@@ -55,3 +58,26 @@ class ReadOptions:
     def answered(self, choice: Choice) -> Self:
         old = getattr(self, choice.setting)
         return replace(self, **{choice.setting: (*old, choice.value) if isinstance(old, tuple) else choice.value})  # type: ignore[arg-type]
+
+
+def loosely_folded(name: str) -> str:
+    """Return a name without letter case, spaces, dashes or underscores, for matching what a user typed."""
+    return re.sub(r"^# |[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def find_column(name: str, names: Sequence[str], flag: str) -> str:
+    """Return the column that a flag means, whatever its letter case and spacing."""
+    alike = [name] if name in names else [each for each in names if loosely_folded(each) == loosely_folded(name)]
+    if len(alike) == 1:
+        return alike[0]
+    raise ProctorError(
+        f"{flag}: the table has no column {quoted(name)}.{did_you_mean(name, names)} "
+        f"It has {listed(names)}. If those are not its names, pass --header-row N."
+    )
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """Return the name, with a number added if it is taken in any letter case."""
+    used = {each.casefold() for each in taken}
+    candidates = (f"{name}_{number}" if number else name for number in range(len(used) + 1))
+    return next(each for each in candidates if each.casefold() not in used)
