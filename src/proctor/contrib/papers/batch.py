@@ -1,6 +1,6 @@
 """Writing the cards of many papers. One that fails never stops the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from proctor.records.access import ChosenModel
 @dataclass(frozen=True)
 class CardResult:
     paper: Path
-    status: Literal["written", "updated", "unchanged", "duplicate", "failed"]
+    status: Literal["pending", "written", "updated", "unchanged", "duplicate", "failed"]
     file: Path | None = None
     card: Card | None = None
     problem: str | None = None
@@ -41,14 +41,6 @@ class CardBatch:
     @property
     def cost(self) -> float | None:
         return total_cost(each.cost for each in self.outcomes)
-
-
-@dataclass(frozen=True)
-class _Job:
-    paper: Path
-    sha256: str
-    file: Path
-    earlier: Card | None
 
 
 def write_cards(
@@ -70,24 +62,24 @@ def write_cards(
         raise ProctorError(f"{out} is a file. Give --out a folder for the cards.")
     out.mkdir(parents=True, exist_ok=True)
 
-    def work(job: _Job | CardResult) -> CardResult:
-        if isinstance(job, CardResult):
+    def work(job: CardResult) -> CardResult:
+        if job.status != "pending" or not job.file:
             return job
         replies: list[Reply] = []
         try:
             if client.fatal_fault:
                 raise ProctorError(client.fatal_fault)
-            card = job.earlier or _new_card(client, model, job, part_size, replies)
+            card = job.card or _new_card(client, model, job.paper, part_size, replies)
             card = table.applied_to(card, job.paper) if table else card
             card = services.applied_to(card) if services else card
-            if card != job.earlier:
+            if card != job.card:
                 card.write(job.file)
         except CancelledError:
             raise
         except Exception as error:
             return CardResult(job.paper, "failed", problem=explain(error), cost=total_cost(r.cost for r in replies))
-        if job.earlier:
-            return CardResult(job.paper, "unchanged" if card == job.earlier else "updated", job.file, card)
+        if job.card:
+            return CardResult(job.paper, "unchanged" if card == job.card else "updated", job.file, card)
         return CardResult(job.paper, "written", job.file, card, cost=total_cost(reply.cost for reply in replies))
 
     # The client is left first: on Ctrl-C that ends the calls which the pool would wait for.
@@ -103,7 +95,7 @@ def write_cards(
     return CardBatch(outcomes, [warning for each in (table, services) if each for warning in each.warnings])
 
 
-def _plan(papers: Sequence[Path], out: Path) -> list[_Job | CardResult]:
+def _plan(papers: Sequence[Path], out: Path) -> Iterator[CardResult]:
     """Picks each paper's card file. Papers are identified by their content, since many are called paper.pdf."""
     taken = set(out.glob("*.json"))
     earlier: dict[str, tuple[Path, Card]] = {}
@@ -114,7 +106,6 @@ def _plan(papers: Sequence[Path], out: Path) -> list[_Job | CardResult]:
             earlier.setdefault(card.sha256, (file, card))
         except (ProctorError, OSError) as error:
             broken[file] = explain(error)
-    planned: list[_Job | CardResult] = []
     files: dict[str, Path] = {}
     for paper in papers:
         sha256 = None
@@ -122,31 +113,31 @@ def _plan(papers: Sequence[Path], out: Path) -> list[_Job | CardResult]:
             sha256 = hash_file(paper) if paper.is_file() and paper.stat().st_size <= MAX_FILE else None
         if not sha256:
             problem = f"It is not a plain file of up to {format_size(MAX_FILE)} that you may read. Check it."
-            planned.append(CardResult(paper, "failed", problem=problem))
+            yield CardResult(paper, "failed", problem=problem)
         elif sha256 in files:
-            planned.append(CardResult(paper, "duplicate", files[sha256]))
+            yield CardResult(paper, "duplicate", files[sha256])
         elif sha256 in earlier:
             files[sha256] = earlier[sha256][0]
-            planned.append(_Job(paper, sha256, *earlier[sha256]))
+            yield CardResult(paper, "pending", *earlier[sha256])
         else:
             name = slug(paper.stem) or "paper"
-            choices = [out / f"{name}.json", out / f"{name}-{sha256[:12]}.json"]
-            file = next((each for each in choices if each not in taken or each in broken), choices[-1])
+            file = out / f"{name}.json"
+            if file in taken and file not in broken:
+                file = out / f"{name}-{sha256[:12]}.json"
             if file in taken:
                 problem = broken.get(file, f"Other cards in {out} have its name. Rename the paper.")
-                planned.append(CardResult(paper, "failed", problem=problem))
+                yield CardResult(paper, "failed", problem=problem)
                 continue
             files[sha256] = file
             taken.add(file)
-            planned.append(_Job(paper, sha256, file, None))
-    return planned
+            yield CardResult(paper, "pending", file)
 
 
-def _new_card(client: Client, model: ChosenModel, job: _Job, part_size: int, replies: list[Reply]) -> Card:
-    document = read_document(job.paper)
+def _new_card(client: Client, model: ChosenModel, paper: Path, part_size: int, replies: list[Reply]) -> Card:
+    sha256, document = hash_file(paper), read_document(paper)
     answers = ask_about(client, model, document.text, part_size, replies)
-    card = card_from(answers, document.text, fallback_title=printable(job.paper.stem))
+    card = card_from(answers, document.text, fallback_title=printable(paper.stem))
     parts_note = [f"Read in {len(answers)} parts."] if len(answers) > 1 else []
     notes = [*document.notes, *parts_note, *card.notes]
-    facts = {"paper": printable(job.paper.name), "sha256": job.sha256, "model": str(model), "notes": notes}
+    facts = {"paper": printable(paper.name), "sha256": sha256, "model": str(model), "notes": notes}
     return card.model_copy(update=facts)

@@ -12,6 +12,7 @@ from proctor.cli.common import JUDGED_BAD, Json, handling, print_json, say, show
 from proctor.cli.formatters import cost_in_words
 from proctor.core.errors import ProctorError, explain
 from proctor.core.text import counted
+from proctor.core.units import parse_size
 
 if TYPE_CHECKING:
     from proctor.contrib.papers.batch import CardBatch
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 def cards(
     papers: Annotated[list[Path], typer.Argument(metavar="PAPERS...", help="Markdown, text or PDF files, or folders.")],
-    model: Annotated[str, typer.Option(metavar="P/NAME", help="openai/NAME or anthropic/NAME.")],
+    model: Annotated[str, typer.Option(metavar="PROVIDER/NAME", help="Such as openai/NAME or anthropic/NAME.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the cards.")],
     budget: Annotated[float | None, typer.Option(metavar="USD", help="Dollars for all papers together.")] = None,
     price: flags.Price = None,
@@ -42,15 +43,9 @@ def cards(
         from proctor.contrib.papers.extraction import PART_SIZE
         from proctor.gateway.models import choose_model
 
+        chosen, size = choose_model(model, price), part_size or PART_SIZE
         batch = write_cards(
-            papers,
-            choose_model(model, price),
-            out,
-            budget=budget,
-            metadata=metadata,
-            look_up=look_up,
-            jobs=jobs,
-            part_size=part_size or PART_SIZE,
+            papers, chosen, out, budget=budget, metadata=metadata, look_up=look_up, jobs=jobs, part_size=size
         )
         for warning in batch.warnings:
             tell(f"Warning: {warning}")
@@ -145,8 +140,6 @@ def filter_cards(
 
 
 def _gigabytes(text: str) -> float:
-    from proctor.core.units import parse_size
-
     try:
         # Nobody means 80 bytes.
         return parse_size(text if text.strip()[-1:].isalpha() else f"{text}GB") / 2**30

@@ -1,13 +1,14 @@
 """The files of a skeleton that are written from its card. What an agent will see is kept free of the method."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count, filterfalse
 
 from proctor.contrib.papers.card import Card, CardScore, Method
 from proctor.contrib.papers.text_search import SearchableText, bare_link, folded, github_repository, slug
 from proctor.core.schemas import schema_number
-from proctor.core.text import printable
+from proctor.core.text import one_line, printable
 from proctor.gateway.blocklist import Blocklist
 from proctor.metrics.metric import Direction
 from proctor.metrics.registry import BUILTIN_METRICS
@@ -63,15 +64,9 @@ class SkeletonDraft:
         card, primary = self._card, self.subtasks[0]
         cited = [", ".join(card.authors[:3]) + " et al." * (len(card.authors) > 3), card.title, card.date]
         name = self._method.name or card.title
+        identity = _keys(schema=schema_number(TaskConfig), id=task_id, version=1, title=self._title)
         sections = [
-            _keys(
-                schema=schema_number(TaskConfig),
-                id=task_id,
-                version=1,
-                title=self._title,
-                skills=["research"],
-                blocked_urls=self._blocked,
-            ),
+            identity + _keys(skills=["research"], blocked_urls=self._blocked),
             "[submission]\n" + _keys(kind="program"),
             "[score]\n" + _metric_keys(primary),
             "[program]\n" + _keys(module=module, defines=[]),
@@ -100,8 +95,9 @@ class SkeletonDraft:
             f"- `{each.metric}`: " + (f"{each.direction} is better." if each.direction else f"{_TODO}: define it.")
             for each in self.subtasks
         )
+        background = _without_sentences(card.problem, self.gives_away)
         sections = {
-            "Background": self._without_method(card.problem) or f"{_TODO}: the problem, and where others fall short.",
+            "Background": background or f"{_TODO}: the problem, and where others fall short.",
             "Goal": "Write a method of your own that beats the baselines, above all on the primary sub-task.",
             "Interface": f"{_TODO}: what `{module}` must define, with its arguments and results.",
             "Data": "\n".join([*data, *[""] * bool(data), f"{_TODO}: what is in `/home/data`."]),
@@ -112,17 +108,19 @@ class SkeletonDraft:
 
     def hint(self) -> str:
         """Writes the hint without the method's name, from which an agent would recall the paper."""
-        texts = (self._without_method(text, [self._method.name]) for text in (self._method.idea, self._method.summary))
-        return next(filter(None, texts), f"{_TODO}: the method's idea, in two sentences.") + "\n"
+        for prose in (self._method.idea, self._method.summary):
+            if text := _without_sentences(prose, lambda each: SearchableText(each).has(self._method.name or "")):
+                return f"{text}\n"
+        return f"{_TODO}: the method's idea, in two sentences.\n"
 
     def _subtasks(self) -> list[_Subtask]:
         subtasks: list[_Subtask] = []
         for result in sorted(self._card.results, key=lambda result: not result.primary)[:1000]:
             title = ", ".join(filter(None, map(self._safe, (result.data_set, result.setting, result.metric))))
             name = first = slug(title) or "main"
-            taken, number = {each.id for each in subtasks}, 1
+            taken, numbers = {each.id for each in subtasks}, count(2)
             while name in taken:
-                name = f"{first}-{(number := number + 1)}"
+                name = f"{first}-{next(numbers)}"
             subtasks.append(_Subtask(name, title, *self._metric(result.metric), result))
         metric = self._card.metrics[0].name if self._card.metrics else ""
         return subtasks or [_Subtask("main", "", *self._metric(metric), None)]
@@ -149,18 +147,7 @@ class SkeletonDraft:
 
     def _safe(self, text: str) -> str:
         """Returns the text on one line, or nothing if it gives the method away."""
-        return "" if self.gives_away(text) else _one_line(text)
-
-    def _without_method(self, prose: str, names: Sequence[str | None] | None = None) -> str:
-        """Drops each sentence that gives the method away, or that has one of `names`."""
-
-        def is_kept(sentence: str) -> bool:
-            return not (
-                any(map(SearchableText(sentence).has, filter(None, names))) if names else self.gives_away(sentence)
-            )
-
-        paragraphs = (_SENTENCE_END.split(_one_line(each)) for each in re.split(r"\n\s*\n", prose))
-        return "\n\n".join(filter(None, (" ".join(filter(is_kept, sentences)) for sentences in paragraphs)))
+        return "" if self.gives_away(text) else one_line(text)
 
 
 def _give_away_terms(card: Card) -> list[str]:
@@ -187,8 +174,9 @@ def _blocked_urls(card: Card) -> list[str]:
     return list(dict.fromkeys(urls))
 
 
-def _one_line(text: str) -> str:
-    return " ".join(printable(text).split())
+def _without_sentences(prose: str, is_unwanted: Callable[[str], bool]) -> str:
+    paragraphs = (_SENTENCE_END.split(one_line(each)) for each in re.split(r"\n\s*\n", prose))
+    return "\n\n".join(filter(None, (" ".join(filterfalse(is_unwanted, each)) for each in paragraphs)))
 
 
 def _metric_keys(subtask: _Subtask) -> str:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from proctor.contrib.papers.card import Card, CardMetric, CardScore, Compute, DataSet, Method
 from proctor.contrib.papers.dates import as_far_as_given, earlier, plain_date
 from proctor.contrib.papers.text_search import SearchableText, bare_link, folded, words
-from proctor.core.text import first_few, printable, quoted
+from proctor.core.text import first_few, one_line, printable, quoted
 from proctor.metrics.metric import Direction
 from proctor.records.tokens import Json
 
@@ -35,10 +35,6 @@ _GPUS = {
     80: ("h100",),
     141: ("h200",),
 }
-
-
-def is_answer(found: Json | None) -> bool:
-    return found is not None and bool(found.keys() & {"title", "has_experiments", "results", "code_links"})
 
 
 def card_from(answers: Sequence[Json], text: str, fallback_title: str) -> Card:
@@ -147,10 +143,11 @@ class _CardBuilder:
     def _results(self) -> list[CardScore]:
         results: list[CardScore] = []
         for given in _objects(_items(self._answers, "results")):
-            data_set, metric = _line(given.get("data_set")), _line(given.get("metric"))
+            names = {key: _line(given.get(key)) for key in ("table", "data_set", "setting", "metric")}
+            data_set = names["data_set"]
             # Word by word, since a column's name is often spread over the caption and two rows of the header.
             is_found = self._paper.has(data_set) or all(map(self._paper.has, words(data_set)))
-            if not (data_set and metric and self._accept("results", data_set, is_found)):
+            if not (data_set and names["metric"] and self._accept("results", data_set, is_found)):
                 continue
             scores = _first(_objects([given.get("baselines")])) or {}
             baselines = {
@@ -161,18 +158,7 @@ class _CardBuilder:
             own = self._score(given.get("method"))
             if baselines or own is not None:
                 is_primary = bool(_flag(given.get("primary"))) and not any(each.primary for each in results)
-                table, setting = _line(given.get("table")), _line(given.get("setting"))
-                results.append(
-                    CardScore(
-                        table=table,
-                        data_set=data_set,
-                        setting=setting,
-                        metric=metric,
-                        primary=is_primary,
-                        baselines=baselines,
-                        method=own,
-                    )
-                )
+                results.append(CardScore(**names, primary=is_primary, baselines=baselines, method=own))
         return _distinct(results, lambda each: " ".join(words(f"{each.data_set} {each.setting} {each.metric}")))
 
     def _score(self, value: object) -> float | None:
@@ -237,7 +223,7 @@ def _items(objects: Sequence[Json], key: str) -> list[object]:
 
 
 def _line(value: object) -> str:
-    line = " ".join(printable(value).split())[:_MAX_NAME] if isinstance(value, str) else ""
+    line = one_line(value)[:_MAX_NAME] if isinstance(value, str) else ""
     return "" if line.lower() in ("null", "none", "n/a", "unknown") else line
 
 

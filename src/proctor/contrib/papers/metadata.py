@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from proctor.contrib.papers.card import Card
 from proctor.contrib.papers.dates import plain_date
 from proctor.contrib.papers.text_search import bare_link, folded
 from proctor.core.errors import ProctorError
-from proctor.core.text import first_few, quoted
+from proctor.core.text import listed, quoted
 from proctor.tables.errors import TableError
 from proctor.tables.reader import DataTable, read_table
 
@@ -21,18 +20,12 @@ _EMPTY = ("", "-", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "nan", "null", 
 _MAX_SIZE = 2**28
 
 
-@dataclass(frozen=True)
-class PaperMetadata:
-    paper: str
-    facts: dict[str, Any]
-
-
 class Metadata:
     def __init__(self, path: Path) -> None:
         """Reads the table. Raises ProctorError at any ambiguous cell, before a call has been paid for."""
         self._origin = path.name
-        self._rows: dict[str, PaperMetadata] = {}
-        self._used: set[str] = set()
+        self._rows: dict[str, dict[str, Any]] = {}
+        self._unused: dict[str, str] = {}
         if not path.is_file():
             raise ProctorError(f"There is no file {path}. Check --metadata.")
         table, key = _read(path)
@@ -44,19 +37,21 @@ class Metadata:
         self._ignored = [name for name in table.frame.columns if name and name not in (key, *columns.values())]
         readers: dict[str, Callable[[str], object]] = {"date": plain_date, "code": _link}
         for cells in table.frame.iter_rows(named=True):
-            row = PaperMetadata((cells[key] or "").strip(), {})
+            paper, facts = (cells[key] or "").strip(), {}
             for fact, column in columns.items():
                 if (cell := (cells[column] or "").strip()).lower() in _EMPTY:
                     continue
                 try:
-                    row.facts[fact] = readers[fact](cell) if fact in readers else _count(cell, table.separator)
+                    facts[fact] = readers[fact](cell) if fact in readers else _count(cell, table.separator)
                 except ValueError as error:
-                    raise ProctorError(f"{path}, {fact} of {quoted(row.paper)}: {error}.") from None
-            if not (name := _key(row.paper)):
-                if row.facts:
+                    raise ProctorError(f"{path}, {fact} of {quoted(paper)}: {error}.") from None
+            if not (name := _key(paper)):
+                if facts:
                     raise ProctorError(f"{path} has a row with figures but no {key}. Fill that in, or remove the row.")
-            elif self._rows.setdefault(name, row).facts != row.facts:
-                raise ProctorError(f"{path} has two rows for {quoted(row.paper)} that differ. Keep one.")
+            elif self._rows.setdefault(name, facts) != facts:
+                raise ProctorError(f"{path} has two rows for {quoted(paper)} that differ. Keep one.")
+            else:
+                self._unused.setdefault(name, paper)
 
     def applied_to(self, card: Card, file: Path) -> Card:
         """Adds the facts of the row that names the paper: by its file, its folder and file, title, arXiv id or DOI."""
@@ -64,17 +59,16 @@ class Metadata:
         key = next((key for name in names if name and (key := _key(name)) in self._rows), None)
         if not key:
             return card
-        self._used.add(key)
-        facts = dict(self._rows[key].facts)
+        self._unused.pop(key, None)
+        facts = dict(self._rows[key])
         if code := facts.pop("code", None):
             facts["code_links"] = [code, *(link for link in card.code_links if bare_link(link) != bare_link(code))]
         return card.with_facts(self._origin, **facts)
 
     @property
     def warnings(self) -> list[str]:
-        unused = [quoted(row.paper) for key, row in self._rows.items() if key not in self._used]
-        found = {"rows match no card": unused, "columns are not read": [quoted(name) for name in self._ignored]}
-        return [f"In {self._origin}, these {what}: {first_few(names)}." for what, names in found.items() if names]
+        found = {"rows match no card": list(self._unused.values()), "columns are not read": self._ignored}
+        return [f"In {self._origin}, these {what}: {listed(names)}." for what, names in found.items() if names]
 
 
 def _read(path: Path) -> tuple[DataTable, str]:
@@ -106,9 +100,7 @@ def _count(cell: str, separator: str) -> int:
     decimal_mark = "," if separator == ";" else "."
     if re.fullmatch(rf"[1-9]\d{{0,2}}[{decimal_mark}]000", text):
         raise ValueError(f"{quoted(cell)} could have decimals or thousands; write digits alone")
-    if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3}){1,3}", text):
-        return int(re.sub(r"\D", "", text))
-    if found := re.fullmatch(r"(\d{1,12}|\d{1,3}(?:[.,]\d{3}){1,3})(?:[.,]0+)?", text):
+    if found := re.fullmatch(r"([1-9]\d{0,2}(?:[.,]\d{3}){1,3}|\d{1,12})(?:[.,]0+)?", text):
         return int(re.sub(r"\D", "", found[1]))
     if found := re.fullmatch(r"(\d{1,4}(?:[.,]\d\d?)?)k", text):  # as GitHub shows stars
         return round(float(found[1].replace(",", ".")) * 1000)

@@ -1,4 +1,4 @@
-"""Finding where the rest of a repository still refers to the withheld files."""
+"""Finding where a starter's files still import or name the withheld files."""
 
 import ast
 import re
@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 
+from proctor.tables.unpack import head_of
+
 Parts = tuple[str, ...]
 
 _MAX_SIZE = 2**24
@@ -14,21 +16,19 @@ _IMPORT = re.compile(r"""^[\s"]*(from [\w.]+ import [\w, *]*[\w*]|import [\w., ]
 
 
 def references(starter: Path, kept: Collection[str], withheld: Collection[str]) -> list[str]:
-    """Lists each reference as `path:line: imports FILE`, or `path:line: names FILE` for scripts, settings and prose."""
+    """Lists each use of a withheld file: `path:line: imports FILE` for an import, else `path:line: names FILE`."""
     modules, names = _Modules(kept, withheld), _names(kept, withheld)
     named = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})(?![\w-])")
     found = []
     for path in sorted(kept):
-        with (starter / path).open("rb") as file:
-            data = file.read(_MAX_SIZE)
+        data = head_of(starter / path, _MAX_SIZE)
         if b"\0" in data:
             continue
         text = data.decode("utf-8-sig", errors="replace")
-        uses = {
-            (number, names[name]): "names"
-            for number, line in enumerate(text.split("\n") if any(name in text for name in names) else (), 1)
-            for name in named.findall(line)
-        }
+        uses: dict[tuple[int, str], str] = {}
+        if any(name in text for name in names):
+            for number, line in enumerate(text.split("\n"), 1):
+                uses |= {(number, names[name]): "names" for name in named.findall(line)}
         if path.endswith((".py", ".ipynb")):
             folder = PurePosixPath(path).parent.parts
             for number, node in _imports(text, is_notebook=path.endswith(".ipynb")):
@@ -44,12 +44,13 @@ def module_of(path: str) -> Parts:
 
 
 def _names(kept: Collection[str], withheld: Collection[str]) -> dict[str, str]:
-    """Maps each spelling that can only mean a withheld file to that file."""
+    """Maps each file name, path and module name that identifies a withheld file to that file."""
     others = {PurePosixPath(path).name for path in kept}
     names = {}
     for path in withheld:
         name = PurePosixPath(path).name
-        names[name if name not in others and "." in name and name != "__init__.py" else path] = path
+        is_distinctive = name not in others and "." in name and name != "__init__.py"
+        names[name if is_distinctive else path] = path
         if len(module := module_of(path)) > 1:
             names[".".join(module)] = path
     return names
@@ -61,6 +62,7 @@ class _Modules:
         self._withheld = {module: path for path in withheld if (module := module_of(path))}
 
     def withheld_by(self, node: ast.Import | ast.ImportFrom, folder: Parts) -> set[str]:
+        """Returns the withheld files that an import statement in this folder would load."""
         if isinstance(node, ast.Import):
             level, wanted = 0, [tuple(alias.name.split(".")) for alias in node.names]
         else:
@@ -75,7 +77,7 @@ class _Modules:
         return set(filter(None, found))
 
     def _resolve(self, module: Parts, folder: Parts) -> str | None:
-        """Finds a module's file from the importing folder or its parents, or else anywhere, as sys.path might."""
+        """Returns the withheld file that an absolute import means, trying the nearest folders first, then any."""
         roots = [folder[:depth] for depth in range(len(folder), -1, -1)]
         # A package's own folder is searched only when one of its files is run as a script.
         for root in sorted(roots, key=lambda root: bool(root) and root in self._kept):

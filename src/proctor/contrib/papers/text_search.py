@@ -5,7 +5,7 @@ import unicodedata
 from functools import cached_property
 
 _SHORT = 6
-"""A name of up to so many letters also occurs inside other words."""
+"""A name of at most this many letters must match a whole word, since it also occurs inside longer ones."""
 _NUMBER = re.compile(r"\d*\.\d+|\d+")
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _LINK = re.compile(r"(?:https?://)?(?:www\.)?((?:[\w-]+\.)+[a-z]{2,}(?::\d+)?(?:[/?#][^\s<>\"]*)?)", re.I)
@@ -43,16 +43,17 @@ def github_repository(link: str) -> tuple[str, str] | None:
 class SearchableText:
     def __init__(self, text: str) -> None:
         self._text = text
-        self._words = words(text)
-        self._folded = "".join(self._words)
+        self._spaced = " ".join(words(text))
+        self._folded = self._spaced.replace(" ", "")
 
     def has(self, phrase: str) -> bool:
+        """Returns whether the phrase occurs, ignoring letter case, accents, spaces and punctuation."""
         wanted = folded(phrase)
         if not wanted or wanted not in self._folded:
             return False
         if len(wanted) > _SHORT or not wanted.isascii():
             return True
-        # A digit may follow: the mark of a footnote or an affiliation.
+        # Digits may adjoin it, as footnote and affiliation marks do.
         return bool(re.search(rf"(?<![a-z]){' ?'.join(wanted)}(?![a-z])", self._spaced))
 
     def has_number(self, number: float) -> bool:
@@ -67,10 +68,6 @@ class SearchableText:
         )
         start, end = r"(?:(?<=www\.)|(?<![\w.-]))", r"(?:\.git)?(?![\w%=-]|\\_|[/.]\w)"
         return bool(re.search(rf"{start}{body}\\?{re.escape(bare[-1])}{end}", self._text, re.I))
-
-    @cached_property
-    def _spaced(self) -> str:
-        return " ".join(self._words)
 
     @cached_property
     def _numbers(self) -> set[float]:
