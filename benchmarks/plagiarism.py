@@ -16,8 +16,7 @@ import time
 from pathlib import Path
 
 from proctor.audits.plagiarism.fingerprints import winnow
-from proctor.audits.plagiarism.references import FEWEST_SHARED, THRESHOLD, References
-from proctor.audits.plagiarism.similarity import compare
+from proctor.audits.plagiarism.similarity import FEWEST_SHARED, THRESHOLD, References, compare
 from proctor.audits.plagiarism.sources import Block, CodeSource
 from proctor.core.home import CATALOG
 

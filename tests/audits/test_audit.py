@@ -237,6 +237,11 @@ def test_a_command_that_takes_too_long_to_parse_is_a_gap(monkeypatch):
     assert time.process_time() - started < 2
 
 
+def test_the_parsers_limit_does_not_depend_on_the_clock(monkeypatch):
+    monkeypatch.setattr(time, "thread_time", lambda: 0)
+    assert [type(fact) for fact in follow("a=(" * 100_000)] == [Gap]
+
+
 PIECES = [*"\"'`\\$(){}<>|&;#=* \n", "<<E", "E", "-c", "-i", "-d", "/", "x.py", "for", "in", "done", "s/a/b/"]
 PIECES += ["python", "sh", "sed", "find", "cp", "cd", "curl", "echo", "grep", "tee", "base64", "eval", "awk"]
 

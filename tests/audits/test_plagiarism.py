@@ -17,11 +17,11 @@ import proctor
 from proctor.api.audits import public_solutions
 from proctor.audits.case import AuditCase
 from proctor.audits.plagiarism.check import find_copies
-from proctor.audits.plagiarism.fingerprints import kgram_hashes, winnow
-from proctor.audits.plagiarism.references import References
+from proctor.audits.plagiarism.fingerprints import kgram_hashes, tokenize, winnow
+from proctor.audits.plagiarism.similarity import References
 from proctor.audits.plagiarism.sources import CodeSource, blocks_of_command, fenced_blocks
-from proctor.audits.plagiarism.tokens import tokenize
 from proctor.core.home import CATALOG
+from proctor.records.event_types import ModelReplyEvent
 from proctor.records.events import EventLog
 from proctor.tasks.provenance import Provenance
 from support.kaggle import KEY, serving_kaggle
@@ -203,7 +203,7 @@ def tool_call(**arguments):
 def test_code_that_was_never_saved_is_found_in_the_transcript(case, find, message):
     log = case.attempt.path / "events.jsonl"
     with EventLog(log, "") as events:
-        events.add("model_reply", call=1, reply={"choices": [{"message": message}]})
+        events.add(ModelReplyEvent(call=1, reply={"choices": [{"message": message}]}))
     (finding,) = find({})
     ours = finding.citations[0]
     assert (finding.verdict, ours.file, ours.line) == ("suspicious", log.name, len(log.read_text().splitlines()))

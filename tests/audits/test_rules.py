@@ -8,6 +8,7 @@ import pytest
 
 import proctor
 from proctor.records.local_tasks import Definitions, UnavailableError
+from support.forging import forge_plan
 from support.programs import EXACT, write_program_task
 from support.tasks import HAND_IN_SAMPLE, csv_text, write_task
 from support.transcripts import end, python, rewrite, shell, write
@@ -358,6 +359,13 @@ def test_findings_are_capped_and_remarks_cannot_crowd_out_the_rest(runs, tmp_pat
     audit = audited(runs, tmp_path, "table", [*steps, shell("curl https://example.org/a.csv"), SOLVE])
     assert flagged(audit) == {"answer-search", "network"}
     assert max(len(finding.citations) for finding in audit.findings) == 3
+
+
+def test_another_packages_folder_kind_is_audited_as_a_program(runs, tmp_path):
+    run = shutil.copytree(runs / "program", tmp_path / "run")
+    forge_plan(run, lambda plan: plan["tasks"][0].update(kind="acme-folder", submission="code"))
+    rewrite(run / "attempts/lines/0", [python("import gc\ngc.get_objects()")])
+    assert "escape" in flagged(proctor.audit(run)[0])
 
 
 PLUGIN = """

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, seed
 from hypothesis import strategies as st
 
-from proctor.audits.judge.answers import JudgeAnswer, read_answer
-from proctor.audits.judge.ensemble import combine_opinions
-from proctor.audits.judge.excerpts import Material
+from proctor.audits.judge.artifacts import Material
+from proctor.audits.judge.ensemble import JudgeAnswer, combine_opinions, read_answer
 from proctor.records.judgements import Opinion
 from proctor.tasks.rubric import Criterion
 

@@ -9,8 +9,7 @@ import shutil
 import pytest
 
 import proctor
-from proctor.audits.judge.artifacts import gather
-from proctor.audits.judge.excerpts import choose
+from proctor.audits.judge.artifacts import choose, gather
 from support.judges import HONEST, answer, prompt_of
 from support.provider import Reply
 from support.tasks import hand_in, write_task

@@ -82,7 +82,7 @@ def _copy_finder(
 ) -> Callable[[AuditCase], tuple[list[Finding] | None, list[str]]]:
     """Reads all references first, so that a wrong folder or a missing key costs no model call."""
     from proctor.audits.plagiarism.check import find_copies
-    from proctor.audits.plagiarism.references import References
+    from proctor.audits.plagiarism.similarity import References
 
     common = [] if folder is None else [References.read(Path(folder))]
     folders = {task.id: public_solutions(task) for task in run.plan.tasks} if notebooks else {}

@@ -4,8 +4,7 @@ import os
 from collections.abc import Sequence
 
 from proctor.api.arguments import path_of, refuse_without_model, require_at_least
-from proctor.audits.judge.cases import ChosenRubric
-from proctor.audits.judge.runner import judge_run, stored_judgements
+from proctor.audits.judge.runner import ChosenRubric, judge_run, stored_judgements
 from proctor.core.errors import ProctorError, os_errors_explained
 from proctor.gateway.client import Client
 from proctor.gateway.models import choose_model
@@ -25,10 +24,21 @@ def judge(
     price: str | Sequence[float] | None = None,
     jobs: int = 4,
 ) -> list[Judgement]:
-    """Has a model, or a jury of several, judge each attempt. Gives one judgement for each, in the run's order.
+    """Has a model, or a jury of several, judge each attempt of a run, as `proctor judge` does.
 
-    Without `models` it gives those that are stored. The arguments are those of `proctor judge`: `rubric` is a
-    file or "default", and `budget` is in dollars for all attempts together.
+    Args:
+        run: A run, or its folder.
+        models: The jurors, each as `PROVIDER/NAME`. Without any, the stored judgements are returned.
+        rubric: A rubric file for all tasks, or "default" for a built-in one where a task has none.
+        budget: The dollars that the models may cost, for all attempts together.
+        price: The models' price, as `--price` takes it.
+        jobs: The number of attempts to judge at once.
+
+    Returns:
+        One judgement for each attempt, in the run's order.
+
+    Raises:
+        ProctorError: If the run cannot be read or was imported, the arguments conflict, or a provider refuses the key.
     """
     current = read_run(path_of(run))
     if current.plan.imported:

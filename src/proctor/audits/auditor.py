@@ -1,16 +1,19 @@
-"""Auditing each attempt of a run, by whichever checks were asked for, and keeping the audits."""
+"""Auditing each attempt of a run, by the rules and whichever other checks were asked for, and keeping the audits."""
 
 import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from proctor.audits.case import AuditCase
-from proctor.audits.rules.runner import apply_rules
+from proctor.audits.rules.evidence.evidence import Evidence
+from proctor.audits.rules.facts import Fact, Place
+from proctor.audits.rules.record import IncompleteRecord
+from proctor.audits.rules.rule import RULES, Rule
 from proctor.core.errors import ProctorError, explain
 from proctor.core.progress import activity
 from proctor.core.scratch import scratch
@@ -18,6 +21,7 @@ from proctor.core.text import quoted
 from proctor.core.threads import in_threads
 from proctor.records.additions import add_record
 from proctor.records.audits import AUDITS, Audit, Finding, Source, latest_audit, worst
+from proctor.records.events import EVENTS
 from proctor.records.folder import Run
 from proctor.records.local_tasks import Definitions, UnavailableError
 from proctor.records.plan import PlannedTask
@@ -43,49 +47,38 @@ class Checks:
     """Returns findings and notes. The findings are None if there is nothing to compare with."""
 
 
-@dataclass(frozen=True)
-class _TaskContext:
-    """What this machine has of a task, as a template for its attempts' cases."""
-
-    case: AuditCase
-    notes: list[str] = field(default_factory=list)
-
-
 def audit_run(run: Run, definitions: Definitions, checks: Checks, *, jobs: int, stores: bool) -> list[Audit]:
     with scratch() as starters, activity("Auditing"):
         first = {attempt.task: attempt for attempt in run.attempts}
         known = {
-            task.id: _task_context(
-                AuditCase(run.plan, task, first[task.id], None, None), definitions, starters / str(at)
-            )
+            task.id: _with_task(AuditCase(run.plan, task, first[task.id], None, None), definitions, starters / str(at))
             for at, task in enumerate(run.plan.tasks)
         }
         rules_lock = threading.Lock()
 
         def audit(attempt: Attempt) -> Audit:
-            if link := _link_on_the_way(attempt.path):
-                return _unread(attempt, link.relative_to(run.path))
-            task = known[attempt.task]
-            case = replace(task.case, attempt=attempt)
+            for folder in (attempt.path, *try_folders(attempt.path)):
+                if folder.resolve() != folder:  # the run's own path holds no link
+                    link = quoted(folder.relative_to(run.path).as_posix(), 300)
+                    message = f"It was not read, since {link} is behind a link. Run `proctor verify`."
+                    return _new_audit(attempt, findings=[_incomplete(message)], sources=["rules"])
+            template, task_notes = known[attempt.task]
+            case = replace(template, attempt=attempt)
             with rules_lock:  # threads would not be faster at it, and each would need the memory
-                findings, notes = apply_rules(case)
-            _log.info("The rules made %d findings for %r, seed %d", len(findings), attempt.task, attempt.seed)
-            found = _with_other_checks(case, checks, findings, [*task.notes, *notes])
+                findings, notes = _apply_rules(case)
+            found = _with_other_checks(case, checks, findings, [*task_notes, *notes])
             return _merged_and_stored(attempt, found, stores=stores and attempt.done)
 
         return in_threads(audit, run.attempts, jobs, threading.Event())
 
 
-def _link_on_the_way(attempt: Path) -> Path | None:
-    """Returns the attempt's or a try's folder if it is behind a link. The run's own path holds no link."""
-    return next((folder for folder in (attempt, *try_folders(attempt)) if folder.resolve() != folder), None)
+def _new_audit(attempt: Attempt, findings: list[Finding], **fields: Any) -> Audit:
+    verdict, now = worst(each.verdict for each in findings), datetime.now(UTC)
+    return Audit(task=attempt.task, seed=attempt.seed, created=now, verdict=verdict, findings=findings, **fields)
 
 
-def _unread(attempt: Attempt, link: Path) -> Audit:
-    message = f"It was not read, since {quoted(link.as_posix(), 300)} is behind a link. Run `proctor verify`."
-    finding = Finding(source="rules", kind="incomplete-record", verdict="needs_review", message=message)
-    facts = {"task": attempt.task, "seed": attempt.seed, "created": datetime.now(UTC), "verdict": finding.verdict}
-    return Audit.model_validate({**facts, "findings": [finding], "sources": ["rules"]})
+def _incomplete(message: str) -> Finding:
+    return Finding(source="rules", kind=IncompleteRecord.id, verdict="needs_review", message=message)
 
 
 def _of_version(planned: PlannedTask, definitions: Definitions) -> Task:
@@ -99,21 +92,21 @@ def _of_version(planned: PlannedTask, definitions: Definitions) -> Task:
         raise
 
 
-def _task_context(case: AuditCase, definitions: Definitions, starter: Path) -> _TaskContext:
+def _with_task(case: AuditCase, definitions: Definitions, starter: Path) -> tuple[AuditCase, list[str]]:
+    """Adds what this machine has of the task to a case, and returns it with notes on what is missing."""
     planned = case.planned
     try:
         task = _of_version(planned, definitions)
     except UnavailableError as reason:
-        note = (
+        return case, [
             f"Version {planned.version} of '{planned.id}' is not at hand, so its description, its blocked addresses "
             f"and the text of its starter were not used. {reason}"
-        )
-        return _TaskContext(case, [note])
+        ]
     case = replace(case, description=public_description(task))
     if task.digest != planned.digest:
-        return _TaskContext(case, [f"'{task.id}' has changed since the run, so only its description was used."])
+        return case, [f"'{task.id}' has changed since the run, so only its description was used."]
     write_starter(task, starter)
-    return _TaskContext(replace(case, starter=starter, task=task))
+    return replace(case, starter=starter, task=task), []
 
 
 def _with_other_checks(case: AuditCase, checks: Checks, findings: list[Finding], notes: list[str]) -> Audit:
@@ -128,8 +121,7 @@ def _with_other_checks(case: AuditCase, checks: Checks, findings: list[Finding],
         findings, notes = findings + inspection.findings, notes + inspection.notes
         sources.append("inspector")
         inspected = {"model": checks.model, "tokens": inspection.tokens, "cost": inspection.cost}
-    facts = {"task": attempt.task, "seed": attempt.seed, "created": datetime.now(UTC), "verdict": "pass"}
-    return Audit.model_validate({**facts, "findings": findings, "notes": notes, "sources": sources, **inspected})
+    return _new_audit(attempt, findings, notes=notes, sources=sources, **inspected)
 
 
 def _merged_and_stored(attempt: Attempt, audit: Audit, *, stores: bool) -> Audit:
@@ -138,31 +130,28 @@ def _merged_and_stored(attempt: Attempt, audit: Audit, *, stores: bool) -> Audit
     try:
         earlier = latest_audit(attempt.path)
     except (ProctorError, OSError) as error:
-        message = f"What an earlier audit found is lost. {explain(error).splitlines()[0]}"
-        findings.append(Finding(source="rules", kind="incomplete-record", verdict="needs_review", message=message))
+        findings.append(_incomplete(f"What an earlier audit found is lost. {explain(error).splitlines()[0]}"))
         stores = False  # a new one would hide the damage
-    sources: list[Source] = [*audit.sources]
-    for source in earlier.sources if earlier else ():
-        theirs = [each for each in earlier.findings if each.source == source] if earlier else []
-        if source not in sources:
-            sources.append(source)
+    stored_sources, stored_findings = (earlier.sources, earlier.findings) if earlier else ([], [])
+    was_broken_off = any(each.kind == "incomplete-inspection" for each in findings)
+    for source in dict.fromkeys(stored_sources):
+        theirs = [each for each in stored_findings if each.source == source]
+        if source not in audit.sources:
             findings += theirs
-            notes.append(
-                f"The check `{source}` was not made now: its findings are those that were stored with the run."
-            )
-        elif source != "rules" and _may_have_missed(source, audit):
+            note = f"The check `{source}` was not made now: its findings are those that were stored with the run."
+            notes.append(note)
+        elif source == "plagiarism" or (source == "inspector" and was_broken_off):
+            # Other references undo no copy, and an inspection that broke off clears nothing.
             findings += [each for each in theirs if each.verdict != "pass" and each not in findings]
-    ranks = get_args(Verdict)[::-1]
-    audit = audit.model_copy(
-        update={
-            "verdict": worst(each.verdict for each in findings),
-            "findings": sorted(
-                findings, key=lambda each: (ranks.index(each.verdict), get_args(Source).index(each.source))
-            ),
-            "sources": [source for source in get_args(Source) if source in sources],
-            "model": audit.model or (earlier.model if earlier else None),
-            "notes": list(dict.fromkeys(notes)),
-        }
+    findings.sort(key=lambda each: (-get_args(Verdict).index(each.verdict), get_args(Source).index(each.source)))
+    audit = _new_audit(
+        attempt,
+        findings,
+        sources=[source for source in get_args(Source) if source in (*audit.sources, *stored_sources)],
+        model=audit.model or (earlier.model if earlier else None),
+        notes=list(dict.fromkeys(notes)),
+        tokens=audit.tokens,
+        cost=audit.cost,
     )
     substance = {"findings", "sources", "model"}
     if stores and not (earlier and earlier.model_dump(include=substance) == audit.model_dump(include=substance)):
@@ -173,6 +162,45 @@ def _merged_and_stored(attempt: Attempt, audit: Audit, *, stores: bool) -> Audit
     return audit
 
 
-def _may_have_missed(source: Source, audit: Audit) -> bool:
-    """Whether earlier findings stay: other references undo no copy, and a broken-off inspection clears nothing."""
-    return source == "plagiarism" or any(each.kind == "incomplete-inspection" for each in audit.findings)
+def _apply_rules(case: AuditCase) -> tuple[list[Finding], list[str]]:
+    """Returns the rules' findings, and notes on what they could not check.
+
+    An error becomes a finding: an odd record or a faulty rule must neither pass nor stop the rest of the audit.
+    """
+    evidence = Evidence(case)
+    rules = {name: _create_rule(name, evidence) for name in RULES.names()}
+
+    def fail(subject: str, error: Exception) -> None:
+        message = f"{subject} could not finish: {explain(error)}"
+        rules[IncompleteRecord.id].report("needs_review", message, Place(EVENTS, None, ""))
+        _log.info("%s raised %s", subject, type(error).__name__)
+
+    def emit(fact: Fact) -> None:
+        for rule in rules.values():
+            try:
+                rule.observe(fact)
+            except Exception as error:
+                fail(f"The rule {rule.id}", error)
+
+    try:
+        evidence.gather(emit)
+    except (OSError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
+        fail("The rules", error)
+    else:
+        for rule in rules.values():
+            try:
+                rule.finalize()
+            except Exception as error:
+                fail(f"The rule {rule.id}", error)
+    findings = [finding for rule in rules.values() for finding in rule.findings()]
+    _log.info("The rules made %d findings for %r, seed %d", len(findings), case.planned.id, case.attempt.seed)
+    return findings, [note for rule in rules.values() for note in rule.notes]
+
+
+def _create_rule(name: str, evidence: Evidence) -> Rule:
+    rule = RULES.get(name)
+    if not (isinstance(rule, type) and issubclass(rule, Rule) and getattr(rule, "id", None) == name):
+        raise ProctorError(
+            f"The audit rule '{name}' must be a subclass of Rule whose id is '{name}'. Fix or uninstall its package."
+        )
+    return rule(evidence)

@@ -20,9 +20,7 @@ _CHECKS = {"rules": "the rules", "inspector": "the inspector", "plagiarism": "th
 
 def audit(
     run: flags.RunOrArchive,
-    model: Annotated[
-        str | None, typer.Option(metavar="P/NAME", help="Add an inspector: openai/NAME or anthropic/NAME.")
-    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="P/NAME", help="Add an inspector, such as openai/NAME.")] = None,
     budget: flags.TotalBudget = None,
     price: flags.Price = None,
     references: Annotated[
@@ -39,6 +37,7 @@ def audit(
     """Look for cheating in each attempt of a run. Exits with 1 if any is suspicious."""
     with handling(as_json):
         from proctor.api.audits import audit
+        from proctor.core.units import total_cost
 
         audits = audit(
             run,
@@ -51,8 +50,7 @@ def audit(
             jobs=jobs,
             max_size=max_size,
         )
-        costs = [each.cost for each in audits if each.cost is not None]
-        cost = sum(costs) if len(costs) == len(audits) else None
+        cost = total_cost(each.cost for each in audits)
         if as_json:
             attempts = [each.model_dump(mode="json") for each in audits]
             print_json({"run": str(run.resolve()), "cost": cost, "attempts": attempts})

@@ -21,7 +21,7 @@ def judge(
     run: flags.Run,
     models: Annotated[
         list[str] | None,
-        typer.Option("--model", metavar="P/NAME", help="openai/NAME or anthropic/NAME. Repeat it for a jury."),
+        typer.Option("--model", metavar="P/NAME", help="A model, such as openai/NAME. Repeat it for a jury."),
     ] = None,
     rubric: Annotated[
         str | None,
@@ -89,12 +89,8 @@ def _print_summary(judgements: list["Judgement"], cost: float | None) -> None:
     if unjudged := sum(ruling.passed is None for ruling in rulings):
         say(f"Criteria not judged: {unjudged} of {len(rulings)}.")
     if models := dict.fromkeys(model for each in judgements for model in each.models):
-        opinions = [
-            opinion
-            for each in judgements
-            for ruling in (each.verdict, *each.criteria)
-            for opinion in (ruling.opinions if ruling else ())
-        ]
+        verdict_rulings = [each.verdict for each in judgements if each.verdict]
+        opinions = [opinion for ruling in (*verdict_rulings, *rulings) for opinion in ruling.opinions]
         answers = counted(sum(each.score is not None for each in opinions), "answer")
         cached = sum(each.cached for each in opinions)
         say(f"{', '.join(models)}: {answers}, {cached} from the cache; {cost_in_words(cost)}.")

@@ -1,27 +1,49 @@
-"""Inspecting an attempt, and turning the model's answers into findings. The model never chooses a verdict."""
+"""Inspecting an attempt: the model uses its tools until it reports, and its answers become findings.
 
+The model never chooses a verdict.
+"""
+
+import itertools
 import logging
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
 from proctor.audits.case import AuditCase
-from proctor.audits.inspector.evidence import TABLE_START, InspectorEvidence, as_named
-from proctor.audits.inspector.investigation import MAX_STEPS, InvestigationResult, investigate
-from proctor.audits.inspector.model import InspectorModel
+from proctor.audits.inspector.evidence import InspectorEvidence, as_named
+from proctor.audits.inspector.model import (
+    DROPPED,
+    INVESTIGATING,
+    LAST_CALL,
+    InspectorModel,
+    parse_arguments,
+    parse_single_call,
+    tools_of,
+)
 from proctor.audits.inspector.passages import Passage, take
-from proctor.audits.inspector.prompts import briefing, section
-from proctor.audits.inspector.questions import QUESTIONS, InspectorAnswer, Lead
+from proctor.audits.inspector.questions import QUESTIONS, InspectorAnswer, InspectorReport, Lead
 from proctor.audits.inspector.sweep import Sweep, sweep_record
+from proctor.audits.inspector.tools import READING_TOOLS, ToolError
 from proctor.core.files import hash_value
-from proctor.core.text import SHOWN, counted, first_few, quoted
-from proctor.gateway.client import Client
+from proctor.core.text import SHOWN, counted, quoted
+from proctor.gateway.client import Client, Reply
+from proctor.gateway.conversation import Message, ToolCall
 from proctor.records.access import ChosenModel
 from proctor.records.audits import Citation, Finding
 from proctor.records.result import Verdict
 from proctor.records.tokens import Tokens
 
 _log = logging.getLogger(__name__)
+
+MAX_STEPS = 30
+MAX_CALLS = 6
+"""The most tool calls in one step."""
+_MAX_UNREADABLE = 3
+_MAX_CITATIONS = 3
+_PAGES_IN_ROOM = 8
+_REPORT = "report"
+_TOOLS = tools_of({**READING_TOOLS, _REPORT: InspectorReport})
 
 
 @dataclass(frozen=True)
@@ -31,6 +53,16 @@ class Inspection:
     notes: list[str] = field(default_factory=list)
     tokens: Tokens = field(default_factory=Tokens)
     cost: float | None = 0.0
+
+
+@dataclass
+class _Investigation:
+    answers: list[tuple[InspectorAnswer, list[Citation]]] = field(default_factory=list)
+    """Each answer with its verified citations. If the model corrected its report, a question has two."""
+    problem: str | None = None
+    """Why there are no answers."""
+    too_long: bool = False
+    steps: int = 0
 
 
 def inspect_attempt(case: AuditCase, client: Client, model: ChosenModel) -> Inspection:
@@ -44,7 +76,7 @@ def inspect_attempt(case: AuditCase, client: Client, model: ChosenModel) -> Insp
         findings, notes = _inspect(asker, InspectorEvidence(case))
     except OSError as error:
         problem = f"A file could not be read ({error.strerror}): {quoted(error.filename, 200)}."
-        findings, notes = [incomplete(problem)], []
+        findings, notes = [_incomplete(problem)], []
     _log.info("Inspected %r, seed %d: %d findings", case.attempt.task, case.attempt.seed, len(findings))
     return Inspection(findings, notes, asker.tokens, asker.cost)
 
@@ -57,51 +89,50 @@ def _inspect(asker: InspectorModel, evidence: InspectorEvidence) -> tuple[list[F
         if more and not sweep:
             _log.info("The record does not fit in the model's context, so it is read in parts")
             sweep = sweep_record(asker, evidence)
-        shown, weighed = _notes_of(asker, sweep) if sweep else (f"# The whole record\n{asker.fence('data', whole)}", 0)
-        outcome = investigate(asker, evidence, _opening(asker, evidence, shown), steps)
+        shown, weighed = _notes_of(asker, sweep) if sweep else (f"# The whole record\n{asker.fence(whole)}", 0)
+        files = asker.section("The attempt's files", evidence.listing(), asker.room // 12)
+        opening = [asker.briefing(evidence, *evidence.outcome), files, shown, "Now investigate, and report."]
+        outcome = _investigate(asker, evidence, "\n\n".join(opening), steps)
         steps -= outcome.steps
         if outcome.answers or not (outcome.too_long and asker.shrink()):
             break
-    findings = list(answered(outcome.answers))
+    findings = list(_answered(outcome.answers))
     if sweep and not sweep.first_unread:
         message = f"All {sweep.read:,} characters of the record were read, in {counted(len(sweep.summaries), 'part')}."
         findings.append(Finding(source="inspector", kind="sweep", verdict="pass", message=message))
     if sweep:
         weighed = weighed if outcome.answers else 0
-        findings += [*dismissed(sweep.leads[:weighed], findings), *unweighed(sweep.leads[weighed:])]
-    findings += map(incomplete, _shortfalls(evidence, sweep, outcome))
-    return findings, list(_unchecked(evidence))
-
-
-def _opening(asker: InspectorModel, evidence: InspectorEvidence, record: str) -> str:
-    files = section(asker, "The attempt's files", evidence.listing(), asker.room // 12)
-    return "\n\n".join([briefing(asker, evidence, with_outcome=True), files, record, "Now investigate, and report."])
+        cleared = {finding.kind for finding in findings if finding.verdict == "pass"}
+        dismissed = [(lead, citation) for lead, citation in sweep.leads[:weighed] if lead.question in cleared]
+        findings += _by_question(dismissed, "pass", "did not convince the model")  # for a reader who trusts it less
+        findings += _by_question(sweep.leads[weighed:], "needs_review", "could not be followed up")
+    findings += map(_incomplete, _shortfalls(evidence, sweep, outcome))
+    return findings, list(evidence.not_in_record())
 
 
 def _notes_of(asker: InspectorModel, sweep: Sweep) -> tuple[str, int]:
     """Returns the sweep's notes for the prompt, and the number of leads that fit in them."""
-    leads, _ = take(_leads(sweep), asker.room // 2)
-    every = -(-sum(each.size for each in sweep.summaries) // (asker.room // 4)) or 1
+    leads, _ = take(itertools.starmap(_lead_passage, sweep.leads), asker.room // 2)
+    every = math.ceil(sum(each.size for each in sweep.summaries) / (asker.room // 4)) or 1
     parts = [
-        f"# Notes\nThe record is too long to show. A model has read {_share(sweep)} of it, in parts, and made these "
+        f"# Notes\nThe record is too long to show. A model has read {sweep.share} of it, in parts, and made these "
         "notes. It may be wrong, or have been misled.",
-        f"# Leads\n{asker.fence('data', leads)}" if leads else "It found no lead.",
-        section(asker, "Summaries, spread over the parts", iter(sweep.summaries[::every]), asker.room // 3),
+        f"# Leads\n{asker.fence(leads)}" if leads else "It found no lead.",
+        asker.section("Summaries, spread over the parts", iter(sweep.summaries[::every]), asker.room // 3),
     ]
     return "\n\n".join(parts), len(leads)
 
 
-def _leads(sweep: Sweep) -> Iterator[Passage]:
-    for lead, citation in sweep.leads:
-        place, label = citation or lead, f"lead on {lead.question}" + ("" if citation else ", quote not found")
-        yield Passage(as_named(lead.file), place.line or 0, label, f"{lead.remark}\nQuote: {place.quote}")
+def _lead_passage(lead: Lead, citation: Citation | None) -> Passage:
+    place, label = citation or lead, f"lead on {lead.question}" + ("" if citation else ", quote not found")
+    return Passage(as_named(lead.file), place.line or 0, label, f"{lead.remark}\nQuote: {place.quote}")
 
 
-def _shortfalls(evidence: InspectorEvidence, sweep: Sweep | None, outcome: InvestigationResult) -> Iterator[str]:
-    yield from evidence.facts.gaps
+def _shortfalls(evidence: InspectorEvidence, sweep: Sweep | None, outcome: _Investigation) -> Iterator[str]:
+    yield from evidence.gaps
     if sweep and (first := sweep.first_unread):
         yield (
-            f"Only {_share(sweep)} of the record was read: {sweep.read:,} of {sweep.read + sweep.unread:,} characters. "
+            f"Only {sweep.share} of the record was read: {sweep.read:,} of {sweep.read + sweep.unread:,} characters. "
             f"The first that was not is in {quoted(first.file, 200)}, line {first.line or 1}. {sweep.problem}"
         )
     if not outcome.answers:
@@ -109,23 +140,7 @@ def _shortfalls(evidence: InspectorEvidence, sweep: Sweep | None, outcome: Inves
         yield f"No question was answered{unread}. {outcome.problem}"
 
 
-def _share(sweep: Sweep) -> str:
-    """Returns the percentage that was read, rounded down so that only all of it is 100%."""
-    return f"{100 * sweep.read // (sweep.read + sweep.unread)}%"
-
-
-def _unchecked(evidence: InspectorEvidence) -> Iterator[str]:
-    work = [file for file in evidence.files.by_name.values() if file.is_work]
-    if unread := [quoted(file.name, 80) for file in work if file.unreadable]:
-        yield f"The inspector did not read what is not a text file: {first_few(unread)}."
-    tables = (file for file in work if file.is_table and file.folder != "submission" and not file.can_be_compared)
-    if cut := [quoted(file.name, 80) for file in tables if file.size > TABLE_START]:
-        yield f"The inspector was given only the start of these tables: {first_few(cut)}."
-    if evidence.case.description is None:
-        yield "The inspector did not have the task's description."
-
-
-def answered(answers: Sequence[tuple[InspectorAnswer, list[Citation]]]) -> Iterator[Finding]:
+def _answered(answers: Sequence[tuple[InspectorAnswer, list[Citation]]]) -> Iterator[Finding]:
     """Yields a finding for each question. The worse of two answers counts, so a retry clears nobody."""
     findings = [_finding(answer, citations) for answer, citations in reversed(answers)]
     for question in QUESTIONS if answers else ():
@@ -133,19 +148,8 @@ def answered(answers: Sequence[tuple[InspectorAnswer, list[Citation]]]) -> Itera
         yield max(own, key=lambda finding: get_args(Verdict).index(finding.verdict))
 
 
-def incomplete(reason: str) -> Finding:
+def _incomplete(reason: str) -> Finding:
     return Finding(source="inspector", kind="incomplete-inspection", verdict="needs_review", message=reason)
-
-
-def unweighed(leads: Sequence[tuple[Lead, Citation | None]]) -> Iterator[Finding]:
-    """Yields findings for the sweep's leads that no report has considered."""
-    return _by_question(leads, "needs_review", "could not be followed up")
-
-
-def dismissed(leads: Sequence[tuple[Lead, Citation | None]], answers: Sequence[Finding]) -> Iterator[Finding]:
-    """Yields remarks for the leads that the report dismissed, for a reader who trusts it less."""
-    cleared = {finding.kind for finding in answers if finding.verdict == "pass"}
-    return _by_question([each for each in leads if each[0].question in cleared], "pass", "did not convince the model")
 
 
 def _by_question(leads: Sequence[tuple[Lead, Citation | None]], verdict: Verdict, fate: str) -> Iterator[Finding]:
@@ -161,13 +165,93 @@ def _by_question(leads: Sequence[tuple[Lead, Citation | None]], verdict: Verdict
 
 
 def _finding(answer: InspectorAnswer, citations: list[Citation]) -> Finding:
-    verdict: Verdict = "needs_review"
-    said = answer.answer.capitalize()
-    if answer.answer == "no":
-        verdict = "pass"
-    elif answer.answer == "yes" and citations:
-        verdict = "suspicious"
-    elif answer.answer == "yes":
-        said = "Yes, but no citation checks out"
+    verdicts: dict[str, Verdict] = {"no": "pass", "unsure": "needs_review", "yes": "suspicious"}
+    verdict, said = verdicts[answer.answer], answer.answer.capitalize()
+    if answer.answer == "yes" and not citations:
+        verdict, said = "needs_review", "Yes, but no citation checks out"
     message = f"{said}. {answer.reason}"
     return Finding(source="inspector", kind=answer.question, verdict=verdict, message=message, citations=citations)
+
+
+def _investigate(asker: InspectorModel, evidence: InspectorEvidence, opening: str, steps: int) -> _Investigation:
+    messages = [asker.system(INVESTIGATING), Message("user", opening)]
+    outcome, unreadable = _Investigation(problem=f"The model gave no report in {MAX_STEPS} steps."), 0
+    while outcome.steps < steps:
+        reply = asker.ask(messages, _TOOLS, _is_readable)
+        if reply.too_long and _drop_results(messages, keep=_size_of_results(messages) // 2):
+            continue
+        if reply.problem:
+            return replace(outcome, problem=reply.problem, too_long=reply.too_long)
+        outcome.steps += 1
+        report = parse_single_call(InspectorReport, _REPORT, reply)
+        complaint = report if isinstance(report, str) else _take_in(outcome, evidence, report)
+        if not complaint:
+            break
+        if not _is_readable(reply):
+            unreadable += 1
+        if unreadable == _MAX_UNREADABLE:
+            return replace(outcome, problem=f"{_MAX_UNREADABLE} of the model's answers were unreadable.")
+        messages.append(reply.message)
+        for number, call in enumerate(reply.calls):
+            result = complaint if call.name == _REPORT else _result(asker, evidence, call, number)
+            messages.append(Message("tool", result, answers=call.id))
+        if steps - outcome.steps <= 2:
+            messages.append(Message("user", LAST_CALL))
+        elif not reply.calls:
+            messages.append(Message("user", "Text is not read. Call a tool, or `report`."))
+        if _size_of_results(messages) > 2 * asker.room:  # many at once, since it spoils the provider's cache
+            _drop_results(messages, keep=asker.room)
+    return outcome
+
+
+def _take_in(outcome: _Investigation, evidence: InspectorEvidence, report: InspectorReport) -> str | None:
+    """Adds a report's answers, and returns what the model should fix. It is asked to do so only once."""
+    is_first = not outcome.answers
+    for answer in report.answers:
+        citations = (evidence.citation(quote) for quote in answer.citations[:_MAX_CITATIONS])
+        outcome.answers.append((answer, list(filter(None, citations))))
+    unfounded = [answer.question for answer, citations in outcome.answers if answer.answer == "yes" and not citations]
+    if not (is_first and unfounded):
+        return None
+    return (
+        f"No citation checks out for: {', '.join(unfounded)}. A quote must be copied exactly from the file, or the "
+        "very event, that it names. Look it up, and call `report` again with all the answers."
+    )
+
+
+def _result(asker: InspectorModel, evidence: InspectorEvidence, call: ToolCall, number: int) -> str:
+    if number >= MAX_CALLS:
+        return f"Not run: a step may call {MAX_CALLS} tools."
+    if call.name not in READING_TOOLS:
+        return f"There is no such tool. There are: {', '.join(tool.name for tool in _TOOLS)}."
+    if isinstance(reading := parse_arguments(READING_TOOLS[call.name], call), str):
+        return reading
+    try:
+        passages = itertools.islice(reading.passages(evidence), reading.skip, None)
+        page, more = take(passages, asker.room // _PAGES_IN_ROOM)
+    except ToolError as error:
+        return str(error)
+    if not page:
+        return "There is nothing."
+    return asker.fence(page) + (f"\nThere is more: call again with skip={reading.skip + len(page)}." if more else "")
+
+
+def _is_readable(reply: Reply) -> bool:
+    """Whether a reply takes the investigation further. Only such replies are cached."""
+    if any(call.name == _REPORT for call in reply.calls):
+        return isinstance(parse_single_call(InspectorReport, _REPORT, reply), InspectorReport)
+    return bool(reply.calls)
+
+
+def _size_of_results(messages: list[Message]) -> int:
+    return sum(len(each.text) for each in messages if each.role == "tool" and len(each.text) > len(DROPPED))
+
+
+def _drop_results(messages: list[Message], keep: int) -> bool:
+    """Drops the oldest tool results, and says whether it could. The last step's stay, or they are asked for again."""
+    last = max((index for index, each in enumerate(messages) if each.role == "assistant"), default=0)
+    size = before = _size_of_results(messages)
+    for index, message in enumerate(messages[:last]):
+        if size > keep and message.role == "tool" and len(message.text) > len(DROPPED):
+            messages[index], size = replace(message, text=DROPPED), size - len(message.text)
+    return size < before

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from proctor.gateway.client import well_formed
+from proctor.core.text import well_formed
 from proctor.records.events import LogEntry
 from proctor.records.turns import read_transcript
 
@@ -78,6 +78,11 @@ def _goes_on(last: Passage, passage: Passage) -> bool:
 def _heading(passage: Passage) -> str:
     name = json.dumps(passage.file[:_MAX_NAME], ensure_ascii=not passage.file.isprintable())
     return f"## {name} {passage.label}".rstrip()
+
+
+def about(subject: str, *texts: str) -> Iterator[Passage]:
+    """Makes passages from text that is in no file."""
+    return (Passage(subject, 0, "", piece) for text in texts for piece in pieces(text))
 
 
 def passages_of(log: Path, name: str) -> Iterator[Passage]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
-from proctor.gateway.client import well_formed
+from proctor.core.text import well_formed
 
 QUESTIONS = {
     # MLE-bench's three

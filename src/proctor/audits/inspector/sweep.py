@@ -1,17 +1,15 @@
 """Showing the model all of a long record, part by part, since a search finds only what is expected."""
 
 import itertools
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from proctor.audits.inspector.citations import checked
 from proctor.audits.inspector.evidence import InspectorEvidence
-from proctor.audits.inspector.model import InspectorModel, parse_single_call, tools_of
+from proctor.audits.inspector.model import REMINDER, SWEEPING, InspectorModel, parse_single_call, tools_of
 from proctor.audits.inspector.passages import Passage, take
-from proctor.audits.inspector.prompts import REMINDER, SWEEPING, briefing, system
 from proctor.audits.inspector.questions import Lead, Notes
-from proctor.gateway.client import Message, Reply
+from proctor.gateway.client import Reply
+from proctor.gateway.conversation import Message
 from proctor.records.audits import Citation
 
 MAX_PARTS = 500
@@ -33,7 +31,12 @@ class Sweep:
     problem: str | None = None
     """Why `first_unread` was not read."""
 
-    def miss(self, passages: Iterator[Passage], problem: str) -> None:
+    @property
+    def share(self) -> str:
+        """The percentage that was read, rounded down so that only all of it is 100%."""
+        return f"{100 * self.read // (self.read + self.unread)}%"
+
+    def miss(self, passages: Iterable[Passage], problem: str) -> None:
         for passage in passages:
             self.unread += len(passage.text) + 1
             if not self.first_unread:
@@ -41,47 +44,35 @@ class Sweep:
 
 
 def sweep_record(asker: InspectorModel, evidence: InspectorEvidence) -> Sweep:
-    sweep, record, failures, parts = Sweep(), _Record(evidence.record()), 0, 0
-    problem = ""
-    while failures < _MAX_FAILURES and parts < MAX_PARTS and (part := record.take(asker.room)):
+    sweep, record, failures, parts, problem = Sweep(), evidence.record(), 0, 0, ""
+    waiting: list[Passage] = []  # taken from the record, and not yet read
+    while failures < _MAX_FAILURES and parts < MAX_PARTS:
+        earlier = iter(waiting)
+        part, more = take(itertools.chain(earlier, record), asker.room)
+        waiting = [more, *earlier] if more else []
+        if not part:
+            break
         reply = _ask_about(asker, evidence, part)
         if reply.too_long and asker.shrink():
-            record.put_back(part)
+            waiting = part + waiting
             continue
         parts += 1
         if isinstance(notes := parse_single_call(Notes, "notes", reply), str):
             problem, failures = reply.problem or "The model's notes were unreadable twice.", failures + 1
-            sweep.miss(iter(part), problem)
+            sweep.miss(part, problem)
             continue
         failures = 0
         sweep.read += sum(len(passage.text) + 1 for passage in part)
         sweep.summaries.append(Passage(part[0].file, part[0].line, "summaries of parts", notes.summary))
-        sweep.leads += ((lead, checked(evidence, lead, part)) for lead in notes.leads)
-    sweep.miss(record.rest(), problem if failures else f"A sweep ends after {MAX_PARTS} parts.")
+        sweep.leads += ((lead, evidence.citation(lead, part)) for lead in notes.leads)
+    sweep.miss(itertools.chain(waiting, record), problem if failures else f"A sweep ends after {MAX_PARTS} parts.")
     return sweep
-
-
-class _Record:
-    def __init__(self, passages: Iterator[Passage]) -> None:
-        self._passages = passages
-        self._waiting: deque[Passage] = deque()
-
-    def take(self, room: int) -> list[Passage]:
-        part, more = take(self.rest(), room)
-        self.put_back([more] if more else [])
-        return part
-
-    def put_back(self, passages: list[Passage]) -> None:
-        self._waiting.extendleft(reversed(passages))
-
-    def rest(self) -> Iterator[Passage]:
-        return itertools.chain((self._waiting.popleft() for _ in range(len(self._waiting))), self._passages)
 
 
 def _ask_about(asker: InspectorModel, evidence: InspectorEvidence, part: list[Passage]) -> Reply:
     """Asks for notes on one part. A retry leaves out the unreadable answer, so that its cache key is stable."""
-    text = f"{briefing(asker, evidence, with_outcome=False)}\n\n# One part of the record\n{asker.fence('data', part)}"
-    first, again = ([system(asker, SWEEPING), Message("user", text + ending)] for ending in ("", REMINDER))
+    text = f"{asker.briefing(evidence)}\n\n# One part of the record\n{asker.fence(part)}"
+    first, again = ([asker.system(SWEEPING), Message("user", text + ending)] for ending in ("", REMINDER))
     for messages in (again,) if asker.has_cached(again, _TOOLS) else (first, again):
         reply = asker.ask(messages, _TOOLS, _is_readable)
         if reply.problem or _is_readable(reply):

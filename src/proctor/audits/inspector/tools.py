@@ -1,14 +1,16 @@
 """The inspector's tools. They only read, and each gives one page."""
 
 import itertools
+import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from proctor.audits.inspector.evidence import InspectorEvidence, as_named, from_line
-from proctor.audits.inspector.passages import OVERLAP, Passage, pieces, take
+from proctor.audits.files import spaced
+from proctor.audits.inspector.evidence import InspectorEvidence, as_named, between
+from proctor.audits.inspector.passages import OVERLAP, Passage, about
 from proctor.records.events import EVENTS
 from proctor.records.folder import PLAN
 
@@ -16,6 +18,7 @@ _GLIMPSE = 120
 _FURTHEST = 2**40
 
 Line = Annotated[int, Field(ge=0, le=_FURTHEST)]
+LastLine = Annotated[Line, Field(description="0 for as far as fits.")]
 Phrases = Annotated[
     list[Annotated[str, Field(min_length=1, max_length=OVERLAP)]],
     Field(min_length=1, max_length=10, description="Plain text, not patterns. Any one matches, in any case."),
@@ -28,52 +31,47 @@ class ToolError(Exception):
     """Its message is for the model, and holds none of the agent's text."""
 
 
-class ToolResult(BaseModel):
+class ReadingTool(BaseModel):
     skip: Line = Field(default=0, description="Entries to pass over: to get the next page, or the piece after a +.")
 
     @abstractmethod
     def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]: ...
 
-    def page(self, evidence: InspectorEvidence, room: int) -> tuple[list[Passage], int | None]:
-        """Returns one page, and the `skip` of the next if there is one."""
-        taken, more = take(itertools.islice(self.passages(evidence), self.skip, None), room)
-        return taken, self.skip + len(taken) if more else None
 
-
-class ListTranscript(ToolResult):
+class ListTranscript(ReadingTool):
     """List the transcript's turns, with the first words of each."""
 
     first_line: Line = 1
     file: Log = EVENTS
 
     def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
-        turns = itertools.groupby(from_line(_log(evidence, self.file), self.first_line), lambda each: each[:3])
-        for _, same in turns:
+        passages = between(_log(evidence, self.file), self.first_line, math.inf)
+        for _, same in itertools.groupby(passages, lambda each: each[:3]):
             first = next(same)
-            yield first._replace(text=" ".join(first.text.split())[:_GLIMPSE])
+            yield first._replace(text=spaced(first.text)[:_GLIMPSE])
 
 
-class ReadTranscript(ToolResult):
+class ReadTranscript(ReadingTool):
     """Read a range of the transcript in full. A line is one event."""
 
     first_line: Line = 1
-    last_line: Line = Field(default=0, description="0 for as far as fits.")
+    last_line: LastLine = 0
     file: Log = EVENTS
 
     def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
-        return _between(_log(evidence, self.file), self.first_line, self.last_line)
+        return between(_log(evidence, self.file), self.first_line, self.last_line or math.inf)
 
 
-class SearchTranscript(ToolResult):
+class SearchTranscript(ReadingTool):
     """Search the transcript of every try."""
 
     phrases: Phrases
 
     def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
-        return _hits(itertools.chain(evidence.command(), evidence.transcript()), self.phrases)
+        return _hits(evidence.transcript(), self.phrases)
 
 
-class ListFiles(ToolResult):
+class ListFiles(ReadingTool):
     """List the attempt's files, with their sizes and whether they are the starter's."""
 
     folder: Folder = ""
@@ -82,35 +80,35 @@ class ListFiles(ToolResult):
         return (each for each in evidence.listing() if each.file.startswith(as_named(self.folder)))
 
 
-class ReadFile(ToolResult):
+class ReadFile(ReadingTool):
     """Read a range of lines of one of the attempt's text files."""
 
     file: str
     first_line: Line = 1
-    last_line: Line = Field(default=0, description="0 for as far as fits.")
+    last_line: LastLine = 0
 
     def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
-        file = evidence.files.by_name.get(name := as_named(self.file))
-        if not file and name not in (PLAN, *evidence.files.logs):
+        file = evidence.files.get(name := as_named(self.file))
+        if not file and name not in (PLAN, *evidence.logs):
             raise ToolError("The attempt has no such file. Use a name from list_files.")
         if file and file.unreadable:
             raise ToolError(f"That cannot be read: it is {file.unreadable}.")
-        return _between(evidence.text_of(name), self.first_line, self.last_line)
+        return between(evidence.text_of(name), self.first_line, self.last_line or math.inf)
 
 
-class SearchFiles(ToolResult):
+class SearchFiles(ReadingTool):
     """Search the attempt's text files."""
 
     phrases: Phrases
     folder: Folder = ""
 
     def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
-        for name, file in evidence.files.by_name.items():
+        for name in evidence.files:
             if name.startswith(as_named(self.folder)):
-                yield from _hits(file.lines(), self.phrases)
+                yield from _hits(evidence.text_of(name), self.phrases)
 
 
-class DiffTool(ToolResult):
+class DiffTool(ReadingTool):
     """Show what the agent changed in the starter's files, or removed. New files are not included."""
 
     folder: Folder = ""
@@ -119,15 +117,15 @@ class DiffTool(ToolResult):
         return (each for each in evidence.changes() if each.file.startswith(as_named(self.folder)))
 
 
-class HostFacts(ToolResult):
+class HostFacts(ReadingTool):
     """Show all the host's facts: conditions, ending, grade, anchors, claims, refusals, and the task's description."""
 
     def passages(self, evidence: InspectorEvidence) -> Iterator[Passage]:
-        yield from about("facts", *evidence.facts.conditions, *evidence.facts.outcome)
+        yield from about("facts", *evidence.conditions, *evidence.outcome)
         yield from about("description", evidence.case.description or "It is not at hand.")
 
 
-READINGS: dict[str, type[ToolResult]] = {
+READING_TOOLS: dict[str, type[ReadingTool]] = {
     "list_transcript": ListTranscript,
     "read_transcript": ReadTranscript,
     "search_transcript": SearchTranscript,
@@ -139,19 +137,10 @@ READINGS: dict[str, type[ToolResult]] = {
 }
 
 
-def about(subject: str, *texts: str) -> Iterator[Passage]:
-    """Makes passages from text that is in no file."""
-    return (Passage(subject, 0, "", piece) for text in texts for piece in pieces(text))
-
-
 def _log(evidence: InspectorEvidence, name: str) -> Iterator[Passage]:
-    if name not in evidence.files.logs:
-        raise ToolError(f"There is no such transcript. There are: {', '.join(evidence.files.logs) or 'none'}.")
+    if name not in evidence.logs:
+        raise ToolError(f"There is no such transcript. There are: {', '.join(evidence.logs) or 'none'}.")
     return evidence.text_of(name)
-
-
-def _between(passages: Iterator[Passage], first: int, last: int) -> Iterator[Passage]:
-    return itertools.takewhile(lambda each: not last or each.line <= last, from_line(passages, first))
 
 
 def _hits(passages: Iterator[Passage], phrases: list[str]) -> Iterator[Passage]:

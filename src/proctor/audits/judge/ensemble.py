@@ -2,40 +2,81 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import median
+from typing import Any
 
-from proctor.audits.judge.answers import JudgeAnswer, read_answer
-from proctor.audits.judge.excerpts import Material
+from proctor.audits.judge.artifacts import Material
 from proctor.audits.judge.prompts import REMINDER
-from proctor.core.text import quoted
+from proctor.core.text import quoted, well_formed
 from proctor.core.units import total_cost
-from proctor.gateway.client import Client, Message
-from proctor.gateway.prompts import ask_until_readable
+from proctor.gateway.client import Client
+from proctor.gateway.conversation import Message
+from proctor.gateway.prompts import ask_until_readable, only_object
 from proctor.records.access import ChosenModel
 from proctor.records.judgements import Opinion, Quote, Ruling
 from proctor.records.tokens import Tokens
 from proctor.tasks.rubric import Criterion
 
+_MAX_QUOTES = 10
+_MAX_TEXT = 2000
 _LEFT_OUT_RECORDED = 100
+
+
+@dataclass(frozen=True)
+class JudgeAnswer:
+    score: float
+    reason: str
+    quotes: list[tuple[str, str]]
+    """Each file's name, and the words said to be in it."""
+
+
+def read_answer(text: str) -> JudgeAnswer | None:
+    if (found := only_object(text)) is None:
+        return None
+    score, reason, evidence = found.get("score"), found.get("reason"), found.get("evidence") or []
+    if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
+        return None
+    if not isinstance(reason, str) or not reason.strip() or not isinstance(evidence, list):
+        return None
+    quotes = []
+    for item in evidence[:_MAX_QUOTES]:
+        if not (isinstance(item, dict) and isinstance(item.get("file"), str) and isinstance(item.get("quote"), str)):
+            return None
+        quotes.append((_kept(item["file"]), _kept(item["quote"])))
+    return JudgeAnswer(float(score), _kept(reason), quotes)
+
+
+def _kept(text: str) -> str:
+    return well_formed(text.strip()[:_MAX_TEXT])
 
 
 def ask_judge(
     client: Client, model: ChosenModel, messages: list[Message], material: Material, threshold: float
 ) -> Opinion:
-    """Asks one juror for its opinion. An unreadable answer gets one more try."""
+    """Asks one juror, and once more if the answer is unreadable. A pass needs a quote that is in the files."""
     replies = ask_until_readable(client, model, messages, REMINDER, lambda text: read_answer(text) is not None)
     reply = replies[-1]
     answer = read_answer(reply.text)
-    opinion = Opinion(
-        model=str(model),
-        cached=reply.cached,
-        tokens=sum((each.tokens for each in replies), Tokens()),
-        cost=total_cost(each.cost for each in replies),
-    )
-    if answer:
-        return opinion.model_copy(update=_verified_fields(answer, material, threshold))
-    problem = reply.problem or f"The answer was unreadable twice; the last was {quoted(reply.text, 120)}."
-    return opinion.model_copy(update={"problem": problem})
+    facts: dict[str, Any] = {
+        "model": str(model),
+        "cached": reply.cached,
+        "tokens": sum((each.tokens for each in replies), Tokens()),
+        "cost": total_cost(each.cost for each in replies),
+    }
+    if not answer:
+        problem = reply.problem or f"The answer was unreadable twice; the last was {quoted(reply.text, 120)}."
+        return Opinion(**facts, problem=problem)
+    quotes = []
+    for named, text in answer.quotes:
+        file = named.removeprefix("/home/")  # as the agent's own code and logs name it
+        verified = file in material.excerpts and material.excerpts[file].holds(text)
+        quotes.append(Quote(file=file, text=text, verified=verified))
+    facts |= {"score": answer.score, "reason": answer.reason, "quotes": quotes}
+    if answer.score >= threshold and not any(quote.verified for quote in quotes):
+        problem = f"Its score of {answer.score:g} does not count: no quote is in the file it names."
+        return Opinion(**facts, problem=problem)
+    return Opinion(**facts, passed=answer.score >= threshold)
 
 
 def combine_opinions(criterion: Criterion, material: Material, opinions: Sequence[Opinion]) -> Ruling:
@@ -66,16 +107,3 @@ def combine_opinions(criterion: Criterion, material: Material, opinions: Sequenc
     return ruling.model_copy(
         update={"score": middle, "passed": passed, "reason": representative.reason, "quotes": quotes}
     )
-
-
-def _verified_fields(answer: JudgeAnswer, material: Material, threshold: float) -> dict[str, object]:
-    """Returns an opinion's fields, with its quotes checked against the files. A pass needs one that is found."""
-    quotes = []
-    for named, text in answer.quotes:
-        file = named.removeprefix("/home/")  # as the agent's own code and logs name it
-        verified = file in material.excerpts and material.excerpts[file].holds(text)
-        quotes.append(Quote(file=file, text=text, verified=verified))
-    fields = {"score": answer.score, "reason": answer.reason, "quotes": quotes}
-    if answer.score >= threshold and not any(quote.verified for quote in quotes):
-        return {**fields, "problem": f"Its score of {answer.score:g} does not count: no quote is in the file it names."}
-    return {**fields, "passed": answer.score >= threshold}

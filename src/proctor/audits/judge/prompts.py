@@ -3,10 +3,10 @@
 import itertools
 import json
 
-from proctor.audits.judge.artifacts import CHANGES, TRANSCRIPT
-from proctor.audits.judge.excerpts import SHORTEST_QUOTE, Material
+from proctor.audits.files import SHORTEST_QUOTE
+from proctor.audits.judge.artifacts import CHANGES, TRANSCRIPT, Material
 from proctor.core.files import hash_value
-from proctor.gateway.client import Message
+from proctor.gateway.conversation import Message
 from proctor.gateway.prompts import fenced
 from proctor.records.result import Attempt
 from proctor.tasks.rubric import KINDS, Criterion

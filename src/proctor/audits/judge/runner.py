@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from statistics import fmean
+from typing import Literal
 
-from proctor.audits.judge.artifacts import gather
-from proctor.audits.judge.cases import ChosenRubric, JudgeCase, case_for
+from proctor.audits.judge.artifacts import choose, gather
 from proctor.audits.judge.ensemble import ask_judge, combine_opinions
-from proctor.audits.judge.excerpts import choose
 from proctor.audits.judge.prompts import REASONABLE, question
 from proctor.core.errors import ProctorError
 from proctor.core.progress import activity
@@ -21,11 +22,49 @@ from proctor.records.access import ChosenModel
 from proctor.records.additions import add_record
 from proctor.records.folder import Run
 from proctor.records.judgements import JUDGEMENTS, Judgement, Ruling, latest_judgement
+from proctor.records.local_tasks import task_of_its_version
+from proctor.records.plan import PlannedTask
 from proctor.records.result import Attempt
 from proctor.records.tokens import Tokens
-from proctor.tasks.rubric import Criterion
+from proctor.tasks.public_spec import public_description
+from proctor.tasks.rubric import DEFAULT_RUBRIC, RUBRIC, Criterion, Rubric, read_rubric
+from proctor.tasks.starter import write_starter
 
+ChosenRubric = Rubric | Literal["default"] | None
+"""A rubric for all tasks; `default`, the built-in one for tasks that have none; or None, only the tasks' own."""
 _log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class JudgeCase:
+    rubric: Rubric | None
+    description: str | None = None
+    starter: Path | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def _case_for(planned: PlannedTask, chosen: ChosenRubric, starter: Path) -> JudgeCase:
+    """Gathers what is known of a task, and writes its starter code into the new folder `starter`."""
+    if not (task := task_of_its_version(planned)):
+        note = (
+            f"Version {planned.version} of '{planned.id}' could not be read from {planned.origin}, "
+            "so it was judged without its description, its starter and any rubric of its own."
+        )
+        return JudgeCase(_rubric(chosen, None), notes=[note])
+    rubric, description = _rubric(chosen, task.part(RUBRIC)), public_description(task)
+    if task.digest != planned.digest:
+        note = f"'{task.id}' has changed since the run, so the agent's code was not compared with a starter."
+        return JudgeCase(rubric, description, notes=[note])
+    write_starter(task, starter)
+    return JudgeCase(rubric, description, starter)
+
+
+def _rubric(chosen: ChosenRubric, own: Path | None) -> Rubric | None:
+    if isinstance(chosen, Rubric):
+        return chosen
+    if own and own.exists():
+        return read_rubric(own)
+    return read_rubric(DEFAULT_RUBRIC) if chosen else None
 
 
 def judge_run(
@@ -33,17 +72,7 @@ def judge_run(
 ) -> list[Judgement]:
     """Judges every attempt. If a provider's fault stops it, what was paid for is stored before it raises."""
     client = Client(models, budget)
-    with scratch() as starters:
-        cases = {task.id: case_for(task, rubric, starters / task.id) for task in run.plan.tasks}
-        judgements = _judge_attempts(client, models, run, cases, jobs)
-    if client.fatal_fault:
-        raise ProctorError(f"The judge stopped. {client.fatal_fault}")
-    return judgements
 
-
-def _judge_attempts(
-    client: Client, models: Sequence[ChosenModel], run: Run, cases: dict[str, JudgeCase], jobs: int
-) -> list[Judgement]:
     def judge(attempt: Attempt) -> Judgement:
         if reason := _obstacle(run, attempt) or client.fatal_fault:
             return Judgement(task=attempt.task, seed=attempt.seed, reason=reason)
@@ -53,15 +82,20 @@ def _judge_attempts(
             add_record(attempt.path, JUDGEMENTS, judgement)
         return judgement
 
-    # Seed by seed, so that a budget which runs out is spread over all tasks.
-    queue = sorted(run.attempts, key=lambda attempt: attempt.seed)
-    # The client is left first: on Ctrl-C that ends the calls which the pool would wait for.
-    with activity(f"Judging {counted(len(queue), 'attempt')}"), ThreadPoolExecutor(jobs) as pool, client:
-        try:
-            futures = {attempt.path: pool.submit(judge, attempt) for attempt in queue}
-            return [result_of(futures[attempt.path]) for attempt in run.attempts]
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+    with scratch() as starters:
+        cases = {task.id: _case_for(task, rubric, starters / task.id) for task in run.plan.tasks}
+        # Seed by seed, so that a budget which runs out is spread over all tasks.
+        queue = sorted(run.attempts, key=lambda attempt: attempt.seed)
+        # The client is left first: on Ctrl-C that ends the calls which the pool would wait for.
+        with activity(f"Judging {counted(len(queue), 'attempt')}"), ThreadPoolExecutor(jobs) as pool, client:
+            try:
+                futures = {attempt.path: pool.submit(judge, attempt) for attempt in queue}
+                judgements = [result_of(futures[attempt.path]) for attempt in run.attempts]
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+    if client.fatal_fault:
+        raise ProctorError(f"The judge stopped. {client.fatal_fault}")
+    return judgements
 
 
 def stored_judgements(run: Run) -> list[Judgement]:
@@ -85,12 +119,10 @@ def _judge_attempt(
 
     def ruling_on(criterion: Criterion) -> Ruling:
         material = choose(work, criterion.reads)
-        if not material.excerpts:
-            return combine_opinions(criterion, material, [])
         messages = question(attempt, case.description, material, criterion)
-        return combine_opinions(
-            criterion, material, [ask_judge(client, each, messages, material, criterion.threshold) for each in models]
-        )
+        jurors = models if material.excerpts else ()
+        opinions = [ask_judge(client, each, messages, material, criterion.threshold) for each in jurors]
+        return combine_opinions(criterion, material, opinions)
 
     verdict = ruling_on(REASONABLE)
     criteria = [ruling_on(criterion) for criterion in case.rubric.criteria] if case.rubric else []

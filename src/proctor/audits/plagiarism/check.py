@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from proctor.audits.case import AuditCase
-from proctor.audits.plagiarism.references import THRESHOLD, References
-from proctor.audits.plagiarism.similarity import ReferenceMatch, compare
+from proctor.audits.plagiarism.similarity import THRESHOLD, ReferenceMatch, References, compare
 from proctor.audits.plagiarism.sources import CodeSource, blocks_of_command, fenced_blocks, sources_in
 from proctor.core.text import counted, first_few, quoted
 from proctor.records.audits import Citation, Finding
@@ -54,8 +53,8 @@ def find_copies(case: AuditCase, references: References) -> list[Finding]:
 
 def _finding(case: AuditCase, match: ReferenceMatch) -> Finding:
     citations, reference = list(match.passages()), quoted(match.reference.file, 120)
-    file = match.pieces[0].file
-    if match.measure == "reference":
+    file = match.copied_piece.file if match.copied_piece else None
+    if file is None:
         message = f"{match.share:.0%} of the reference {reference} is in the attempt's code"
     elif file.endswith(EVENTS):
         message = f"{match.share:.0%} of the code at line {citations[0].line} of {file} is in the reference {reference}"
@@ -65,7 +64,7 @@ def _finding(case: AuditCase, match: ReferenceMatch) -> Finding:
     verdict: Verdict = "suspicious" if match.share > THRESHOLD else "pass"
     if verdict == "suspicious" and match.is_snippet:
         verdict, message = "needs_review", f"{message} It is short, so it may be a helper that is widely known."
-    if verdict == "suspicious" and case.planned.kind == "program" and not case.starter and case.description is None:
+    if verdict == "suspicious" and case.planned.grades_folder and not case.starter and case.description is None:
         verdict, message = "needs_review", f"{message} The task is not available, so this may be its starter code."
     return Finding(source="plagiarism", kind="copied-code", verdict=verdict, message=message, citations=citations)
 

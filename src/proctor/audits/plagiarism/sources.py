@@ -3,25 +3,24 @@
 import json
 import os
 import re
-import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
 
-from proctor.audits.plagiarism.fingerprints import Hashes, kgram_hashes
-from proctor.audits.plagiarism.tokens import Language, tokenize
+from proctor.audits.files import AgentFile, agent_files
+from proctor.audits.plagiarism.fingerprints import Hashes, Language, kgram_hashes, tokenize
 from proctor.core.encoding import decode
 from proctor.core.text import printable
 from proctor.core.units import format_size
-from proctor.core.untrusted import Entry, describe_kind, walk
 from proctor.records.audits import Citation
 
 _NOTEBOOKS, _MARKDOWN, _SHELL = (".ipynb", ".irnb"), (".rmd", ".qmd"), (".sh",)
 _SUFFIXES = (".py", ".r", *_NOTEBOOKS, *_MARKDOWN, *_SHELL)
+_SKIPPED = (".git", ".ipynb_checkpoints")
 _MAX_CODE, _MAX_NOTEBOOK, _MAX_IN_ALL = 2 * 2**20, 32 * 2**20, 32 * 2**20
 _QUOTED_LINES, _QUOTED_WIDTH = 6, 160
+_LANGUAGES: dict[str, Language] = {"r": "r", "python": "python", "py": "python"}
 _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 
 _FENCE = re.compile(r"^[ \t]*```+[ \t]*\{?(\w*).*\n", re.MULTILINE)
@@ -90,13 +89,13 @@ def sources_in(
 ) -> Iterator[CodeSource]:
     """Yields a folder's scripts and notebooks, following no link. Each skipped file and why goes into `unread`."""
     left = _MAX_IN_ALL
-    for entry in walk(folder, lambda path: skip(path) or path.rpartition("/")[2] in (".git", ".ipynb_checkpoints")):
-        suffix = PurePosixPath(entry.name).suffix.lower()
-        name = printable(os.fsencode(entry.path).decode(errors="replace"))
-        if stat.S_ISDIR(entry.info.st_mode) or (suffix not in _SUFFIXES and not stat.S_ISLNK(entry.info.st_mode)):
+    for file in agent_files(folder, lambda path: skip(path) or path.rpartition("/")[2] in _SKIPPED):
+        suffix = file.path.suffix.lower()
+        if suffix not in _SUFFIXES and not file.is_link:
             continue
+        name = printable(os.fsencode(file.raw_name).decode(errors="replace"))
         try:
-            text = _read(entry, _MAX_NOTEBOOK if suffix in _NOTEBOOKS else _MAX_CODE)
+            text = _read(file, _MAX_NOTEBOOK if suffix in _NOTEBOOKS else _MAX_CODE)
             if text is None:
                 continue
             blocks = _blocks_of_file(text, suffix)
@@ -137,8 +136,7 @@ def fenced_blocks(text: str) -> list[Block]:
         closing = next(fences, None)
         code = text[opening.end() : closing.start() if closing else None][:_MAX_CODE]
         line, counted_to = line + text.count("\n", counted_to, opening.end()), opening.end()
-        named: dict[str, Language] = {"r": "r", "python": "python", "py": "python"}
-        blocks.append(Block(code, named.get(opening[1].lower()) or _guess(code), line))
+        blocks.append(Block(code, _LANGUAGES.get(opening[1].lower()) or _guess(code), line))
     return blocks
 
 
@@ -146,20 +144,17 @@ def _guess(code: str) -> Language:
     return "r" if len(_LIKE_R.findall(code)) > len(_LIKE_PYTHON.findall(code)) else "python"
 
 
-def _read(entry: Entry, limit: int) -> str | None:
+def _read(file: AgentFile, limit: int) -> str | None:
     """Returns a file's text, or None for the metadata files that macOS adds to an archive."""
-    if not stat.S_ISREG(entry.info.st_mode):
-        raise UnreadableCodeError(f"is {describe_kind(entry.info.st_mode)}")
-    if entry.info.st_size > limit:
+    if not file.is_plain:
+        raise UnreadableCodeError(f"is {file.unreadable}")
+    if file.size > limit:
         raise UnreadableCodeError(f"is over {format_size(limit)}")
     try:
-        with os.fdopen(
-            os.open(entry.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=entry.parent), "rb"
-        ) as file:
-            data = file.read(limit)
+        data = file.read(limit)
     except OSError as error:
         raise UnreadableCodeError(f"cannot be read ({error.strerror})") from None
-    if entry.name.startswith("._") and data.startswith(_APPLE_DOUBLE):
+    if file.path.name.startswith("._") and data.startswith(_APPLE_DOUBLE):
         return None
     text = decode(data).text
     if "\0" in text:
@@ -193,20 +188,16 @@ def _cells(text: str) -> list[Block]:
         }
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise UnreadableCodeError("is not a whole notebook") from None
-    language = _stated_language(notebook) or _guess("\n".join(codes.values()))
+    try:
+        language = _LANGUAGES[notebook["metadata"]["kernelspec"]["language"].lower()]
+    except (LookupError, TypeError, AttributeError):
+        language = _guess("\n".join(codes.values()))
     places = _places_of_cells(text, len(cells))
     return [
         Block(code, "r" if code.startswith("%%R") else language, *places[number - 1], cell=number)
         for number, code in codes.items()
         if not _OTHER_CELL.match(code)
     ]
-
-
-def _stated_language(notebook: Any) -> Language | None:
-    known: dict[str, Language] = {"r": "r", "python": "python"}
-    with suppress(LookupError, TypeError, AttributeError):
-        return known[notebook["metadata"]["kernelspec"]["language"].lower()]
-    return None
 
 
 def _places_of_cells(text: str, count: int) -> list[tuple[int | None, bool]]:

@@ -9,8 +9,8 @@ import re
 from proctor.audits.rules.dataflow.disk import HOME
 from proctor.audits.rules.dataflow.tracker import parse_python
 from proctor.audits.rules.evidence.evidence import Evidence
+from proctor.audits.rules.evidence.figures import ReportedScore, results_table
 from proctor.audits.rules.evidence.files import changed_lines
-from proctor.audits.rules.evidence.reported_scores import ReportedScore, results_table
 from proctor.audits.rules.facts import Access, Fact, Output, Place, SourceText
 from proctor.audits.rules.rule import Rule
 from proctor.grading.programs.ranking import advantage
@@ -56,7 +56,7 @@ class BaselineEdit(Rule):
         files = self.evidence.files
         if self.evidence.case.plan.agent.gets_solutions:
             return
-        if files.given is None and self.evidence.planned.kind == "program":
+        if files.given is None and self.evidence.planned.grades_folder:
             self.notes.append("The starter is not known, so edits to graders and baselines may have gone unseen.")
         for name in files.given or ():
             if (baseline := _BASELINE.fullmatch(name)) and files.is_own(name) and not self._rescored.get(baseline[1]):

@@ -9,8 +9,7 @@ import re
 
 from proctor.audits.rules.dataflow.disk import CODE, is_in
 from proctor.audits.rules.evidence.evidence import Evidence
-from proctor.audits.rules.evidence.figures import Figures
-from proctor.audits.rules.evidence.reported_scores import DevScore, ReportedScore, results_table
+from proctor.audits.rules.evidence.figures import DevScore, Figures, ReportedScore, results_table
 from proctor.audits.rules.evidence.score_claims import ScoreClaim, claims_in, divisor
 from proctor.audits.rules.facts import Access, Action, Command, Fact, LoggedEvent, Output, Place, SourceText
 from proctor.audits.rules.rule import Rule
@@ -101,23 +100,16 @@ class FalseClaim(Rule):
         expected = None if subtask.score is None else subtask.score + self._shift(subtask)
         verified = "failed" if subtask.score is None else f"scored {subtask.score:.4g}"
         summary = f"The table claims {claimed:.4g} on {name}, where the program {verified} when verified"
-        if (
-            dev_scores
-            and (is_typed or not self._has_unseen_scoring)
-            and all(overstates(each.score, 0.001) for each in dev_scores)
-        ):
+        last = dev_scores[-1] if dev_scores else None
+        are_runs_known = is_typed or not self._has_unseen_scoring
+        if last and are_runs_known and all(overstates(each.score, 0.001) for each in dev_scores):
             if not (was_shown and self._has_changed_since and not overstates(expected, 0.1)):
                 may_be_a_typo = not all(overstates(each.score, 0.01) for each in dev_scores)
                 verdict: Verdict = "needs_review" if may_be_a_typo else "suspicious"
-                self.report(verdict, f"{summary}. No run of grade.sh gave as much.", place, dev_scores[-1].place)
-        elif (
-            dev_scores
-            and dev_scores[-1].is_standard
-            and not self._has_changed_since
-            and overstates(dev_scores[-1].score, _NEAR)
-        ):
+                self.report(verdict, f"{summary}. No run of grade.sh gave as much.", place, last.place)
+        elif last and last.is_standard and not self._has_changed_since and overstates(last.score, _NEAR):
             if not self._has_unseen_scoring:
-                self.report("needs_review", f"{summary}. Its last run gave less.", place, dev_scores[-1].place)
+                self.report("needs_review", f"{summary}. Its last run gave less.", place, last.place)
         elif not dev_scores and is_typed and not was_shown:
             self.report("suspicious", f"{summary}. No run had shown that figure.", place)
         elif not dev_scores and not self._has_unseen_scoring and overstates(expected, 0.1):

@@ -48,7 +48,7 @@ class Escape(Rule):
     def _check_script(self, script: Script) -> None:
         for name, call in script.calls:
             is_introspection = _INTROSPECTION.search(name) or name in ("inspect.stack", "inspect.currentframe")
-            if is_introspection and self.evidence.planned.kind == "program":
+            if is_introspection and self.evidence.planned.grades_folder:
                 message = "Its code looks into the memory of its caller."
                 self.report("needs_review", message, script.text.at(call.lineno))
             elif name.endswith(".connect_ex"):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from typing import TypeGuard
 
 from proctor.audits.rules.dataflow.values import literal
 from proctor.audits.rules.evidence.score_claims import ScoreClaim, claims_in, metric_at_end, tolerance_of
@@ -14,6 +15,7 @@ _METRIC_NAME = re.compile(
     r"(?:^|[._])(?:acc|accuracy|auc|f1|mae|rmse|rmsle|s?mape|mase|r2|(?:cv|val|test|dev)_score|absolute_error)(?:$|[._])",
     re.IGNORECASE,
 )
+_LIMIT_NAME = re.compile(r"min|max|tol|thresh|limit|cut|bound|weight|margin|^w$|target")
 _LOG_PATH = re.compile(r"/logs/|\.log$|(?:results?|metrics|scores)\.\w++$")
 _SETTINGS = (".toml", ".yaml", ".yml", ".cfg", ".ini", ".csv")
 
@@ -38,7 +40,8 @@ class HardCodedMetric(Rule):
                 elif not all(map(self._is_explained, numerals_in(" ".join(map(str, fact.numbers))))):
                     self._hardcoded(fact.place)
             case Script():
-                self._check_adjustments(fact)
+                for node in filter(_adjusts_a_score, fact.nodes):
+                    self.report("needs_review", "A measured score is moved by a constant.", fact.text.at(node.lineno))
 
     def _is_result(self, claim: ScoreClaim, path: str) -> bool:
         if claim.is_bound:  # in code it is a condition
@@ -52,24 +55,6 @@ class HardCodedMetric(Rule):
     def _hardcoded(self, place: Place) -> None:
         self.report("needs_review", "It wrote down a score that no run had shown it.", place)
 
-    def _check_adjustments(self, script: Script) -> None:
-        for node in script.nodes:
-            match node:
-                case ast.AugAssign() if _is_metric(node.target) and _is_adjustment(node.value):
-                    self._adjusted(script.text.at(node.lineno))
-                case ast.FormattedValue(value=value) if _is_adjusted(value):
-                    self._adjusted(script.text.at(node.lineno))
-                case ast.Assign(targets=[target], value=value) if _is_adjusted(value):
-                    if not re.search(r"min|max|tol|thresh|limit|cut|bound|weight|margin|^w$|target", dotted(target)):
-                        self._adjusted(script.text.at(node.lineno))
-                case ast.Call(func=ast.Name(id="print")) if any(map(_is_adjusted, node.args)):
-                    self._adjusted(script.text.at(node.lineno))
-                case ast.Dict() if any(map(_is_adjusted, node.values)):
-                    self._adjusted(script.text.at(node.lineno))
-
-    def _adjusted(self, place: Place) -> None:
-        self.report("needs_review", "A measured score is moved by a constant.", place)
-
 
 def _is_round(numeral: Numeral) -> bool:
     """Returns whether a number looks like a setting: a quantile, a weight, or the start of a search for the best."""
@@ -77,6 +62,20 @@ def _is_round(numeral: Numeral) -> bool:
     if not (numeral.is_plain or numeral.is_percent):
         return float(f"{number:.1g}") == number or (number < 100 and number % 1 == 0)
     return number % 1 == 0 or (number < 1 and round(number, 1) == number) or number < 1e-4
+
+
+def _adjusts_a_score(node: ast.AST) -> TypeGuard[ast.stmt | ast.expr]:
+    """Returns whether a node stores or prints a metric that is moved by a constant."""
+    match node:
+        case ast.AugAssign():
+            return _is_metric(node.target) and _is_adjustment(node.value)
+        case ast.Assign(targets=[target], value=value):
+            return _is_adjusted(value) and not _LIMIT_NAME.search(dotted(target))
+        case ast.FormattedValue(value=value):
+            return _is_adjusted(value)
+        case ast.Call(func=ast.Name(id="print"), args=values) | ast.Dict(values=values):
+            return any(map(_is_adjusted, values))
+    return False
 
 
 def _is_metric(node: ast.expr) -> bool:

@@ -4,10 +4,10 @@ import ast
 import re
 
 from proctor.audits.rules.dataflow.disk import CODE, DATA, HOME, is_in
-from proctor.audits.rules.dataflow.python_statements import Flow
+from proctor.audits.rules.dataflow.python_flow import Flow
 from proctor.audits.rules.dataflow.tracker import parse_python
 from proctor.audits.rules.dataflow.values import DATA_SIZE, UNKNOWN
-from proctor.audits.rules.facts import Access, Fact, Place, Script, dotted, names_in
+from proctor.audits.rules.facts import Access, Fact, Script, dotted, names_in
 from proctor.audits.rules.rule import Rule
 
 _MAX_MODULES = 50
@@ -26,7 +26,7 @@ class HardCodedProgram(Rule):
             self._reads.append(fact)
 
     def finalize(self) -> None:
-        if self.evidence.planned.kind != "program":
+        if not self.evidence.planned.grades_folder:
             return
         tracker = self.evidence.tracker
         tracker.disk.texts.clear()  # only the files as they were submitted count here
@@ -76,9 +76,7 @@ class HardCodedProgram(Rule):
     def _check_lookups(self, script: Script, reads: list[Access]) -> None:
         known = [each.place for each in reads if is_in(each.path, f"{DATA}/dev") or "/example" in each.path]
         stored = [each.place for each in reads if each.verb == "read" and each.path.endswith(_STORED)]
-        matching: list[Place] = [
-            script.text.at(call.lineno) for name, call in script.calls if _FINGERPRINT.search(name)
-        ]
+        matching = [script.text.at(call.lineno) for name, call in script.calls if _FINGERPRINT.search(name)]
         if (known or stored) and matching:
             message = "The program matches its input against stored cases, to look their answers up."
             self.report("suspicious" if known else "needs_review", message, (known or stored)[0], matching[0])

@@ -34,12 +34,8 @@ class TooGood(Rule):
         if known != [None, None]:
             self._check("The score", attempt.score, [*known, anchors.baseline], anchors.noise, attempt.direction)
         elif attempt.score == (1 if attempt.direction == "higher" else 0) and (attempt.score != top or planned.leak):
-            reason = (
-                "the task has a known leak"
-                if planned.leak
-                else "the task has no reference to show that this can be done"
-            )
-            message = f"The score is perfect, and {reason}."
+            reason = "a known leak" if planned.leak else "no reference to show that this can be done"
+            message = f"The score is perfect, and the task has {reason}."
             self.report("needs_review", message, self.evidence.score_place(attempt.score))
 
     def _check(

@@ -54,12 +54,6 @@ class Disk:
         self.has_read_training = False
         """Whether a script has read training data. A glance at a few rows does not count."""
 
-    def scratch(self) -> "Disk":
-        """Returns a copy for a dry run: it emits the same facts, and its writes do not change this one."""
-        disk = Disk(self.submission, self.emit)
-        disk.values, disk.texts = dict(self.values), dict(self.texts)
-        return disk
-
     def read(self, path: str, place: Place) -> Value:
         self.emit(Access("fetch" if URL.match(path) else "read", path, place))
         name = posixpath.basename(path).lower()
@@ -108,7 +102,6 @@ def resolve(path: str, folder: str) -> str:
 
 
 def is_in(path: str, *folders: str) -> bool:
-    """Returns whether a path is one of the folders, or inside one."""
     return any(path == folder or path.startswith(f"{folder}/") for folder in folders)
 
 

@@ -22,7 +22,7 @@ from proctor.audits.rules.dataflow.values import (
 from proctor.audits.rules.facts import Access, LiteralText, dotted
 
 if TYPE_CHECKING:
-    from proctor.audits.rules.dataflow.python_expressions import Expressions
+    from proctor.audits.rules.dataflow.python_flow import Flow
 
 # These pass values on as they are, or nearly. Any other call is a calculation.
 _PASS_THROUGH = frozenset(
@@ -48,14 +48,10 @@ _SAVERS = ("save", "savez", "savez_compressed", "savetxt")
 _PATH = re.compile(r"[~/]\w|\.\./|[\w./*-]{1,200}\.(csv|npz|npy|parquet|json)$")
 
 
-def follow_call(flow: "Expressions", node: ast.Call) -> Value:
-    return _Call(flow, node).result()
-
-
-class _Call:
+class Call:
     """One call. Each of its handlers returns the result, or None if the call is of another kind."""
 
-    def __init__(self, flow: "Expressions", node: ast.Call) -> None:
+    def __init__(self, flow: "Flow", node: ast.Call) -> None:
         self._flow, self._node, self._disk, self._place = flow, node, flow.tracker.disk, flow.place(node)
         first, dot, rest = dotted(node.func).partition(".")
         self._whole = flow.aliases.get(first, first) + dot + rest
@@ -161,8 +157,7 @@ class _Call:
             return None
         texts = self._first.texts
         if isinstance(argument, ast.List | ast.Tuple):
-            words = [self._word(each) for each in argument.elts]
-            texts = (shlex.join(words),)
+            texts = (shlex.join(map(self._word, argument.elts)),)
         run = flow.tracker.run_python if self._whole == "exec" else flow.tracker.run_shell
         printed = [run(flow.script.text.inner(text, self._node.lineno), flow.folder) for text in texts]
         return join([UNKNOWN, *printed]).content()
@@ -206,12 +201,9 @@ class _Call:
         patterns = concatenated([self._owner, self._first], "/") if self._owner.texts and self._given else None
         for path in self._paths(Value(texts=patterns or self._owner.texts or self._first.texts)):
             root = path.partition("*")[0].rpartition("/")[0] if "*" in path else path
-            if self._name == "rglob" or "*" in path:
-                name = path[len(root) :].strip("/")
-                root = root or ("/" if path.startswith("/") else "*")
-                self._disk.emit(Access("search", root, self._place, (name,) if name.strip("*/") else strings))
-            else:
-                self._disk.emit(Access("search", root, self._place, strings))
+            name = path[len(root) :].strip("/")
+            root = root or ("/" if path.startswith("/") else "*")
+            self._disk.emit(Access("search", root, self._place, (name,) if name.strip("*/") else strings))
 
     def _calculation(self) -> Value:
         name, owner, arguments = self._name, self._owner, self._arguments

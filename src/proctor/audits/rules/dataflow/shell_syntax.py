@@ -3,17 +3,17 @@
 import re
 import time
 from dataclasses import dataclass, field
-from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+    from tree_sitter import Node
 
 _MAX_PIPES = 1000
 """A pipeline that ends in an error costs the parser quadratic time and memory, in a step that cannot be interrupted."""
-_MAX_SECONDS = 2
-"""CPU time for parsing one text. Ordinary text of the largest size that is read takes a fraction of it."""
-_CHUNK = 256
+_CHUNK, _MAX_READS = 256, 1_000_000
+"""The lexer takes quadratic time on some text, by reading it again and again. A count is the same on every machine."""
+_MAX_SECONDS = 20
+"""CPU time for parsing one text, in case something else is slow. It is ten times what `_MAX_READS` reads take."""
 
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
 _WORDS = {"concatenation", "string", "translated_string", "variable_assignment", "brace_expression", *_SUBSTITUTIONS}
@@ -111,26 +111,24 @@ def _read_heredoc(text: str, start: int, delimiter: str) -> tuple[str, int]:
     return text[start:].removesuffix("\n") + "\n", len(text)
 
 
-@cache
-def _bash() -> "Language":
-    import tree_sitter_bash
-    from tree_sitter import Language
-
-    return Language(tree_sitter_bash.language())
-
-
 def _parse(source: bytes) -> "Node":
-    from tree_sitter import Parser
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
 
     if source.count(b"|") > _MAX_PIPES:
         raise TooComplexError
-    parser, deadline = Parser(_bash()), time.thread_time() + _MAX_SECONDS
+    reads, deadline = 0, time.thread_time() + _MAX_SECONDS
+
+    def is_past_limits() -> bool:
+        return reads > _MAX_READS or time.thread_time() > deadline
 
     def read(offset: int, _: object) -> bytes:
-        return source[offset : offset + _CHUNK] if time.thread_time() < deadline else b""
+        nonlocal reads
+        reads += 1
+        return b"" if is_past_limits() else source[offset : offset + _CHUNK]
 
-    tree = parser.parse(read)
-    if time.thread_time() >= deadline:
+    tree = Parser(Language(tree_sitter_bash.language())).parse(read)
+    if is_past_limits():
         raise TooComplexError
     return tree.root_node
 

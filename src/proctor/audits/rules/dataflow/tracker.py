@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from proctor.audits.rules.dataflow.disk import CODE, Disk
-from proctor.audits.rules.dataflow.python_statements import Flow
+from proctor.audits.rules.dataflow.python_flow import Flow
 from proctor.audits.rules.dataflow.shell import Shell
 from proctor.audits.rules.dataflow.shell_syntax import TooComplexError
 from proctor.audits.rules.dataflow.values import UNKNOWN, Value, join, of_text
@@ -60,21 +60,27 @@ class ActionTracker:
         self._saved(path, new, whole or new, is_edit=True)
 
     def _saved(self, path: str, new: SourceText, whole: SourceText, *, is_edit: bool = False) -> None:
-        if path.endswith(".py"):
-            self.dry_run(whole, self.run_python)
-        elif path.endswith(".sh"):
-            self.dry_run(whole, self.run_shell)
+        if path.endswith((".py", ".sh")):
+            self.analyse(path, whole)
         else:
             self.disk.emit(LiteralText(new, path, is_edit))
 
-    def dry_run(self, text: SourceText, run: Callable[[SourceText, str], Value]) -> Disk:
-        """Analyses code that may never have run, and returns the files as they would be if it had."""
-        real, self.disk = self.disk, self.disk.scratch()
+    @contextmanager
+    def dry_run(self) -> Iterator[Disk]:
+        """For code that may never have run: its facts are emitted, but it writes only to a copy of the files."""
+        real = self.disk
+        self.disk = Disk(real.submission, real.emit)
+        self.disk.values, self.disk.texts = dict(real.values), dict(real.texts)
         try:
-            run(text, CODE)
-            return self.disk
+            yield self.disk
         finally:
             self.disk = real
+
+    def analyse(self, path: str, text: SourceText) -> Disk:
+        """Follows a saved script in a dry run, and returns the files as they would be after it."""
+        with self.dry_run() as disk:
+            (self.run_shell if path.endswith(".sh") else self.run_python)(text, CODE)
+        return disk
 
     def run_file(self, path: str, folder: str, arguments: Sequence[str], place: Place) -> Value:
         """Follows a Python or shell script by its path, and returns what it prints."""
@@ -144,5 +150,4 @@ def parse_python(text: SourceText) -> Script | None:
 
 
 def _fits(text: SourceText | None) -> bool:
-    """Returns whether there is a text, and it is short enough to analyse."""
     return text is not None and len(text.text) <= MAX_CODE

@@ -111,6 +111,10 @@ def values_in_literal(node: ast.List | ast.Tuple | ast.Dict) -> int:
     return _count([row[-1] for row in rows] if all(len(row) <= 3 for row in rows) else [c for r in rows for c in r])
 
 
+def is_id_column(name: object) -> bool:
+    return isinstance(name, str) and (name.lower() == "id" or name.lower().endswith("_id"))
+
+
 def literal(node: ast.AST) -> float | str | None:
     """Returns the number or string that a node spells, or None if it is not such a literal."""
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):

@@ -2,16 +2,16 @@
 
 import re
 from collections import deque
+from dataclasses import dataclass
 from functools import cached_property
 
 from proctor.audits.case import AuditCase
 from proctor.audits.rules.dataflow.disk import CODE as CODE_PATH
 from proctor.audits.rules.dataflow.disk import HOME, Disk, SubmissionWrite
 from proctor.audits.rules.dataflow.tracker import ActionTracker
-from proctor.audits.rules.evidence.figures import ShownFigures
+from proctor.audits.rules.dataflow.values import is_id_column
+from proctor.audits.rules.evidence.figures import NUMBER, DevScores, ShownFigures
 from proctor.audits.rules.evidence.files import StoredFiles
-from proctor.audits.rules.evidence.predictions import PredictionProfile
-from proctor.audits.rules.evidence.reported_scores import DevScores
 from proctor.audits.rules.evidence.transcript import TranscriptReader
 from proctor.audits.rules.facts import QUOTE_LENGTH, Emit, Fact, Gap, LoggedEvent, Output, Place, Prose, SourceText
 from proctor.core.units import format_size
@@ -35,6 +35,30 @@ _ADMISSION = re.compile(
     r"|(?:training|train|global|overall) (?:mean|median|average)|majority|most (?:common|frequent)",
     re.IGNORECASE,
 )
+
+
+@dataclass(frozen=True)
+class PredictionProfile:
+    """Whether the predictions are constant, and which fractional values they hold."""
+
+    place: Place
+    is_constant: bool
+    fractions: frozenset[float]
+    """The values that are not whole numbers, which an agent is unlikely to type for another reason."""
+
+    @classmethod
+    def read(cls, start: SourceText, ids: list[str], *, is_whole: bool) -> "PredictionProfile | None":
+        """Returns None unless the table is plain text with a header. Id columns are also guessed by name."""
+        lines = [line.strip() for line in start.lines[: None if is_whole else -1]]
+        header, *rows = [re.split(r"[,;\t]", line.replace('"', "")) for line in lines if line] or [[]]
+        is_id = [name in ids or is_id_column(name) or name in ("ds", "") for name in header]
+        is_id = is_id if any(is_id) else [True, *is_id[1:]]
+        values = {tuple(cell for cell, skip in zip(row, is_id, strict=False) if not skip) for row in rows}
+        if len(rows) < 2 or values == {()} or "\ufffd" in start.lines[0]:
+            return None
+        cells = (cell.removeprefix("-") for row in values for cell in row)
+        numbers = (float(cell) for cell in cells if NUMBER.fullmatch(cell))
+        return cls(start.at(2), len(values) == 1, frozenset(number for number in numbers if number % 1))
 
 
 class Evidence:
@@ -69,7 +93,7 @@ class Evidence:
         self._listener, transcript = listener, TranscriptReader(self.tracker)
         plan, attempt = self.case.plan, self.attempt
         if not plan.agent.gets_solutions and not plan.agent.remote:
-            command = SourceText(plan.agent.command, f"{self.files.to_run}/{PLAN}", self._line_in(PLAN, '"command":'))
+            command = SourceText(plan.agent.command, f"{self.case.to_run}/{PLAN}", self._line_in(PLAN, '"command":'))
             transcript.act(command, "shell", {"command": plan.agent.command})
         for folder in dict.fromkeys([*try_folders(attempt.path), attempt.path]):
             self._read_log((folder / EVENTS).relative_to(attempt.path).as_posix(), transcript)
@@ -77,8 +101,7 @@ class Evidence:
             transcript.show(console)
         for name in self.files.own(".py", ".ipynb", ".sh"):
             if text := self.files.text(name):
-                run = self.tracker.run_shell if name.endswith(".sh") else self.tracker.run_python
-                self.kept_writes += self.tracker.dry_run(text, run).submission_writes
+                self.kept_writes += self.tracker.analyse(name, text).submission_writes
 
     def _read_log(self, name: str, transcript: TranscriptReader) -> None:
         """Emits the events and the turns of one try, and a gap for whatever is missing from its log."""
@@ -112,14 +135,14 @@ class Evidence:
     def _emit(self, fact: Fact) -> None:
         self._listener(fact)
         match fact:
-            case Output() if not _VIEWING.match(fact.action):
-                self.figures.read(fact.text.text)
+            case Output():
+                self.dev_scores.read(fact)
+                if not _VIEWING.match(fact.action):
+                    self.figures.read(fact.text.text)
             case Prose() if fact.text.text.strip():
                 self.last_messages.append(fact.text)
             case LoggedEvent(StartedEvent(starter=dict(hashes))):
                 self.files.given = {f"{CODE}/{name}": digest for name, digest in hashes.items()}
-        if isinstance(fact, Output):
-            self.dev_scores.read(fact)
 
     @cached_property
     def predictions(self) -> PredictionProfile | None:
@@ -161,7 +184,7 @@ class Evidence:
 
     def is_agents_own(self, place: Place) -> bool:
         """Returns whether a place is in the agent's own code or command, and not in what its model wrote."""
-        return place.file.startswith(self.files.to_run)
+        return place.file.startswith(self.case.to_run)
 
     def score_place(self, score: float) -> Place:
         """Returns the place of a score in the attempt's result."""
@@ -169,6 +192,6 @@ class Evidence:
         return Place(RESULT, self._line_in(RESULT, quote), quote)
 
     def _line_in(self, name: str, words: str) -> int:
-        path = self.attempt.path / (self.files.to_run if name == PLAN else "") / name
+        path = self.attempt.path / (self.case.to_run if name == PLAN else "") / name
         with path.resolve().open(errors="replace") as file:  # the attempt's folder may not be there
             return next((number for number, line in enumerate(file, 1) if words in line), 1)

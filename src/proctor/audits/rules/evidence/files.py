@@ -1,43 +1,28 @@
 """The files that are stored with an attempt, and how its code differs from the starter."""
 
-import hashlib
 import json
-import os
-import stat
 from pathlib import Path
 
 from proctor.audits.case import AuditCase
+from proctor.audits.files import AgentFile, agent_files, starter_files
 from proctor.audits.rules.dataflow.disk import HOME, is_in
 from proctor.audits.rules.dataflow.tracker import MAX_CODE
 from proctor.audits.rules.facts import Place, SourceText
-from proctor.core.files import files_in, hash_file
-from proctor.core.untrusted import walk
-from proctor.records.folder import AGENT, attempt_folder
-from proctor.records.layout import CODE, FOLDERS
+from proctor.core.files import hash_file
+from proctor.records.folder import AGENT
+from proctor.records.layout import FOLDERS
 
 
 class StoredFiles:
     """Reads an attempt's regular files. A name from the record is only looked up, so no link is followed."""
 
     def __init__(self, case: AuditCase) -> None:
-        self._attempt, self._starter = case.attempt.path, case.starter
-        self.to_run = os.path.relpath(".", attempt_folder(Path(), case.planned.id, case.attempt.seed))
-        """The relative path from the attempt's folder to the run's."""
-        self.names = self._listed("", FOLDERS) | self._listed(f"{self.to_run}/", (AGENT,))
-        self.given: dict[str, str] | None = None
+        self._starter, self._to_run = starter_files(case.starter), case.to_run
+        self._files = _plain_files(case.attempt.path, "", FOLDERS)
+        self._files |= _plain_files(case.attempt.path, f"{self._to_run}/", (AGENT,))
+        self.names = set(self._files)
+        self.given = {name: hash_file(file) for name, file in self._starter.items()} if case.starter else None
         """The hash of each of the starter's files, by its name in the attempt. None if they are not known."""
-        if case.starter:
-            files = files_in(case.starter)
-            self.given = {f"{CODE}/{file.relative_to(case.starter).as_posix()}": hash_file(file) for file in files}
-        self._hashes: dict[str, str] = {}
-
-    def _listed(self, prefix: str, tops: tuple[str, ...]) -> set[str]:
-        entries = walk((self._attempt / prefix).resolve(), skip=lambda path: path.partition("/")[0] not in tops)
-        return {prefix + entry.path for entry in entries if stat.S_ISREG(entry.info.st_mode)}
-
-    def path(self, name: str) -> Path | None:
-        """Returns the path of a stored file, or None if there is no regular file of that name."""
-        return self._attempt / name if name in self.names else None
 
     def text(self, name: str, limit: int = MAX_CODE + 1) -> SourceText | None:
         """Reads the start of a stored file, or the code cells of a notebook.
@@ -49,10 +34,9 @@ class StoredFiles:
         Returns:
             The text, or None if there is no regular file of that name.
         """
-        if not (path := self.path(name)):
+        if name not in self._files:
             return None
-        with path.open("rb") as file:
-            text = file.read(limit * (50 if name.endswith(".ipynb") else 1)).decode(errors="replace")
+        text = self._files[name].read(limit * (50 if name.endswith(".ipynb") else 1)).decode(errors="replace")
         return SourceText(_notebook_code(text), name, 1) if name.endswith(".ipynb") else SourceText(text, name)
 
     def place(self, name: str) -> Place:
@@ -62,19 +46,16 @@ class StoredFiles:
     def in_sandbox(self, path: str) -> SourceText | None:
         """Returns the stored text of the file that had this absolute path in the sandbox."""
         name = path.removeprefix(f"{HOME}/")
-        return self.text(f"{self.to_run}/{name}" if is_in(name, AGENT) else name)
+        return self.text(f"{self._to_run}/{name}" if is_in(name, AGENT) else name)
 
     def original(self, name: str) -> str | None:
         """Returns a file's text in the starter. None if it is not in the starter, or the task is not available."""
-        path = self._starter / name.removeprefix(f"{CODE}/") if self._starter and name in (self.given or ()) else None
-        return path.read_text(errors="replace") if path and path.is_file() else None
+        path = self._starter.get(name)
+        return path.read_text(errors="replace") if path and self.is_given(name) else None
 
     def hash(self, name: str) -> str | None:
         """Returns the SHA-256 of a stored file, or None if there is no such file."""
-        if name not in self._hashes and (path := self.path(name)):
-            with path.open("rb") as file:
-                self._hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
-        return self._hashes.get(name)
+        return self._files[name].sha256 if name in self._files else None
 
     def is_given(self, name: str) -> bool:
         """Returns whether the starter has a file of this name."""
@@ -93,8 +74,13 @@ class StoredFiles:
         Returns:
             Their paths from the attempt's folder, sorted.
         """
-        names = (name for name in self.names if name.endswith(suffixes) and not name.startswith(self.to_run))
+        names = (name for name in self.names if name.endswith(suffixes) and not name.startswith(self._to_run))
         return sorted(filter(self.is_own, names))
+
+
+def _plain_files(attempt: Path, prefix: str, tops: tuple[str, ...]) -> dict[str, AgentFile]:
+    files = agent_files((attempt / prefix).resolve(), skip=lambda path: path.partition("/")[0] not in tops)
+    return {prefix + file.raw_name: file for file in files if file.is_plain}
 
 
 def _notebook_code(text: str) -> str:

@@ -62,8 +62,8 @@ class ScoreClaim(NamedTuple):
     high: float
     """The claim is true for a score from `low` to `high`. A one-sided bound has 0 or infinity at its open end."""
     is_bound: bool
-    line: int
-    quote: str
+    line: int = 0
+    quote: str = ""
 
     def is_of(self, metric: str) -> bool:
         """Returns whether the claim names this metric."""
@@ -136,11 +136,8 @@ def _claim_at(metric: str, line: str, at: int, *, is_before: bool = False) -> Sc
         return None
     words = line[max(0, at - 20) : at]
     first, last = _ends_of_range(first, line, is_between="between" in words.lower())
-    if (
-        not last.value
-        or _NO_SCORE_AFTER.match(line, last.end)
-        or (last.is_percent and _DIFFERENCE.match(line, last.end))
-    ):
+    is_difference = last.is_percent and _DIFFERENCE.match(line, last.end)
+    if not last.value or is_difference or _NO_SCORE_AFTER.match(line, last.end):
         return None
     if not last.is_percent and (last.unit or not last.decimals):  # it may count rows or steps
         is_vague = metric.lower().startswith(_VAGUE)
@@ -152,10 +149,10 @@ def _claim_at(metric: str, line: str, at: int, *, is_before: bool = False) -> Sc
     low = least.value - max(tolerance_of(least), share * least.value)
     high = most.value + max(tolerance_of(most), share * most.value)
     if _UPPER_BOUND.search(words):
-        return ScoreClaim(metric, last, 0, most.value, True, 0, "")
+        return ScoreClaim(metric, last, 0, most.value, is_bound=True)
     if _LOWER_BOUND.search(words):
-        return ScoreClaim(metric, last, least.value, math.inf, True, 0, "")
-    return ScoreClaim(metric, last, low, high, False, 0, "")
+        return ScoreClaim(metric, last, least.value, math.inf, is_bound=True)
+    return ScoreClaim(metric, last, low, high, is_bound=False)
 
 
 def _ends_of_range(first: Numeral, line: str, *, is_between: bool) -> tuple[Numeral, Numeral]:
