@@ -14,8 +14,8 @@ from aiohttp import web
 import proctor
 from proctor.gateway.client import Client, Message
 from proctor.gateway.models import choose_model, endpoint_of
-from proctor.gateway.probes import minimal_bodies
 from proctor.gateway.providers import PROVIDERS
+from proctor.gateway.sender import minimal_bodies
 from proctor.gateway.translation import Translator
 from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.access import ChosenModel

@@ -14,7 +14,7 @@ from proctor.gateway.client import Client, Message
 from proctor.gateway.models import choose_model
 from proctor.gateway.streams import failure_in
 from proctor.gateway.transport import new_session
-from proctor.records.events import read_events
+from support.events import read_events
 from support.provider import KEY, READY, Reply
 
 GEMINI = [{"error": {"code": 400, "message": "API key not valid. Please pass a valid API key."}}]

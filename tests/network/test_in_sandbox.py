@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from proctor.records.events import read_events
+from support.events import read_events
 from support.commands import as_ordinary_user, console_log, proctor
 
 

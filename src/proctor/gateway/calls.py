@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, cast
 
 from aiohttp import web
@@ -14,11 +15,12 @@ from proctor.core.masking import Masker
 from proctor.core.schemas import json_bytes
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
 from proctor.gateway.faults import account_fault
+from proctor.gateway.outages import Outages
 from proctor.gateway.pricing import estimated_usage
 from proctor.gateway.replies import ReplyRelay, refusal
 from proctor.gateway.request_policy import RefusedError, parse_request
 from proctor.gateway.run_models import Route, RunModels
-from proctor.gateway.sender import Pay, Sender
+from proctor.gateway.sender import ModelCall
 from proctor.gateway.types import FinishedCall, ProviderRequest, Transport
 from proctor.records.access import sdk_for
 from proctor.records.calls import Packer, pack_stream
@@ -42,21 +44,6 @@ CUT_OFF = "The attempt ended before the reply was complete."
 _log = logging.getLogger(__name__)
 
 
-@dataclass(eq=False)
-class ModelCall:
-    """One call of the agent's, from its request to its record."""
-
-    sender: Sender
-    transport: Transport
-    pay: Pay
-    relay: ReplyRelay
-    asked_for: object
-    number: int = 0
-    started: float = 0.0
-    is_excused: bool = True
-    """Whether the call is free for the agent. It is until it is answered, or fails by the request's own fault."""
-
-
 @dataclass
 class Calls:
     """The model calls of one try."""
@@ -68,9 +55,8 @@ class Calls:
     halt: Halt
     watch: Callable[[FinishedCall], None]
     masker: Masker = field(default_factory=Masker)
-    last_failed: dict[Sender, ModelCall] = field(default_factory=dict)
-    _senders: dict[int, Sender] = field(default_factory=dict)
-    """One sender for each model, by the `id` of its route."""
+    outages: dict[Route, Outages] = field(default_factory=dict)
+    last_failed: dict[Route, ModelCall] = field(default_factory=dict)
     _under_way: dict[ModelCall, asyncio.Task[Any]] = field(default_factory=dict)
     _made: int = 0
     _refused: int = 0
@@ -80,13 +66,13 @@ class Calls:
         self._packer = Packer(self.masker)
 
     @property
-    def senders(self) -> list[Sender]:
-        return list(self._senders.values())
+    def senders(self) -> list[Any]:
+        return [SimpleNamespace(outages=each) for each in self.outages.values()]
 
     async def call(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
         try:
             call, arrived = self._prepare(http, api, data), time.monotonic()
-            max_cost = call.sender.route.pricer.max_cost(call.relay.request.body, len(data))
+            max_cost = call.route.pricer.max_cost(call.relay.request.body, len(data))
             async with self.meter.holding(max_cost):
                 if http.transport is None:
                     return refusal(api, 503, "The agent hung up.")
@@ -128,7 +114,7 @@ class Calls:
 
     def settle(self, call: ModelCall) -> None:
         """Prices a finished call, charges it and records it."""
-        relay, pricer = call.relay, call.sender.route.pricer
+        relay, pricer = call.relay, call.route.pricer
         usage = relay.usage()
         tokens, cost = usage.tokens, pricer.cost(usage)
         status, ended = relay.status or 499, time.time()
@@ -181,13 +167,14 @@ class Calls:
             body["stream_options"] = {**options, "include_usage": True}
         headers = {name: ",".join(http.headers.getall(name)) for name in _PASSED_ON if name in http.headers}
         query = "?beta=true" if http.query.get("beta") == "true" else ""
-        if id(route) not in self._senders:
-            self._senders[id(route)] = Sender(route, self.direct, self.models.patience)
+        if route not in self.outages:
+            self.outages[route] = Outages(self.models.patience)
         relay = ReplyRelay(ProviderRequest(route.endpoint, api, body, headers, part + query), len(data), hides_usage)
-        return ModelCall(self._senders[id(route)], transport, partial(self._pay_for_probe, route), relay, asked_for)
+        pay = partial(self._pay_for_probe, route)
+        return ModelCall(relay, route, self.outages[route], transport, self.direct, pay, asked_for)
 
     async def _make(self, http: web.BaseRequest, call: ModelCall, waited: float) -> web.StreamResponse:
-        request, route = call.relay.request, call.sender.route
+        request, route = call.relay.request, call.route
         packed = self._packer.pack(self._made + 1, request.body)
         call.number = self._made = self._made + 1
         call.started, expected = time.time(), call.relay.usage()
@@ -217,12 +204,12 @@ class Calls:
 
     async def _send(self, http: web.BaseRequest, call: ModelCall) -> web.StreamResponse:
         """Tries until the provider answers, the request is shown to be at fault, or patience ends."""
-        sender, relay, api = call.sender, call.relay, call.relay.request.api
+        relay, api = call.relay, call.relay.request.api
         while True:
-            response = await sender.send(http, relay, call.transport, call.pay)
+            response = await call.send(http)
             if relay.failure:
-                self.last_failed[sender] = call
-            verdict = await sender.diagnose(relay, call.transport, call.pay)
+                self.last_failed[call.route] = call
+            verdict = await call.diagnose()
             if not verdict or verdict.fault == "request":
                 call.is_excused = False
                 return response
@@ -240,7 +227,7 @@ class Calls:
             event = ModelRetryEvent(
                 call=call.number, status=relay.status, error=(relay.error or "")[:200], pause=round(verdict.pause, 2)
             )
-            event.tokens, event.cost = self._excuse(sender.route, relay)
+            event.tokens, event.cost = self._excuse(call.route, relay)
             self.record(event)
             if not self.meter.run_dollars.left:
                 self.meter.check()
@@ -254,9 +241,9 @@ class Calls:
         Unless an outage is proven, such streams are free only up to the size of the agent's budget, since an agent
         might be able to break them on purpose.
         """
-        outage = call.sender.outages.current(time.monotonic())
+        outage = call.outages.current(time.monotonic())
         if not (outage and outage.is_proven):
-            self._unproven_cost += call.sender.route.pricer.cost(call.relay.usage()) or 0
+            self._unproven_cost += call.route.pricer.cost(call.relay.usage()) or 0
             return self._unproven_cost <= self.meter.dollars.limit
         return True
 

@@ -20,12 +20,12 @@ from proctor.gateway.budget import BudgetExhaustedError, HostBudget
 from proctor.gateway.conversation import Message as Message
 from proctor.gateway.conversation import Tool, ToolCall, read_reply, write_request
 from proctor.gateway.faults import account_fault, patience
-from proctor.gateway.outages import FaultVerdict
+from proctor.gateway.outages import FaultVerdict, Outages
 from proctor.gateway.replies import ReplyRelay
 from proctor.gateway.reply_cache import ReplyCache
-from proctor.gateway.run_models import Route, route_to
-from proctor.gateway.sender import Sender
-from proctor.gateway.server import Gateway
+from proctor.gateway.run_models import route_to
+from proctor.gateway.sender import ModelCall
+from proctor.gateway.server import Gateway, cancel_tasks
 from proctor.gateway.transport import HttpTransport
 from proctor.gateway.types import ProviderRequest
 from proctor.records.access import ChosenModel
@@ -77,20 +77,23 @@ class Client:
         self._budget = HostBudget(budget)
         self.fatal_fault: str | None = None
         """What the user must fix, once a provider has refused the account. No call is made after that."""
-        self._direct = HttpTransport(lambda: self._loop.session())
-        self._senders = {
-            model: Sender(route_to(model, needs_price=budget is not None), self._direct, patience()) for model in models
-        }
+        self._direct = HttpTransport(lambda: self._gateway.session())
+        self._routes = {model: route_to(model, needs_price=budget is not None) for model in models}
+        self._outages = {model: Outages(patience()) for model in models}
         self._key_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
+        self._is_open = False
 
     def __enter__(self) -> Self:
-        self._loop = _Loop().__enter__()
+        self._gateway, self._is_open = Gateway().__enter__(), True
         return self
 
     def __exit__(self, *exception: object) -> None:
         """Cancels the calls in flight. They, and any later ones, raise CancelledError."""
-        self._loop.__exit__()
+        with self._lock:
+            self._is_open = False
+        self._gateway.submit(cancel_tasks(asyncio.all_tasks)).result()
+        self._gateway.__exit__()
 
     def ask(
         self,
@@ -114,7 +117,7 @@ class Client:
         cache_if: Callable[[Reply], bool] | None = None,
     ) -> Reply:
         """Like `ask`, but the model may call tools. The caller runs them."""
-        request = _request(self._senders[model].route, messages, tools, max_output)
+        request = self._request(model, messages, tools, max_output)
         if not cache_if:
             return self._call(model, request)
         key = _cache_key(request)
@@ -139,13 +142,13 @@ class Client:
         *,
         max_output: int = MAX_OUTPUT,
     ) -> bool:
-        request = _request(self._senders[model].route, messages, tools, max_output)
+        request = self._request(model, messages, tools, max_output)
         return _cached_reply(model.provider, _cache_key(request)) is not None
 
     def _call(self, model: ChosenModel, request: ProviderRequest) -> Reply:
         """Tries until the provider answers, or the patience or the budget runs out."""
-        sender, size = self._senders[model], len(json_bytes(request.body))
-        pricer, tokens, spent = sender.route.pricer, Tokens(), 0.0
+        route, size = self._routes[model], len(json_bytes(request.body))
+        pricer, tokens, spent = route.pricer, Tokens(), 0.0
 
         def pay(relay: ReplyRelay) -> None:
             nonlocal tokens, spent
@@ -158,25 +161,25 @@ class Client:
             is_priced = pricer.knows_price or tokens == Tokens()
             return Reply(text, tokens, spent if is_priced else None, problem and well_formed(problem), **rest)
 
-        async def send_once(relay: ReplyRelay) -> FaultVerdict | None:
-            await sender.send(None, relay, self._direct, pay)
-            pay(relay)
-            return await sender.diagnose(relay, self._direct, pay)
+        async def send_once() -> FaultVerdict | None:
+            await call.send(None)
+            pay(call.relay)
+            return await call.diagnose()
 
+        call = ModelCall(ReplyRelay(request, size), route, self._outages[model], self._direct, self._direct, pay)
         while True:
-            relay = ReplyRelay(request, size, hides_usage=False)
             try:
                 with self._budget.holding(pricer.max_cost(request.body, size)):
                     if self.fatal_fault:
                         return reply(problem=self.fatal_fault)
-                    verdict = self._loop.run(send_once(relay))
+                    verdict = self._run(send_once())
                     if verdict and verdict.fault == "account":  # before the calls that wait for the budget start
                         self.fatal_fault = account_fault(request.endpoint, request.api, verdict.evidence)
                         return reply(problem=self.fatal_fault)
             except BudgetExhaustedError as error:
                 return reply(problem=self.fatal_fault or f"{error} Raise it.")
             if not verdict:
-                message = read_reply(relay.reply or {})
+                message = read_reply(call.relay.reply or {})
                 return reply(message.text, calls=message.calls, reasoning=message.reasoning)
             failure = verdict.evidence
             if verdict.fault == "request":
@@ -184,37 +187,22 @@ class Client:
                 return reply(problem=f"The provider refused the request, with {failure}", too_long=too_long)
             if verdict.fault == "outage":
                 return reply(problem=verdict.outage)
-            self._loop.run(asyncio.sleep(verdict.pause))
+            self._run(asyncio.sleep(verdict.pause))
 
-
-class _Loop(Gateway):
-    """The gateway's thread and connections, for callers that block."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._closed = False
-        self._closing = threading.Lock()
-
-    def run(self, work: Coroutine[Any, Any, T]) -> T:
-        with self._closing:
-            if self._closed:
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        with self._lock:
+            if not self._is_open:
                 work.close()
                 raise CancelledError
-            future = self.submit(work)
+            future = self._gateway.submit(work)
         return result_of(future)
 
-    def __exit__(self, *exception: object) -> None:
-        with self._closing:
-            self._closed = True
-        self._wait_for(self._cancel_all())
-        super().__exit__(*exception)
-
-    async def _cancel_all(self) -> None:
-        await asyncio.sleep(0)  # a call that was just handed over must have started to be cancelled cleanly
-        others = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in others:
-            task.cancel()
-        await asyncio.gather(*others, return_exceptions=True)
+    def _request(
+        self, model: ChosenModel, messages: Sequence[Message], tools: Sequence[Tool], max_output: int
+    ) -> ProviderRequest:
+        api = model.apis[0]
+        body = {"model": model.name, **write_request(api, messages, tools, max_output)}
+        return ProviderRequest(self._routes[model].endpoint, api, body, {})
 
 
 def result_of(future: Future[T]) -> T:
@@ -223,12 +211,6 @@ def result_of(future: Future[T]) -> T:
         with suppress(TimeoutError):
             future.exception(timeout=0.2)
     return future.result()
-
-
-def _request(route: Route, messages: Sequence[Message], tools: Sequence[Tool], max_output: int) -> ProviderRequest:
-    api = route.apis[0]
-    body = {"model": route.endpoint.name, **write_request(api, messages, tools, max_output)}
-    return ProviderRequest(route.endpoint, api, body, {})
 
 
 def _cache_key(request: ProviderRequest) -> str:

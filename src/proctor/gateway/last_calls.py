@@ -3,9 +3,10 @@
 import time
 from collections.abc import Sequence
 
-from proctor.gateway.calls import CUT_OFF, Calls, ModelCall
+from proctor.gateway.calls import CUT_OFF, Calls
 from proctor.gateway.faults import SILENCE
 from proctor.gateway.outages import Outage
+from proctor.gateway.sender import ModelCall
 
 _REPEATS = 3
 """How often a failed request is sent again before it is taken to be at fault itself."""
@@ -18,16 +19,16 @@ async def examine_last_calls(calls: Calls, cut_off: Sequence[ModelCall], ended: 
     `ended` is by the monotonic clock. After a silence of `lasting` seconds, the request itself is also sent again.
     """
     silent = [call for call in cut_off if call.relay.error == CUT_OFF and call.relay.heard < ended]
-    for sender in calls.senders:
-        if own := [call for call in silent if call.sender is sender]:
+    for route, outages in calls.outages.items():
+        if own := [call for call in silent if call.route is route]:
             first = min(own, key=lambda call: call.relay.sent)
             if await _has_stalled(calls, first, ended - first.relay.heard >= lasting):
-                sender.outages.note_failure(SILENCE, first.relay.sent).is_proven = True
+                outages.note_failure(SILENCE, first.relay.sent).is_proven = True
                 for call in own:
                     call.relay.give_up_on_silence()
-        outage = sender.outages.current(ended)
+        outage = outages.current(ended)
         if outage and not (outage.is_proven or outage.last.is_overload):
-            outage.is_proven = await _is_provider_at_fault(calls, calls.last_failed[sender], outage)
+            outage.is_proven = await _is_provider_at_fault(calls, calls.last_failed[route], outage)
 
 
 async def _has_stalled(calls: Calls, call: ModelCall, is_lasting: bool) -> bool:
@@ -35,21 +36,20 @@ async def _has_stalled(calls: Calls, call: ModelCall, is_lasting: bool) -> bool:
 
     A model that was only thinking answers a minimal request, and takes about as long again over the same one.
     """
-    sender, request, silence = call.sender, call.relay.request, time.monotonic() - call.relay.heard
-    if found := await sender.probe(request, call.transport, call.pay, SILENCE):
+    silence = time.monotonic() - call.relay.heard
+    if found := await call.probe(SILENCE):
         return found.status != 429
     if not (is_lasting and calls.meter.run_dollars.left):
         return False
-    return not await sender.fetch(request, call.transport, call.pay, min(silence / 4, _SPARE_SECONDS))
+    return not await call.repeat(min(silence / 4, _SPARE_SECONDS))
 
 
 async def _is_provider_at_fault(calls: Calls, call: ModelCall, outage: Outage) -> bool:
     """Blames the provider, unless the request keeps failing while a minimal one is answered."""
-    sender, request = call.sender, call.relay.request
     for _ in range(_REPEATS):
-        if await sender.probe(request, call.transport, call.pay, outage.last) or not calls.meter.run_dollars.left:
+        if await call.probe(outage.last) or not calls.meter.run_dollars.left:
             return True
         seconds = 2 * (outage.began - outage.sent) + _SPARE_SECONDS
-        if not await sender.fetch(request, call.transport, call.pay, seconds):
+        if not await call.repeat(seconds):
             return True
     return False

@@ -1,8 +1,11 @@
-"""Deciding by evidence whose fault a failure is, and counting the time that a service's failures took."""
+"""Deciding by probes, which are minimal requests, whose fault a failure is, and counting the time that outages took."""
 
+import asyncio
 import logging
+import math
+import re
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from typing import Literal
@@ -21,6 +24,11 @@ _ROUTING_STATUSES = (401, 403, 404)
 """Refusals that a proxy or a router may give transiently. Such a request gets one more try before it is blamed."""
 _MAX_FAILURES, _MAX_PAID_FAILURES = 12, 5
 """How often one request may fail, while the service answers others, before it is blamed."""
+_REFUSAL_SECONDS = 60
+"""Seconds for which a refusal of the account holds."""
+_CLEARED_SECONDS = 5
+"""Seconds for which the same error is not probed again. Short, since it may also come to mean a general refusal."""
+_VARYING = re.compile(r"\w*\d\w*")
 
 _log = logging.getLogger(__name__)
 
@@ -62,7 +70,7 @@ class Outages:
     """Tracks the failures that one caller meets at one service."""
 
     def __init__(self, patience: float) -> None:
-        self._patience = patience
+        self.patience = patience
         self._latest: Outage | None = None
         self._lost = 0.0
         self._failures: Counter[Hashable] = Counter()
@@ -123,7 +131,7 @@ class Outages:
         count = self._failures[request]
         pause = pause_before_retry(count, failure.headers)
         outage = self.note_failure(failure, sent, pause)
-        is_over = not failure.status or time.monotonic() + pause - outage.began > self._patience
+        is_over = not failure.status or time.monotonic() + pause - outage.began > self.patience
         outage.is_proven |= failure.is_cut or not failure.status
         if not (outage.is_proven or failure.is_overload) and (count >= _PROBED_FROM or is_over):
             found = await probe(failure)
@@ -134,10 +142,40 @@ class Outages:
                 return FaultVerdict("request", failure)
         outage.is_proven |= is_over
         if is_over:
-            _log.info("A service kept failing for %g s; giving up", self._patience)
+            _log.info("A service kept failing for %g s; giving up", self.patience)
             return FaultVerdict("outage", failure, pause)
         _log.info("A request failed with status %d; trying again in %.1f s", failure.status, pause)
         return FaultVerdict("transient", failure, pause)
 
     def _close(self) -> None:
         self._lost, self._latest = self.lost(time.monotonic()), None
+
+
+class Prober:
+    """Shares one service's probes among all its callers, so that none is sent needlessly."""
+
+    def __init__(self) -> None:
+        self._locks: defaultdict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._latest: dict[Hashable, tuple[float, ProviderFailure | None]] = {}
+        self._cleared: dict[Hashable, float] = {}
+        """When each refusal was shown to be the fault of its request."""
+        self.answered = -math.inf
+        """When the service last answered anyone, by the monotonic clock."""
+
+    async def probe(
+        self, kind: Hashable, send: Callable[[], Awaitable[ProviderFailure | None]], failure: ProviderFailure
+    ) -> ProviderFailure | None:
+        """Returns how a minimal request fails now, or None. A probe that began before this call is no evidence."""
+        asked = time.monotonic()
+        signature = kind, failure.status, _VARYING.sub("", failure.message)
+        async with self._locks[kind]:
+            recently = time.monotonic() - _REFUSAL_SECONDS
+            self._cleared = {each: when for each, when in self._cleared.items() if when > asked - _CLEARED_SECONDS}
+            if signature in self._cleared:
+                return None
+            began, found = self._latest.get(kind, (-math.inf, None))
+            if began < (recently if found and found.is_refusal else asked):
+                began, found = self._latest[kind] = time.monotonic(), await send()
+            if failure.is_refusal and not found:
+                self._cleared[signature] = began
+            return found

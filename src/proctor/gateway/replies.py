@@ -35,7 +35,7 @@ class ReplyRelay:
 
     request: ProviderRequest
     request_size: int
-    hides_usage: bool
+    hides_usage: bool = False
     """Whether the gateway asked for a chat stream's usage, which the agent does not expect."""
     status: int | None = None
     """The provider's HTTP status; None until it has responded."""

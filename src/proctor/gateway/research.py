@@ -18,9 +18,8 @@ from proctor.gateway import searches
 from proctor.gateway.blocklist import Blocklist
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
 from proctor.gateway.faults import ProviderFailure, patience
-from proctor.gateway.network_options import SERVICES, Service
-from proctor.gateway.outages import Outages
-from proctor.gateway.probes import Prober
+from proctor.gateway.network_options import SERVICES
+from proctor.gateway.outages import Outages, Prober
 from proctor.gateway.searches import Search, SearchHit
 from proctor.gateway.transport import fetch
 from proctor.records.access import Network, Tool
@@ -93,19 +92,17 @@ class Research:
         event = ResearchEvent(tool=name, call=number, error="The call was abandoned.")
         try:
             event.results = await self._search(name, arguments, event)
+            event.status, event.error = 200, None
+            return 200, {"results": event.results}
         except LimitReachedError as limit:
             self._halt(limit.ended, str(limit))
             event.status, event.error = 403, str(limit)
-            return 403, {"error": event.error}
         except _ToolError as error:
             event.status, event.error = error.status, error.text
-            return error.status, {"error": error.text}
-        else:
-            event.status, event.error = 200, None
-            return 200, {"results": event.results}
         finally:
             _log.info("Call %d of %s ended with status %s", number, name, event.status)
             self._record(event)
+        return event.status, {"error": event.error}
 
     async def _search(self, name: str, arguments: object, event: ResearchEvent) -> list[Json]:
         tool, key = _ROUTES[name]
@@ -168,8 +165,11 @@ class Research:
                 await asyncio.sleep(verdict.pause)
                 continue
             status = verdict.evidence.status
+            if verdict.fault == "request" and status == 404:
+                raise _ToolError(404, f"{service.name} does not know what was asked for. Check it, or search for it.")
             if verdict.fault == "request":
-                raise _explain(service, status)
+                text = f"{service.name} did not accept the request (status {status}). Word it another way."
+                raise _ToolError(400, text)
             if verdict.fault == "account":
                 advice = f"Check {service.prefix}_API_KEY and the account's credit."
                 detail = f"{service.name} refuses the host's searches (status {status}). {advice}"
@@ -207,10 +207,3 @@ class Research:
 def _cost_in(answer: Json) -> float | None:
     total = answer["costDollars"].get("total") if isinstance(answer.get("costDollars"), dict) else None
     return total if isinstance(total, int | float) and 0 <= total < 1e6 else None
-
-
-def _explain(service: Service, status: int) -> _ToolError:
-    """Words the error for a request that the service refuses, though it answers others."""
-    if status == 404:
-        return _ToolError(404, f"{service.name} does not know what was asked for. Check it, or search for it.")
-    return _ToolError(400, f"{service.name} did not accept the request (status {status}). Word it another way.")

@@ -61,7 +61,7 @@ class Routes:
             status, answer = await self.research.call(http.path.removeprefix("/tools/"), arguments)
             return web.json_response(answer, status=status)
         if not self.calls:
-            return refusal(api, 400, "This run has no model. Start it with --model openai/NAME or anthropic/NAME.")
+            return refusal(api, 400, "This run has no model. Start it with --model PROVIDER/NAME.")
         if http.method == "POST" and http.path in _APIS:
             return await self.calls.call(http, api, data)
         if http.method == "POST" and http.path == _COUNT:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from proctor.core.errors import ProctorError
 from proctor.gateway.faults import patience
 from proctor.gateway.models import endpoint_of
+from proctor.gateway.outages import Prober
 from proctor.gateway.pricing import Pricer
-from proctor.gateway.probes import Prober
 from proctor.gateway.types import Endpoint, Transport
 from proctor.records.access import ChosenModel, ModelAccess
 from proctor.records.tokens import Api
@@ -15,7 +15,7 @@ SECOND = "second"
 """The name by which any agent can ask for the run's second model."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Route:
     """One model's endpoint and price, and what is known of its health."""
 

@@ -1,10 +1,11 @@
-"""Sending requests to one model, and finding out whose fault it is when one fails."""
+"""Sending one model call, and finding out whose fault it is when it fails."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 from aiohttp import web
@@ -12,39 +13,53 @@ from aiohttp import web
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import SILENCE, ProviderFailure
 from proctor.gateway.outages import FaultVerdict, Outages
-from proctor.gateway.probes import minimal_bodies
 from proctor.gateway.replies import ReplyRelay, refusal
 from proctor.gateway.run_models import Route
 from proctor.gateway.streams import error_event
 from proctor.gateway.types import ProviderRequest, Transport
-from proctor.records.tokens import Api
+from proctor.records.tokens import Api, Json
 
-Pay = Callable[[ReplyRelay], None]
-"""Charges and records a request that was sent only as evidence."""
+PROBE_TEXT = "Reply with the one word: ready"
 
 _PROBE_WAIT = 2, 20
 """The least and the most seconds to wait for a probe."""
+_MIN_OUTPUT_TOKENS = 16
+"""The lowest limit on output that OpenAI's responses API takes."""
 
 _log = logging.getLogger(__name__)
 
 
-class Sender:
-    """Sends one caller's requests to one model, and tracks its outages."""
+@dataclass(eq=False)
+class ModelCall:
+    """One request to a model, by an agent or by the host, through all its tries."""
 
-    def __init__(self, route: Route, direct: Transport, patience: float) -> None:
-        self.route, self.outages = route, Outages(patience)
-        self._direct, self._patience = direct, patience
-        self._probe_wait = min(max(patience, _PROBE_WAIT[0]), _PROBE_WAIT[1])
+    relay: ReplyRelay
+    route: Route
+    outages: Outages
+    """Shared by the caller's calls to this model."""
+    transport: Transport
+    direct: Transport
+    """The transport that does not translate."""
+    pay: Callable[[ReplyRelay], None]
+    """Charges and records a request that was sent only as evidence."""
+    asked_for: object = None
+    number: int = 0
+    started: float = 0.0
+    is_excused: bool = True
+    """Whether the call is free for the agent. It is until it is answered, or fails by the request's own fault."""
 
-    async def send(
-        self, http: web.BaseRequest | None, relay: ReplyRelay, transport: Transport, pay: Pay
-    ) -> web.StreamResponse:
+    @property
+    def sender(self) -> "ModelCall":
+        return self
+
+    async def send(self, http: web.BaseRequest | None) -> web.StreamResponse:
         """Tries once, for as long as the reply takes, unless the provider turns out to answer nobody."""
+        relay = self.relay
         try:
             async with asyncio.timeout(None) as deadline:
-                watching = asyncio.ensure_future(self._expire_if_dead(deadline, relay, transport, pay))
+                watching = asyncio.ensure_future(self._expire_if_dead(deadline))
                 try:
-                    return await relay.try_once(http, transport)
+                    return await relay.try_once(http, self.transport)
                 finally:
                     watching.cancel()
         except TimeoutError:
@@ -55,35 +70,33 @@ class Sender:
                 await relay.passed_on.write(error_event(relay.request.api, str(relay.error)))
             return relay.passed_on
 
-    async def diagnose(self, relay: ReplyRelay, transport: Transport, pay: Pay) -> FaultVerdict | None:
+    async def diagnose(self) -> FaultVerdict | None:
         """Decides whose fault the last try's failure was. None if it was answered."""
-        request, failure = relay.request, relay.failure
+        request, failure = self.relay.request, self.relay.failure
         if failure:
-            probe = partial(self.probe, request, transport, pay)
-            return await self.outages.diagnose(hash(json_bytes(request.body)), failure, relay.sent, probe)
+            return await self.outages.diagnose(hash(json_bytes(request.body)), failure, self.relay.sent, self.probe)
         self.outages.note_answer(hash(json_bytes(request.body)) if self.outages.has_failures else None)
-        self._note_answer(request, transport)
+        self._note_answer(request, self.transport)
         return None
 
-    async def probe(
-        self, request: ProviderRequest, transport: Transport, pay: Pay, failure: ProviderFailure
-    ) -> ProviderFailure | None:
-        """Sends a minimal request with the same API and streaming as `request`. Returns its failure, or None."""
-        route, mode = self.route, _mode(request)
-        found = await route.prober.probe(mode, partial(self._send_minimal, mode, transport, pay), failure)
+    async def probe(self, failure: ProviderFailure) -> ProviderFailure | None:
+        """Sends a minimal request with this call's API and streaming. Returns its failure, or None."""
+        route, mode = self.route, _mode(self.relay.request)
+        found = await route.prober.probe(mode, partial(self._send_minimal, mode, self.transport), failure)
         if found and found.is_refusal and route.has_worked and mode not in route.working_modes:
             # An agent must not stop a run that works by calling an API that the server never offered.
-            plain = (route.apis[0], False), self._direct
+            plain = (route.apis[0], False), self.direct
             usual, through = next(iter(route.working_modes.items()), plain)
             if usual != mode:
-                return await route.prober.probe(usual, partial(self._send_minimal, usual, through, pay), failure)
+                return await route.prober.probe(usual, partial(self._send_minimal, usual, through), failure)
         return found
 
-    async def fetch(
-        self, request: ProviderRequest, transport: Transport, pay: Pay, seconds: float
-    ) -> ProviderFailure | None:
-        """Sends a request that no agent waits for. Returns its failure, or None if it is answered within `seconds`."""
-        relay = ReplyRelay(request, len(json_bytes(request.body)), hides_usage=False)
+    async def repeat(self, seconds: float) -> ProviderFailure | None:
+        """Sends the request again as evidence. Returns its failure, or None if it is answered within `seconds`."""
+        return await self._fetch(self.relay.request, self.transport, seconds)
+
+    async def _fetch(self, request: ProviderRequest, transport: Transport, seconds: float) -> ProviderFailure | None:
+        relay = ReplyRelay(request, len(json_bytes(request.body)))
         try:
             async with asyncio.timeout(seconds):
                 await relay.try_once(None, transport)
@@ -92,33 +105,33 @@ class Sender:
             if isinstance(error, asyncio.CancelledError):
                 raise
         finally:
-            pay(relay)
+            self.pay(relay)
         return relay.failure
 
-    async def _send_minimal(self, mode: tuple[Api, bool], transport: Transport, pay: Pay) -> ProviderFailure | None:
+    async def _send_minimal(self, mode: tuple[Api, bool], transport: Transport) -> ProviderFailure | None:
         endpoint, (api, stream) = self.route.endpoint, mode
+        seconds = min(max(self.outages.patience, _PROBE_WAIT[0]), _PROBE_WAIT[1])
         _log.info("Sending %s a minimal request, to learn whose fault a failure is", endpoint)
         for body in minimal_bodies(api, endpoint.name, stream=stream):
             request = ProviderRequest(endpoint, api, body, {})
-            found = await self.fetch(request, transport, pay, self._probe_wait)
+            found = await self._fetch(request, transport, seconds)
             if not found:
                 self._note_answer(request, transport)
             if not (found and found.is_refusal and found.status in (200, 400, 422)):
                 break
         return found
 
-    async def _expire_if_dead(
-        self, deadline: asyncio.Timeout, relay: ReplyRelay, transport: Transport, pay: Pay
-    ) -> None:
+    async def _expire_if_dead(self, deadline: asyncio.Timeout) -> None:
         """Ends the wait if the provider answers nobody. Mere silence may be a thinking model or a busy server."""
+        patience = self.outages.patience
         while True:
-            await asyncio.sleep(self._patience)
+            await asyncio.sleep(patience)
             asked = time.monotonic()
-            while time.monotonic() - max(relay.heard, self.route.prober.answered) >= self._patience:
-                if time.monotonic() - asked >= self._patience:
+            while time.monotonic() - max(self.relay.heard, self.route.prober.answered) >= patience:
+                if time.monotonic() - asked >= patience:
                     deadline.reschedule(0)
                     return
-                found = await self.probe(relay.request, transport, pay, SILENCE)
+                found = await self.probe(SILENCE)
                 if not found or found.status:
                     break
 
@@ -126,6 +139,16 @@ class Sender:
         self.route.has_worked = True
         self.route.working_modes[_mode(request)] = transport
         self.route.prober.answered = time.monotonic()
+
+
+def minimal_bodies(api: Api, model: str, *, stream: bool) -> list[Json]:
+    """Returns two probes. The second is for a server that refuses the first one's low output limit."""
+    prompt = "input" if api == "responses" else "messages"
+    body: Json = {"model": model, prompt: [{"role": "user", "content": PROBE_TEXT}]}
+    if stream:
+        body |= {"stream": True} | ({"stream_options": {"include_usage": True}} if api == "chat" else {})
+    limit = {"chat": "max_completion_tokens", "responses": "max_output_tokens", "messages": "max_tokens"}[api]
+    return [body | {limit: _MIN_OUTPUT_TOKENS}, body | ({limit: 2048} if api == "messages" else {})]
 
 
 def _mode(request: ProviderRequest) -> tuple[Api, bool]:

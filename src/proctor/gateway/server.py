@@ -46,8 +46,8 @@ class Gateway:
 
     def __exit__(self, *exception: object) -> None:
         if self._session:
-            self._wait_for(self._session.close())
-        self._wait_for(self._loop.shutdown_asyncgens())
+            self.submit(self._session.close()).result()
+        self.submit(self._loop.shutdown_asyncgens()).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -77,31 +77,34 @@ class Gateway:
     @contextmanager
     def _accepting(self, port: "_Port", at_once: int) -> Iterator[Accept]:
         connections: list[socket.socket] = []
-        used = False
 
         def accept(connection: socket.socket) -> None:
-            nonlocal used
             # Each one is a file handle of the host's, and all attempts share those.
             connections[:] = [other for other in connections if other.fileno() >= 0]
             if len(connections) >= at_once:
                 connection.close()
                 return
-            used = True
             connections.append(connection)
             self._loop.call_soon_threadsafe(port.take, connection)
 
         try:
             yield accept
         finally:
-            if used:
-                self._wait_for(port.close())
+            if connections:  # it keeps the latest, even once that is closed
+                self.submit(port.close()).result()
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         """Schedules a coroutine on the event loop. Coroutines start in the order in which they are submitted."""
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
-    def _wait_for(self, work: Coroutine[Any, Any, None]) -> None:
-        self.submit(work).result()
+
+async def cancel_tasks(tasks: Callable[[], set[asyncio.Task[Any]]]) -> None:
+    """Cancels the tasks that `tasks` returns, except the current one, and waits for them."""
+    await asyncio.sleep(0)  # a task that is cancelled before it starts would not clean up
+    others = tasks() - {asyncio.current_task()}
+    for task in others:
+        task.cancel()
+    await asyncio.gather(*others, return_exceptions=True)
 
 
 class _Port:
@@ -113,10 +116,7 @@ class _Port:
         self._track(asyncio.ensure_future(self._handle(connection)))
 
     async def close(self) -> None:
-        await asyncio.sleep(0)  # a task that is cancelled before it starts would not close its connection
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await cancel_tasks(lambda: self._tasks)
 
     def _track(self, task: asyncio.Task[Any]) -> None:
         self._tasks.add(task)

@@ -1,1 +1,1 @@
-"""Running untrusted code: the `Sandbox` protocol, its built-in back ends, Python environments and limits."""
+"""Running untrusted code: the `Sandbox` class, its built-in back ends, Python environments and limits."""

@@ -26,10 +26,10 @@ from proctor.sandbox.advice import (
     fault,
     install_command,
 )
-from proctor.sandbox.base import BaseSandbox
 from proctor.sandbox.bundle import program_text
 from proctor.sandbox.cgroups import Cgroup, usable_parents
 from proctor.sandbox.cores import pin
+from proctor.sandbox.counters import unlinked_bytes
 from proctor.sandbox.filesystem import (
     AGENT_ENVIRONMENT,
     ENVIRONMENT,
@@ -37,15 +37,15 @@ from proctor.sandbox.filesystem import (
     chown_tree,
     clear_mount_points,
     etc_files,
-    restore_workdir,
+    prepare_scratch,
     spare_user,
     system_arguments,
     text_files,
 )
 from proctor.sandbox.gpus import DRIVER, device_files, driver_libraries
-from proctor.sandbox.limits import Enforcement, Limit
+from proctor.sandbox.limits import SUPERVISED, Enforcement, Limit
 from proctor.sandbox.monitors import HostMemoryKills, Monitor, Processes, disk_monitor
-from proctor.sandbox.protocol import Diagnostic, Job, Outcome
+from proctor.sandbox.protocol import Diagnostic, Job, Outcome, Sandbox
 from proctor.sandbox.pythons import base_python
 from proctor.sandbox.seccomp import system_call_filter
 from proctor.sandbox.supervisor import supervise
@@ -56,7 +56,7 @@ _START_TIMEOUT, _END_TIMEOUT = 60, 30
 _CREDENTIALS = struct.Struct("iII")
 
 
-class Bubblewrap(BaseSandbox):
+class Bubblewrap(Sandbox):
     """Runs each job in its own namespaces, with the host's system programs mounted read-only."""
 
     name = "bubblewrap"
@@ -76,11 +76,9 @@ class Bubblewrap(BaseSandbox):
     def enforcement(self) -> dict[Limit, Enforcement]:
         cgroups = usable_parents()
         return {
-            "time": "watchdog",
+            **SUPERVISED,
             "memory": "cgroup" if "memory" in cgroups else "watchdog",
             "processes": "cgroup" if "processes" in cgroups else "rlimit",
-            "disk": "watchdog",
-            "log": "watchdog",
             "cores": "affinity",
         }
 
@@ -103,7 +101,7 @@ class Bubblewrap(BaseSandbox):
                 pid, listeners = _receive_ports(job, control, bubblewrap, output, stack)
                 root = os.open(f"/proc/{pid}/root", os.O_PATH)
                 stack.callback(os.close, root)
-                process = _FirstProcess(bubblewrap, pid, control, cgroup, Processes(root))
+                process = _FirstProcess(bubblewrap, pid, control, cgroup, root)
                 stack.callback(process.end_all)
                 if pid != first:
                     cgroup.add(pid)
@@ -130,15 +128,10 @@ class _FirstProcess:
     """The host's end of init.py. A job can reach neither that nor bubblewrap, so their deaths are the host's fault."""
 
     def __init__(
-        self,
-        bubblewrap: subprocess.Popen[bytes],
-        pid: int,
-        control: socket.socket,
-        cgroup: Cgroup,
-        processes: Processes,
+        self, bubblewrap: subprocess.Popen[bytes], pid: int, control: socket.socket, cgroup: Cgroup, root: int
     ) -> None:
         self._bubblewrap, self._process, self._control = bubblewrap, psutil.Process(pid), control
-        self._cgroup, self._processes = cgroup, processes
+        self._cgroup, self._processes = cgroup, Processes(root)
         self._kills = None if "memory" in usable_parents() else HostMemoryKills()
         self._received, self._cpu_seconds = b"", 0.0
         self._reports: dict[str, str] = {}
@@ -180,7 +173,7 @@ class _FirstProcess:
                 return "memory"
             return self._cgroup.reached()
 
-        return [Monitor(memory_and_processes), disk_monitor(job, lambda: processes.unlinked_bytes(device))]
+        return [Monitor(memory_and_processes), disk_monitor(job, lambda: unlinked_bytes(processes.proc, device))]
 
     def end_all(self) -> None:
         """Kills the first process, which exits only after all the others."""
@@ -224,8 +217,7 @@ def _start(job: Job, inner: socket.socket, stack: ExitStack) -> tuple[subprocess
     """Returns bubblewrap, the job's output, and the host's pid of the sandbox's first process, if it has one."""
     program = _working_program()
     user = spare_user() if os.geteuid() == 0 else 0
-    (job.scratch / "tmp").mkdir(exist_ok=True)
-    restore_workdir(job.scratch, job.workdir)
+    prepare_scratch(job.scratch, job.workdir)
     output, output_end = os.pipe()
     stack.callback(os.close, output)
     info_read, info_write = os.pipe()
@@ -317,7 +309,6 @@ def _receive_ports(
         with suppress(subprocess.TimeoutExpired):
             process.wait(1)
         os.set_blocking(output, False)
-        message = b""
         with suppress(BlockingIOError):
             message = os.read(output, 2**16)
         raise failed_start(message.decode(errors="replace"))

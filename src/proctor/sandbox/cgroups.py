@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import psutil
+
 from proctor.sandbox.advice import fault
 from proctor.sandbox.counters import (
     KILLED_BY_HOST,
@@ -86,29 +88,24 @@ def usable_parents() -> dict[Limit, Parent]:
     """Returns the cgroup under which each limit can be set here. PROCTOR_CGROUPS=0 leaves cgroups alone."""
     if os.environ.get("PROCTOR_CGROUPS") == "0":
         return {}
-    try:
-        memberships = Path("/proc/self/cgroup").read_text()
-        mounts = Path("/proc/self/mountinfo").read_text()
-    except OSError:
-        return {}
     usable = {}
     for limit, controller in _CONTROLLERS.items():
         try:
-            if parent := locate(controller, memberships, mounts):
+            if parent := _own_cgroup(controller):
                 usable[limit] = _make_ready(parent, controller)
         except OSError as error:
             _log.info("The cgroup controller %s cannot be used: %s", controller, error)
     return usable
 
 
-def own_memory_limits() -> list[int]:
-    """Returns the memory limits of this process's cgroup and its ancestors, such as a container's."""
-    limits, own = [], _own_memory_cgroup()
+def usable_memory() -> int:
+    """Returns the machine's memory, or the lowest limit of this process's cgroups, such as a container's."""
+    limits, own = [psutil.virtual_memory().total], _own_memory_cgroup()
     for folder in (own, *own.parents) if own else ():
         for name in ("memory.max", "memory.limit_in_bytes"):
             with suppress(OSError, ValueError):  # "max" is no limit
                 limits.append(int((folder / name).read_text()))
-    return limits
+    return min(limits)
 
 
 def own_memory_kills() -> int:
@@ -122,9 +119,13 @@ def own_memory_kills() -> int:
 @cache
 def _own_memory_cgroup() -> Path | None:
     with suppress(OSError):
-        if own := locate("memory", Path("/proc/self/cgroup").read_text(), Path("/proc/self/mountinfo").read_text()):
+        if own := _own_cgroup("memory"):
             return own.folder
     return None
+
+
+def _own_cgroup(controller: str) -> Parent | None:
+    return locate(controller, Path("/proc/self/cgroup").read_text(), Path("/proc/self/mountinfo").read_text())
 
 
 def locate(controller: str, memberships: str, mounts: str) -> Parent | None:

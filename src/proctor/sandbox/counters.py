@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 
 KILLED_BY_HOST = "lost a process to the host's out-of-memory killer while it was under its own limit"
 
@@ -48,15 +49,33 @@ def cgroup_cpu_seconds(cgroup: str) -> float | None:
     return counter(f"{cgroup}/cpu.stat", "usage_usec") / 1e6 or None
 
 
-def process_times(proc: str) -> dict[int, tuple[float, float]]:
-    """Returns the processor time of each process in a /proc, and that of the children which it has waited for."""
-    times, ticks = {}, os.sysconf("SC_CLK_TCK")
-    # Parents first, so that a child which is reaped meanwhile does not count twice.
-    for pid in sorted(map(int, filter(str.isdigit, entries(proc)))):
-        if fields := contents(f"{proc}/{pid}/stat").rpartition(b")")[2].split():
-            user, system, *reaped = (int(field) / ticks for field in fields[11:15])
-            times[pid] = (user + system if pid != 1 else 0.0, sum(reaped))  # the first process is Proctor's
-    return times
+def process_ids(proc: str) -> list[int]:
+    """Lists a /proc with parents first, so that a child which is reaped during a walk does not count twice."""
+    return sorted(map(int, filter(str.isdigit, entries(proc))))
+
+
+def process_fields(proc: str, file: str) -> dict[int, list[bytes]]:
+    """Returns the fields of each process's `stat` or `statm`, after any name."""
+    found = {pid: contents(f"{proc}/{pid}/{file}").rpartition(b")")[2].split() for pid in process_ids(proc)}
+    return {pid: fields for pid, fields in found.items() if fields}
+
+
+def unlinked_files(proc: str) -> list[os.stat_result]:
+    """Returns the files that are deleted but still open. They take space that no directory walk finds."""
+    found = {}
+    for pid in process_ids(proc):
+        for handle in entries(f"{proc}/{pid}/fd"):
+            try:
+                info = os.stat(f"{proc}/{pid}/fd/{handle}")  # noqa: PTH116
+            except OSError:
+                continue
+            if stat.S_ISREG(info.st_mode) and not info.st_nlink:
+                found[info.st_dev, info.st_ino] = info
+    return list(found.values())
+
+
+def unlinked_bytes(proc: str, device: int) -> int:
+    return sum(info.st_blocks * 512 for info in unlinked_files(proc) if info.st_dev == device)
 
 
 class CpuTally:
@@ -66,8 +85,16 @@ class CpuTally:
         self._own: dict[int, float] = {}
         self._seconds = 0.0
 
+    def read(self, proc: str) -> float:
+        """Takes a reading of the processes in a /proc, and returns the total so far."""
+        times, ticks = {}, os.sysconf("SC_CLK_TCK")
+        for pid, fields in process_fields(proc, "stat").items():
+            user, system, *reaped = (int(field) / ticks for field in fields[11:15])
+            times[pid] = (user + system if pid != 1 else 0.0, sum(reaped))  # the first process is Proctor's
+        return self.add(times)
+
     def add(self, times: dict[int, tuple[float, float]]) -> float:
-        """Takes a reading as `process_times` gives it, and returns the total so far."""
+        """Takes each process's own time and that of the children which it has waited for. Returns the total so far."""
         growth = sum(max(0.0, own - self._own.get(pid, 0.0)) for pid, (own, _) in times.items())
         self._own = {pid: own for pid, (own, _) in times.items()}
         self._seconds = max(self._seconds + growth, sum(map(sum, times.values())))

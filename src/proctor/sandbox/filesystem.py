@@ -97,8 +97,10 @@ def clear_mount_points(scratch: Path, targets: Iterable[str], pythons: tuple[Pat
                         path.unlink()
 
 
-def restore_workdir(scratch: Path, workdir: str) -> None:
-    """Lets a command enter its working folder again, if an earlier try of the job has removed or locked it."""
+def prepare_scratch(scratch: Path, workdir: str) -> None:
+    """Makes a job's `/home`, `/tmp` and working folder. An earlier try may have removed or locked the last."""
+    for name in ("home", "tmp"):
+        (scratch / name).mkdir(exist_ok=True)
     folder = scratch
     for name in Path(workdir).parts[1:]:
         folder /= name

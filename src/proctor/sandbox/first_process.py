@@ -6,8 +6,9 @@ and the kernel tells it whether a signal came from outside the sandbox.
 
 from __future__ import annotations
 
-# The public `signal` module would add much to the time that a sandbox takes to start.
+# The public `signal` and `socket` modules would add much to the time that a sandbox takes to start.
 import _signal  # type: ignore[import-not-found]
+import _socket
 import os
 import resource
 
@@ -22,7 +23,7 @@ _ENDING_SIGNALS = {
     _signal.SIGTERM: "SIGTERM",
 }
 _SENT_BY_KILL = 0
-_MOST_OPEN_FILES = 2**20
+_MAX_OPEN_FILES = 2**20
 
 
 class HostFaultError(Exception):
@@ -63,13 +64,21 @@ def check_signals() -> None:
 def allow_open_files() -> None:
     """Raises the soft limit, which is 1,024 in a login shell and from Docker 29 on: too few for a data loader."""
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _MOST_OPEN_FILES), hard))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _MAX_OPEN_FILES), hard))
+
+
+def listen(port: int) -> _socket.socket:
+    listener = _socket.socket()
+    listener.bind(("127.0.0.1", port))
+    listener.listen(1024)
+    listener.setblocking(False)
+    return listener
 
 
 def start_command(
     command: list[bytes], variables: dict[bytes, bytes], workdir: str, confine: Callable[[], None]
 ) -> int:
-    """Returns its pid once it runs, or raises HostFaultError. The new process first calls `confine`."""
+    """Starts the command and returns its pid, or raises HostFaultError. The new process first calls `confine`."""
     failures, failure = os.pipe()  # closed by a successful exec, so the command itself can never write to it
     with Step("start a process"):
         child = os.fork()

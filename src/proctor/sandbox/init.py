@@ -12,7 +12,6 @@ among them.
 
 from __future__ import annotations
 
-# The public `socket` module would double the time that a sandbox takes to start.
 import _socket
 import os
 import select
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
         end_the_rest,
         exit_code_of,
         hold_signals,
+        listen,
         start_command,
     )
 
@@ -76,10 +76,7 @@ def count_threads(pid: str) -> int:
 
 
 def send_ports(control: _socket.socket, ports: list[int]) -> None:
-    listeners = [_socket.socket() for _ in ports]
-    for listener, port in zip(listeners, ports, strict=True):
-        listener.bind(("127.0.0.1", port))
-        listener.listen(1024)
+    listeners = [listen(port) for port in ports]
     handles = b"".join(listener.fileno().to_bytes(4, sys.byteorder) for listener in listeners)
     control.sendmsg([b"!"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, handles)] if handles else [])
     for listener in listeners:

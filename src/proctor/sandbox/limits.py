@@ -12,6 +12,16 @@ Limit = Literal["time", "memory", "processes", "disk", "log", "cores"]
 Enforcement = Literal["cgroup", "rlimit", "affinity", "watchdog", "none"]
 """How a limit is enforced. The kernel enforces the first three exactly; the watchdog measures, then ends the job."""
 
+SUPERVISED: dict[Limit, Enforcement] = {
+    "time": "watchdog",
+    "memory": "none",
+    "processes": "none",
+    "disk": "watchdog",
+    "log": "watchdog",
+    "cores": "none",
+}
+"""What every built-in sandbox enforces, before it adds its own."""
+
 WALL_FACTOR = 10
 """Where a limit counts processor time, the wall clock may run this many times as long."""
 
@@ -20,14 +30,17 @@ class Limits(Settings):
     """What one job may use. Time is in seconds, and sizes are in bytes."""
 
     time: Seconds = 3600.0
+    """How long it may run."""
     memory: Bytes = 8 * 2**30
+    """The memory of all its processes together."""
     processes: int = Field(default=1024, ge=8, le=2**22)
     """Processes and threads alive at once."""
     disk: Bytes = 10 * 2**30
+    """The space that its files in `/home` and `/tmp` may take."""
     log: Bytes = 64 * 2**20
     """Standard output and error together."""
     cores: int | None = Field(default=None, ge=1, le=2**16)
-    """None for an equal share of the machine's."""
+    """CPU cores. By default, an equal share of the machine's."""
 
     @field_validator("memory", "disk", "log")
     @classmethod

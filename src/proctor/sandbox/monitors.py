@@ -1,9 +1,8 @@
 """Measuring what a running job uses, for the limits that the kernel does not enforce."""
 
 import os
-import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from proctor.core.errors import InfrastructureError
 from proctor.core.untrusted import space_used
 from proctor.sandbox.advice import fault
 from proctor.sandbox.cgroups import own_memory_kills
-from proctor.sandbox.counters import KILLED_BY_HOST, CpuTally, process_times
+from proctor.sandbox.counters import KILLED_BY_HOST, CpuTally, process_fields, process_ids, unlinked_files
 from proctor.sandbox.limits import Limit
 from proctor.sandbox.protocol import Job
 
@@ -35,53 +34,28 @@ class Processes:
 
     def __init__(self, root: int) -> None:
         """`root` is the sandbox's root folder, opened before its first process forbids tracing."""
-        self._root, self._cpu = Path(f"/proc/self/fd/{root}"), CpuTally()
+        self._root, self._cpu = f"/proc/self/fd/{root}", CpuTally()
+        self.proc = f"{self._root}/proc"
 
     def cpu_seconds(self) -> float:
-        return self._cpu.add(process_times(f"{self._root}/proc"))
-
-    def _each(self) -> list[Path]:
-        try:
-            return [path for path in (self._root / "proc").iterdir() if path.name.isdigit()]
-        except OSError:  # the sandbox has just ended
-            return []
-
-    def _fields(self, file: str) -> Iterator[list[bytes]]:
-        for process in self._each():
-            with suppress(OSError):
-                yield (process / file).read_bytes().rpartition(b")")[2].split()
+        return self._cpu.read(self.proc)
 
     def threads(self) -> int:
-        return sum(int(fields[17]) for fields in self._fields("stat") if fields)
-
-    def unlinked_files(self) -> list[os.stat_result]:
-        """Returns the files that are deleted but still open. They take space that no directory walk finds."""
-        found = {}
-        for process in self._each():
-            with suppress(OSError):
-                for handle in (process / "fd").iterdir():
-                    with suppress(OSError):
-                        info = handle.stat()
-                        if stat.S_ISREG(info.st_mode) and info.st_nlink == 0:
-                            found[info.st_dev, info.st_ino] = info
-        return list(found.values())
-
-    def unlinked_bytes(self, device: int) -> int:
-        return sum(info.st_blocks * 512 for info in self.unlinked_files() if info.st_dev == device)
+        return sum(int(fields[17]) for fields in process_fields(self.proc, "stat").values())
 
     def memory_exceeds(self, limit: int, disk_device: int) -> bool:
-        in_files = sum(info.st_blocks * 512 for info in self.unlinked_files() if info.st_dev != disk_device)
+        in_files = sum(info.st_blocks * 512 for info in unlinked_files(self.proc) if info.st_dev != disk_device)
         with suppress(OSError):
-            shared = os.statvfs(self._root / "dev/shm")
+            shared = os.statvfs(f"{self._root}/dev/shm")
             in_files += (shared.f_blocks - shared.f_bfree) * shared.f_frsize
-        resident = sum(int(fields[1]) * _PAGE for fields in self._fields("statm") if fields)
+        resident = sum(int(fields[1]) * _PAGE for fields in process_fields(self.proc, "statm").values())
         if in_files + resident <= limit:
             return False
         # Resident sizes count a page once for each process that shares it. The exact figure is slow.
         private, shared_pages = 0, 0
-        for process in self._each():
+        for pid in process_ids(self.proc):
             with suppress(OSError):
-                own, mapped = _proportional_size(process)
+                own, mapped = _proportional_size(Path(self.proc, str(pid)))
                 private, shared_pages = private + own, shared_pages + mapped
         return private + max(in_files, shared_pages) > limit
 

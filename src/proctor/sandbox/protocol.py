@@ -1,17 +1,19 @@
-"""The `Sandbox` protocol, the job that a sandbox runs, and its outcome."""
+"""The base class of sandboxes, the job that a sandbox runs, and its outcome."""
 
 import socket
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, Literal, Protocol
+from typing import BinaryIO, Literal
 
+from proctor.core.errors import ProctorError
 from proctor.core.masking import Writable
 from proctor.sandbox.environments import Environment
 from proctor.sandbox.gpus import Gpu
 from proctor.sandbox.limits import Enforcement, Limit, Limits
-from proctor.sandbox.pythons import Python
+from proctor.sandbox.pythons import Python, ensure_python, running_python
 
 Accept = Callable[[socket.socket], None]
 """Takes over a connection that the job made, without blocking."""
@@ -112,32 +114,34 @@ class Diagnostic:
     detail: str
 
 
-class Sandbox(Protocol):
-    """Runs jobs: agents, their programs, and tasks' own scripts. Register a class in the group `proctor.sandboxes`.
+class Sandbox(ABC):
+    """Runs jobs: agents, their programs, and tasks' scripts. Register a subclass in the group `proctor.sandboxes`.
 
     Proctor calls the class without arguments, or with `base_image=` if it `runs_images` and the user names one.
-    The capabilities `isolates`, `binds_mounts` and `runs_images` are class attributes. `BaseSandbox` has defaults for
-    everything except `run` and `enforcement`.
+    The capabilities `isolates`, `binds_mounts` and `runs_images` are class attributes. Implement `run` and
+    `enforcement`; the other members have defaults for a sandbox that runs this machine's programs and uses no images.
     """
 
-    name: str
+    name: str = "unnamed"
     """The name under which it is registered. Proctor sets it."""
-    isolates: bool
+    isolates: bool = False
     """Whether a job is kept from the host's files, variables, processes and network, except for what `Job` gives it.
 
     If not, its runs are never ranked, and it is used neither on a cluster nor to replay a stored run.
     """
-    binds_mounts: bool
+    binds_mounts: bool = True
     """Whether `Job.mounts` are read-only mounts that can be nested. If not, they are links to the host's files."""
-    runs_images: bool
+    runs_images: bool = False
     """Whether it runs images of this machine's Docker engine, and so accepts `Job.image` and `--base-image`."""
-    base_image: str | None
+    base_image: str | None = None
     """The container image that task images are built from; None if this back end uses no images."""
 
     @property
     def shares_pipes(self) -> bool:
         """Whether two jobs can talk through a FIFO in a folder that both have mounted."""
+        return True
 
+    @abstractmethod
     def run(self, job: Job) -> Outcome:
         """Runs a job under its limits, and returns once none of its processes is left. Several threads call it at once.
 
@@ -152,6 +156,7 @@ class Sandbox(Protocol):
                 If `job.should_stop()` is true by then, the outcome is `stopped` instead.
         """
 
+    @abstractmethod
     def enforcement(self) -> dict[Limit, Enforcement]:
         """Returns how each of the six limits is enforced on this machine, with "none" for one that is not."""
 
@@ -161,12 +166,23 @@ class Sandbox(Protocol):
         Raises:
             ProctorError: If it cannot. The message says how to fix that.
         """
+        return
 
     def diagnose(self) -> list[Diagnostic]:
         """Returns its lines for `proctor doctor`. The first is named "sandbox"; if that failed, no attempt is tried."""
+        try:
+            self.check()
+        except ProctorError as error:
+            return [Diagnostic("sandbox", "failed", str(error))]
+        if not self.isolates:
+            return [Diagnostic("sandbox", "warning", f"{self.name}: agents run as you, and are never ranked")]
+        return [Diagnostic("sandbox", "ok", f"{self.name} starts")]
 
     def memory(self) -> int:
         """Returns the bytes of memory that all its jobs together can use."""
+        from proctor.sandbox.cgroups import usable_memory
+
+        return usable_memory()
 
     def python(self, versions: str | None = None) -> Python:
         """Returns the interpreter that its environments are made from.
@@ -177,6 +193,7 @@ class Sandbox(Protocol):
         Raises:
             ProctorError: If it has no such Python.
         """
+        return ensure_python(versions) if versions else running_python()
 
     def image(self, environment: Environment, agent_environment: Environment | None = None) -> str | None:
         """Builds the image that holds these environments, unless it exists.
@@ -188,6 +205,8 @@ class Sandbox(Protocol):
         Returns:
             The image's digest; None if this back end uses no images.
         """
+        return None
 
     def base_digest(self) -> str | None:
         """Returns the digest of the base image, after pulling it if necessary; None if this back end uses no images."""
+        return None

@@ -5,36 +5,26 @@ import re
 import socket
 from contextlib import ExitStack
 
-from proctor.sandbox.base import BaseSandbox
-from proctor.sandbox.filesystem import restore_workdir
+from proctor.sandbox.filesystem import prepare_scratch
 from proctor.sandbox.gpus import driver_libraries
 from proctor.sandbox.host_process import run_process
-from proctor.sandbox.limits import Enforcement, Limit
-from proctor.sandbox.protocol import Job, Outcome
+from proctor.sandbox.limits import SUPERVISED, Enforcement, Limit
+from proctor.sandbox.protocol import Job, Outcome, Sandbox
 
 
-class Unconfined(BaseSandbox):
+class Unconfined(Sandbox):
     """Runs jobs directly on the host, and rewrites `/home` paths and ports in their commands, texts and variables."""
 
     name = "none"
     binds_mounts = False
 
     def enforcement(self) -> dict[Limit, Enforcement]:
-        return {
-            "time": "watchdog",
-            "memory": "none",
-            "processes": "none",
-            "disk": "watchdog",
-            "log": "watchdog",
-            "cores": "none",
-        }
+        return dict(SUPERVISED)
 
     def run(self, job: Job) -> Outcome:
-        for folder in (job.home, job.scratch / "tmp"):
-            folder.mkdir(exist_ok=True)
         with ExitStack() as stack:
             listeners = {port: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for port in job.ports}
-            restore_workdir(job.scratch, job.workdir)
+            prepare_scratch(job.scratch, job.workdir)
             names = {path.name for path in job.home.iterdir()}
             names |= {path.split("/")[2] for path in (*job.mounts, *job.texts)}
             replacements = {f"/home/{name}": str(job.home / name) for name in names}

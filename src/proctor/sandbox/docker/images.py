@@ -124,7 +124,9 @@ def inspect(name: str) -> Image:
         )
         python = Python(Path(facts["python"]), facts["version"], platform)
     variables = {"PATH": SYSTEM_PATH} | dict(each.partition("=")[::2] for each in settings)
-    if "programs" in facts:  # MLE-bench's image keeps its libraries in a conda environment that nothing activates
+    if (
+        "programs" in facts
+    ):  # some benchmarks' images keep their libraries in a conda environment that nothing activates
         variables["PATH"] = f"{facts['programs']}:{variables['PATH']}"
     missing, secrets, libraries = (
         [word for key, rest in said if key == kind for word in rest.split()] for kind in ("lacks", "secret", "library")
@@ -134,11 +136,9 @@ def inspect(name: str) -> Image:
 
 def with_tools(base: Image) -> Image:
     """Returns the base image with Python, git, curl and OpenMP added. No other build step needs the network."""
-    return (
-        _built("base", base, _TOOLS.format(packages=" ".join(base.missing_packages)), None)
-        if base.missing_packages
-        else base
-    )
+    if not base.missing_packages:
+        return base
+    return _built("base", base, _TOOLS.format(packages=" ".join(base.missing_packages)), None)
 
 
 def with_environment(base: Image, environment: Environment, place: str) -> Image:

@@ -12,7 +12,6 @@ import ctypes
 import json
 import os
 import resource
-import stat
 import time
 
 TYPE_CHECKING = False
@@ -24,12 +23,11 @@ if TYPE_CHECKING:
         CpuTally,
         cgroup_cpu_seconds,
         counter,
-        entries,
         memory_kills,
-        process_times,
         reached_own_memory_limit,
+        unlinked_bytes,
     )
-    from proctor.sandbox.docker.tunnel import MOST_CONNECTIONS, Tunnel
+    from proctor.sandbox.docker.tunnel import MAX_CONNECTIONS, Tunnel
     from proctor.sandbox.first_process import (
         HostFaultError,
         Step,
@@ -39,6 +37,7 @@ if TYPE_CHECKING:
         end_the_rest,
         exit_code_of,
         hold_signals,
+        listen,
         start_command,
     )
 
@@ -67,21 +66,7 @@ def limit_reached(has_cgroups: bool) -> str | None:
 def cpu_seconds(has_cgroups: bool, tally: CpuTally) -> float:
     """Returns the job's processor time, without this process's own."""
     total = cgroup_cpu_seconds(cgroup_of("cpuacct")) if has_cgroups else None
-    return total - time.process_time() if total else tally.add(process_times("/proc"))
-
-
-def unlinked_bytes() -> int:
-    """Returns the size of deleted files that are still open."""
-    found, device = {}, os.stat("/tmp").st_dev  # noqa: PTH116
-    for process in filter(str.isdigit, entries("/proc")):
-        for handle in entries(f"/proc/{process}/fd"):
-            try:
-                info = os.stat(f"/proc/{process}/fd/{handle}")  # noqa: PTH116
-            except OSError:
-                continue
-            if stat.S_ISREG(info.st_mode) and not info.st_nlink and info.st_dev == device:
-                found[info.st_ino] = info.st_blocks * 512
-    return sum(found.values())
+    return total - time.process_time() if total else tally.read("/proc")
 
 
 def confine(spec: dict[str, Any], libc: ctypes.CDLL) -> None:
@@ -110,14 +95,6 @@ def encoded(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def listen(port: int) -> _socket.socket:
-    listener = _socket.socket()
-    listener.bind(("127.0.0.1", port))
-    listener.listen(1024)
-    listener.setblocking(False)
-    return listener
-
-
 def take_connection(tunnel: Tunnel, listener: _socket.socket) -> None:
     try:
         connection = _socket.socket(fileno=listener._accept()[0])  # type: ignore[attr-defined]
@@ -140,10 +117,11 @@ def serve(tunnel: Tunnel, notes: list[bytes], libc: ctypes.CDLL) -> None:
     command = start_command(
         list(map(encoded, spec["command"])), variables, spec["workdir"], lambda: confine(spec, libc)
     )
+    device = os.stat("/tmp").st_dev  # noqa: PTH116
     told, due = {"limit": None, "unlinked": 0}, 0.0
     while (code := exit_code_of(command)) is None:
         check_signals()
-        for file in tunnel.step(_PAUSE, [woken, *(listeners if len(tunnel.channels) < MOST_CONNECTIONS else ())]):
+        for file in tunnel.step(_PAUSE, [woken, *(listeners if len(tunnel.channels) < MAX_CONNECTIONS else ())]):
             if file == woken:
                 os.read(woken, 4096)
             else:
@@ -152,9 +130,10 @@ def serve(tunnel: Tunnel, notes: list[bytes], libc: ctypes.CDLL) -> None:
             notes.clear()
             tunnel.note(json.dumps({"cpu": cpu_seconds(has_cgroups, tally)}).encode())
         if (started := time.monotonic()) >= due:
-            state: dict[str, Any] = {"limit": limit_reached(has_cgroups), "unlinked": unlinked_bytes()}
+            state: dict[str, Any] = {"limit": limit_reached(has_cgroups), "unlinked": unlinked_bytes("/proc", device)}
             if state != told:
-                tunnel.note(json.dumps(told := state).encode())
+                told = state
+                tunnel.note(json.dumps(state).encode())
             due = started + max(_PAUSE, 20 * (time.monotonic() - started))
     end_the_rest()
     check_signals()

@@ -7,7 +7,6 @@ from contextlib import closing
 from pathlib import Path
 
 from proctor.core.errors import ProctorError
-from proctor.sandbox.base import BaseSandbox
 from proctor.sandbox.docker.container import Container
 from proctor.sandbox.docker.engine import engine
 from proctor.sandbox.docker.images import DEFAULT_BASE, Image, inspect, with_environment, with_tools
@@ -18,13 +17,13 @@ from proctor.sandbox.filesystem import (
     chown_tree,
     clear_mount_points,
     etc_files,
-    restore_workdir,
+    prepare_scratch,
     spare_user,
     text_files,
 )
-from proctor.sandbox.limits import Enforcement, Limit
+from proctor.sandbox.limits import SUPERVISED, Enforcement, Limit
 from proctor.sandbox.monitors import Monitor, disk_monitor
-from proctor.sandbox.protocol import Diagnostic, Job, Outcome
+from proctor.sandbox.protocol import Diagnostic, Job, Outcome, Sandbox
 from proctor.sandbox.pythons import Python, python_range
 from proctor.sandbox.seccomp import system_call_filter
 from proctor.sandbox.supervisor import supervise
@@ -33,7 +32,7 @@ _OLDEST_PYTHON = ">=3.11"
 _LEAST_MEMORY = 32 * 2**20
 
 
-class Docker(BaseSandbox):
+class Docker(Sandbox):
     """Runs each job in a container, on `base_image` or else the image that PROCTOR_BASE_IMAGE names."""
 
     name = "docker"
@@ -41,8 +40,7 @@ class Docker(BaseSandbox):
     runs_images = True
 
     def __init__(self, base_image: str | None = None) -> None:
-        self._base_name = base_image or os.environ.get("PROCTOR_BASE_IMAGE") or DEFAULT_BASE
-        self.base_image = self._base_name
+        self.base_image: str = base_image or os.environ.get("PROCTOR_BASE_IMAGE") or DEFAULT_BASE
 
     def check(self) -> None:
         engine()
@@ -60,11 +58,9 @@ class Docker(BaseSandbox):
 
     def enforcement(self) -> dict[Limit, Enforcement]:
         return {
-            "time": "watchdog",
+            **SUPERVISED,
             "memory": "cgroup" if engine().limits_memory else "none",
             "processes": "cgroup" if engine().limits_processes else "none",
-            "disk": "watchdog",
-            "log": "watchdog",
             "cores": "cgroup" if engine().limits_cores or engine().pins_cores else "none",
         }
 
@@ -85,7 +81,7 @@ class Docker(BaseSandbox):
         return self._image(environment, agent_environment).digest
 
     def base_digest(self) -> str:
-        return inspect(self._base_name).digest
+        return inspect(self.base_image).digest
 
     def memory(self) -> int:
         return engine().memory
@@ -129,7 +125,7 @@ class Docker(BaseSandbox):
 
     def _base(self) -> Image:
         engine()
-        return with_tools(inspect(self._base_name))
+        return with_tools(inspect(self.base_image))
 
     def _image(self, environment: Environment, agent_environment: Environment | None) -> Image:
         image = with_environment(self._base(), environment, ENVIRONMENT)
@@ -166,9 +162,7 @@ def confinement(job: Job, user: int) -> list[str]:
 
 def _mounts(job: Job, user: int) -> list[str]:
     texts = {name: text for name, text in etc_files(user).items() if name != "/etc/hosts" or not job.host_network}
-    own = {"/home": job.home, "/tmp": job.scratch / "tmp"}
-    own["/tmp"].mkdir(exist_ok=True)
-    restore_workdir(job.scratch, job.workdir)
+    prepare_scratch(job.scratch, job.workdir)
     mounts = {**job.mounts, **text_files(job.scratch, {**texts, **job.texts})}
     clear_mount_points(job.scratch, mounts, ())
     # Docker would make each mount point as root, and the user could then not remove it.
@@ -176,7 +170,7 @@ def _mounts(job: Job, user: int) -> list[str]:
         if target.startswith("/home/") and not os.path.lexists(point := job.scratch / target.lstrip("/")):
             point.parent.mkdir(parents=True, exist_ok=True)
             (point.mkdir if source.is_dir() else point.touch)()
-    binds = [_bind(source, target) for target, source in own.items()]
+    binds = [_bind(job.home, "/home"), _bind(job.scratch / "tmp", "/tmp")]
     return binds + [_bind(source, target, "readonly") for target, source in mounts.items()]
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _HEADER = struct.Struct("!BII")
 _NOTE, _OPEN, _DATA, _TAKEN, _END, _DROP = range(6)
 _WINDOW, _BLOCK, _MAX_NOTE = 2**18, 2**16, 2**22
-MOST_CONNECTIONS = 512
+MAX_CONNECTIONS = 512
 
 
 class _Channel:
@@ -57,7 +57,7 @@ class Tunnel:
     def step(self, timeout: float, others: list[int]) -> list[int]:
         """Waits for data and relays it. Returns those of `others` that can be read."""
         poll = select.poll()
-        for file in (*others, *([self._incoming] if len(self._unsent) < MOST_CONNECTIONS * _WINDOW else [])):
+        for file in (*others, *([self._incoming] if len(self._unsent) < MAX_CONNECTIONS * _WINDOW else [])):
             poll.register(file, select.POLLIN)
         if self._unsent:
             poll.register(self._outgoing, select.POLLOUT)
@@ -105,7 +105,7 @@ class Tunnel:
             self._on_note(content)
         elif kind == _OPEN:
             # Twice the most, since this side may be the later one to close a connection.
-            if channel or not self._on_open or len(self.channels) >= 2 * MOST_CONNECTIONS:
+            if channel or not self._on_open or len(self.channels) >= 2 * MAX_CONNECTIONS:
                 raise ValueError("a connection that cannot be")
             self.channels[number] = _Channel(self._on_open(int(content)))
         elif not channel:  # closed on this side meanwhile
