@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from support.events import read_events
 from support.commands import as_ordinary_user, console_log, proctor
+from support.events import read_events
 
 
 @pytest.fixture

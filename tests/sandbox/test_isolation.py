@@ -139,7 +139,7 @@ def test_no_process_is_left_behind(run_command, home, ending, ended):
     attempt = run_command(f"{daemons} cat /proc/[0-9]*/comm | grep -c sleep; {ending}", "--time", "2s")
     assert (attempt["ended"], console_log(attempt)) == (ended, "2\n")
     assert processes_with(marker) == []
-    assert list((home / "scratch").iterdir()) == []
+    assert list(home.glob("scratch-v2/*-*")) == []
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_locked_and_odd_files_are_collected_safely_and_removed(run_command, home
     kept = Path(attempt["path"]) / "code/run.sh"
     assert (attempt["score"], console_log(attempt)) == (SAMPLE_SCORE, "real\n")
     assert (kept.read_text(), oct(kept.stat().st_mode & 0o7777)) == ("kept\n", "0o755")
-    assert list((home / "scratch").iterdir()) == []
+    assert list(home.glob("scratch-v2/*-*")) == []
 
 
 def test_data_that_only_its_owner_can_read_reaches_the_agent(run_command, task):

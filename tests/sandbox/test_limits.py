@@ -96,7 +96,7 @@ def test_orphans_that_have_ended_do_not_count(run_command):
 def test_disk(overrun, home, command):
     attempt = overrun(command, "--disk", "20MB")
     assert (attempt["ended"], attempt["limit"]) == ("disk", "disk")
-    assert list((home / "scratch").iterdir()) == []
+    assert list(home.glob("scratch-v2/*-*")) == []
 
 
 def test_many_files_do_not_slow_the_disk_limit_down(overrun):

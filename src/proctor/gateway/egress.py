@@ -159,7 +159,8 @@ class Egress:
         listed = self._mode == "allowlist" and any(entry.covers(target.host, target.port) for entry in self._allowed)
         if not listed and self._mode != "open":
             raise _Refusal("not_listed")
-        if self._blocklist.blocks(str(target)) if target.path else self._blocklist.closes(target.authority):
+        is_blocked = self._blocklist.blocks(str(target)) if target.path else self._blocklist.closes(target.authority)
+        if is_blocked:
             raise _Refusal("blocked")
 
     async def _pass(self, client: Peer, request: h11.Request, target: _Target, facts: dict[str, Any]) -> None:

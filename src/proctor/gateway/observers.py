@@ -16,16 +16,8 @@ class Observer(Protocol):
     ) -> AbstractContextManager[Callable[[FinishedCall], None]]:
         """Observes one try of an attempt. Tries run in parallel threads.
 
-        Args:
-            run_id: The run's id.
-            agent: The agent's name.
-            task: The task's id.
-            seed: The attempt's seed.
-            mask: Removes the run's secrets from a text. Apply it to every prompt, reply and error that is sent on.
-
-        Returns:
-            A context manager that spans the try. The function that it yields is called with each finished model
-            call, on the gateway's event loop, and must neither block nor raise.
+        Apply `mask`, which removes the run's secrets, to every prompt, reply and error that is sent on. The function
+        that the context manager yields gets each finished call on the event loop, and must neither block nor raise.
         """
 
     def close(self) -> None:

@@ -14,6 +14,7 @@ from proctor.core.errors import InfrastructureError, ProctorError
 from proctor.core.files import hash_value
 from proctor.core.home import proctor_home
 from proctor.core.progress import activity
+from proctor.core.registry import Registry
 from proctor.core.text import last_lines
 from proctor.sandbox.docker.engine import LABEL, docker, engine
 from proctor.sandbox.environments import Environment
@@ -22,12 +23,16 @@ from proctor.sandbox.pythons import Python
 
 DEFAULT_BASE = "python:3.12-slim-bookworm"
 
+HIDDEN_FOLDERS = Registry[tuple[str, ...]]("list of hidden folders", "proctor.hidden_folders")
+"""By benchmark, the folders in which its own images keep preparers and answers. Only built-in entries are read."""
+
 _PREFIXES = ("/usr", "/usr/local", "/opt/conda")
-_PROBE = "libraries='" + " ".join(f"{prefix}/lib/{name}" for prefix in _PREFIXES for name in LIBRARIES) + "'"
-_PROBE += r"""
+_LIBRARIES = " ".join(f"{prefix}/lib/{name}" for prefix in _PREFIXES for name in LIBRARIES)
+_SECRETS = " ".join(folder for name in HIDDEN_FOLDERS.builtin_names() for folder in HIDDEN_FOLDERS.get(name))
+_PROBE = f"""libraries='{_LIBRARIES}'
 for folder in $libraries; do [ -d $folder ] && [ "$(realpath $folder)" = $folder ] && echo "library $folder"; done
 for tool in git curl; do command -v $tool >/dev/null || echo "lacks $tool"; done
-for folder in /mlebench /timeseriesgym /private; do [ -d $folder ] && echo "secret $folder"; done
+for folder in {_SECRETS} /private; do [ -d $folder ] && echo "secret $folder"; done
 [ -d /opt/conda/envs/agent/bin ] && echo "programs /opt/conda/envs/agent/bin"
 for python in python3 python /opt/conda/bin/python; do
     $python -I -c '
@@ -124,9 +129,7 @@ def inspect(name: str) -> Image:
         )
         python = Python(Path(facts["python"]), facts["version"], platform)
     variables = {"PATH": SYSTEM_PATH} | dict(each.partition("=")[::2] for each in settings)
-    if (
-        "programs" in facts
-    ):  # some benchmarks' images keep their libraries in a conda environment that nothing activates
+    if "programs" in facts:  # a benchmark's image may keep its libraries in a conda environment that nothing activates
         variables["PATH"] = f"{facts['programs']}:{variables['PATH']}"
     missing, secrets, libraries = (
         [word for key, rest in said if key == kind for word in rest.split()] for kind in ("lacks", "secret", "library")
