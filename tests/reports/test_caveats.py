@@ -26,7 +26,7 @@ def write(tmp_path):
 def pages_of(runs):
     follower = Follower([runs])
     follower.look()
-    return {address: page.decode() for address, page in Pages().every_page(follower.library)}
+    return {address: page.decode() for address, page in Pages().every_page(follower.index)}
 
 
 def test_one_task_with_close_anchors_does_not_carry_an_agent(write):

@@ -8,9 +8,7 @@ import vl_convert
 from scipy import stats
 
 from proctor.reports.charts.distribution import distribution_chart
-from proctor.reports.charts.failures import failures_chart
-from proctor.reports.charts.progress import curves_chart, dates_chart
-from proctor.reports.charts.ranking import frontier_chart, leaderboard_chart
+from proctor.reports.charts.overview import curves_chart, dates_chart, failures_chart, frontier_chart, leaderboard_chart
 from proctor.reports.charts.style import DARK, LIGHT
 from proctor.reports.export import charts_of, to_svg
 from proctor.reports.summary import summarise
@@ -155,7 +153,7 @@ def test_odd_leaderboards_have_an_axis(scores):
     runs = [run_of("agent", [planned("a", standings=Leaderboard(scores, "lower").standings)], [[scores[0]]])]
     spec = distribution_chart(runs, summarise(runs), "a")
     json.dumps(spec, allow_nan=False)
-    low, high = spec["layer"][0]["encoding"]["x"]["scale"]["domain"]
+    low, high = spec["layer"][1]["encoding"]["x"]["scale"]["domain"]
     assert low < high
 
 

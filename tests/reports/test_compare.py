@@ -118,7 +118,7 @@ def test_unfair_conditions_are_warned_of(write):
     (found,) = compare(helped, write("plain", WEAK | {"a": [1, "unrun"]})).differences
     assert found.warnings == [
         "They did not have the same help: network host against none; hint given against none.",
-        "They did not have the same means: time 60s against 1h; sandbox none against bubblewrap.",
+        "They did not have the same conditions: time 60s against 1h; sandbox none against bubblewrap.",
         "'helped' is not ranked: it ran without a sandbox.",
     ]
     assert found.left_out == {"a": "attempts of 'plain': 1 unfinished"}

@@ -11,7 +11,7 @@ from scipy import stats
 
 from proctor.contrib.contamination.correlation import pearson, spearman
 from proctor.reports.intervals import mean_interval, paired_difference
-from proctor.reports.student_t import critical_value, two_sided_p
+from proctor.reports.statistics import critical_value, two_sided_p
 from support.worlds import HELD_OUT, SEEDS, TASKS, WORLDS, simulate
 
 SHARES = st.integers(0, 10).map(lambda n: n / 10)

@@ -14,12 +14,13 @@ from markdown_it import MarkdownIt
 from scipy import stats
 
 from proctor.core.errors import ProctorError
+from proctor.core.text import one_line
 from proctor.reports.summary import summarise
-from proctor.reports.tables.cells import Count, IntervalCell, Mean, Number, Text, one_line
-from proctor.reports.tables.export_tables import RECIPES, tables_of
+from proctor.reports.tables.export_tables import Section, Table, tables_of
 from proctor.reports.tables.formats import latex_text, to_csv, to_latex, to_markdown
 from proctor.reports.tables.frames import FRAMES, frame_of
-from proctor.reports.tables.table import Column, Row, Section, Table
+from proctor.reports.tables.model import Column, Count, IntervalCell, Mean, Number, Row, Text
+from proctor.reports.tables.recipes import RECIPES
 from support.exported import HOSTILE, planned, research_task, run_of, study
 from support.paths import ROOT
 

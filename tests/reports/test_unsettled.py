@@ -87,13 +87,13 @@ def test_a_run_in_progress_is_running_and_needs_no_resume(home, tmp_path):
         assert "run is running: 0 of 2 attempts done." in done.err
         assert not {"resume", "interrupted"} & set((done.out + done.err).split())
         follower.look()
-        assert b"running, 0 of 2 done" in pages.page(follower.library, "index.html")
-        assert not any(b"interrupted" in page.lower() for _, page in pages.every_page(follower.library))
+        assert b"running, 0 of 2 done" in pages.page(follower.index, "index.html")
+        assert not any(b"interrupted" in page.lower() for _, page in pages.every_page(follower.index))
     finally:
         driver.kill()
         driver.communicate()
     follower.look()
-    assert (follower.library.report.groups[0].running, follower.library.report.groups[0].unsettled) == (
+    assert (follower.index.report.groups[0].running, follower.index.report.groups[0].unsettled) == (
         False,
         {"unfinished": 2},
     )
@@ -157,13 +157,13 @@ def test_after_a_real_regrade_no_output_shows_the_fault(home, tmp_path):
     run = proctor.run(task, command=HAND_IN_SAMPLE, out="run")
     follower = Follower([run.path])
     follower.look()
-    assert b"1 with a grader fault" in Pages().page(follower.library, "index.html")
+    assert b"1 with a grader fault" in Pages().page(follower.index, "index.html")
     assert commands.proctor("export", "run", "--out", "before").err.count("with a grader fault") == 1
 
     (task / "grade.py").write_text(grader.format("0.25"))
     proctor.regrade(run)
     follower.look()
-    assert b"grader fault" not in Pages().page(follower.library, "index.html")
+    assert b"grader fault" not in Pages().page(follower.index, "index.html")
     assert "grader" not in commands.proctor("report", "run").out
     assert "grader" not in commands.proctor("export", "run", "--out", "after").err
     (report,) = (tmp_path / "after").glob("*grading_report.json")

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from viewer.scenes import HOSTILE, HOSTILE_NAME, attempt_address, group_address, off_by, write_site_of
 
 import proctor
+from proctor.records.event_types import ValidatedEvent
 from proctor.records.events import EventLog
 from proctor.viewer.server import serving
 from support.commands import wait_until
@@ -233,7 +234,7 @@ def test_the_reader_keeps_their_place_while_the_page_grows_above_and_below(runs,
         page = tab(url.replace("/?", f"/{attempt_address(run)}?") + "#turn=120", tolerates_errors=True)
         expect(page.locator(".cited")).to_be_in_viewport()
         before, total = page.locator(".cited").bounding_box()["y"], int(page.locator("#found").inner_text().split()[0])
-        events.add("validated", status="valid")
+        events.add(ValidatedEvent(status="valid"))
         result.write_text(json.dumps(json.loads(result.read_text()) | {"notes": ["A note."] * 5}))
         result.rename(attempt / "result.json")
         expect(page.locator("#top .note")).to_have_count(5)

@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import shutil
+import signal
 from urllib.parse import urlsplit
 
 import psutil
@@ -53,6 +54,18 @@ def test_the_command_prints_its_address_listens_on_loopback_and_stops_cleanly(ru
         finally:
             viewer.terminate()
         assert (viewer.stdout.read(), viewer.wait()) == ("", 0)
+
+
+def test_the_command_stops_when_a_signal_reaches_another_of_its_threads(runs):
+    """The main thread is then not woken, just as when the signal arrives a moment before it begins to wait."""
+    with start_proctor("view", runs / "tree", "--no-open") as viewer:
+        try:
+            assert get(viewer.stdout.readline().strip(), "").status == 200
+            other = next(each.id for each in psutil.Process(viewer.pid).threads() if each.id != viewer.pid)
+            os.kill(other, signal.SIGTERM)
+            assert viewer.wait(20) == 0
+        finally:
+            viewer.kill()
 
 
 def test_a_folder_without_a_run_is_refused(tmp_path):
@@ -140,11 +153,11 @@ def test_only_what_changed_is_read_again_and_a_run_is_hashed_once(runs, tmp_path
 
     def state():
         follower.look()
-        return follower.library.state_of(*(entry.runs for entry in follower.library.entries.values()))
+        return follower.index.state_of(*(entry.runs for entry in follower.index.entries.values()))
 
     assert (state(), follower.check(), state(), follower.check()) == ("checking", True, "intact", False)
-    library = follower.library
-    assert (state(), follower.library, len(read)) == ("intact", library, 4)
+    index = follower.index
+    assert (state(), follower.index, len(read)) == ("intact", index, 4)
     result = run / "attempts/winds/1/result.json"
     result.write_text(result.read_text().replace('"score": 0.5', '"score": 0.25'))
     assert (state(), follower.check(), state(), read[4:]) == ("checking", True, "damaged", [1])
@@ -157,7 +170,7 @@ def test_a_half_written_line_waits_and_a_new_try_starts_the_transcript_again(run
     follower.look()
 
     def turns(start):
-        script = pages.page(follower.library, attempt_address(run).replace("index.html", f"turns-{start}.js"))
+        script = pages.page(follower.index, attempt_address(run).replace("index.html", f"turns-{start}.js"))
         return json.loads(script.removeprefix(b"proctorTurns(").removesuffix(b");\n"))
 
     known = turns(0)["total"]

@@ -1,4 +1,4 @@
-"""What several functions of the API take, and check, alike."""
+"""Checks of arguments that several functions of the API share."""
 
 import os
 from pathlib import Path
@@ -18,7 +18,7 @@ def require_at_least(least: int, **counts: int | None) -> None:
 
 
 def refuse_without_model(**given: object) -> None:
-    """For a call that names no model, in which these would do nothing."""
+    """Raises ProctorError if any of these arguments, which do nothing without a model, was given."""
     for name, value in given.items():
         if value is not None:
             raise ProctorError(f"--{name} needs a model. Add --model PROVIDER/NAME, such as openai/NAME.")

@@ -6,13 +6,13 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from proctor.core.errors import ProctorError, did_you_mean, os_errors_explained
+from proctor.core.errors import ProctorError, did_you_mean, one_of, os_errors_explained
 from proctor.records.folder import Run
+from proctor.reports.breakdowns import PROPERTIES
 from proctor.reports.figures import Report
 from proctor.reports.loading import Given, LoadedRuns, load_runs
-from proctor.reports.measures import check_measure
-from proctor.reports.rates import PROPERTIES
-from proctor.reports.summary import summarise
+from proctor.reports.measures import MEASURES
+from proctor.reports.summary import Cutoffs, summarise
 
 if TYPE_CHECKING:
     import polars
@@ -47,7 +47,7 @@ def report(
         formats: Which of `csv`, `md`, `tex`, `svg` and `png` to export. By default, all.
 
     Returns:
-        The figures of each group of like runs. Runs that cannot be read are listed in `damaged`.
+        The figures of each group of equivalent runs. Runs that cannot be read are listed in `damaged`.
 
     Raises:
         ProctorError: An argument is invalid, a path holds no run, no run can be read, or a folder cannot be written.
@@ -97,7 +97,7 @@ def compare(*runs: Given, measures: str | Sequence[str] = (), regraded: bool = F
     """Tests whether runs differ, pair by pair, on the tasks that they share.
 
     Args:
-        *runs: Runs or their folders. A folder of runs stands for each of its groups of like runs.
+        *runs: Runs or their folders. A folder of runs stands for each of its groups of equivalent runs.
         measures: The measures to compare by. By default, the one that applies to most shared tasks.
         regraded: Use every attempt's latest grade. By default a later grade only replaces a grader fault.
 
@@ -109,7 +109,7 @@ def compare(*runs: Given, measures: str | Sequence[str] = (), regraded: bool = F
     """
     from proctor.reports.comparison import compare_runs
 
-    names = [check_measure(name) for name in ([measures] if isinstance(measures, str) else measures)]
+    names = [one_of(name, MEASURES, "measure") for name in _as_list(measures)]
     return compare_runs(load_runs(runs, regraded=regraded), list(dict.fromkeys(names)))
 
 
@@ -133,9 +133,7 @@ def write_outputs(
     if export is not None:
         from proctor.reports.export import write_exports
 
-        names = [
-            name.strip() for each in ([formats] if isinstance(formats, str) else formats) for name in each.split(",")
-        ]
+        names = [name.strip() for each in _as_list(formats) for name in each.split(",")]
         files = write_exports(found.runs, figures, Path(export), names)
     if html is not None:
         from proctor.viewer.site import write_site
@@ -148,19 +146,22 @@ def build_report(
     found: LoadedRuns, measure: str | None, cutoff: Cutoff, by: Collection[str] = PROPERTIES, curves: bool = True
 ) -> Report:
     """Checks the user's measure and cut-off, and summarises the runs."""
-    chosen = None if measure is None else check_measure(measure)
+    chosen = None if measure is None else one_of(measure, MEASURES, "measure")
     cutoffs = _cutoffs(cutoff, found.runs)
     return summarise(found.runs, measure=chosen, training_cutoffs=cutoffs, damaged=found.damaged, by=by, curves=curves)
 
 
-def _cutoffs(given: Cutoff, runs: Iterable[Run]) -> dict[str | None, date]:
-    """Returns the training cut-off of each model, by its name in a report. The key None is for all other models."""
+def _as_list(given: str | Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given
+
+
+def _cutoffs(given: Cutoff, runs: Iterable[Run]) -> Cutoffs:
     if isinstance(given, Mapping):
         pairs = list(given.items())
     elif isinstance(given, date):
         pairs = [("", given)]
     else:
-        pairs = [each.rpartition("=")[::2] for each in ([given] if isinstance(given, str) else given or [])]
+        pairs = [each.rpartition("=")[::2] for each in _as_list(given or [])]
     used = {str(run.plan.models.model): run.plan.models.model for run in runs if run.plan.models}
     cutoffs: dict[str | None, date] = {}
     for name, day in pairs:

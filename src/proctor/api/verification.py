@@ -13,7 +13,8 @@ from proctor.tasks.catalog import TaskName, load_tasks
 from proctor.verification.archives import open_run, size_limit
 from proctor.verification.regrade import regrade_run
 from proctor.verification.results import RegradedAttempt, Verification
-from proctor.verification.verifier import VerifyRequest, verify_run
+from proctor.verification.task_locator import TaskLocator
+from proctor.verification.verifier import verify_run
 
 
 @os_errors_explained()
@@ -55,9 +56,10 @@ def verify(
         from proctor.replay.runner import replay_run  # it loads the runner and the gateway
 
         replayer = partial(replay_run, secret=instance, jobs=jobs, tasks=given, sandbox=sandbox)
-    request = VerifyRequest(given, instance, sandbox, _digest(digest), replayer, jobs)
+    expected = _digest(digest)
     with open_run(path, size_limit(max_size)) as folder:
-        return verify_run(folder, path.resolve(), request)
+        locator_for = partial(TaskLocator, folder, named=given, secret=instance, sandbox=sandbox)
+        return verify_run(folder, path.resolve(), expected, locator_for, replayer, jobs)
 
 
 @os_errors_explained()

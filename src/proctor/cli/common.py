@@ -6,14 +6,14 @@ import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import closing, contextmanager, redirect_stdout
 from contextvars import ContextVar
 from typing import Annotated, NoReturn, TextIO
 
 import typer
 
 from proctor.core.errors import InfrastructureError, ProctorError, explain
-from proctor.core.text import printable
+from proctor.core.text import one_line, printable
 
 JUDGED_BAD, WRONG_USE, OUR_FAULT, INTERRUPTED = 1, 2, 3, 130
 
@@ -22,7 +22,7 @@ TASKS_HELP = "Task ids, task folders, suites, or text files of ids."
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else on standard output.")]
 SandboxName = Annotated[
     str | None,
-    typer.Option("--sandbox", metavar="NAME", help="bubblewrap, docker, or none to run without isolation."),
+    typer.Option("--sandbox", metavar="NAME", help="bubblewrap, docker, a plugin's, or none to run without isolation."),
 ]
 
 
@@ -54,13 +54,13 @@ def print_json(document: object) -> None:
 
 
 def tell(message: str) -> None:
-    """For the person, not for a program that reads standard output."""
+    """Prints a message to standard error, where a program that reads the output does not get it."""
     print(printable(message), file=sys.stderr, flush=True)
 
 
 def say(text: str, indent: int = 0) -> None:
-    """On one line, so that an agent's, a model's or a stranger's words cannot pass for a line of ours."""
-    print(" " * indent + " ".join(printable(text).split()))
+    """Prints a text as one line, so that untrusted words cannot pass for a line of Proctor's own."""
+    print(" " * indent + one_line(text))
 
 
 def say_lines(lines: Iterable[str], indent: int = 0) -> None:
@@ -89,7 +89,7 @@ def handling(as_json: bool) -> Iterator[None]:
     display = Display()
     try:
         # A library may print, as Ray does of a lost node.
-        with display, listening(display), redirect_stdout(sys.stderr if as_json else sys.stdout):
+        with closing(display), listening(display), redirect_stdout(sys.stderr if as_json else sys.stdout):
             yield
         sys.stdout.flush()
     except (typer.Exit, SystemExit, BrokenPipeError):
@@ -103,7 +103,7 @@ def handling(as_json: bool) -> Iterator[None]:
 
 
 def shown_path(path: os.PathLike[str]) -> str:
-    """As short as it can be typed from here."""
+    """Returns a path as it would be typed in a shell, relative to the working directory if it is inside that."""
     import shlex
 
     relative = os.path.relpath(path)

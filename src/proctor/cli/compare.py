@@ -12,12 +12,12 @@ def compare(
     paths: flags.Runs,
     measures: Annotated[
         list[str] | None,
-        typer.Option("--measure", metavar="NAME", help="Such as percentile; by default the headline. Can be repeated."),
+        typer.Option("--measure", metavar="NAME", help="What to compare, such as percentile. Can be repeated."),
     ] = None,
     regraded: flags.Regraded = False,
     as_json: Json = False,
 ) -> None:
-    """Tell whether runs differ, task by task, or what it would take to tell."""
+    """Test whether runs differ on the tasks that they share, or estimate how many seeds or tasks that needs."""
     with handling(as_json):
         from proctor.api import reports
         from proctor.cli.comparisons import print_comparison

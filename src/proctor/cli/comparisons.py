@@ -1,20 +1,34 @@
 """Comparisons of runs, for the terminal."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 from proctor.cli.common import say, say_lines
 from proctor.cli.formatters import p_in_words
-from proctor.cli.tables import print_table
+from proctor.cli.tables import print_rows
+from proctor.core.grouping import grouped
 from proctor.core.text import counted
 from proctor.reports.differences import Comparison, Difference
 from proctor.reports.measures import MEASURES
-from proctor.reports.tables.cells import IntervalCell, in_words, unit_of
+from proctor.reports.tables.model import (
+    Cell,
+    Count,
+    Figure,
+    IntervalCell,
+    Note,
+    Number,
+    PlainRow,
+    Text,
+    Unit,
+    in_words,
+    unit_of,
+)
 from proctor.reports.tables.remarks import by_reason
 
 _MOST_DIFFERENCES = 15
 _MOST_TASKS = 24
 _MOST_REMARKS = 12
+_LEADS = {"Ahead of": 1, "Not distinguishable from": 0, "Behind": -1}
 
 
 def print_comparison(comparison: Comparison) -> None:
@@ -23,17 +37,14 @@ def print_comparison(comparison: Comparison) -> None:
     if len(differences) > _MOST_DIFFERENCES:
         _print_standings(comparison)
     else:
-        pairs: dict[tuple[str, str], list[Difference]] = {}
-        for each in differences:
-            pairs.setdefault((each.first, each.second), []).append(each)
+        pairs = grouped(((each.first, each.second), each) for each in differences)
         for pair in pairs.values():
             _print_pair(pair, is_corrected=tests > 1)
             if len(pairs) == 1:
                 _print_task_differences(pair[0])
     remarks = [f"The p-values are corrected for {tests} tests, by Holm's method."] * (tests > 1)
-    remarks += [
-        f"Warning: {warning}" for each in differences for warning in each.warnings
-    ]  # first, since the list is cut short
+    # Warnings go first, since the list is cut short.
+    remarks += [f"Warning: {warning}" for each in differences for warning in each.warnings]
     remarks += [
         f"{counted(each.within_noise, 'medal')} of '{each.first}' and '{each.second}' within noise, in {each.measure}."
         for each in differences
@@ -47,20 +58,19 @@ def print_comparison(comparison: Comparison) -> None:
 
 
 def _print_pair(differences: Sequence[Difference], *, is_corrected: bool) -> None:
-    def row(each: Difference) -> list[str]:
+    rows = []
+    for each in differences:
         unit = unit_of(each.measure)
-        return [
-            MEASURES[each.measure].label,
-            *(in_words(mean, unit) for mean in (each.first_mean, each.second_mean)),
-            _signed(each.estimate, each.measure),
-            str(IntervalCell(each.low, each.high, unit)),
-            p_in_words(each.p_corrected),
-            f"{each.wins}/{each.ties}/{each.losses}",
-        ]
-
+        cells = {
+            "": Text(MEASURES[each.measure].label),
+            **_sides(each.first_mean, each.second_mean, each.estimate, unit),
+            "95% interval": IntervalCell(each.low, each.high, unit),
+            "Corrected\np" if is_corrected else "p": Figure(p_in_words(each.p_corrected)),
+            "Tasks won/\ntied/lost": Figure(f"{each.wins}/{each.ties}/{each.losses}"),
+        }
+        rows.append(PlainRow(cells))
     say_lines([f"A: {differences[0].first}", f"B: {differences[0].second}", ""])
-    p_heading = ">Corrected\np" if is_corrected else ">p"
-    print_table(["", ">A", ">B", ">A - B", ">95% interval", p_heading, ">Tasks won/\ntied/lost"], map(row, differences))
+    print_rows(rows)
     print()
     say_lines(f"{MEASURES[each.measure].label}: " * (len(differences) > 1) + each.verdict for each in differences)
     print()
@@ -73,39 +83,31 @@ def _print_task_differences(difference: Difference) -> None:
         tasks = tasks[:_MOST_TASKS]
     if len(difference.tasks) == 1 or not tasks:
         return
-    print_table(
-        [f"{MEASURES[difference.measure].label} by task", ">A", ">B", ">A - B"],
-        (
-            [
-                each.task,
-                in_words(each.first, unit),
-                in_words(each.second, unit),
-                _signed(each.difference, difference.measure),
-            ]
-            for each in sorted(tasks, key=lambda task: -task.difference)
-        ),
-    )
+    heading = f"{MEASURES[difference.measure].label} by task"
+    tasks = sorted(tasks, key=lambda task: -task.difference)
+    print_rows([PlainRow({heading: Note(t.task), **_sides(t.first, t.second, t.difference, unit)}) for t in tasks])
     if len(tasks) < len(difference.tasks):
         print(f"These are the {len(tasks)} that differ most. --json has all {len(difference.tasks)}.")
     print()
 
 
+def _sides(first: float, second: float, difference: float, unit: Unit) -> dict[str, Cell]:
+    signed = "+" * (difference > 0) + in_words(difference, unit)
+    return {"A": Number(first, unit), "B": Number(second, unit), "A - B": Figure(signed)}
+
+
 def _print_standings(comparison: Comparison) -> None:
     """Prints a row for each group, where a row for each pair would be too many."""
-    for measure in dict.fromkeys(each.measure for each in comparison.differences):
-        counts: dict[str, Counter[int]] = {}
-        for each in (each for each in comparison.differences if each.measure == measure):
+    for measure, differences in grouped((each.measure, each) for each in comparison.differences).items():
+        leads: dict[str, list[int]] = defaultdict(list)
+        for each in differences:
             lead = each.distinguishable * (1 if each.estimate > 0 else -1)
-            counts.setdefault(each.first, Counter())[lead] += 1
-            counts.setdefault(each.second, Counter())[-lead] += 1
-        ordered = sorted(counts, key=lambda label: counts[label][-1] - counts[label][1])
-        print_table(
-            [MEASURES[measure].label, ">Ahead of", ">Not distinguishable from", ">Behind"],
-            ([label, *(str(counts[label][lead]) for lead in (1, 0, -1))] for label in ordered),
-        )
+            leads[each.first].append(lead)
+            leads[each.second].append(-lead)
+        rows = []
+        for label in sorted(leads, key=lambda label: -sum(leads[label])):
+            counts = {heading: Count(leads[label].count(lead)) for heading, lead in _LEADS.items()}
+            rows.append(PlainRow({MEASURES[measure].label: Note(label), **counts}))
+        print_rows(rows)
         print()
     print("Name fewer runs to see each difference, or add --json.")
-
-
-def _signed(value: float, measure: str) -> str:
-    return "+" * (value > 0) + in_words(value, unit_of(measure))

@@ -5,8 +5,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
+from proctor.cli.common import shown_path, tell
 from proctor.core.progress import Listener, Update
 from proctor.core.text import counted, printable
 from proctor.core.units import format_duration, format_size
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class Display(Listener):
+    """Draws activities and finished attempts as they are announced."""
+
     def __init__(self) -> None:
         self.run: Path | None = None
         """The run that is being driven, once it has a plan."""
@@ -24,12 +27,6 @@ class Display(Listener):
         self._overall: TaskID | None = None
         self._ended = self._total = 0
         self._lock = threading.RLock()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._close()
 
     @contextmanager
     def activity(self, label: str) -> Iterator[Update]:
@@ -51,10 +48,9 @@ class Display(Listener):
             with self._lock:
                 progress.remove_task(row)
                 if not progress.tasks:
-                    self._close()
+                    self.close()
 
     def hear(self, news: object) -> None:
-        from proctor.cli.common import shown_path
         from proctor.cli.formatters import describe_attempt
         from proctor.records.result import Attempt
         from proctor.runner.driver import Began
@@ -63,9 +59,8 @@ class Display(Listener):
             if isinstance(news, Began):
                 self.run, self._total = news.run, sum(1 for _ in news.plan.attempts())
                 self._ended = self._total - news.pending
-                self._say(
-                    f"Running {news.plan.agent.name}: {counted(news.pending, 'attempt')} into {shown_path(news.run)}"
-                )
+                pending = counted(news.pending, "attempt")
+                self._say(f"Running {news.plan.agent.name}: {pending} into {shown_path(news.run)}")
                 for warning in news.warnings:
                     self._say(f"Warning: {warning}")
                 if self._is_live:
@@ -73,13 +68,12 @@ class Display(Listener):
             elif isinstance(news, Attempt):
                 self._ended += 1
                 took = f" in {format_duration(news.seconds)}" if news.done else ""
-                self._say(
-                    f"[{self._ended}/{self._total}] {news.task}, seed {news.seed}{took}: {describe_attempt(news)}"
-                )
+                count = f"[{self._ended}/{self._total}]"
+                self._say(f"{count} {news.task}, seed {news.seed}{took}: {describe_attempt(news)}")
             if self._progress and self._overall is not None:
                 self._progress.update(self._overall, completed=self._ended, amount=f"{self._ended}/{self._total}")
                 if self._ended == self._total:
-                    self._close()
+                    self.close()
 
     def _live(self) -> "Progress":
         if not self._progress:
@@ -100,7 +94,7 @@ class Display(Listener):
             self._progress.start()
         return self._progress
 
-    def _close(self) -> None:
+    def close(self) -> None:
         if self._progress:
             self._progress.stop()
         self._progress = self._overall = None
@@ -109,4 +103,4 @@ class Display(Listener):
         if self._progress:
             self._progress.console.print(printable(line), markup=False, highlight=False, emoji=False)
         else:
-            print(printable(line), file=sys.stderr, flush=True)
+            tell(line)

@@ -23,27 +23,17 @@ def share(fraction: float | None) -> str:
 
 
 def p_in_words(p_value: float | None) -> str:
-    return "-" if p_value is None else f"{p_value:.3f}" if p_value >= 0.001 else "<0.001"
+    if p_value is None:
+        return "-"
+    return f"{p_value:.3f}" if p_value >= 0.001 else "<0.001"
 
 
 def cost_in_words(cost: float | None) -> str:
-    """Words the cost of a command's own model calls."""
     return "cost unknown (--price gives one)" if cost is None else f"${cost:.4f}"
 
 
 def completed(grade: "Grade") -> str:
     return f"{sum(each.status == 'scored' for each in grade.subtasks)} of {len(grade.subtasks)}"
-
-
-def standing(grade: "Grade") -> str:
-    """Words a grade's place on the leaderboard or among the baselines, if it has one."""
-    from proctor.records.grade import medal_in_words
-
-    if grade.improved is not None:
-        return f"{'improved' if grade.improved else 'not improved'}, {completed(grade)} done"
-    if grade.percentile is None:
-        return "-"
-    return medal_in_words(grade) or ("above median" if grade.above_median else "no medal")
 
 
 def describe_attempt(attempt: "Attempt") -> str:

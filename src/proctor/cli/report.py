@@ -8,14 +8,15 @@ import typer
 
 from proctor.cli import flags
 from proctor.cli.common import Json, handling, print_json, shown_path, tell
-from proctor.core.errors import ProctorError
+from proctor.core.errors import ProctorError, one_of
 from proctor.core.text import counted
 
 
 def report(
     paths: flags.Runs,
     measure: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The headline, such as any_medal, percentile or anchored.")
+        str | None,
+        typer.Option(metavar="NAME", help="The measure to rank by, such as any_medal, percentile or anchored."),
     ] = None,
     by: Annotated[
         list[str] | None,
@@ -26,10 +27,10 @@ def report(
     ] = None,
     training_cutoff: Annotated[
         list[str] | None,
-        typer.Option(metavar="[MODEL=]DATE", help="Set tasks from before this date against later ones."),
+        typer.Option(metavar="[MODEL=]DATE", help="Compare tasks from before this date with later ones."),
     ] = None,
     regraded: flags.Regraded = False,
-    html: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a site that needs no network.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a static HTML site.")] = None,
     no_attempt_pages: Annotated[
         bool, typer.Option("--no-attempt-pages", help="Leave transcripts and code out of the site.")
     ] = False,
@@ -40,23 +41,22 @@ def report(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Say how good runs are, how surely, at what cost, and why attempts failed."""
+    """Summarise runs: their scores with confidence intervals, their cost, and why attempts failed."""
     with handling(as_json):
         from proctor.api.reports import build_report, check_outputs, write_outputs
         from proctor.cli.results import print_report, tell_unfinished
+        from proctor.reports.breakdowns import PROPERTIES
         from proctor.reports.loading import load_runs
-        from proctor.reports.measures import check_measure
-        from proctor.reports.rates import PROPERTIES, check_property
 
-        chosen = None if measure is None else check_measure(measure)
-        shown = list(dict.fromkeys([*map(check_property, by or []), *["training_cutoff"] * bool(training_cutoff)]))
+        asked = [one_of(name, PROPERTIES, "property of tasks") for name in by or []]
+        shown = list(dict.fromkeys([*asked, "training_cutoff"] if training_cutoff else asked))
         if "training_cutoff" in shown and not training_cutoff:
             raise ProctorError("--by training_cutoff needs the date. Add --training-cutoff 2024-06-30.")
         check_outputs(html, not no_attempt_pages, export, formats or [])
         gc.disable()  # everything read stays alive, and one collection would take a tenth of the time
         found = load_runs(paths, regraded=regraded)
         needs_all = bool(as_json or html or export)
-        figures = build_report(found, chosen, training_cutoff, PROPERTIES if needs_all else shown, curves=needs_all)
+        figures = build_report(found, measure, training_cutoff, PROPERTIES if needs_all else shown, curves=needs_all)
         gc.freeze()
         gc.enable()
         index, files = write_outputs(found, figures, html, not no_attempt_pages, export, formats or [])

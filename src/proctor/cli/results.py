@@ -5,18 +5,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from proctor.cli.common import resume_hint, say_lines, shown_path, tell
-from proctor.cli.formatters import YES_NO, figure, standing
 from proctor.cli.subtasks import print_details
-from proctor.cli.tables import print_rows, print_table
-from proctor.core.text import SHOWN, counted, first_few
+from proctor.cli.tables import print_rows
+from proctor.core.text import SHOWN, counted, first_few, one_line
 from proctor.records.folder import Run
 from proctor.records.regrades import as_mended
-from proctor.records.result import RESULT, Attempt
+from proctor.records.result import RESULT
 from proctor.reports.figures import Group, Report
 from proctor.reports.summary import summarise
 from proctor.reports.tables import screen_tables
-from proctor.reports.tables.cells import Cost, Metric, one_line, shortened
 from proctor.reports.tables.columns import task_row
+from proctor.reports.tables.model import shortened
 from proctor.reports.tables.peers import has_costs, peers_of
 from proctor.reports.tables.remarks import FRONTIER, remarks_on, remarks_on_many
 from proctor.runner.funds import is_spent
@@ -35,11 +34,7 @@ def print_run(run: Run) -> None:
     if groups and len(run.attempts) > _MOST_ROWS:
         _print_tasks(*groups)
     else:
-        headings = ["Task", ">Seed", "Ended", "Metric", ">Score", "Beats\ntrivial", "Standing"]
-        if run.plan.models or any(each.cost for each in run.attempts):
-            print_table([*headings, ">Cost"], ([*_attempt_row(each), str(Cost(each.cost))] for each in run.attempts))
-        else:
-            print_table(headings, map(_attempt_row, run.attempts))
+        print_rows(screen_tables.attempts(run))
     if len(run.attempts) == 1:
         print_details(run.attempts[0])
     for group in groups:
@@ -93,18 +88,6 @@ def tell_damaged(damaged: Mapping[Path, str]) -> None:
         named = [f"  {one_line(problem)[:500]}" for problem in list(damaged.values())[:_MOST_DAMAGED]]
         more = [f"  --json names {len(damaged) - len(named):,} more."] * (len(damaged) > len(named))
         tell("\n".join(["\nDamaged:", *named, *more]))
-
-
-def _attempt_row(attempt: Attempt) -> list[str]:
-    return [
-        attempt.task,
-        str(attempt.seed),
-        attempt.ended or "not run",
-        str(Metric(attempt.metric, attempt.direction)),
-        attempt.status if attempt.score is None and attempt.done else figure(attempt.score),
-        YES_NO[attempt.beats_trivial],
-        standing(attempt),
-    ]
 
 
 def _print_tasks(*groups: Group) -> None:

@@ -12,7 +12,7 @@ from rich.text import Text
 from proctor.core.text import printable
 
 if TYPE_CHECKING:
-    from proctor.reports.tables.table import Row
+    from proctor.reports.tables.model import PlainRow, Row
 
 _STYLES = {
     **dict.fromkeys(("yes", "ok"), "green"),
@@ -34,7 +34,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
 
 
-def print_rows(rows: Sequence["Row"]) -> None:
+def print_rows(rows: Sequence["Row | PlainRow"]) -> None:
     """Prints rows of a report's table model, which must all have the same columns."""
     headings = [">" * cell.is_numeric + column.heading for column, cell in rows[0].cells.items()]
     print_table(headings, ([str(cell) for cell in row.cells.values()] for row in rows))

@@ -1,6 +1,5 @@
 """The commands `verify` and `regrade`."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +9,7 @@ import typer
 from proctor.cli import flags
 from proctor.cli.common import JUDGED_BAD, Json, SandboxName, handling, print_json, say_lines, shown_path
 from proctor.cli.formatters import figure
+from proctor.core.grouping import grouped
 from proctor.core.text import counted, first_few
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def verify(
     sandbox: SandboxName = None,
     as_json: Json = False,
 ) -> None:
-    """Check that a run is whole and unchanged, and that grading it again gives the same scores."""
+    """Check that a run is complete and unchanged, and that grading it again gives the same scores."""
     with handling(as_json):
         from proctor.api import verification
 
@@ -110,12 +110,9 @@ def _conclusion(found: "Verification", noisy: int) -> str:
 
 
 def _by_reason(attempts: "Iterable[VerifiedAttempt | RegradedAttempt]") -> list[str]:
-    tasks_by_reason = defaultdict(list)
-    for attempt in attempts:
-        tasks_by_reason[attempt.detail].append(attempt.task)
     return [
         f"{first_few(list(dict.fromkeys(tasks)))} ({counted(len(tasks), 'attempt')}): {reason}"
-        for reason, tasks in tasks_by_reason.items()
+        for reason, tasks in grouped((attempt.detail, attempt.task) for attempt in attempts).items()
     ]
 
 

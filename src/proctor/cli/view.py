@@ -1,5 +1,10 @@
 """The command that shows runs in a browser."""
 
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -23,10 +28,7 @@ def view(
     To publish them, use `proctor report --html`.
     """
     with handling(as_json):
-        import sys
         import tempfile
-        import threading
-        from contextlib import suppress
 
         from proctor.viewer.server import serving
 
@@ -39,13 +41,13 @@ def view(
             tell("Press Ctrl-C to stop.")
             if not no_open and not as_json:
                 threading.Thread(target=_open_browser, args=(url, Path(private)), daemon=True).start()
-            threading.Event().wait()
+            # Not one endless wait: a signal that arrives just before it, or in another thread, would never end it.
+            while True:
+                time.sleep(0.2)
 
 
 def _open_browser(url: str, private: Path) -> None:
     """Opens a private file that leads to the address, since every user can read a command's arguments."""
-    import os
-    import sys
     import webbrowser
 
     # Without a display, Python would start a text browser in this terminal.

@@ -41,7 +41,7 @@ def evict(folder: Path) -> None:
 def _building(folder: Path) -> Iterator[Path]:
     """Locks the folder, and gives a path beside it that no other process writes to, even if the lock lapses."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    waiting, prefix = f"Waiting for another process to finish {folder.name}", f"{folder.name}.partial."
+    waiting, prefix = f"Waiting for another thread or process to finish {folder.name}", f"{folder.name}.partial."
     with locked(folder.with_name(f"{folder.name}.lock"), waiting) as holder:
         for name, left in signed_files(folder.parent, prefix).items():
             # A partial folder is never touched, so another machine's is removed only once no build can be running.

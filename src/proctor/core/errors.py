@@ -2,7 +2,7 @@
 
 import difflib
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -18,6 +18,14 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Returns a sentence that suggests the nearest known name, with a leading space; or "" if none is near."""
     close = difflib.get_close_matches(name, list(known), n=1)
     return f" Did you mean '{close[0]}'?" if close else ""
+
+
+def one_of(given: str, known: Collection[str], what: str) -> str:
+    """Returns a known name, in which `-` may stand for `_`. Raises ProctorError with the choices for any other."""
+    name = given.replace("-", "_")
+    if name not in known:
+        raise ProctorError(f"'{given}' is no {what}.{did_you_mean(name, known)} Choose from {', '.join(known)}.")
+    return name
 
 
 def explain_os_error(error: OSError) -> str:

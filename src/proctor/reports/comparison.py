@@ -14,7 +14,6 @@ from proctor.records.plan import Plan, PlannedTask
 from proctor.records.regrades import count_unsettled, unsettled_in_words
 from proctor.reports.differences import Comparison, Difference, Side, TaskDifference
 from proctor.reports.groups import RunGroup, group_sides, identity_parts, trust_of
-from proctor.reports.independence import units_of
 from proctor.reports.intervals import ALPHA, FEWEST_TASKS, Floats, Interval, paired_difference
 from proctor.reports.loading import LoadedRuns
 from proctor.reports.measures import MEASURES, MeasuredGroup, headline
@@ -29,7 +28,8 @@ _VARIANTS = (
     "`proctor report` on each run gives its scores, and `proctor contamination` on both tests an obfuscated form "
     "against its original."
 )
-_CONFOUNDING: tuple[Kind, ...] = ("help", "means")
+_CONFOUNDING: dict[Kind, str] = {"help": "help", "means": "conditions"}
+"""The kinds of condition that a warning is given for, with the word that it uses."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def compare_runs(found: LoadedRuns, measures: Sequence[str]) -> Comparison:
             ids = [task.id for task in shared if MEASURES[measure].applies(task)]
             unmeasured = {task.id: f"{measure} does not apply" for task in shared if task.id not in ids}
             sides = outcomes(one, measure).of(ids), outcomes(other, measure).of(ids)
-            tested.append(_test(first, second, measure, sides, left_out | unmeasured))
+            tested.append(_test(measure, *sides, left_out | unmeasured))
     notes = list(dict.fromkeys(notes))
     _log.info("Compared %d groups: %d differences", len(groups), len(tested))
     if not tested:
@@ -151,27 +151,19 @@ def _unsettled(group: RunGroup, task: str, measure: str) -> str | None:
     return None
 
 
-def _test(
-    first: RunGroup,
-    second: RunGroup,
-    measure: str,
-    sides: tuple[MeasuredGroup, MeasuredGroup],
-    left_out: dict[str, str],
-) -> _Tested:
+def _test(measure: str, own: MeasuredGroup, theirs: MeasuredGroup, left_out: dict[str, str]) -> _Tested:
     """Tests one difference, on the tasks where every 0 is the agent's own. With no such task, gives only means."""
-    reasons = {
-        task.id: _unsettled(first, task.id, measure) or _unsettled(second, task.id, measure) for task in sides[0].tasks
-    }
+    first, second, shared = own.group, theirs.group, [task.id for task in own.tasks]
+    reasons = {task: _unsettled(first, task, measure) or _unsettled(second, task, measure) for task in shared}
     unsettled = {task: reason for task, reason in reasons.items() if reason}
-    settled = [task for task in reasons if task not in unsettled]
-    ids, units, cap = settled or list(reasons), units_of(first.plan.tasks), MEASURES[measure].cap
-    labels = [units[task] for task in ids]
-    sides = sides[0].of(ids), sides[1].of(ids)
-    ones, others = sides[0].values, sides[1].values
+    settled = [task for task in shared if task not in unsettled]
+    ids = settled or shared
+    own, theirs = own.of(ids), theirs.of(ids)
+    ones, others, labels = own.values, theirs.values, [first.units[task] for task in ids]
     first_mean, second_mean = float(ones.mean()), float(others.mean())
     interval = Interval(estimate=first_mean - second_mean, tasks=len(ids))
     if settled:
-        interval = paired_difference(ones, others, MEASURES[measure].most, labels)
+        interval = paired_difference(ones, others, own.measure.most, labels)
     p_value = interval.p_value
     over = None if p_value is None else "tasks"
     if settled and not over and min(first.seeds, second.seeds) > 1:
@@ -188,10 +180,10 @@ def _test(
         first_mean=first_mean,
         second_mean=second_mean,
         estimate=0 if math.isclose(first_mean, second_mean) else interval.estimate,
-        low=interval.low and max(interval.low, -cap),
-        high=interval.high and min(interval.high, cap),
+        low=interval.low and max(interval.low, -own.measure.cap),
+        high=interval.high and min(interval.high, own.measure.cap),
         independent_tasks=len(set(labels)),
-        within_noise=sum(side.within_noise for side in sides),
+        within_noise=own.within_noise + theirs.within_noise,
         over=over,
         p_value=p_value,
         wins=sum(task.difference > 0 for task in tasks),
@@ -234,7 +226,7 @@ def _confounders(first: RunGroup, second: RunGroup, tasks: Collection[str], meas
         one, other = describe_together(plans, kind)
         pairs = {each.name: (one.get(each.name, "none"), other.get(each.name, "none")) for each in CONDITIONS}
         if differences := [f"{name} {own} against {theirs}" for name, (own, theirs) in pairs.items() if own != theirs]:
-            warnings.append(f"They did not have the same {kind}: {'; '.join(differences)}.")
+            warnings.append(f"They did not have the same {_CONFOUNDING[kind]}: {'; '.join(differences)}.")
     for group in (first, second):
         attempts = [attempt for task in tasks for attempt in group.attempts[task]]
         if reasons := group.plan.unranked_because:
@@ -246,7 +238,7 @@ def _confounders(first: RunGroup, second: RunGroup, tasks: Collection[str], meas
         if measure == "reasonable" and (count := sum(each.reasonable is None for each in attempts)):
             warnings.append(f"'{group.label}' has {counted(count, 'attempt')} not judged, counted as 0.")
         if group.repeats_seeds:
-            warnings.append(f"The runs of '{group.label}' repeat seeds, which may make it look steadier than it is.")
+            warnings.append(f"The runs of '{group.label}' repeat seeds, which may understate its variance.")
     return warnings
 
 
@@ -255,15 +247,14 @@ def _on_tasks(plan: Plan, tasks: Collection[str]) -> Plan:
 
 
 def _verdict(found: Difference, is_significant: bool, need: SampleSize | None, unsettled: Collection[str]) -> str:
-    """Words the result. `unsettled` are the tasks where an attempt counts as 0 through no fault of the agent's."""
+    """Puts the result in words. `unsettled` are the tasks with a 0 that is not the agent's own."""
     tasks, lack = len(found.tasks), "attempts that are unfinished or not graded"
     if found.tasks[0].task in unsettled:
         return f"Not tested: every task has {lack}, which these means count as 0."
     sentences = [_finding(found, is_significant, need)]
     if found.independent_tasks < tasks:
-        sentences.append(
-            f"Tasks that share their data count as one, so these {tasks} count as {found.independent_tasks}."
-        )
+        independent = found.independent_tasks
+        sentences.append(f"Tasks that share their data count as one, so these {tasks} count as {independent}.")
     if unsettled:
         sentences.append(f"This leaves out {counted(len(unsettled), 'task')} with {lack}.")
     return " ".join(sentences)
@@ -276,7 +267,7 @@ def _finding(found: Difference, is_significant: bool, need: SampleSize | None) -
         return f"Not distinguishable: a test needs {FEWEST_TASKS} tasks, or several seeds on both sides."
     if is_significant:
         better, worse = (found.first, found.second)[:: 1 if found.estimate > 0 else -1]
-        scope = f" on {these}. It takes {FEWEST_TASKS} tasks to speak of others" * (found.over == "seeds")
+        scope = f" on {these}. A test that generalises needs {FEWEST_TASKS} tasks" * (found.over == "seeds")
         return f"'{better}' is ahead of '{worse}'{scope}."
     said = "Not distinguishable" + f" on {these}" * (found.over == "seeds")
     if not need:

@@ -8,12 +8,11 @@ import numpy as np
 from proctor.metrics.metric import is_better
 from proctor.records.plan import PlannedTask
 from proctor.records.result import Attempt
-from proctor.reports.anchored_score import CAP, anchored, anchored_all
 from proctor.reports.figures import Curve, Rate, Shortfall
 from proctor.reports.groups import RunGroup
-from proctor.reports.measures import MeasuredGroup
-from proctor.reports.rates import rate_of
+from proctor.reports.measures import CAP, MeasuredGroup, anchored
 
+_OfScore = Callable[[float, PlannedTask], float]
 _POINTS = 60
 
 
@@ -24,10 +23,10 @@ def _wins_medal(score: float, task: PlannedTask) -> bool:
     return task.standings is not None and not is_better(task.standings.bronze, score, task.direction)
 
 
-_OF_A_SCORE: dict[str, Callable[[float, PlannedTask], float]] = {
+_OF_A_SCORE: dict[str, _OfScore] = {
     "valid": lambda score, task: 1,
     "any_medal": _wins_medal,
-    "anchored": lambda score, task: min(anchored(score, task), CAP),
+    "anchored": lambda score, task: min(anchored([score], task)[0], CAP),
     "normalised": lambda score, task: 0,  # only programs have it, and only their last state is graded
 }
 
@@ -50,9 +49,7 @@ def curves_of(group: RunGroup, outcomes: Mapping[str, MeasuredGroup]) -> Iterato
             yield Curve(measure=name, against=against, x=x.tolist(), y=y.round(12).clip(0).tolist())
 
 
-def _changes(
-    group: RunGroup, outcomes: MeasuredGroup, of_score: Callable[[float, PlannedTask], float]
-) -> list[tuple[float, float, float]]:
+def _changes(group: RunGroup, outcomes: MeasuredGroup, of_score: _OfScore) -> list[tuple[float, float, float]]:
     """Returns the time, the cost and the change in value at each snapshot and at the end of each attempt."""
     changes = []
     for task, finals in zip(outcomes.tasks, outcomes.values.tolist(), strict=True):
@@ -74,7 +71,7 @@ def _changes(
     return changes
 
 
-def shortfall_of(group: RunGroup, finals: MeasuredGroup | None, units: Mapping[str, str]) -> Shortfall:
+def shortfall_of(group: RunGroup, finals: MeasuredGroup | None) -> Shortfall:
     """Measures what the last submissions lost against the best ones. `finals` are the anchored scores, if any."""
     attempts = worse = 0
     bests = {}
@@ -87,9 +84,9 @@ def shortfall_of(group: RunGroup, finals: MeasuredGroup | None, units: Mapping[s
                 worse += final is None or is_better(top, final, task.direction)
     if not finals:
         return Shortfall(attempts=attempts, worse=worse, anchored=Rate())
-    tops = np.reshape([anchored_all(bests[task.id], task) for task in finals.tasks], finals.values.shape)
+    tops = np.reshape([anchored(bests[task.id], task) for task in finals.tasks], finals.values.shape)
     gaps = replace(finals, uncapped=tops.clip(0, CAP) - finals.values)
-    return Shortfall(attempts=attempts, worse=worse, anchored=rate_of(gaps, units))
+    return Shortfall(attempts=attempts, worse=worse, anchored=gaps.rate())
 
 
 def _best(attempt: Attempt) -> float | None:

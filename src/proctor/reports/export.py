@@ -10,9 +10,7 @@ from proctor.core.outputs import write_outputs
 from proctor.core.text import quoted
 from proctor.records.folder import Run
 from proctor.reports.charts.distribution import distribution_chart
-from proctor.reports.charts.failures import failures_chart
-from proctor.reports.charts.progress import curves_chart, dates_chart
-from proctor.reports.charts.ranking import frontier_chart, leaderboard_chart
+from proctor.reports.charts.overview import curves_chart, dates_chart, failures_chart, frontier_chart, leaderboard_chart
 from proctor.reports.charts.style import Spec
 from proctor.reports.figures import Report
 from proctor.reports.loading import enclosing_run
@@ -34,22 +32,15 @@ def write_exports(runs: Sequence[Run], report: Report, folder: Path, formats: Se
 
     Other formats of an earlier export stay if they show the same figures.
     """
-    chosen = _check_formats(formats)
-    _log.info("Exporting %s to %s", ", ".join(chosen), folder)
-    with os_errors_explained():
-        _check_folder(folder, runs)
-        files = (
-            (name, each.encode() if isinstance(each, str) else each) for name, each in _files(runs, report, chosen)
-        )
-        return write_outputs(folder, _MANIFEST, files, edition=hash_value(report.model_dump_json()))
-
-
-def _check_formats(formats: Sequence[str]) -> Sequence[str]:
     for name in formats:
         if name not in FORMATS:
             hint = did_you_mean({"latex": "tex", "markdown": "md"}.get(name.lower(), name.lower()), FORMATS)
             raise ProctorError(f"{quoted(name)} is no format.{hint} Choose from {', '.join(FORMATS)}.")
-    return formats or FORMATS
+    _log.info("Exporting %s to %s", ", ".join(formats or FORMATS), folder)
+    with os_errors_explained():
+        _check_folder(folder, runs)
+        files = _files(runs, report, formats or FORMATS)
+        return write_outputs(folder, _MANIFEST, files, edition=hash_value(report.model_dump_json()))
 
 
 def _check_folder(folder: Path, runs: Sequence[Run]) -> None:
@@ -57,26 +48,24 @@ def _check_folder(folder: Path, runs: Sequence[Run]) -> None:
     if run := enclosing_run(target, runs):
         raise ProctorError(f"{folder} is in the run {run}, which must stay as it is. Export to another folder.")
     if (target / "task.toml").exists():
-        raise ProctorError(
-            f"{folder} is a task, which would take leaderboard.csv for its own. Export to another folder."
-        )
+        raise ProctorError(f"{folder} is a task, which would read leaderboard.csv as its own. Export elsewhere.")
     if target.exists() and not target.is_dir():
         raise ProctorError(f"{folder} is a file. Give a folder to export to.")
 
 
-def _files(runs: Sequence[Run], report: Report, formats: Sequence[str]) -> Iterator[tuple[str, str | bytes]]:
+def _files(runs: Sequence[Run], report: Report, formats: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     tables = tables_of(report)
     if "csv" in formats:
-        yield from ((f"{name}.csv", to_csv(frame_of(name, runs, report))) for name in [*tables, ATTEMPTS])
+        yield from ((f"{name}.csv", to_csv(frame_of(name, runs, report)).encode()) for name in [*tables, ATTEMPTS])
     if "md" in formats:
-        yield from ((f"{name}.md", to_markdown(table)) for name, table in tables.items())
+        yield from ((f"{name}.md", to_markdown(table).encode()) for name, table in tables.items())
     if "tex" in formats:
-        yield from ((f"{name}.tex", to_latex(table, name)) for name, table in tables.items())
+        yield from ((f"{name}.tex", to_latex(table, name).encode()) for name, table in tables.items())
     charts = charts_of(runs, report) if {"svg", "png"} & set(formats) else {}
     for name, spec in charts.items():
         svg = to_svg(spec)
         if "svg" in formats:
-            yield f"{name}.svg", svg
+            yield f"{name}.svg", svg.encode()
         if "png" in formats:
             yield f"{name}.png", to_png(svg)
 

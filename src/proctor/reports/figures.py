@@ -309,6 +309,6 @@ class Report(Record):
 
     schema_version: int = Field(default=1, alias="schema")
     groups: list[Group]
-    """The results of each group of like runs."""
+    """The results of each group of equivalent runs."""
     damaged: dict[Path, str] = {}
     """The problem with each run that could not be read, and so is in no group."""

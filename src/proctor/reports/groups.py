@@ -1,4 +1,4 @@
-"""Pools like runs into groups, and gives each group a label that tells it from the others."""
+"""Pools equivalent runs into labelled groups, and finds which of their tasks are scored on the same data."""
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
@@ -7,14 +7,17 @@ from functools import cached_property
 from typing import get_args
 
 from proctor.core.files import hash_value
+from proctor.core.grouping import grouped
 from proctor.records.conditions import describe_together, run_conditions, task_conditions
 from proctor.records.folder import Run
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.result import Attempt
 from proctor.records.secrets import stored_agent
+from proctor.tasks.data_source import data_source, upstream_source
 from proctor.tasks.provenance import Trust
 
 _log = logging.getLogger(__name__)
+_LOOKED_UP: dict[tuple[str, str], str | None] = {}
 
 
 @dataclass
@@ -43,6 +46,10 @@ class RunGroup:
     @property
     def repeats_seeds(self) -> bool:
         return len({seed for run in self.runs for seed in run.plan.seed_numbers}) < self.seeds
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        return units_of(self.plan.tasks)
 
     @cached_property
     def task_set(self) -> str:
@@ -88,13 +95,9 @@ def group_runs(runs: Iterable[Run]) -> list[RunGroup]:
 
 def group_sides(sides: Iterable[Iterable[Run]]) -> list[RunGroup]:
     """Pools the runs of each side separately, so that runs of two sides never share a group."""
-    alike: dict[tuple[int, str], list[Run]] = {}
-    for number, runs in enumerate(sides):
-        for run in distinct(runs):
-            alike.setdefault((number, _pooling_key(run.plan)), []).append(run)
+    alike = grouped(((side, _pooling_key(run.plan)), run) for side, runs in enumerate(sides) for run in distinct(runs))
     groups = [group for members in alike.values() for trust in get_args(Trust) if (group := _group(members, trust))]
-    for task_set in {group.task_set for group in groups}:
-        peers = [group for group in groups if group.task_set == task_set]
+    for peers in grouped((group.task_set, group) for group in groups).values():
         for group, conditions in zip(peers, describe_together([each.plan for each in peers]), strict=True):
             group.conditions = conditions
     for group, label in zip(groups, _labels(groups), strict=True):
@@ -145,3 +148,32 @@ def _labels(groups: Sequence[RunGroup]) -> list[str]:
             added.append("".join(f", {f'{name} {own[name]}'.strip()}" for name in differing))
         labels = [label + more for label, more in zip(labels, added, strict=True)]
     return labels
+
+
+def units_of(tasks: Sequence[PlannedTask]) -> dict[str, str]:
+    """Returns each task's independent unit: a name that it shares with the tasks that a parent or data links it to."""
+    links: dict[str, str] = {}
+
+    def unit(name: str) -> str:
+        while links.setdefault(name, name) != name:
+            name = links[name]
+        return name
+
+    for task in tasks:
+        competition = upstream_source(task.upstream.name) if task.upstream else None
+        for name in filter(None, (task.parent, competition, task.data_source or _looked_up(task))):
+            links[unit(task.id)] = unit(name)
+    return {task.id: unit(task.id) for task in tasks}
+
+
+def _looked_up(planned: PlannedTask) -> str | None:
+    """Returns the data source of a task whose plan records none, if this machine has the task."""
+    from proctor.records.local_tasks import task_of_its_version
+
+    if (key := (planned.origin, planned.digest)) not in _LOOKED_UP:
+        task = task_of_its_version(planned)
+        try:
+            _LOOKED_UP[key] = data_source(task) if task else None
+        except OSError:
+            return None
+    return _LOOKED_UP[key]

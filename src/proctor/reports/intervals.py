@@ -2,7 +2,7 @@
 
 A task is drawn with all its seeds. Its mean varies with the task and with the seeds, so the spread of those means holds
 both sources, each once: drawing the seeds again would count them twice. Tasks that share their data are drawn together,
-as one unit. docs/running.md has the coverage.
+as one unit. docs/reports.md#coverage has the coverage.
 """
 
 import hashlib
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proctor.core.schemas import Model
-from proctor.reports.student_t import critical_value, two_sided_p
+from proctor.reports.statistics import critical_value, two_sided_p
 
 ALPHA = 0.05
 Z = 1.959963984540054

@@ -7,19 +7,50 @@ from operator import attrgetter
 
 import numpy as np
 
-from proctor.core.errors import ProctorError, did_you_mean
+from proctor.grading.programs.ranking import advantage
 from proctor.records.plan import PlannedTask
 from proctor.records.result import Attempt
-from proctor.reports.anchored_score import CAP, LARGEST, anchored_all, has_scale
+from proctor.reports.figures import Rate
 from proctor.reports.groups import RunGroup
-from proctor.reports.intervals import Floats
+from proctor.reports.intervals import Floats, mean_interval
+from proctor.reports.statistics import estimate
 from proctor.tasks.medal_noise import medals_within_noise
+
+LARGEST = 1e100
+"""The upper limit of a task's own figure, so that sums and squares stay finite."""
+CAP = 1.5
+"""In a mean over tasks, an attempt counts as no more than this on a scale whose reference is 1.
+
+Where two anchors are close, a slightly better score is many times the reference, and would outweigh all other tasks.
+"""
+
+
+def anchored(scores: Iterable[float | None], task: PlannedTask) -> list[float]:
+    """Scales scores to 0 at the trivial anchor (or else the baseline) and 1 at the reference.
+
+    A missing score counts as 0. Nothing counts as less, or failing would beat submitting a poor answer.
+    """
+    if not (scale := scale_of(task)):
+        return [0.0 for _ in scores]
+    bottom, span = scale
+    values = [0.0 if score is None else (score - bottom) / span for score in scores]
+    return [(value if value < LARGEST else LARGEST) if value > 0 else 0.0 for value in values]
+
+
+def scale_of(task: PlannedTask) -> tuple[float, float] | None:
+    """Returns the score at which the anchored score is 0 and the distance to 1, if the task has such anchors."""
+    anchors = task.anchors
+    bottom, top = anchors.baseline if anchors.trivial is None else anchors.trivial, anchors.reference
+    if bottom is None or top is None or advantage(top, bottom, task.direction) <= 0:
+        return None
+    return bottom, top - bottom
 
 
 @dataclass(frozen=True)
 class MeasuredGroup:
     """The values of one measure at every attempt of a group."""
 
+    group: RunGroup
     measure: "Measure"
     tasks: list[PlannedTask]
     """The tasks that the measure applies to."""
@@ -38,6 +69,23 @@ class MeasuredGroup:
             return 0
         noisy = [bool(medals_within_noise(task.standings, task.anchors)) for task in self.tasks]
         return int(self.values[noisy].sum())
+
+    def rate(self) -> Rate:
+        """Returns the mean over tasks and seeds, with its errors."""
+        if not self.tasks:
+            return Rate()
+        labels = [self.group.units[task.id] for task in self.tasks]
+        over_seeds = estimate(self.values.mean(0).tolist())
+        low, high = mean_interval(self.values, self.measure.most, labels) or (None, None)
+        return Rate(
+            mean=over_seeds.mean,
+            sem=over_seeds.sem,
+            low=low,
+            high=high and min(high, self.measure.cap),
+            tasks=len(self.tasks),
+            independent_tasks=len(set(labels)),
+            within_noise=self.within_noise,
+        )
 
     def of(self, ids: Iterable[str]) -> "MeasuredGroup":
         """Returns the values of these tasks only, in the order given."""
@@ -66,7 +114,7 @@ class Measure:
     def outcomes(self, group: RunGroup) -> MeasuredGroup:
         tasks = [task for task in group.plan.tasks if self.applies(task)]
         values = np.array([self.values(group.attempts[task.id], task) for task in tasks], np.float64)
-        return MeasuredGroup(self, tasks, values.clip(0, self.most or LARGEST).reshape(len(tasks), group.seeds))
+        return MeasuredGroup(group, self, tasks, values.clip(0, self.most or LARGEST).reshape(len(tasks), group.seeds))
 
 
 def _field(name: str) -> Callable[[Sequence[Attempt], PlannedTask], list[float]]:
@@ -79,10 +127,7 @@ def _among(name: str, *wanted: str) -> Callable[[Sequence[Attempt], PlannedTask]
     return lambda attempts, _: [value in wanted for value in map(get, attempts)]
 
 
-def _has_leaderboard(task: PlannedTask) -> object:
-    return task.leaderboard
-
-
+_has_leaderboard = attrgetter("leaderboard")
 _ANY_MEDAL = _among("medal", "gold", "silver", "bronze")
 
 MEASURES = {
@@ -101,7 +146,7 @@ MEASURES = {
     # An imported report has thresholds, but not the leaderboard that a percentile needs.
     "percentile": Measure("Percentile", _field("percentile"), lambda task: task.standings, 100),
     "anchored": Measure(
-        "Anchored score", lambda attempts, task: anchored_all([each.score for each in attempts], task), has_scale, None
+        "Anchored score", lambda attempts, task: anchored([each.score for each in attempts], task), scale_of, None
     ),
     "normalised": Measure(
         "Normalised score", _field("normalised"), lambda task: task.subtasks and task.anchors.reference, None
@@ -139,9 +184,3 @@ def headline(tasks: Sequence[PlannedTask]) -> str:
     """Returns the quality measure that applies to most tasks. A tie goes to a benchmark's own measure."""
     counts = {name: sum(bool(MEASURES[name].applies(task)) for task in tasks) for name in _HEADLINES}
     return max(counts, key=counts.__getitem__) if any(counts.values()) else "valid"
-
-
-def check_measure(given: str) -> str:
-    if (name := given.replace("-", "_")) not in MEASURES:
-        raise ProctorError(f"'{given}' is no measure.{did_you_mean(name, MEASURES)} Choose from {', '.join(MEASURES)}.")
-    return name

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from proctor.reports.intervals import FEWEST_TASKS, Floats, Labels, Units, draws
-from proctor.reports.student_t import critical_value
+from proctor.reports.statistics import critical_value
 
 POWER = 0.8
 MAX_SAMPLE_SIZE = 10_000

@@ -1,12 +1,15 @@
-"""Estimates and their errors."""
+"""Means with their errors, the best of k seeds, and Student's t for whole degrees of freedom."""
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from proctor.core.schemas import Model
+
+_EPSILON = 1e-17
 
 
 class Estimate(Model):
@@ -39,3 +42,38 @@ def best_of_k(outcomes: ArrayLike, most: int) -> list[float]:
     all_lower = np.cumprod(np.maximum(np.arange(1, count + 1) - drawn, 0) / (count - drawn), axis=0)
     best: list[float] = (np.diff(all_lower, axis=1, prepend=0) @ ordered).round(12).tolist()
     return best
+
+
+def two_sided_p(t: float, freedom: int) -> float:
+    """Returns the probability of a value at least as far from 0 as `t`."""
+    if math.isinf(t * t):
+        return 0.0
+    x, rest = freedom / (freedom + t * t), t * t / (freedom + t * t)
+    # Near the middle the mirrored series is the fast one. In the tail its subtraction would lose a small p.
+    if t * t > min(16, freedom):
+        return _incomplete_beta(x, rest, freedom / 2, 0.5)
+    return 1 - _incomplete_beta(rest, x, 0.5, freedom / 2)
+
+
+@cache
+def critical_value(freedom: int, p: float) -> float:
+    """Returns the t whose two-sided p-value is `p`."""
+    low, high = 0.0, 1 / p
+    for _ in range(80):
+        middle = (low + high) / 2
+        low, high = (middle, high) if two_sided_p(middle, freedom) > p else (low, middle)
+    return high
+
+
+def _incomplete_beta(x: float, rest: float, a: float, b: float) -> float:
+    """Sums the series of the regularised incomplete beta function. `rest` is 1 - x, without rounding error."""
+    if x == 0:
+        return 0.0
+    term = total = 1.0
+    n = 0
+    while term > _EPSILON * total:
+        term *= x * (a + b + n) / (a + 1 + n)
+        total += term
+        n += 1
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    return total * math.exp(a * math.log(x) + b * math.log(rest) - log_beta) / a

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from proctor.core.grouping import grouped
 from proctor.core.units import total_cost
 from proctor.records.folder import Run
 from proctor.records.grade import SubtaskGrade
@@ -16,17 +17,18 @@ from proctor.records.plan import PlannedTask
 from proctor.records.regrades import count_unsettled, unsettled_reasons
 from proctor.records.result import Attempt, State
 from proctor.records.tokens import Tokens
-from proctor.reports.anchored_score import CAP
+from proctor.reports.breakdowns import PROPERTIES, tasks_by
 from proctor.reports.curves import curves_of, shortfall_of
 from proctor.reports.figures import Failure, Flagged, Group, Rate, Report, SubtaskSummary, TaskSummary
 from proctor.reports.groups import RunGroup, group_runs
-from proctor.reports.independence import units_of
-from proctor.reports.measures import MeasuredGroup, headline, measures_of, skill_measure
-from proctor.reports.rates import PROPERTIES, kinds_of, rate_of
+from proctor.reports.measures import CAP, MeasuredGroup, headline, measures_of, skill_measure
 from proctor.reports.statistics import best_of_k, estimate
 from proctor.reports.tables.peers import differing
 from proctor.tasks.instances import STANDARD
 from proctor.tasks.medal_noise import medals_within_noise
+
+Cutoffs = Mapping[str | None, date]
+"""Training cut-offs by model, with the key None for all other models."""
 
 _MAX_K = 100
 _REPEATED_SEEDS = (
@@ -47,19 +49,16 @@ def summarise(
     runs: Iterable[Run],
     *,
     measure: str | None = None,
-    training_cutoffs: Mapping[str | None, date] | None = None,
+    training_cutoffs: Cutoffs | None = None,
     damaged: Mapping[Path, str] | None = None,
     by: Collection[str] = PROPERTIES,
     curves: bool = True,
 ) -> Report:
-    """Builds a report ranked by `measure`. `training_cutoffs` are by model, with None for all other models.
+    """Builds a report ranked by `measure`.
 
     A caller that will not show them saves time with fewer properties in `by`, and without `curves`.
     """
-    cutoffs = training_cutoffs or {}
-    groups = [
-        _group(each, measure, by, cutoffs.get(_model(each), cutoffs.get(None)), curves) for each in group_runs(runs)
-    ]
+    groups = [_group(each, measure, by, training_cutoffs or {}, curves) for each in group_runs(runs)]
     return Report(groups=[_among_peers(group, groups) for group in groups], damaged=dict(damaged or {}))
 
 
@@ -71,8 +70,9 @@ def _among_peers(group: Group, groups: Sequence[Group]) -> Group:
     return group.model_copy(update={"on_frontier": _on_frontier(group, peers), "differing_conditions": conditions})
 
 
-def _group(group: RunGroup, chosen: str | None, by: Collection[str], cutoff: date | None, curves: bool) -> Group:
+def _group(group: RunGroup, chosen: str | None, by: Collection[str], cutoffs: Cutoffs, curves: bool) -> Group:
     plan, attempts = group.plan, group.all_attempts
+    model = str(plan.models.model) if plan.models else None
     outcomes = {name: measure.outcomes(group) for name, measure in measures_of(group).items()}
     audited = [attempt for attempt in attempts if attempt.audit]
     flagged = [attempt for attempt in audited if attempt.is_flagged]
@@ -86,7 +86,8 @@ def _group(group: RunGroup, chosen: str | None, by: Collection[str], cutoff: dat
     for name, measured in outcomes.items():
         for task, values in zip(measured.tasks, measured.uncapped.tolist(), strict=True):
             by_task[task.id][name] = values
-    units, unsettled = units_of(plan.tasks), count_unsettled(attempts)
+    unsettled = count_unsettled(attempts)
+    breakdowns = {name: tasks_by(plan.tasks, name, cutoffs.get(model, cutoffs.get(None))) for name in by}
     unranked_because = plan.unranked_because + unsettled_reasons(unsettled)
     if chosen == "reasonable" and any(attempt.reasonable is None for attempt in attempts):
         unranked_because.append("not all its attempts were judged")
@@ -94,7 +95,7 @@ def _group(group: RunGroup, chosen: str | None, by: Collection[str], cutoff: dat
         label=group.label,
         agent=plan.agent.name,
         runs=[run.path for run in group.runs],
-        model=_model(group),
+        model=model,
         translated=bool(plan.models and plan.models.translated),
         sandbox=plan.sandbox,
         network=conditions.get("network", "unknown"),
@@ -121,38 +122,34 @@ def _group(group: RunGroup, chosen: str | None, by: Collection[str], cutoff: dat
         tokens=Tokens(**{kind: sum(map(attrgetter(kind), tokens)) for kind in Tokens.model_fields}),
         steps=sum(map(attrgetter("steps"), attempts)),
         headline=chosen or headline(plan.tasks),
-        **_rates(outcomes, units),
+        **{name: measured.rate() for name, measured in outcomes.items()},
         judged=sum(attempt.reasonable is not None for attempt in attempts) if "reasonable" in outcomes else 0,
-        skills={skill: rate_of(skill_measure(skill).outcomes(group), units) for skill in skills},
+        skills={skill: skill_measure(skill).outcomes(group).rate() for skill in skills},
         pass_at_k=_best_of_k(outcomes["any_medal"]) if "any_medal" in outcomes else {},
         best_of_k={name: _best_of_k(outcomes[name]) for name in ("anchored", "normalised") if name in outcomes},
-        by={
-            name: {value: _rates(outcomes, units, ids) for value, ids in kinds.items()}
-            for name, kinds in kinds_of(plan.tasks, by, cutoff).items()
-        },
+        by={name: _rates_by(outcomes, ids) for name, ids in breakdowns.items() if ids},
         audited=len(audited),
         flagged=[Flagged(task=each.task, seed=each.seed, path=each.path, verdict=str(each.audit)) for each in flagged],
-        without_flagged=_rates(_without_flagged(group, outcomes), units) if flagged else {},
+        without_flagged=_rates_without_flagged(group, outcomes) if flagged else {},
         curves=list(curves_of(group, outcomes)) if curves else [],
-        shortfall=shortfall_of(group, outcomes.get("anchored"), units),
+        shortfall=shortfall_of(group, outcomes.get("anchored")),
         tasks=[_summarise_task(task, group.attempts[task.id], by_task[task.id]) for task in plan.tasks],
     )
 
 
-def _model(group: RunGroup) -> str | None:
-    return str(group.plan.models.model) if group.plan.models else None
+def _rates_by(outcomes: Mapping[str, MeasuredGroup], tasks: Mapping[str, list[str]]) -> dict[str, dict[str, Rate]]:
+    """Returns, for each list of task ids, the rate of each measure that applies to some of them."""
+    rates = {}
+    for value, ids in tasks.items():
+        parts = {name: measured.of(ids) for name, measured in outcomes.items()}
+        rates[value] = {name: part.rate() for name, part in parts.items() if part.tasks}
+    return rates
 
 
-def _rates(outcomes: Mapping[str, MeasuredGroup], units: Mapping[str, str], ids: Sequence[str] = ()) -> dict[str, Rate]:
-    """Returns the rate of each measure over the tasks with these ids, or over all tasks."""
-    chosen = {name: each.of(ids) if ids else each for name, each in outcomes.items()}
-    return {name: rate_of(each, units) for name, each in chosen.items() if each.tasks}
-
-
-def _without_flagged(group: RunGroup, outcomes: Mapping[str, MeasuredGroup]) -> dict[str, MeasuredGroup]:
+def _rates_without_flagged(group: RunGroup, outcomes: Mapping[str, MeasuredGroup]) -> dict[str, Rate]:
     counts = {task: np.array([not each.is_flagged for each in attempts]) for task, attempts in group.attempts.items()}
     return {
-        name: replace(each, uncapped=each.values * [counts[task.id] for task in each.tasks])
+        name: replace(each, uncapped=each.values * [counts[task.id] for task in each.tasks]).rate()
         for name, each in outcomes.items()
     }
 
@@ -198,10 +195,7 @@ def _summarise_task(task: PlannedTask, attempts: Sequence[Attempt], own: Mapping
     """Summarises a group's attempts at one task. `own` holds their outcomes, by measure."""
     scores = [attempt.score for attempt in attempts if attempt.score is not None]
     cost = total_cost([attempt.cost for attempt in attempts])
-    subtasks: dict[str, list[SubtaskGrade]] = {}
-    for attempt in attempts:
-        for subtask in attempt.subtasks:
-            subtasks.setdefault(subtask.id, []).append(subtask)
+    subtasks = grouped((subtask.id, subtask) for attempt in attempts for subtask in attempt.subtasks)
     return TaskSummary(
         task=task.id,
         version=task.version,

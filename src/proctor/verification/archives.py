@@ -38,7 +38,7 @@ def size_limit(max_size: int | str | None) -> int:
 
 @contextmanager
 def open_run(path: str | os.PathLike[str], max_size: int = MAX_SIZE) -> Iterator[Path]:
-    """Give a run's folder. An archive is unpacked into a temporary folder, which is removed afterwards."""
+    """Yields a run's folder. An archive is unpacked into a temporary folder, which is removed afterwards."""
     given = Path(path)
     if given.is_dir():
         yield given.resolve()
@@ -54,13 +54,11 @@ def open_run(path: str | os.PathLike[str], max_size: int = MAX_SIZE) -> Iterator
             run = _run_in(folder)
         except _Refusal as refusal:
             raise ProctorError(f"{refused}: {refusal}") from None
-        except UnsafeMemberError as error:
-            advice = "Ask for an archive of the run's folder alone, as Proctor wrote it."
-            raise ProctorError(f"{refused}: {error}. {advice}") from None
         except ArchiveError as error:
-            raise ProctorError(
-                f"{refused}: {error}. If you trust it, unpack it yourself and give the folder."
-            ) from None
+            advice = "If you trust it, unpack it yourself and give the folder."
+            if isinstance(error, UnsafeMemberError):
+                advice = "Ask for an archive of the run's folder alone, as Proctor wrote it."
+            raise ProctorError(f"{refused}: {error}. {advice}") from None
         except DAMAGE_ERRORS as error:
             raise ProctorError(
                 f"{given} is damaged, or no zip or tar archive ({str(error)[:200]}). "

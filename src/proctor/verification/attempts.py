@@ -24,6 +24,8 @@ from proctor.verification.chain import Chain, follow
 from proctor.verification.inventory import BrokenError, Inventory, is_os_metadata
 
 _OF_A_TRY = re.compile(rf"{TRIES}/([1-9][0-9]{{0,8}})/")
+_NEVER_RUN = "is missing: this planned attempt was removed, or has not run (`proctor resume` runs it)"
+_NO_RESULT = "is missing: it was removed, or the attempt is unfinished (`proctor resume` completes it)"
 
 
 class _OfAttempt(Record):
@@ -65,13 +67,20 @@ class Examined:
     def name(self) -> str:
         return f"{self.task.id}, seed {self.seed}"
 
+    @property
+    def place(self) -> str:
+        """The path of its folder in the run."""
+        return f"attempts/{self.task.id}/{self.seed}"
+
 
 def examine_attempt(found: Examined, plan: Plan, digests: Sequence[str], files: Inventory) -> Chain | None:
     """Checks the attempt's files and fills in `found`. Returns the last try's log, if it can be trusted."""
     chain = None
     try:
+        if not files.entries:
+            raise BrokenError("", _NEVER_RUN)
         if RESULT not in files.entries:
-            raise BrokenError(*_why_not_done(files))
+            raise BrokenError(RESULT, _NO_RESULT)
         found.is_done = True
         result = files.record(RESULT, Result)
         if (result.task, result.seed) != (found.task.id, found.seed):
@@ -85,12 +94,6 @@ def examine_attempt(found: Examined, plan: Plan, digests: Sequence[str], files: 
         files.problems[error.path] = error.problem
     found.problems = files.problems
     return chain
-
-
-def _why_not_done(files: Inventory) -> tuple[str, str]:
-    if not files.entries:
-        return "", "is missing: this planned attempt was removed, or has not run (`proctor resume` runs it)"
-    return RESULT, "is missing: it was removed, or the attempt is unfinished (`proctor resume` completes it)"
 
 
 def _check_tries(found: Examined, result: Result, plan: Plan, digests: Sequence[str], files: Inventory) -> Chain:
@@ -185,9 +188,8 @@ def _check_additions(found: Examined, files: Inventory, *, was_graded_again: boo
             continue
         record = files.record(addition.path, _OfAttempt)
         is_stale = addition.result != found.result_digest
-        if (record.task, record.seed) != (found.task.id, found.seed) or (
-            is_stale and addition.result and not was_graded_again
-        ):
+        is_of_another_result = is_stale and addition.result and not was_graded_again
+        if (record.task, record.seed) != (found.task.id, found.seed) or is_of_another_result:
             files.problems[addition.path] = "was made for another attempt"
         elif is_stale:
             found.notes.append(f"{addition.path} was added before the result was written")

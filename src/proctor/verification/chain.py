@@ -51,7 +51,7 @@ class Chain:
 
     @property
     def has_ended(self) -> bool:
-        """Whether the agent had its whole chance."""
+        """Whether the agent ended by itself or at a limit, and was not cut off."""
         return self.ended is not None and self.ended not in UNFINISHED
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from proctor.core.grouping import grouped
 from proctor.core.text import counted, first_few
 from proctor.records.conditions import condition_departures
 from proctor.records.plan import Plan, PlannedTask
@@ -25,10 +26,9 @@ def departures_of(plan: Plan, attempts: Sequence[Examined]) -> list[Departure]:
     if plan.imported:
         message = "It was imported: its scores are self-reported, and nothing is known of its conditions."
         return [Departure(kind="grading", message=message)]
-    by_kind: dict[str, list[str]] = {kind: [] for kind in _LISTED_FIRST}
-    for kind, message in (*condition_departures(plan), *_of_plan(plan), *_of_attempts(plan, attempts)):
-        by_kind.setdefault(kind, []).append(message)
-    return _listed((kind, message) for kind, messages in by_kind.items() for message in messages)
+    by_kind = grouped([*condition_departures(plan), *_of_plan(plan), *_of_attempts(plan, attempts)])
+    kinds = dict.fromkeys([*_LISTED_FIRST, *by_kind])
+    return _listed((kind, message) for kind in kinds for message in by_kind.get(kind, []))
 
 
 def departures_from_tasks(pairs: Iterable[tuple[PlannedTask, Task]]) -> list[Departure]:

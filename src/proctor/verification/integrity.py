@@ -4,12 +4,13 @@ import hashlib
 import logging
 import os
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_value
+from proctor.core.grouping import grouped
 from proctor.core.read_limits import MAX_ATTEMPTS
 from proctor.core.text import counted, first_few, quoted
 from proctor.records.events import EVENTS
@@ -46,7 +47,7 @@ class Examination:
     @property
     def digest(self) -> str:
         """The hash of what `sha256sum` prints for the plan, and then for the results in the order of their paths."""
-        results = sorted((f"{place_of(each)}/{RESULT}", each.result_digest) for each in self.attempts)
+        results = sorted((f"{each.place}/{RESULT}", each.result_digest) for each in self.attempts)
         listing = "".join(f"{digest}  {path}\n" for path, digest in [(PLAN, self.plan_digest), *results])
         return hashlib.sha256(listing.encode()).hexdigest()
 
@@ -93,7 +94,7 @@ def examine(run: Path) -> Examination:
     except BrokenError as error:
         return Examination(faults=[_fault(error.path, f"{error.problem}, and nothing can be checked without it")])
     attempts = [Examined(task, seed, attempt_folder(run, task.id, seed)) for task, seed in plan.attempts_by_task()]
-    places, reached = {place_of(each) for each in attempts}, set()
+    places, reached = {each.place for each in attempts}, set()
 
     def is_planned(path: str) -> bool:
         reached.add(path)  # through folders alone: an attempt behind a link is not there
@@ -103,7 +104,7 @@ def examine(run: Path) -> Examination:
     found = Examination(plan, files.hash(PLAN), attempts)
     agent_files, of_shards = None, _check_shards(files, plan) if plan.merged else {}
     for each in attempts:
-        own = Inventory.of(each.folder) if place_of(each) in reached else Inventory(each.folder)
+        own = Inventory.of(each.folder) if each.place in reached else Inventory(each.folder)
         digests = [found.plan_digest, *of_shards.get((each.task.id, each.seed), ())]
         _log.debug("Checking the files of %r", each.name)
         chain = examine_attempt(each, plan, digests, own)
@@ -114,22 +115,18 @@ def examine(run: Path) -> Examination:
     else:
         _check_agent(files, plan, agent_files)
     if FUNDS in files.entries:
-        _check_funds(files)
+        with files.noting_problems():
+            files.record(FUNDS, Funds)
     harmless = files.close()
     if all(each.problems.get(EVENTS) == OF_ANOTHER_PLAN for each in attempts):
         files.problems[PLAN] = "is not the plan that any of its attempts ran under"
     found.faults = [_fault(*problem) for problem in _by_attempt(files.problems, places).items()]
     for each in attempts:
-        place = place_of(each)
-        found.faults += [_fault(f"{place}/{path}".rstrip("/"), problem) for path, problem in each.problems.items()]
-        harmless += [f"{place}/{path}" for path in each.harmless]
+        found.faults += [_fault(f"{each.place}/{path}".rstrip("/"), problem) for path, problem in each.problems.items()]
+        harmless += [f"{each.place}/{path}" for path in each.harmless]
     _log.info("Checked the files of %d attempts, and found %d faults", len(attempts), len(found.faults))
     found.notes = _notes(attempts, harmless)
     return found
-
-
-def place_of(attempt: Examined) -> str:
-    return attempt_folder(Path(), attempt.task.id, attempt.seed).as_posix()
 
 
 def _fault(path: str, problem: str) -> Fault:
@@ -142,25 +139,15 @@ def _check_agent(files: Inventory, plan: Plan, named: dict[str, str] | None) -> 
     if named is not None:
         files.expect(named, prefix)
         return
-    # No attempt was graded while they were whole, so there is only the plan's digest of them all.
-    paths = [path for path in files.entries if path.startswith(prefix)]
+    # No attempt was graded while the files were intact, so there is only the plan's digest of them all.
     hashes = {}
-    for path in paths:
-        try:
+    for path in (path for path in files.entries if path.startswith(prefix)):
+        with files.noting_problems():
             hashes[path] = files.hash(path)
-        except BrokenError as error:
-            files.problems[error.path] = error.problem
     for kept in (hashes, [path for path in hashes if not files.is_harmless(path)]):
         if hash_value({path.removeprefix(prefix): hashes[path] for path in kept}) == plan.agent.digest:
             return
     files.problems[AGENT] = "does not hold the files that the plan has the digest of"
-
-
-def _check_funds(files: Inventory) -> None:
-    try:
-        files.record(FUNDS, Funds)
-    except BrokenError as error:
-        files.problems[error.path] = error.problem
 
 
 def _check_shards(files: Inventory, plan: Plan) -> dict[tuple[str, int], list[str]]:
@@ -201,10 +188,7 @@ def _by_attempt(problems: dict[str, str], planned: set[str]) -> dict[str, str]:
 
 
 def _notes(attempts: list[Examined], harmless: list[str]) -> list[str]:
-    attempts_by_note = defaultdict(list)
-    for attempt in attempts:
-        for note in attempt.notes:
-            attempts_by_note[note].append(f"({attempt.name})")
+    attempts_by_note = grouped((note, f"({attempt.name})") for attempt in attempts for note in attempt.notes)
     notes = [f"{what}: {first_few(names)}." for what, names in attempts_by_note.items()]
     if harmless:
         names = first_few([quoted(path, 120) for path in harmless])

@@ -3,7 +3,8 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -30,7 +31,7 @@ def is_os_metadata(path: str) -> bool:
 
 
 class BrokenError(Exception):
-    """A record cannot be trusted, so what rests on it cannot be checked."""
+    """A record cannot be trusted, so what depends on it cannot be checked."""
 
     def __init__(self, path: str, problem: str) -> None:
         self.path, self.problem = path, problem
@@ -82,11 +83,17 @@ class Inventory:
 
     def expect(self, hashes: Mapping[str, str], prefix: str = "") -> None:
         for path, digest in hashes.items():
-            try:
+            with self.noting_problems():
                 if self.hash(prefix + path) != digest:
-                    self.problems.setdefault(prefix + path, "has changed since it was recorded")
-            except BrokenError as error:
-                self.problems.setdefault(error.path, error.problem)
+                    raise BrokenError(prefix + path, "has changed since it was recorded")
+
+    @contextmanager
+    def noting_problems(self) -> Iterator[None]:
+        """Catches a BrokenError, and keeps it as its path's problem unless that has one already."""
+        try:
+            yield
+        except BrokenError as error:
+            self.problems.setdefault(error.path, error.problem)
 
     def record(self, path: str, kind: type[R]) -> R:
         file = self.file(path)

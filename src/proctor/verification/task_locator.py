@@ -1,4 +1,4 @@
-"""Finding, on this machine, the tasks that a stranger's plan names."""
+"""Finding, on this machine, the tasks that an untrusted plan names."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class LocatedTask:
 
 
 class TaskLocator(Definitions):
-    """Also prepares their data. The plan chooses nothing that is run, not even the sandbox."""
+    """Finds a plan's tasks and prepares their data. The plan chooses nothing that is run, not even the sandbox."""
 
     def __init__(
         self, run: Path, plan: Plan, named: TaskName | Iterable[TaskName], secret: str | None, sandbox: str | None
@@ -33,7 +33,7 @@ class TaskLocator(Definitions):
         super().__init__(run, plan, named)
 
     def prepared(self, planned: PlannedTask, task: Task) -> LocatedTask:
-        """With the data of the run's instance."""
+        """Prepares the data of the run's instance of a task. Raises UnavailableError if that cannot be done here."""
         instance = None if planned.instance == STANDARD else self._instance
         if planned.instance != (instance.name if instance else STANDARD):
             problem = "That is another secret" if instance else "It ran on a fresh instance"

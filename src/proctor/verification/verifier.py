@@ -2,10 +2,11 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from proctor.core.progress import activity
 from proctor.core.text import counted, first_few
@@ -19,54 +20,48 @@ from proctor.tasks.task import Task
 from proctor.verification.agreement import Scores, compare, is_same
 from proctor.verification.attempts import Examined
 from proctor.verification.departures import departures_from_tasks
-from proctor.verification.earlier_medals import corrected, earlier_leaderboard
-from proctor.verification.integrity import Examination, examine, place_of
-from proctor.verification.regrade import grade_again, require_gradable, runs_code
+from proctor.verification.integrity import Examination, examine
+from proctor.verification.regrade import corrected, earlier_leaderboard, grade_again, require_gradable, runs_code
 from proctor.verification.results import Fault, Replay, Verification, VerifiedAttempt
 from proctor.verification.task_locator import LocatedTask, TaskLocator
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class VerifyRequest:
-    tasks: Sequence[Task] = ()
-    secret: str | None = None
-    sandbox: str | None = None
-    digest: str | None = None
-    replay: Callable[[Run], list[Replay]] | None = None
-    """Replays the run's attempts, if that was asked for."""
-    jobs: int = 1
-
-
-def verify_run(run: Path, shown_as: Path, request: VerifyRequest) -> Verification:
+def verify_run(
+    run: Path,
+    shown_as: Path,
+    digest: str | None,
+    locator_for: Callable[[Plan], TaskLocator],
+    replay: Callable[[Run], list[Replay]] | None,
+    jobs: int,
+) -> Verification:
     """Verifies the run in a folder. `shown_as` is the path that the user gave, which may be an archive's."""
     with activity("Checking the files"):
         examined = examine(run)
     integrity, plan = examined.summary(), examined.plan
-    if integrity.digest and request.digest not in (None, integrity.digest):
-        problem = f"is intact, but is not the run with the digest {request.digest}"
+    if integrity.digest and digest not in (None, integrity.digest):
+        problem = f"is intact, but is not the run with the digest {digest}"
         examined.faults.append(Fault(path=".", problem=problem))
     attempts: list[VerifiedAttempt] = []
     replays: list[Replay] = []
     departures = integrity.departures
     if plan:
-        locator = TaskLocator(run, plan, request.tasks, request.secret, request.sandbox)
         # A run whose own records cannot be trusted is not worth hours of grading, nor a download.
-        checker = _Checker(examined, plan, locator, request.jobs, is_intact=not examined.faults)
+        checker = _Checker(examined, plan, locator_for(plan), jobs, is_intact=not examined.faults)
         attempts = [row for planned in plan.tasks for row in checker.check(planned)]
         departures = departures + departures_from_tasks(checker.tasks)
         examined.notes += checker.notes()
-        if request.replay and examined.faults:
+        if replay and examined.faults:
             examined.notes.append("Nothing was replayed, since the run has faults.")
-        elif request.replay:
-            replays = request.replay(read_run(run))
+        elif replay:
+            replays = replay(read_run(run))
     summary = examined.summary()
-    is_regraded = all(each.regraded for each in attempts)
+    if_faultless: Literal["verified", "intact"] = "verified" if all(each.regraded for each in attempts) else "intact"
     return Verification(
         **{**dict(integrity), "faults": summary.faults, "notes": summary.notes, "departures": departures},
         run=shown_as,
-        verdict="failed" if summary.faults else "verified" if is_regraded else "intact",
+        verdict="failed" if summary.faults else if_faultless,
         attempts=attempts,
         replays=replays,
     )
@@ -130,7 +125,9 @@ class _Checker:
         earlier, board = earlier_leaderboard(found.task), found.task.leaderboard
         if not earlier or planned.standings != earlier.standings:
             own |= {"standings": board.standings if board else None}
-        own |= {"trust": task.trust}
+        own |= {"trust": task.trust, "grades_folder": task.kind.grades_folder}
+        if record == PLAN and not task.kind.grades_folder:  # a later grade is of the file that the plan names
+            own["graded_file"] = task.graded_file
         own |= {"anchors": found.task.anchors} if planned.instance == STANDARD else {}
         if wrong := [name for name, value in own.items() if getattr(planned, name) != value]:
             self.examined.faults.append(Fault(path=record, problem=f"misstates the {wrong[0]} of '{task.id}'"))
@@ -162,7 +159,7 @@ class _Checker:
             )
             if replaced and agreement != "different" and not is_same(replaced, latest):
                 raise UnavailableError(
-                    "Its score is borne out, but was placed on the leaderboard by an earlier rule. "
+                    "Its score is confirmed, but was placed on the leaderboard by an earlier rule. "
                     f"Its medal is now {replaced.grade.medal or 'none'}. `proctor regrade` adds the grade."
                 )
         except UnavailableError as reason:
@@ -179,18 +176,18 @@ class _Checker:
         path, later = attempt.later
         under = later.graded_under
         if (under.id, under.instance) != (attempt.task.id, attempt.task.instance):
-            self.examined.faults.append(Fault(path=f"{place_of(attempt)}/{path}", problem="is for another task"))
+            self.examined.faults.append(Fault(path=f"{attempt.place}/{path}", problem="is for another task"))
             return
         with suppress(UnavailableError):
-            found = self._locate(under, self.locator.matching(under), f"{place_of(attempt)}/{path}")
+            found = self._locate(under, self.locator.matching(under), f"{attempt.place}/{path}")
             row = self._compared(attempt, found, threading.Event(), Scores(later.grade, later.snapshots))
             self._later_checked += bool(row.regraded)
             self._add_fault(attempt, path, row)
 
     def _add_fault(self, attempt: Examined, record: str, row: VerifiedAttempt) -> None:
         if row.regraded == "different":
-            problem = f"is not borne out: {row.detail}"
-            self.examined.faults.append(Fault(path=f"{place_of(attempt)}/{record}", problem=problem))
+            problem = f"is not confirmed: {row.detail}"
+            self.examined.faults.append(Fault(path=f"{attempt.place}/{record}", problem=problem))
 
 
 def _row(attempt: Examined, **facts: object) -> VerifiedAttempt:

@@ -7,27 +7,22 @@ from proctor.core.cache import cached
 from proctor.core.home import proctor_home
 from proctor.core.progress import activity
 
-VEGA = "vega.js"
-
 _STATIC = Path(__file__).parent / "static"
 
 
-def asset_names() -> list[str]:
-    return [*sorted(file.name for file in _STATIC.iterdir() if file.suffix in (".css", ".js", ".svg")), VEGA]
-
-
-def read_asset(name: str) -> bytes:
-    if name != VEGA:
-        return (_STATIC / name).read_bytes()
+def read_assets() -> dict[str, bytes]:
+    """Returns each asset by its address."""
+    files = sorted(file for file in _STATIC.iterdir() if file.suffix in (".css", ".js", ".svg"))
     try:
         folder = proctor_home() / "vega" / version("vl-convert-python")
-        return (cached(folder, lambda empty: _write_bundle(empty / VEGA)) / VEGA).read_bytes()
+        vega = (cached(folder, _write_bundle) / "vega.js").read_bytes()
     except OSError:  # a home that cannot be written to costs only time
-        return _bundle()
+        vega = _bundle()
+    return {f"assets/{file.name}": file.read_bytes() for file in files} | {"assets/vega.js": vega}
 
 
-def _write_bundle(file: Path) -> None:
-    file.write_bytes(_bundle())
+def _write_bundle(folder: Path) -> None:
+    (folder / "vega.js").write_bytes(_bundle())
 
 
 def _bundle() -> bytes:

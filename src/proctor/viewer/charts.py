@@ -7,18 +7,15 @@ from functools import partial
 from proctor.core.text import first_few
 from proctor.core.units import format_duration
 from proctor.records.plan import PlannedTask
+from proctor.reports.charts import style
 from proctor.reports.charts.distribution import distribution_chart
-from proctor.reports.charts.failures import failures_chart
-from proctor.reports.charts.progress import curves_chart, dates_chart
-from proctor.reports.charts.ranking import frontier_chart, leaderboard_chart
+from proctor.reports.charts.overview import curves_chart, dates_chart, failures_chart, frontier_chart, leaderboard_chart
 from proctor.reports.charts.style import ChartContext, Spec, dot, layer, quantity, time_unit, tooltip, untitled
 from proctor.reports.figures import Group, Report
 from proctor.reports.measures import MEASURES
-from proctor.reports.tables.cells import in_words, unit_of
+from proctor.reports.tables.model import in_words, unit_of
 from proctor.reports.tables.peers import UNRANKED
 from proctor.viewer.run_index import AttemptEntry, Board, GroupEntry, RunIndex
-
-_FARTHEST = 1e150
 
 
 @dataclass(frozen=True)
@@ -29,14 +26,14 @@ class Drawing:
     caption: str
 
 
-def leaderboard(library: RunIndex, board: Board) -> Drawing | None:
+def leaderboard(index: RunIndex, board: Board) -> Drawing | None:
     said = f"{MEASURES[board.headline].label} of each agent, with the intervals of the table before it."
     caption = "A thin line is the 95% interval, and a thick one the standard error." + _unranked(board.groups)
-    return _drawing(partial(leaderboard_chart, library.report, board.key), said, caption)
+    return _drawing(partial(leaderboard_chart, index.report, board.key), said, caption)
 
 
-def overview(library: RunIndex, board: Board) -> list[Drawing]:
-    report, key, groups = library.report, board.key, board.groups
+def overview(index: RunIndex, board: Board) -> list[Drawing]:
+    report, key, groups = index.report, board.key, board.groups
     causes = [f"{group.label}, {each.attempts} {each.cause}" for group in groups for each in group.failures]
     drawn = [
         _drawing(partial(curves_chart, report, key), _ends(groups, "seconds")),
@@ -48,11 +45,11 @@ def overview(library: RunIndex, board: Board) -> list[Drawing]:
     return [each for each in drawn if each]
 
 
-def standings(library: RunIndex, task: PlannedTask, entries: Sequence[GroupEntry]) -> Drawing | None:
+def standings(index: RunIndex, task: PlannedTask, entries: Sequence[GroupEntry]) -> Drawing | None:
     """Draws a task's leaderboard, with all groups that ran this version of it, whatever their task set."""
     groups = [entry.group.model_copy(update={"task_set": task.id}) for entry in entries]
     others = {entry.group.label: group for entry, group in zip(entries, groups, strict=True)}
-    report = Report(groups=[others.get(group.label, group) for group in library.report.groups])
+    report = Report(groups=[others.get(group.label, group) for group in index.report.groups])
     runs = [run for entry in entries for run in entry.runs]
     places = [
         f"{entry.group.label} {in_words(percentile.mean, 'percentile')}"
@@ -77,7 +74,7 @@ def snapshots(placed: AttemptEntry) -> Drawing | None:
             "words": in_words(each.score, "score"),
         }
         for each in attempt.snapshots
-        if each.score is not None and abs(each.score) < _FARTHEST
+        if each.score is not None and abs(each.score) < style.FARTHEST
     ]
     if len(points) < 2:
         return None

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -34,23 +35,24 @@ def read_inside(run: Path, path: str, most: int) -> bytes | None:
     return data if len(data) <= most else None
 
 
-def first_special_file(folder: str, names: dict[str, int]) -> str | None:
-    """The first link, pipe or device among these names in `folder`, each looked into as many levels as it says."""
+def first_special_file(folder: str, depths: Mapping[str, int] | int) -> str | None:
+    """Returns the first link, pipe or device in a folder.
+
+    `depths` gives the names to look at, each with the levels of folders to enter; or one number for all names.
+    """
     try:
-        entries = [entry for entry in os.scandir(folder) if entry.name in names]
+        entries = list(os.scandir(folder))
     except OSError:
         return None
-    return next(filter(None, (_special_file(entry, names[entry.name]) for entry in entries)), None)
-
-
-def _special_file(entry: os.DirEntry[str], levels: int) -> str | None:
-    if not entry.is_dir(follow_symlinks=False):
-        return None if entry.is_file(follow_symlinks=False) else entry.path
-    try:
-        inside = list(os.scandir(entry)) if levels else []
-    except OSError:
-        return None
-    return next(filter(None, (_special_file(each, levels - 1) for each in inside)), None)
+    for entry in entries:
+        depth = depths if isinstance(depths, int) else depths.get(entry.name)
+        if depth is None or entry.is_file(follow_symlinks=False):
+            continue
+        if not entry.is_dir(follow_symlinks=False):
+            return entry.path
+        if depth and (found := first_special_file(entry.path, depth - 1)):
+            return found
+    return None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from proctor.records.result import Attempt
 from proctor.records.tokens import Tokens
 from proctor.reports.figures import TaskSummary
 from proctor.reports.measures import MEASURES
-from proctor.reports.tables.cells import Cost, Unit, in_words, unit_of
+from proctor.reports.tables.model import Cost, Unit, in_words, unit_of
 
 MARKS = {"gold": "G", "silver": "S", "bronze": "B", "scored": "✓", "failed": "✕", "unfinished": "·", "running": "…"}
 
@@ -63,7 +63,9 @@ def standing(attempt: Attempt) -> str:
         return str(why_unsettled(attempt)) if attempt.damage or attempt.ended else "not run"
     if attempt.status != "scored":
         return attempt.status
-    return attempt.medal or ("improved" if attempt.improved else "above median" if attempt.above_median else "scored")
+    if attempt.medal or attempt.improved:
+        return attempt.medal or "improved"
+    return "above median" if attempt.above_median else "scored"
 
 
 def mark(attempt: Attempt) -> str:

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -12,17 +11,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from proctor.records.plan import PlannedTask
 from proctor.reports.tables import columns, remarks, screen_tables
-from proctor.reports.tables.cells import mean_of
+from proctor.reports.tables.model import mean_of
 from proctor.reports.tables.peers import rank_of
 from proctor.version import __version__
 from proctor.viewer import charts
-from proctor.viewer.code import AgentFile, Starter, starter_of
 from proctor.viewer.files import excerpt_of
 from proctor.viewer.filters import FILTERS, MARKS, visible
 from proctor.viewer.privacy import without_paths
 from proctor.viewer.run_index import AttemptEntry, RunIndex, groups_at, task_address
 from proctor.viewer.transcripts import TranscriptView
-from proctor.viewer.work import WorkView, has_transcript
+from proctor.viewer.work import AgentFile, Starter, WorkView, has_transcript, starter_of
 
 _OVERVIEWS = {"index.html": "leaderboard.html", "grid.html": "grid.html", "curves.html": "curves.html"}
 _ATTEMPTS_A_PAGE = 500
@@ -47,7 +45,8 @@ class Pages:
         self._hide: Callable[[str], str] = hide or str
         self._message: Callable[[str], str] = without_paths if hide else str
         self._starters: dict[tuple[str, str], Starter | None] = {}
-        self._transcripts: OrderedDict[object, TranscriptView] = OrderedDict()
+        self._transcripts: dict[object, TranscriptView] = {}
+        """The transcripts that were last asked for, oldest first."""
         self._templates = Environment(
             loader=PackageLoader("proctor.viewer"),
             autoescape=True,
@@ -74,37 +73,36 @@ class Pages:
             "remarks": remarks,
         }
 
-    def page(self, library: RunIndex, address: str) -> bytes | None:
+    def page(self, index: RunIndex, address: str) -> bytes | None:
         """Renders a page, or returns None. An address is only ever looked up, and never made into a path."""
         if address in _OVERVIEWS:
-            return self._render(_OVERVIEWS[address], address, library=library)
-        if entry := library.entries.get(address):
-            return self._render("group.html", address, library=library, entry=entry)
-        if (match := _TASK.fullmatch(address)) and match[1] in library.tasks:
-            return self._task(library, match[1], 1 if match[2] == "index" else int(match[2]))
-        if (match := _OF_AN_ATTEMPT.fullmatch(address)) and (placed := library.attempts.get(match[1])):
+            return self._render(_OVERVIEWS[address], address, index=index)
+        if entry := index.entries.get(address):
+            return self._render("group.html", address, index=index, entry=entry)
+        if (match := _TASK.fullmatch(address)) and match[1] in index.tasks:
+            return self._task(index, match[1], 1 if match[2] == "index" else int(match[2]))
+        if (match := _OF_AN_ATTEMPT.fullmatch(address)) and (placed := index.attempts.get(match[1])):
             if match[2] == "index.html":
                 return self._attempt(placed, self._work(placed))
             if (turns := _TURNS.fullmatch(match[2])) and has_transcript(placed, public=self._public):
                 return _as_script(self._turns(placed, int(turns[1])))
-        found = self.file_at(library, address)
+        found = self.file_at(index, address)
         return found and self._file(*found)
 
-    def file_at(self, library: RunIndex, address: str) -> tuple[AttemptEntry, AgentFile] | None:
-        """The agent's file that a page shows."""
-        if (match := _OF_AN_ATTEMPT.fullmatch(address)) and (placed := library.attempts.get(match[1])):
+    def file_at(self, index: RunIndex, address: str) -> tuple[AttemptEntry, AgentFile] | None:
+        """Returns the agent's file that the page at this address shows, if any."""
+        if (match := _OF_AN_ATTEMPT.fullmatch(address)) and (placed := index.attempts.get(match[1])):
             return next(((placed, file) for file in self._work(placed).files if file.page == match[2]), None)
         return None
 
-    def every_page(self, library: RunIndex) -> Iterator[tuple[str, bytes]]:
-        tasks = [
-            task_address(own[0][0].id, number + 1)
-            for name, own in library.tasks.items()
-            for number in range(self._page_count(library.attempts_at(name)))
-        ]
-        for address in (*_OVERVIEWS, *library.entries, *tasks):
-            yield address, self.page(library, address) or b""
-        for placed in library.attempts.values() if self._attempts else ():
+    def every_page(self, index: RunIndex) -> Iterator[tuple[str, bytes]]:
+        addresses = [*_OVERVIEWS, *index.entries]
+        for name, own in index.tasks.items():
+            pages = self._page_count(index.attempts_at(name))
+            addresses += [task_address(own[0][0].id, number + 1) for number in range(pages)]
+        for address in addresses:
+            yield address, self.page(index, address) or b""
+        for placed in index.attempts.values() if self._attempts else ():
             work = self._work(placed)
             yield placed.address, self._attempt(placed, work)
             for file in filter(work.has_page, work.files):
@@ -118,15 +116,13 @@ class Pages:
     def _page_count(self, attempts: list[AttemptEntry]) -> int:
         return math.ceil(len(attempts) / _ATTEMPTS_A_PAGE) if self._attempts else 1
 
-    def _task(self, library: RunIndex, name: str, page: int) -> bytes | None:
-        attempts, versions = library.attempts_at(name), library.versions_of(name)
+    def _task(self, index: RunIndex, name: str, page: int) -> bytes | None:
+        attempts, versions = index.attempts_at(name), index.versions_of(name)
         if page > (pages := self._page_count(attempts)):
             return None
         listed = attempts[(page - 1) * _ATTEMPTS_A_PAGE : page * _ATTEMPTS_A_PAGE]
         address = task_address(versions[0][0].id, page)
-        return self._render(
-            "task.html", address, library=library, versions=versions, listed=listed, page=page, pages=pages
-        )
+        return self._render("task.html", address, index=index, versions=versions, listed=listed, page=page, pages=pages)
 
     def _work(self, placed: AttemptEntry) -> WorkView:
         return WorkView(placed, self._starter, public=self._public)
@@ -147,12 +143,9 @@ class Pages:
 
     def _turns(self, placed: AttemptEntry, start: int) -> dict[str, Any]:
         key = placed.folder, placed.attempt.path
-        if key not in self._transcripts:
-            self._transcripts[key] = TranscriptView(placed, self._shown, self._message)
-        self._transcripts.move_to_end(key)
-        if len(self._transcripts) > _TRANSCRIPTS_KEPT:
-            self._transcripts.popitem(last=False)
-        return self._transcripts[key].batch(start, is_growing=not self._public and not placed.attempt.done)
+        view = self._transcripts.pop(key, None) or TranscriptView(placed, self._shown, self._message)
+        self._transcripts = dict([*self._transcripts.items(), (key, view)][-_TRANSCRIPTS_KEPT:])
+        return view.batch(start, is_growing=not self._public and not placed.attempt.done)
 
     def _render(self, template: str, address: str, **given: object) -> bytes:
         page = self._templates.get_template(template).render(root="../" * address.count("/"), address=address, **given)

@@ -1,21 +1,22 @@
 """An index of runs and their report at one moment, with the address of each page."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from proctor.core.grouping import grouped
 from proctor.records.conditions import describe_together
 from proctor.records.folder import Run
 from proctor.records.plan import PlannedTask
 from proctor.records.result import Attempt
 from proctor.reports.charts.distribution import place_on
-from proctor.reports.figures import Failure, Group, Report, TaskSummary
+from proctor.reports.figures import Failure, Group, Report
 from proctor.reports.groups import identity
 from proctor.reports.tables.peers import differing, peers_of
 from proctor.tasks.names import folder_name
 from proctor.verification.results import Integrity
+from proctor.viewer.files import read_inside
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,25 +41,25 @@ class AttemptEntry:
         """Converts a path in the attempt's folder to one in the run's."""
         return f"attempts/{self.task.id}/{self.attempt.seed}/{path}"
 
+    def read(self, path: str, most: int) -> bytes | None:
+        return read_inside(self.run.path, self.inside(path), most)
 
-@dataclass
+    @property
+    def is_behind_link(self) -> bool:
+        return self.attempt.path.resolve() != self.attempt.path
+
+
 class GroupEntry:
-    """A group, with its runs and attempts."""
+    """A group, with its runs, and with its tasks and attempts by task id."""
 
-    group: Group
-    runs: list[Run]
-    tasks: dict[str, PlannedTask]
-    summaries: dict[str, TaskSummary]
-    attempts: dict[str, list[AttemptEntry]] = field(default_factory=dict)
-    """The group's attempts, by task id."""
-
-    @property
-    def address(self) -> str:
-        return f"groups/{self.runs[0].plan.id}-{self.group.trust}.html"
-
-    @property
-    def all_attempts(self) -> list[AttemptEntry]:
-        return [each for own in self.attempts.values() for each in own]
+    def __init__(self, group: Group, runs: list[Run]) -> None:
+        self.group, self.runs = group, runs
+        self.address = f"groups/{runs[0].plan.id}-{group.trust}.html"
+        self.summaries = {each.task: each for each in group.tasks}
+        self.tasks = {task.id: task for task in runs[0].plan.tasks if task.id in self.summaries}
+        own = ((run, attempt) for run in runs for attempt in run.attempts if attempt.task in self.tasks)
+        self.attempts = grouped((each.task, AttemptEntry(each, self.tasks[each.task], run, self)) for run, each in own)
+        self.all_attempts = [each for task in self.tasks for each in self.attempts[task]]
 
     def examples(self, failure: Failure) -> list[AttemptEntry]:
         """Returns the first three attempts that failed in this way."""
@@ -67,24 +68,13 @@ class GroupEntry:
         return list(islice(found, 3))
 
 
-@dataclass(frozen=True)
 class Board:
     """The groups that were scored on the same tasks, the ranked ones first and best first."""
 
-    key: str
-    entries: list[GroupEntry]
-
-    @property
-    def tasks(self) -> list[PlannedTask]:
-        return list(self.entries[0].tasks.values())
-
-    @property
-    def groups(self) -> list[Group]:
-        return [entry.group for entry in self.entries]
-
-    @property
-    def headline(self) -> str:
-        return self.entries[0].group.headline
+    def __init__(self, key: str, groups: list[Group], runs: Mapping[Path, Run]) -> None:
+        self.key, self.groups, self.headline = key, groups, groups[0].headline
+        self.entries = [GroupEntry(group, [runs[path] for path in group.runs]) for group in groups]
+        self.tasks = list(self.entries[0].tasks.values())
 
     @property
     def shared_conditions(self) -> dict[str, str]:
@@ -104,20 +94,16 @@ class RunIndex:
         self.report, self.integrity = report, integrity
         self.unread = unread or {path.name: problem for path, problem in report.damaged.items()}
         by_path = {run.path: run for run in runs}
-        boards = [
-            Board(task_set, [_entry(group, [by_path[path] for path in group.runs]) for group in peers])
-            for task_set, peers in peers_of(report).items()
-        ]
+        boards = [Board(task_set, peers, by_path) for task_set, peers in peers_of(report).items()]
         self.boards = sorted(boards, key=lambda board: (-len(board.entries), board.key))
         entries = [entry for board in boards for entry in board.entries]
         self.entries = {entry.address: entry for entry in entries}
         self.attempts = {each.folder: each for entry in entries for each in entry.all_attempts}
         self.group_addresses = {entry.group.label: entry.address for entry in entries}
-        self.tasks: dict[str, list[tuple[PlannedTask, GroupEntry]]] = defaultdict(list)
+        self.tasks = grouped(
+            (folder_name(task.id), (task, entry)) for entry in entries for task in entry.tasks.values()
+        )
         """Each task with each group that ran it, by the name in the task's address."""
-        for entry in entries:
-            for task in entry.tasks.values():
-                self.tasks[folder_name(task.id)].append((task, entry))
 
     def versions_of(self, name: str) -> list[tuple[PlannedTask, list[GroupEntry]]]:
         """Splits a task's groups by version, instance and trust, since their scores are not comparable."""
@@ -158,14 +144,3 @@ def groups_at(task: PlannedTask, entries: Sequence[GroupEntry]) -> list[Group]:
 
 def task_address(task_id: str, page: int = 1) -> str:
     return f"tasks/{folder_name(task_id)}/{'index' if page == 1 else page}.html"
-
-
-def _entry(group: Group, runs: list[Run]) -> GroupEntry:
-    summaries = {each.task: each for each in group.tasks}
-    entry = GroupEntry(group, runs, {task.id: task for task in runs[0].plan.tasks if task.id in summaries}, summaries)
-    entry.attempts = {task: [] for task in entry.tasks}
-    for run in runs:
-        for attempt in run.attempts:
-            if task := entry.tasks.get(attempt.task):
-                entry.attempts[task.id].append(AttemptEntry(attempt, task, run, entry))
-    return entry

@@ -20,7 +20,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from proctor.core.errors import ProctorError, explain
-from proctor.viewer.assets import asset_names, read_asset
+from proctor.viewer.assets import read_assets
 from proctor.viewer.files import open_inside
 from proctor.viewer.pages import Pages, policy
 from proctor.viewer.run_index import RunIndex
@@ -51,15 +51,14 @@ def serving(paths: Sequence[Path], port: int = 0) -> Iterator[str]:
     """Serves the runs, and yields the address with its access token. Port 0 means any free port."""
     follower = Follower(paths)
     follower.look()
-    if not follower.library.entries:
-        raise ProctorError("\n".join(follower.library.unread.values()))
+    if not follower.index.entries:
+        raise ProctorError("\n".join(follower.index.unread.values()))
     viewer = _Viewer(follower)
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:
-        raise ProctorError(
-            f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Choose another --port."
-        ) from None
+        cause = os.strerror(error.errno or 0)
+        raise ProctorError(f"Port {port} cannot be used: {cause}. Choose another --port.") from None
     with listener, viewer.running(listener):
         yield f"http://{HOST}:{listener.getsockname()[1]}/?token={viewer.token}"
 
@@ -68,11 +67,11 @@ class _Viewer:
     def __init__(self, follower: Follower) -> None:
         self.token = secrets.token_hex(16)
         self._follower, self._pages = follower, Pages()
-        self._assets = {f"assets/{name}": read_asset(name) for name in asset_names()}
+        self._assets = read_assets()
         self._renderer = ThreadPoolExecutor(1)
         self._asked, self._stopped = threading.Event(), threading.Event()
-        self._library = follower.library
-        self._kept = lru_cache(_PAGES_KEPT)(lambda address: self._pages.page(self._library, address))
+        self._index = follower.index
+        self._kept = lru_cache(_PAGES_KEPT)(lambda address: self._pages.page(self._index, address))
 
     @contextmanager
     def running(self, listener: socket.socket) -> Iterator[None]:
@@ -151,7 +150,7 @@ class _Viewer:
             return await self._download(request, address)
         content = self._assets.get(address)
         if content is None:
-            content = await asyncio.wrap_future(self._renderer.submit(self._page, self._follower.library, address))
+            content = await asyncio.wrap_future(self._renderer.submit(self._page, self._follower.index, address))
         if content is None:
             raise web.HTTPNotFound(text="There is no such page.\n")
         tag = {"ETag": f'"{hashlib.sha256(content).hexdigest()[:32]}"'}
@@ -159,16 +158,16 @@ class _Viewer:
             return web.Response(status=304, headers=tag)
         return web.Response(body=content, content_type=_TYPES[Path(address).suffix], charset="utf-8", headers=tag)
 
-    def _page(self, library: RunIndex, address: str) -> bytes | None:
-        if library is not self._library:
-            self._library = library
+    def _page(self, index: RunIndex, address: str) -> bytes | None:
+        if index is not self._index:
+            self._index = index
             self._kept.cache_clear()
         is_transcript = address.endswith(".js")  # it keeps its own place in a log that may have grown
-        return self._pages.page(library, address) if is_transcript else self._kept(address)
+        return self._pages.page(index, address) if is_transcript else self._kept(address)
 
     async def _download(self, request: web.Request, address: str) -> web.StreamResponse:
         page = f"{address.removesuffix(_DOWNLOAD)}.html"
-        found = await asyncio.wrap_future(self._renderer.submit(self._pages.file_at, self._follower.library, page))
+        found = await asyncio.wrap_future(self._renderer.submit(self._pages.file_at, self._follower.index, page))
         file = None
         with suppress(OSError):
             file = found and open_inside(found[0].run.path, found[0].inside(found[1].path))

@@ -12,7 +12,7 @@ from proctor.core.progress import activity
 from proctor.records.folder import Run
 from proctor.reports.figures import Report
 from proctor.reports.loading import enclosing_run
-from proctor.viewer.assets import asset_names, read_asset
+from proctor.viewer.assets import read_assets
 from proctor.viewer.pages import Pages
 from proctor.viewer.privacy import path_hider
 from proctor.viewer.run_index import RunIndex
@@ -28,10 +28,10 @@ def write_site(runs: Sequence[Run], report: Report, folder: Path, *, attempts: b
     folder = folder.resolve()
     _check_is_free(folder, runs)
     with activity("Checking the runs' files"):
-        library = RunIndex(runs, report, {run.path: integrity_of(run) for run in runs if run.complete})
-    assets = [(f"assets/{name}", read_asset(name)) for name in asset_names()]
-    pages = Pages(hide=path_hider(runs), attempts=attempts).every_page(library)
-    _log.info("Writing a site of %d groups to %s", len(library.entries), folder)
+        index = RunIndex(runs, report, {run.path: integrity_of(run) for run in runs if run.complete})
+    assets = read_assets().items()
+    pages = Pages(hide=path_hider(runs), attempts=attempts).every_page(index)
+    _log.info("Writing a site of %d groups to %s", len(index.entries), folder)
     with activity("Writing the site"):
         write_outputs(folder, _MANIFEST, itertools.chain(assets, pages))
     return folder / "index.html"

@@ -1,4 +1,4 @@
-"""An attempt's events as the rows of a transcript. A log that grows is read on from where it was left."""
+"""An attempt's events as the rows of a transcript. Of a log that grows, only the new lines are read."""
 
 import errno
 import os

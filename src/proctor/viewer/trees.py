@@ -1,7 +1,6 @@
 """The search of the `tree` agent, from logs/state.json. The agent wrote that file, so nothing in it is trusted."""
 
 import json
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,7 +56,7 @@ def tree_of(data: bytes, direction: Direction) -> Tree | None:
 
 def _node(number: int, stored: dict[str, Any]) -> TreeNode:
     parent, operator, metric = stored.get("parent"), stored.get("operator"), stored.get("metric")
-    is_number = type(metric) in (int, float) and abs(stored["metric"]) < 1e300 and math.isfinite(stored["metric"])
+    is_number = type(metric) in (int, float) and abs(stored["metric"]) < 1e300  # false for NaN too
     return TreeNode(
         number,
         parent if type(parent) is int and 0 <= parent < number else None,  # an earlier one, so there is no cycle

@@ -47,7 +47,7 @@ class _Followed:
 
 
 class Follower:
-    """Follows runs. `look` and `check` may each have a thread, and any thread may read `library`."""
+    """Follows runs. `look` and `check` may each have a thread, and any thread may read `index`."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = [path.resolve() for path in paths]
@@ -56,7 +56,7 @@ class Follower:
         self._runs: list[Run] = []
         self._shown: list[Run] = []
         """The same runs, with the later grades that a report uses."""
-        self.library = RunIndex([], Report(groups=[]), {})
+        self.index = RunIndex([], Report(groups=[]), {})
 
     def look(self) -> None:
         unread, present = {}, set()
@@ -71,9 +71,9 @@ class Follower:
         runs = [each.run for each in self._followed.values()]
         integrity = {run.path: self._checked[run.path][1] for run in runs if self._is_checked(run)}
         is_same = list(map(id, runs)) == list(map(id, self._runs))
-        if not is_same or (integrity, unread) != (self.library.integrity, self.library.unread):
+        if not is_same or (integrity, unread) != (self.index.integrity, self.index.unread):
             shown = self._shown if is_same else as_mended(runs)
-            self.library = RunIndex(shown, self.library.report if is_same else summarise(shown), integrity, unread)
+            self.index = RunIndex(shown, self.index.report if is_same else summarise(shown), integrity, unread)
             self._runs, self._shown = runs, shown
 
     def check(self) -> bool:
@@ -84,8 +84,8 @@ class Follower:
         return bool(due)
 
     def fail(self, problem: str) -> None:
-        last = self.library
-        self.library = RunIndex(self._shown, last.report, last.integrity, {"What has changed since": problem})
+        last = self.index
+        self.index = RunIndex(self._shown, last.report, last.integrity, {"What has changed since": problem})
 
     def _is_checked(self, run: Run) -> bool:
         return run.path in self._checked and self._checked[run.path][0] is run

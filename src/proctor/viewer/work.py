@@ -1,57 +1,163 @@
-"""What an attempt's page shows beyond its result: its verdicts, files, changes and search."""
+"""What an attempt's page shows beyond its result: its verdicts, files, changes from the starter, and search."""
 
-from collections.abc import Callable
+import difflib
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
+from proctor.core.caps import MAX_FILES, MAX_PROGRAM_FILES
 from proctor.core.errors import ProctorError, explain
+from proctor.core.files import files_in
+from proctor.core.scratch import scratch
+from proctor.core.untrusted import walk
 from proctor.records.audits import latest_audit
 from proctor.records.events import EVENTS
 from proctor.records.judgements import latest_judgement
-from proctor.records.layout import CODE, CONSOLE_LOG
+from proctor.records.layout import CODE, CONSOLE_LOG, FOLDERS
+from proctor.records.local_tasks import task_as_run
 from proctor.records.plan import PlannedTask
 from proctor.records.usage import try_folders
-from proctor.viewer.code import AgentFile, Starter, agent_files, compare_with_starter, diffs_of, files_to_list
-from proctor.viewer.files import excerpt_of, first_special_file, read_inside
+from proctor.tasks.starter import write_starter
+from proctor.viewer.files import excerpt_of, first_special_file, lines_of
 from proctor.viewer.run_index import AttemptEntry
 from proctor.viewer.trees import MOST_BYTES, STATE, Tree, tree_of
 from proctor.viewer.watcher import RECORDS
 
+_MOST_LISTED = 200
+_MOST_COMPARED = 2**19
+_MOST_LINES_COMPARED = 5000
+"""A diff can take time in the square of this."""
+_MOST_DIFF_LINES = 3000
+_LONGEST_LINE = 1000
+
+Starter = dict[str, bytes | int]
+"""By path in an attempt: a file's content, or its size if it is too long to compare."""
 _CONSOLE_BYTES, _CONSOLE_LINES = 2**14, 15
 
 _Record = TypeVar("_Record")
 
 
-def is_withheld(placed: AttemptEntry, *, public: bool) -> bool:
-    return public and placed.run.plan.agent.gets_solutions
+@dataclass(frozen=True)
+class AgentFile:
+    path: str
+    """The path in the attempt's folder."""
+    size: int
+    state: str = ""
+    """How it compares with the starter: `new`, `changed` or `unchanged`."""
+
+    @property
+    def page(self) -> str:
+        """The address of the file's page. It is a hash, since the agent chooses the path."""
+        return f"files/{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]}.html"
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    path: str
+    state: str
+    lines: list[tuple[str, str]]
+    """Each line with its kind: `added`, `removed`, `same` or `gap`."""
+    remark: str = ""
+
+    def count(self, kind: str) -> int:
+        return sum(own == kind for own, _ in self.lines)
+
+
+def starter_of(planned: PlannedTask) -> Starter | None:
+    """Returns a task's starter files, or None unless the task is on this machine exactly as it was run."""
+    if not (task := task_as_run(planned)):
+        return None
+    try:
+        if not task.part("starter").is_dir():
+            return {}
+        with scratch() as folder:
+            write_starter(task, folder / CODE)
+            sizes = {file: file.stat().st_size for file in files_in(folder)}
+            return {
+                file.relative_to(folder).as_posix(): size if size > _MOST_COMPARED else file.read_bytes()
+                for file, size in sizes.items()
+            }
+    except (ProctorError, OSError):
+        return None
+
+
+def _agent_files(placed: AttemptEntry) -> list[AgentFile]:
+    if placed.is_behind_link:
+        return []
+    entries = walk(placed.attempt.path, skip=lambda path: path.partition("/")[0] not in FOLDERS)
+    entries = islice(entries, MAX_PROGRAM_FILES + 2 * MAX_FILES)
+    return [AgentFile(entry.path, entry.info.st_size) for entry in entries if stat.S_ISREG(entry.info.st_mode)]
+
+
+def _state(placed: AttemptEntry, file: AgentFile, starter: Starter | None) -> str:
+    if not starter or not file.path.startswith(f"{CODE}/"):
+        return ""
+    given = starter.get(file.path)
+    if given is None:
+        return "new"
+    if isinstance(given, int):
+        return "" if given == file.size else "changed"
+    return "unchanged" if placed.read(file.path, len(given)) == given else "changed"
+
+
+def _diffs(placed: AttemptEntry, files: list[AgentFile], starter: Starter) -> Iterator[FileDiff]:
+    """Yields the diffs from the starter, changed files first. Once the page is full, files are only named."""
+    room = _MOST_DIFF_LINES
+    changes = [(file.path, file.state) for state in ("changed", "new") for file in files if file.state == state]
+    changes += [(path, "removed") for path in sorted(starter.keys() - {file.path for file in files})]
+    for path, state in changes[:_MOST_LISTED]:
+        old = starter.get(path, b"")
+        new = b"" if state == "removed" else placed.read(path, _MOST_COMPARED)
+        if isinstance(old, int) or new is None or b"\0" in old + new or (old + new).count(b"\n") > _MOST_LINES_COMPARED:
+            yield FileDiff(path, state, [], "It is not text, or too long to compare.")
+        elif room <= 0 or len(lines := list(_changes(lines_of(old), lines_of(new)))) > room:
+            yield FileDiff(path, state, [], "The changes are too long for this page.")
+        else:
+            room -= len(lines)
+            yield FileDiff(path, state, lines)
+
+
+def _changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
+    kinds = {"+": "added", "-": "removed", " ": "same", "@": "gap"}
+    for line in islice(difflib.unified_diff(old, new, lineterm=""), 2, None):
+        yield kinds[line[0]], line[:_LONGEST_LINE]
 
 
 def has_transcript(placed: AttemptEntry, *, public: bool) -> bool:
-    folder = placed.attempt.path
-    return not is_withheld(placed, public=public) and folder.resolve() == folder and bool(try_folders(folder))
+    is_withheld = public and placed.run.plan.agent.gets_solutions
+    return not is_withheld and not placed.is_behind_link and bool(try_folders(placed.attempt.path))
 
 
 class WorkView:
+    """All that is read from an attempt's folder for its page."""
+
     def __init__(
         self, placed: AttemptEntry, starters: Callable[[PlannedTask], Starter | None], *, public: bool
     ) -> None:
         self._placed, self._public = placed, public
         self.problems: list[str] = []
-        self.withheld = is_withheld(placed, public=public)
+        self.withheld = public and placed.run.plan.agent.gets_solutions
         self.has_transcript = has_transcript(placed, public=public)
         self.audit, self.judgement = self._record(latest_audit), self._record(latest_judgement)
-        kept = [] if self.withheld else agent_files(placed)
+        kept = [] if self.withheld else _agent_files(placed)
         has_code = any(file.path.startswith(f"{CODE}/") for file in kept)
         self.starter = starters(placed.task) if has_code else {}
-        kept = [compare_with_starter(placed, file, self.starter or {}) for file in kept]
-        self._cited = (
-            {each.file for finding in self.audit.findings for each in finding.citations} if self.audit else set()
+        kept = [replace(file, state=_state(placed, file, self.starter)) for file in kept]
+        findings = self.audit.findings if self.audit else []
+        cited = self._cited = {each.file for finding in findings for each in finding.citations}
+        ranked = sorted(
+            kept, key=lambda each: (each.path not in cited, each.state == "unchanged", each.path.count("/"))
         )
-        self.files = files_to_list(kept, self._cited)
+        self.files = sorted(ranked[:_MOST_LISTED], key=lambda each: each.path)
         self.unlisted = len(kept) - len(self.files)
-        self.diffs = list(diffs_of(placed, kept, self.starter)) if self.starter else []
+        self.diffs = list(_diffs(placed, kept, self.starter)) if self.starter else []
         paths = {file.path for file in kept}
         self.console = self._console() if CONSOLE_LOG in paths else ""
         self.tree = self._tree() if STATE in paths else None
@@ -70,7 +176,7 @@ class WorkView:
 
     def _record(self, read: Callable[[Path], _Record | None]) -> _Record | None:
         folder = self._placed.attempt.path
-        if folder.resolve() != folder or first_special_file(str(folder), RECORDS):
+        if self._placed.is_behind_link or first_special_file(str(folder), RECORDS):
             return None
         try:
             return read(folder)
@@ -86,7 +192,7 @@ class WorkView:
         return ""
 
     def _tree(self) -> Tree | None:
-        data = read_inside(self._placed.run.path, self._placed.inside(STATE), MOST_BYTES)
+        data = self._placed.read(STATE, MOST_BYTES)
         tree = tree_of(data, self._placed.task.direction) if data else None
         if not tree and self._placed.run.plan.agent.name == "tree":
             self.problems.append(f"{STATE} is damaged or too long, so the search tree cannot be shown.")

@@ -1,4 +1,4 @@
-"""Looking for signs that a model has met the tasks before."""
+"""Looking for signs that a model was trained on the tasks."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -8,9 +8,8 @@ from pydantic import Field
 
 from proctor.api.arguments import require_at_least
 from proctor.contrib.contamination.familiarity.completions import Completions
-from proctor.contrib.contamination.familiarity.documents import gather_documents
 from proctor.contrib.contamination.familiarity.local import LocalPredictor
-from proctor.contrib.contamination.familiarity.measure import Familiarity, measure
+from proctor.contrib.contamination.familiarity.measure import Familiarity, gather_documents, measure
 from proctor.contrib.contamination.familiarity.positions import POSITIONS
 from proctor.contrib.contamination.familiarity.served import ServedPredictor
 from proctor.contrib.contamination.figures import Correlation, FormComparison
@@ -20,6 +19,7 @@ from proctor.contrib.contamination.signs import compare_forms, correlate
 from proctor.core.errors import ProctorError, os_errors_explained
 from proctor.core.schemas import Record
 from proctor.gateway.models import choose_model
+from proctor.gateway.providers import PROVIDERS, PassThroughProvider
 from proctor.records.folder import PLAN, Run, read_run
 from proctor.records.regrades import as_mended
 from proctor.tasks.catalog import load_tasks
@@ -31,7 +31,7 @@ Given = Run | Task | str | os.PathLike[str]
 
 
 class Contamination(Record):
-    """Signs that a model has met the tasks before, as `proctor.contamination` returns them."""
+    """Signs that a model was trained on the tasks, as `proctor.contamination` returns them."""
 
     schema_version: int = Field(default=1, alias="schema")
     familiarity: Familiarity | None
@@ -58,7 +58,7 @@ def contamination(
     price: str | Sequence[float] | None = None,
     jobs: int = 4,
 ) -> Contamination:
-    """Looks for signs that a model has met the tasks before, as `proctor contamination` does.
+    """Looks for signs that a model was trained on the tasks, as `proctor contamination` does.
 
     Args:
         given: Runs, folders of runs, tasks and suites.
@@ -88,36 +88,23 @@ def contamination(
     require_at_least(_SMALLEST_CONTEXT, context=context)
     require_at_least(1, positions=positions, jobs=jobs)
 
-    settings, scales = settings_of(as_mended(runs)), Scales(_sample_score)
+    settings, scales = settings_of(as_mended(runs)), Scales()
     comparisons, notes = compare_forms(settings, scales)
     if not (model or weights):
         return Contamination(familiarity=None, correlations=[], comparisons=comparisons, notes=notes)
 
     texts, left_out = gather_documents(_tasks(named, settings), Path(documents) if documents else None)
-    predictor: ServedPredictor | LocalPredictor
     if model:
-        server = _server(model, price, budget)
-        predictor = served = ServedPredictor(server, context, positions or POSITIONS)
-        tasks, unscored = measure(served, texts, jobs)
-        cost, unscored = server.cost, served.notes + unscored
+        served = ServedPredictor(_server(model, price, budget), context, positions or POSITIONS)
+        familiarity = measure(served, texts, left_out, jobs)
     else:
-        predictor = LocalPredictor(os.fspath(weights or ""), context)
-        (tasks, unscored), cost = measure(predictor, texts, 1), 0.0
-    familiarity = Familiarity(
-        model=predictor.name,
-        method=predictor.method,
-        top=predictor.top,
-        context=predictor.context,
-        cost=cost,
-        notes=list(dict.fromkeys(unscored + left_out)),
-        tasks=tasks,
-    )
-    by_task = {each.task: each.familiarity for each in tasks}
+        familiarity = measure(LocalPredictor(os.fspath(weights or ""), context), texts, left_out, 1)
+    by_task = {each.task: each.familiarity for each in familiarity.tasks}
     correlations = [each for setting in settings for each in correlate(setting, by_task, scales)]
-    if others := [each.model for each in correlations if each.model and each.model != predictor.name]:
+    if others := [each.model for each in correlations if each.model and each.model != familiarity.model]:
         notes.append(
-            f"Familiarity is that of {predictor.name}, and the runs used {', '.join(dict.fromkeys(others))}. "
-            "It speaks for those only as far as they learnt from the same text."
+            f"Familiarity is that of {familiarity.model}, and the runs used {', '.join(dict.fromkeys(others))}. "
+            "It applies to those only as far as they were trained on the same text."
         )
     return Contamination(familiarity=familiarity, correlations=correlations, comparisons=comparisons, notes=notes)
 
@@ -148,26 +135,14 @@ def _tasks(named: Sequence[Task], settings: Sequence[AgentSetting]) -> list[Task
 
 
 def _server(model: str, price: str | Sequence[float] | None, budget: float | None) -> Completions:
-    if not model.strip().startswith("openai/"):
+    provider = PROVIDERS.find(model.strip().partition("/")[0])
+    apis = provider.apis if isinstance(provider, PassThroughProvider) else ()
+    if "chat" not in apis:
         why = (
-            "Anthropic's API gives no log-probabilities"
-            if model.startswith("anthropic/")
-            else f"'{model}' names no server"
+            "Anthropic's API gives no log-probabilities" if "messages" in apis else f"'{model}' names no usable server"
         )
         raise ProctorError(
-            f"{why}. Write --model openai/NAME for one with OpenAI's completions API, or give a Hugging Face id "
+            f"{why}. Write --model openai/NAME for a server with OpenAI's completions API, or give a Hugging Face id "
             "or a folder to --weights."
         )
     return Completions(choose_model(model, price), budget)
-
-
-def _sample_score(task: Task) -> float | None:
-    """MLE-bench's own lower anchor. Grading never starts a download, so without the data there is none."""
-    from proctor.contrib.benchmarks.common.data import data_for_grading
-    from proctor.grading.submissions import grade_submission
-
-    try:
-        data = data_for_grading(task)
-        return grade_submission(task, data, data.sample).score
-    except ProctorError:
-        return None

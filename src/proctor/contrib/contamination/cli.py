@@ -32,23 +32,24 @@ def contamination(
         str | None, typer.Option(metavar="openai/NAME", help="Measure a model on a server with log-probabilities.")
     ] = None,
     weights: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Or measure a local one: a folder or a Hugging Face id.")
+        str | None, typer.Option(metavar="MODEL", help="Measure a local model: a folder or a Hugging Face id.")
     ] = None,
     documents: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="More texts than the descriptions, in a sub-folder per task.")
+        Path | None, typer.Option(metavar="DIR", help="Texts to score besides the descriptions, a sub-folder per task.")
     ] = None,
     context: Annotated[
         int | None, typer.Option(metavar="TOKENS", help="The window for long documents; by default up to 2048.")
     ] = None,
     positions: Annotated[
-        int | None, typer.Option(metavar="N", help="Positions per document on a server without echo; by default 1000.")
+        int | None,
+        typer.Option(metavar="N", help="Tokens to sample per document if the server has no echo; by default 1000."),
     ] = None,
     budget: Annotated[float | None, typer.Option(metavar="USD", help="Dollars for all calls together.")] = None,
     price: flags.Price = None,
     jobs: Annotated[int, typer.Option(metavar="N", help="Documents to send to a server at once.")] = 4,
     as_json: Json = False,
 ) -> None:
-    """Look for signs that a model has met the tasks before: familiar texts, and scores that drop in disguise."""
+    """Look for training-data contamination: task texts that a model predicts well, or lower scores on altered tasks."""
     with handling(as_json):
         from proctor.contrib.contamination.api import contamination
 
@@ -79,19 +80,11 @@ def _print_familiarity(familiarity: "Familiarity") -> None:
     from proctor.cli.tables import print_table
 
     say(f"Familiarity of {familiarity.model}, over {_METHODS[familiarity.method]}")
-    print_table(
-        ["Task", ">Documents", ">Tokens", ">Familiarity", ">Mean log-probability"],
-        (
-            [
-                task.task,
-                str(len(task.documents)),
-                f"{sum(document.tokens for document in task.documents):,}",
-                _figure(task.familiarity),
-                _figure(task.mean_log_probability),
-            ]
-            for task in sorted(familiarity.tasks, key=lambda task: -task.familiarity)
-        ),
-    )
+    rows = []
+    for task in sorted(familiarity.tasks, key=lambda task: -task.familiarity):
+        sizes = [str(len(task.documents)), f"{sum(document.tokens for document in task.documents):,}"]
+        rows.append([task.task, *sizes, _figure(task.familiarity), _figure(task.mean_log_probability)])
+    print_table(["Task", ">Documents", ">Tokens", ">Familiarity", ">Mean log-probability"], rows)
     if familiarity.cost:
         print(f"The calls cost ${familiarity.cost:.4f}.")
     say_lines([*familiarity.notes, ""])
@@ -103,10 +96,8 @@ def _print_correlation(correlation: "Correlation") -> None:
     say(f"Familiarity against normalised score: {_describe_setting(correlation)}")
     if correlation.pearson and correlation.spearman:
         both = {"Pearson": correlation.pearson, "Spearman": correlation.spearman}
-        print_table(
-            ["", ">Tasks", ">Correlation", ">95% interval", ">p"],
-            ([name, str(each.tasks), *_cells(each)] for name, each in both.items()),
-        )
+        rows = [[name, str(each.tasks), *_cells(each)] for name, each in both.items()]
+        print_table(["", ">Tasks", ">Correlation", ">95% interval", ">p"], rows)
     say_lines([*correlation.notes, ""])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from proctor.reports.intervals import FEWEST_TASKS, Interval, Z
-from proctor.reports.student_t import two_sided_p
+from proctor.reports.statistics import two_sided_p
 
 _MOST_TO_PERMUTE = 8
 
@@ -59,7 +59,7 @@ def _p_by_t(r: float, tasks: int) -> float:
 
 
 def _around(r: float, tasks: int, variance: float, p_value: float) -> Interval:
-    # The addition formula of tanh, which unlike atanh holds at 1 and -1 too.
+    # The addition formula of tanh, which also holds at 1 and -1, where atanh does not.
     step = math.tanh(Z * math.sqrt(variance / (tasks - 3)))
     low, high = (r - step) / (1 - r * step), (r + step) / (1 + r * step)
     return Interval(estimate=r, low=low, high=high, p_value=p_value, tasks=tasks)

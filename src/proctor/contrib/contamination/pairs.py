@@ -29,7 +29,7 @@ class Trials:
 
     @cached_property
     def task(self) -> Task | None:
-        """None if this machine no longer has it as it was run."""
+        """The task, or None if this machine no longer has it as it was run."""
         return (task_as_run if self.planned.digest else task_of_its_version)(self.planned)  # imported runs have none
 
     @property
@@ -76,7 +76,7 @@ Pair = tuple[Trials, Trials]
 
 
 def settings_of(runs: Iterable[Run]) -> list[AgentSetting]:
-    """Like runs pool as further seeds. A run that is named twice counts once."""
+    """Groups runs by setting, pooling equivalent ones as further seeds. A run that is named twice counts once."""
     settings: dict[str, AgentSetting] = {}
     trials: dict[str, Trials] = {}
     for run in distinct(runs):
@@ -98,7 +98,7 @@ def settings_of(runs: Iterable[Run]) -> list[AgentSetting]:
 def find_pairs(
     setting: AgentSetting, settings: list[AgentSetting]
 ) -> tuple[dict[tuple[str, str], list[Pair]], dict[str, str]]:
-    """The pairs by what changed and on which instance; and for each changed form that has none, why."""
+    """Returns the pairs by kind of change and instance, and the reason why each other changed form has no pair."""
     pairs: dict[tuple[str, str], list[Pair]] = {}
     unpaired: dict[str, str] = {}
     for changed in setting.trials:
@@ -131,7 +131,7 @@ def _name(trials: Trials) -> tuple[str | None, str]:
 
 
 def _difference(first: Trials, changed: Trials) -> str:
-    """Empty if they differ in form alone."""
+    """Names what else than their form differs between two sets of attempts. Empty if nothing does."""
     names = [name for name, value in first.terms.items() if changed.terms[name] != value]
     if first.planned.id == changed.planned.id:
         is_same_task = first.planned.digest == changed.planned.digest

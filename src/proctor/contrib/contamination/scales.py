@@ -1,17 +1,16 @@
 """The scale on which contamination is measured."""
 
-from collections.abc import Callable
 from pathlib import Path
 
+from proctor.contrib.benchmarks.common.data import data_for_grading
 from proctor.contrib.contamination.pairs import Trials
+from proctor.core.errors import ProctorError
 from proctor.grading.programs.ranking import gap_closed
+from proctor.grading.submissions import grade_submission
 from proctor.records.grade import Grade
-from proctor.reports.anchored_score import CAP
+from proctor.reports.measures import CAP
 from proctor.tasks.anchors import Anchors
 from proctor.tasks.task import Task
-
-SampleScore = Callable[[Task], float | None]
-"""Scores a task's sample submission, which replaces the trivial anchor that an upstream task lacks."""
 
 
 def progress_to_top(grade: Grade, anchors: Anchors, gold: float | None = None) -> float | None:
@@ -36,8 +35,7 @@ def progress_to_top(grade: Grade, anchors: Anchors, gold: float | None = None) -
 class Scales:
     """Normalises the attempts at a task by its own anchors."""
 
-    def __init__(self, sample_score: SampleScore) -> None:
-        self._sample_score = sample_score
+    def __init__(self) -> None:
         self._known: dict[Path, float | None] = {}
 
     def scores(self, trials: Trials, *, by_gold: bool) -> list[float] | str:
@@ -51,7 +49,7 @@ class Scales:
             if anchors.trivial is None and task.config.upstream:
                 data = task.config.upstream.folder  # which both forms of a task share
                 if data not in self._known:
-                    self._known[data] = self._sample_score(task)
+                    self._known[data] = _sample_score(task)
                 if (trivial := self._known[data]) is None:
                     return "its sample submission has no score here; `proctor grade` on that file says why"
                 anchors = anchors.model_copy(update={"trivial": trivial})
@@ -59,3 +57,12 @@ class Scales:
         if None in scores:
             return f"it has no trivial anchor with a better {'gold threshold' if by_gold else 'reference'}"
         return [score or 0.0 for score in scores]
+
+
+def _sample_score(task: Task) -> float | None:
+    """Returns the score of the sample submission, MLE-bench's lower anchor. None if the data is not here."""
+    try:
+        data = data_for_grading(task)
+        return grade_submission(task, data, data.sample).score
+    except ProctorError:
+        return None

@@ -17,7 +17,7 @@ from proctor.contrib.contamination.pairs import AgentSetting, Pair, Trials, find
 from proctor.contrib.contamination.scales import Scales
 from proctor.core.text import counted, first_few
 from proctor.records.regrades import why_unsettled
-from proctor.reports.independence import units_of
+from proctor.reports.groups import units_of
 from proctor.reports.intervals import FEWEST_TASKS, paired_difference
 from proctor.reports.tables.remarks import by_reason
 

@@ -8,29 +8,15 @@ from proctor.core.text import counted
 from proctor.records.folder import Run
 from proctor.records.grade import medal_in_words
 from proctor.records.plan import PlannedTask
-from proctor.reports.charts.style import (
-    ChartContext,
-    Spec,
-    dot,
-    layer,
-    pixels,
-    quantity,
-    row_at,
-    row_labels,
-    row_lines,
-    rows_height,
-    tooltip,
-)
+from proctor.reports.charts.style import FARTHEST, ChartContext, Spec, dot, layer, pixels, quantity, row_at, tooltip
 from proctor.reports.figures import Group, Report
-from proctor.reports.tables.cells import in_words, shortened
+from proctor.reports.tables.model import in_words, shortened
 from proctor.tasks.leaderboard import Standings
 from proctor.tasks.medal_noise import medals_within_noise
 
 _TOP, _BASE = 56, 170
 """The histogram's top and base, in pixels from the top. The thresholds are named above it, one per line."""
 _THRESHOLDS = ("gold", "silver", "bronze", "median")
-_FARTHEST = 1e150
-"""Vega's scales overflow near the largest float."""
 
 
 def distribution_chart(
@@ -63,7 +49,7 @@ def distribution_chart(
     is_lower = planned.direction == "lower"
     x = quantity("x", None, "score", domain=[low, high], nice=False, zero=False, reverse=is_lower)
     x["axis"] |= {"grid": False, "title": f"Score: {planned.direction} is better, and further right"}
-    height, theme = _BASE + 8 + rows_height(len(rows)), context.theme
+    theme = context.theme
     marks = [
         {"x": (score := getattr(standings, name)), "y": 13 * at + 4, "words": f"{name} {in_words(score, 'score')}"}
         for at, name in enumerate(_THRESHOLDS)
@@ -75,30 +61,17 @@ def distribution_chart(
     ring = {"type": "point", "size": 70, "opacity": 1, "strokeWidth": 1.5}
     looks = context.marks_of(context.groups, "shape", legend=False)
     beyond = [place for place in places if place["beyond"]]
+    bar = {"type": "rect", "color": theme.faint, "opacity": 0.45, "stroke": theme.paper, "y2": _BASE}
+    bar_tips = tooltip(scores="Scores", words="Share of the entries")
+    rule = {"type": "rule", "color": theme.faint, "opacity": 0.6, "strokeDash": [3, 3], "y2": "height"}
+    within = [mark for mark in marks if mark not in at_the_edge]
     layers = [
-        layer(
-            _bins(standings, low, high),
-            {"type": "rect", "color": theme.faint, "opacity": 0.45, "stroke": theme.paper, "y2": _BASE},
-            x2={"field": "until"},
-            tooltip=tooltip(scores="Scores", words="Share of the entries"),
-            **shared,
-        ),
-        row_lines(rows, theme),
-        layer(
-            marks,
-            {"type": "rule", "color": theme.faint, "opacity": 0.6, "strokeDash": [3, 3], "y2": "height"},
-            **shared,
-        ),
+        layer(_bins(standings, low, high), bar, x2={"field": "until"}, tooltip=bar_tips, **shared),
+        layer(marks, rule, **shared),
         layer(at_the_edge, {"type": "text", "align": "left", "dx": 4}, text={"field": "words"}, **shared),
-        layer(
-            [mark for mark in marks if mark not in at_the_edge],
-            {"type": "text", "align": "right", "dx": -4},
-            text={"field": "words"},
-            **shared,
-        ),
+        layer(within, {"type": "text", "align": "right", "dx": -4}, text={"field": "words"}, **shared),
         layer([place for place in places if not place["beyond"]], dot(theme, 90), tooltip=tips, **shared, **looks),
         layer(beyond, ring, tooltip=tips, **shared, **looks),
-        row_labels(rows),
     ]
     outside = sum(not low <= score <= high for score in standings.scores) / len(standings.scores)
     kind = "competition's leaderboard" if planned.leaderboard == "competition" else "published results"
@@ -109,7 +82,7 @@ def distribution_chart(
         f" The medals' thresholds are within the test set's noise, ± {in_words(planned.anchors.noise, 'score')}."
         * bool(medals_within_noise(standings, planned.anchors)),
     ]
-    return context.chart(shortened(task), "".join(notes), context.groups, height, layers)
+    return context.row_chart(shortened(task), "".join(notes), context.groups, rows, layers)
 
 
 def place_on(task: PlannedTask, group: Group) -> tuple[bool, bool, float]:
@@ -120,12 +93,12 @@ def place_on(task: PlannedTask, group: Group) -> tuple[bool, bool, float]:
 
 def _span(standings: Standings, scores: Sequence[float]) -> tuple[float, float]:
     """Returns the range of the axis without outliers, which would squeeze the other entries into one bar."""
-    entries = np.clip(standings.scores, -_FARTHEST, _FARTHEST)
+    entries = np.clip(standings.scores, -FARTHEST, FARTHEST)
     first, third = np.quantile(entries, [0.25, 0.75])
     reach = 3 * (third - first) or np.ptp(entries) or abs(first) or 1
     kept = [entries[0], *(score for score in entries if first - reach <= score <= third + reach)]
     kept += [score for score in scores if first - 2 * reach <= score <= third + 2 * reach]
-    kept += [np.clip(getattr(standings, name), -_FARTHEST, _FARTHEST) for name in _THRESHOLDS]
+    kept += [np.clip(getattr(standings, name), -FARTHEST, FARTHEST) for name in _THRESHOLDS]
     margin = max(0.03 * ((max(kept) - min(kept)) or reach), 1e-9 * abs(first), 1e-300)
     return float(min(kept) - margin), float(max(kept) + margin)
 

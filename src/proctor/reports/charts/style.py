@@ -9,14 +9,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from proctor.core.text import one_line
 from proctor.reports.figures import Group, Report
-from proctor.reports.tables.cells import Unit, one_line, shortened
+from proctor.reports.tables.model import Unit, shortened
 from proctor.reports.tables.peers import UNRANKED, peers_of, unsettled_suffix
 from proctor.reports.tables.remarks import condition_notes, describe_tasks
 
 Spec = dict[str, Any]
 
-WIDTH = 560
+FARTHEST = 1e150
+"""The largest value to draw. Vega's scales overflow near the largest float."""
+_WIDTH = 560
 _LETTER = 5.7
 """The mean width of a letter, in pixels."""
 _NARROW = 500
@@ -37,20 +40,10 @@ class Theme:
     """The groups' colours, from Okabe and Ito's palette for colour-blind readers."""
 
 
-LIGHT = Theme(
-    "#ffffff",
-    "#1f2328",
-    "#59636e",
-    "#e3e6ea",
-    ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#999999"),
-)
-DARK = Theme(
-    "#14171c",
-    "#e6e9ee",
-    "#a0a9b4",
-    "#2e343d",
-    ("#2b8fd0", "#e8701a", "#12b386", "#d98cb8", "#f0e442", "#9bd7fa", "#f2f2f2", "#8a8a8a"),
-)
+_ON_LIGHT = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#999999")
+_ON_DARK = ("#2b8fd0", "#e8701a", "#12b386", "#d98cb8", "#f0e442", "#9bd7fa", "#f2f2f2", "#8a8a8a")
+LIGHT = Theme(paper="#ffffff", ink="#1f2328", faint="#59636e", grid="#e3e6ea", groups=_ON_LIGHT)
+DARK = Theme(paper="#14171c", ink="#e6e9ee", faint="#a0a9b4", grid="#2e343d", groups=_ON_DARK)
 
 
 class ChartContext:
@@ -67,7 +60,7 @@ class ChartContext:
         return {"group": self._numbers[group.label], "name": _name(group)}
 
     def marks_of(self, groups: Sequence[Group], *channels: str, legend: bool = True) -> Spec:
-        """The encodings that tell the groups apart, with one legend for them all."""
+        """Returns the encodings that tell the groups apart, with one legend for them all."""
         numbers, colours = [self._numbers[group.label] for group in groups], self.theme.groups
         ranges = {
             "color": [colours[number % len(colours)] for number in numbers],
@@ -90,6 +83,23 @@ class ChartContext:
             for channel in ("color", *channels)
         }
 
+    def row_chart(
+        self, title: str, note: str, shown: Sequence[Group], rows: Sequence[Spec], layers: Sequence[Spec]
+    ) -> Spec:
+        """Builds a chart with a line for each row. Its name and `words` go above it, and so take none of its width."""
+        y, has_words = pixels("y"), "words" in rows[0]
+        room = f"width - {85 if has_words else 0}"
+        name = {"type": "text", "align": "left", "x": 0, "dy": -14, "limit": {"expr": room}}
+        text = {"value": {"expr": fitted("datum.name", room)}}
+        words = {"type": "text", "align": "right", "x": "width", "dy": -14, "color": self.theme.faint}
+        layers = [
+            layer(rows, {"type": "rule", "color": self.theme.grid, "aria": False}, y=y),
+            *layers,
+            layer(rows, name, y=y, text=text, tooltip=tooltip(name="Agent")),
+            layer(rows if has_words else [], words, y=y, text={"field": "words"}),
+        ]
+        return self.chart(title, note, shown, rows[-1]["y"] + 16, layers)
+
     def chart(self, title: str, note: str, shown: Sequence[Group], height: float, layers: Sequence[Spec]) -> Spec:
         """Builds a chart as one layered view, the only kind that Vega-Lite can fit to its container."""
         theme = self.theme
@@ -108,7 +118,7 @@ class ChartContext:
                 {"name": "caption", "value": " ".join(filter(None, (one_line(note), unranked, *caveats)))},
                 {"name": "names", "value": self._names},
             ],
-            "width": WIDTH,
+            "width": _WIDTH,
             "height": height,
             "padding": 12,
             "background": theme.paper,
@@ -190,26 +200,6 @@ def dot(theme: Theme, size: int = 70) -> Spec:
     return {"type": "point", "filled": True, "size": size, "opacity": 1, "stroke": theme.paper, "strokeWidth": 0.75}
 
 
-def row_labels(values: Sequence[Spec], *, leaving: int = 0) -> Spec:
-    """Draws each group's name above its row, so that a long name takes no width from the figures."""
-    mark = {"type": "text", "align": "left", "x": 0, "dy": -14, "limit": {"expr": f"width - {leaving}"}}
-    text = {"value": {"expr": fitted("datum.name", f"width - {leaving}")}}
-    return layer(values, mark, y=pixels("y"), text=text, tooltip=tooltip(name="Agent"))
-
-
-def row_figures(values: Sequence[Spec], field: str, theme: Theme) -> Spec:
-    mark = {"type": "text", "align": "right", "x": "width", "dy": -14, "color": theme.faint}
-    return layer(values, mark, y=pixels("y"), text={"field": field})
-
-
-def row_lines(values: Sequence[Spec], theme: Theme) -> Spec:
-    return layer(values, {"type": "rule", "color": theme.grid, "aria": False}, y=pixels("y"))
-
-
 def row_at(number: int) -> int:
-    """The middle of a row, in pixels from the top."""
+    """Returns the middle of a row, in pixels from the top."""
     return 22 + 36 * number
-
-
-def rows_height(count: int) -> int:
-    return row_at(count - 1) + 16

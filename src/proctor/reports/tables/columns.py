@@ -6,9 +6,22 @@ from proctor.core.text import counted
 from proctor.records.regrades import unsettled_in_words
 from proctor.reports.figures import Group, Rate, SubtaskSummary, TaskSummary
 from proctor.reports.measures import MEASURES
-from proctor.reports.tables.cells import Cell, Cost, Count, Flag, Mean, Metric, Note, Number, Text, in_words, mean_of
+from proctor.reports.tables.model import (
+    Cell,
+    Column,
+    Cost,
+    Count,
+    Flag,
+    Mean,
+    Metric,
+    Note,
+    Number,
+    Row,
+    Text,
+    in_words,
+    mean_of,
+)
 from proctor.reports.tables.peers import conditions_in_words, cost_per_attempt, rank_of
-from proctor.reports.tables.table import Column, Row
 from proctor.tasks.medal_noise import WITHIN_NOISE
 
 

@@ -1,17 +1,73 @@
 """The exported tables of a report, each with the notes that explain it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from proctor.core.grouping import grouped
 from proctor.reports.figures import Group, Report
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables import remarks
-from proctor.reports.tables.cells import Cell, IntervalCell, Mean, Text
-from proctor.reports.tables.detail_tables import DETAIL_TABLES
-from proctor.reports.tables.peers import peers_of
-from proctor.reports.tables.rate_tables import RATE_TABLES
-from proctor.reports.tables.table import CONDITION, GROUP, Recipe, Row, Section, Table
+from proctor.reports.tables.model import (
+    CONDITION,
+    GROUP,
+    NOTHING,
+    TASKS,
+    Cost,
+    Count,
+    IntervalCell,
+    Mean,
+    Row,
+    Text,
+    shortened,
+)
+from proctor.reports.tables.peers import name_of, peers_of
+from proctor.reports.tables.recipes import RECIPES, Recipe
 
-RECIPES = RATE_TABLES | DETAIL_TABLES
+
+@dataclass(frozen=True)
+class TextTable:
+    """A section as text for a file. Each string is one printable line, which the format must still escape."""
+
+    headings: list[str]
+    numeric: list[bool]
+    """Whether a column is right-aligned."""
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Section:
+    """The rows of groups that were scored on the same tasks, with the same trust. No others can be compared."""
+
+    caption: str
+    rows: Sequence[Row]
+    notes: Sequence[str]
+
+    def worded(self) -> TextTable:
+        """Drops empty columns, and adds `(n=...)` to a rate that covers fewer tasks than its row."""
+        headings, numeric, columns = [], [], []
+        for column in dict.fromkeys(column for row in self.rows for column in row.cells if column.heading):
+            cells = [row.cells.get(column, Text(None)) for row in self.rows]
+            words = [name_of(row.group) for row in self.rows] if column == GROUP else list(map(str, cells))
+            if column != GROUP and all(str(cell) == NOTHING or cell == Cost(None) for cell in cells):
+                continue
+            heading = shortened(column.heading)
+            counts = {at: cell.tasks for at, cell in enumerate(cells) if isinstance(cell, Mean) and cell.tasks}
+            unstated = [at for at, count in counts.items() if self.rows[at].cells.get(TASKS) != Count(count)]
+            if unstated and len(set(counts.values())) == 1:
+                heading += f" (n={counts[unstated[0]]})"
+            else:
+                for at in unstated:
+                    words[at] += f" (n={counts[at]})"
+            headings.append(heading)
+            numeric.append(any(cell.is_numeric for cell in cells))
+            columns.append(words)
+        return TextTable(headings, numeric, [list(row) for row in zip(*columns, strict=True)])
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    sections: Sequence[Section]
 
 
 def tables_of(report: Report) -> dict[str, Table]:
@@ -31,7 +87,7 @@ def _section(recipe: Recipe, peers: Sequence[Group]) -> Section | None:
     if not rows:
         return None
     shown = list({row.group.label: row.group for row in rows}.values())
-    rows = _grouped(rows, recipe.group_by)
+    rows = _sorted_by(rows, recipe.group_by)
     notes = [" ".join(filter(None, [recipe.note, *_legend(recipe, rows)])), *remarks.caveats(shown)]
     if not any(column.field.startswith(CONDITION) for column in rows[0].cells):
         notes += remarks.condition_notes(shown)
@@ -42,15 +98,13 @@ def _with_agent(row: Row) -> Row:
     return row if GROUP in row.cells else Row(row.group, {GROUP: Text(row.group.label), **row.cells})
 
 
-def _grouped(rows: list[Row], fields: Sequence[str]) -> list[Row]:
+def _sorted_by(rows: list[Row], fields: Sequence[str]) -> list[Row]:
     """Brings rows with equal values in `fields` together, in the order in which the values first appear."""
     if not fields:
         return rows
     column = next(each for each in rows[0].cells if each.field == fields[0])
-    members: dict[Cell, list[Row]] = {}
-    for row in rows:
-        members.setdefault(row.cells[column], []).append(row)
-    return [row for each in members.values() for row in _grouped(each, fields[1:])]
+    members = grouped((row.cells[column], row) for row in rows)
+    return [row for each in members.values() for row in _sorted_by(each, fields[1:])]
 
 
 def _legend(recipe: Recipe, rows: Sequence[Row]) -> list[str]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from proctor.reports.tables.cells import one_line
-from proctor.reports.tables.table import Section, Table
+from proctor.core.text import one_line
+from proctor.reports.tables.export_tables import Section, Table
 
 # Besides the plain syntax: the dots, colons and slashes of a bare address.
 _MARKDOWN = re.compile(r"[\\*_\[\]<>|&~$#{}^]|\.(?=[^\d\s])|:(?=\S)|/(?=/)")
@@ -69,14 +69,8 @@ def to_markdown(table: Table) -> str:
         widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
         layout = list(zip(widths, worded.numeric, strict=True))
         rows.insert(1, ["-" * (width - 1) + (":" if right else "-") for width, right in layout])
-        padded = (
-            (
-                cell.rjust(width) if right else cell.ljust(width)
-                for cell, (width, right) in zip(row, layout, strict=True)
-            )
-            for row in rows
-        )
-        lines = "\n".join(f"| {' | '.join(row)} |" for row in padded)
+        formats = [f"{'>' if right else '<'}{width}" for width, right in layout]
+        lines = "\n".join(f"| {' | '.join(map(format, row, formats))} |" for row in rows)
         blocks += [f"**{markdown_text(section.caption)}**", lines, *map(_paragraph, section.notes)]
     return "\n\n".join(blocks) + "\n"
 

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
-from proctor.core.errors import ProctorError, did_you_mean
+from proctor.core.errors import one_of
+from proctor.core.text import one_line
 from proctor.records.folder import Run
-from proctor.reports.anchored_score import anchored, has_scale
 from proctor.reports.figures import Group, Report
-from proctor.reports.tables.cells import Mean, Value, one_line
-from proctor.reports.tables.export_tables import RECIPES, table_of
+from proctor.reports.measures import anchored, scale_of
+from proctor.reports.tables.export_tables import table_of
+from proctor.reports.tables.model import CONDITION, Mean, Row, Value
 from proctor.reports.tables.peers import conditions_in_words
-from proctor.reports.tables.table import CONDITION, Row
+from proctor.reports.tables.recipes import RECIPES
 
 ATTEMPTS = "attempts"
 FRAMES = (*RECIPES, ATTEMPTS)
@@ -37,8 +38,7 @@ _TYPE_OF = {field: kind for kind, fields in _TYPES.items() for field in fields.s
 
 def frame_of(name: str, runs: Sequence[Run], report: Report) -> pl.DataFrame:
     """Returns an exported table, or `attempts`. A table that does not apply has its columns and no rows."""
-    if name not in FRAMES:
-        raise ProctorError(f"'{name}' is no table.{did_you_mean(name, FRAMES)} Choose from {', '.join(FRAMES)}.")
+    name = one_of(name, FRAMES, "table")
     if name == ATTEMPTS:
         return _frame(list(_attempts(runs, report)), _OF_AN_ATTEMPT.split()).cast({"improved": pl.Boolean})
     records = [record for section in table_of(name, report).sections for row in section.rows for record in _tidy(row)]
@@ -87,7 +87,7 @@ def _attempts(runs: Sequence[Run], report: Report) -> Iterator[dict[str, Value]]
     for group in report.groups:
         identity, own = _identity(group), {task.task for task in group.tasks}
         for run in (by_path[path] for path in group.runs):
-            tasks = {task.id: (task, has_scale(task)) for task in run.plan.tasks if task.id in own}
+            tasks = {task.id: (task, scale_of(task)) for task in run.plan.tasks if task.id in own}
             for attempt in (attempt for attempt in run.attempts if attempt.task in own):
                 task, is_scaled = tasks[attempt.task]
                 record = identity | {field: getattr(attempt, field) for field in plain}
@@ -97,6 +97,6 @@ def _attempts(runs: Sequence[Run], report: Report) -> Iterator[dict[str, Value]]
                 yield record | {
                     "run": run.path.name,
                     "version": task.version,
-                    "anchored": anchored(attempt.score, task) if is_scaled else None,
+                    "anchored": anchored([attempt.score], task)[0] if is_scaled else None,
                     "problem": "damaged record" if attempt.damage else next(iter(attempt.problems), None),
                 }

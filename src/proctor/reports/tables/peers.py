@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from proctor.records.regrades import unsettled_in_words
 from proctor.reports.figures import Group, Report
-from proctor.reports.tables.cells import shortened
+from proctor.reports.tables.model import shortened
 
 UNRANKED = "†"
 

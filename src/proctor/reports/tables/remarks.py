@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from proctor.core.grouping import grouped
 from proctor.core.text import SHOWN, counted, first_few
 from proctor.core.units import total_cost
-from proctor.reports.anchored_score import CAP
+from proctor.records.grade import Grade
 from proctor.reports.figures import Group
 from proctor.reports.intervals import FEWEST_TASKS
-from proctor.reports.measures import MEASURES
-from proctor.reports.tables.cells import NOISY, Cost, Unit, in_words, shortened
+from proctor.reports.measures import CAP, MEASURES
+from proctor.reports.tables.model import NOISY, Cost, Unit, in_words, shortened
 from proctor.reports.tables.peers import UNRANKED, conditions_in_words, differing, failures_by_cause, has_costs
 
 ONE_SEED = "One seed gives no standard error."
@@ -73,8 +74,7 @@ def remarks_on_many(groups: Sequence[Group]) -> Iterator[str]:
         yield f"The audit flagged attempts of: {first_few(flagged)}."
     if has_costs(groups):
         yield f"{_spending(groups)}."
-    for reason in dict.fromkeys(reason for group in groups for reason in group.unranked_because):
-        labels = [f"'{group.label}'" for group in groups if reason in group.unranked_because]
+    for reason, labels in grouped((why, f"'{g.label}'") for g in groups for why in g.unranked_because).items():
         yield f"Not ranked: {first_few(labels)}: {reason}."
     yield from _warnings(list(dict.fromkeys(warning for group in groups for warning in group.warnings)), SHOWN)
     yield "For a group's tasks, report on its run alone. `proctor compare` tells which differences are real."
@@ -179,10 +179,7 @@ def describe_tasks(group: Group) -> str:
 
 def caveats(groups: Sequence[Group]) -> list[str]:
     """Returns each distinct caveat once, with the groups that it applies to."""
-    holders: dict[tuple[str, str], list[str]] = {}
-    for group in groups:
-        for caveat in _caveats(group):
-            holders.setdefault(caveat, []).append(shortened(group.label))
+    holders = grouped((caveat, shortened(group.label)) for group in groups for caveat in _caveats(group))
     return [
         f"{kind} ({first_few(labels)}): {shortened(detail, 400).rstrip('.')}."
         for (kind, detail), labels in sorted(holders.items(), key=lambda item: UNRANKED not in item[0][0])
@@ -200,7 +197,10 @@ def _caveats(group: Group) -> Iterator[tuple[str, str]]:
 
 def by_reason(reasons: Mapping[str, str]) -> list[str]:
     """Groups tasks by the reason why they were left out, and returns a phrase for each reason."""
-    tasks: dict[str, list[str]] = {}
-    for task, reason in reasons.items():
-        tasks.setdefault(reason, []).append(task)
+    tasks = grouped((reason, task) for task, reason in reasons.items())
     return [f"{first_few(names)} ({reason})" for reason, names in tasks.items()]
+
+
+def subtasks_note(grade: Grade) -> str:
+    has_claims = any(each.claimed is not None for each in grade.subtasks)
+    return "* is primary." + " Claims are the agent's own, from the development data." * has_claims

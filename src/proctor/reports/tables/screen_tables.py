@@ -4,14 +4,33 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from proctor.core.text import counted
+from proctor.records.folder import Run
+from proctor.records.grade import Grade, medal_in_words
 from proctor.records.regrades import unsettled_in_words
+from proctor.reports.breakdowns import in_order
 from proctor.reports.figures import Group, Rate
 from proctor.reports.measures import MEASURES
-from proctor.reports.rates import in_order
-from proctor.reports.tables.cells import NOISY, Cell, Note, Number, Text, mean_of, shortened, unit_of
 from proctor.reports.tables.columns import group_row, rate_cells, task_row
+from proctor.reports.tables.model import (
+    NOISY,
+    NOTHING,
+    Cell,
+    Column,
+    Cost,
+    Count,
+    Flag,
+    Metric,
+    Note,
+    Number,
+    PlainRow,
+    Row,
+    Score,
+    Text,
+    mean_of,
+    shortened,
+    unit_of,
+)
 from proctor.reports.tables.peers import has_costs, unsettled_suffix
-from proctor.reports.tables.table import Column, Row
 
 _MAIN = ("anchored", "normalised", "any_medal", "percentile", "improved", "reasonable", "valid", "beats_trivial")
 _NARROW = {"unflagged": "Without\nflagged", "marked_cost": "Cost per\nattempt"}
@@ -89,14 +108,14 @@ def subtask_details(groups: Sequence[Group], task_id: str, subtask_id: str) -> l
     ]
 
 
-def rates(group: Group) -> list[Row]:
+def rates(group: Group) -> list[PlainRow]:
     """Returns a row for each measure and checked skill that applies to the group."""
     found = [(measure.label, name, group.rate(name)) for name, measure in MEASURES.items()]
     found += [(f"Skill: {skill}", "", rate) for skill, rate in group.skills.items()]
     return _rate_rows(group, "Measure", [each for each in found if each[2].tasks], group.without_flagged)
 
 
-def headline_by(group: Group, name: str) -> list[Row]:
+def headline_by(group: Group, name: str) -> list[PlainRow]:
     """Returns the group's headline rate for each value of a task property."""
     measure = group.headline
     found = [(value, measure, own[measure]) for value, own in group.by.get(name, {}).items() if measure in own]
@@ -105,32 +124,27 @@ def headline_by(group: Group, name: str) -> list[Row]:
 
 def _rate_rows(
     group: Group, heading: str, found: Sequence[tuple[str, str, Rate]], without_flagged: Mapping[str, Rate]
-) -> list[Row]:
-    """Each item of `found` is a label, a measure and its rate."""
-    rows = []
+) -> list[PlainRow]:
+    """Builds a row from each item of `found`, which is a label, a measure and its rate."""
     has_intervals = any(rate.low is not None for _, _, rate in found)
+    rows = []
     for label, measure, rate in found:
-        mean = mean_of(measure, rate)
-        cells: dict[Column, Cell] = {Column("label", heading): Text(label)}
-        cells[Column("rate", "Mean ± s.e." if group.seeds > 1 else "Mean")] = mean
-        if has_intervals:
-            cells[Column("interval", "95% interval")] = mean.interval
-        cells[Column("tasks", "Of")] = Text(counted(rate.tasks, "task"))
-        if without_flagged:
-            cells[Column("unflagged", "Without flagged")] = mean_of(measure, without_flagged.get(measure))
-        if group.unsettled:
-            cells[Column("unranked", "Not ranked")] = Note(unsettled_in_words(group.unsettled))
-        rows.append(Row(group, cells))
+        cells = {
+            heading: Text(label),
+            "Mean ± s.e." if group.seeds > 1 else "Mean": mean_of(measure, rate),
+            "95% interval": mean_of(measure, rate).interval if has_intervals else None,
+            "Of": Text(counted(rate.tasks, "task")),
+            "Without flagged": mean_of(measure, without_flagged.get(measure)) if without_flagged else None,
+            "Not ranked": Note(unsettled_in_words(group.unsettled)) if group.unsettled else None,
+        }
+        rows.append(PlainRow(cells))
     return rows
 
 
 def measures_by(group: Group, name: str) -> list[Row]:
     """Returns the group's main measures for each value of a task property."""
-    measures = main_measures(group)
-    return [
-        Row(group, {Column(name, "Kind"): Text(value), **rate_cells(own, measures)})
-        for value, own in group.by[name].items()
-    ]
+    measures, kind = main_measures(group), Column(name, "Kind")
+    return [Row(group, {kind: Text(value), **rate_cells(own, measures)}) for value, own in group.by[name].items()]
 
 
 def groups_by(groups: Sequence[Group], name: str, most: int) -> tuple[list[Row], int]:
@@ -163,4 +177,68 @@ def best_of_k(group: Group) -> list[Row]:
         cells = {Column(k, f"k = {k}"): Number(values[k], unit_of(measure)) for k in shown}
         if cells:
             rows.append(Row(group, {Column("label", "Best of k seeds"): Text(label), **cells}))
+    return rows
+
+
+def attempts(run: Run) -> list[PlainRow]:
+    """Returns a row for each attempt of a run."""
+    is_priced = run.plan.models or any(each.cost for each in run.attempts)
+    rows = []
+    for each in run.attempts:
+        cells = {
+            "Task": Note(each.task),
+            "Seed": Count(each.seed),
+            "Ended": Text(each.ended or "not run"),
+            "Metric": Metric(each.metric, each.direction),
+            "Score": Score(each.score, status=each.status if each.done else NOTHING),
+            "Beats\ntrivial": Flag(each.beats_trivial),
+            "Standing": Text(_standing(each)),
+            "Cost": Cost(each.cost) if is_priced else None,
+        }
+        rows.append(PlainRow(cells))
+    return rows
+
+
+def _standing(grade: Grade) -> str | None:
+    if grade.improved is not None:
+        done = sum(each.status == "scored" for each in grade.subtasks)
+        return f"{'improved' if grade.improved else 'not improved'}, {done} of {len(grade.subtasks)} done"
+    if grade.percentile is None:
+        return None
+    return medal_in_words(grade) or ("above median" if grade.above_median else "no medal")
+
+
+def subtasks(grade: Grade) -> list[PlainRow]:
+    """Returns a row for each sub-task of a grade, with a star on the primary one."""
+    has_claims = any(each.claimed is not None for each in grade.subtasks)
+    rows = []
+    for each in grade.subtasks:
+        cells = {
+            "Sub-task": Note(f"{each.id} *" if each.primary else each.id),
+            "Metric": Metric(each.metric, each.direction),
+            "Claimed": Number(each.claimed) if has_claims else None,
+            "Verified" if grade.trust == "verified" else "Reported": Score(each.score, each.sd, status=each.status),
+            "Baseline": Number(each.baseline),
+            "Withheld": Number(each.reference),
+            "Norm.": Number(each.normalised, "share"),
+            "Improved": Flag(each.improved),
+        }
+        rows.append(PlainRow(cells))
+    return rows
+
+
+def checks(grade: Grade) -> list[PlainRow]:
+    """Returns a row for each check of a grade's skills. A skill is named in the row of its first check."""
+    rows = []
+    for skill in grade.skills:
+        for number, check in enumerate(skill.checks):
+            passed = "" if check.total is None else f"{check.passed} of {check.total}"
+            cells = {
+                "Skill": Note("" if number else f"{skill.skill}: {Number(skill.score, 'share')}"),
+                "Check": Note(check.title or check.kind),
+                "Weight": Number(check.weight),
+                "Score": Number(check.score, "share"),
+                "Detail": Note(passed if check.gain is None else f"{check.gain:+.1%} over the baseline"),
+            }
+            rows.append(PlainRow(cells))
     return rows

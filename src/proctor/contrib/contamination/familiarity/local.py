@@ -27,10 +27,11 @@ def windows(tokens: int, context: int) -> Iterator[tuple[int, int, int]]:
 
 class LocalPredictor:
     method: Method = "local"
-    top = TOP
+    top, cost = TOP, 0.0
 
     def __init__(self, name: str, context: int | None) -> None:
         self.name = name
+        self.notes: list[str] = []
         with activity(f"Loading {name}"):
             self._tokenizer, self._model = _load(name)
         limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)

@@ -42,11 +42,13 @@ class ServedPredictor:
         self._positions = Positions(server, self._asked, self.top, positions, by_tokens=self.method == "positions")
         self.notes: list[str] = []
         if self.top < TOP:
-            self.notes.append(
-                f"The server gives {self.top} guesses, not {TOP}, which makes familiarity a little lower."
-            )
+            self.notes.append(f"The server gives {self.top} guesses, not {TOP}, which lowers familiarity a little.")
         if self.method == "words":
             self.notes.append("The server does not tell how it cuts a text into tokens, so that was estimated.")
+
+    @property
+    def cost(self) -> float | None:
+        return self._server.cost
 
     def predict(self, text: str, stop: threading.Event) -> list[Prediction]:
         """Scores a text in windows cut by characters, since only the server knows the tokens. Long ones are halved."""
@@ -60,9 +62,7 @@ class ServedPredictor:
                 if window <= _SMALLEST_WINDOW or not _TOO_LONG.search(str(error)):
                     raise ProctorError(f"{self.name} refused a document ({error}). Try a lower --context.") from None
                 window = min(window, len(text)) // 2
-                note = "Some windows were too long for the server, and were halved. Lower --context."
-                if note not in self.notes:
-                    self.notes.append(note)
+                self.notes.append("Some windows were too long for the server, and were halved. Lower --context.")
 
     def _probe(self) -> tuple[Json, int]:
         """Returns the first reply that holds log-probabilities, and how many guesses it was asked for."""

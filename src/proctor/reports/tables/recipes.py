@@ -1,14 +1,27 @@
-"""Tables of rates over tasks: the leaderboard, and those that the three benchmarks publish."""
+"""The definition of each exported table: its title, rows and notes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from proctor.reports.figures import Group
 from proctor.reports.measures import MEASURES
-from proctor.reports.tables.cells import Cell, Count, Mean, Text, unit_of
-from proctor.reports.tables.columns import group_row, measure_column, rate_cells
+from proctor.reports.tables.columns import group_row, measure_column, rate_cells, task_row
+from proctor.reports.tables.model import (
+    CONDITION,
+    GROUP,
+    TASKS,
+    Cell,
+    Cells,
+    Column,
+    Count,
+    Mean,
+    Number,
+    Row,
+    Text,
+    unit_of,
+)
 from proctor.reports.tables.peers import has_costs
 from proctor.reports.tables.remarks import MEANINGS
-from proctor.reports.tables.table import CONDITION, GROUP, TASKS, Cells, Column, Recipe, Row
 
 _RATE = "measure mean sem low high tasks"
 _MEDAL_RATE = f"{_RATE} within_noise"
@@ -16,8 +29,26 @@ _MEDALS = ("made", "valid", "above_median", "bronze", "silver", "gold", "any_med
 _VALIDITY = ("valid", "reasonable", "beats_trivial")
 _SEEDS, _SKILL, _MEASURE = Column("seeds", "Seeds"), Column("skill", "Skill"), Column("measure_label", "Measure")
 _BESIDE_HEADLINE = ("percentile", "anchored", "valid")
+_OF_MEDALS = ("any_medal", "above_median", "percentile", "valid")
+_OTHERS = " ".join(f"{name}_mean {name}_sem {name}_tasks" for name in _BESIDE_HEADLINE)
 _MOST_KS = 10
 _FURTHER_KS = (1, 2, 3, 5, 10, 20, 50, 100)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The definition of an exported table."""
+
+    title: str
+    rows: Callable[[Group, Sequence[Group]], Iterable[Row]]
+    """Builds the rows of one group, given all groups on its tasks."""
+    fields: str
+    """The columns of its data frame, after those that name the group."""
+    note: str = ""
+    group_by: Sequence[str] = ()
+    """Rows with equal values in these fields are kept together."""
+    has_medals: bool = False
+    """Whether it counts medals in columns that are not named after a measure, and so needs the notes on medals."""
 
 
 def _overall(group: Group, measures: Sequence[str]) -> dict[Column, Cell]:
@@ -73,19 +104,15 @@ def _by(name: str, title: str, measures: Sequence[str] = (), note: str = "") -> 
 def _by_k(values: Mapping[str, float], measure: str, heading: str, group: Group, peers: Sequence[Group]) -> Cells:
     """Returns a cell for each k. With many seeds, most are for data frames only."""
     most = max(each.seeds for each in peers)
-    shown = (
-        range(1, most + 1)
-        if most <= _MOST_KS
-        else {*_FURTHER_KS, *(min(each.seeds, _FURTHER_KS[-1]) for each in peers)}
-    )
+    shown = set(range(1, most + 1))
+    if most > _MOST_KS:
+        shown = {*_FURTHER_KS, *(min(each.seeds, _FURTHER_KS[-1]) for each in peers)}
     tasks, noisy = group.rate(measure).tasks, group.rate(measure).within_noise
-    cells = {
-        Column(k, f"{heading}{k}" * (int(k) in shown), (("k", int(k)),)): Mean(
-            value, unit=unit_of(measure), tasks=tasks, within_noise=noisy
-        )
-        for k, value in values.items()
-    }
-    return {_SEEDS: Count(group.seeds), TASKS: Count(tasks), Column("measure", ""): Text(measure), **cells}
+    cells = {_SEEDS: Count(group.seeds), TASKS: Count(tasks), Column("measure", ""): Text(measure)}
+    for k, value in values.items():
+        column = Column(k, f"{heading}{k}" if int(k) in shown else "", (("k", int(k)),))
+        cells[column] = Mean(value, unit=unit_of(measure), tasks=tasks, within_noise=noisy)
+    return cells
 
 
 def _pass_at_k(group: Group, peers: Sequence[Group]) -> Iterator[Row]:
@@ -127,10 +154,76 @@ def _without_flagged(group: Group, _: Sequence[Group]) -> Iterator[Row]:
         yield Row(group, {Column("flagged", "Flagged"): Count(len(group.flagged)), **rates})
 
 
-_OF_MEDALS = ("any_medal", "above_median", "percentile", "valid")
-_OTHERS = " ".join(f"{name}_mean {name}_sem {name}_tasks" for name in _BESIDE_HEADLINE)
+def _tasks(group: Group, peers: Sequence[Group]) -> Iterator[Row]:
+    names = (
+        "task group version metric direction attempts valid score best_score trivial anchored percentile leaderboard "
+        "gold silver bronze medals_within_noise known_leak known_issue seconds_per_attempt cost_per_attempt"
+    )
+    headings = {"seconds_per_attempt": "", "cost_per_attempt": "Cost" if has_costs(peers) else ""}
+    if not any(task.medals and task.medals_within_noise for each in peers for task in each.tasks):
+        headings["medals_within_noise"] = ""
+    if not any(task.leak for task in group.tasks):
+        headings["known_leak"] = ""
+    if not any(task.known_issue for task in group.tasks):
+        headings["known_issue"] = ""
+    return (task_row(group, task, names, None, **headings) for task in group.tasks)
 
-RATE_TABLES = {
+
+def _research_tasks(group: Group, _: Sequence[Group]) -> Iterator[Row]:
+    names = "task group attempts normalised best_normalised completion improved"
+    return (task_row(group, task, names) for task in group.tasks if task.completion)
+
+
+def _subtasks(group: Group, _: Sequence[Group]) -> Iterator[Row]:
+    names = (
+        "task subtask primary group metric direction attempts completed score baseline reference "
+        "normalised best_normalised improved"
+    )
+    return (task_row(group, task, names, subtask) for task in group.tasks for subtask in task.subtasks)
+
+
+def _failures(group: Group, _: Sequence[Group]) -> Iterator[Row]:
+    for failure in group.failures:
+        cells = {
+            Column("cause", "Cause"): Text(failure.cause),
+            Column("status", ""): Text(failure.status),
+            Column("ended", ""): Text(failure.ended),
+            Column("failed", "Attempts"): Count(failure.attempts, group.attempts),
+            Column("attempts", ""): Count(group.attempts),
+            Column("share", "Share"): Number(failure.attempts / group.attempts, "share"),
+        }
+        yield Row(group, cells)
+
+
+def _cost(group: Group, peers: Sequence[Group]) -> Iterator[Row]:
+    headings = {"cost_per_attempt": "Per attempt"} if has_costs(peers) else {"cost": "", "cost_per_attempt": ""}
+    if not has_costs(peers) or len(peers) == 1:
+        headings["on_frontier"] = ""
+    if not any(each.model for each in peers):
+        headings |= dict.fromkeys(["steps", "tokens_input", "tokens_cached", "tokens_output"], "")
+    if not group.imported:
+        yield group_row(group, RECIPES["cost"].fields, peers, **headings)
+
+
+def _shortfall(group: Group, _: Sequence[Group]) -> Iterator[Row]:
+    if group.shortfall.attempts and not group.imported:
+        lost = {Column("", "Anchored score lost"): Mean.of(group.shortfall.anchored, "ratio")}
+        yield Row(group, {**group_row(group, "scored worse").cells, **lost})
+
+
+def _flagged(group: Group, _: Sequence[Group]) -> Iterator[Row]:
+    for each in group.flagged:
+        cells = {
+            # Pooled runs may share a seed. The whole path would put the user's folders in a paper.
+            Column("run", "Run"): Text(next((run.name for run in group.runs if each.path.is_relative_to(run)), None)),
+            Column("task", "Task"): Text(each.task),
+            Column("seed", "Seed"): Count(each.seed),
+            Column("verdict", "Verdict"): Text(each.verdict),
+        }
+        yield Row(group, cells)
+
+
+RECIPES = {
     "leaderboard": Recipe(
         "Leaderboard",
         _leaderboard,
@@ -170,4 +263,43 @@ RATE_TABLES = {
         note="Earlier and later tasks also differ in difficulty, so a gap alone does not show contamination.",
     ),
     "without_flagged": Recipe("With flagged attempts counted as failures", _without_flagged, f"flagged {_MEDAL_RATE}"),
+    "research_by_task": Recipe(
+        "Research, by task",
+        _research_tasks,
+        "task attempts normalised_mean normalised_sem best_normalised completion_mean completion_sem improved",
+        MEANINGS["normalised"],
+        group_by=["task"],
+    ),
+    "research_by_subtask": Recipe(
+        "Research, by sub-task",
+        _subtasks,
+        "task subtask primary metric direction attempts completed score_mean score_sem baseline reference "
+        "normalised_mean normalised_sem best_normalised improved",
+        "The score is over the attempts that completed the sub-task; the normalised score is over all.",
+        group_by=["task", "subtask"],
+    ),
+    "tasks": Recipe(
+        "Tasks",
+        _tasks,
+        "task version metric direction attempts valid score_mean score_sem best_score trivial anchored_mean "
+        "anchored_sem percentile_mean percentile_sem leaderboard gold silver bronze known_leak seconds_per_attempt "
+        "cost_per_attempt medals_within_noise known_issue",
+        "The score is over the valid attempts; the other figures are over all.",
+        group_by=["task"],
+        has_medals=True,
+    ),
+    "failures": Recipe("Attempts without a score", _failures, "cause status ended failed attempts share"),
+    "cost": Recipe(
+        "Time, cost and tokens",
+        _cost,
+        "attempts seconds seconds_per_attempt cost cost_per_attempt steps tokens_input tokens_cached "
+        "tokens_cache_written tokens_output on_frontier",
+    ),
+    "best_against_final": Recipe(
+        "Best against final submission",
+        _shortfall,
+        "scored worse mean sem low high tasks",
+        "The count is of attempts that had a scored submission at some time.",
+    ),
+    "flagged": Recipe("Attempts that the audit flagged", _flagged, "run task seed verdict"),
 }

@@ -1,17 +1,17 @@
-"""The kinds of table cell. `str(cell)` is the wording of a figure in every output."""
+"""The table model: cells, columns and rows. `str(cell)` is the wording of a figure in every output."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from proctor.core.text import printable
+from proctor.core.text import ARROWS, YES_NO, one_line
 from proctor.core.units import format_duration
-from proctor.reports.figures import Rate
+from proctor.reports.figures import Group, Rate, TaskSummary
 from proctor.reports.statistics import Estimate
 
 Unit = Literal["share", "percentile", "ratio", "score", "dollars", "seconds"]
 Value = str | int | float | bool | None
 
-ARROWS = {"higher": "↑", "lower": "↓"}
 NOTHING = "-"
 NOISY = "‡"
 """Marks a figure that counts medals within the noise."""
@@ -22,10 +22,6 @@ _LONGEST = 100
 
 def unit_of(measure: str) -> Unit:
     return _UNITS.get(measure, "share")
-
-
-def one_line(text: str) -> str:
-    return " ".join(printable(text).split())
 
 
 def shortened(text: str, width: int = _LONGEST) -> str:
@@ -79,6 +75,12 @@ class Note(Text):
         return one_line(self.value or "")
 
 
+class Figure(Note):
+    """A number that is already in words."""
+
+    is_numeric = True
+
+
 @dataclass(frozen=True)
 class Metric(Text):
     direction: str
@@ -93,7 +95,7 @@ class Flag(Cell):
     is_numeric = False
 
     def __str__(self) -> str:
-        return {True: "yes", False: "no", None: NOTHING}[self.value]
+        return YES_NO[self.value]
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,16 @@ class Mean(Cell):
 
 
 @dataclass(frozen=True)
+class Score(Mean):
+    """A graded score with its standard deviation, if it has one. Without a score, the status stands in its place."""
+
+    status: str = NOTHING
+
+    def __str__(self) -> str:
+        return self.status if self.mean is None else super().__str__()
+
+
+@dataclass(frozen=True)
 class IntervalCell(Cell):
     low: float | None
     high: float | None
@@ -179,3 +191,36 @@ class IntervalCell(Cell):
 
 def mean_of(measure: str, rate: Rate | None) -> Mean:
     return Mean.of(rate, unit_of(measure))
+
+
+@dataclass(frozen=True)
+class Column:
+    field: str
+    """The name of the column in a data frame."""
+    heading: str
+    """The title that people see. Empty if only data frames have the column."""
+    stands_for: tuple[tuple[str, Value], ...] = ()
+    """If given, each cell becomes a row of the data frame with these values, such as `measure` = `gold`."""
+
+
+GROUP, TASKS = Column("group", "Agent"), Column("tasks", "Tasks")
+CONDITION = "condition_"
+"""The prefix of the field of a condition's column."""
+Cells = Mapping[Column, Cell]
+
+
+@dataclass(frozen=True)
+class Row:
+    group: Group
+    cells: Cells
+    task: TaskSummary | None = None
+    """The task that the row is about, if it is about one."""
+
+
+class PlainRow:
+    """A row that only people see, and so has headings for its columns. A cell that is None leaves its column out."""
+
+    task = None
+
+    def __init__(self, cells: Mapping[str, Cell | None]) -> None:
+        self.cells = {Column(heading, heading): cell for heading, cell in cells.items() if cell is not None}
