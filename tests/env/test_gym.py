@@ -11,8 +11,8 @@ import pytest
 
 import proctor
 from proctor import Gym, ProctorError
-from proctor.records.events import read_events
 from support.commands import processes_with, unique_seconds, wait_until
+from support.events import read_events
 from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE, write_task
 
 pytestmark = pytest.mark.usefixtures("home")

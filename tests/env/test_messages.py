@@ -6,7 +6,7 @@ import pytest
 
 from proctor import Gym
 from proctor.env import session
-from proctor.records.events import read_events
+from support.events import read_events
 from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE
 
 BROKEN_AGENT = """

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from proctor import read_run
-from proctor.records.events import read_events
 from support.commands import PROCTOR, as_ordinary_user, console_log, processes_with, proctor, unique_seconds, wait_until
+from support.events import read_events
 from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE
 
 pytestmark = pytest.mark.usefixtures("home")

@@ -15,14 +15,14 @@ import proctor
 from proctor.audits.judge.artifacts import actions_of
 from proctor.core.schemas import json_bytes
 from proctor.records.calls import pack_stream
-from proctor.records.events import EVENTS, EventLog, read_events
+from proctor.records.events import EVENTS, EventLog, read_milestones
 from proctor.records.turns import turns_of
 from proctor.replay.recording import read_recording
 from proctor.reports.summary import summarise
-from proctor.runner.finalize import awaits_grading
 from proctor.verification.integrity import examine
 from proctor.viewer.run_index import RunIndex
 from proctor.viewer.transcripts import TranscriptView
+from support.events import RawEvent, read_events
 from support.forging import reseal
 from support.fuzzing import altered, damaged, fuzz
 from support.provider import Provider, Reply
@@ -97,7 +97,7 @@ def read_in_every_way(attempt):
     with suppress(proctor.ProctorError):
         read_recording(run.attempts[0])
     with suppress(proctor.ProctorError):
-        awaits_grading(attempt)
+        read_milestones(attempt / EVENTS)
 
     result = (attempt / "result.json").rename(folder.parent / "result.json")  # now all that is known is in the log
     run = proctor.read_run(folder)
@@ -143,7 +143,7 @@ def test_forged_events_are_read_without_harm(attempt):
 def logged(folder, *events):
     with EventLog(folder / EVENTS, "") as log:
         for kind, facts in events:
-            log.add(kind, **facts)
+            log.add(RawEvent(kind, facts))
     return folder
 
 
@@ -186,7 +186,7 @@ def test_a_damaged_event_costs_the_judge_only_that_action(tmp_path):
 
 def test_a_damaged_ending_is_not_graded(tmp_path):
     with pytest.raises(proctor.ProctorError, match="its `ended` event lacks `ended`"):
-        awaits_grading(logged(tmp_path, ("ended", {}), ("collected", {"files": {}, "left_out": {}})))
+        read_milestones(logged(tmp_path, ("ended", {}), ("collected", {"files": {}, "left_out": {}})) / EVENTS)
 
 
 def test_an_endless_count_of_tokens_costs_the_viewer_only_that_figure(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 import proctor
 from proctor.core.config import OPTIONS, RunConfig
-from proctor.records.conditions import CONDITIONS
+from proctor.records.conditions import CONDITIONS, PLAIN_OPTIONS
 from proctor.verification.departures import departures_of
 from support import made_up
 from support.provider import Provider, Reply
@@ -48,6 +48,7 @@ CHANGES = {
     "image": ({"image": "mine"}, "image mine"),
     "environment": ({"each": {"environment": "gpu"}}, "environment gpu"),
     "gpus": ({"gpus": 2}, "gpus 2"),
+    **{name: ({"options": {name: "other"}}, f"{name.replace('_', ' ')} other") for name in PLAIN_OPTIONS},
 }
 
 

@@ -95,7 +95,7 @@ def test_a_driver_that_is_killed_again_and_again_loses_and_repeats_nothing(task,
     commands.wait_until(lambda: not commands.processes_with(marker) and not left_in(home))
     if sandbox == "docker":
         commands.wait_until(lambda: not containers_using(tmp_path))
-    assert list((home / "scratch").iterdir()) == []
+    assert list(home.glob("scratch-v2/*-*")) == []
     assert not [left for pid in drivers for left in own_cgroups() if left.name.startswith(f"proctor-{pid}-")]
     assert proctor.verify("run").verdict == "verified"
 

@@ -55,6 +55,15 @@ def test_attempts_that_the_run_cannot_pay_for_wait_for_more_funds(tasks, provide
     assert proctor.verify(run).verdict == "verified"
 
 
+def test_a_damaged_log_does_not_stop_a_run_whose_funds_are_spent(tasks, provider):
+    run = proctor.run(tasks[:3], command=TWO_CALLS, model="openai/m", price=PRICE, run_budget=0.004, out="run")
+    run.attempts[1].path.mkdir(parents=True)
+    (run.attempts[1].path / "events.jsonl").write_text('{"event": "ended", "time": "2026-01-01T00:00:00+00:00"}\n')
+    _, damaged, unfunded = proctor.resume("run").attempts
+    assert "is damaged" in damaged.detail
+    assert "is spent" in unfunded.detail
+
+
 def test_a_raised_budget_holds_for_later_resumes(tasks, provider, monkeypatch):
     proctor.run(tasks[:2], command=TWO_CALLS, model="openai/m", price=PRICE, run_budget=0.004, out="run")
     with monkeypatch.context() as patch:

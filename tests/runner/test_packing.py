@@ -11,11 +11,10 @@ from hypothesis import strategies as st
 import proctor
 from proctor.core.config import RunConfig
 from proctor.core.threads import in_threads
-from proctor.records.events import last_events
 from proctor.records.plan import ResourceRequest
+from proctor.records.usage import last_start
 from proctor.runner.preflight import limits_for
-from proctor.runner.queue import Queue
-from proctor.runner.scheduler import pack
+from proctor.runner.scheduler import Queue, pack
 from proctor.sandbox.cores import reserve_cores
 from support import commands
 from support.machines import machine
@@ -29,7 +28,14 @@ needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="needs two cores")
 
 def packed(folder, limits="", machines=(LARGE,), **options):
     task, options = proctor.load_task(write_task(folder / "toy", extra=f"[limits]\n{limits}")), RunConfig(**options)
-    return pack([task], {"toy": limits_for(task, options)}, options, options.seeds, machines)
+    return pack(
+        [task],
+        {"toy": limits_for(task, options)},
+        options,
+        options.seeds,
+        machines,
+        is_local=options.executor == "local",
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,7 +67,7 @@ def test_what_is_stated_is_set_aside_and_the_rest_shared(tmp_path, limits, optio
 def test_attempts_are_alike_on_unlike_nodes(tmp_path):
     nodes = [LARGE, machine(cores=4, gigabytes=100, processor="older")]
     whole = packed(tmp_path, machines=nodes, executor="ray", seeds=9)
-    assert (whole.jobs, whole.needs["toy"].cores, "unlike processors" in whole.warnings[0]) == (2, 4, True)
+    assert (whole.jobs, whole.needs["toy"].cores, "different processors" in whole.warnings[0]) == (2, 4, True)
     large = packed(tmp_path, machines=nodes, executor="ray", seeds=9, cores=8)
     assert (large.jobs, large.needs["toy"].cores, large.warnings) == (2, 8, [])
 
@@ -105,9 +111,7 @@ def test_neighbours_have_cores_of_their_own(home, task):
     run = proctor.run(task, command=look, cores=1, memory="200MB", seeds=2)
     seen = [int((each.path / "logs/console.log").read_text().split()[1]) for each in run.attempts]
     assert (run.plan.jobs, len(set(seen))) == (2, 2)
-    assert [last_events(each.path / "events.jsonl", "started")["started"]["cores"] for each in run.attempts] == [
-        [core] for core in seen
-    ]
+    assert [last_start(each.path).cores for each in run.attempts] == [[core] for core in seen]
 
 
 def test_attempts_that_do_not_fit_together_take_turns(home, task):

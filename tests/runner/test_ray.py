@@ -21,12 +21,12 @@ import proctor
 from proctor.contrib.benchmarks.common.registration import add
 from proctor.contrib.ray import transfer
 from proctor.contrib.ray.spec import saved_image
-from proctor.records.events import read_events
 from proctor.records.usage import read_usage, unsettled_by
 from proctor.sandbox.docker.images import inspect
 from support import commands
 from support.cluster import Cluster
 from support.containers import BASE_IMAGE, docker, use_docker
+from support.events import read_events
 from support.gpus import pretend_gpus
 from support.provider import KEY, Provider, Reply
 from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE, write_task

@@ -59,7 +59,7 @@ def test_a_stopped_run_resumes_and_keeps_its_earlier_try(midway, home, stop):
     assert Path("run/attempts/toy/0/result.json").stat().st_mtime_ns == first_result.st_mtime_ns
     assert Path("run/attempts/toy/1/tries/1/logs/console.log").read_text() == "ran\n"
     assert Path("run/attempts/toy/1/logs/console.log").read_text() == "ran\n"
-    assert list((home / "scratch").iterdir()) == []
+    assert list(home.glob("scratch-v2/*-*")) == []
 
 
 def test_a_second_driver_and_clean_are_refused(midway):

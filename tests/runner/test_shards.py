@@ -80,7 +80,7 @@ def test_shards_that_are_missing_repeated_or_unlike_are_not_merged(tasks):
     for shards, cause in [
         ([second], "missing: 1/2"),
         ([first, "copy"], "both shard 1/2"),
-        ([first, slower], "unlike in agent"),
+        ([first, slower], "differ in agent"),
         ([first, whole], "whole run"),
     ]:
         with pytest.raises(proctor.ProctorError, match=cause):

@@ -27,9 +27,9 @@ def watch(event, arguments):
         change()
 
 
-def add(self, kind, *, _add=EventLog.add, **facts):
-    change(getattr(kind, "kind", kind))
-    _add(self, kind, **facts)
+def add(self, event, *, _add=EventLog.add):
+    change(event.kind)
+    _add(self, event)
 
 
 EventLog.add = add

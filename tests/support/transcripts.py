@@ -6,9 +6,10 @@ from collections import deque
 from proctor.core.files import files_in, hash_file
 from proctor.records.calls import Packer
 from proctor.records.event_types import ModelReplyEvent, ModelRequestEvent
-from proctor.records.events import EVENTS, EventLog, read_events
+from proctor.records.events import EVENTS, EventLog
 from proctor.records.result import Result
 from proctor.records.tokens import Tokens
+from support.events import RawEvent, read_events
 
 CONTEXT = 40
 """Messages that each request repeats."""
@@ -36,7 +37,7 @@ def add_conversation(events, steps):
     charge = {"tokens": Tokens(), "cost": 0}
     for call, step in enumerate([*steps, ""] if isinstance(steps, list) else steps, 1):
         if isinstance(step, dict):
-            events.add(step["event"], **{key: value for key, value in step.items() if key != "event"})
+            events.add(RawEvent(step["event"], {key: value for key, value in step.items() if key != "event"}))
             continue
         request = packer.pack(call, {"model": "scripted", "messages": list(messages)})
         events.add(ModelRequestEvent(call=call, api="chat", model="openai/scripted", request=request, **charge))
@@ -62,7 +63,8 @@ def rewrite(attempt, steps, files=None, **result):
             if event["event"] == "collected":
                 kept = (file for top in ("code", "logs", "submission") for file in files_in(attempt / top))
                 event["files"] = {file.relative_to(attempt).as_posix(): hash_file(file) for file in kept}
-            events.add(event["event"], **{key: event[key] for key in event.keys() - {"event", "time", "previous"}})
+            fields = {key: event[key] for key in event.keys() - {"event", "time", "previous"}}
+            events.add(RawEvent(event["event"], fields))
             if event is started:
                 add_conversation(events, steps)
     file = attempt / "result.json"

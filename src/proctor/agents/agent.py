@@ -1,5 +1,6 @@
 """An agent: a command, and the files that it needs."""
 
+import filecmp
 import os
 import re
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from proctor.agents.formats import AGENT_FORMATS, ForeignAgent
 from proctor.core.catalogs import folders_with
 from proctor.core.credentials import is_credential_file
 from proctor.core.errors import ProctorError, did_you_mean
-from proctor.core.files import hash_file, is_by_product, may_hold_credentials
+from proctor.core.files import is_by_product, may_hold_credentials
 from proctor.core.home import CATALOG, proctor_home
 from proctor.core.masking import Masker
 from proctor.core.schemas import Settings, schema_number
@@ -110,7 +111,7 @@ class Agent:
             )
         if self.config.kit:
             copy_plain_files(CATALOG / "agent_kit", target, skip=is_by_product)
-        masked = [path for path, digest in copied.hashes.items() if hash_file(folder / path) != digest]
+        masked = [path for path in copied.hashes if not filecmp.cmp(folder / path, target / path, shallow=False)]
         found = {"were left out, as they may hold credentials": credentials, "had a credential masked": masked}
         return [
             f"These files of the agent {what}: {first_few(sorted(paths))}. Pass what it needs with --secret NAME."

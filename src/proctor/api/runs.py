@@ -79,7 +79,7 @@ def run(
         seeds: How many attempts to make at each task.
         first_seed: The seed to count from.
         jobs: How many attempts to run at once. By default one, or with `cores` as many as fit.
-        executor: Where attempts run: `local`, or `ray` for a cluster.
+        executor: Where attempts run: `local`, `ray` for a cluster, or a plugin's name.
         shard: `"I/N"`, to run only the Ith of N parts, which `merge` joins.
         out: The run's folder. By default, a new one in ./runs.
         sandbox: The sandbox, such as `bubblewrap` or `docker`; `none` runs without isolation.
@@ -193,8 +193,8 @@ def resume(
         The run, with all its attempts.
 
     Raises:
-        ProctorError: The folder is not a run, another process is running it, a task has changed, or a secret
-            is missing.
+        ProctorError: The folder is not a run, another process is running it, a task or a plugin has changed, or a
+            secret is missing.
     """
     path = run.path if isinstance(run, Run) else run
     names = RunConfig.among({"secrets": secrets}).secrets

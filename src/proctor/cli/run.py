@@ -47,16 +47,18 @@ def run(
             if "=" not in pair:
                 raise ProctorError(f"--env {pair} has no value. Write --env {pair}=VALUE, or --secret {pair}.")
         options["env"] = dict(pair.split("=", 1) for pair in pairs)
-        theirs = competition_tools().tasks((), competition_set, benchmark) if competition_set else []
+        listed = competition_tools().tasks((), competition_set, benchmark) if competition_set else []
         options |= {"judges": judges or (), "judge_budget": judge_budget, "judge_price": judge_price}
-        done = runs.run([*(names or []), *theirs], agent=agent, agent_id=agent_id, command=command, **options)
+        done = runs.run([*(names or []), *listed], agent=agent, agent_id=agent_id, command=command, **options)
         _finish(done, as_json)
 
 
 def resume(
     path: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Attempts at once. By default, as planned.")] = None,
-    executor: Annotated[str | None, typer.Option(metavar="NAME", help="local or ray. By default, as planned.")] = None,
+    executor: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Where attempts run. By default, as planned.")
+    ] = None,
     instance: flags.Instance = None,
     run_budget: Annotated[
         float | None, typer.Option(metavar="USD", help="A new dollar limit of the whole run, with what it has spent.")

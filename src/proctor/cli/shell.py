@@ -7,18 +7,15 @@ import typer
 
 from proctor.cli import flags
 from proctor.cli.common import OUR_FAULT, Json, handling, print_json, shown_path, tell
-from proctor.core.config import RunConfig
+from proctor.core.config import INTERACTIVE_OPTIONS, RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.progress import Listener, listening
 from proctor.core.text import printable
 
 _HOW_TO_LEAVE = "What you do here is recorded. Leave the shell (exit, or Ctrl-D) to be graded.\n"
-_LIMITS = ("time", "cores", "memory", "disk", "processes", "log_size")
-_GIVEN = ("secrets", "instance", "network", "allow", "weights")
-_MACHINE = ("sandbox", "base_image", "image", "environment", "gpus")
 
 
-@flags.run_options(["out", *_LIMITS, *_GIVEN, *_MACHINE])
+@flags.run_options([name for name in INTERACTIVE_OPTIONS if name != "env"])
 def shell(
     name: Annotated[str, typer.Argument(metavar="TASK", help="A task id or a task folder.")],
     *,
@@ -43,14 +40,14 @@ def shell(
         options = RunConfig.among(given)
         get_ready(task, "human", options)
         screen = sys.stderr if as_json else sys.stdout
-        with listening(_Undrawn()):
-            remote = InteractiveSession(task, "human", options)
+        with listening(_PlainListener()):
+            session = InteractiveSession(task, "human", options)
             try:
                 how_to_leave = _HOW_TO_LEAVE if sys.stdin.isatty() else ""
-                print(printable(f"\n{remote.instructions}\n{how_to_leave}"), file=screen, flush=True)
-                run = attend(remote, sys.stdin.fileno(), screen.fileno())
+                print(printable(f"\n{session.instructions}\n{how_to_leave}"), file=screen, flush=True)
+                run = attend(session, sys.stdin.fileno(), screen.fileno())
             finally:
-                remote.interrupt()
+                session.interrupt()
         (attempt,) = run.attempts
         tell(f"{attempt.task}: {describe_attempt(attempt)}")
         if as_json:
@@ -61,8 +58,8 @@ def shell(
             raise typer.Exit(OUR_FAULT)
 
 
-class _Undrawn(Listener):
-    """Stands in for the progress display, which would draw over the shell."""
+class _PlainListener(Listener):
+    """Replaces the progress display, which would draw over the shell."""
 
     def hear(self, news: object) -> None:
         from proctor.runner.driver import Began

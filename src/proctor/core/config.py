@@ -1,4 +1,9 @@
-"""The options of a run, each declared once. The flags of `run` and `shell` and an experiment's keys follow from it."""
+"""The options of a run, each declared once.
+
+The flags of `run` and `shell`, an experiment's keys, and a condition's place in the plan, in pooling and in `verify`
+all follow from the declaration. To add an option, declare it here, name it in the signature of `proctor.run`, and read
+it with `plan.option(NAME)` where it is used.
+"""
 
 # ruff: noqa: RUF009 (`_option` returns a dataclass field)
 
@@ -10,43 +15,35 @@ from datetime import date
 from typing import Any, Literal, Self
 
 from proctor.core.errors import ProctorError
-from proctor.core.text import quoted
 
-EXECUTORS = ("local", "ray")
-
-Role = Literal["condition", "scheduling", "secret"]
-"""A condition can change a score, and records/conditions.py must know it. Scheduling says only how much is run, where
-and how fast. A secret is a condition whose value is never stored."""
+MODEL_FORM = "PROVIDER/NAME, such as openai/NAME or anthropic/NAME"
 
 
 @dataclass(frozen=True)
 class Option:
-    """What is declared of an option beside its name, type and default."""
+    """The declaration of one option."""
 
-    role: Role
-    help: str
+    role: Literal["condition", "scheduling", "secret"]
+    """A condition can change a score, so it is stored in the plan and keeps runs apart. Scheduling says only how much
+    is run, where and how fast. A secret is a condition whose value is never stored."""
     metavar: str | None
-    flags: tuple[str, ...]
+    help: str
+    default: Any = None
+    flags: tuple[str, ...] = ()
     """Its spellings on the command line, unless its name gives the only one."""
-    needs: tuple[str, ...]
+    needs: tuple[str, ...] = ()
     """It is refused unless one of these options is given too."""
-    least: int | None
+    least: int | None = None
+    kind: Literal["help", "means"] = "means"
+    """For a new condition: `help` if it tells or shows the agent more, and `means` if it changes what it can use."""
 
 
-def _option(
-    role: Role,
-    metavar: str | None,
-    help: str,
-    default: Any = None,
-    *,
-    flags: tuple[str, ...] = (),
-    needs: tuple[str, ...] = (),
-    least: int | None = None,
-) -> Any:
-    metadata = {"option": Option(role, help, metavar, flags, needs, least)}
-    if default == {}:
-        return field(default_factory=dict, metadata=metadata, repr=False)  # a variable may be a credential
-    return field(default=default, metadata=metadata, repr=role != "secret")
+def _option(*arguments: Any, **keywords: Any) -> Any:
+    """Makes a field of RunConfig from the arguments of `Option`."""
+    option = Option(*arguments, **keywords)
+    if option.default == {}:
+        return field(default_factory=dict, metadata={"option": option}, repr=False)  # a variable may be a credential
+    return field(default=option.default, metadata={"option": option}, repr=option.role != "secret")
 
 
 _MODEL, _SPENDING = ("model",), ("model", "tools")
@@ -61,11 +58,11 @@ class RunConfig:
     jobs: int | None = _option(
         "scheduling",
         "N",
-        "Attempts to run at once. One, or with --cores as many as fit.",
+        "Attempts to run at once; by default one, or with --cores as many as fit.",
         flags=("--jobs", "--n-workers"),
         least=1,
     )
-    executor: str = _option("scheduling", "NAME", "local, or ray for the cluster that `ray start` made.", "local")
+    executor: str = _option("scheduling", "NAME", "Where attempts run: local, ray (a cluster), or a plugin's.", "local")
     shard: str | None = _option("scheduling", "I/N", "Run only the Ith of N parts, for `merge`.")
     out: str | os.PathLike[str] | None = _option("scheduling", "RUN", "The run folder; by default a new one in ./runs.")
 
@@ -73,68 +70,74 @@ class RunConfig:
     cores: int | None = _option("condition", "N", "Cores that each attempt has to itself.", least=1)
     memory: str | int | None = _option("condition", "4GB", "Memory limit of each attempt.")
     disk: str | int | None = _option("condition", "10GB", "Disk limit of each attempt.")
-    processes: int | None = _option("condition", "N", "Limit on its processes and threads.")
-    log_size: str | int | None = _option("condition", "64MB", "Limit on its printed output.")
+    processes: int | None = _option("condition", "N", "Limit on each attempt's processes and threads.")
+    log_size: str | int | None = _option("condition", "64MB", "Limit on each attempt's printed output.")
 
-    env: Mapping[str, str] = _option("condition", "NAME=VALUE", "A variable for the agent, kept in the plan.", {})
+    env: Mapping[str, str] = _option("condition", "NAME=VALUE", "An agent's variable, stored in the plan.", {})
     secrets: Sequence[str] = _option(
         "secret", "NAME", "Pass this variable to the agent, and mask it in all that is stored.", (), flags=("--secret",)
     )
     hint: bool = _option("condition", None, "Tell the agent a research task's withheld idea.", False)
     instance: str | None = _option("secret", "SECRET", "Use the fresh instance that this secret makes of each task.")
 
-    model: str | None = _option("condition", "P/NAME", "openai/NAME or anthropic/NAME.")
-    second_model: str | None = _option("condition", "P/NAME", "Another, say for reviews.", needs=_MODEL)
+    model: str | None = _option("condition", "P/NAME", f"The agent's model: {MODEL_FORM}.")
+    second_model: str | None = _option("condition", "P/NAME", "Another model that the agent may call.", needs=_MODEL)
     budget: float | None = _option("condition", "USD", "Dollar limit of each attempt.", needs=_SPENDING)
     run_budget: float | None = _option("scheduling", "USD", "Dollar limit of the whole run.", needs=_SPENDING)
     steps: int | None = _option("condition", "N", "Limit on each attempt's model calls.", needs=_MODEL, least=1)
-    price: str | Sequence[float] | None = _option("condition", "IN,OUT", "Dollars per million tokens.", needs=_MODEL)
+    price: str | Sequence[float] | None = _option(
+        "condition", "IN,OUT", "The model's price, in dollars per million tokens.", needs=_MODEL
+    )
     second_price: str | Sequence[float] | None = _option(
-        "condition", "IN,OUT", "The same, for the second model.", needs=("second_model",)
+        "condition", "IN,OUT", "The second model's price, in dollars per million tokens.", needs=("second_model",)
     )
     translate: bool = _option("condition", None, "Translate other APIs to the provider's.", False, needs=_MODEL)
     otel: bool = _option("scheduling", None, "Send each model call as an OpenTelemetry span.", False, needs=_MODEL)
 
-    network: str = _option("condition", "MODE", "none, allowlist or open.", "none")
+    network: str = _option("condition", "MODE", "What an attempt can reach: none, allowlist or open.", "none")
     allow: Sequence[str] = _option("condition", "HOST", "A host that an attempt may reach.", ())
     tools: Sequence[str] = _option("condition", "NAME", "A research tool: web_search or papers.", (), flags=("--tool",))
-    cutoff: str | date | None = _option("condition", "DATE", "The latest date that those tools show.")
+    cutoff: str | date | None = _option("condition", "DATE", "The latest date that research tools show.")
     weights: Sequence[str] = _option("condition", "MODEL", "Pretrained weights: a folder or a Hugging Face id.", ())
 
-    sandbox: str | None = _option("condition", "NAME", "bubblewrap, docker, or none to run without isolation.")
+    sandbox: str | None = _option(
+        "condition", "NAME", "bubblewrap, docker, a plugin's, or none to run without isolation."
+    )
     base_image: str | None = _option("condition", "IMAGE", "The Docker image to build environments on.")
     image: str | None = _option("condition", "IMAGE", "A Docker image to run in as it is.")
-    environment: str | None = _option("condition", "NAME", "Another environment, such as deep-learning.")
+    environment: str | None = _option("condition", "NAME", "An environment in place of the tasks' own.")
     gpus: int = _option("condition", "N", "NVIDIA GPUs that each attempt has to itself.", 0, least=0)
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Self:
-        """The options among a function's arguments. One that is None keeps its default."""
+        """Makes a config from the options among a function's arguments. One that is None keeps its default."""
         given = {name: arguments[name] for name in OPTIONS if arguments.get(name) is not None}
-        for each in fields(cls):
-            if each.default == () and isinstance(given.get(each.name), str):  # it would be read letter by letter
-                given[each.name] = [given[each.name]]
+        for name, value in given.items():
+            if OPTIONS[name].default == () and isinstance(value, str):  # it would be read letter by letter
+                given[name] = [value]
         return cls(**given)
 
     def __post_init__(self) -> None:
-        if self.executor not in EXECUTORS:
-            raise ProctorError(f"There is no executor {quoted(self.executor)}. Choose {' or '.join(EXECUTORS)}.")
         for name, option in OPTIONS.items():
-            if (value := getattr(self, name)) is None:
+            value = getattr(self, name)
+            if value is None:
                 continue
             if option.least is not None and value < option.least:
                 raise ProctorError(f"{flag(name)} must be at least {option.least}, not {value}.")
             if option.metavar == "USD":
                 check_dollars(name, value)
             if value and option.needs and not any(getattr(self, needed) for needed in option.needs):
-                needed = flag(option.needs[0])
-                raise ProctorError(f"{flag(name)} needs a model. Add {needed} openai/NAME or anthropic/NAME.")
+                raise ProctorError(f"{flag(name)} needs a model. Add {flag(option.needs[0])} {MODEL_FORM}.")
         if self.image and self.environment:
             raise ProctorError("--image takes the place of an environment. Leave out one of --image and --environment.")
 
+    def given(self) -> dict[str, Any]:
+        """Returns the options whose values are not the default."""
+        return {name: value for name, value in vars(self).items() if value not in (OPTIONS[name].default, [])}
+
     @property
     def limits(self) -> dict[str, object]:
-        """Those that the user has set, by their names in task.toml."""
+        """The limits that the user has set, by their names in task.toml."""
         given = {name: getattr(self, name) for name in ("time", "cores", "memory", "disk", "processes")}
         given["log"] = self.log_size
         return {name: value for name, value in given.items() if value is not None}
@@ -142,9 +145,13 @@ class RunConfig:
 
 OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(RunConfig)}
 
+_NOT_INTERACTIVE = ("seeds", "first_seed", "jobs", "executor", "shard", "hint", "model", "tools", "cutoff")
+INTERACTIVE_OPTIONS = [name for name, option in OPTIONS.items() if not option.needs and name not in _NOT_INTERACTIVE]
+"""The options of `Gym` and `shell`, which make one attempt at a time, with no model and no research tools."""
+
 
 def flag(name: str) -> str:
-    """The option's usual spelling on the command line."""
+    """Returns the option's usual spelling on the command line."""
     return (OPTIONS[name].flags or ["--" + name.replace("_", "-")])[0]
 
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from proctor.core.config import RunConfig
+from proctor.core.config import INTERACTIVE_OPTIONS, RunConfig
 from proctor.core.errors import ProctorError, os_errors_explained
 from proctor.core.units import parse_duration
 from proctor.env.session import InteractiveSession, get_ready
@@ -50,10 +50,13 @@ class Gym:
         network: str = "none",
         allow: Sequence[str] = (),
         weights: Sequence[str] = (),
+        **others: Any,
     ) -> None:
+        for name in others.keys() - set(INTERACTIVE_OPTIONS):
+            raise TypeError(f"Gym() got an unexpected keyword argument {name!r}")
         self._task = load_task(task)
         self._out = None if out is None else Path(out).resolve()
-        self._options = RunConfig.among({**locals(), "out": None})
+        self._options = RunConfig.among({**locals(), **others, "out": None})
         self._runs: list[Path] = []
         self._attempt: InteractiveSession | None = None
         self._steps = 0

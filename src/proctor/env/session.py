@@ -13,12 +13,13 @@ from proctor.core.config import RunConfig
 from proctor.core.errors import InfrastructureError, ProctorError
 from proctor.core.home import CATALOG
 from proctor.env.connection import AgentConnection, BadMessage
-from proctor.gateway.types import Recorder
 from proctor.grading.anchors.measure import fresh_instance
+from proctor.records.event_types import DisconnectedEvent, Event
+from proctor.records.events import EventLog
 from proctor.records.folder import Run, check_is_free
 from proctor.runner.driver import start_run
 from proctor.runner.preflight import check_request, limits_for
-from proctor.runner.setup import make_ready, own_image, sandbox_for, stage
+from proctor.runner.setup import checked_sandbox, image_digest, make_ready, stage
 from proctor.sandbox.protocol import Accept
 from proctor.tasks.instances import choose_instance
 from proctor.tasks.task import Task
@@ -64,9 +65,9 @@ class InteractiveSession:
     def seconds_left(self) -> float:
         return max(0.0, self._deadline - time.monotonic())
 
-    def record(self, kind: str, **facts: object) -> None:
+    def record(self, event: Event) -> None:
         with suppress(ValueError):  # the record is closed, as a limit has just ended the attempt
-            self._recorder(kind, **facts)
+            self._events.add(event)
 
     @contextmanager
     def distrusting(self) -> Iterator[None]:
@@ -74,7 +75,7 @@ class InteractiveSession:
         try:
             yield
         except BadMessage as error:
-            self.record("disconnected", reason=str(error))
+            self.record(DisconnectedEvent(reason=str(error)))
             self.link.hang_up()
 
     def wait(self) -> Run:
@@ -119,7 +120,7 @@ class InteractiveSession:
 
     def _drive(self, task: Task, agent: Kind, options: RunConfig) -> None:
         try:
-            self._outcome = start_run([task], _agent(agent), options, remote=self._open_port, stop=self.stop)
+            self._outcome = start_run([task], _agent(agent), options, session=self._open_port, stop=self.stop)
         except BaseException as error:  # raised again by `wait`
             self._outcome = error
         finally:
@@ -127,8 +128,8 @@ class InteractiveSession:
             self._over.set()
             self._connected_or_over.set()
 
-    def _open_port(self, recorder: Recorder) -> Accept:
-        self._recorder = recorder
+    def _open_port(self, events: EventLog) -> Accept:
+        self._events = events
         # The sandbox's clock starts a moment later, so the time left is never overstated.
         self._deadline = time.monotonic() + self._time_limit
         return self._accept
@@ -148,9 +149,9 @@ def get_ready(task: Task, agent: Kind, options: RunConfig) -> None:
     limits = check_request(_agent(agent), [task], options).limits[task.id]
     if options.out is not None:
         check_is_free(Path(options.out))
-    sandbox = sandbox_for(options)
+    sandbox = checked_sandbox(options)
     ready = make_ready(fresh_instance(task, choose_instance(options.instance), sandbox), limits, sandbox, options)
-    if not own_image(options.image):
+    if not image_digest(options.image):
         sandbox.image(ready.environment)
     stage(options.weights)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from proctor.env.connection import BadMessage
 from proctor.env.session import InteractiveSession
+from proctor.records.event_types import CommandedEvent, ObservedEvent
 
 _MOST_OUTPUT = 2**15 + 100
 """Both ends of a long output, and the line between them."""
@@ -28,7 +29,7 @@ OVER = Observation(output="", exit_code=None, timed_out=False, seconds_left=0.0,
 
 
 def take_step(attempt: InteractiveSession, number: int, command: str, timeout: float | None) -> Observation:
-    attempt.record("commanded", step=number, command=command, timeout=timeout)
+    attempt.record(CommandedEvent(step=number, command=command, timeout=timeout))
     attempt.link.send(command=command, timeout=timeout)
     output, exit_code, done = bytearray(), None, True
     with attempt.distrusting():
@@ -47,5 +48,5 @@ def take_step(attempt: InteractiveSession, number: int, command: str, timeout: f
         seconds_left=0.0 if done else round(attempt.seconds_left, 3),
         done=done,
     )
-    attempt.record("observed", step=number, **vars(observation))
+    attempt.record(ObservedEvent(step=number, **vars(observation)))
     return observation

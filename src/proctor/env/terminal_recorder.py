@@ -4,9 +4,10 @@ import codecs
 import re
 import threading
 import time
+from collections.abc import Callable
 from typing import Literal
 
-from proctor.gateway.types import Recorder
+from proctor.records.event_types import ClippedEvent, Event, InteractedEvent
 
 Side = Literal["typed", "shown"]
 
@@ -19,7 +20,7 @@ _LONGEST_WORD = 512
 class TerminalRecorder:
     """Gathers keys and their echo into an event for each line that is typed, and else one a second."""
 
-    def __init__(self, record: Recorder) -> None:
+    def __init__(self, record: Callable[[Event], None]) -> None:
         self._record = record
         self._room = dict(_MOST)
         self._texts = dict.fromkeys(_MOST, "")
@@ -35,7 +36,7 @@ class TerminalRecorder:
             self._room[side] -= len(data)
             if len(data) > room:
                 self.flush()
-                self._record("clipped", side=side, bytes=_MOST[side])
+                self._record(ClippedEvent(side=side, bytes=_MOST[side]))
             elif side == "typed" and (b"\r" in data or b"\n" in data):
                 self.flush(whole=False)  # before the shell has it, whatever it goes on to do
 
@@ -51,7 +52,7 @@ class TerminalRecorder:
             if any(texts.values()):
                 self._texts = kept
                 self._due = time.monotonic() + _PAUSE
-                self._record("interacted", **texts)
+                self._record(InteractedEvent(typed=texts["typed"], shown=texts["shown"]))
 
 
 def _last_word(text: str) -> str:

@@ -10,12 +10,6 @@ from proctor.records.tokens import Api, Json, Tokens
 _MAX_REPLY_SIZE = 2**28
 
 
-class Recorder(Protocol):
-    """Adds an event to the attempt's record."""
-
-    def __call__(self, kind: str, **facts: object) -> None: ...
-
-
 @dataclass(frozen=True)
 class Endpoint:
     """A model, and how the host reaches it.

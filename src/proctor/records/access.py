@@ -97,6 +97,10 @@ class ModelAccess(Model):
     """Model calls for each attempt."""
     translated: bool = False
 
+    @property
+    def all(self) -> list[ChosenModel]:
+        return [self.model, self.second_model] if self.second_model else [self.model]
+
 
 Mode = Literal["none", "allowlist", "open"]
 

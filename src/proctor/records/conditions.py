@@ -2,17 +2,24 @@
 
 This is the only list of them. Pooling, the labels of groups, the warnings of `compare`, the departures that `verify`
 lists, the checks of `merge`, a replay's explanations and what the inspector is told all follow from it.
+A new option of `RunConfig` needs no entry here: the plan stores it under `options`, and it gets a condition by itself.
 """
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pydantic_core import to_jsonable_python
+
+from proctor.core.config import OPTIONS, RunConfig, flag
 from proctor.core.files import hash_value
+from proctor.core.registry import Plugin
 from proctor.core.text import first_few, quoted
 from proctor.core.units import format_duration, format_size
 from proctor.records.access import ChosenModel
 from proctor.records.plan import Plan, PlannedTask
+from proctor.records.plugins import packages_of
 from proctor.records.secrets import stored_agent
 from proctor.sandbox.registry import SANDBOXES
 from proctor.tasks.instances import STANDARD
@@ -57,8 +64,8 @@ def _model(model: ChosenModel | None) -> object:
 
 
 def _prices(plan: Plan) -> object:
-    models = (plan.models.model, plan.models.second_model) if plan.models else ()
-    return [[str(model), *model.price.model_dump().values()] for model in models if model and model.price]
+    models = plan.models.all if plan.models else ()
+    return [[str(model), *model.price.model_dump().values()] for model in models if model.price]
 
 
 def _environment(plan: Plan, task: PlannedTask) -> object:
@@ -165,7 +172,11 @@ def _instance_departure(plan: Plan) -> str | None:
     return _listing("The data was a fresh instance, not the standard one", fresh)
 
 
-CONDITIONS: Sequence[Condition] = (
+def _plugin_values(plugins: Sequence[Plugin]) -> object:
+    return plugins and [packages_of(plugins), *(f"{each.group}:{each.name}" for each in plugins)]
+
+
+_WITH_OWN_FIELDS = (
     Condition("agent", "contestant", ("env",), _agent, words=None),
     Condition(
         "model",
@@ -226,6 +237,8 @@ CONDITIONS: Sequence[Condition] = (
     ),
     Condition("image", "means", ("image",), _image, words=_first, departure=("environment", _image_departure)),
     Condition("environment", "means", ("environment",), of_task=_environment, words=_first),
+    Condition("plugin", "means", (), lambda plan: _plugin_values(plan.scoring_plugins), words=_first),
+    Condition("task plugin", "means", (), of_task=lambda _, task: _plugin_values(task.plugins), words=_first),
     Condition(
         "network",
         "help",
@@ -265,6 +278,50 @@ CONDITIONS: Sequence[Condition] = (
     ),
 )
 
+PLAIN_OPTIONS = [
+    name
+    for name, option in OPTIONS.items()
+    if option.role == "condition" and not any(name in each.options for each in _WITH_OWN_FIELDS)
+]
+"""The options that a plan stores under `options`, just as they were given."""
+
+
+def _option_condition(name: str) -> Condition:
+    def value(plan: Plan) -> str | None:
+        return _option_text(plan.options[name]) if name in plan.options else None
+
+    def departure(plan: Plan) -> str | None:
+        return value(plan) and f"The run was made with {flag(name)} {value(plan)}."
+
+    return Condition(name.replace("_", " "), OPTIONS[name].kind, (name,), value, departure=(name, departure))
+
+
+def _option_text(value: object) -> str:
+    return value if isinstance(value, str) and value and value.isprintable() else json.dumps(value, sort_keys=True)
+
+
+def _unknown_options(plan: Plan) -> str | None:
+    """Returns the options of a later release, which keep runs apart here too."""
+    unknown = {name: value for name, value in plan.options.items() if name not in PLAIN_OPTIONS}
+    return _option_text(unknown) if unknown else None
+
+
+def _unknown_options_departure(plan: Plan) -> str | None:
+    unknown = _unknown_options(plan)
+    return unknown and f"The run had options that this release does not know: {unknown}."
+
+
+CONDITIONS: Sequence[Condition] = (
+    *_WITH_OWN_FIELDS,
+    *map(_option_condition, PLAIN_OPTIONS),
+    Condition("options", "means", (), _unknown_options, departure=("options", _unknown_options_departure)),
+)
+
+
+def stored_options(config: RunConfig) -> dict[str, Any]:
+    """Returns a plan's `options`. Defaults are left out, so that adding an option changes no earlier plan."""
+    return {name: to_jsonable_python(value) for name, value in config.given().items() if name in PLAIN_OPTIONS}
+
 
 def run_conditions(plan: Plan) -> dict[str, object]:
     """Returns the exact value of each run-wide condition. Runs pool only if these are equal."""
@@ -283,7 +340,7 @@ def condition_departures(plan: Plan) -> list[tuple[str, str]]:
 
 
 def describe_together(plans: Sequence[Plan], kind: Kind | None = None) -> list[dict[str, str]]:
-    """The conditions of plans that have the same tasks, in words, by name. An imported plan has none.
+    """Returns, by name and in words, the conditions of plans that have the same tasks. An imported plan has none.
 
     Different values always get different words: where the words alone would be equal, a short hash is added.
     """

@@ -19,7 +19,7 @@ from proctor.core.errors import ProctorError
 from proctor.core.masking import Masker
 from proctor.core.read_limits import open_plain
 from proctor.core.schemas import json_bytes
-from proctor.records.event_types import Event, parse_event
+from proctor.records.event_types import CollectedEvent, EndedEvent, Event, FaultEvent, StartedEvent, parse_event
 from proctor.records.tokens import Json
 
 EVENTS = "events.jsonl"
@@ -60,14 +60,13 @@ class EventLog:
         with self._lock, self._file:
             os.fsync(self._file.fileno())
 
-    def add(self, kind: Event | str, **facts: object) -> None:
-        """Appends a typed event, or one that is given as its kind and its stored fields."""
-        if isinstance(kind, Event):
-            facts, kind = kind.stored_fields(), kind.kind
+    def add(self, event: Event | str, **facts: object) -> None:
+        if isinstance(event, Event):
+            facts, event = event.stored_fields(), event.kind
         with self._lock:
             time = datetime.now(UTC).isoformat(timespec="milliseconds")
-            line = json_bytes({"schema": EVENTS_SCHEMA, "event": kind, "time": time, **facts, "previous": self.head})
-            line = self._masker.mask_json(line)
+            stored = {"schema": EVENTS_SCHEMA, "event": event, "time": time, **facts, "previous": self.head}
+            line = self._masker.mask_json(json_bytes(stored))
             data = memoryview(line + b"\n")
             size = os.fstat(self._file.fileno()).st_size
             try:
@@ -155,10 +154,12 @@ class LogLine:
 class LogReader:
     """Reads one log in bounded memory. It keeps its place, so that it can read on when the log has grown."""
 
-    def __init__(self, max_line: int = MAX_LINE, on_bytes: Callable[[bytes], None] | None = None) -> None:
+    def __init__(
+        self, max_line: int = MAX_LINE, on_bytes: Callable[[bytes], None] | None = None, offset: int = 0
+    ) -> None:
         """A line of over `max_line` bytes is hashed, but not kept. `on_bytes` is called with every byte, in order."""
         self._max_line, self._on_bytes = max_line, on_bytes
-        self._offset = self._number = 0
+        self._offset, self._number = offset, 0
         self._digest: str | None = None
 
     def lines(self, file: IO[bytes], *, may_grow: bool = False) -> Iterator[LogLine]:
@@ -213,10 +214,23 @@ def read_events(path: Path) -> Iterator[Json]:
     return (entry.fields for entry in read_entries(path))
 
 
-def last_events(path: Path, *kinds: str) -> dict[str, Json]:
-    """Returns the last stored event of each of these kinds. Raises if one lacks a field that grading needs."""
-    last = {event["event"]: event for event in read_events(path) if event["event"] in kinds} if path.exists() else {}
-    for kind, name, wanted in (("ended", "ended", str), ("collected", "files", dict), ("collected", "left_out", dict)):
-        if kind in last and not isinstance(last[kind].get(name), wanted):
-            raise ProctorError(f"{path} is damaged: its `{kind}` event lacks `{name}`. Restore it from a copy.")
-    return last
+@dataclass
+class Milestones:
+    """The last event of each kind that marks a step of a try. It is None if the try has not got there."""
+
+    started: StartedEvent | None = None
+    ended: EndedEvent | None = None
+    collected: CollectedEvent | None = None
+    fault: FaultEvent | None = None
+
+
+def read_milestones(path: Path) -> Milestones:
+    """Reads how far a try has got, if it has a log. Raises ProctorError if an event that grading needs is damaged."""
+    entries = read_entries(path) if path.exists() else ()
+    last = {entry.kind: entry for entry in entries if entry.kind in Milestones.__annotations__}
+    for kind, name in (("ended", "ended"), ("collected", "files")):
+        if kind in last and not last[kind].is_valid:
+            problem = "has an invalid field" if name in last[kind].fields else f"lacks `{name}`"
+            raise ProctorError(f"{path} is damaged: its `{kind}` event {problem}. Restore it from a copy.")
+    events: dict[str, Any] = {kind: entry.event for kind, entry in last.items() if entry.event.kind == kind}
+    return Milestones(**events)

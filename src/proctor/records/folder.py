@@ -13,8 +13,10 @@ from proctor.core.errors import ProctorError, explain
 from proctor.core.read_limits import MAX_ATTEMPTS
 from proctor.core.schemas import json_bytes, schema_number
 from proctor.records.audits import AUDITS, latest_audit
-from proctor.records.events import EVENTS, read_events
+from proctor.records.event_types import EndedEvent, FaultEvent
+from proctor.records.events import EVENTS, read_entries
 from proctor.records.judgements import JUDGEMENTS, latest_judgement
+from proctor.records.layout import FOLDERS, SNAPSHOTS
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.result import RESULT, UNFINISHED, Attempt, Result, State
 from proctor.records.usage import AttemptUsage, read_usage
@@ -202,9 +204,9 @@ def _state_of_try(log: Path, since: float | None) -> tuple[State | None, str]:
     state: tuple[State, str] = ("running", "It is running.")
     if since is None:  # a killed driver writes no last event
         state = "interrupted", "Its driver was killed."
-    for event in read_events(log):
-        if event["event"] in ("ended", "fault") and event.get("ended") in UNFINISHED:
-            state = event["ended"], str(event.get("detail"))
+    for event in (entry.event for entry in read_entries(log)):
+        if isinstance(event, EndedEvent | FaultEvent) and event.ended in UNFINISHED:
+            state = event.ended, event.detail
     return state
 
 
@@ -253,8 +255,6 @@ def driven_since(run: Path) -> float | None:
 
 def begin_try(folder: Path) -> int:
     """Moves what an unfinished try left into `tries/<n>`, and returns the number of the new try, from 1."""
-    from proctor.records.layout import FOLDERS, SNAPSHOTS
-
     folder.mkdir(parents=True, exist_ok=True)
     number = 1
     while (folder / TRIES / str(number) / EVENTS).exists():

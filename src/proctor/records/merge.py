@@ -12,7 +12,7 @@ from proctor.core.errors import ProctorError
 from proctor.core.files import hash_file, hash_value, remove_tree
 from proctor.core.text import first_few
 from proctor.core.untrusted import copy_plain_files
-from proctor.records.conditions import CONDITIONS
+from proctor.records.conditions import CONDITIONS, PLAIN_OPTIONS
 from proctor.records.folder import AGENT, PLAN, Run, attempt_folder, check_is_free, driving, read_plan, read_run
 from proctor.records.plan import Plan
 from proctor.tasks.instances import STANDARD
@@ -25,6 +25,7 @@ SHARDS = "shards"
 _MAY_DIFFER = {
     **dict.fromkeys(("id", "created", "jobs", "executor", "hardware", "enforcement", "warnings"), True),
     **dict.fromkeys(("tasks", "needs", "environments"), True),  # compared one by one
+    **dict.fromkeys(("plugins", "options"), True),  # also where a plan does not store them
     "shard": {"number"},
     "agent": {"packages"},
     "weights": {"__all__": {"origin"}},
@@ -76,7 +77,7 @@ def merged_plan(shards: Sequence[Plan], digests: list[str]) -> Plan:
             if value != known:
                 same = " and ".join(map(flag, options)) or "options, tasks and agent"
                 raise ProctorError(
-                    f"Shards {other} and {number} are unlike in {what}, and cannot be pooled. "
+                    f"Shards {other} and {number} differ in {what}, and cannot be pooled. "
                     f"Give every shard the same {same}."
                 )
     assert first.shard
@@ -105,6 +106,10 @@ def _must_be_equal(plan: Plan) -> Iterator[tuple[str, Any, tuple[str, ...]]]:
     """Yields the name and value of everything that scores depend on, with the options that set it if they are known."""
     for key, value in plan.model_dump(exclude=_MAY_DIFFER).items():  # type: ignore[arg-type]
         yield key, value, ()
+    yield "the versions of their plugins", plan.scoring_plugins, ()
+    for name in PLAIN_OPTIONS:
+        yield name, plan.options.get(name), (name,)
+    yield "options", plan.options, ()
     for name, environment in plan.environments.items():
         yield f"the environment '{name}'", environment.digest, ()
         if plan.image:

@@ -4,10 +4,13 @@ import datetime
 import platform
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import psutil
-from pydantic import Field
+from pydantic import Field, JsonValue
 
+from proctor.core.config import OPTIONS
+from proctor.core.registry import Plugin
 from proctor.core.schemas import Model, Record, Settings
 from proctor.core.threads import usable_cores
 from proctor.metrics.metric import Direction
@@ -108,6 +111,8 @@ class PlannedTask(Model):
         default=None, pattern=r"^(code|submission/[A-Za-z0-9][A-Za-z0-9._-]*)$", exclude_if=lambda path: path is None
     )
     """What is graded, as a path in the attempt's folder. Stored only for a kind other than table and program."""
+    plugins: list[Plugin] = Field(default=[], exclude_if=lambda plugins: not plugins)
+    """Other packages' task sources, task kinds and metrics that it uses. Stored only if there are any."""
 
     @property
     def grades_folder(self) -> bool:
@@ -211,6 +216,19 @@ class Plan(Record):
     environments: dict[str, PlannedEnvironment]
     hardware: Hardware
     imported: Imported | None = None
+    plugins: list[Plugin] = Field(default=[], exclude_if=lambda plugins: not plugins)
+    """Other packages' sandbox, executor, providers and agent format that it uses. Stored only if there are any."""
+    options: dict[str, JsonValue] = Field(default={}, exclude_if=lambda options: not options)
+    """The conditions that have no field of their own, where they are not the default. Read one with `option`."""
+
+    def option(self, name: str) -> Any:
+        """Returns the value of an option of `RunConfig` that has no field of its own here, as JSON holds it."""
+        return self.options.get(name, OPTIONS[name].default)
+
+    @property
+    def scoring_plugins(self) -> list[Plugin]:
+        """The run's plugins that can change a score: all but the executor, which only says where attempts run."""
+        return [each for each in self.plugins if each.group != "proctor.executors"]
 
     @property
     def seed_numbers(self) -> range:

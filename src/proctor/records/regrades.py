@@ -71,7 +71,7 @@ def latest_grade(attempt: Path) -> LaterGrade | None:
 
 
 def is_same_task(one: PlannedTask, other: PlannedTask) -> bool:
-    return (one.digest, one.data_digest) == (other.digest, other.data_digest)
+    return (one.digest, one.data_digest, one.plugins) == (other.digest, other.data_digest, other.plugins)
 
 
 def as_regraded(run: Run) -> Run:

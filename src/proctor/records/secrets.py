@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from proctor.core.credentials import find_credentials, is_credential_variable
 from proctor.core.errors import ProctorError
@@ -46,8 +47,15 @@ def named_secrets(names: Iterable[str], *, has_model: bool) -> dict[str, str]:
 
 def stored_agent(agent: PlannedAgent) -> PlannedAgent:
     """A plan's agent, without the credentials that format 1 stored in its variables and commands."""
-    settings = separate_secrets(agent.command, agent.resume, agent.env, dict.fromkeys(agent.secrets, ""))
+    settings = _stored_settings(agent.command, agent.resume, tuple(agent.env.items()), tuple(agent.secrets))
     return agent.model_copy(update={name: getattr(settings, name) for name in ("command", "resume", "env", "secrets")})
+
+
+@lru_cache(maxsize=1024)  # several conditions ask for it, and the search for credentials is slow
+def _stored_settings(
+    command: str, resume: str | None, env: tuple[tuple[str, str], ...], names: tuple[str, ...]
+) -> AgentSettings:
+    return separate_secrets(command, resume, dict(env), dict.fromkeys(names, ""))
 
 
 def masker_for(plans: Iterable[Plan]) -> Masker:
@@ -55,7 +63,7 @@ def masker_for(plans: Iterable[Plan]) -> Masker:
     return Masker(value for plan in plans for value in _stored_values(plan.agent).values())
 
 
-def secrets_again(plan: Plan, named: Collection[str]) -> dict[str, str]:
+def secrets_for_resume(plan: Plan, named: Collection[str]) -> dict[str, str]:
     """The values for resuming a run. No variable of the host reaches an agent unless a user has named it."""
     if unnamed := [name for name in plan.unnamed_secrets if name not in named]:
         raise ProctorError(

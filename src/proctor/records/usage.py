@@ -20,9 +20,9 @@ from proctor.records.event_types import (
     SnapshotEvent,
     StartedEvent,
 )
-from proctor.records.events import EVENTS, read_entries, read_events, read_lines
+from proctor.records.events import EVENTS, read_entries, read_lines
 from proctor.records.result import UNFINISHED, Snapshot
-from proctor.records.tokens import Json, Tokens
+from proctor.records.tokens import Tokens
 
 
 @dataclass
@@ -40,7 +40,7 @@ class AttemptUsage:
     """Whether the price of each call was known."""
     damage: str | None = None
 
-    def afresh(self) -> "AttemptUsage":
+    def restarted(self) -> "AttemptUsage":
         return AttemptUsage(self.cost, self.tokens, is_priced=self.is_priced, damage=self.damage)
 
 
@@ -58,14 +58,17 @@ def try_folders(attempt: Path) -> list[Path]:
     return [log.parent for log in (*earlier, attempt / EVENTS) if log.exists()]
 
 
-def last_start(attempt: Path) -> Json:
-    """Returns the stored `started` event of the latest try that has one, or an empty dict."""
-    firsts = (next(read_events(folder / EVENTS), {}) for folder in reversed(try_folders(attempt)))
-    return next((event for event in firsts if event.get("event") == "started"), {})
+def last_start(attempt: Path) -> StartedEvent | None:
+    """Returns the `started` event of the latest try that has one."""
+    for folder in reversed(try_folders(attempt)):
+        first = next(read_entries(folder / EVENTS), None)
+        if first and isinstance(first.event, StartedEvent):
+            return first.event
+    return None
 
 
 def calls_of(attempt: Path) -> Iterator[Call]:
-    """Yields the model calls of all tries, oldest first. Raises one of `ODD_SHAPE` if their events are damaged."""
+    """Yields the model calls of all tries, oldest first. Raises one of `SHAPE_ERRORS` if their events are damaged."""
     for folder in try_folders(attempt):
         yield from unpack_calls(call_events(read_entries(folder / EVENTS)))
 
@@ -89,7 +92,7 @@ def _add_try(used: AttemptUsage, attempt: Path, folder: Path) -> AttemptUsage:
         event = line.entry.event if line.entry and not is_damaged else None
         match event:
             case StartedEvent(continued=False):
-                used = used.afresh()
+                used = used.restarted()
             case ModelRequestEvent(tokens=Tokens() as tokens):
                 charges["call", event.call] = _Charge(tokens, event.cost)
             case ModelReplyEvent(tokens=Tokens() as tokens):  # it replaces its request's estimate

@@ -20,7 +20,7 @@ from proctor.replay.playback import Playback
 from proctor.replay.recording import Recording, read_recording
 from proctor.replay.verdicts import compare, not_replayed
 from proctor.runner.attempt import run_attempt
-from proctor.runner.context import Context, ReadyTask, RunResources
+from proctor.runner.context import ReadyTask, RunContext, RunResources
 from proctor.sandbox.gpus import GpuPool, find_gpus
 from proctor.tasks.catalog import TaskName
 from proctor.verification.results import Replay
@@ -93,7 +93,7 @@ def _replay_all(run: Run, attempts: list[Attempt], folder: Path, locator: TaskLo
     plan = stored.model_copy(update={**changes, "agent": stored.agent.model_copy(update={"resume": None})})
     sandbox.enforcement()  # looks for cgroups once, before there are threads to race for it
     with Gateway() as gateway:
-        context = Context(folder, plan, hash_value(plan.id), resources, gateway, threading.Event(), None)
+        context = RunContext(folder, plan, hash_value(plan.id), resources, gateway, threading.Event())
 
         def work(attempt: Attempt) -> Replay:
             if attempt.task in obstacles:
@@ -107,15 +107,15 @@ def _replay_all(run: Run, attempts: list[Attempt], folder: Path, locator: TaskLo
         return in_threads(work, attempts, jobs, context.stop)
 
 
-def _replay(run: Run, context: Context, attempt: Attempt, recording: Recording) -> Replay:
+def _replay(run: Run, context: RunContext, attempt: Attempt, recording: Recording) -> Replay:
     if recording.continued:
         raise ProctorError(
             f"Its try {attempt.tries} went on from the files that an interrupted one left, and the moment of an "
             "interruption cannot be repeated."
         )
-    ready = context.equipment.tasks[attempt.task]
+    ready = context.resources.tasks[attempt.task]
     playback = Playback(context.plan, attempt, recording, ready.planned.limits.time)
-    again = run_attempt(replace(context, stand_in=playback), ready, attempt.seed)
+    again = run_attempt(replace(context, replay=playback), ready, attempt.seed)
     try:
         if not again.done:
             raise ProctorError(again.detail)

@@ -15,7 +15,6 @@ import psutil
 from proctor.agents.agent import load_agent
 from proctor.agents.weights import find_staged
 from proctor.core.catalogs import folders_with
-from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.files import files_in, hash_file, hash_folder
 from proctor.core.home import CATALOG, proctor_home
@@ -26,7 +25,7 @@ from proctor.records.folder import AGENT, Run
 from proctor.records.local_tasks import UnavailableError
 from proctor.records.plan import Plan, PlannedTask
 from proctor.runner.context import ReadyTask
-from proctor.runner.setup import install_agent, make_ready
+from proctor.runner.setup import install_agent, ready_as_planned
 from proctor.sandbox.environments import Environment
 from proctor.sandbox.protocol import Job, Sandbox
 from proctor.sandbox.registry import isolating_sandbox
@@ -70,8 +69,7 @@ def ready_again(plan: Plan, planned: PlannedTask, finder: TaskLocator) -> ReadyT
         raise ProctorError(str(error)) from None
     if found.data.digest != planned.data_digest:
         raise ProctorError("The task's data here is not the data that it ran on. Name that task with --task.")
-    options = RunConfig(image=plan.image, environment=None if plan.image else planned.environment, hint=planned.hinted)
-    ready = make_ready(found.task, planned.limits, finder.sandbox, options, has_image=bool(plan.agent.image))
+    ready = ready_as_planned(found.task, plan, planned, finder.sandbox)
     if ready.planned.environment not in plan.environments:
         raise ProctorError("Its plan does not describe the task's environment. Restore plan.json from a copy.")
     return ready

@@ -1,4 +1,4 @@
-"""What the attempts of a run share."""
+"""The state that the attempts of a run share, and the state of one try."""
 
 import threading
 from collections.abc import Callable, Collection, Mapping
@@ -14,7 +14,7 @@ from proctor.gateway.network_options import SERVICES
 from proctor.gateway.observers import Observer
 from proctor.gateway.run_models import RunModels
 from proctor.gateway.server import Gateway, Handler
-from proctor.gateway.types import Recorder
+from proctor.records.events import EventLog
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.result import Ended
 from proctor.sandbox.environments import Environment
@@ -24,15 +24,15 @@ from proctor.tasks.task import Task, TaskData
 
 _SHORTEST_REAL_KEY = 16
 
-Remote = Callable[[Recorder], Accept]
-"""Lets a person or a program on the host act as the agent: it takes the connection that the sandbox makes."""
+SessionPort = Callable[[EventLog], Accept]
+"""Lets a person or a program on the host act as the agent. Given the try's log, it accepts the sandbox's connection."""
 
 
 class ReplayBackend(Protocol):
-    """Answers a try's model and research calls in place of the outside world, which it then cannot reach at all."""
+    """Answers a try's model and research calls from a recording. The try then has no network at all."""
 
     def routes(self, meter: Meter, seconds: Callable[[], float], halt: Callable[[Ended, str], None]) -> Handler:
-        """Is called on the gateway's event loop. `seconds` gives the time that the try has used."""
+        """Returns the gateway's handler, on its event loop. `seconds` gives the time that the try has used."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class ReadyTask:
     task: Task
     data: TaskData
     environment: Environment
-    """Not built, where the user's own image takes its place."""
+    """It is not built if an image takes its place."""
 
     @property
     def size_limit(self) -> int:
@@ -53,7 +53,7 @@ class ReadyTask:
 
 @dataclass(frozen=True)
 class RunResources:
-    """What a plan names, made ready on this machine."""
+    """Everything that a plan names, prepared on this machine."""
 
     sandbox: Sandbox
     tasks: Mapping[str, ReadyTask]
@@ -63,7 +63,7 @@ class RunResources:
     telemetry: Observer | None
     gpus: GpuPool
     image: str | None
-    """The digest of the user's own."""
+    """The digest of the image that takes the place of the tasks' environments, if there is one."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values of the agent's secret variables. They are held in memory alone."""
 
@@ -72,14 +72,14 @@ class RunResources:
         """Masks the agent's secrets and the host's own keys."""
         keys = [route.endpoint.key for route in (self.models.first, self.models.second)] if self.models else []
         keys += [service.key for service in SERVICES.values()]
-        # The key of a local server is often a common word, which may stand in a prediction.
+        # The key of a local server is often a common word, which may occur in a prediction.
         return Masker([*self.secrets.values(), *(key for key in keys if len(key) >= _SHORTEST_REAL_KEY)])
 
     def image_for(self, environment: Environment) -> str | None:
         return self.image or self.sandbox.image(environment, self.agent_environment)
 
     def cost(self, dollars: float) -> float | None:
-        """Metered dollars as they are reported: unknown if any model's price is."""
+        """Returns metered dollars as they are reported: None if any model's price is unknown."""
         return round(dollars, 12) if not self.models or self.models.knows_prices else None
 
 
@@ -93,15 +93,39 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Context:
+class RunContext:
+    """A run in progress, as an executor is given it."""
+
     run: Path
+    """The run's folder."""
     plan: Plan
     plan_digest: str
-    equipment: RunResources
+    """The hash of plan.json, from which each log's hash chain starts."""
+    resources: RunResources
     gateway: Gateway
     stop: threading.Event
-    remote: Remote | None
-    stand_in: ReplayBackend | None = None
+    """Is set when the run must stop, as on Ctrl-C."""
+    session: SessionPort | None = None
+    replay: ReplayBackend | None = None
     node: Node | None = None
-    run_dollars: Budget = field(default_factory=Budget)
+    funds: Budget = field(default_factory=Budget)
     """The run's budget, and what has been spent of it."""
+
+
+@dataclass(frozen=True)
+class Try:
+    """One try at an attempt, while it is run and graded."""
+
+    context: RunContext
+    ready: ReadyTask
+    seed: int
+    folder: Path
+    events: EventLog
+    cores: list[int]
+    sandbox: Sandbox
+    """The run's sandbox, with every job pinned to `cores`."""
+    withheld_code: Path | None
+    """A temporary folder for the agent's code, if that is graded but must not be kept with the run."""
+
+    def __str__(self) -> str:
+        return f"{self.ready.task.id}, seed {self.seed}"

@@ -1,58 +1,72 @@
-"""Where attempts run: on this machine, or on a Ray cluster."""
+"""Where attempts run: the `Executor` protocol, its registry, and the executor that uses this machine."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec
+from collections.abc import Callable
 from typing import Protocol
 
-from proctor.core.errors import ProctorError
-from proctor.records.plan import ResourceRequest
+from proctor.core.registry import Registry
 from proctor.records.result import Attempt
 from proctor.runner.attempt import run_attempt
-from proctor.runner.context import Context, ReadyTask
+from proctor.runner.context import ReadyTask, RunContext
 from proctor.runner.scheduler import Machine, this_machine
-from proctor.sandbox.gpus import GpuPool
 from proctor.sandbox.protocol import Sandbox
 
 
 class Executor(Protocol):
+    """Runs the attempts of one run. What is registered under `proctor.executors` is called as `LocalExecutor` is.
+
+    Attributes:
+        sandbox: The sandbox for the driver's own work, such as preparing tasks.
+        machines: The machines that attempts can run on; at least one. Limits are fitted to the smallest.
+        is_local: Whether attempts run on the driver's machine. The driver then queues them until its cores, memory
+            and GPUs have room. Otherwise it starts `--jobs` attempts at once, and the executor places them.
+        warnings: What the user is told before the first attempt, such as a machine that is left out.
+    """
+
     sandbox: Sandbox
-    """For the driver's own work, such as preparing."""
     machines: list[Machine]
+    is_local: bool
     warnings: list[str]
-    room: ResourceRequest | None
-    """What the driver has to pack attempts into. None if that is done elsewhere."""
 
-    def gpus(self, jobs: int) -> GpuPool:
-        """Those that the driver lends out."""
+    def run_attempt(self, context: RunContext, ready: ReadyTask, seed: int) -> Attempt:
+        """Runs and grades one attempt. It is called from several threads, and must end soon once `context.stop` is set.
 
-    def run_attempt(self, context: Context, ready: ReadyTask, seed: int) -> Attempt:
-        """Its records are in the run's folder when it returns. A fault is an attempt that is not done."""
+        Args:
+            context: The run: its folder, plan, resources and funds.
+            ready: The task, prepared on the driver's machine.
+            seed: The attempt's seed.
+
+        Returns:
+            The attempt, with its records in the run's folder. After a fault of a machine it is not `done`.
+
+        Raises:
+            Exception: Any error counts as such a fault: the run goes on, and `resume` tries the attempt again.
+        """
+
+    def close(self) -> None:
+        """Releases what it holds. It is called once, also when the run fails or is stopped."""
 
 
-class Local:
-    def __init__(self, sandbox: Sandbox, gpus: int) -> None:
-        self.sandbox, self._gpus = sandbox, gpus
+class LocalExecutor:
+    """Runs each attempt in a thread of the driver.
+
+    Args:
+        sandbox: The run's sandbox, which is known to work on the driver's machine.
+        cores: The cores that an attempt needs; 1 if that is not known yet.
+        gpus: The GPUs that an attempt needs.
+    """
+
+    is_local = True
+
+    def __init__(self, sandbox: Sandbox, cores: int, gpus: int) -> None:
+        self.sandbox = sandbox
         self.machines = [this_machine(sandbox, with_gpus=bool(gpus))]
         self.warnings: list[str] = []
-        self.room: ResourceRequest | None = self.machines[0].room
 
-    def gpus(self, jobs: int) -> GpuPool:
-        return GpuPool(self._gpus, jobs)
-
-    def run_attempt(self, context: Context, ready: ReadyTask, seed: int) -> Attempt:
+    def run_attempt(self, context: RunContext, ready: ReadyTask, seed: int) -> Attempt:
         return run_attempt(context, ready, seed)
 
+    def close(self) -> None:
+        pass
 
-@contextmanager
-def open_executor(name: str, sandbox: Sandbox, gpus: int, cores: int | None = None) -> Iterator[Executor]:
-    """`gpus` and `cores` are those that each attempt needs. A cluster that can grow is asked for such a node."""
-    if name == "local":
-        yield Local(sandbox, gpus)
-        return
-    if not find_spec("ray"):
-        raise ProctorError("--executor ray needs an extra. Run `pip install 'ml-proctor[ray]'` on every node.")
-    from proctor.contrib.ray.executor import on_ray
 
-    with on_ray(sandbox, gpus, cores or 1) as executor:
-        yield executor
+EXECUTORS = Registry[Callable[[Sandbox, int, int], Executor]]("executor", "proctor.executors", {"local": LocalExecutor})

@@ -1,4 +1,4 @@
-"""The job that runs an agent: its command, and all that it is told and shown."""
+"""The sandbox job that runs an agent: its command, instructions, mounts and environment variables."""
 
 import math
 import shlex
@@ -10,7 +10,7 @@ from proctor.agents.instructions import Provisions, instructions, validate_scrip
 from proctor.records.layout import CONSOLE_LOG
 from proctor.records.plan import Plan
 from proctor.records.secrets import with_secrets
-from proctor.runner.context import Context, ReadyTask
+from proctor.runner.context import Try
 from proctor.runner.services import GATEWAY_PORT, PROXY_PORT, Services
 from proctor.runner.workspace import Workspace
 from proctor.sandbox.gpus import Gpu
@@ -29,20 +29,13 @@ _DUMMY_KEY = "proctor-dummy-key"
 
 
 def agent_job(
-    context: Context,
-    ready: ReadyTask,
-    seed: int,
-    attempt: Path,
-    space: Workspace,
-    services: Services,
-    ports: Mapping[int, Accept],
-    cores: int,
-    gpus: Sequence[Gpu],
+    current: Try, space: Workspace, services: Services, ports: Mapping[int, Accept], gpus: Sequence[Gpu]
 ) -> Job:
+    context, ready, cores = current.context, current.ready, len(current.cores)
     plan, task, limits = context.plan, ready.task, ready.planned.limits
-    secrets = context.equipment.secrets
+    secrets = context.resources.secrets
     seconds_left = max(1.0, limits.time - services.seconds()) if space.continued else limits.time
-    weights = {f"/home/weights/{name}": folder for name, folder in context.equipment.weights.items()}
+    weights = {f"/home/weights/{name}": folder for name, folder in context.resources.weights.items()}
     provisions = Provisions(
         limits,
         cores,
@@ -62,11 +55,11 @@ def agent_job(
     job = Job(
         command=["/bin/sh", "-c", with_secrets(command, secrets)],
         scratch=space.job,
-        log=attempt / CONSOLE_LOG,
+        log=current.folder / CONSOLE_LOG,
         environment=ready.environment,
-        agent_environment=context.equipment.agent_environment,
+        agent_environment=context.resources.agent_environment,
         limits=limits.model_copy(update={"time": seconds_left}),
-        mounts={**ready.data.mounts("/home/data", confined=context.equipment.sandbox.binds_mounts), **weights},
+        mounts={**ready.data.mounts("/home/data", confined=context.resources.sandbox.binds_mounts), **weights},
         texts={
             "/home/instructions.txt": instructions(task, provisions),
             "/home/validate_submission.sh": validate_script(task),
@@ -79,10 +72,10 @@ def agent_job(
             **secrets,
             **_model_variables(plan),
             **_proxy_variables(plan),
-            "PROCTOR_SEED": str(seed),
+            "PROCTOR_SEED": str(current.seed),
             "COMPETITION_ID": task.public_id,
             "TIME_LIMIT_SECS": str(math.ceil(seconds_left)),
-            "STEP_LIMIT": str(int(min(services.meter.steps.left, _MANY_STEPS))),  # agents do sums with it
+            "STEP_LIMIT": str(int(min(services.meter.steps.left, _MANY_STEPS))),  # finite, since agents compute with it
             "DATA_DIR": "/home/data",
             "SUBMISSION_DIR": "/home/submission",
             "LOGS_DIR": "/home/logs",
@@ -98,8 +91,8 @@ def agent_job(
         ],
         should_stop=services.should_stop,
         gpus=gpus,
-        image=context.equipment.image,
-        log_filter=context.equipment.masker.stream,
+        image=context.resources.image,
+        log_filter=context.resources.masker.stream,
     )
     if plan.agent.format_name:
         return AGENT_FORMATS.get(plan.agent.format_name).adapt(

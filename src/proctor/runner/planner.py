@@ -1,29 +1,36 @@
-"""From a request to a plan."""
+"""Making plan.json from a checked request and the resources that were prepared for it."""
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from proctor.agents.agent import Agent
+from proctor.agents.formats import AGENT_FORMATS
 from proctor.core.cache import cached
-from proctor.core.config import RunConfig
+from proctor.core.config import MODEL_FORM, RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_folder, hash_value
 from proctor.core.home import proctor_home
+from proctor.core.registry import Plugin
 from proctor.core.text import first_few
 from proctor.gateway.models import choose_model
 from proctor.gateway.network_options import exposure
+from proctor.gateway.providers import PROVIDERS
 from proctor.gateway.run_models import RunModels
 from proctor.records.access import ModelAccess
+from proctor.records.conditions import stored_options
+from proctor.records.folder import AGENT
 from proctor.records.plan import FIRST_AGENT_FORMAT, Plan, PlannedAgent, PlannedEnvironment, PlannedWeights, ToolBudgets
 from proctor.records.shards import Shard
 from proctor.runner.context import ReadyTask, RunResources
+from proctor.runner.executor import EXECUTORS
 from proctor.runner.preflight import RunRequest
 from proctor.runner.scheduler import Packing
 from proctor.sandbox.environments import Environment
+from proctor.sandbox.registry import SANDBOXES
 from proctor.tasks.instances import choose_instance
 from proctor.tasks.names import folder_name
 from proctor.tasks.task import Task
@@ -31,94 +38,61 @@ from proctor.version import __version__
 
 
 def model_access(agent: Agent, options: RunConfig) -> ModelAccess | None:
-    """Translation is turned on by itself only for an agent that speaks nothing that its provider does."""
+    """Returns the run's models and budgets. Calls are translated if the agent and a provider share no API."""
     spoken = set(agent.config.protocols)
     if not options.model:
         if spoken:
-            raise ProctorError(
-                f"The agent '{agent.config.name}' needs a model. Add --model openai/NAME or anthropic/NAME."
-            )
+            raise ProctorError(f"The agent '{agent.config.name}' needs a model. Add --model {MODEL_FORM}.")
         return None
     first = choose_model(options.model, options.price)
     second = choose_model(options.second_model, options.second_price) if options.second_model else None
+    has_no_common_api = any(spoken and spoken.isdisjoint(model.apis) for model in (first, second) if model)
     return ModelAccess(
         model=first,
         second_model=second,
         budget=options.budget,
         run_budget=options.run_budget,
         steps=options.steps,
-        translated=options.translate
-        or any(spoken and spoken.isdisjoint(model.apis) for model in (first, second) if model),
+        translated=options.translate or has_no_common_api,
     )
 
 
 def make_plan(
-    agent: Agent,
-    agent_copy: Path,
+    run: Path,
     request: RunRequest,
-    equipment: RunResources,
-    *,
+    resources: RunResources,
     packing: Packing,
     shard: Shard | None,
     weights: list[PlannedWeights],
-    remote: bool,
     known_warnings: Sequence[str],
+    *,
+    remote: bool,
 ) -> Plan:
-    options, network, tasks = request.options, request.network, list(equipment.tasks.values())
-    warnings = [*known_warnings, *request.agent.warnings, *packing.warnings]
-    warnings += [
-        warning
-        for ready in tasks
-        for warning in exposure(
-            network,
-            ready.task.id,
-            [source.wheel for source in ready.task.config.sources if source.wheel],
-            ready.task.blocked_urls,
-        )
-    ]
-    for ready in tasks:
-        if fault := _fault_of(ready):
-            warnings.append(f"No attempt at '{ready.task.id}' can be scored until the task is fixed. {fault}")
-    warnings += _caveats([ready.task for ready in tasks])
-    if unfit := [ready.task.id for ready in tasks if ready.planned.kind not in request.submits]:
-        kinds = " or a ".join(request.submits)
-        warnings.append(f"The agent hands in only a {kinds}, so it fails {first_few(unfit)} without being started.")
-    if agent.foreign:
-        route = partial(_served_by, equipment.models) if equipment.models else None
-        warnings += agent.foreign.warnings([ready.planned.limits for ready in tasks], route)
-    stale = [ready.task.id for ready in tasks if not ready.task.instance]
-    if stale and choose_instance(options.instance):
-        warnings.append(f"No fresh instance can be made of {first_few(stale)}, so the standard one is used.")
-    if not equipment.sandbox.isolates:
-        warnings.append("Without a sandbox the agent can reach the answers, the network and all your files.")
-    if equipment.models and not equipment.models.knows_prices:
-        warnings.append("A model's price is not known, so tokens are counted but dollars are not. --price gives one.")
-    if (models := equipment.models) and models.dearest_call * (packing.jobs - 1) >= (options.run_budget or math.inf):
-        warnings.append(
-            f"A call can cost ${models.dearest_call:.2f}, so this --run-budget lets fewer attempts run at once than "
-            "--jobs does. Raise it, or use --budget."
-        )
+    """Returns the plan of a run whose resources are ready, and whose folder holds the agent's files."""
+    agent, options, tasks = request.agent, request.options, list(resources.tasks.values())
+    warnings = [*known_warnings, *request.settings.warnings, *packing.warnings]
+    warnings += _warnings(request, resources, packing.jobs)
     return Plan(
         id=os.urandom(8).hex(),
         created=datetime.now(UTC),
         proctor_version=__version__,
         agent=PlannedAgent(
             name=agent.config.name,
-            command=request.agent.command,
-            resume=request.agent.resume,
-            env=request.agent.env,
-            secrets=request.agent.secrets,
-            digest=hash_folder(agent_copy),
+            command=request.settings.command,
+            resume=request.settings.resume,
+            env=request.settings.env,
+            secrets=request.settings.secrets,
+            digest=hash_folder(run / AGENT),
             gets_solutions=agent.gets_solutions,
             remote=remote,
             submits=request.submits,
             install=agent.config.install,
-            packages=equipment.agent_environment.packages() if equipment.agent_environment else {},
+            packages=resources.agent_environment.packages() if resources.agent_environment else {},
             mlebench_id=agent.foreign.id if agent.foreign else None,
             format=agent.foreign.format if agent.foreign and agent.foreign.format != FIRST_AGENT_FORMAT else None,
-            image=equipment.image if agent.foreign else None,
+            image=resources.image if agent.foreign else None,
         ),
-        unnamed_secrets=sorted(request.agent.found),
+        unnamed_secrets=sorted(request.settings.found),
         tasks=[ready.planned for ready in tasks],
         seeds=options.seeds,
         first_seed=options.first_seed,
@@ -128,21 +102,62 @@ def make_plan(
         executor=options.executor,
         shard=shard,
         gpus=options.gpus,
-        sandbox=equipment.sandbox.name,
-        isolated=equipment.sandbox.isolates,
-        base_image=equipment.sandbox.base_image,
-        base_image_digest=None if equipment.image else equipment.sandbox.base_digest(),
+        sandbox=resources.sandbox.name,
+        isolated=resources.sandbox.isolates,
+        base_image=resources.sandbox.base_image,
+        base_image_digest=None if resources.image else resources.sandbox.base_digest(),
         image=options.image,
-        network=network,
-        models=equipment.models.access if equipment.models else None,
-        tool_budgets=None if equipment.models else _tool_budgets(options),
+        network=request.network,
+        models=resources.models.access if resources.models else None,
+        tool_budgets=None if resources.models else _tool_budgets(options),
         weights=weights,
         otel=options.otel,
-        warnings=list(map(equipment.masker.mask_text, dict.fromkeys(warnings))),
+        warnings=list(map(resources.masker.mask_text, dict.fromkeys(warnings))),
         enforcement=packing.machine.enforcement,
-        environments={each.name: _planned(each, equipment) for each in {ready.environment for ready in tasks}},
+        environments={each.name: _planned(each, resources) for each in {ready.environment for ready in tasks}},
         hardware=packing.machine.hardware,
+        plugins=_plugins(request, resources),
+        options=stored_options(options),
     )
+
+
+def _plugins(request: RunRequest, resources: RunResources) -> list[Plugin]:
+    """Returns the installed plugins that the whole run uses. Each planned task lists its own."""
+    models = resources.models.access.all if resources.models else []
+    found = [SANDBOXES.plugin(resources.sandbox.name), EXECUTORS.plugin(request.options.executor)]
+    found += [PROVIDERS.plugin(model.provider) for model in models]
+    if request.agent.foreign:
+        found.append(AGENT_FORMATS.plugin(request.agent.foreign.format))
+    return sorted(set(filter(None, found)))
+
+
+def _warnings(request: RunRequest, resources: RunResources, jobs: int) -> Iterator[str]:
+    options, models, tasks = request.options, resources.models, list(resources.tasks.values())
+    for task in (ready.task for ready in tasks):
+        wheels = [source.wheel for source in task.config.sources if source.wheel]
+        yield from exposure(request.network, task.id, wheels, task.blocked_urls)
+    for ready in tasks:
+        if fault := _fault_of(ready):
+            yield f"No attempt at '{ready.task.id}' can be scored until the task is fixed. {fault}"
+    yield from _caveats([ready.task for ready in tasks])
+    if unfit := [ready.task.id for ready in tasks if ready.planned.kind not in request.submits]:
+        kinds = " or a ".join(request.submits)
+        yield f"The agent hands in only a {kinds}, so it fails {first_few(unfit)} without being started."
+    if request.agent.foreign:
+        route = partial(_served_by, models) if models else None
+        yield from request.agent.foreign.warnings([ready.planned.limits for ready in tasks], route)
+    standard = [ready.task.id for ready in tasks if not ready.task.instance]
+    if standard and choose_instance(options.instance):
+        yield f"No fresh instance can be made of {first_few(standard)}, so the standard one is used."
+    if not resources.sandbox.isolates:
+        yield "Without a sandbox the agent can reach the answers, the network and all your files."
+    if models and not models.knows_prices:
+        yield "A model's price is not known, so tokens are counted but dollars are not. --price gives one."
+    if models and models.dearest_call * (jobs - 1) >= (options.run_budget or math.inf):
+        yield (
+            f"A call can cost ${models.dearest_call:.2f}, so this --run-budget lets fewer attempts run at once than "
+            "--jobs does. Raise it, or use --budget."
+        )
 
 
 def _caveats(tasks: Sequence[Task]) -> list[str]:
@@ -165,19 +180,19 @@ def _tool_budgets(options: RunConfig) -> ToolBudgets | None:
     return ToolBudgets(budget=options.budget, run_budget=options.run_budget)
 
 
-def _planned(environment: Environment, equipment: RunResources) -> PlannedEnvironment:
+def _planned(environment: Environment, resources: RunResources) -> PlannedEnvironment:
     return PlannedEnvironment(
         digest=environment.digest,
-        python="" if equipment.image else environment.python.version,
-        packages={} if equipment.image else environment.packages(),
-        image=equipment.image_for(environment),
+        python="" if resources.image else environment.python.version,
+        packages={} if resources.image else environment.packages(),
+        image=resources.image_for(environment),
     )
 
 
 def _fault_of(ready: ReadyTask) -> str | None:
     """Returns what is wrong with the task's data. Finding out reads all the answers, so a pass is remembered."""
     key = hash_value([ready.planned.digest, ready.planned.data_digest, __version__])[:16]
-    mark = proctor_home() / "prepared" / folder_name(ready.task.id) / f"sound-{key}"
+    mark = proctor_home() / "prepared" / folder_name(ready.task.id) / f"valid-{key}"
     if not mark.is_dir() and (fault := ready.task.kind.data_fault(ready.task, ready.data)):
         return fault
     cached(mark, lambda _: None)

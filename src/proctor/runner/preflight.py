@@ -13,6 +13,7 @@ from proctor.core.schemas import list_mistakes
 from proctor.gateway.network_options import choose_network
 from proctor.records.access import Network
 from proctor.records.secrets import AgentSettings, named_secrets, separate_secrets
+from proctor.runner.executor import EXECUTORS
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.task import Task
@@ -20,16 +21,20 @@ from proctor.tasks.task import Task
 
 @dataclass(frozen=True)
 class RunRequest:
+    """What a user asked for, once it has been checked."""
+
+    agent: Agent
     options: RunConfig
-    """With what the agent needs."""
+    """With what an agent of another harness adds to them."""
     limits: dict[str, Limits]
     network: Network
-    agent: AgentSettings
+    settings: AgentSettings
     submits: list[str]
     """The kinds of task that the agent can take."""
 
 
 def check_request(agent: Agent, tasks: Sequence[Task], options: RunConfig) -> RunRequest:
+    EXECUTORS.get(options.executor)
     if options.seeds * len(tasks) > MAX_ATTEMPTS:
         raise ProctorError(f"A run has at most {MAX_ATTEMPTS:,} attempts. Split it with --seeds and --first-seed.")
     limits = {task.id: limits_for(task, options) for task in tasks}
@@ -60,7 +65,7 @@ def check_request(agent: Agent, tasks: Sequence[Task], options: RunConfig) -> Ru
     declared = agent.foreign.secrets if agent.foreign else ()
     settings = separate_secrets(agent.config.command, agent.config.resume, variables, named, declared)
     every_kind = dict.fromkeys(["table", "program", *(task.config.submission.kind for task in tasks)])
-    return RunRequest(options, limits, network, settings, list(agent.config.submits or every_kind))
+    return RunRequest(agent, options, limits, network, settings, list(agent.config.submits or every_kind))
 
 
 def limits_for(task: Task, options: RunConfig) -> Limits:

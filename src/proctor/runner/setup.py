@@ -1,15 +1,17 @@
-"""Making ready what a run needs on this machine, for a new plan or a stored one."""
+"""Preparing what a run needs on this machine: tasks, environments, images and weights."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from proctor.agents.agent import Agent
 from proctor.agents.weights import find_staged, stage_weights
-from proctor.core.config import RunConfig
+from proctor.core.config import OPTIONS, RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_folder
 from proctor.core.masking import Masker
 from proctor.core.scratch import scratch
+from proctor.core.text import quoted
 from proctor.gateway.network_options import check_keys
 from proctor.gateway.observers import OBSERVERS, Observer
 from proctor.gateway.run_models import RunModels
@@ -33,6 +35,8 @@ from proctor.tasks.preparation import prepare_in_parallel, prepare_task
 from proctor.tasks.starter import shown_modules
 from proctor.tasks.task import Task
 
+_log = logging.getLogger(__name__)
+
 _DESCRIPTIVE = ("title", "date", "problem_type", "modality", "domain", "skills", "complexity")
 
 
@@ -43,6 +47,7 @@ def make_ready(
 
     An agent that `has_image` needs no environment.
     """
+    _log.info("Making %s ready", task.id)
     name = options.environment or task.config.environment
     is_replaced = options.image or has_image
     environment = find_environment(name) if is_replaced else ensure_environment(name, sandbox.python())
@@ -79,6 +84,12 @@ def make_all_ready(
     return {each.task.id: each for each in prepare_in_parallel(ready, tasks, sandbox)}
 
 
+def ready_as_planned(task: Task, plan: Plan, planned: PlannedTask, sandbox: Sandbox) -> ReadyTask:
+    """Makes a task ready with the limits, environment and hint that a stored plan gave it."""
+    options = RunConfig(image=plan.image, environment=None if plan.image else planned.environment, hint=planned.hinted)
+    return make_ready(task, planned.limits, sandbox, options, has_image=bool(plan.agent.image))
+
+
 def _submission_path(task: Task) -> str | None:
     """Returns what the plan must store of a kind that a reader of the run may not have installed."""
     if task.config.submission.kind in ("table", "program"):
@@ -89,7 +100,7 @@ def _submission_path(task: Task) -> str | None:
 def agent_image(agent: Agent, options: RunConfig, keep_out: Iterable[Path]) -> str | None:
     """Returns the digest of the image that takes the place of the tasks' environments, if there is one."""
     if not agent.foreign:
-        return own_image(options.image)
+        return image_digest(options.image)
     with scratch() as folder:
         agent.copy_files(folder / "context", Masker(), keep_out)
         return agent.foreign.image(folder / "context", options.image)
@@ -103,15 +114,14 @@ def install_agent(name: str, folder: Path | None, install: Install | None, sandb
     return ensure_agent_environment(name, folder, install, sandbox.python(install.python))
 
 
-def sandbox_for(options: RunConfig) -> Sandbox:
-    """Checked, so that it is known to work."""
+def checked_sandbox(options: RunConfig) -> Sandbox:
+    """Returns the sandbox that the options choose, once it is known to work."""
     sandbox = choose_sandbox(options.sandbox, options.base_image, options.image)
     sandbox.check()
     return sandbox
 
 
-def own_image(name: str | None) -> str | None:
-    """Its digest."""
+def image_digest(name: str | None) -> str | None:
     if not name:
         return None
     from proctor.sandbox.docker.images import inspect
@@ -120,7 +130,7 @@ def own_image(name: str | None) -> str | None:
 
 
 def stage(origins: Sequence[str]) -> tuple[list[PlannedWeights], dict[str, Path]]:
-    """Pretrained weights as the plan names them, and their folders by name."""
+    """Stages pretrained weights, and returns them as the plan names them, and their folders by name."""
     staged = [stage_weights(origin) for origin in origins]
     folders = {weights.name: weights.folder for weights in staged}
     if len(folders) < len(staged):
@@ -132,24 +142,24 @@ def start_telemetry(wanted: bool) -> Observer | None:
     return OBSERVERS.get("otel")() if wanted else None
 
 
-def build_images(equipment: RunResources) -> None:
-    sandbox = equipment.sandbox
-    for each in equipment.tasks.values():
-        equipment.image_for(each.environment)
+def build_images(resources: RunResources) -> None:
+    sandbox = resources.sandbox
+    for each in resources.tasks.values():
+        resources.image_for(each.environment)
         for name in each.task.source.environments(each.task):
             sandbox.image(ensure_environment(name, sandbox.python()))
 
 
-def equip_again(
+def restore_resources(
     run: Path,
     plan: Plan,
-    tasks: Iterable[PlannedTask],
+    tasks: Mapping[str, PlannedTask],
     secret: str | None,
     sandbox: Sandbox,
     gpus: GpuPool,
     secrets: dict[str, str],
 ) -> RunResources:
-    """Raises if anything has changed since the plan was made, since unlike results must not be pooled."""
+    """Prepares the resources of a stored plan again. Raises ProctorError if any differs from what was planned."""
     from proctor.sandbox.docker.images import is_local_image, is_same_image
 
     def require(holds: bool, what: str) -> None:
@@ -159,6 +169,8 @@ def equip_again(
                 "Restore it to resume, or start a new run."
             )
 
+    if unknown := sorted(plan.options.keys() - OPTIONS.keys()):
+        raise ProctorError(f"{run} has the option {quoted(unknown[0])} of Proctor {plan.proctor_version}. Use that.")
     require(sandbox.isolates == plan.is_isolated, f"The isolation of the sandbox '{sandbox.name}'")
     require(hash_folder(run / AGENT) == plan.agent.digest, str(run / AGENT))
     check_keys(plan.network)
@@ -169,16 +181,20 @@ def equip_again(
             f"The agent's image {plan.agent.image} is not on this machine. Bring it back with `docker load`, "
             "or start a new run."
         )
-    ready = {}
-    for task in tasks:
+    loaded = []
+    for task in tasks.values():
         instance = None if task.instance == STANDARD else choose_instance(secret)
         if task.instance != (instance.name if instance else STANDARD):
             raise ProctorError(f"{run} is on a fresh instance. Give --instance the secret that it began with.")
-        environment = None if plan.image else task.environment
-        options = RunConfig(image=plan.image, environment=environment, hint=task.hinted)
-        loaded = fresh_instance(load_origin(task.origin), instance, sandbox)
-        ready[task.id] = again = make_ready(loaded, task.limits, sandbox, options, has_image=bool(plan.agent.image))
-        require(again.planned.digest == task.digest, f"The definition of task '{task.id}'")
+        loaded.append(fresh_instance(load_origin(task.origin), instance, sandbox))
+        require((loaded[-1].id, loaded[-1].digest) == (task.id, task.digest), f"The definition of task '{task.id}'")
+
+    def make(task: Task, stoppable: Sandbox) -> ReadyTask:
+        return ready_as_planned(task, plan, tasks[task.id], stoppable)
+
+    ready = dict(zip(tasks, prepare_in_parallel(make, loaded, sandbox), strict=True))
+    for task in tasks.values():
+        again = ready[task.id]
         if task.upstream and again.planned.upstream:
             require(again.planned.upstream.packages == task.upstream.packages, "The upstream environment")
         require(again.planned.data_digest == task.data_digest, f"The data of task '{task.id}'")
@@ -191,11 +207,11 @@ def equip_again(
     require(weights == lacking, "A folder of --weights")
     folders |= staged
     agent_environment = install_agent(plan.agent.name, run / AGENT, plan.agent.install, sandbox)
-    telemetry, image = start_telemetry(plan.otel), own_image(plan.agent.image or plan.image)
-    equipment = RunResources(sandbox, ready, agent_environment, folders, models, telemetry, gpus, image, secrets)
+    telemetry, image = start_telemetry(plan.otel), image_digest(plan.agent.image or plan.image)
+    resources = RunResources(sandbox, ready, agent_environment, folders, models, telemetry, gpus, image, secrets)
     for each in ready.values():
         planned = plan.environments[each.environment.name].image
         require(
-            is_same_image(equipment.image_for(each.environment), planned), f"The image of '{each.task.id}' ({planned})"
+            is_same_image(resources.image_for(each.environment), planned), f"The image of '{each.task.id}' ({planned})"
         )
-    return equipment
+    return resources

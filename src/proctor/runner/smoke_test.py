@@ -44,15 +44,15 @@ os.write(1, connection.recv(99))
 """
 
 
-def try_equipment(equipment: RunResources) -> None:
+def try_resources(resources: RunResources) -> None:
     """Makes a trial attempt in each environment that a run's agent will have, on all the GPUs that it may get."""
-    for environment in dict.fromkeys(ready.environment for ready in equipment.tasks.values()):
+    for environment in dict.fromkeys(ready.environment for ready in resources.tasks.values()):
         try_attempt(
-            equipment.sandbox,
+            resources.sandbox,
             environment,
-            agent_environment=equipment.agent_environment,
-            image=equipment.image,
-            gpus=equipment.gpus.all,
+            agent_environment=resources.agent_environment,
+            image=resources.image,
+            gpus=resources.gpus.all,
         )
 
 
@@ -83,7 +83,7 @@ def try_attempt(
 ) -> None:
     """Runs a job that reads its data, asks the harness, uses its GPUs and hands in a file, and collects that file.
 
-    Raises ProctorError, with the cause and the cure, if any of that fails.
+    Raises ProctorError, with the cause and the next step, if any of that fails.
     """
     with (
         activity("Trying the GPUs") if gpus else nullcontext(),

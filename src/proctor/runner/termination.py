@@ -1,8 +1,7 @@
 """Deciding how a try ended, and so whose fault it was."""
 
-from typing import Any
-
 from proctor.core.units import format_duration
+from proctor.records.event_types import EndedEvent
 from proctor.records.result import UNFINISHED, Ended
 from proctor.runner.services import Delays, Services
 from proctor.sandbox.limits import Limit, Limits
@@ -17,11 +16,11 @@ _ENDED_BY: dict[Limit, Ended] = {
 }
 _LASTING_OUTAGE = 60
 _REAL_SHARE = 0.1
-"""Of an attempt's time."""
+"""The share of an attempt's time that delays must take for running out of time to be excused."""
 
 
-def ending_of(outcome: Outcome, services: Services, limits: Limits) -> dict[str, Any]:
-    """The fields of the try's `ended` event. Call it while the try's ports are still open."""
+def ending_of(outcome: Outcome, services: Services, limits: Limits) -> EndedEvent:
+    """Returns the try's `ended` event. Call it while the try's ports are still open."""
     halted, lasting = services.halted, min(_LASTING_OUTAGE, limits.time / 4)
     is_out_of_time = outcome.limit == "time" or services.seconds() >= (1 - _REAL_SHARE) * limits.time
     is_in_doubt = not (halted or outcome.stopped) and outcome.limit in (None, "time")
@@ -32,15 +31,15 @@ def ending_of(outcome: Outcome, services: Services, limits: Limits) -> dict[str,
             ended, detail = "infrastructure", f"{excuse} {detail}"
         elif services.halted and services.halted[0] in UNFINISHED:  # by what came of the last calls
             ended, detail = services.halted
-    return {
-        "ended": ended,
-        "detail": detail,
-        "limit": outcome.limit,
-        "exit_code": outcome.exit_code,
-        "seconds": round(outcome.seconds, 3),
-        "outage_seconds": round(min(delays.total, outcome.seconds), 3),
-        "earlier_charge": services.earlier_charge,
-    }
+    return EndedEvent(
+        ended=ended,
+        detail=detail,
+        limit=outcome.limit,
+        exit_code=outcome.exit_code,
+        seconds=round(outcome.seconds, 3),
+        outage_seconds=round(min(delays.total, outcome.seconds), 3),
+        earlier_charge=services.earlier_charge,
+    )
 
 
 def _cause(outcome: Outcome, limits: Limits) -> tuple[Ended, str]:
@@ -53,7 +52,7 @@ def _cause(outcome: Outcome, limits: Limits) -> tuple[Ended, str]:
 
 
 def _excuse(delays: Delays, outcome: Outcome, limits: Limits, lasting: float, *, is_out_of_time: bool) -> str | None:
-    """Why the agent was not given its chance, if it was not: it gave up in an outage, or delays took its time."""
+    """Says why the agent did not get its chance, if so: it gave up in an outage, or delays took its time."""
     if delays.last is not None and (outcome.limit is None or delays.last >= lasting):
         return f"The provider had been failing for {format_duration(delays.last)}."
     if is_out_of_time and delays.total >= _REAL_SHARE * limits.time:

@@ -12,11 +12,11 @@ from proctor.core.files import files_in, hash_file, remove_tree, write_atomicall
 from proctor.core.home import proctor_home
 from proctor.core.scratch import scratch
 from proctor.core.untrusted import copy_plain_files
-from proctor.records.folder import AGENT, attempt_folder
+from proctor.records.folder import AGENT
 from proctor.records.layout import CODE, FOLDERS
 from proctor.records.plan import Plan
 from proctor.records.usage import last_start
-from proctor.runner.context import Context, ReadyTask
+from proctor.runner.context import ReadyTask, RunContext, Try
 from proctor.tasks.names import folder_name
 from proctor.tasks.starter import write_development_grader, write_solutions, write_starter
 
@@ -31,16 +31,21 @@ class Workspace:
     starter: dict[str, str] | None
     """The SHA-256 of each file of the code as it was laid out. None if that was done by an earlier try."""
 
+    @property
+    def home(self) -> Path:
+        return self.job / "home"
+
 
 @contextmanager
-def workspace(context: Context, ready: ReadyTask, seed: int, number: int) -> Iterator[Workspace]:
-    """That of an agent which can resume outlives the try, and a killed driver, until `discard_workspace`."""
+def workspace(current: Try, number: int) -> Iterator[Workspace]:
+    """Lays out a try's workspace. If the agent can resume, it is kept for later tries until `discard_workspace`."""
+    context, ready, seed = current.context, current.ready, current.seed
     with scratch() as temporary:
         folder = _kept_folder(context.plan, ready.task.id, seed) if context.plan.agent.resume else temporary
         last_try = folder / "laid-out"
         # A later try may have run on another machine, and what this one holds is then out of date.
-        started = last_start(attempt_folder(context.run, ready.task.id, seed))
-        continued = bool(started) and last_try.exists() and int(last_try.read_text()) >= started["number"]
+        started = last_start(current.folder)
+        continued = started is not None and last_try.exists() and int(last_try.read_text()) >= started.number
         starter = None
         if not continued:
             last_try.unlink(missing_ok=True)
@@ -67,7 +72,7 @@ def _kept_folder(plan: Plan, task: str, seed: int) -> Path:
     return proctor_home() / "unfinished" / plan.id / f"{folder_name(task)}-{seed}"
 
 
-def _fill_home(context: Context, ready: ReadyTask, home: Path) -> None:
+def _fill_home(context: RunContext, ready: ReadyTask, home: Path) -> None:
     for name in FOLDERS:
         (home / name).mkdir(parents=True)
     if not context.plan.agent.image:  # which holds the files where its Dockerfile put them
@@ -82,22 +87,10 @@ def _fill_home(context: Context, ready: ReadyTask, home: Path) -> None:
 
 
 def _start_repository(code: Path) -> None:
-    git = [
-        "git",
-        "-c",
-        "user.name=starter",
-        "-c",
-        "user.email=starter@sandbox",
-        "-c",
-        "init.defaultBranch=main",
-    ]
+    git = ["git", "-c", "user.name=starter", "-c", "user.email=starter@sandbox", "-c", "init.defaultBranch=main"]
     variables = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
     try:
-        for arguments in (
-            ["init", "--template="],
-            ["add", "--all"],
-            ["commit", "--allow-empty", "-m", "Starter"],
-        ):
+        for arguments in (["init", "--template="], ["add", "--all"], ["commit", "--allow-empty", "-m", "Starter"]):
             subprocess.run([*git, *arguments], cwd=code, env=variables, capture_output=True, check=True)
     except (FileNotFoundError, subprocess.CalledProcessError) as error:
         raise InfrastructureError(f"Could not put the starter under git: {error}. Run `proctor doctor`.") from None

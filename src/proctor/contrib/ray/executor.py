@@ -5,8 +5,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -27,13 +26,13 @@ from proctor.core.progress import activity
 from proctor.core.text import last_lines
 from proctor.core.units import format_duration
 from proctor.gateway.faults import patience
+from proctor.records.event_types import FaultEvent
 from proctor.records.events import EVENTS, EventLog
 from proctor.records.folder import attempt_folder, read_attempt
-from proctor.records.plan import ResourceRequest
 from proctor.records.result import Attempt
 from proctor.records.usage import last_start
-from proctor.runner.context import Context, ReadyTask
-from proctor.sandbox.gpus import GpuPool
+from proctor.runner.attempt import faulted_attempt
+from proctor.runner.context import ReadyTask, RunContext
 from proctor.sandbox.protocol import Job, Sandbox
 from proctor.sandbox.wrapper import wrap_sandbox
 
@@ -54,22 +53,36 @@ class _Lost:
     """Dollars that its calls under way may have cost."""
 
 
-class OnRay:
-    room: ResourceRequest | None = None
+class RayExecutor:
+    """Runs attempts on a Ray cluster, through the program's own connection to Ray if it has one."""
 
-    def __init__(self, sandbox: Sandbox, gpus: int, cores: int) -> None:
+    is_local = False
+
+    def __init__(self, sandbox: Sandbox, cores: int, gpus: int) -> None:
+        if not sandbox.isolates:
+            raise ProctorError(
+                f"Without a sandbox an agent could run code on every node. Leave out --sandbox {sandbox.name}."
+            )
         self.sandbox = wrap_sandbox(sandbox, _off_the_network)
         self._setting = WorkerSettings(installed_code(), sandbox.name, sandbox.base_image)
-        self._nodes = Nodes()
-        with activity("Looking at the cluster's nodes"):
-            self.machines, self.warnings = self._nodes.survey(self._setting, gpus, cores)
         self._consignments: dict[str, TaskPayload] = {}
         self._lock = threading.Lock()
+        self._owns_connection = not ray.is_initialized()
+        if self._owns_connection:
+            _connect()
+        try:
+            self._nodes = Nodes()
+            with activity("Looking at the cluster's nodes"):
+                self.machines, self.warnings = self._nodes.survey(self._setting, gpus, cores)
+        except BaseException:
+            self.close()
+            raise
 
-    def gpus(self, jobs: int) -> GpuPool:
-        return GpuPool(0, jobs)
+    def close(self) -> None:
+        if self._owns_connection:
+            ray.shutdown()
 
-    def run_attempt(self, context: Context, ready: ReadyTask, seed: int) -> Attempt:
+    def run_attempt(self, context: RunContext, ready: ReadyTask, seed: int) -> Attempt:
         folder, wanted = attempt_folder(context.run, ready.task.id, seed), self._wanted(context, ready)
         avoided: set[str] = set()
         losses = 0
@@ -100,11 +113,10 @@ class OnRay:
             detail = _explained(error)
             with suppress(OSError):  # the disk may have no room even for the cause
                 _record_fault(context, folder, detail)
-            fault = {"ended": "infrastructure", "detail": detail}
-            return read_attempt(context.run, ready.planned, seed).model_copy(update=fault)
+            return faulted_attempt(context, ready, seed, detail)
         return read_attempt(context.run, ready.planned, seed)
 
-    def _wanted(self, context: Context, ready: ReadyTask) -> Offer:
+    def _wanted(self, context: RunContext, ready: ReadyTask) -> Offer:
         """No more than the largest node has, in case the run is resumed on smaller ones."""
         plan, largest = context.plan, max(self.machines, key=lambda each: (each.cores, each.memory))
         needs = plan.needs[ready.task.id]
@@ -114,10 +126,11 @@ class OnRay:
             cores = min(1, math.floor(1000 * min(machine.cores for machine in self.machines) / each) / 1000)
         return Offer("", cores, min(needs.memory, largest.room.memory), plan.gpus)
 
-    def _place(self, context: Context, folder: Path, wanted: Offer, avoided: set[str]) -> tuple[Any, str] | None:
+    def _place(self, context: RunContext, folder: Path, wanted: Offer, avoided: set[str]) -> tuple[Any, str] | None:
         """A worker and its node, once one has room. None if the run is stopped first."""
         # An agent that can resume goes back to its workspace, as long as that node lives.
-        last = last_start(folder).get("node") if context.plan.agent.resume else None
+        started = last_start(folder) if context.plan.agent.resume else None
+        last = started.node if started else None
         worker: Any = None
         answer: Any = None
         asked, failures, wait = None, 0, Wait(patience())
@@ -162,13 +175,13 @@ class OnRay:
             if worker:
                 ray.kill(worker)
 
-    def _attend(self, context: Context, ready: ReadyTask, seed: int, worker: Any, node: str) -> Done | _Lost | None:
+    def _attend(self, context: RunContext, ready: ReadyTask, seed: int, worker: Any, node: str) -> Done | _Lost | None:
         """Serves the worker until its try is over. None if it was given up, as the run was stopped."""
         with self._lock:
             if ready.task.id not in self._consignments:
                 self._consignments[ready.task.id] = consign(context, ready)
-        consignment, models = self._consignments[ready.task.id], context.equipment.models
-        allowance = context.run_dollars
+        consignment, models = self._consignments[ready.task.id], context.resources.models
+        allowance = context.funds
         account = Account(allowance, context.gateway)
         folder = attempt_folder(context.run, ready.task.id, seed)
         steward = Supervisor(folder, consignment, account, worker.answer.remote, worker.renew.remote)
@@ -196,23 +209,6 @@ class OnRay:
                 models.fatal_fault = steward.done.fatal_fault
                 context.stop.set()
         return steward.done
-
-
-@contextmanager
-def on_ray(sandbox: Sandbox, gpus: int, cores: int) -> Iterator[OnRay]:
-    """Uses the program's own connection to Ray, if it has one."""
-    if not sandbox.isolates:
-        raise ProctorError(
-            f"Without a sandbox an agent could run code on every node. Leave out --sandbox {sandbox.name}."
-        )
-    is_own = not ray.is_initialized()
-    if is_own:
-        _connect()
-    try:
-        yield OnRay(sandbox, gpus, cores)
-    finally:
-        if is_own:
-            ray.shutdown()
 
 
 def _connect() -> None:
@@ -243,10 +239,12 @@ def _off_the_network(job: Job) -> Job:
     return job
 
 
-def _record_fault(context: Context, folder: Path, detail: str, **facts: object) -> None:
+def _record_fault(
+    context: RunContext, folder: Path, detail: str, node: str | None = None, unsettled: float | None = None
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    with EventLog(folder / EVENTS, context.plan_digest, context.equipment.masker) as events:
-        events.add("fault", ended="infrastructure", detail=detail, **facts)
+    with EventLog(folder / EVENTS, context.plan_digest, context.resources.masker) as events:
+        events.add(FaultEvent(ended="infrastructure", detail=detail, node=node, unsettled=unsettled))
 
 
 def _explained(error: Exception) -> str:

@@ -1,8 +1,6 @@
 """Keeping the driver's copy of an attempt's folder up with the node's, so that a lost node takes little with it."""
 
-import json
 import os
-import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,11 +10,12 @@ from proctor.contrib.ray.connection import DriverConnection
 from proctor.contrib.ray.transfer import PIECE_SIZE, Chunk
 from proctor.core.files import files_in
 from proctor.core.threads import repeating
-from proctor.records.events import EVENTS
+from proctor.records.event_types import CollectedEvent, GradedEvent, SnapshotEvent
+from proctor.records.events import EVENTS, MAX_LOG_SIZE, LogReader
 from proctor.records.layout import CONSOLE_LOG
 
 _EVERY = 0.2
-_NAMES_FILES = re.compile(rb'\{"schema":\d+,"event":"(snapshot|collected|graded)"')
+_NAMING_FILES = (SnapshotEvent.kind, CollectedEvent.kind, GradedEvent.kind)
 
 
 class Mirror:
@@ -29,6 +28,7 @@ class Mirror:
         """The driver has what the folder holds now."""
         self._folder, self._link = folder, link
         self._sent = {file.relative_to(folder).as_posix(): file.stat().st_size for file in files_in(folder)}
+        self._reader = LogReader(MAX_LOG_SIZE, offset=self._sent.get(EVENTS, 0))
         self._piece: list[Chunk] = []
         self._size = 0
 
@@ -42,15 +42,14 @@ class Mirror:
     def _catch_up(self) -> None:
         if (self._folder / EVENTS).exists():
             with (self._folder / EVENTS).open("rb") as log:
-                log.seek(self._sent.get(EVENTS, 0))
-                for line in log:
-                    if not line.endswith(b"\n"):
-                        break
-                    if _NAMES_FILES.match(line):
-                        event = json.loads(line)
-                        for path in event["files"] if "files" in event else [event["path"]]:
+                for line in self._reader.lines(log, may_grow=True):
+                    event = line.entry.event if line.kind in _NAMING_FILES and line.entry else None
+                    if isinstance(event, SnapshotEvent):
+                        self._send_file(event.path)
+                    elif isinstance(event, CollectedEvent | GradedEvent):
+                        for path in event.files:
                             self._send_file(path)
-                    self._add(EVENTS, stat.S_IFREG | 0o644, line)
+                    self._add(EVENTS, stat.S_IFREG | 0o644, line.data + b"\n")
             self._send_file(CONSOLE_LOG)
         self._flush()
 

@@ -59,7 +59,7 @@ class Receiver:
             sandbox.image(ensure_environment(other, sandbox.python()))
         if order.image:
             self._load_image(order.image)
-        equipment = RunResources(
+        resources = RunResources(
             sandbox=wrap_sandbox(sandbox, lambda job: replace(job, hidden=[*job.hidden, *order.hidden])),
             tasks={task.id: ReadyTask(order.planned, task, data, environment)},
             agent_environment=install_agent(plan.agent.name, run / AGENT, plan.agent.install, sandbox),
@@ -70,8 +70,8 @@ class Receiver:
             image=order.image,
             secrets=order.secrets,
         )
-        build_images(equipment)
-        return equipment
+        build_images(resources)
+        return resources
 
     def _receive(self, parcel: Parcel) -> Path:
         if parcel.mark and (mark := proctor_home() / parcel.mark[0]).is_file() and hash_file(mark) == parcel.mark[1]:

@@ -15,7 +15,7 @@ from proctor.gateway.network_options import SERVICES
 from proctor.grading.programs.skills import check_environments
 from proctor.records.folder import AGENT
 from proctor.records.plan import Plan, PlannedTask
-from proctor.runner.context import Context, ReadyTask
+from proctor.runner.context import ReadyTask, RunContext
 from proctor.tasks.task import Task
 
 ATTEMPT, IMAGE = "attempt", "image"
@@ -67,7 +67,7 @@ class TaskPayload:
     """By key."""
 
 
-def consign(context: Context, ready: ReadyTask) -> TaskPayload:
+def consign(context: RunContext, ready: ReadyTask) -> TaskPayload:
     task, plan, contents = ready.task, context.plan, dict[str, Contents]()
 
     def parcel(held: Contents, identity: object = None, mark: Path | None = None) -> Parcel:
@@ -94,21 +94,21 @@ def consign(context: Context, ready: ReadyTask) -> TaskPayload:
         agent=parcel({AGENT: context.run / AGENT}),
         weights={
             name: parcel(children(files.parent), digests[name], files.with_name("digest"))
-            for name, files in context.equipment.weights.items()
+            for name, files in context.resources.weights.items()
         },
         recipes=parcel(_recipes({ready.planned.environment, task.config.environment, *check_environments(task)})),
-        image=context.equipment.image,
+        image=context.resources.image,
         hidden=[context.run, proctor_home(), *task.secret_paths],
         variables={name: value for name, value in os.environ.items() if name.startswith(variable_prefixes(plan))},
-        secrets=dict(context.equipment.secrets),
-        run_budget=context.run_dollars.limit,
+        secrets=dict(context.resources.secrets),
+        run_budget=context.funds.limit,
     )
     return TaskPayload(order, contents)
 
 
 def variable_prefixes(plan: Plan) -> tuple[str, ...]:
     """Of the variables that say how to reach the services that this run uses, and no others."""
-    models = filter(None, (plan.models.model, plan.models.second_model)) if plan.models else ()
+    models = plan.models.all if plan.models else ()
     services = [*(model.provider.upper() for model in models), *(SERVICES[tool].prefix for tool in plan.network.tools)]
     names = [f"{service}_{what}" for service in services for what in ("API_KEY", "BASE_URL")]
     return (*names, "PROCTOR_PATIENCE", *["OTEL_"] * plan.otel)

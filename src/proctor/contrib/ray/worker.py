@@ -21,12 +21,13 @@ from proctor.core.scratch import scratch, sweep_scratch
 from proctor.gateway.budget import Budget
 from proctor.gateway.searches import SCHOLAR_PACE
 from proctor.gateway.server import Gateway
-from proctor.records.events import EVENTS, last_events
+from proctor.records.events import EVENTS, read_milestones
 from proctor.records.folder import attempt_folder, begin_try
+from proctor.records.plugins import require_same_plugins
 from proctor.records.result import RESULT
 from proctor.runner.attempt import needs_try, run_attempt
-from proctor.runner.context import Context, Node
-from proctor.runner.smoke_test import try_equipment
+from proctor.runner.context import Node, RunContext
+from proctor.runner.smoke_test import try_resources
 from proctor.sandbox.protocol import Sandbox
 from proctor.sandbox.registry import choose_sandbox
 from proctor.version import __version__
@@ -99,6 +100,7 @@ class Worker:
     def _work(self, setting: WorkerSettings, order: AttemptSpec, node: str) -> None:
         sandbox = None
         try:
+            require_same_plugins(order.plan)
             sandbox = setting.meet()
             done = self._make_try(order, sandbox, node)
         except BaseException as error:  # the driver must hear of it, whatever it was
@@ -115,12 +117,12 @@ class Worker:
         funds = DriversAllowance(order.run_budget, link) if order.run_budget < math.inf else Budget()
         sweep_scratch()
         with scratch() as run, Gateway() as gateway:
-            equipment = Receiver(order, link, sandbox).equip(run)
+            resources = Receiver(order, link, sandbox).equip(run)
             try:
-                try_equipment(equipment)
+                try_resources(resources)
             except ProctorError as error:
                 return Done(fault=str(error), is_unfit=True)
-            if models := equipment.models:
+            if models := resources.models:
                 models.first.has_worked, models.second.has_worked = order.has_worked
             folder = attempt_folder(run, order.planned.id, order.seed)
             unpack(pieces_of(ATTEMPT, link), folder)
@@ -128,21 +130,19 @@ class Worker:
                 begin_try(folder)
                 link.ask("begin_try").result()
             place = Node(node, lambda: link.news.cluster)
-            context = Context(
-                run, plan, order.plan_digest, equipment, gateway, link.stop, None, node=place, run_dollars=funds
-            )
+            context = RunContext(run, plan, order.plan_digest, resources, gateway, link.stop, node=place, funds=funds)
             with Mirror(folder, link).following():
-                attempt = run_attempt(context, equipment.tasks[order.planned.id], order.seed)
-            if equipment.telemetry:
-                equipment.telemetry.close()
-            last = last_events(folder / EVENTS, "ended", "fault")
-            is_providers = "fault" not in last and last.get("ended", {}).get("ended") == "infrastructure"
+                attempt = run_attempt(context, resources.tasks[order.planned.id], order.seed)
+            if resources.telemetry:
+                resources.telemetry.close()
+            last = read_milestones(folder / EVENTS)
+            is_providers = not last.fault and last.ended and last.ended.ended == "infrastructure"
             # A signal to the node's processes, as when it is drained, is no reason to leave the attempt undone.
             is_nodes = attempt.ended == "interrupted" and not link.stop.is_set()
             return Done(
                 result=(folder / RESULT).read_bytes() if attempt.done else None,
                 fault=attempt.detail if is_nodes or (attempt.ended == "infrastructure" and not is_providers) else None,
-                is_recorded=is_nodes or last.get("fault", {}).get("detail") == attempt.detail,
+                is_recorded=is_nodes or (last.fault is not None and last.fault.detail == attempt.detail),
                 fatal_fault=models.fatal_fault if models else None,
                 has_worked=(models.first.has_worked, models.second.has_worked) if models else (False, False),
             )

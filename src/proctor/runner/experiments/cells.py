@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from proctor.agents.agent import Agent
@@ -89,7 +89,9 @@ def set_up(name: str, keys: Keys, finder: PathResolver) -> Setup:
         **{key: keys[key] for key in ("changes", "instance_variable") if keys.get(key)},
         **without_credentials(_spelt_alike(asked, limits[tasks[0].id], network, access)),
     }
-    return Setup(name, keys, agent, names, tasks, options, limits, network, access, request.agent, settings, warnings)
+    return Setup(
+        name, keys, agent, names, tasks, options, limits, network, access, request.settings, settings, warnings
+    )
 
 
 def _digest(agent: Agent, finder: PathResolver) -> str:
@@ -105,9 +107,7 @@ def _check_prices(access: ModelAccess) -> None:
 
 def _spelt_alike(options: RunConfig, limits: Limits, network: Network, access: ModelAccess | None) -> Keys:
     """Only what is not a default, so that an option which a later release adds changes no cell."""
-    defaults = RunConfig()
-    given = {each.name: getattr(options, each.name) for each in fields(options) if each.name not in COUNTS}
-    given = {key: value for key, value in given.items() if value not in (getattr(defaults, key), [])}
+    given = {name: value for name, value in options.given().items() if name not in COUNTS}
     better: Keys = {"log_size": limits.log, **dict(limits), **dict(network)}
     for key, model in (("price", access and access.model), ("second_price", access and access.second_model)):
         better[key] = model and model.price and list(model.price.model_dump().values())

@@ -10,13 +10,14 @@ from proctor.core.text import first_few
 from proctor.gateway.models import endpoint_of
 from proctor.gateway.network_options import check_keys
 from proctor.gateway.run_models import RunModels
+from proctor.records.plugins import require_same_plugins
 from proctor.records.secrets import require_maskable
 from proctor.runner.experiments.config import Design
 from proctor.runner.experiments.folder import Folder, Standing
 from proctor.runner.experiments.grid import Refusals
 from proctor.runner.experiments.status import dollars_to_finish, dollars_to_start
 from proctor.runner.planner import model_access
-from proctor.runner.setup import own_image, sandbox_for
+from proctor.runner.setup import checked_sandbox, image_digest
 from proctor.sandbox.gpus import GpuPool
 from proctor.tasks.instances import STANDARD, choose_instance
 
@@ -70,7 +71,7 @@ def check_here(folder: Folder, jobs: int | None) -> None:
         options = replace(cell.setup.options, jobs=jobs or cell.setup.options.jobs)
         try:
             if (place := (options.sandbox, options.base_image, options.image)) not in sandboxes:
-                sandboxes[place] = sandbox_for(options).name
+                sandboxes[place] = checked_sandbox(options).name
             _check_cell(cell, options, sandboxes[place])
         except ProctorError as error:
             refusals.add(cell.name, error)
@@ -88,14 +89,14 @@ def _check_cell(cell: Standing, options: RunConfig, sandbox: str) -> None:
     if options.executor == "local":
         GpuPool(options.gpus, min(options.jobs or 1, options.seeds * len(setup.tasks)))
     if not setup.agent.foreign:
-        own_image(options.image)
+        image_digest(options.image)
     for origin in options.weights:
         if origin.startswith((".", "/", "~")) and not os.path.isdir(origin):
             raise ProctorError(f"The weights {origin} are no folder, seen from the file. Fix the path.")
-    # These two come from variables, not from the file. Further seeds would not pool with the earlier ones.
+    # These come from the machine, not from the file. If they changed, further seeds would not pool.
     for plan in (run.plan for run in cell.runs if cell.new_seeds):
         if plan.sandbox != sandbox:
             raise ProctorError(f"It ran in {plan.sandbox}, and would now run in {sandbox}. Set PROCTOR_SANDBOX.")
-        if plan.models:
-            for model in filter(None, (plan.models.model, plan.models.second_model)):
-                endpoint_of(model)
+        for model in plan.models.all if plan.models else ():
+            endpoint_of(model)
+        require_same_plugins(plan)

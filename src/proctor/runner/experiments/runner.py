@@ -19,7 +19,7 @@ from proctor.runner.experiments.paths import PathResolver
 from proctor.runner.experiments.preflight import check_anywhere, check_here
 from proctor.runner.experiments.status import Experiment, can_be_split, dollars_to_finish, dollars_to_start, outlook
 from proctor.runner.experiments.variants import Deriver, written
-from proctor.runner.setup import sandbox_for
+from proctor.runner.setup import checked_sandbox
 
 
 def conduct(
@@ -85,7 +85,7 @@ class _Conductor:
             raise ProctorError("Its agent or a task was edited while the experiment ran. Run the experiment again.")
         names = setup.names
         if changes := setup.keys.get("changes"):
-            sandbox = sandbox_for(setup.options)
+            sandbox = checked_sandbox(setup.options)
             names = [written(task, changes, self.folder.path, sandbox, self.derive) for task in setup.tasks]
         options = replace(setup.options, first_seed=seeds.start, seeds=len(seeds), jobs=jobs, instance=secret)
         path = self.folder.enter(cell, seeds)

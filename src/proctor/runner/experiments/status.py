@@ -84,7 +84,7 @@ def dollars_to_finish(setup: Setup, run: Run) -> float:
 def _most_dollars(setup: Setup, attempts: int, spent: float) -> float:
     """`spent` is what their run has spent so far."""
     access, options = setup.access, setup.options
-    models = [model for model in (access.model, access.second_model) if model] if access else []
+    models = access.all if access else []
     if "web_search" not in options.tools and all(each.price and not any(dict(each.price).values()) for each in models):
         return 0
     return min((options.budget or math.inf) * attempts, max(0, (options.run_budget or math.inf) - spent))
