@@ -10,6 +10,7 @@ import proctor
 
 SCRIPT = """
 import json
+import shutil
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
@@ -53,8 +54,7 @@ seen["departures"] = [[each.message for each in found if each.kind == "effort"] 
 
 run("one", seeds=2, shard="1/2"), run("two", seeds=2, shard="2/2", effort="high")
 seen["merge"] = refusal(lambda: proctor.merge(["one", "two"], out="whole"))
-(Path("two/attempts/toy/1") / "result.json").unlink()
-(Path("two/attempts/toy/1") / "events.jsonl").unlink()
+shutil.rmtree("two/attempts")
 seen["resumed"] = printed(proctor.resume("two").attempts[0])
 
 with proctor.Gym("toy", effort="high") as gym:

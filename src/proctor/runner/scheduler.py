@@ -92,8 +92,9 @@ def pack(
     shares_cores = per_machine > machine.cores and not any(given.cores for given in fitted.values())
     if shares_cores:
         warnings.append(
-            f"{counted(per_machine, 'attempt')} at once share {counted(machine.cores, 'core')}, so they slow each other "
-            "down, and a score that depends on time depends on its neighbours. Lower --jobs to give each its own."
+            f"{counted(per_machine, 'attempt')} at once share {counted(machine.cores, 'core')}, so they slow each "
+            "other down, and a score that depends on time depends on its neighbours. "
+            "Lower --jobs to give each its own."
         )
     if len({(other.hardware.processor, *set(other.hardware.gpus)) for other in machines}) > 1:
         warnings.append("The nodes have different processors or GPUs, so a score may depend on the node.")

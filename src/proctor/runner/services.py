@@ -126,7 +126,7 @@ class Services:
             finally:
                 for call in cut_off:
                     if self._context.stop.is_set():  # the agent will have to wait for this reply again
-                        call.sender.outages.note_failure(SILENCE, call.relay.sent).is_proven = True
+                        call.outages.note_failure(SILENCE, call.relay.sent).is_proven = True
                     calls.settle(call)
         last = [seconds for each in self._outages() if (seconds := each.conclude(ended, lasting)) is not None]
         return Delays(waited + sum(each.lost(ended) for each in self._outages()), max(last, default=None))
@@ -141,7 +141,7 @@ class Services:
             task.result()
 
     def _outages(self) -> list["Outages"]:
-        return [*(sender.outages for sender in (self._calls.senders if self._calls else ())), *self._tool_outages]
+        return [*(self._calls.outages.values() if self._calls else ()), *self._tool_outages]
 
     def _grace(self) -> float:
         """Returns how long to wait for replies under way, to learn their true cost. A stop or an outage shortens it."""
