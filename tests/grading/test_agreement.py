@@ -10,7 +10,7 @@ import pytest
 import proctor
 from proctor.contrib.benchmarks.common.registration import add
 from proctor.grading import collection, whole_folder
-from proctor.grading.programs.staging import staged
+from proctor.grading.whole_folder import staged
 from proctor.grading.workspace_validation import validate_workspace
 from proctor.tasks.scripts import KIT
 from support import timeseriesgym, upstream

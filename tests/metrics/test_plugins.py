@@ -64,3 +64,25 @@ def test_its_trivial_anchor_is_found_without_its_help(installed, home, tmp_path)
     task = write_task(tmp_path / "toy", metric="max_error", answers="id,y\n1,1\n2,1\n3,5\n4,9\n")
     assert proctor("task", "measure", task).status == 0
     assert load_task(task).anchors.trivial == 4  # the constant 5, where the mean would give 5
+
+
+@pytest.mark.parametrize("failure", ["float('nan')", "1 / 0"])
+@pytest.mark.parametrize("in_grade_py", [False, True])
+def test_its_failure_on_a_valid_file_is_a_grader_fault_as_that_of_a_grade_py_is(
+    install, home, tmp_path, failure, in_grade_py
+):
+    module = MODULE.replace("np.abs(given.predicted - given.truth).max()", failure)
+    install("more-metrics", {"proctor.metrics": {"max_error": "more_metrics:max_error"}}, {"more_metrics": module})
+    files = {"grade.py": f"def grade(submission, answers):\n    return {failure}\n"} if in_grade_py else {}
+    task = write_task(tmp_path / "toy", metric="max_error", files=files)
+    sample = task / "public/sample_submission.csv"
+    assert proctor("validate", task, sample, "--json").json["status"] == "valid"
+    grade = proctor("grade", task, sample, "--json").json
+    assert (grade["status"], grade["score"]) == ("grader_error", None)
+
+
+def test_a_failure_of_its_best_constant_is_explained(install, home, tmp_path):
+    module = MODULE.replace("scale=ERROR,", "scale=ERROR, best_constant=lambda given: 1 / 0,")
+    install("more-metrics", {"proctor.metrics": {"max_error": "more_metrics:max_error"}}, {"more_metrics": module})
+    done = proctor("task", "measure", write_task(tmp_path / "toy", metric="max_error"))
+    assert "cannot be scored with max_error: it failed with ZeroDivisionError" in done.err

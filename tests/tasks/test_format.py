@@ -30,7 +30,7 @@ def refusal(name):
         ('"mae"', '"mase"', "unique_id"),
         ('"mae"', '"concordance"', "time and event"),
         ('"mae"', '"pinball"\nquantiles = [0.1, 0.9]', "one for each target"),
-        ('["y"]', '["id"]', "stands twice"),
+        ('["y"]', '["id"]', "appears twice"),
         ('["y"]', "[]", "submission.targets"),
         ("trivial = 1.0", "trivial = nan", "finite"),
         ("[anchors]", '[limits]\ntime = "soon"\n[anchors]', "such as 90s"),

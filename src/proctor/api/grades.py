@@ -18,8 +18,8 @@ def prepare(task: TaskName, *, sandbox: str | None = None, instance: str | None 
 
     Args:
         task: A task, its id or its folder.
-        sandbox: The name of the sandbox that runs any code of the task or the submission; by default the usual one.
-        instance: The secret of a fresh instance of the task; by default the standard instance.
+        sandbox: The sandbox for the task's scripts and any submitted code, named as for `--sandbox`.
+        instance: The secret of a fresh instance of the task; by default PROCTOR_INSTANCE, if it is set.
 
     Returns:
         The folder that agents see as /home/data.
@@ -45,8 +45,8 @@ def grade(
     Args:
         task: A task, its id or its folder.
         file: The submitted file or folder.
-        sandbox: The name of the sandbox that runs any code of the task or the submission; by default the usual one.
-        instance: The secret of a fresh instance of the task; by default the standard instance.
+        sandbox: The sandbox for the task's scripts and any submitted code, named as for `--sandbox`.
+        instance: The secret of a fresh instance of the task; by default PROCTOR_INSTANCE, if it is set.
         code: The folder of the code that made a table, for a task with checks.
         subtasks: The only sub-tasks of a program to grade; by default all.
 
@@ -78,8 +78,8 @@ def validate(
     Args:
         task: A task, its id or its folder.
         file: The submitted file or folder.
-        sandbox: The name of the sandbox that runs any code of the task or the submission; by default the usual one.
-        instance: The secret of a fresh instance of the task; by default the standard instance.
+        sandbox: The sandbox for the task's scripts and any submitted code, named as for `--sandbox`.
+        instance: The secret of a fresh instance of the task; by default PROCTOR_INSTANCE, if it is set.
 
     Returns:
         The verdict. A malformed submission does not raise: the result has `status="invalid"` and lists `problems`.
@@ -92,6 +92,7 @@ def validate(
 
 
 def load_instance(name: TaskName, secret: str | None, sandbox: str | None) -> Task:
+    """Loads a task's fresh instance for `secret` or PROCTOR_INSTANCE, or without either its standard one."""
     task, instance = load_task(name), choose_instance(secret)
     if not instance or (task.instance and secret is None):
         return task
@@ -102,7 +103,7 @@ def load_instance(name: TaskName, secret: str | None, sandbox: str | None) -> Ta
 
 
 def _submitted(task: Task, path: str | os.PathLike[str]) -> Path:
-    """The user's own link to a folder is followed, though none inside it is."""
+    """Returns the path to grade. The user's own link to a folder is followed, though none inside it is."""
     return Path(path).resolve() if task.is_program else Path(path)
 
 

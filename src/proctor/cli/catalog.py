@@ -23,25 +23,7 @@ def tasks(
         if as_json:
             print_json([_facts(task) for task in found])
             return
-        print_table(
-            ["Task", "Type", "Data", "Domain", "Metric", "Leaderboard"],
-            (
-                [
-                    t.id,
-                    *(
-                        cell or "-"
-                        for cell in (
-                            t.config.problem_type,
-                            t.config.modality,
-                            t.config.domain,
-                            t.metric,
-                            t.leaderboard_kind,
-                        )
-                    ),
-                ]
-                for t in found
-            ),
-        )
+        print_table(["Task", "Type", "Data", "Domain", "Metric", "Leaderboard"], map(_row, found))
         for task in found:
             for caveat in task.caveats:
                 print(caveat)
@@ -49,6 +31,12 @@ def tasks(
                 print(f"{task.id} cannot be run. {reason}")
         if not names:
             print(f"\nSuites: {', '.join(suite_names())}")
+
+
+def _row(task: "Task") -> list[str]:
+    config = task.config
+    cells = (task.id, config.problem_type, config.modality, config.domain, task.metric, task.leaderboard_kind)
+    return [cell or "-" for cell in cells]
 
 
 def _facts(task: "Task") -> dict[str, object]:

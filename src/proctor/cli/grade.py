@@ -64,7 +64,7 @@ def grade(
 
         task = grades.load_instance(name, instance, sandbox)
         verdict = grades.grade(task, file, sandbox=sandbox, code=code, subtasks=subtasks or ())
-        _show(task, verdict, _placing(task, verdict), as_json)
+        _show(task, verdict, _score_lines(task, verdict), as_json)
         if (verdict.subtasks or verdict.skills) and not as_json:
             from proctor.cli.subtasks import print_details
 
@@ -110,7 +110,7 @@ def grade_sample(
         raise typer.Exit(_EXIT.get(verdict.status, 0))
 
 
-def _placing(task: "Task", grade: "Grade") -> dict[str, str]:
+def _score_lines(task: "Task", grade: "Grade") -> dict[str, str]:
     done = {"Completed": f"{completed(grade)} sub-tasks"} if len(grade.subtasks) > 1 else {}
     if grade.score is None:
         return done
@@ -130,22 +130,18 @@ def _placing(task: "Task", grade: "Grade") -> dict[str, str]:
         bars = ", ".join(f"{medal} {figure(bar)}" for medal, bar in board.thresholds.items())
         lines["Medal"] = f"{grade.medal or 'none'} ({bars})"
         if task.medals_within_noise:
-            lines["Medal"] += f"; thresholds lie within the test set's noise, ± {figure(task.anchors.noise, 2)}"
+            lines["Medal"] += f"; thresholds are within the test set's noise, ± {figure(task.anchors.noise, 2)}"
         lines["Median"] = f"{'beaten' if grade.above_median else 'not beaten'} ({figure(board.median)})"
         lines["Percentile"] = f"{grade.percentile:.0f} among {len(board.scores):,} {grade.leaderboard} entries"
     return lines
 
 
-def _show(task: "Task", verdict: "Grade | Validation", placing: dict[str, str], as_json: bool) -> None:
+def _show(task: "Task", verdict: "Grade | Validation", details: dict[str, str], as_json: bool) -> None:
     if as_json:
-        print_json(
-            {"task": task.id, "task_version": task.version, "instance": task.instance_name, **verdict.model_dump()}
-        )
-    else:
-        lines = [
-            ("Task", task.id + f" ({task.instance_name})" * bool(task.instance)),
-            ("Status", verdict.status),
-            *placing.items(),
-        ]
-        lines += [("Problem", problem) for problem in verdict.problems] + [("Note", note) for note in verdict.notes]
-        print("\n".join(f"{label:<11} {printable(text)}" for label, text in lines))
+        identity = {"task": task.id, "task_version": task.version, "instance": task.instance_name}
+        print_json(identity | verdict.model_dump())
+        return
+    name = f"{task.id} ({task.instance_name})" if task.instance else task.id
+    lines = [("Task", name), ("Status", verdict.status), *details.items()]
+    lines += [("Problem", problem) for problem in verdict.problems] + [("Note", note) for note in verdict.notes]
+    print("\n".join(f"{label:<11} {printable(text)}" for label, text in lines))

@@ -9,7 +9,7 @@ from proctor.cli import flags
 from proctor.cli.common import OUR_FAULT, TASKS_HELP, WRONG_USE, Json, SandboxName, handling, print_json, tell
 from proctor.cli.competitions import competition_tools
 from proctor.core.errors import InfrastructureError, ProctorError, explain
-from proctor.core.text import counted
+from proctor.core.text import counted, first_few
 
 if TYPE_CHECKING:
     from proctor.sandbox.protocol import Sandbox
@@ -99,11 +99,8 @@ def _summarise(tasks: "list[Task]", outcomes: dict[str, Path | ProctorError | OS
         print_json([{"id": name, "public": public.get(name), "error": errors.get(name)} for name in outcomes])
     else:
         print_table(["Task", "Public data"], ([name, public.get(name, "failed")] for name in outcomes))
-    no_medals = {
-        task.id: task.config.upstream.no_medals
-        for task in tasks
-        if task.id in public and task.config.upstream and task.config.upstream.no_medals
-    }
+    details = {task.id: task.source.details(task) or {} for task in tasks if task.id in public}
+    no_medals = {name: str(each["no_medals"]) for name, each in details.items() if each.get("no_medals")}
     _tell_by_cause("Warning: no medals for", no_medals)
     _tell_by_cause("Error:", errors)
     if errors:
@@ -111,7 +108,5 @@ def _summarise(tasks: "list[Task]", outcomes: dict[str, Path | ProctorError | OS
 
 
 def _tell_by_cause(label: str, messages: dict[str, str]) -> None:
-    from proctor.core.text import first_few
-
     for message in dict.fromkeys(messages.values()):
         tell(f"\n{label} {first_few([name for name in messages if messages[name] == message])}: {message}")

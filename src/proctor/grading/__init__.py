@@ -1,1 +1,1 @@
-"""From a submission to a grade."""
+"""Validating and grading submissions, and measuring the anchors that scores are compared with."""

@@ -18,7 +18,7 @@ _CHUNK = 2**17
 
 
 def align(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str]) -> Array:
-    """For each expected row, the number of the given row with its id. Both frames hold ids alone."""
+    """Returns, for each expected row, the number of the given row with its id. Both frames hold only ids."""
     if any(column.has_nulls() for column in expected):
         raise GraderError("One of the task's own ids is empty.")
     order = _pair_by_hash(expected, given) if expected.height == given.height else None
@@ -30,13 +30,13 @@ def align(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str]) -> Arra
 
 
 def describe_ids(ids: pl.DataFrame) -> list[str]:
-    """The first few, for a message."""
+    """Formats the first few ids for a message."""
     rows = [[quoted(cell or "") for cell in row] for row in ids.head(SHOWN).iter_rows()]
     return [row[0] if len(row) == 1 else f"({', '.join(row)})" for row in rows]
 
 
 def _pair_by_hash(expected: pl.DataFrame, given: pl.DataFrame) -> Array | None:
-    """The usual case, in a fraction of a join's time and memory. None unless all ids agree exactly."""
+    """Pairs ids in a fraction of a join's time and memory. Returns None unless all agree exactly."""
     (expected_rows, expected_tied), (given_rows, _) = on_both(_sort_by_hash, expected, given)
     if expected[expected_tied].is_duplicated().any():
         return None
@@ -51,7 +51,7 @@ def _pair_by_hash(expected: pl.DataFrame, given: pl.DataFrame) -> Array | None:
 
 
 def _sort_by_hash(ids: pl.DataFrame) -> tuple[Array, Array]:
-    """Row numbers in an order that only the ids decide, and those of the rows that share a hash."""
+    """Returns the row numbers in an order that only the ids decide, and those of the rows that share a hash."""
     # With the row's number in the low bits of its hash, a plain sort does the work of a far slower argsort.
     row_mask = np.uint64(2 ** ids.height.bit_length() - 1)
     hashes = ids.to_series().hash() if ids.width == 1 else ids.hash_rows()
@@ -71,7 +71,7 @@ def _sort_by_hash(ids: pl.DataFrame) -> tuple[Array, Array]:
 
 
 def _pair_by_join(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str]) -> Array:
-    """Also pairs ids that are spelled another way, and names those that it cannot pair."""
+    """Pairs ids even if they are spelled another way. Raises TableError with those that it cannot pair."""
     if (repeated := expected.filter(expected.is_duplicated())).height:
         raise GraderError(f"The task's own ids are repeated: {first_few(describe_ids(repeated), repeated.height)}.")
     meant = _look_up(given, expected)
@@ -97,9 +97,9 @@ def _pair_by_join(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str])
 
 
 def _look_up_respelled(ids: pl.DataFrame, among: pl.DataFrame, literal: pl.Series) -> pl.Series:
-    """The row that each id means, under one reading of each whole column, since 01/02 need not mean the task's 01/02.
+    """Returns the row that each id names under one parse of each whole column: 01/02 could be either of two dates.
 
-    The `literal` row stands in where that names none. Raises TableError if two readings fit, and pair differently.
+    The `literal` match is the fallback. Raises TableError if two parses fit and pair the rows differently.
     """
     ways = product(*(_readings(ids[name], among[name]) for name in among.columns))
     found = [_look_up(*map(pl.DataFrame, zip(*way, strict=True))).fill_null(literal) for way in ways]
@@ -114,7 +114,7 @@ def _look_up_respelled(ids: pl.DataFrame, among: pl.DataFrame, literal: pl.Serie
 
 
 def _readings(given: pl.Series, expected: pl.Series) -> list[tuple[pl.Series, pl.Series]]:
-    """One column of ids on both sides, in each spelling under which the most of them are found."""
+    """Returns one id column of both tables, in each normalised form under which the most ids match."""
 
     def plain(cells: pl.Series) -> pl.Series:
         return cells.to_frame().select(normalize_cells(pl.all().str.normalize("NFC")).alias(given.name)).to_series()
@@ -135,7 +135,7 @@ def _readings(given: pl.Series, expected: pl.Series) -> list[tuple[pl.Series, pl
 
 
 def _look_up(ids: pl.DataFrame, among: pl.DataFrame) -> pl.Series:
-    """The row of `among` that each id names; null if there is none, or more than one."""
+    """Returns the row of `among` that each id names, or null if there is none or more than one."""
     keys = [str(position) for position in range(ids.width)]
     ids, among = (frame.rename(dict(zip(frame.columns, keys, strict=True))) for frame in (ids, among))
     rows = among.with_row_index("row").unique(keys, keep="none")

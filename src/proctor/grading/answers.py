@@ -1,5 +1,7 @@
 """A task's answers, in the form that its built-in metric takes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,11 +31,10 @@ class Answers:
     """Whether the labels were read in an encoding that had to be guessed."""
 
     def score(self, predicted: Array | pl.DataFrame) -> float:
-        """Scores predictions that stand in the answers' order."""
-        try:
-            return METRICS.get(self.task.metric).score(self.inputs(predicted))
-        except ValueError as error:
-            raise GraderError(f"The task's answers cannot be scored: {error}.") from None
+        """Scores predictions that are in the answers' order."""
+        inputs = self.inputs(predicted)
+        with metric_faults(self.task):
+            return METRICS.get(self.task.metric).score(inputs)
 
     def inputs(self, predicted: Array | pl.DataFrame) -> Inputs:
         truth = self.truth
@@ -46,9 +47,8 @@ class Answers:
         if self.series is None:
             return replace(self, truth=self.truth[rows])
         kept, series = np.unique(self.series[rows], return_inverse=True)
-        return replace(
-            self, truth=self.truth[rows], series=series, scales=None if self.scales is None else self.scales[kept]
-        )
+        scales = None if self.scales is None else self.scales[kept]
+        return replace(self, truth=self.truth[rows], series=series, scales=scales)
 
     def _numbered(self, truth: pl.DataFrame, predicted: pl.DataFrame) -> tuple[Array, Array]:
         labels = pl.Series(self.task.config.submission.labels, dtype=pl.String)
@@ -63,8 +63,20 @@ class Answers:
         return truth.select(number).to_numpy(), predicted.select(number).to_numpy()
 
 
+@contextmanager
+def metric_faults(task: Task) -> Iterator[None]:
+    """Turns any failure of a metric's code into a grader fault, as a failure of a grade.py is."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = error if isinstance(error, ValueError) else f"it failed with {type(error).__name__}"
+        raise GraderError(f"The task's answers cannot be scored with {task.metric}: {cause}.") from None
+
+
 def read_answers(task: Task, data: TaskData) -> tuple[pl.DataFrame, Answers]:
-    """The ids, and the answers in their order."""
+    """Returns the ids of a task's answers, and the answers in that order."""
     columns, targets = task.config.answer_columns, task.config.submission.targets
     metric, domain = METRICS.get(task.metric), domains(task)[1]
     names_a_column = domain == "binary" and len(columns) < len(targets)
@@ -74,9 +86,8 @@ def read_answers(task: Task, data: TaskData) -> tuple[pl.DataFrame, Answers]:
             true_class = cells.labels(columns[0], targets, complete=True)
             answers = Answers(task, np.stack([(true_class == name).to_numpy() for name in targets], axis=1), [])
         elif domain in LABELS:
-            labels = (
-                task.config.submission.labels or pl.concat([cells.text(name) for name in columns]).unique().to_list()
-            )
+            declared = task.config.submission.labels
+            labels = declared or pl.concat([cells.text(name) for name in columns]).unique().to_list()
             truth = pl.DataFrame({name: cells.labels(name, labels, complete=True) for name in columns})
             answers = Answers(task, truth, labels, is_guessed=cells.table.is_guessed)
         else:
@@ -92,7 +103,7 @@ def read_answers(task: Task, data: TaskData) -> tuple[pl.DataFrame, Answers]:
 
 
 def read_history(task: Task, data: TaskData) -> pl.DataFrame:
-    """A forecasting task's training table, each series in order of time. Gaps are null."""
+    """Returns a forecasting task's training table, with each series in order of time and gaps as null."""
     path = data.history
     target = task.config.answer_columns[0]
     if not path.is_file():
@@ -110,7 +121,7 @@ def read_history(task: Task, data: TaskData) -> pl.DataFrame:
 
 
 def sortable_times(times: pl.Series) -> pl.Series:
-    """Numbers, or dates with the year first."""
+    """Returns times as numbers or as year-first text. Parsing the text could reorder it, and so change a score."""
     as_numbers = times.str.strip_chars().cast(pl.Float64, strict=False)
     if not as_numbers.has_nulls():
         return as_numbers

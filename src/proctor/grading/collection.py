@@ -1,4 +1,4 @@
-"""Taking what an agent left out of its sandbox's folder: first what is graded, then as much of the rest as fits."""
+"""Copying an agent's work out of its sandbox: first what is graded, then as much of the rest as fits."""
 
 import stat
 from collections.abc import Callable, Iterable
@@ -17,12 +17,12 @@ from proctor.tasks.task import Task
 @dataclass
 class Collected:
     hashes: dict[str, str] = field(default_factory=dict)
-    """By path in the attempt's folder."""
+    """The SHA-256 of each copied file, by its path in the attempt's folder."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """Why, by path."""
+    """The reason why each other file was not copied, by path."""
 
-    def add(self, copied: Copied | WholeCopy, folder: str = "") -> None:
-        """`folder` is the one in the home from which they were copied."""
+    def add(self, copied: Copied, folder: str = "") -> None:
+        """Records the files that were copied from `folder` in the sandbox's home."""
         prefix = f"{folder}/" if folder else ""
         self.hashes |= {prefix + path: digest for path, digest in copied.hashes.items()}
         self.left_out |= {prefix + path: why for path, why in copied.left_out.items()}
@@ -61,9 +61,8 @@ def collect_work(
     for folder in FOLDERS:
         if not (folder == CODE and task.is_program and task.kind.keeps_folder_whole):
             skip = all_but([folder], is_settled)
-            collected.add(
-                copy_plain_files(home, attempt, max_size=MAX_SIZE, max_files=MAX_FILES, skip=skip, masker=masker)
-            )
+            copied = copy_plain_files(home, attempt, max_size=MAX_SIZE, max_files=MAX_FILES, skip=skip, masker=masker)
+            collected.add(copied)
     return collected
 
 
@@ -82,7 +81,7 @@ def collect_graded(task: Task, home: Path, target: Path, size_limit: int, *, mas
 
 
 def misplaced(task: Task, home: Path) -> dict[str, str]:
-    """Why, by path, one of the agent's folders or the graded file is not of the kind that is collected."""
+    """Returns a reason, by path, for each output of the agent that has the wrong file type or a reserved name."""
     found, graded = {}, task.graded_file
     for entry in walk(home, skip=lambda path: path not in (*FOLDERS, graded, CONSOLE_LOG)):
         is_right, wanted = (stat.S_ISDIR, "a folder") if entry.path in FOLDERS else (stat.S_ISREG, "a plain file")
@@ -94,7 +93,7 @@ def misplaced(task: Task, home: Path) -> dict[str, str]:
 
 
 def why_unread(task: Task, left_out: dict[str, str]) -> str | None:
-    """Why a file without which there is no score was not collected, though the agent left something there."""
+    """Returns why a file that grading needs was not collected, though the agent left something at its path."""
     extra = [f"submission/{name}" for name in task.kind.extra_files(task)]
     for path in ("submission", task.graded_file, *extra):
         if path in left_out:
@@ -103,7 +102,7 @@ def why_unread(task: Task, left_out: dict[str, str]) -> str | None:
 
 
 def all_but(names: Iterable[str], also: Callable[[str], bool] = is_by_product) -> Callable[[str], bool]:
-    """Skips a path unless it is one of them, lies in one, or holds one; and skips whatever `also` does."""
+    """Returns a `skip` function that keeps only `names`, their parents and their contents, less what `also` skips."""
     wanted = [f"{PurePosixPath(name)}/" for name in names]
     return lambda path: also(path) or not any(f"{path}/".startswith(x) or x.startswith(f"{path}/") for x in wanted)
 

@@ -1,6 +1,7 @@
 """Scoring a table with the task's own grade.py, in a sandbox."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,35 +9,39 @@ import polars as pl
 from proctor.core.files import open_to_others
 from proctor.core.scratch import scratch
 from proctor.core.text import printable
-from proctor.grading.predictions import Predictions, blaming
+from proctor.grading.predictions import blaming
 from proctor.metrics.inputs import Array
 from proctor.records.grade import GraderError
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import Sandbox
+from proctor.sandbox.registry import choose_sandbox
 from proctor.tables.errors import TableError
 from proctor.tables.reader import read_table
-from proctor.tasks.scripts import ScriptError, read_verdict, run_script
+from proctor.tasks.scripts import ScriptError, read_verdict, run_script, script_job
 from proctor.tasks.task import Task, TaskData
+
+_TIME_LIMIT = 1800
 
 
 def score_with_own_grader(
     task: Task,
     data: TaskData,
-    predictions: Predictions,
-    sandbox: Sandbox,
+    values: Array | pl.DataFrame,
+    sandbox: str | Sandbox | None,
     should_stop: Callable[[], bool] = lambda: False,
     parts: Array | None = None,
 ) -> list[float]:
-    """grade.py gets both tables clean and in the same order, never the submitted file itself.
+    """Returns grade.py's score of the predictions; or, with `parts`, one for each mask of rows that it can score.
 
-    It gives one score; or, with `parts`, one for each of those masks of rows that it can score.
+    It gets both tables clean and in the same order, never the submitted file itself.
     """
     submission = task.config.submission
     with blaming(data.answers):
         answers = read_table(data.answers, submission.id, keep_others=True).frame
-    values, text_columns = predictions.values, submission.columns
+    text_columns = submission.columns
     if not isinstance(values, pl.DataFrame):
         values, text_columns = pl.DataFrame(values, submission.targets, orient="row"), submission.id
+    sandbox = choose_sandbox(sandbox)
     sandbox.check()
     with scratch() as work:
         tables = work / "tables"
@@ -46,17 +51,11 @@ def score_with_own_grader(
         if parts is not None:
             np.save(tables / "parts.npy", parts)
         open_to_others(tables)
+        command = ["call_grade.py", "/home/tables", "verdict.json", *text_columns]
+        job = script_job(task, command, sandbox, work / "job", Limits(time=_TIME_LIMIT))
+        job = replace(job, mounts={"/home/tables": tables}, should_stop=should_stop)
         try:
-            run_script(
-                task,
-                "grade.py",
-                ["/home/tables", "verdict.json", *text_columns],
-                sandbox=sandbox,
-                scratch=work / "job",
-                limits=Limits.model_validate({"time": "30m"}),
-                mounts={"/home/tables": tables},
-                should_stop=should_stop,
-            )
+            run_script(sandbox, job, task.part("grade.py"))
         except ScriptError as error:
             raise GraderError(str(error)) from None
         try:

@@ -1,4 +1,4 @@
-"""Finding what a task's own grader would refuse, without its answers: it is run on public stand-ins for them."""
+"""Finding what a task's own grader would refuse, by running it with public tables in place of the answers."""
 
 import shutil
 from dataclasses import replace

@@ -1,5 +1,6 @@
-"""What medals need from a task's data: the score that takes no learning, and a leaderboard that fits it."""
+"""Checks that medals need: the trivial score that they must beat, and a leaderboard on the metric's scale."""
 
+import logging
 import math
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -23,6 +24,8 @@ from proctor.version import __version__
 if TYPE_CHECKING:
     from proctor.sandbox.protocol import Sandbox
 
+_log = logging.getLogger(__name__)
+
 
 class _Bounds(Record):
     schema_version: int = Field(default=1, alias="schema")
@@ -32,7 +35,7 @@ class _Bounds(Record):
 
 
 def scored_table(task: Task, data: TaskData, score: float, notes: list[str], sandbox: "str | Sandbox | None") -> Grade:
-    """Places a table's score. A leaderboard on another scale is the task's fault, not the submission's."""
+    """Returns the grade for a table's score. A leaderboard on another scale is a grader fault."""
     try:
         return scored(task, score, *notes, trivial=checked_trivial(task, data, sandbox))
     except LeaderboardError as error:
@@ -51,39 +54,40 @@ def checked_trivial(task: Task, data: TaskData, sandbox: "str | Sandbox | None")
         return task.anchors.trivial
     bounds = _bounds(task, data, sandbox)
     anchors = task.anchors.model_copy(update={"trivial": bounds.trivial})
-    mistake = bounds.perfect is not None and perfect_mistake(board.scores, task.direction, bounds.perfect)
-    if mistake := mistake or board.mistake(task.metric, task.scale, anchors):
+    mistake = None if bounds.perfect is None else perfect_mistake(board.scores, task.direction, bounds.perfect)
+    mistake = mistake or board.mistake(task.metric, task.scale, anchors)
+    if mistake:
         raise LeaderboardError(task.yardstick.folder / LEADERBOARD, mistake)
     return bounds.trivial
 
 
 def _bounds(task: Task, data: TaskData, sandbox: "str | Sandbox | None") -> _Bounds:
-    """Measures them once for each state of the task and its data."""
+    """Returns the trivial and the perfect score, which are cached for each state of the task and its data."""
     files = [hash_file(file) for file in (data.answers, data.sample, data.history) if file.is_file()]
     key = hash_value([task.digest, files, __version__])[:16]
     folder = proctor_home() / "prepared" / folder_name(task.id) / f"bounds-{key}"
     try:
         cached(folder, lambda partial: _measure(task, data, sandbox).write(partial / "bounds.json"))
     except (GraderError, TableError):  # grading names what is wrong with the task, if it matters to a submission
+        _log.info("The trivial score of %r cannot be measured", task.id)
         return _Bounds(trivial=task.anchors.trivial)
     return _Bounds.read(folder / "bounds.json")
 
 
 def _measure(task: Task, data: TaskData, sandbox: "str | Sandbox | None") -> _Bounds:
     # Imported here, since most gradings need no sandbox and should not wait for its modules.
-    from proctor.grading.anchors.trivial import best_of, trivial_scores
+    from proctor.grading.anchors.trivial import trivial_anchor
     from proctor.grading.custom_grader import score_with_own_grader
-    from proctor.sandbox.registry import choose_sandbox
 
     trivial = task.anchors.trivial
     perfect = None if task.scale is None else task.scale.best(task.direction)
     if task.has_own_grader:
         with suppress(TableError, GraderError):  # its answers may be of another form than the predictions
             ids = read_own_table(task, data.answers, []).ids
-            answers = read_predictions(task, data, data.answers, ids, task.config.submission.labels or [])
-            (perfect,) = score_with_own_grader(task, data, answers, choose_sandbox(sandbox))
+            answers = read_predictions(task, data, data.answers, ids).values
+            (perfect,) = score_with_own_grader(task, data, answers, sandbox)
     if trivial is None:
-        trivial = best_of(task, list(trivial_scores(task, data, sandbox).values()))
+        trivial = trivial_anchor(task, data, sandbox)
         # Where every answer is the same, a constant is perfect and says nothing of learning.
         trivial = None if trivial == perfect or not math.isfinite(trivial) else trivial
     is_known = task.has_own_grader and perfect is not None and math.isfinite(perfect)

@@ -1,4 +1,4 @@
-"""Reading a table of predictions beside the task's own table: the answers, or the public sample."""
+"""Reading a submitted table against one of the task's own: the answers, or the public sample."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -31,7 +31,7 @@ _LOST = dict.fromkeys([*range(0x80, 0xA0), 0xFFFD], "?")
 
 @dataclass(frozen=True)
 class Predictions:
-    """In the order of the task's own table."""
+    """A submission's target columns, with their rows in the order of the task's own table."""
 
     values: Array | pl.DataFrame
     """A matrix of numbers, or a frame of labels or text."""
@@ -39,7 +39,7 @@ class Predictions:
 
 
 def size_limit(data: TaskData) -> int:
-    """The most that a submission may take, unpacked: enough for every digit in UTF-16 where the sample has 0."""
+    """Returns the most bytes that a submission may take unpacked: enough for full precision in UTF-16."""
     return caps.SUBMISSION_SPARE_SIZE + caps.SUBMISSION_TIMES_SAMPLE * data.sample.stat().st_size + data.room_for_text
 
 
@@ -49,7 +49,7 @@ def row_limit(sample_rows: int) -> int:
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
-    """A fault in one of the task's own files is the grader's, not the submission's."""
+    """Turns an error in the task's own file `path` into a grader fault."""
     try:
         yield
     except (TableError, GraderError) as error:
@@ -57,7 +57,7 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 def domains(task: Task) -> tuple[Domain, Domain]:
-    """Of the predictions and of the answers, under a built-in metric."""
+    """Returns the domains of the predictions and of the answers under the task's registered metric."""
     return METRICS.get(task.metric).domains(len(task.config.submission.targets))
 
 
@@ -68,14 +68,14 @@ def read_own_table(task: Task, path: Path, columns: Sequence[str], *, numeric: b
 
 
 def read_training(data: TaskData, columns: Sequence[str]) -> DataTable | None:
-    """These columns of the training table, if there is one that has them."""
+    """Returns these columns of the training table, or None if there is none that has them."""
     with suppress(TableError, FileNotFoundError):
         return read_table(data.public / TRAIN, columns, max_size=_MAX_TRAINING_SIZE)
     return None
 
 
 def public_labels(task: Task, data: TaskData) -> list[str]:
-    """Those declared; else as the training table has them; else as the sample does, which may be a placeholder."""
+    """Returns the declared labels, or else those in the training table, or else those in the sample."""
     if labels := task.config.submission.labels:
         return labels
     targets = task.config.submission.targets
@@ -88,9 +88,9 @@ def public_labels(task: Task, data: TaskData) -> list[str]:
 
 
 def read_predictions(
-    task: Task, data: TaskData, file: Path, own_ids: pl.DataFrame, labels: list[str], *, any_label: bool = False
+    task: Task, data: TaskData, file: Path, ids: pl.DataFrame, labels: Sequence[str] = (), *, any_label: bool = False
 ) -> Predictions:
-    """Raises TableError with everything that makes the file invalid."""
+    """Reads a submitted table into the order of `ids`. Raises TableError with everything that makes it invalid."""
     submission = task.config.submission
     domain = _domain_for_own_grader(task, data) if task.has_own_grader else domains(task)[0]
     numeric = submission.targets if domain and domain not in LABELS else ()
@@ -99,17 +99,17 @@ def read_predictions(
         submission.columns,
         numeric=numeric,
         max_size=size_limit(data),
-        max_rows=row_limit(own_ids.height),
-        known=lambda: [*pl.concat(own_ids).drop_nulls().unique(), *([] if numeric else public_labels(task, data))],
+        max_rows=row_limit(ids.height),
+        known=lambda: [*pl.concat(ids).drop_nulls().unique(), *([] if numeric else public_labels(task, data))],
     )
     cells = Cells(table, submission.id)
     problems: list[str] = []
     try:
-        order = align(own_ids, cells.ids, cells.table.notes)
+        order = align(ids, cells.ids, cells.table.notes)
     except TableError as error:
         problems += error.problems
     try:
-        values = _values(task, data, cells, domain, labels, any_label)
+        values = _values(task, data, cells, domain, submission.labels or labels, any_label)
     except TableError as error:
         problems += error.problems
     if problems:
@@ -120,7 +120,7 @@ def read_predictions(
 
 
 def _values(
-    task: Task, data: TaskData, cells: Cells, domain: Domain | None, labels: list[str], any_label: bool
+    task: Task, data: TaskData, cells: Cells, domain: Domain | None, labels: Sequence[str], any_label: bool
 ) -> Array | pl.DataFrame:
     submission = task.config.submission
     if domain is None:
@@ -157,7 +157,7 @@ def _refuse_garbled(task: Task, data: TaskData, cells: Cells) -> None:
 
 
 def _domain_for_own_grader(task: Task, data: TaskData) -> Domain | None:
-    """Labels if declared, numbers if the sample has only numbers, else free text (None)."""
+    """Returns "label" if labels are declared, "number" if the sample has only numbers, or else None for free text."""
     targets = task.config.submission.targets
     if task.config.submission.labels:
         return "label"

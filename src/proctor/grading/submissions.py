@@ -12,11 +12,10 @@ from proctor.tasks.kinds import GradingRequest
 from proctor.tasks.task import Task, TaskData
 
 if TYPE_CHECKING:
-    from proctor.grading.programs.runner import ProgramRunner
     from proctor.sandbox.protocol import Sandbox
 
 SCORED_IN_PART = "It does not load, so every check that runs it will score 0."
-"""Starts the note on a program that checks alone score. Those that only read it still do, so it is valid."""
+"""Starts the note on a program that does not load. It is valid, since static checks still score it."""
 
 
 def validate_submission(
@@ -66,20 +65,11 @@ def with_skills(grade: Grade, request: GradingRequest, code: Path | None) -> Gra
     """Adds to a file's grade the task's checks of the code that made it."""
     if not request.task.config.checks:
         return grade
+    from proctor.grading.programs.runner import ProgramRunner
     from proctor.grading.programs.skills import grade_skills
-    from proctor.grading.programs.staging import staged
+    from proctor.grading.whole_folder import staged
 
     with staged(request.task, code) if code else nullcontext() as copy:
         handed_in = copy if copy and copy.hashes else None
-        skills = grade_skills(program_runner(request), request.data.private, handed_in, grade.score)
+        skills = grade_skills(ProgramRunner.of(request), handed_in, grade.score)
     return grade.model_copy(update={"skills": skills})
-
-
-def program_runner(request: GradingRequest) -> "ProgramRunner":
-    """Returns what runs the submitted code, in a sandbox that is known to work."""
-    from proctor.grading.programs.runner import ProgramRunner
-    from proctor.sandbox.registry import choose_sandbox
-
-    sandbox = choose_sandbox(request.sandbox)
-    sandbox.check()
-    return ProgramRunner(request.task, request.data.public, sandbox, request.should_stop)

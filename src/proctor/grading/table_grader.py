@@ -30,13 +30,10 @@ _NOT_UTF8 = "The task's tables are not UTF-8, so their labels may have been misr
 
 
 def validate_table(task: Task, data: TaskData, file: Path) -> Validation:
-    """Reads nothing but the file and public data, so it can tell nothing of the answers."""
-    targets = task.config.submission.targets
+    """Validates a table against public data only, so that the verdict tells nothing of the answers."""
     try:
-        sample = read_own_table(task, data.sample, targets)
-        labels = task.config.submission.labels or []
-        if not task.has_own_grader and domains(task)[0] in LABELS:
-            labels = public_labels(task, data)
+        sample = read_own_table(task, data.sample, task.config.submission.targets)
+        labels = public_labels(task, data) if not task.has_own_grader and domains(task)[0] in LABELS else []
         return Validation(status="valid", notes=read_predictions(task, data, file, sample.ids, labels).notes)
     except TableError as error:
         return Validation(status="invalid", problems=list(error.problems))
@@ -51,9 +48,7 @@ def grade_table(
     sandbox: "str | Sandbox | None" = None,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> Grade:
-    """The sandbox is needed only by a task with its own grade.py."""
-    if not file.exists():
-        return unscored(task, "missing", f"There is no file {file}.")
+    """Grades a table. Only a task with its own grade.py uses the sandbox."""
     try:
         if task.has_own_grader:
             score, notes = _by_own_grader(task, data, file, sandbox, should_stop)
@@ -69,7 +64,7 @@ def grade_table(
 
 
 def mismatch_of_sample(task: Task, data: TaskData) -> str | None:
-    """Why a file made after the sample could not be graded, if the task itself is at fault."""
+    """Returns the task's fault, if a file with the sample's ids could not be graded."""
     try:
         answers = read_own_table(task, data.answers, [] if task.has_own_grader else task.config.answer_columns)
         align(answers.ids, read_own_table(task, data.sample, []).ids, [])
@@ -92,15 +87,14 @@ def _by_built_in_metric(task: Task, data: TaskData, file: Path) -> tuple[float, 
     del ids
     if isinstance(predictions.values, pl.DataFrame):
         predicted = pl.concat(list(predictions.values)).unique().sort()
-        if len(unknown := predicted.filter(~predicted.is_in(answers.labels))):
-            if not "".join(unknown).isascii():
-                training = read_training(data, task.config.submission.targets)
-                if answers.is_guessed or (training and training.is_guessed):
-                    raise GraderError(_NOT_UTF8)
-            examples = first_few([quoted(label) for label in unknown.head()], len(unknown))
-            predictions.notes.append(
-                f"Counted as wrong {counted(len(unknown), 'label')} that no answer has: {examples}."
-            )
+        unknown = predicted.filter(~predicted.is_in(answers.labels))
+        if not "".join(unknown).isascii():
+            training = read_training(data, task.config.submission.targets)
+            if answers.is_guessed or (training and training.is_guessed):
+                raise GraderError(_NOT_UTF8)
+        if count := len(unknown):
+            examples = first_few([quoted(label) for label in unknown.head()], count)
+            predictions.notes.append(f"Counted as wrong {counted(count, 'label')} that no answer has: {examples}.")
     return answers.score(predictions.values), predictions.notes
 
 
@@ -109,11 +103,10 @@ def _by_own_grader(
 ) -> tuple[float, list[str]]:
     # Imported here, since most gradings need no sandbox and should not wait for its modules.
     from proctor.grading.custom_grader import score_with_own_grader
-    from proctor.sandbox.registry import choose_sandbox
 
     answers = read_own_table(task, data.answers, [])
-    predictions = read_predictions(task, data, file, answers.ids, task.config.submission.labels or [])
+    predictions = read_predictions(task, data, file, answers.ids)
     if answers.table.is_guessed and isinstance(predictions.values, pl.DataFrame):
         raise GraderError(_NOT_UTF8)
-    (score,) = score_with_own_grader(task, data, predictions, choose_sandbox(sandbox), should_stop)
+    (score,) = score_with_own_grader(task, data, predictions.values, sandbox, should_stop)
     return score, predictions.notes

@@ -37,7 +37,7 @@ class Cells:
     def numbers(
         self, columns: Sequence[str], domain: Domain, usual: Callable[[str], pl.Series | None] = lambda _: None
     ) -> Array:
-        """A matrix of floats. Raises TableError with the faults of the first few faulty columns.
+        """Returns the columns as a matrix of floats. Raises TableError with the faults of the first few.
 
         `usual` gives a column's training values, whose size can tell what 1,234 means.
         """
@@ -68,7 +68,7 @@ class Cells:
         return matrix
 
     def check_sums(self, probabilities: Array) -> None:
-        """Each row's class probabilities must add up to 1, but for rounding."""
+        """Raises TableError unless each row's class probabilities add up to 1, allowing for rounding."""
         sums = probabilities.sum(axis=1)
         gaps = np.abs(sums - 1)
         self.refuse_sums(sums, gaps > min(_ROUNDING * probabilities.shape[1], _MOST_ROUNDING) + 1e-9)
@@ -85,13 +85,13 @@ class Cells:
             )
 
     def text(self, column: str) -> pl.Series:
-        """The column without padding. Raises TableError if a cell is empty."""
+        """Returns the column without padding. Raises TableError if a cell is empty."""
         if problems := self.faults(column, "empty value", self._is_empty(column)):
             raise TableError(*problems)
         return self.table.frame[column].str.strip_chars()
 
     def labels(self, column: str, known: Sequence[str], *, complete: bool, any_label: bool = False) -> pl.Series:
-        """The column with each known label spelled as in `known`.
+        """Returns the column with each known label spelled as in `known`.
 
         Unless `known` is complete, other labels of its kind (whole numbers, or words) pass too.
         With `any_label`, all do.
@@ -119,7 +119,7 @@ class Cells:
         return result
 
     def faults(self, column: str, kind: str, is_faulty: Array, detail: str = "") -> list[str]:
-        """A sentence on the faulty cells, if there are any."""
+        """Returns a sentence on the faulty cells, in a list that is empty if there are none."""
         rows = np.flatnonzero(is_faulty)
         if not len(rows):
             return []
@@ -137,13 +137,13 @@ class Cells:
 
 
 def _spellings(labels: pl.Series, name: str) -> pl.DataFrame:
-    """Each label, its plain spelling, and that without letter case or Unicode's variant forms."""
+    """Returns each label, its plain spelling, and that without letter case or Unicode's variant forms."""
     frame = labels.to_frame(name).with_columns(plain=normalize_cells(pl.col(name)))
     return frame.with_columns(folded=pl.col("plain").str.normalize("NFKC").str.to_lowercase())
 
 
 def _same_kind(labels: pl.DataFrame) -> tuple[pl.Expr, str]:
-    """Whether a plain spelling is of the kind of these labels, and that kind in words."""
+    """Returns a test of whether a plain spelling is of the kind of these labels, and that kind in words."""
     is_number = pl.col("plain").cast(pl.Float64, strict=False).is_not_null()
     if labels.height == 1 and labels["plain"].str.contains(WHOLE_NUMBER).all():  # it may be a sample's placeholder
         return pl.col("plain").str.contains(WHOLE_NUMBER) | ~is_number, "a whole number or a name"

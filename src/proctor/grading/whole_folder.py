@@ -8,14 +8,16 @@ import itertools
 import json
 import os
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from proctor.core.caps import MAX_PROGRAM_FILES, MAX_PROGRAM_SIZE
-from proctor.core.files import hash_file, is_by_product, may_hold_credentials
+from proctor.core.files import hash_file, is_by_product, may_hold_credentials, open_to_others
+from proctor.core.home import proctor_home
 from proctor.core.masking import Masker
+from proctor.core.scratch import scratch
 from proctor.core.text import first_few, printable, quoted
 from proctor.core.units import format_size
 from proctor.core.untrusted import Copied, Entry, copy_plain_files, walk
@@ -25,7 +27,7 @@ LINKS = ".proctor-links.jsonl"
 """Each line is a path and its target, which is null for an empty folder."""
 
 NOT_WHOLE = ".proctor-not-whole.txt"
-"""Holds the reason, in code that a run kept only in part, so that no later grading scores that part."""
+"""The file that marks code which a run kept only in part, and says why, so that it is never graded."""
 
 _CODE, _DATA = PurePosixPath("/home/code"), PurePosixPath("/home/data")
 _WRITABLE = ("/tmp", "/var/tmp", "/dev/shm")
@@ -34,14 +36,32 @@ _SHARED = (str(_CODE), str(_DATA), "/usr", "/bin", "/lib", "/etc", "/dev")
 """What a link in a user's folder may lead to, since a program's sandbox has it too."""
 
 
-@dataclass
-class WholeCopy:
-    hashes: dict[str, str] = field(default_factory=dict)
-    """The SHA-256 of each file of the copy, by path."""
-    left_out: dict[str, str] = field(default_factory=dict)
-    """Why, by path."""
-    problem: str | None = None
+@dataclass(kw_only=True)
+class WholeCopy(Copied):
+    """A copy of submitted code."""
+
+    folder: Path
+    problem: str | None
     """Why the copy must not be graded, if it lacks something that could change its score."""
+
+    @property
+    def notes(self) -> list[str]:
+        dropped = [f"{quoted(path, 80)} ({reason})" for path, reason in self.left_out.items()]
+        return [f"Left out of the program: {first_few(dropped)}."] if dropped and not self.problem else []
+
+
+@contextmanager
+def staged(task: Task, source: Path) -> Iterator[WholeCopy]:
+    """Copies a submitted folder to where only the harness can change it.
+
+    `source` itself is not followed if it is a link. A task or a cache inside it is left out, since they hold answers.
+    """
+    secret = {proctor_home(), *task.secret_paths}
+    with scratch() as work:
+        code = copy_whole(task, source, work / "code", in_sandbox=False, skip=lambda path: source / path in secret)
+        code.hashes.pop(LINKS, None)
+        open_to_others(code.folder)
+        yield code
 
 
 def copy_whole(
@@ -76,7 +96,8 @@ def copy_whole(
         skip=lambda path: is_skipped(path) or path in survey.links or (wanted is not None and path not in wanted),
         masker=masker,
     )
-    whole = WholeCopy(copied.hashes, copied.left_out | survey.lost | survey.never_kept, survey.problem(copied))
+    left_out = copied.left_out | survey.lost | survey.never_kept
+    whole = WholeCopy(copied.hashes, left_out, folder=target, problem=survey.problem(copied))
     if NOT_WHOLE in copied.hashes:
         with (target / NOT_WHOLE).open(encoding="utf-8", errors="replace") as mark:
             whole.problem = printable(mark.read(2000)).strip() or f"The code is not whole, as {NOT_WHOLE} says."
@@ -100,7 +121,7 @@ class _Survey:
     size: int = 0
     folders: set[str] = field(default_factory=set)
     links: dict[str, str] = field(default_factory=dict)
-    """The target of each link that can be made again."""
+    """The target of each link that can be recreated in the program's sandbox."""
     lost: dict[str, str] = field(default_factory=dict)
     never_kept: dict[str, str] = field(default_factory=dict)
     harmless: set[str] = field(default_factory=set)
@@ -164,12 +185,12 @@ def _parents(paths: set[str]) -> set[str]:
 
 
 def _leads_to(link: PurePosixPath, written: str) -> PurePosixPath:
-    """Where a link leads, by its text alone."""
+    """Resolves a link by its text alone."""
     return PurePosixPath("/", os.path.normpath(link.parent / written).lstrip("/"))
 
 
 def _place_in_sandbox(code: Path, link: str, written: str) -> PurePosixPath | None:
-    """Where a link leads in a sandbox. None if the agent may have something there that its program will not have."""
+    """Resolves a link in an agent's sandbox. Returns None if its target may be absent from the program's sandbox."""
     home, place = code.parent, _leads_to(_CODE / link, written)
     if place.is_relative_to(home):  # under `--sandbox none`
         place = _CODE.parent / place.relative_to(home)
@@ -179,12 +200,12 @@ def _place_in_sandbox(code: Path, link: str, written: str) -> PurePosixPath | No
         return place
     if _CODE.is_relative_to(place) or any(map(place.is_relative_to, _WRITABLE)):
         return None
-    # Only the first name is looked up: a later one could lie behind a link, and tell of the host's files.
+    # Only the first name is looked up: a later one could be behind a link, and tell of the host's files.
     return None if place.is_relative_to(_CODE.parent) and os.path.lexists(home / place.parts[2]) else place
 
 
 def _place_on_host(code: Path, link: str, written: str) -> PurePosixPath | None:
-    """The same for a link in a folder of the user's."""
+    """Resolves a link in a user's folder. Returns None if its target is absent from the program's sandbox."""
     place = _leads_to(PurePosixPath(code, link), written)
     if place.is_relative_to(code):
         return _CODE / place.relative_to(code)

@@ -1,5 +1,6 @@
 """Grading the files that were collected from an attempt."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +19,8 @@ from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.kinds import GradingRequest
 from proctor.tasks.task import Task, TaskData
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class CollectedWork:
@@ -28,7 +31,7 @@ class CollectedWork:
     submission: str
     """The graded file's path in the attempt's folder."""
     digest: str | None
-    """Of that file, if there is one."""
+    """The SHA-256 of that file, if there is one."""
     left_out: dict[str, str]
     snapshots: list[Snapshot]
 
@@ -36,7 +39,7 @@ class CollectedWork:
 def grade_work(
     task: Task, data: TaskData, work: CollectedWork, sandbox: Sandbox, should_stop: Callable[[], bool], jobs: int | None
 ) -> tuple[Grade, list[Snapshot]]:
-    """The one way in which an attempt is graded, the first time and any later."""
+    """Grades an attempt and its snapshots. A run, `regrade` and `verify` all grade through this function."""
     request = GradingRequest(task, data, work.code, sandbox, should_stop, jobs=jobs)
     grades: dict[str, Grade] = {}
 
@@ -59,6 +62,7 @@ def grade_work(
         grade = with_skills(grade, request, work.code)
     if dropped := [quoted(path, 80) for path in work.left_out if path != work.submission]:
         grade = grade.model_copy(update={"notes": [*grade.notes, f"Not kept with the run: {first_few(dropped)}."]})
+    _log.info("Graded %r: %s", str(work.attempt), grade.status)
     return grade, [
         each.model_copy(update=graded(each.path, each.sha256).model_dump(include={"status", "score"}))
         for each in work.snapshots

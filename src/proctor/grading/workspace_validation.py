@@ -26,7 +26,7 @@ def validate_workspace(
     only_files: bool = False,
     masker: Masker | None = None,
 ) -> Validation:
-    """Its notes tell of what is valid but may cost points. With `only_files`, nothing is loaded or masked."""
+    """Validates a copy of the agent's work. With `only_files`, no program is loaded and nothing is masked."""
     graded = task.graded_file
     with scratch() as copy:
         collected = collect_graded(task, home, copy, size_limit, masker=None if only_files else masker)

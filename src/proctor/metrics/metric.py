@@ -46,8 +46,8 @@ class Metric:
     """A way to score a table of predictions. Register one in the entry-point group `proctor.metrics`.
 
     Attributes:
-        compute: Returns the score. Predictions have been validated against `predicted` by then. It raises
-            ValueError if the answers cannot be scored, which is a grader fault and never the agent's.
+        compute: Returns the score. Predictions have been validated against `predicted` by then. An exception,
+            NaN or infinity is a grader fault, never the agent's. Only a ValueError's message is shown.
         direction: Which scores are better.
         scale: The range of scores. Leaderboards are checked against it, and its better end counts as perfect.
         description: Completes "The score is ..." in a new task's description. `{season}` stands for the season.

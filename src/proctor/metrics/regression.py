@@ -10,46 +10,33 @@ from proctor.metrics.inputs import Array, Inputs, dense_ranks
 from proctor.metrics.metric import CORRELATION, ERROR, Metric, ProblemType, Scale
 
 _NUMERIC: tuple[ProblemType, ...] = ("regression", "forecasting")
+_error_metric = partial(Metric, direction="lower", scale=ERROR, problem_types=_NUMERIC)
+_correlation_metric = partial(
+    Metric, direction="higher", scale=CORRELATION, problem_types=_NUMERIC, best_constant=any_constant
+)
 
 
 def _rmse(given: Inputs) -> float:
     return _root_mean_square(given.predicted - given.truth)
 
 
-rmse = Metric(
-    _rmse,
-    direction="lower",
-    scale=ERROR,
-    description="the root mean squared error",
-    problem_types=_NUMERIC,
-    best_constant=column_means,
-)
+rmse = _error_metric(_rmse, description="the root mean squared error", best_constant=column_means)
 
 
 def _mae(given: Inputs) -> float:
     return float(np.abs(given.predicted - given.truth).mean())
 
 
-mae = Metric(
-    _mae,
-    direction="lower",
-    scale=ERROR,
-    description="the mean absolute error",
-    problem_types=_NUMERIC,
-    best_constant=column_quantiles,
-)
+mae = _error_metric(_mae, description="the mean absolute error", best_constant=column_quantiles)
 
 
 def _rmsle(given: Inputs) -> float:
     return _root_mean_square(np.log1p(given.predicted) - np.log1p(given.truth))
 
 
-rmsle = Metric(
+rmsle = _error_metric(
     _rmsle,
-    direction="lower",
-    scale=ERROR,
     description="the root mean squared error of log(1 + value)",
-    problem_types=_NUMERIC,
     predicted="non_negative",
     truth="non_negative",
     best_constant=lambda given: np.expm1(np.log1p(given.truth).mean(axis=0)),
@@ -62,12 +49,10 @@ def _mape(given: Inputs) -> float:
     return float((np.abs(given.predicted - given.truth) / size).mean())
 
 
-mape = Metric(
+mape = _error_metric(
     _mape,
-    direction="lower",
     scale=Scale(0, math.inf, "fraction"),
     description="the mean absolute error as a fraction of the truth",
-    problem_types=_NUMERIC,
     best_constant=partial(best_true_values, _mape),
     relative_to_truth=True,
 )
@@ -80,12 +65,10 @@ def _smape(given: Inputs) -> float:
     return float(_mean_by_series(errors, given.series).mean())
 
 
-smape = Metric(
+smape = _error_metric(
     _smape,
-    direction="lower",
     scale=Scale(0, 200, "percent"),
     description="the symmetric mean absolute percentage error",
-    problem_types=_NUMERIC,
     best_constant=partial(best_true_values, _smape),
     averages_series=True,
 )
@@ -96,10 +79,8 @@ def _mase(given: Inputs) -> float:
     return float((_mean_by_series(np.abs(given.predicted - given.truth), given.series) / given.scales).mean())
 
 
-mase = Metric(
+mase = _error_metric(
     _mase,
-    direction="lower",
-    scale=ERROR,
     description="each series' mean absolute error, divided by the mean absolute change of its history over {season}, "
     "and averaged over the series",
     problem_types=("forecasting",),
@@ -116,14 +97,8 @@ def _pinball(given: Inputs) -> float:
     return float(np.maximum(quantiles * shortfall, (quantiles - 1) * shortfall).mean())
 
 
-pinball = Metric(
-    _pinball,
-    direction="lower",
-    scale=ERROR,
-    description="the pinball loss of the median",
-    problem_types=_NUMERIC,
-    best_constant=column_quantiles,
-    takes_quantiles=True,
+pinball = _error_metric(
+    _pinball, description="the pinball loss of the median", best_constant=column_quantiles, takes_quantiles=True
 )
 
 
@@ -131,14 +106,7 @@ def _pearson(given: Inputs) -> float:
     return float(np.mean([_correlation(*pair) for pair in zip(given.truth.T, given.predicted.T, strict=True)]))
 
 
-pearson = Metric(
-    _pearson,
-    direction="higher",
-    scale=CORRELATION,
-    description="Pearson's correlation with the truth",
-    problem_types=_NUMERIC,
-    best_constant=any_constant,
-)
+pearson = _correlation_metric(_pearson, description="Pearson's correlation with the truth")
 
 
 def _spearman(given: Inputs) -> float:
@@ -146,14 +114,7 @@ def _spearman(given: Inputs) -> float:
     return _pearson(Inputs(truth, predicted))
 
 
-spearman = Metric(
-    _spearman,
-    direction="higher",
-    scale=CORRELATION,
-    description="the rank correlation with the truth",
-    problem_types=_NUMERIC,
-    best_constant=any_constant,
-)
+spearman = _correlation_metric(_spearman, description="the rank correlation with the truth")
 
 
 def _root_mean_square(errors: Array) -> float:

@@ -1,4 +1,4 @@
-"""The measured scores that place a result."""
+"""Anchors: the measured scores that a result is compared with."""
 
 import statistics
 
@@ -53,5 +53,5 @@ class MeasuredAnchors(Record):
     is_edited = True
 
     anchors: Anchors | None = None
-    """Of a task without sub-tasks."""
+    """The anchors of a task without sub-tasks."""
     subtasks: dict[str, SubtaskAnchors] = {}

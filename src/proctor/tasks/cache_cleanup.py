@@ -1,4 +1,4 @@
-"""Emptying the caches in PROCTOR_HOME. What cannot be had again for nothing goes only if it is asked for by name."""
+"""Emptying the caches in PROCTOR_HOME. Anything that is costly to get again is removed only on request."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -22,7 +22,7 @@ _UNFINISHED = "unfinished"
 
 
 class _Reservation(Record):
-    """What an unfinished run needs to be resumed: preparing again may give other data, and weights may have changed."""
+    """The cached folders that an unfinished run needs in order to resume, since rebuilt ones might differ."""
 
     schema_version: int = Field(default=1, alias="schema")
     run: str
@@ -117,7 +117,7 @@ def _require_unused(in_use: Sequence[InUse]) -> None:
 
 
 def _cached_in(patterns: Iterable[str]) -> list[Path]:
-    """Each cached folder has an empty lock file beside it, which tells it from anything of the user's own."""
+    """Returns the cached folders. The empty lock file beside each tells it from a folder of the user's."""
     locks = (lock for pattern in patterns for lock in sorted(proctor_home().glob(f"{pattern}/*.lock")))
     return [lock.with_suffix("") for lock in locks if lock.is_file() and not lock.stat().st_size]
 

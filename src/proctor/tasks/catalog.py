@@ -1,20 +1,28 @@
-"""Finding tasks by id, folder, suite or list."""
+"""Finding tasks by id, folder, suite or list, and reading them."""
 
+import logging
 import os
+import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from proctor.core.catalogs import suite_file
 from proctor.core.errors import ProctorError, did_you_mean
+from proctor.core.schemas import read_toml
 from proctor.core.text import quoted
-from proctor.tasks.config import SLASH_MISTAKE
+from proctor.core.untrusted import walk
+from proctor.tasks.config import SLASH_MISTAKE, TaskConfig
+from proctor.tasks.inheritance import variant_of
 from proctor.tasks.names import is_task_id
-from proctor.tasks.reader import read_task
+from proctor.tasks.rubric import RUBRIC, read_rubric
 from proctor.tasks.sources import CATALOG_SOURCE, TASK_SOURCES, TaskSource, suite_entries
-from proctor.tasks.task import Task
+from proctor.tasks.task import DESCRIPTION, LEADERBOARD, Task
 
 TaskName = Task | str | os.PathLike[str]
+_MOST_ANCESTORS = 16
+
+_log = logging.getLogger(__name__)
 
 
 class SuiteName(str):
@@ -49,13 +57,13 @@ def load_task(name: TaskName) -> Task:
     """Loads one task.
 
     Args:
-        name: A task's id or folder. A folder wins, so that a new built-in id never takes its place.
+        name: A task, its id or its folder. If a name is both an id and a task's folder, the folder is used.
 
     Returns:
-        The task. Its data is not prepared.
+        The task. Its data is not prepared: `prepare` does that.
 
     Raises:
-        ProctorError: If there is no such task, or its files have a mistake.
+        ProctorError: If there is no such task, the name is a suite's, or the task's files have a mistake.
     """
     if isinstance(name, Task):
         return name
@@ -151,23 +159,22 @@ def _owner(name: str) -> TaskSource | None:
 
 
 def _read(folder: Path, listed_as: str | None = None) -> Task:
-    task = read_task(folder, _find_parent)
+    task = _read_folder(folder)
+    _log.debug("Read the task %r from %r", task.id, str(folder))
     if listed_as not in (None, task.id):
         raise ProctorError(
             f"{folder} is listed as '{listed_as}', so it must be named as its task, '{task.id}'. Rename it."
         )
     for each in task.lineage[1:] if listed_as else task.lineage:
-        if "/" in each.id and not each.config.upstream:
+        if "/" in each.id and not each.is_upstream:
             own = task_folder(each.id)
             if not own or own.resolve() != each.folder:
-                raise ProctorError(
-                    f"{each.folder / 'task.toml'} has a mistake. Fix it and try again:\n  {SLASH_MISTAKE}"
-                )
+                raise _config_error(each.folder, SLASH_MISTAKE)
     return task
 
 
 def _find_parent(name: str, variant: Path) -> Path:
-    """One beside the variant goes before a catalogue's, so that a catalogue's tasks stay among themselves."""
+    """Returns the folder of a variant's parent. A task beside the variant takes precedence over a catalogue's."""
     for folder in (variant.resolve().parent / name if os.sep not in name else variant / name, task_folder(name)):
         if folder and os.path.isfile(folder / "task.toml"):
             return folder
@@ -227,3 +234,51 @@ def _listed_in(file: Path, within: tuple[Path, ...]) -> list[Task]:
         except ProctorError as error:
             raise ProctorError(f"{file}, line {number}: {error}") from None
     return tasks
+
+
+def _read_folder(folder: Path, depth: int = 0) -> Task:
+    """Reads a task and its ancestors, and checks all that can be checked without its data."""
+    file = folder / "task.toml"
+    if not file.is_file():
+        raise ProctorError(f"{folder} is not a task: it has no task.toml. `proctor tasks` lists the built-in ones.")
+    keys = read_toml(file)
+    name = keys.get("parent")
+    if not isinstance(name, str):
+        task = Task(folder.resolve(), TaskConfig.parse(keys, file))
+    elif depth < _MOST_ANCESTORS:
+        task = variant_of(_read_folder(_find_parent(name, folder), depth + 1), folder.resolve(), keys)
+    else:
+        raise ProctorError(f"{file} is its own ancestor, or has over {_MOST_ANCESTORS}. Fix `parent`.")
+    if mistake := task.kind.config_mistake(task) or _checks_mistake(task):
+        raise _config_error(folder, mistake)
+    needed = {} if task.parent else {DESCRIPTION: "It tells the agent what to do"}
+    if task.is_ready_made and not task.is_program:
+        needed |= dict.fromkeys(task.kind.required_data(task), "A task without a prepare.py needs it")
+    if task.config.leaderboard:
+        needed[LEADERBOARD] = "task.toml has a [leaderboard] section"
+    for name, reason in needed.items():
+        path = folder / name
+        if not (path.is_file() if path.suffix else path.exists()):
+            raise ProctorError(f"{path} is missing. {reason}: add the file.")
+    for entry in walk(folder / "starter", skip=lambda path: path.rpartition("/")[2] == ".git"):
+        if stat.S_ISLNK(entry.info.st_mode):
+            raise ProctorError(f"{folder / 'starter' / entry.path} is a link. Replace it with a copy.")
+    # A broken file must not wait to be found until an attempt has been paid for.
+    if not task.is_upstream:  # whose leaderboard was checked when it was added
+        _ = task.leaderboard, task.measured, task.description, task.hint
+    if (folder / RUBRIC).exists():
+        read_rubric(folder / RUBRIC)
+    return task
+
+
+def _checks_mistake(task: Task) -> str | None:
+    for check in task.config.checks:
+        if check.kind == "tuning" and task.is_program and not task.has_own_grader:
+            return "checks: tuning compares a score with the baseline's, and so needs a grade.py"
+        if check.kind == "instruction" and check.unchanged and not (task.part("starter") / check.file).is_file():
+            return f"checks: {check.file} is to stay unchanged, but the starter has no such file"
+    return None
+
+
+def _config_error(folder: Path, mistake: str) -> ProctorError:
+    return ProctorError(f"{folder / 'task.toml'} has a mistake. Fix it and try again:\n  {mistake}")

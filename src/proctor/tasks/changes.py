@@ -18,15 +18,16 @@ NUMBERED = re.compile(r"(.*\D)(\d+)")
 
 class _Change(Settings):
     is_lossless: ClassVar[bool] = False
-    """Whether all that the parent's data tells is still there."""
+    """Whether the change keeps all the information in the parent's data."""
 
 
 class _CellChange(_Change):
     share: Share
+    """The share of the values to change."""
     files: list[InnerPath] = []
-    """By default the training and test tables."""
+    """The tables to change; by default the training and test tables."""
     columns: list[str] = []
-    """By default every feature."""
+    """The columns to change; by default every feature."""
 
     @property
     def where(self) -> str:
@@ -36,8 +37,9 @@ class _CellChange(_Change):
 class Missing(_CellChange):
     kind: Literal["missing"]
     pattern: Pattern = "random"
+    """Which values go: any at random, blocks in a row, all after a sensor fails, or the higher ones more often."""
     length: int | None = Field(default=None, ge=2)
-    """Of a block. By default a twentieth of its series."""
+    """The number of steps in a block; by default a twentieth of its series."""
     by: str | None = None
     """The column that tells one series of rows from another."""
 
@@ -67,6 +69,7 @@ class Dirty(_CellChange):
 class LabelNoise(_Change):
     kind: Literal["label_noise"]
     share: Share
+    """The share of the training rows that get another row's label."""
 
     @property
     def note(self) -> str:
@@ -76,7 +79,9 @@ class LabelNoise(_Change):
 class FewLabels(_Change):
     kind: Literal["few_labels"]
     share: Share | None = None
+    """The share of the training rows that keep their labels. Give this or `count`."""
     count: int | None = Field(default=None, ge=1)
+    """The number of training rows that keep their labels."""
 
     @model_validator(mode="after")
     def _says_how_many(self) -> Self:
@@ -94,6 +99,7 @@ class Sources(_Change):
     is_lossless: ClassVar[bool] = True
     kind: Literal["sources"]
     count: int = Field(default=3, ge=1, le=12)
+    """The number of further files to spread the data over."""
 
     @property
     def note(self) -> str:
@@ -116,7 +122,7 @@ Change = Annotated[Missing | Dirty | LabelNoise | FewLabels | Sources | Obfuscat
 
 
 def disguised(name: str, salt: str) -> str:
-    """The same in every file, and known without the data. A channel's steps keep their numbers."""
+    """Returns a meaningless name for a column, which is the same in every file. Numbered steps keep their numbers."""
     numbered = NUMBERED.fullmatch(name)
     stem = "x" + hashlib.sha256(f"{salt}/{numbered[1] if numbered else name}".encode()).hexdigest()[:7] + "c"
     return f"{stem}_{numbered[2]}" if numbered else stem

@@ -61,7 +61,7 @@ class Submission(Settings):
             raise ValueError("a program has no id, targets or labels; remove them")
         for what, names in (("id and targets", self.columns), ("labels", self.labels or [])):
             if len(set(names)) < len(names):
-                raise ValueError(f"a name stands twice in {what}")
+                raise ValueError(f"a name appears twice in {what}")
         if any(name == "*" or (name[0], name[-1]) == ("^", "$") for name in self.columns):
             raise ValueError("a column's name reads as a pattern (* or ^...$); rename the column")
         return self
@@ -83,7 +83,7 @@ class Score(Settings):
     quantiles: list[Annotated[float, Field(gt=0, lt=1)]] | None = None
     """For `pinball`, the quantile that each target column predicts."""
     unit: str | None = None
-    """The column of answers.csv whose rows stand or fall together, for the noise of a score."""
+    """The column of answers.csv whose values group rows that are not independent, for the noise of a score."""
     exact: bool = False
     """Whether the answers follow exactly from the data, so that a perfect score is no sign of a leak."""
 
@@ -96,7 +96,7 @@ class LeaderboardConfig(Settings):
 
 
 class Split(Settings):
-    """How the test rows were chosen. The check holds the data to it, and a fresh instance splits the same way."""
+    """How the test rows were chosen. `task check` tests the data against it, and a fresh instance repeats it."""
 
     kind: Literal["random", "stratified", "grouped", "time"]
     """How the test rows were chosen: `random`, `stratified`, `grouped` or `time`."""
@@ -111,7 +111,7 @@ class Split(Settings):
 
 
 class Source(Settings):
-    """A data set. It lies in a wheel, at a URL or at a path; a ready-made task gives only the credit."""
+    """A data set in a wheel, at a URL or at a path. A task that holds its own data gives only the credit."""
 
     name: str
     """The name of the data set."""
@@ -149,7 +149,7 @@ class Source(Settings):
 
     @property
     def raw_names(self) -> list[str]:
-        """What its files are called in the folder that prepare.py is given."""
+        """The names of its files in the folder that prepare.py is given."""
         if not self.place:
             return []
         whole = self.url.partition("?")[0] if self.url else self.place
@@ -277,7 +277,7 @@ class TaskConfig(Settings):
 
 
 def built_in_metric_mistake(config: TaskConfig) -> str | None:
-    """What keeps a built-in metric from scoring this task, if anything."""
+    """Returns why the registered metric that task.toml names cannot score this task, or None."""
     score, submission = config.score, config.submission
     metric = config.registered_metric
     if not metric:

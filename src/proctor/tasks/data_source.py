@@ -9,11 +9,11 @@ from proctor.tasks.task import ANSWERS, TEST, Task
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".7z")
 _BYTES_READ = 2**20
-"""Of the answers, with its size. Hashing all of a large file would slow the start of every run."""
+"""How much of the answers is hashed. All of a large file would slow the start of every run."""
 
 
 def data_source(task: Task) -> str:
-    """A name that a task shares with its variants, its fresh instances, and other tasks made from the same files.
+    """Returns a name that a task shares with its variants, its fresh instances, and tasks made from the same files.
 
     Tasks that take different members of one archive do not share it, nor does one that adds further data sets.
     """
@@ -24,12 +24,12 @@ def data_source(task: Task) -> str:
 
 
 def upstream_source(competition: str) -> str:
-    """The name for an upstream task, which is the same in every benchmark and form that has the competition."""
+    """Returns the name for an upstream task, which is the same in every benchmark that has the competition."""
     return f"upstream/{competition}"
 
 
 def _test_set(task: Task) -> object:
-    """By the answers alone: tasks that show other columns of the same rows are scored on the same data."""
+    """Identifies a test set by its answers alone, so that other features of the same rows count as the same data."""
     answers, has_test_rows = task.folder / "private" / ANSWERS, (task.folder / "public" / TEST).is_file()
     return _fingerprint(answers) if has_test_rows and answers.is_file() else task.id
 

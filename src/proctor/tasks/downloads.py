@@ -3,10 +3,10 @@
 import logging
 import re
 import shutil
-import subprocess
 import zipfile
 import zlib
 from pathlib import Path
+from subprocess import PIPE, STDOUT, Popen
 
 from proctor.core.cache import cached, evict
 from proctor.core.errors import ProctorError
@@ -75,26 +75,14 @@ def _check_hash(task: Task, source: Source, file: Path) -> None:
 def _download_wheel(wheel: str, target: Path, update: Update) -> None:
     """Has pip download just this wheel, whatever the platform. None of its code runs."""
     package, version, *_, python, abi, platforms = wheel.removesuffix(".whl").split("-")
-    command = [
-        *PIP,
-        "download",
-        "--no-deps",
-        "--only-binary=:all:",
-        "--ignore-requires-python",
-        "--no-cache-dir",
-    ]
+    command = [*PIP, "download", "--no-deps", "--only-binary=:all:", "--ignore-requires-python", "--no-cache-dir"]
     command += ["--progress-bar=raw", "--retries=2", "--dest", str(target.parent)]
     command += [f"--platform={platform}" for platform in platforms.split(".")]
     if tag := re.fullmatch(r"cp(3\d+)", python):
         command += ["--implementation=cp", f"--python-version={tag[1]}", f"--abi={abi}"]
     output = []
-    with subprocess.Popen(
-        [*command, f"{package}=={version}"],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    ) as pip:
+    command.append(f"{package}=={version}")
+    with Popen(command, stdout=PIPE, stderr=STDOUT, text=True, errors="replace") as pip:
         assert pip.stdout
         for line in pip.stdout:
             if progress := re.match(r"Progress (\d+) of (\d+)", line):

@@ -9,13 +9,13 @@ from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN, TaskC
 from proctor.tasks.task import DESCRIPTION, Task
 
 _NEVER_INHERITED = {"schema_version", "id", "version", "parent", "changes", "anchors", "leaderboard"}
-_OF_FORM = {"schema", "id", "version", "title", "parent", "changes", "limits", "blocked_urls"}
-_OF_FORM |= {"date", "problem_type", "modality", "domain", "skills", "complexity"}
+_COSMETIC = {"schema", "id", "version", "title", "parent", "changes", "limits", "blocked_urls"}
+_COSMETIC |= {"date", "problem_type", "modality", "domain", "skills", "complexity"}
 _MEANINGLESS = ("id", SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN)
 
 
 def variant_of(parent: Task, folder: Path, keys: dict[str, Any]) -> Task:
-    """`keys` are those of the variant's own task.toml. In a section, each replaces the parent's key of that name."""
+    """Returns the variant whose task.toml has `keys`. Within a section, each replaces the parent's key of that name."""
     parent.require_own("a parent")
     for name in ("prepare.py", "public", "private"):
         if (folder / name).exists():
@@ -26,8 +26,8 @@ def variant_of(parent: Task, folder: Path, keys: dict[str, Any]) -> Task:
         merged[name] = merged[name] | value if is_section else value
     config = TaskConfig.parse(merged, folder / "task.toml")
     has_parts = any(folder.glob("*.py")) or any((folder / name).exists() for name in ("starter", "solutions"))
-    is_alike = keys.keys() <= _OF_FORM and not has_parts and all(change.is_lossless for change in config.changes)
-    variant = Task(folder, config, parent, scores_as_parent=is_alike)
+    is_cosmetic = keys.keys() <= _COSMETIC and not has_parts and all(change.is_lossless for change in config.changes)
+    variant = Task(folder, config, parent, scores_as_parent=is_cosmetic)
     if config.changes and isinstance(config.changes[-1], Obfuscate):
         if variant.has_own_grader and not (folder / DESCRIPTION).exists():
             raise ProctorError(
@@ -36,12 +36,12 @@ def variant_of(parent: Task, folder: Path, keys: dict[str, Any]) -> Task:
             )
         if variant.part("starter").exists() and not (folder / "starter").exists():
             raise ProctorError(f"The starter of '{parent.id}' would undo the obfuscation. Add {folder / 'starter'}.")
-        return Task(folder, _obfuscated(variant, keys.get("title")), parent, scores_as_parent=is_alike)
+        return Task(folder, _obfuscated(variant, keys.get("title")), parent, scores_as_parent=is_cosmetic)
     return variant
 
 
 def column_disguise(variant: Task, name: str) -> str:
-    """What obfuscation calls a column. Names stay that say nothing, or that the grading depends on."""
+    """Returns a column's obfuscated name. It keeps a name that means nothing, or that grading depends on."""
     assert variant.parent
     config = variant.parent.config
     kept, metric = [*_MEANINGLESS], config.registered_metric

@@ -1,4 +1,4 @@
-"""A fresh instance of a task: its data, made again from a secret that never leaves the host."""
+"""Fresh instances of a task, whose data is made again from a secret that never leaves the host."""
 
 import hashlib
 import hmac
@@ -18,11 +18,11 @@ class Instance:
 
     @property
     def name(self) -> str:
-        """For records: it tells instances apart, and gives no seed away."""
+        """The name that records store. It tells instances apart, and reveals no seed."""
         return f"fresh-{self._digest('name')[:6].hex()}"
 
     def seed(self, task_id: str) -> int:
-        """Never the standard instance's, and small enough for every library."""
+        """Returns a task's seed: never the standard instance's 0, and small enough for every library."""
         return 1 + int.from_bytes(self._digest(f"seed/{task_id}")) % (2**31 - 1)
 
     def _digest(self, purpose: str) -> bytes:
@@ -30,7 +30,7 @@ class Instance:
 
 
 def choose_instance(secret: str | None) -> Instance | None:
-    """That of the secret, or else of PROCTOR_INSTANCE, or else None for the standard one."""
+    """Returns the instance of the secret, or else of PROCTOR_INSTANCE, or else None for the standard one."""
     if secret is None:
         secret = os.environ.get("PROCTOR_INSTANCE") or None
     if secret is not None and not secret.strip():

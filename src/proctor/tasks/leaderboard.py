@@ -2,6 +2,7 @@
 
 import math
 import re
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -39,7 +40,7 @@ class Standings(Model):
 
     entries: int
     scores: list[float]
-    """Best first. Of a long leaderboard, those at evenly spaced ranks."""
+    """The scores, best first. A long leaderboard keeps those at evenly spaced ranks."""
     gold: float
     silver: float
     bronze: float
@@ -47,7 +48,7 @@ class Standings(Model):
 
 
 def medal_positions(teams: int) -> dict[Medal, int]:
-    """The last position that wins each medal."""
+    """Returns the last position that wins each medal."""
     if teams < 100:
         gold, silver, bronze = teams // 10, teams // 5, teams * 2 // 5
     elif teams < 250:
@@ -67,21 +68,21 @@ class Leaderboard:
     decimals: int = _MOST_DECIMALS
     """A score is rounded to this many before it is placed, or it could never tie with a rounded entry."""
     exact: bool = False
-    """Whether even the last bit of a float decides, as it does upstream."""
+    """Whether even the last bit of a float decides, which is so only for an upstream task."""
     states_unit: bool = False
     """Whether its scores were written with % signs."""
     summaries: tuple[float, ...] = ()
-    """The figures of the rows that were left out, such as a total."""
+    """The scores of the summary rows that were left out, such as a total."""
     notes: tuple[str, ...] = ()
     """How rows that look like summaries were counted."""
 
     @classmethod
     def of(cls, scores: Sequence[float], direction: Direction) -> Self:
-        """Makes one from scores in any order."""
+        """Makes a leaderboard from scores in any order."""
         return cls(tuple(sorted(scores, reverse=direction == "higher")), direction, _decimals(scores))
 
     def mistake(self, metric: str, scale: Scale | None, anchors: Anchors) -> str | None:
-        """Says why its scores cannot be those of the task's metric, if they cannot."""
+        """Returns why its scores cannot be those of the task's metric, or None."""
         if scale and (mistake := range_mistake(self.scores, scale, metric)):
             return mistake
         if self.states_unit and self.direction == "lower":  # of an error, only the unit was in doubt
@@ -95,8 +96,7 @@ class Leaderboard:
 
     @property
     def median(self) -> float:
-        ordered, middle = sorted(self.scores), len(self.scores) // 2
-        return (ordered[middle] + ordered[~middle]) / 2
+        return statistics.median(self.scores)
 
     @property
     def standings(self) -> Standings:
@@ -107,7 +107,7 @@ class Leaderboard:
         return Standings(entries=entries, scores=scores, median=self.median, **thresholds)
 
     def medal(self, score: float) -> Medal | None:
-        """Equalling a threshold wins."""
+        """Returns the best medal whose threshold the score beats or equals."""
         score = round(score, self.decimals)
         won = (medal for medal, bar in self.thresholds.items() if not self._beats(bar, score))
         return next(won, None)
@@ -116,7 +116,7 @@ class Leaderboard:
         return self._beats(round(score, self.decimals), self.median)
 
     def percentile(self, score: float) -> float:
-        """The percentage of entries that the score beats. A tie counts half."""
+        """Returns the percentage of entries that the score beats. A tie counts half."""
         score = round(score, self.decimals)
         beaten = sum(self._beats(score, entry) for entry in self.scores)
         ahead = sum(self._beats(entry, score) for entry in self.scores)
@@ -141,14 +141,15 @@ def read_leaderboard(
     left_out = {row.number for row in summaries}
     entries = [row for row in rows if row.number not in left_out]
     scores = _finite_scores(path, entries)
-    is_marked = {row.written.endswith(_PERCENT) for row in entries}
-    if len(is_marked) > 1:
+    with_sign = sum(row.written.endswith(_PERCENT) for row in entries)
+    unit = scale.unit if scale else None
+    if 0 < with_sign < len(entries):
         raise LeaderboardError(path, "Only some of its scores have a % sign. Write them all on one scale.")
-    if True in is_marked and not (scale and scale.unit):
+    if with_sign and not unit:
         raise LeaderboardError(
             path, f"Its scores have % signs, and {metric} is not known as a percentage. Write them as it is scored."
         )
-    if True in is_marked and scale and scale.unit == "fraction":
+    if with_sign and unit == "fraction":
         scores = [float(Decimal(repr(score)) / 100) for score in scores]
     notes = [
         f"The leaderboard's {_named(row)} summarises the others, and is not counted as an entry." for row in summaries
@@ -162,7 +163,7 @@ def read_leaderboard(
         Leaderboard.of(scores, direction),
         summaries=tuple(row.score for row in summaries),
         notes=tuple(notes[:SHOWN]),
-        states_unit=True in is_marked,
+        states_unit=with_sign > 0,
     )
     ranked = [(row.rank, row.score) for row in entries if row.rank is not None]
     if mistake := board.mistake(metric, scale, anchors) or rank_mistake(ranked, direction):
@@ -195,11 +196,8 @@ def _read_rows(path: Path) -> list[LeaderboardRow]:
     named = row_texts(list(others.values()), len(scores))
     for at, (score, cell, texts) in enumerate(zip(scores, written, named, strict=True)):
         rank = re.fullmatch(r"\W*(\d{1,9})(?:\.0*|st|nd|rd|th)?\W*", ranks[at] or "") if ranks else None
-        rows.append(
-            LeaderboardRow(
-                at + 1, score, cell, texts[0] if texts else "", int(rank[1]) if rank else None, len(texts) > 1
-            )
-        )
+        label = texts[0] if texts else ""
+        rows.append(LeaderboardRow(at + 1, score, cell, label, int(rank[1]) if rank else None, len(texts) > 1))
     return rows
 
 

@@ -41,7 +41,7 @@ _STATISTICS: dict[str, tuple[Callable[[list[float]], float], ...]] = {
     "count": (len,),
 }
 _MOST_SUSPECTS = 50
-"""Each costs a pass over the leaderboard. Those nearest to its ends are examined."""
+"""How many possible summaries are examined, starting from the ends. Each costs a pass over the leaderboard."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def row_texts(columns: Sequence[Sequence[str | None]], height: int) -> Iterator[
 
 
 def summary_rows(rows: Sequence[LeaderboardRow], direction: Direction) -> list[LeaderboardRow]:
-    """Returns the rows that are no entries."""
+    """Returns the rows that summarise others, and so are not entries."""
     if len(rows) < 2 or all(row.kind == "total" for row in rows):
         return []
     scores = sorted(row.score for row in rows if not row.kind and math.isfinite(row.score)) or [math.nan]
@@ -116,7 +116,7 @@ def summary_rows(rows: Sequence[LeaderboardRow], direction: Direction) -> list[L
 
 
 def _may_share_the_lead(row: LeaderboardRow, rows: Sequence[LeaderboardRow], best: float) -> bool:
-    """Whether it ties with the best entry, as a maximum would too, and no other summary stands beside it."""
+    """Returns whether a row ties with the best entry, as a maximum would too, with no other summary beside it."""
     beside = rows[max(0, row.number - 2) : row.number + 1]
     is_tied = math.isfinite(row.score - best) and abs(row.score - best) < _precision(row.score, [best]) / 2
     return is_tied and not any(other.kind and other.score != row.score for other in beside)
@@ -131,13 +131,13 @@ def _words(label: str) -> list[str]:
 
 
 def _hinted_kinds(row: LeaderboardRow) -> set[str]:
-    """Also those that one word of a longer label names, as in "Mean of all teams"."""
+    """Returns the kinds of summary that a row's label names, even in one word of "Mean of all teams"."""
     kinds = {_KINDS[word] for word in _words(row.label) if word in _KINDS}
     return {row.kind} if row.kind else kinds & {"total", "mean", "median"}
 
 
 def _is_named_summary(row: LeaderboardRow, plain: list[LeaderboardRow], others: list[LeaderboardRow]) -> bool:
-    """`plain` are the rows whose names suggest no summary; `others` also has those that may yet prove to be entries."""
+    """Returns whether a row holds the figure that its label claims. `plain` are the rows that are surely entries."""
     is_at_end = not plain or not plain[0].number < row.number < plain[-1].number
     if row.rank is not None and not is_at_end and row.kind != "total":  # it is ranked among the entries
         return False
@@ -155,7 +155,7 @@ def _is_named_summary(row: LeaderboardRow, plain: list[LeaderboardRow], others: 
 def _summarised(
     row: LeaderboardRow, plain: list[LeaderboardRow], others: list[LeaderboardRow]
 ) -> Iterator[list[float]]:
-    """Each set of scores that the row could summarise."""
+    """Yields each set of scores that the row could summarise."""
     above = [other for other in others if other.number < row.number]
     group = [other for at, other in enumerate(reversed(above), 1) if other.number == row.number - at]
     for rows in (plain, others, above, group):
@@ -177,6 +177,6 @@ def _is_unnamed_summary(row: LeaderboardRow, others: list[LeaderboardRow]) -> bo
 
 
 def _precision(score: float, others: list[float]) -> float:
-    """The size of the score's last digit. A spreadsheet drops zeros at the end, so the others' digits count too."""
+    """Returns the size of the score's last digit. A spreadsheet drops trailing zeros, so the others count too."""
     last_digit, *of_others = (10.0 ** int(Decimal(repr(each)).as_tuple().exponent) for each in (score, *others[:100]))
     return max(min(last_digit, max(min(of_others), abs(score) / 100)), 1e-12 * abs(score))

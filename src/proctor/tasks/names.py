@@ -1,4 +1,4 @@
-"""The kinds of name that task.toml holds."""
+"""Validated types for the names and paths in task.toml."""
 
 import re
 from pathlib import PurePosixPath
@@ -55,5 +55,5 @@ TaskId = Annotated[str, AfterValidator(_task_id)]
 """A name; or a source's name and up to three more, with slashes between them."""
 ModuleName = Annotated[str, AfterValidator(_dotted_name)]
 MemberName = Annotated[str, AfterValidator(_member_name)]
-"""Of something that a program defines."""
+"""The name of a function, class or method that a program defines."""
 InnerPath = Annotated[str, AfterValidator(_inner_path)]

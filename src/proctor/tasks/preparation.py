@@ -1,4 +1,4 @@
-"""From a task folder to the data that attempts and grading use, cached in PROCTOR_HOME."""
+"""Preparing the data that attempts and grading use, which is cached in PROCTOR_HOME."""
 
 import logging
 import os
@@ -26,12 +26,12 @@ from proctor.tasks.config import Preparation
 from proctor.tasks.downloads import gather_sources
 from proctor.tasks.names import folder_name
 from proctor.tasks.public_spec import public_description, task_json
-from proctor.tasks.scripts import KIT, run_script
+from proctor.tasks.scripts import KIT, run_script, script_job
 from proctor.tasks.task import DESCRIPTION, Task, TaskData
 from proctor.version import __version__
 
 _SIDES = ("public", "private")
-_BRIEFING = (DESCRIPTION, "task.json")
+_GENERATED = (DESCRIPTION, "task.json")
 # The order in which files were written could give their labels away, so all get one date.
 _FILE_TIME = 946_684_800
 _MOST_AT_ONCE = 8
@@ -45,7 +45,7 @@ class Manifest(Record):
     schema_version: int = Field(default=1, alias="schema")
     task: str
     digest: str
-    """Of every file's name and content."""
+    """The hash of every file's name and content."""
     size: int
 
 
@@ -89,7 +89,7 @@ def prepare_in_parallel(work: Callable[[Task, Sandbox], T], tasks: Sequence[Task
 
 
 def _preparations_at_once(tasks: Sequence[Task]) -> int:
-    """Each may take all the memory that its prepare.py is allowed."""
+    """Returns how many tasks fit at once, if each takes all the memory that its prepare.py is allowed."""
     import psutil
 
     roots = (task.lineage[-1].config for task in tasks)
@@ -98,8 +98,8 @@ def _preparations_at_once(tasks: Sequence[Task]) -> int:
 
 
 def prepare_afresh(task: Task, sandbox: Sandbox, folder: Path) -> PreparedData:
-    """Prepares the task again in a new folder, past the cache, to see whether it comes out the same."""
-    task.require_own("prepared afresh")
+    """Prepares the task again in a new folder, bypassing the cache, to see whether it comes out the same."""
+    task.require_own("prepared again")
     return _prepared_in(folder, task, sandbox)
 
 
@@ -112,8 +112,8 @@ def _prepared_in(folder: Path, task: Task, sandbox: Sandbox) -> PreparedData:
 
 def _cache_key(task: Task) -> str:
     inputs: list[object] = [task_json(task), public_description(task), task.kind.required_data(task), task.seed]
-    if earlier := _starting_point(task):
-        inputs += [_cache_key(earlier), __version__, task.config.model_dump(include={"id", "changes", "split"})]
+    if base := _base_task(task):
+        inputs += [_cache_key(base), __version__, task.config.model_dump(include={"id", "changes", "split"})]
     elif task.is_ready_made:
         # By size and date: hashing the data again would make every start as slow as the first.
         entries = (entry for side in _SIDES for entry in walk((task.folder / side).resolve()))
@@ -126,15 +126,15 @@ def _cache_key(task: Task) -> str:
     return hash_value(inputs)[:16]
 
 
-def _starting_point(task: Task) -> Task | None:
-    """The task whose data it reworks: a variant's parent, or the standard instance of a ready-made task."""
+def _base_task(task: Task) -> Task | None:
+    """Returns the task whose data this one's is derived from: its parent, or a ready-made task's standard instance."""
     standard = task.with_instance(None)
     return task.parent or (standard if task.instance and standard.is_ready_made else None)
 
 
 def _build(task: Task, sandbox: Sandbox, folder: Path) -> None:
-    if earlier := _starting_point(task):
-        _rework(task, prepare_task(earlier, sandbox), folder)
+    if base := _base_task(task):
+        _derive(task, prepare_task(base, sandbox), folder)
     elif task.is_ready_made:
         with activity(f"Preparing {task.id}"):
             _store(task, {side: (task.folder / side).resolve() for side in _SIDES}, folder)
@@ -142,14 +142,14 @@ def _build(task: Task, sandbox: Sandbox, folder: Path) -> None:
         _run_preparer(task, sandbox, folder)
 
 
-def _rework(task: Task, earlier: TaskData, folder: Path) -> None:
+def _derive(task: Task, base: TaskData, folder: Path) -> None:
     from proctor.tasks.resplit import refresh
     from proctor.tasks.variants.apply import apply_changes
 
     with scratch() as work, activity(f"Preparing {task.id}"):
         copy = TaskData(work / "public", work / "private")
-        copy_plain_files(earlier.public, copy.public, skip=lambda path: path in _BRIEFING)
-        copy_plain_files(earlier.private, copy.private)
+        copy_plain_files(base.public, copy.public, skip=lambda path: path in _GENERATED)
+        copy_plain_files(base.private, copy.private)
         (apply_changes if task.parent else refresh)(task, copy)
         _store(task, {"public": copy.public, "private": copy.private}, folder)
 
@@ -164,16 +164,10 @@ def _run_preparer(task: Task, sandbox: Sandbox, folder: Path) -> None:
         open_to_others(raw)
         settings = task.config.prepare or Preparation()
         with activity(f"Preparing {task.id}"):
-            run_script(
-                task,
-                "prepare.py",
-                ["/home/raw", "/home/public", "/home/private", str(task.seed)],
-                sandbox=sandbox,
-                scratch=home.parent,
-                limits=settings.limits,
-                mounts={"/home/raw": raw},
-                host_network=settings.network,
-            )
+            command = ["call_prepare.py", "/home/raw", "/home/public", "/home/private", str(task.seed)]
+            job = script_job(task, command, sandbox, home.parent, settings.limits)
+            job = replace(job, mounts={"/home/raw": raw}, host_network=settings.network)
+            run_script(sandbox, job, task.part("prepare.py"))
             _store(task, {side: home / side for side in _SIDES}, folder)
 
 
@@ -185,7 +179,9 @@ def _store(task: Task, sides: dict[str, Path], folder: Path) -> None:
             raise ProctorError(f"Task '{task.id}' cannot use {side}/{name}: {reason}. Replace or remove it.")
         hashes[side] = copied.hashes
         size += copied.size
-    for name in (name for name in task.kind.required_data(task) if not (folder / name).exists()):
+    for name in task.kind.required_data(task):
+        if (folder / name).exists():
+            continue
         if task.is_ready_made:
             raise ProctorError(f"{task.folder / name} is missing, and task.toml needs it. Add it.")
         raise ProctorError(f"{task.folder / 'prepare.py'} wrote no {name}. Make it write one.")

@@ -1,10 +1,10 @@
-"""The keys of task.toml that only a program's task has."""
+"""The keys of task.toml that only a program task has."""
 
 from typing import Annotated
 
 from pydantic import Field, JsonValue
 
-from proctor.core.schemas import Bytes, Model, Seconds, Settings
+from proctor.core.schemas import Bytes, Seconds, Settings
 from proctor.metrics.metric import Direction
 from proctor.sandbox.limits import WALL_FACTOR, Limits
 from proctor.tasks.names import MemberName, ModuleName, Name
@@ -35,12 +35,12 @@ class ProgramConfig(Settings):
 
     @property
     def grader_limits(self) -> Limits:
-        """Far past the program's own, so that a slow program is never taken for a broken grader."""
+        """The grader's limits, far above the program's so that a slow program is never taken for a grader fault."""
         return Limits(time=WALL_FACTOR * self.time + 1800, memory=8 * 2**30 + 2 * self.reply_size)
 
     @property
     def limits(self) -> Limits:
-        """Of each of the program's sandboxes. The grader keeps its time; this one is only a backstop."""
+        """The limits of each of the program's sandboxes. The grader enforces time, so that limit is a backstop."""
         return Limits(time=self.grader_limits.time, memory=self.memory, log=self.log, disk=2**30, processes=256)
 
 
@@ -59,15 +59,11 @@ class SubtaskConfig(Settings):
     """Values that grade.py gets for this sub-task."""
 
 
-class Subtask(Model):
-    """With its defaults filled in."""
+class Subtask(SubtaskConfig):
+    """A sub-task with its metric and direction filled in."""
 
-    id: str
-    title: str
-    primary: bool
     metric: str
     direction: Direction
-    settings: dict[str, JsonValue]
 
 
 class Withheld(Settings):

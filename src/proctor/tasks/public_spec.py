@@ -100,7 +100,7 @@ def public_description(task: Task) -> str:
 
 
 def program_description(task: Task) -> str:
-    """A program's terms come from task.toml, so that the description cannot disagree with the grading."""
+    """Returns a program task's description, with its limits and sub-tasks generated from task.toml."""
     program = task.config.program
     text = task.description.rstrip() + "\n"
     if task.config.subtasks:
@@ -114,7 +114,7 @@ def program_description(task: Task) -> str:
 
 
 def program_limits(task: Task) -> str:
-    """Every limit under which a program is graded, as the items of a list."""
+    """Returns every limit under which a program is graded, as a Markdown list."""
     program = task.config.program
     return _PROGRAM_LIMITS.format(
         scope="of one sub-task, over all its seeds," if task.config.subtasks else "together",
@@ -130,7 +130,7 @@ def program_limits(task: Task) -> str:
 
 
 def table_description(task: Task) -> str:
-    """The nearest description that obfuscation leaves, and what was done to the data."""
+    """Returns a table task's description, own or inherited unless obfuscated, with a note on each change."""
     lineage = task.lineage
     for each in lineage:
         if (each.folder / DESCRIPTION).exists() and each.is_obfuscated == task.is_obfuscated:
@@ -168,7 +168,7 @@ def _bare_description(task: Task) -> str:
 
 
 def description_with_results(task: Task) -> str:
-    """With a table of the baselines, whose last row is the agent's to fill in."""
+    """Returns the description with a table of the baselines, whose last row the agent fills in."""
     columns = [anchors.development for anchors in task.subtask_anchors.values()]
     baselines = sorted({name for column in columns for name in column})
     rows = [

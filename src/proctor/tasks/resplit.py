@@ -13,13 +13,13 @@ from proctor.tasks.splits import SplitError, cut_series, new_ids, scorable_futur
 from proctor.tasks.task import ANSWERS, SAMPLE, TEST, TRAIN, Task, TaskData
 
 Tables = dict[str, pl.DataFrame]
-"""By the name of the file."""
+"""Tables by file name."""
 
 _OTHER_SHAPE = (TableError, SplitError, pl.exceptions.PolarsError)
 
 
 def refresh(task: Task, data: TaskData) -> None:
-    """Changes the files where they lie. Data that cannot be made fresh is left as it is."""
+    """Splits the task's data again, in place. Data that cannot be split again is left as it is."""
     config, random = task.config, np.random.default_rng(task.seed)
     paths = {TRAIN: data.public / TRAIN, SAMPLE: data.sample, ANSWERS: data.answers}
     if not config.is_forecasting:
@@ -29,7 +29,7 @@ def refresh(task: Task, data: TaskData) -> None:
         return
     fresh: Tables = {}
     with suppress(*_OTHER_SHAPE):
-        if not all(_is_bystander(path, config) for path in others):
+        if not all(_is_unaffected(path, config) for path in others):
             return
         tables = {name: read_whole(path, to_rewrite=True) for name, path in paths.items()}
         if not _ids_agree(tables, config.submission.id):
@@ -44,8 +44,8 @@ def refresh(task: Task, data: TaskData) -> None:
         write_whole(table, paths[name])
 
 
-def _is_bystander(path: Path, config: TaskConfig) -> bool:
-    """Whether a further file stays true: a note, or facts about whole series. Any other could refer to the rows."""
+def _is_unaffected(path: Path, config: TaskConfig) -> bool:
+    """Returns whether a further file stays true after a new split, as notes and facts about whole series do."""
     if not (path.is_file() and config.is_forecasting and is_table(path)):
         return path.is_file() and path.suffix.lower() == ".md"
     table = read_whole(path)
@@ -54,19 +54,16 @@ def _is_bystander(path: Path, config: TaskConfig) -> bool:
 
 def _ids_agree(tables: Tables, ids: list[str]) -> bool:
     keys = [table.select(ids).sort(ids) for name, table in tables.items() if name != TRAIN]
-    is_sound = keys[0].height > 0 and not keys[0].is_duplicated().any()
-    return is_sound and all(each.equals(keys[0]) for each in keys)
+    is_valid = keys[0].height > 0 and not keys[0].is_duplicated().any()
+    return is_valid and all(each.equals(keys[0]) for each in keys)
 
 
 def _split_again(tables: Tables, config: TaskConfig, random: np.random.Generator) -> Tables:
     ids, targets = config.submission.id, config.answer_columns
     train, test, answers = tables[TRAIN], tables[TEST], tables[ANSWERS]
     # A column on one side alone could not follow its rows to the other.
-    if (
-        not config.split
-        or {*train.columns, *ids} != {*test.columns, *answers.columns}
-        or set(targets) & {*test.columns}
-    ):
+    is_complete = {*train.columns, *ids} == {*test.columns, *answers.columns}
+    if not config.split or not is_complete or set(targets) & {*test.columns}:
         return {}
     if not all(_spelled_alike(train[name], answers[name], config) for name in targets):
         return {}
@@ -105,7 +102,7 @@ def _split_again(tables: Tables, config: TaskConfig, random: np.random.Generator
 
 
 def _spelled_alike(known: pl.Series, answers: pl.Series, config: TaskConfig) -> bool:
-    """Whether training labels can serve as answers, which yes and no cannot where the answers are 1 and 0."""
+    """Returns whether training labels can serve as answers, which yes and no cannot if the answers are 1 and 0."""
     known = known.drop_nulls()
     if config.submission.labels:
         return known.is_in(config.submission.labels).all()
@@ -120,7 +117,7 @@ def _spelled_alike(known: pl.Series, answers: pl.Series, config: TaskConfig) -> 
 
 
 def _may_renumber(config: TaskConfig) -> bool:
-    """Several id columns, or one that holds the groups or the times, mean something."""
+    """Returns whether ids carry no meaning: there is one id column, and it holds neither groups nor times."""
     ids = config.submission.id
     return len(ids) == 1 and not (config.split and config.split.column in ids)
 
@@ -164,5 +161,5 @@ def _cut_earlier(tables: Tables, config: TaskConfig, random: np.random.Generator
 
 
 def _sample_for(rows: pl.DataFrame, old: pl.DataFrame, ids: list[str]) -> pl.DataFrame:
-    """The old sample's first prediction, for every row."""
+    """Returns a sample submission for `rows`, which repeats the old sample's first prediction."""
     return rows.select(ids).join(old.drop(ids).head(1), how="cross", maintain_order="left").select(old.columns)

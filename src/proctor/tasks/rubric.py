@@ -14,7 +14,7 @@ from proctor.core.schemas import Settings
 RUBRIC = "rubric.toml"
 DEFAULT_RUBRIC = CATALOG / "rubrics" / "default.toml"
 KINDS = ("code", "logs", "report")
-"""What a criterion can read without naming files."""
+"""The kinds of file that a criterion can read without a glob."""
 
 
 def _kind_or_glob(name: str) -> str:
@@ -58,7 +58,7 @@ class Rubric(Settings):
 
     @property
     def digest(self) -> str:
-        """Of what it says, so that comments and layout do not count."""
+        """The hash of the criteria, which comments and layout do not change."""
         return hash_value(self.model_dump())
 
 

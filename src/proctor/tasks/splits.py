@@ -1,4 +1,4 @@
-"""Parting rows into training and test rows, for a new task and for a fresh instance alike. Cells are text."""
+"""Splitting rows into training and test rows, for a new task or a fresh instance. Cells are text."""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _FEW_CASES = 30
 
 
 class SplitError(ProctorError):
-    """The rows cannot be parted in the way that was asked."""
+    """The rows cannot be split in the way that was asked."""
 
 
 def split_rows(
@@ -33,7 +33,7 @@ def split_rows(
     random: np.random.Generator,
     earlier: bool = False,
 ) -> tuple[Array, Array]:
-    """The numbers of the training rows and of the test rows: shuffled, or for a time split in order of time.
+    """Returns the numbers of the training rows and of the test rows: shuffled, or for a time split in time order.
 
     Every target takes at least two values on each side. `earlier` drops a random part of the latest rows first.
     """
@@ -50,10 +50,10 @@ def split_rows(
         tails = random.uniform(0.25, 1, _DRAWS) * min(share, 0.25) if earlier else np.zeros(1)
         draws = (_cut_in_time(order, times[order], share, tail) for tail in tails)
     else:
-        is_grouped = split.kind == "grouped"
-        units = (
-            _codes(table[str(split.column)]) if is_grouped else _twins(table.select(features), table.select(targets))
-        )
+        if split.kind == "grouped":
+            units = _codes(table[str(split.column)])
+        else:
+            units = _duplicate_groups(table.select(features), table.select(targets))
         strata = _strata(table.select(targets)) if split.kind == "stratified" else np.zeros(table.height, np.intp)
         draws = (_draw(units, strata, share, random) for _ in range(_DRAWS))
     best, least, flat = None, math.inf, None
@@ -73,18 +73,18 @@ def split_rows(
             f"A {split.kind} split leaves {quoted(flat)} with one value in the training or the test rows, so nothing "
             "could be learnt or scored. Choose another --split or --test-share, or add rows with its other values."
         )
-    alike = f"have the same {quoted(split.column)}" if split.column else "are alike"
-    raise SplitError(f"All rows {alike}, so they cannot be parted. Choose another --split.")
+    cause = f"have the same {quoted(split.column)}" if split.column else "are the same"
+    raise SplitError(f"All rows {cause}, so they cannot be split. Choose another --split.")
 
 
 def new_ids(train: int, test: int, random: np.random.Generator, *, rising: bool) -> tuple[Array, Array]:
-    """The numbers from 1, dealt at random to so many rows on each side. `rising` suits rows that are shuffled."""
+    """Deals the numbers from 1 at random to the training and test rows. With `rising`, each side's are sorted."""
     ids = random.permutation(train + test) + 1
     return (np.sort(ids[:train]), np.sort(ids[train:])) if rising else (ids[:train], ids[train:])
 
 
 def time_ranks(times: pl.Series) -> Array:
-    """Equal for equal times. They must be numbers, or dates with the year first."""
+    """Returns each time's dense rank. Times must be numbers, or dates with the year first."""
     keys = times.cast(pl.Float64, strict=False)
     if keys.has_nulls():
         keys = times
@@ -101,7 +101,7 @@ def time_ranks(times: pl.Series) -> Array:
 def cut_series(
     table: pl.DataFrame, horizon: int | pl.Expr, *, together: bool, earlier: int = 0
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Each series' history and its last steps, in order of time, after dropping `earlier` steps from the end.
+    """Returns each series' history and its last steps, in time order, after dropping `earlier` steps from the end.
 
     If they are cut `together`, steps are the table's distinct times, so that no history overlaps any future.
     """
@@ -116,7 +116,7 @@ def cut_series(
 def scorable_future(
     history: pl.DataFrame, future: pl.DataFrame, target: str, *, scaled_by_season: int | None
 ) -> pl.DataFrame:
-    """The rows that have a value, and whose series has a past: for MASE, one that changes over a season."""
+    """Returns the rows that have a value and whose series has a history: for MASE, one that changes over a season."""
     values = pl.col(target).cast(pl.Float64, strict=False)
     is_usable = values.diff(scaled_by_season).abs().max() > 0 if scaled_by_season else values.count() > 0
     usable = history.group_by(SERIES_COLUMN).agg(is_usable.alias(target)).filter(target)[SERIES_COLUMN]
@@ -124,7 +124,7 @@ def scorable_future(
 
 
 def _codes(cells: pl.Series) -> Array:
-    """A number from 0 for each distinct value. The empty cells share one."""
+    """Numbers the distinct values from 0. The empty cells share one number."""
     cells = cells.fill_null("") if cells.dtype == pl.String else cells
     distinct = cells.unique(maintain_order=True)
     return cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True)).to_numpy()
@@ -134,8 +134,8 @@ def _is_flat(codes: Array) -> bool:
     return bool((codes == codes[0]).all())
 
 
-def _twins(features: pl.DataFrame, targets: pl.DataFrame) -> Array:
-    """A number for each row, which rows with the same features share."""
+def _duplicate_groups(features: pl.DataFrame, targets: pl.DataFrame) -> Array:
+    """Numbers the rows, so that those with the same features share a number and stay on one side."""
     rows = features.height
     if not features.width:
         return np.arange(rows)
@@ -151,14 +151,14 @@ def _twins(features: pl.DataFrame, targets: pl.DataFrame) -> Array:
         are_copies = cases == distinct > _FEW_CASES
         if max(lengths) < _LONG_TEXT and not are_copies:
             return np.arange(rows)
-    is_twin = hashes.is_in(repeats.implode()).to_numpy()
-    units: Array = np.cumsum(~is_twin) - 1
-    units[is_twin] = _codes(hashes.filter(is_twin)) + np.count_nonzero(~is_twin)
+    is_duplicate = hashes.is_in(repeats.implode()).to_numpy()
+    units: Array = np.cumsum(~is_duplicate) - 1
+    units[is_duplicate] = _codes(hashes.filter(is_duplicate)) + np.count_nonzero(~is_duplicate)
     return units
 
 
 def _strata(targets: pl.DataFrame) -> Array:
-    """Classes, sets of labels, or tenths of a number's range."""
+    """Numbers each row by its class, its set of labels, or its decile."""
     strata = np.zeros(targets.height, np.intp)
     for cells in targets:
         codes, numbers = _codes(cells), cells.cast(pl.Float64, strict=False)
@@ -194,7 +194,7 @@ def _draw(units: Array, strata: Array, share: float, random: np.random.Generator
 
 
 def _cut_in_time(order: Array, times: Array, share: float, tail: float) -> tuple[Array, Array]:
-    """`times` are those of the rows in `order`. Cuts fall only where the time changes."""
+    """Splits the rows in `order`, whose times are `times`. Cuts fall only where the time changes."""
     changes = np.flatnonzero(np.diff(times)) + 1
     end = len(order)
     if tail and len(changes) > 1:

@@ -33,23 +33,23 @@ def write_starter(task: Task, code: Path) -> None:
 
 
 def write_solutions(task: Task, folder: Path) -> None:
-    """For the reference agent and for measuring."""
+    """Copies a task's solutions, for the reference agent or for measuring anchors."""
     assert task.solutions
-    # The library of the built-in tasks' solutions. Where a task lies does not tell: a cluster's node has a copy.
+    # Every table task gets the built-in solutions' library: on a cluster's node, a built-in task is just a folder.
     if not task.is_program:
         copy_plain_files(CATALOG / "solution_kit", folder, skip=is_by_product)
     copy_plain_files(task.solutions, folder, skip=is_by_product)
 
 
 def write_development_grader(task: Task, folder: Path) -> None:
-    """What grade.sh runs."""
+    """Writes the grader that grade.sh runs."""
     copy_plain_files(KIT, folder, skip=is_by_product)
     for module in shown_modules(task):
         shutil.copyfile(module, folder / module.name)
 
 
 def shown_modules(task: Task) -> list[Path]:
-    """grade.py and the task's modules that it imports, if the agent is to have them. The others may hold secrets."""
+    """Returns grade.py and the task's modules that it imports, if the agent gets them. Others may hold secrets."""
     shown = [task.part("grade.py")] if task.config.program.development else []
     for module in shown:
         for name in _imports(module):
@@ -61,7 +61,7 @@ def shown_modules(task: Task) -> list[Path]:
 
 
 def is_untouched(task: Task, hashes: dict[str, str]) -> bool:
-    """Whether these files, by path, are the starter's, apart from those that only report on the work."""
+    """Returns whether these file hashes are the starter's, apart from grade.sh and the results table."""
     starter = task.part("starter")
     given = {path.relative_to(starter).as_posix(): hash_file(path) for path in files_in(starter)}
     given = {path: digest for path, digest in given.items() if not any(map(may_hold_credentials, path.split("/")))}

@@ -37,10 +37,12 @@ class TaskData:
 
     @property
     def sample(self) -> Path:
+        """The sample submission."""
         return self.public / SAMPLE
 
     @property
     def answers(self) -> Path:
+        """The answers, which validation must not read."""
         return self.private / ANSWERS
 
     @property
@@ -64,11 +66,14 @@ class TaskData:
 
 @dataclass(frozen=True)
 class Task:
-    """A task. `config` holds the keys of its task.toml, and for a variant those of its parent too."""
+    """A task, as `load_task` returns it. It is read-only, and its data is prepared separately."""
 
     folder: Path
+    """The folder that holds its task.toml."""
     config: TaskConfig
+    """The keys of its task.toml. For a variant, they include those that it inherits."""
     parent: "Task | None" = None
+    """The task that it is a variant of, or None."""
     scores_as_parent: bool = False
     """Whether it differs only in form, so that its parent's anchors and leaderboard hold for it."""
     instance: Instance | None = None
@@ -81,15 +86,23 @@ class Task:
 
     @property
     def id(self) -> str:
+        """Its name, such as `house-prices` or `mle-bench/spaceship-titanic`."""
         return self.config.id
 
     @property
     def version(self) -> int:
+        """The number that its author raises whenever a change makes scores incomparable."""
         return self.config.version
 
     @property
     def title(self) -> str:
+        """One line that names it."""
         return self.config.title
+
+    @property
+    def is_upstream(self) -> bool:
+        """Whether `proctor upstream add` registered it from another benchmark's checkout."""
+        return self.config.upstream is not None
 
     @property
     def source(self) -> TaskSource:
@@ -125,7 +138,7 @@ class Task:
         return next(task for task in self.lineage if not task.scores_as_parent)
 
     def part(self, name: str) -> Path:
-        """A file or folder of its own, or else its nearest ancestor's. It may not exist."""
+        """Returns the task's file or folder `name`, or else its nearest ancestor's. It may not exist."""
         paths = [task.folder / name for task in self.lineage]
         return next((path for path in paths if path.exists()), paths[0])
 
@@ -153,11 +166,12 @@ class Task:
 
     @property
     def description(self) -> str:
+        """The text of its description.md."""
         return read_prose(self.part(DESCRIPTION))
 
     def require_own(self, done: str) -> None:
-        """Raises ProctorError unless the tools for authors can work on the task. `done` reads like "measured"."""
-        if self.config.upstream:
+        """Raises ProctorError unless the authoring tools can work on the task. `done` is a word such as "measured"."""
+        if self.is_upstream:
             raise ProctorError(
                 f"'{self.id}' is an upstream task, and cannot be {done}: it is used as its benchmark has it. "
                 "Name a task of your own; `proctor upstream parity` checks the grading of this one."
@@ -183,10 +197,12 @@ class Task:
 
     @property
     def metric(self) -> str:
+        """The name of the metric that scores it."""
         return self.config.score.metric
 
     @property
     def direction(self) -> Direction:
+        """Whether a `higher` or a `lower` score is better."""
         if self.metric == CHECKS_METRIC and not self.has_own_grader:
             return "higher"
         return self.config.score.direction or METRICS.get(self.metric).direction
@@ -218,9 +234,9 @@ class Task:
     @cached_property
     def measured(self) -> MeasuredAnchors:
         file = self.yardstick.folder / ANCHORS
-        return self.remeasured or (
-            MeasuredAnchors.read(file) if file.exists() and not self.instance else MeasuredAnchors()
-        )
+        if self.instance or not file.exists():
+            return self.remeasured or MeasuredAnchors()
+        return MeasuredAnchors.read(file)
 
     @cached_property
     def subtask_anchors(self) -> dict[str, SubtaskAnchors]:
@@ -229,7 +245,10 @@ class Task:
 
     @property
     def anchors(self) -> Anchors:
-        """The anchors that task.toml states, or else those measured: on the primary sub-task, if it has one."""
+        """The trivial, baseline and reference scores and the noise, each None if unknown.
+
+        Those in task.toml take precedence over measured ones. A program's are those of its primary sub-task.
+        """
         stated = None if self.instance else self.yardstick.config.anchors
         primary = next((self.subtask_anchors[each.id] for each in self.subtasks if each.primary), None)
         if stated or not primary:
@@ -248,6 +267,7 @@ class Task:
 
     @property
     def limits(self) -> Limits:
+        """The limits of an attempt, unless a run overrides them."""
         return self.config.limits or Limits()
 
     @property
@@ -270,13 +290,13 @@ class Task:
 
     @property
     def origin(self) -> str:
-        """What finds it again: its id if it is built in or has a source's prefix, else its folder."""
-        return self.id if self.is_built_in or "/" in self.id or self.config.upstream else str(self.folder)
+        """The name that loads it again: its id if it is built in or has a source's prefix, else its folder."""
+        return self.id if self.is_built_in or "/" in self.id or self.is_upstream else str(self.folder)
 
     @property
     def is_ready_made(self) -> bool:
         """Whether its folder holds its data, just as it is used."""
-        return not (self.parent or self.instance or self.config.upstream or (self.folder / "prepare.py").exists())
+        return not (self.parent or self.instance or self.is_upstream or (self.folder / "prepare.py").exists())
 
     @property
     def has_own_grader(self) -> bool:
@@ -303,7 +323,7 @@ class Task:
         if not self.leaderboard_kind:
             return None
         file = self.yardstick.folder / LEADERBOARD
-        if self.config.upstream:
+        if self.is_upstream:
             return read_upstream_leaderboard(file, self.direction)
         return read_leaderboard(file, self.metric, self.scale, self.direction, self.anchors)
 
@@ -329,14 +349,11 @@ class Task:
     def digest(self) -> str:
         """The hash of all that defines the task, except ready-made data and solutions."""
         names = ("task.toml", DESCRIPTION, LEADERBOARD, ANCHORS, HINT)
-        paths = [
-            *(self.folder / name for name in names),
-            *self.folder.glob("*.py"),
-            *files_in(self.folder / "starter"),
-        ]
+        paths = [self.folder / name for name in names]
+        paths += [*self.folder.glob("*.py"), *files_in(self.folder / "starter")]
         hashes = {str(path.relative_to(self.folder)): hash_file(path) for path in paths if path.exists()}
-        if self.config.upstream:  # the same task, wherever it is stored and whichever commit it came with
-            of_place = {"checkout", "commit", "modified", "data_dir", "no_medals", "category"}
-            keys = self.config.model_dump(exclude_unset=True, exclude={"date": True, "upstream": of_place})
+        if self.is_upstream:  # the same task, wherever it is stored and whichever commit it came with
+            local = {"checkout", "commit", "modified", "data_dir", "no_medals", "category"}
+            keys = self.config.model_dump(exclude_unset=True, exclude={"date": True, "upstream": local})
             hashes["task.toml"] = hash_value(keys)
         return hash_value(hashes | ({"..": self.parent.digest} if self.parent else {}))

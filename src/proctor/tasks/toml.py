@@ -18,10 +18,6 @@ def toml_text(keys: Mapping[str, object]) -> str:
     return text
 
 
-def toml_value(value: object) -> str:
-    return toml_text({"value": value}).removeprefix("value = ").removesuffix("\n")
-
-
 def _without_none(keys: Mapping[str, Any]) -> dict[str, Any]:
     present = {name: value for name, value in keys.items() if value is not None}
     return {name: _without_none(value) if isinstance(value, dict) else value for name, value in present.items()}

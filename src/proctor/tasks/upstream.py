@@ -21,7 +21,7 @@ Values = Literal["number", "integer", "boolean", "label", "text"]
 
 
 class CellRules(Settings):
-    """What their grader needs of the predictions, so that public data is enough to refuse a file."""
+    """What the benchmark's grader requires of predictions, so that public data is enough to refuse a file."""
 
     values: Values | None = None
     """None for numbers if the sample has only numbers, else text."""
@@ -32,16 +32,16 @@ class CellRules(Settings):
 
 
 class ExtraFiles(Settings):
-    """What their grader reads in the submission's folder, beside the table."""
+    """What the benchmark's grader reads in the submission's folder, beside the table."""
 
     baseline: InnerPath | None = None
     """A second table, over which the first is to improve."""
     models: list[InnerPath] = []
-    """Those that made the two, the baseline's first."""
+    """The models that made the two tables, the baseline's first."""
     code: list[InnerPath] = []
     """Files that it reads as text, and never runs."""
     optional: list[InnerPath] = []
-    """More such files, and folders of which it asks only whether they are empty."""
+    """Further such files, and folders that it only tests for being empty."""
 
     @property
     def required(self) -> list[str]:
@@ -51,47 +51,47 @@ class ExtraFiles(Settings):
 class Upstream(Settings):
     benchmark: Name
     name: Name
-    """Their id."""
+    """The task's id in its benchmark."""
     checkout: str
     commit: str | None = None
     modified: bool | None = None
-    """Both are None for a checkout that is not under git."""
+    """Whether the checkout had changes. Like `commit`, it is None for a checkout that is not under git."""
     code_digest: str
-    """Of the modules that its grader and preparer can import."""
+    """The hash of the modules that its grader and preparer can import."""
     grader: str
     preparer: str = ""
-    """Both as `module:function`."""
+    """Like `grader`, a reference of the form `module:function`."""
     data_dir: str
     answers: InnerPath = ""
     sample: InnerPath = ""
     gold: InnerPath | None = None
-    """These three lie in `data_dir`. A gold submission is named where the answers are not shaped like one."""
+    """A perfect submission, if the answers are not one. Like `answers` and `sample`, a path in `data_dir`."""
     reads_logs: bool = False
     """Whether `grader` is a script that reads the agent's logs. Such a task has no preparer, answers or sample."""
     withheld_files: list[str] = []
-    """Those of their repository that are left out of the starter."""
+    """The files of the benchmark's repository that are left out of the starter."""
     cells: CellRules = Field(default_factory=CellRules)
     rows: Literal["by-id", "in-order", "any"] = "by-id"
-    """How a table's rows answer to the sample's: one for each id; by position, without ids; any number for each id."""
+    """How a table's rows match the sample's: one for each id, by position without ids, or any number for each id."""
     file: Name = TABLE_FILE
     """What the agent leaves in /home/submission. Its suffix gives its form."""
     beside: ExtraFiles | None = None
     grader_settings: str | None = None
-    """As JSON, for a grader of code or of a folder."""
+    """The settings of a grader of code or of a folder, as JSON."""
     grader_environment: Name = ENVIRONMENT
-    """Of the sandbox that loads what was submitted."""
+    """The environment of the sandbox that loads the submission."""
     parent: Name | None = None
-    """The task from whose data their tools derive this one's."""
+    """The task from whose data the benchmark derives this one's."""
     category: str | None = None
     obfuscated: bool = False
     leak: str | None = None
     trust: Trust = "verified"
     no_medals: str | None = None
-    """Why, with the next step."""
+    """Why the task gives no medals, and what to do about it."""
     obstacle: str | None = None
-    """What keeps it from running."""
+    """Why the task cannot be run."""
     cannot_prepare: str | None = None
-    """What keeps its preparer from running here. Data prepared with their tools still serves."""
+    """Why its preparer cannot run here. Data prepared with the benchmark's own tools still works."""
 
     @property
     def takes_table(self) -> bool:
@@ -99,7 +99,7 @@ class Upstream(Settings):
 
     @property
     def folder(self) -> Path:
-        """Of its data: `raw` and `prepared` lie in it."""
+        """The folder of its data, which holds `raw` and `prepared`."""
         return Path(self.data_dir, self.name)
 
     @property
@@ -120,7 +120,7 @@ class Upstream(Settings):
 
     @property
     def has_public_sample(self) -> bool:
-        """A few publish theirs only in an archive, and keep the unpacked copy beside the answers."""
+        """Whether the sample is in the public data. A few tasks unpack theirs only beside the answers."""
         return self.sample_file.is_relative_to(self.public)
 
     @property

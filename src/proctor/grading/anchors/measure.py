@@ -1,5 +1,6 @@
 """Measuring the anchors of any task, and of its fresh instances."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from proctor.core.scratch import scratch
 from proctor.grading.anchors.noise import sampling_noise
 from proctor.grading.anchors.solutions import SolutionError, run_solution, solution_names
 from proctor.grading.anchors.subtasks import measure_checks, measure_subtasks
-from proctor.grading.anchors.trivial import best_of, trivial_scores
+from proctor.grading.anchors.trivial import best_of, trivial_anchor
 from proctor.grading.programs.grader import chosen_subtasks
 from proctor.grading.table_grader import grade_table
 from proctor.metrics.metric import is_better
@@ -26,18 +27,20 @@ from proctor.tasks.preparation import prepare_task
 from proctor.tasks.task import Task, TaskData
 from proctor.version import __version__
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class TableMeasurement:
     anchors: Anchors
     best: Path
-    """The best submission that was made, or the sample."""
+    """The best submission that a solution made, or else the sample."""
     shortfall: str = ""
     """Why `automl` gave no anchors, for a task without solutions."""
 
 
 def measure(task: Task, sandbox: Sandbox, only: Sequence[str] = (), jobs: int | None = None) -> MeasuredAnchors:
-    """Sub-tasks that `only` leaves out keep the anchors that they have."""
+    """Measures a task's anchors. Sub-tasks that `only` leaves out keep theirs."""
     task.require_own("measured")
     chosen_subtasks(task, only)
     data = prepare_task(task, sandbox)
@@ -51,9 +54,9 @@ def measure(task: Task, sandbox: Sandbox, only: Sequence[str] = (), jobs: int | 
 
 
 def measure_table(task: Task, data: TaskData, sandbox: Sandbox, work: Path, *, solve: bool = True) -> TableMeasurement:
-    """The submissions stay in `work`."""
+    """Measures the anchors of a table task, and leaves the solutions' submissions in `work`."""
     try:
-        trivial = best_of(task, list(trivial_scores(task, data, sandbox).values()))
+        trivial = trivial_anchor(task, data, sandbox)
         files, scores, shortfall = {}, {}, ""
         try:
             for name in solution_names(task) if solve else []:
@@ -63,13 +66,12 @@ def measure_table(task: Task, data: TaskData, sandbox: Sandbox, work: Path, *, s
             if task.solutions:
                 raise
             shortfall = str(error)
-        top = best_of(task, list(scores.values())) if scores else None
+        top = best_of(task, scores.values()) if scores else None
         best = next((files[name] for name in scores if scores[name] == top), data.sample)
         if solve and not task.solutions:
             # Nobody chose these two as a baseline and a reference, so they are put in order by their scores.
-            useful = sorted(
-                (s for s in scores.values() if is_better(s, trivial, task.direction)), key=lambda s: s == top
-            )
+            useful = [score for score in scores.values() if is_better(score, trivial, task.direction)]
+            useful.sort(key=lambda score: score == top)
             shortfall = "" if useful else shortfall or "automl does not beat the trivial anchor."
             scores = {"baseline": useful[0], "reference": useful[-1]} if useful else {}
         noise = sampling_noise(task, data, best, sandbox)
@@ -79,29 +81,31 @@ def measure_table(task: Task, data: TaskData, sandbox: Sandbox, work: Path, *, s
 
 
 def fresh_instance(task: Task, instance: Instance | None, sandbox: Sandbox) -> Task:
-    """With its anchors, which are cached. A task whose data the secret does not change stays standard."""
+    """Returns that instance of the task with its cached anchors; or `task`, if the secret does not change its data."""
     if not instance or not task.kind.has_builtin_scoring:
         return task
     fresh = task.with_instance(instance)
     # Of the roots, since a variant's own changes would differ even where its answers do not.
     if prepare_task(fresh.lineage[-1], sandbox).digest == prepare_task(task.lineage[-1], sandbox).digest:
+        _log.info("The secret does not change the data of %r, so its standard instance is used", task.id)
         return task
     data = prepare_task(fresh, sandbox)
     if task.anchors == Anchors():
         return fresh
-    yardstick = fresh.yardstick
-    key = hash_value([data.digest, task.digest, yardstick.solutions and hash_folder(yardstick.solutions), __version__])
+    owner = fresh.yardstick
+    key = hash_value([data.digest, task.digest, owner.solutions and hash_folder(owner.solutions), __version__])
     folder = proctor_home() / "prepared" / folder_name(task.id) / f"anchors-{key[:16]}"
     try:
-        cached(folder, lambda partial: measure(yardstick, sandbox).write(partial / ANCHORS))
+        cached(folder, lambda partial: measure(owner, sandbox).write(partial / ANCHORS))
     except SolutionError as error:
         raise ProctorError(f"The anchors of a fresh instance could not be measured. {error}") from None
     return replace(fresh, remeasured=MeasuredAnchors.read(folder / ANCHORS))
 
 
 def _score(task: Task, data: TaskData, name: str, file: Path, sandbox: Sandbox) -> float:
+    if not file.exists():
+        raise SolutionError(f"The {name} of '{task.id}' was not scored. It wrote no submission.csv.")
     grade = grade_table(task, data, file, sandbox)
     if grade.score is None:
-        problems = "It wrote no submission.csv." if grade.status == "missing" else " ".join(grade.problems)
-        raise SolutionError(f"The {name} of '{task.id}' was not scored. {problems}")
+        raise SolutionError(f"The {name} of '{task.id}' was not scored. {' '.join(grade.problems)}")
     return grade.score

@@ -1,7 +1,7 @@
 """The sampling noise of a score: how far it would move on another test set of the same size.
 
 The score is computed on random halves of the test set. Their spread is the standard error of the whole, as a
-bootstrap's would be, and no row is repeated, which a task's own grade.py might not bear.
+bootstrap's would be, and no row is repeated, which a task's own grade.py might not accept.
 """
 
 import math
@@ -30,15 +30,16 @@ _BLOCKS = 20
 
 
 def sampling_noise(task: Task, data: TaskData, submission: Path, sandbox: Sandbox) -> float | None:
-    """None if the test set is too small to be halved."""
+    """Returns the standard error of a submission's score, or None if the test set is too small to halve."""
     ids = read_own_table(task, data.answers, []).ids
     units, random = _units(task, data, ids), np.random.default_rng(0)
-    if (count := int(units.max()) + 1) < 2:
+    count = int(units.max()) + 1
+    if count < 2:
         return None
     draws = int(np.clip(_MOST_ROWS // len(units), _FEWEST_HALVES, _MOST_HALVES))
     halves = np.array([(random.permutation(count) < count // 2)[units] for _ in range(draws)])
     if task.has_own_grader:
-        predictions = read_predictions(task, data, submission, ids, task.config.submission.labels or [])
+        predictions = read_predictions(task, data, submission, ids).values
         scores = score_with_own_grader(task, data, predictions, sandbox, parts=halves)
     else:
         answers, scores = read_answers(task, data)[1], []
@@ -53,7 +54,7 @@ def sampling_noise(task: Task, data: TaskData, submission: Path, sandbox: Sandbo
 
 
 def _units(task: Task, data: TaskData, ids: pl.DataFrame) -> Array:
-    """For each answer, the number of the unit that it stands or falls with: a series, a group, a span of time."""
+    """Numbers each answer by the unit that it is resampled with: its series, group or span of time, or else its row."""
     config, split = task.config, task.config.split
     if config.score.unit:
         with blaming(data.answers):

@@ -1,4 +1,4 @@
-"""Running the solutions of a table's task, as an agent would be run. A task that has none gets `automl`."""
+"""Running a table task's solutions as an agent would be run. A task that has none gets `automl`."""
 
 from pathlib import Path
 
@@ -29,7 +29,7 @@ def solution_names(task: Task) -> list[str]:
 
 
 def run_solution(task: Task, data: TaskData, name: str, sandbox: Sandbox, out: Path) -> Path:
-    """Its submission, in the new folder `out`. As the baseline, `automl` stops at its first model."""
+    """Runs a solution and returns its submission, in the new folder `out`. As the baseline, `automl` fits one model."""
     variables = {variable: f"/home/{folder}" for variable, folder in _FOLDERS.items()}
     with scratch() as work, activity(f"Measuring the {name} of {task.id}"):
         home = work / "job" / "home"

@@ -1,20 +1,20 @@
 """Measuring the trivial anchor: the best score that takes no learning."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
-from proctor.grading.answers import Answers, read_answers, read_history, sortable_times
+from proctor.grading.answers import Answers, metric_faults, read_answers, read_history, sortable_times
 from proctor.grading.custom_grader import score_with_own_grader
-from proctor.grading.predictions import Predictions, domains, read_own_table, read_predictions
+from proctor.grading.predictions import domains, read_own_table, read_predictions
 from proctor.metrics.constants import constant_predictions
 from proctor.metrics.inputs import Array
 from proctor.metrics.registry import METRICS
 from proctor.records.grade import GraderError
 from proctor.sandbox.protocol import Sandbox
-from proctor.sandbox.registry import choose_sandbox
 from proctor.tables.errors import TableError
 from proctor.tasks.config import SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN
 from proctor.tasks.task import Task, TaskData
@@ -22,13 +22,17 @@ from proctor.tasks.task import Task, TaskData
 _MOST_LABELS = 10
 
 
+def trivial_anchor(task: Task, data: TaskData, sandbox: str | Sandbox | None) -> float:
+    return best_of(task, trivial_scores(task, data, sandbox).values())
+
+
 def trivial_scores(task: Task, data: TaskData, sandbox: str | Sandbox | None) -> dict[str, float]:
-    """The scores of the sample, of the best constant and, for series, of the seasonal naive forecast.
+    """Returns the scores of the sample, of the best constant and, for series, of the seasonal naive forecast.
 
     The constant is chosen with sight of the answers, so that no constant can beat the anchor.
     """
     if task.has_own_grader:
-        return _by_own_grader(task, data, choose_sandbox(sandbox))
+        return _by_own_grader(task, data, sandbox)
     ids, answers = read_answers(task, data)
     scores = {
         "sample": answers.score(read_predictions(task, data, data.sample, ids, answers.labels).values),
@@ -39,17 +43,15 @@ def trivial_scores(task: Task, data: TaskData, sandbox: str | Sandbox | None) ->
     return scores
 
 
-def _by_own_grader(task: Task, data: TaskData, sandbox: Sandbox) -> dict[str, float]:
-    """Nothing is known of its metric, so a few constants are tried: the labels, or typical answers."""
+def _by_own_grader(task: Task, data: TaskData, sandbox: str | Sandbox | None) -> dict[str, float]:
+    """Tries the labels or typical answers as constants, since nothing is known of a grade.py's metric."""
     targets, labels = task.config.submission.targets, task.config.submission.labels or []
     ids = read_own_table(task, data.answers, []).ids
-    sample = read_predictions(task, data, data.sample, ids, labels)
+    sample = read_predictions(task, data, data.sample, ids).values
     tried: dict[str, Array | pl.DataFrame] = {}
-    if labels:
-        tried = {
-            label: pl.DataFrame({name: [label] * ids.height for name in targets}) for label in labels[:_MOST_LABELS]
-        }
-    elif not isinstance(sample.values, pl.DataFrame):
+    for label in labels[:_MOST_LABELS]:
+        tried[label] = pl.DataFrame({name: [label] * ids.height for name in targets})
+    if not isinstance(sample, pl.DataFrame):
         with suppress(GraderError, TableError):  # its answers may be of another form than the predictions
             truth = read_own_table(task, data.answers, targets).numbers(targets, "number")
             typical = {"mean": truth.mean(axis=0), "median": np.median(truth, axis=0), "most": truth.max(axis=0)}
@@ -59,14 +61,14 @@ def _by_own_grader(task: Task, data: TaskData, sandbox: Sandbox) -> dict[str, fl
     scores = {"sample": score_with_own_grader(task, data, sample, sandbox)[0]}
     for name, values in tried.items():
         with suppress(TableError, GraderError):
-            (scores[f"constant {name}"],) = score_with_own_grader(task, data, Predictions(values, []), sandbox)
+            (scores[f"constant {name}"],) = score_with_own_grader(task, data, values, sandbox)
     if not math.isfinite(scores["sample"]):
         raise GraderError(f"The task's metric gives the sample {scores['sample']}, which is not a score.")
     return {name: score for name, score in scores.items() if math.isfinite(score)}
 
 
 def _naive_forecast(task: Task, data: TaskData, ids: pl.DataFrame) -> Array | None:
-    """From the history as the agent has it, unless that is too spoilt to read."""
+    """Returns the seasonal naive forecast from the agent's history, or from the intact one if that is unreadable."""
     if task.config.is_forecasting and (task.has_own_grader or domains(task)[0] in ("number", "non_negative")):
         for place in (TaskData(data.public, data.public), data):
             with suppress(GraderError):
@@ -75,21 +77,19 @@ def _naive_forecast(task: Task, data: TaskData, ids: pl.DataFrame) -> Array | No
     return None
 
 
-def best_of(task: Task, scores: list[float]) -> float:
+def best_of(task: Task, scores: Iterable[float]) -> float:
     return max(scores) if task.direction == "higher" else min(scores)
 
 
 def _constants(answers: Answers) -> list[Array | pl.DataFrame]:
-    """Constant predictions, among which is the best."""
+    """Returns constant predictions, among which is the best."""
     truth, task = answers.truth, answers.task
     if isinstance(truth, pl.DataFrame):
         commonest = truth.select(pl.struct(pl.all()).mode().first().struct.unnest())
         return [commonest[np.zeros(truth.height, dtype=np.intp)]]
-    shape = len(truth), len(task.config.submission.targets)
-    try:
-        return [*constant_predictions(METRICS.get(task.metric), answers.inputs(np.broadcast_to(0.0, shape)))]
-    except ValueError as error:
-        raise GraderError(f"The task's answers cannot be scored: {error}.") from None
+    zeros = np.broadcast_to(0.0, (len(truth), len(task.config.submission.targets)))
+    with metric_faults(task):
+        return [*constant_predictions(METRICS.get(task.metric), answers.inputs(zeros))]
 
 
 def _seasonal_naive(ids: pl.DataFrame, history: pl.DataFrame, season: int) -> Array:

@@ -41,16 +41,15 @@ class ProgramKind(TaskKind):
 
     def validate(self, request: GradingRequest) -> "Validation":
         from proctor.grading.programs.grader import validate_program
-        from proctor.grading.submissions import program_runner
+        from proctor.grading.programs.runner import ProgramRunner
 
-        return validate_program(program_runner(request), request.path)
+        return validate_program(ProgramRunner.of(request), request.path)
 
     def grade(self, request: GradingRequest) -> "Grade":
         from proctor.grading.programs.grader import grade_program
-        from proctor.grading.submissions import program_runner
+        from proctor.grading.programs.runner import ProgramRunner
 
-        runner = program_runner(request)
-        return grade_program(runner, request.data.private, request.path, only=request.subtasks, jobs=request.jobs)
+        return grade_program(ProgramRunner.of(request), request.path, request.subtasks, request.jobs)
 
     def assignment(self, task: Task) -> str:
         from proctor.tasks.starter import GRADE_SCRIPT, RESULTS

@@ -6,6 +6,7 @@ from proctor.core import caps
 from proctor.core.units import format_size
 from proctor.tasks.config import built_in_metric_mistake
 from proctor.tasks.kinds import GradingRequest, TaskKind
+from proctor.tasks.public_spec import table_description
 from proctor.tasks.task import ANSWERS, SAMPLE, Task, TaskData
 
 if TYPE_CHECKING:
@@ -60,8 +61,6 @@ class TableKind(TaskKind):
         return size_limit(data)
 
     def description(self, task: Task) -> str:
-        from proctor.tasks.public_spec import table_description
-
         return table_description(task)
 
     def public_facts(self, task: Task) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""What an agent says that it scored: its rows of the results table. No score ever depends on this."""
+"""Reading the scores that an agent reports in its results table. No grade depends on them."""
 
 import math
 import re
@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?(\s*%)?", re.
 
 
 def read_claims(file: Path, subtasks: Sequence[str], baselines: Collection[str]) -> dict[str, float]:
-    """By sub-task, from the last row that holds a figure and is no baseline's."""
+    """Returns the claimed score of each sub-task, from the last row that has a number and is not a baseline's."""
     if not file.is_file():
         return {}
     with file.open("rb") as opened:
@@ -36,12 +36,11 @@ def read_claims(file: Path, subtasks: Sequence[str], baselines: Collection[str])
 
 
 def _figure(cell: str) -> float | None:
-    """The number that a cell such as `0.91 ± 0.01` or `91%` starts with."""
+    """Returns the number that a cell such as `0.91 ± 0.01` or `91%` starts with."""
     text = cell[:100].replace("\N{MINUS SIGN}", "-").lstrip("~≈ ")
     numeral = numeral_at(text.lstrip("+-"))
-    if (
-        numeral and not (numeral.is_plain or numeral.is_percent) and (numeral.decimals or numeral.unit)
-    ):  # 34.9k, 1,234.5
+    is_formatted = numeral and not (numeral.is_plain or numeral.is_percent) and (numeral.decimals or numeral.unit)
+    if numeral and is_formatted:  # 34.9k, 1,234.5
         return -numeral.value if text.startswith("-") else numeral.value
     found = _NUMBER.match(text)
     if not found or re.match(r"[-+]?[1-9]\d{0,2},\d{3}(?!\d)", found[0]):  # 1,234 could be either of two numbers

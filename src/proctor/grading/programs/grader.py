@@ -8,55 +8,55 @@ from proctor.core.text import printable
 from proctor.grading.programs.claims import read_claims
 from proctor.grading.programs.runner import ProgramRunner
 from proctor.grading.programs.skills import grade_skills, weighted_score
-from proctor.grading.programs.staging import Code, staged
 from proctor.grading.programs.subtasks import failed, grade_subtasks
 from proctor.grading.ranking import scored, unscored
 from proctor.grading.submissions import SCORED_IN_PART
+from proctor.grading.whole_folder import WholeCopy, staged
 from proctor.records.grade import Grade, GraderError, Status, SubtaskGrade, Validation
 from proctor.tasks.programs import Subtask
 from proctor.tasks.starter import RESULTS, is_untouched
 from proctor.tasks.task import Task
 
 
-def validate_program(bench: ProgramRunner, folder: Path) -> Validation:
-    """Imports it in a sandbox, with no answers anywhere. Its own words are kept to the notes."""
-    with staged(bench.task, folder) as code:
-        if refusal := _refusal(bench.task, folder, code):
+def validate_program(runner: ProgramRunner, folder: Path) -> Validation:
+    """Imports a program in a sandbox with no answers. Any text from the program goes only in the notes."""
+    with staged(runner.task, folder) as code:
+        if refusal := _refusal(runner.task, folder, code):
             return Validation(status=refusal[0], problems=[refusal[1]], notes=code.notes)
         try:
-            verdict, _ = bench.run("call_validation.py", code.folder, None)
+            verdict, _ = runner.run("call_validation.py", code.folder, None)
         except GraderError as error:
             return Validation(status="grader_error", problems=[str(error)])
     problems = [printable(problem) for problem in verdict["problems"]]
     notes = code.notes + ([f"It said: {printable(verdict['quote'])}"] if verdict["quote"] else [])
-    if problems and not verdict.get("loads") and not bench.task.subtasks:
+    if problems and not verdict.get("loads") and not runner.task.subtasks:
         return Validation(status="valid", notes=[f"{SCORED_IN_PART} {' '.join(problems)}", *notes])
     return Validation(status="invalid" if problems else "valid", problems=problems, notes=notes)
 
 
-def grade_program(
-    bench: ProgramRunner, private: Path, folder: Path, *, only: Sequence[str] = (), jobs: int | None = None
-) -> Grade:
-    task, wanted = bench.task, chosen_subtasks(bench.task, only)
+def grade_program(runner: ProgramRunner, folder: Path, only: Sequence[str] = (), jobs: int | None = None) -> Grade:
+    """Grades a program on its sub-tasks and checks. With `only`, on those sub-tasks alone."""
+    task, wanted = runner.task, chosen_subtasks(runner.task, only)
     with staged(task, folder) as code:
-        if refusal := _refusal(task, folder, code) or _lacking_names(bench, code):
+        refusal = _refusal(task, folder, code) or _missing_names(runner, code)
+        if refusal:
             subtasks = [failed(task, subtask, *refusal) for subtask in wanted]
         else:
-            subtasks = grade_subtasks(bench, code.folder, private, wanted, jobs)
+            subtasks = grade_subtasks(runner, code.folder, runner.data.private, wanted, jobs)
         subtasks = _with_claims(task, subtasks, code)
         primary = next((each for each in subtasks if each.primary), None)
-        skills = grade_skills(bench, private, None if refusal or only else code, primary.score if primary else None)
+        skills = grade_skills(runner, None if refusal or only else code, primary.score if primary else None)
+    checks = [check for skill in skills for check in skill.checks]
     if refusal:
         grade = unscored(task, *refusal)
+    elif primary and primary.score is not None:
+        grade = scored(task, primary.score)
     elif primary:
-        grade = (
-            unscored(task, primary.status, primary.problem) if primary.score is None else scored(task, primary.score)
-        )
+        grade = unscored(task, primary.status, primary.problem)
     elif subtasks:
         grade = unscored(task, "missing", "The primary sub-task was not asked for, so the task has no score.")
-    elif (score := weighted_score([check for skill in skills for check in skill.checks])) is None:
-        faults = [check.failures[0] for skill in skills for check in skill.checks if check.score is None]
-        grade = unscored(task, "grader_error", *faults)
+    elif (score := weighted_score(checks)) is None:
+        grade = unscored(task, "grader_error", *(check.failures[0] for check in checks if check.score is None))
     else:
         grade = scored(task, score)
     notes = [*code.notes, *grade.notes]
@@ -77,8 +77,8 @@ def chosen_subtasks(task: Task, only: Sequence[str]) -> list[Subtask]:
     return [subtask for subtask in task.subtasks if subtask.id in only or not only]
 
 
-def _refusal(task: Task, folder: Path, code: Code) -> tuple[Status, str] | None:
-    """Why there is nothing to run, if so."""
+def _refusal(task: Task, folder: Path, code: WholeCopy) -> tuple[Status, str] | None:
+    """Returns a status and a reason if the folder holds nothing that can be run."""
     module = task.config.program.module
     if folder.is_file() or folder.is_symlink():
         return "invalid", f"{folder.name} is not a folder. This task takes one, from which `{module}` is imported."
@@ -91,18 +91,18 @@ def _refusal(task: Task, folder: Path, code: Code) -> tuple[Status, str] | None:
     return None
 
 
-def _lacking_names(bench: ProgramRunner, code: Code) -> tuple[Status, str] | None:
-    """One that does not load at all is left to each sub-task, which keeps its output."""
-    if not bench.task.config.program.defines:
+def _missing_names(runner: ProgramRunner, code: WholeCopy) -> tuple[Status, str] | None:
+    """Refuses a program that loads but lacks a required name. One that does not load fails in each sub-task."""
+    if not runner.task.config.program.defines:
         return None
     try:
-        verdict, _ = bench.run("call_validation.py", code.folder, None)
+        verdict, _ = runner.run("call_validation.py", code.folder, None)
     except GraderError as error:
         return "grader_error", str(error)
     return ("invalid", " ".join(verdict["problems"])) if verdict.get("loads") and verdict["problems"] else None
 
 
-def _with_claims(task: Task, subtasks: list[SubtaskGrade], code: Code) -> list[SubtaskGrade]:
+def _with_claims(task: Task, subtasks: list[SubtaskGrade], code: WholeCopy) -> list[SubtaskGrade]:
     baselines = {name for anchors in task.subtask_anchors.values() for name in anchors.development}
     claims = read_claims(code.folder / RESULTS, [each.id for each in task.subtasks], baselines)
     return [each.model_copy(update={"claimed": claims.get(each.id)}) for each in subtasks]

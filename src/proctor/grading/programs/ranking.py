@@ -1,4 +1,4 @@
-"""Where a sub-task's scores stand among its baselines and the withheld method."""
+"""Comparing a sub-task's scores with its baselines and with the withheld method."""
 
 import math
 
@@ -10,14 +10,14 @@ _ROUNDING = 1e-6
 
 
 def advantage(score: float, other: float, direction: Direction) -> float:
-    """By how much `score` is the better one; negative if it is worse."""
+    """Returns by how much `score` is better than `other`, which is negative if it is worse."""
     return score - other if direction == "higher" else other - score
 
 
 def normalised(score: float | None, reference: float, direction: Direction) -> float | None:
-    """1 is the withheld method, and each 1% of its size that the score is better or worse moves it by 0.01.
+    """Returns 1 for the reference, and 0.01 more or less for each 1% of it by which the score is better or worse.
 
-    For a positive score of which more is better, that is the plain ratio. No score counts as 0, so none is below 0.
+    For a positive score where higher is better, that is the plain ratio. A missing score gives 0, the minimum.
     """
     if reference == 0:
         return None
@@ -25,18 +25,18 @@ def normalised(score: float | None, reference: float, direction: Direction) -> f
 
 
 def gap_closed(score: float, baseline: float, reference: float, direction: Direction) -> float | None:
-    """0 at the baseline and 1 at the reference. None unless the reference is the better of the two."""
+    """Returns 0 at the baseline and 1 at the reference; or None unless the reference is the better of the two."""
     gap = advantage(reference, baseline, direction)
     return _finite(advantage(score, baseline, direction) / gap) if gap > 0 else None
 
 
 def _seed_noise(scores: Measured, baseline: Measured) -> float:
-    """The baseline's spread over seeds; or the error of the scores' own mean, so that luck alone does not improve."""
+    """Returns the margin that an improvement must exceed: the baseline's spread, or the scores' standard error."""
     return max(baseline.sd, scores.sd / math.sqrt(len(scores.seeds)), _ROUNDING * abs(baseline.mean))
 
 
 def standing(scores: Measured | None, anchors: SubtaskAnchors, direction: Direction) -> dict[str, object]:
-    """The fields of a sub-task's grade that its anchors allow."""
+    """Returns those fields of a sub-task's grade that can be computed from its anchors."""
     found: dict[str, object] = {}
     score = scores.mean if scores else None
     if reference := anchors.reference:

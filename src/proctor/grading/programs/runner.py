@@ -1,4 +1,4 @@
-"""The one mechanism by which a program runs: a trusted script, in a sandbox of its own, asks for fresh ones.
+"""Running submitted programs: a trusted script, in a sandbox of its own, asks the host for a sandbox for each.
 
 The script connects to a port. The host answers with a folder of two FIFOs, starts the program in a sandbox
 that sees that folder, and ends it when the script hangs up. So calls pass straight from one sandbox to the other.
@@ -13,22 +13,23 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from proctor.core.files import is_by_product, open_to_others, read_tail, remove_tree
 from proctor.core.scratch import scratch
 from proctor.core.text import printable
 from proctor.core.untrusted import copy_plain_files
-from proctor.grading.programs.control import Control
-from proctor.grading.programs.relay import PipeRelay
+from proctor.grading.programs.connections import Control, PipeRelay
 from proctor.records.grade import GraderError
 from proctor.sandbox.environments import ensure_environment
 from proctor.sandbox.protocol import Job, Outcome, Sandbox
-from proctor.tasks.scripts import KIT, REPEATABLE, ScriptError, read_verdict, run_script
-from proctor.tasks.task import Task
+from proctor.sandbox.registry import choose_sandbox
+from proctor.tasks.kinds import GradingRequest
+from proctor.tasks.scripts import KIT, REPEATABLE, ScriptError, read_verdict, run_script, script_job
+from proctor.tasks.task import Task, TaskData
 
 _PORT, _RELAY_PORT = 5804, 5805
 _RELAY = f"localhost:{_RELAY_PORT}"
@@ -38,35 +39,37 @@ _OUTPUT_KEPT = 2000
 
 @dataclass(frozen=True)
 class ProgramRunner:
-    """Where a task's programs run."""
+    """Runs the kit's grading scripts for one task, and the submitted programs that they ask for."""
 
     task: Task
-    public: Path
+    data: TaskData
     sandbox: Sandbox
     should_stop: Callable[[], bool] = lambda: False
 
+    @classmethod
+    def of(cls, request: GradingRequest) -> Self:
+        """Returns the runner for a request, once its sandbox is known to work."""
+        sandbox = choose_sandbox(request.sandbox)
+        sandbox.check()
+        return cls(request.task, request.data, sandbox, request.should_stop)
+
     def run(self, caller: str, code: Path, answers: Path | None, **request: object) -> tuple[Any, str]:
-        """The verdict of the kit's `caller`, which alone sees `answers`; and the end of the program's output."""
-        program = self.task.config.program
+        """Returns the verdict of the kit's `caller`, which alone sees `answers`, and the program's last output."""
+        task, program = self.task, self.task.config.program
         with scratch() as work:
-            (work / "job/home").mkdir(parents=True)
+            job = script_job(task, [caller], self.sandbox, work / "job", program.grader_limits)
             (work / "job/home/request.json").write_text(json.dumps({"program": program.model_dump(), **request}))
             launcher = _Launcher(self, code, work)
-            way = {"PROCTOR_PIPES": "/home/pipes"} if self.sandbox.shares_pipes else {"PROCTOR_RELAY": _RELAY}
+            channel = {"PROCTOR_PIPES": "/home/pipes"} if self.sandbox.shares_pipes else {"PROCTOR_RELAY": _RELAY}
+            job = replace(
+                job,
+                mounts={"/home/pipes": work / "pipes", **({"/home/answers": answers} if answers else {})},
+                variables={**job.variables, "PROCTOR_LAUNCHER": f"localhost:{_PORT}", **channel},
+                ports={_PORT: launcher.accept, _RELAY_PORT: launcher.relay.take_grader},
+                should_stop=self.should_stop,
+            )
             try:
-                run_script(
-                    self.task,
-                    "grade.py" if self.task.has_own_grader else "task.toml",
-                    [],
-                    caller=caller,
-                    sandbox=self.sandbox,
-                    scratch=work / "job",
-                    limits=program.grader_limits,
-                    mounts={"/home/pipes": work / "pipes", **({"/home/answers": answers} if answers else {})},
-                    variables={"PROCTOR_LAUNCHER": f"localhost:{_PORT}", **way},
-                    ports={_PORT: launcher.accept, _RELAY_PORT: launcher.relay.take_grader},
-                    should_stop=self.should_stop,
-                )
+                run_script(self.sandbox, job, task.part("grade.py" if task.has_own_grader else "task.toml"))
                 return read_verdict(work / "job"), launcher.output
             except ScriptError as error:
                 raise GraderError(str(error)) from None
@@ -76,23 +79,19 @@ class ProgramRunner:
                 launcher.finish()
 
 
-@dataclass
 class _Launcher:
-    bench: ProgramRunner
-    code: Path
-    work: Path
-    output: str = ""
-    _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
-    _threads: list[threading.Thread] = field(default_factory=list)
-    _faults: list[Exception] = field(default_factory=list)
-    _finished: bool = False
-    relay: PipeRelay = field(default_factory=PipeRelay)
+    """Starts a program, in a sandbox of its own, for each connection from the grader."""
 
-    def __post_init__(self) -> None:
-        (self.work / "pipes").mkdir()
-        copy_plain_files(KIT, self.work / "kit", skip=lambda path: is_by_product(path) or path == "proctor_kit")
+    def __init__(self, runner: ProgramRunner, code: Path, work: Path) -> None:
+        self.runner, self.code, self.work = runner, code, work
+        self.relay, self.output = PipeRelay(), ""
+        self._numbers, self._finished = itertools.count(), False
+        self._threads: list[threading.Thread] = []
+        self._faults: list[Exception] = []
+        (work / "pipes").mkdir()
+        copy_plain_files(KIT, work / "kit", skip=lambda path: is_by_product(path) or path == "proctor_kit")
         for name in ("pipes", "kit"):
-            open_to_others(self.work / name)
+            open_to_others(work / name)
 
     def accept(self, control: socket.socket) -> None:
         self._threads = [thread for thread in self._threads if thread.is_alive()]
@@ -104,7 +103,7 @@ class _Launcher:
         self._threads[-1].start()
 
     def finish(self) -> None:
-        """Returns once no program is left. A fault of the host outranks whatever it made the grader say."""
+        """Waits until no program is left. Raises any fault of the host, which overrides the grader's verdict."""
         self._finished = True
         for thread in self._threads:
             thread.join()
@@ -117,35 +116,35 @@ class _Launcher:
         try:
             with closing(Control(connection)) as control:
                 pipes = _make_pipes(self.work / "pipes" / number)
-                control.say(number)
+                control.send(number)
                 outcome = self._run(control, pipes, folder)
-                how = outcome.describe(self.bench.task.config.program.limits)
-                control.say({"how": how, "at_limit": bool(outcome.limit)})
+                how = outcome.describe(self.runner.task.config.program.limits)
+                control.send({"how": how, "at_limit": bool(outcome.limit)})
         except Exception as error:
             self._faults.append(error)
         finally:
             remove_tree(folder)
 
     def _run(self, control: Control, pipes: Path, folder: Path) -> Outcome:
-        task = self.bench.task
+        task = self.runner.task
         shutil.copytree(self.code, folder / "job/home/code")
-        is_direct = self.bench.sandbox.shares_pipes
-        way = ["/home/pipe/calls", "/home/pipe/replies"] if is_direct else [_RELAY]
+        is_direct = self.runner.sandbox.shares_pipes
+        channel = ["/home/pipe/calls", "/home/pipe/replies"] if is_direct else [_RELAY]
         job = Job(
-            command=["python", "-B", "-u", "/home/kit/call_program.py", *way],
+            command=["python", "-B", "-u", "/home/kit/call_program.py", *channel],
             ports={} if is_direct else {_RELAY_PORT: partial(self.relay.take_program, folder.name)},
             scratch=folder / "job",
             log=folder / "log",
-            environment=ensure_environment(task.config.environment, self.bench.sandbox.python()),
+            environment=ensure_environment(task.config.environment, self.runner.sandbox.python()),
             limits=task.config.program.limits,
-            mounts={"/home/kit": self.work / "kit", "/home/pipe": pipes, "/home/data": self.bench.public},
+            mounts={"/home/kit": self.work / "kit", "/home/pipe": pipes, "/home/data": self.runner.data.public},
             variables={**REPEATABLE, "DATA_DIR": "/home/data", "CODE_DIR": "/home/code"},
             workdir="/home/code",
             hidden=task.secret_paths,
             should_stop=lambda: self._finished or control.has_hung_up,
             take_cpu_meter=control.take_meter,
         )
-        outcome = self.bench.sandbox.run(job)
+        outcome = self.runner.sandbox.run(job)
         self.output = printable(read_tail(job.log, _OUTPUT_KEPT)).strip()
         return outcome
 

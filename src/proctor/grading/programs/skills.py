@@ -1,7 +1,7 @@
 """Grading by skill: each of a task's checks gives a score from 0 to 1, and a skill is the weighted mean of its own."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 from proctor.core.caps import CHECK_MEMORY, CHECK_TIME
@@ -10,11 +10,11 @@ from proctor.core.scratch import scratch
 from proctor.core.text import printable
 from proctor.grading.programs.ranking import advantage, gap_closed
 from proctor.grading.programs.runner import ProgramRunner
-from proctor.grading.programs.staging import Code
+from proctor.grading.whole_folder import WholeCopy
 from proctor.records.grade import CheckGrade, GraderError, SkillGrade
 from proctor.sandbox.limits import Limits
 from proctor.tasks.checks import CALLING, Check
-from proctor.tasks.scripts import ScriptError, read_verdict, run_script
+from proctor.tasks.scripts import ScriptError, read_verdict, run_script, script_job
 from proctor.tasks.task import Task
 
 _NEED_TOOLS = ("lint", "types")
@@ -29,12 +29,12 @@ def check_environments(task: Task) -> list[str]:
     return [*task.source.environments(task), *([_TOOLS] if needs_tools else [])]
 
 
-def grade_skills(bench: ProgramRunner, private: Path, code: Code | None, score: float | None) -> list[SkillGrade]:
-    """`score` is the task's own, for the tuning gain."""
+def grade_skills(runner: ProgramRunner, code: WholeCopy | None, score: float | None) -> list[SkillGrade]:
+    """Runs the task's checks on `code`, and groups them by skill. `score` is the task's, for a tuning check."""
     by_skill: dict[str, list[CheckGrade]] = {}
-    for check in bench.task.config.checks:
+    for check in runner.task.config.checks:
         try:
-            found = _carry_out(bench, private, code, score, check)
+            found = _run_check(runner, code, score, check)
         except GraderError as error:
             found = {"score": None, "failures": [str(error)]}
         found["failures"] = [printable(failure)[:1000] for failure in found.get("failures", [])[:_FAILURES_KEPT]]
@@ -44,47 +44,36 @@ def grade_skills(bench: ProgramRunner, private: Path, code: Code | None, score: 
 
 
 def weighted_score(checks: Sequence[CheckGrade]) -> float | None:
-    """None if one of them could not be carried out, which is no fault of the agent's."""
+    """Returns the weighted mean of the checks, or None if a grader fault kept one from running."""
     if any(check.score is None for check in checks):
         return None
     return sum(check.weight * (check.score or 0) for check in checks) / sum(check.weight for check in checks)
 
 
-def _carry_out(
-    bench: ProgramRunner, private: Path, code: Code | None, score: float | None, check: Check
-) -> dict[str, Any]:
+def _run_check(runner: ProgramRunner, code: WholeCopy | None, score: float | None, check: Check) -> dict[str, Any]:
     if check.kind == "tuning":
-        return _tuning_gain(bench.task, score)
+        return _tuning_gain(runner.task, score)
     if not code:
         return {"score": 0.0, "failures": ["No code was handed in."]}
     if code.problem:
         return {"score": 0.0, "failures": [code.problem]}
     if check.kind in CALLING:
-        answers = private if check.kind == "behaviour" else None
-        return dict(bench.run("call_check.py", code.folder, answers, check=check.model_dump())[0])
-    return _read_code(bench, code, check)
+        answers = runner.data.private if check.kind == "behaviour" else None
+        return dict(runner.run("call_check.py", code.folder, answers, check=check.model_dump())[0])
+    return _run_static_check(runner, code, check)
 
 
-def _read_code(bench: ProgramRunner, code: Code, check: Check) -> dict[str, Any]:
-    """In a sandbox, since a parser can be crashed or kept busy. None of the code runs."""
-    task, arguments = bench.task, [check.model_dump_json()]
+def _run_static_check(runner: ProgramRunner, code: WholeCopy, check: Check) -> dict[str, Any]:
+    """Checks the code without running it. It uses a sandbox, since a parser can be crashed or kept busy."""
+    task, command = runner.task, ["call_static_check.py", check.model_dump_json()]
     if check.kind == "instruction" and check.unchanged:
-        arguments.append(hash_file(task.part("starter") / check.file))
+        command.append(hash_file(task.part("starter") / check.file))
     with scratch() as work:
+        environment = _TOOLS if check.kind in _NEED_TOOLS else None
+        job = script_job(task, command, runner.sandbox, work, _READING_LIMITS, environment)
+        job = replace(job, counts_cpu_time=True, mounts={"/home/code": code.folder}, should_stop=runner.should_stop)
         try:
-            run_script(
-                task,
-                "task.toml",
-                arguments,
-                caller="call_static_check.py",
-                environment=_TOOLS if check.kind in _NEED_TOOLS else None,
-                sandbox=bench.sandbox,
-                scratch=work,
-                limits=_READING_LIMITS,
-                counts_cpu_time=True,
-                mounts={"/home/code": code.folder},
-                should_stop=bench.should_stop,
-            )
+            run_script(runner.sandbox, job, task.part("task.toml"))
         except ScriptError as error:
             if error.outcome.limit or (error.outcome.exit_code or 0) > 128:
                 return {"score": 0.0, "failures": [f"Reading the code {error.outcome.describe(_READING_LIMITS)}."]}
@@ -93,7 +82,7 @@ def _read_code(bench: ProgramRunner, code: Code, check: Check) -> dict[str, Any]
 
 
 def _tuning_gain(task: Task, score: float | None) -> dict[str, Any]:
-    """The share of the way from the task's own baseline to its reference, so that a weak start earns nothing."""
+    """Scores how far `score` is from the task's baseline toward its reference, so that a weak start earns nothing."""
     baseline, reference = task.anchors.baseline, task.anchors.reference
     if baseline is None or reference is None or advantage(reference, baseline, task.direction) <= 0:
         raise GraderError("Tuning gain needs the task's baseline anchor, and a better reference. Measure them.")

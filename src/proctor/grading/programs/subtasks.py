@@ -30,24 +30,24 @@ class _Verdict(Model):
 
 
 def grade_subtasks(
-    bench: ProgramRunner, code: Path, answers: Path, subtasks: Sequence[Subtask], jobs: int | None = None
+    runner: ProgramRunner, code: Path, answers: Path, subtasks: Sequence[Subtask], jobs: int | None = None
 ) -> list[SubtaskGrade]:
-    """A grader and its program take turns, so each sub-task keeps one core busy."""
-    given_up = threading.Event()
-    stoppable = replace(bench, should_stop=lambda: given_up.is_set() or bench.should_stop())
+    """Grades sub-tasks in parallel. A grader and its program take turns, so each sub-task uses one core."""
+    cancelled = threading.Event()
+    stoppable = replace(runner, should_stop=lambda: cancelled.is_set() or runner.should_stop())
     jobs = min(jobs or usable_cores(), _MOST_AT_ONCE)
-    return in_threads(lambda subtask: _grade(stoppable, code, answers, subtask), subtasks, jobs, given_up)
+    return in_threads(lambda subtask: _grade(stoppable, code, answers, subtask), subtasks, jobs, cancelled)
 
 
 def failed(task: Task, subtask: Subtask, status: Status, problem: str) -> SubtaskGrade:
     return placed(task, subtask, None, status=status, problem=problem)
 
 
-def _grade(bench: ProgramRunner, code: Path, answers: Path, subtask: Subtask) -> SubtaskGrade:
-    task = bench.task
+def _grade(runner: ProgramRunner, code: Path, answers: Path, subtask: Subtask) -> SubtaskGrade:
+    task = runner.task
     try:
-        said, output = bench.run("call_trials.py", code, answers, subtask=subtask.model_dump())
-        verdict = _Verdict.model_validate(said)
+        reply, output = runner.run("call_trials.py", code, answers, subtask=subtask.model_dump())
+        verdict = _Verdict.model_validate(reply)
         facts: dict[str, object] = {"seconds": round(verdict.seconds, 3)}
         anchors = task.subtask_anchors[subtask.id]
         # A constant has no correlation, say. Only anchors prove that the grader can score at all.
@@ -68,11 +68,7 @@ def _grade(bench: ProgramRunner, code: Path, answers: Path, subtask: Subtask) ->
 
 
 def placed(task: Task, subtask: Subtask, scores: Measured | None, **facts: object) -> SubtaskGrade:
-    """With its standing against the anchors."""
-    return SubtaskGrade.model_validate(
-        {
-            **subtask.model_dump(include={"id", "primary", "metric", "direction"}),
-            **standing(scores, task.subtask_anchors[subtask.id], subtask.direction),
-            **facts,
-        }
-    )
+    """Returns a sub-task's grade, from these fields and from comparing `scores` with its anchors."""
+    identity = subtask.model_dump(include={"id", "primary", "metric", "direction"})
+    ranking = standing(scores, task.subtask_anchors[subtask.id], subtask.direction)
+    return SubtaskGrade.model_validate(identity | ranking | facts)

@@ -1,4 +1,4 @@
-"""A copy of a parent's data, on its way to being a variant's."""
+"""Reading and writing the tables of a variant while its changes are applied."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ UNLABELLED, SOURCE = "unlabelled.csv", "source_"
 @dataclass(frozen=True)
 class VariantData:
     config: TaskConfig
-    """The parent's."""
+    """The parent's keys."""
     data: TaskData
     random: np.random.Generator
 
@@ -35,13 +35,13 @@ class VariantData:
         write_whole(table, self.data.public / name)
 
     def tables(self, names: Sequence[str] = ()) -> dict[str, pl.DataFrame]:
-        """Those named; or else the training and test tables, and what earlier changes have moved out of them."""
+        """Reads the named tables; by default the training and test tables, and those that changes have added."""
         moved = sorted(path.name for path in self.data.public.glob(f"{SOURCE}*"))
         others = [name for name in (TEST, UNLABELLED, *moved) if (self.data.public / name).is_file()]
         return {name: self.read(name) for name in names or [TRAIN, *others]}
 
     def features(self, table: pl.DataFrame) -> list[str]:
-        """A forecast's past is its feature. Ids, labels, the split's column and the paths of files are none."""
+        """Returns the columns other than ids, labels, file paths and the split's. A forecast's history counts."""
         config = self.config
         kept = {*config.submission.id, config.split and config.split.column}
         if not config.is_forecasting:
@@ -49,7 +49,7 @@ class VariantData:
         return [column.name for column in table if column.name not in kept and not self._holds_paths(column)]
 
     def chosen(self, tables: dict[str, pl.DataFrame], columns: Sequence[str]) -> dict[str, list[str]]:
-        """By table, the features that a change names, or else all."""
+        """Returns, by table, the features among `columns`, or all features if that is empty."""
         features = {name: self.features(table) for name, table in tables.items()}
         known = [column for found in features.values() for column in found]
         for column in columns:

@@ -34,7 +34,7 @@ def remove_values(draft: VariantData, change: Missing) -> None:
 def _masks(
     draft: VariantData, change: Missing, table: pl.DataFrame, columns: list[str], by: str | None, turns: dict[str, int]
 ) -> Iterator[tuple[list[str], Array]]:
-    """Sets of columns, each with a matrix of the cells to remove."""
+    """Yields sets of columns, each with a matrix of the cells to remove."""
     channels: dict[str, list[str]] = {}
     for name in columns:
         if draft.config.modality == "series" and (numbered := NUMBERED.fullmatch(name)):
@@ -61,7 +61,7 @@ def _masks(
 
 
 def _mask(random: np.random.Generator, change: Missing, values: pl.Series, lengths: Array) -> Array:
-    """`values` are the tracks, one after another."""
+    """Returns which of `values` to remove. They are tracks of these `lengths`, one after another."""
     share, track = change.share, np.repeat(np.arange(len(lengths)), lengths)
     step, length = np.arange(len(values)) - (np.cumsum(lengths) - lengths)[track], lengths[track]
     mask: Array
@@ -87,5 +87,5 @@ def _mask(random: np.random.Generator, change: Missing, values: pl.Series, lengt
 
 
 def _failing(share: float, sensors: int) -> int:
-    """So many that each loses about half of its readings."""
+    """Returns how many sensors fail, so that each loses about half of its readings."""
     return min(sensors, int(np.ceil(2 * share * sensors)))

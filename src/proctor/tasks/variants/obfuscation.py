@@ -1,4 +1,4 @@
-"""Taking the meaning out of the names of columns and tables. Values and other files stay as they are."""
+"""Replacing the names of columns and tables with meaningless ones. Values stay as they are."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -48,14 +48,14 @@ def _is_conventional(path: Path) -> bool:
 
 
 def _has_header(path: Path) -> bool:
-    """A recording may be bare numbers, whose first line must not be taken for names."""
+    """Returns whether a table's first line holds names. A recording may be bare numbers."""
     with suppress(TableError):
         return not any(name.lstrip("+-. ")[:1].isdigit() for name in read_whole(path).columns[:1])
     return False
 
 
 def _rewrite(path: Path, renamed: Callable[[pl.DataFrame], pl.DataFrame]) -> bool:
-    """Whether it could be done without losing anything."""
+    """Renames a table's columns in place. Returns False, and leaves the file, if that would lose anything."""
     try:
         if path.suffix == ".parquet":  # as it is, since it may hold lists
             renamed(pl.read_parquet(path.read_bytes())).write_parquet(path)
