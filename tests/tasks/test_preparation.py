@@ -188,13 +188,13 @@ def test_processes_that_prepare_at_once_do_it_once(home, tmp_path):
 def test_a_killed_preparation_leaves_nothing_that_counts(home, tmp_path):
     task = prepared_task(tmp_path, script=PREPARE + "    import time; time.sleep(2)")
     with commands.start_proctor("prepare", task) as process:
-        commands.wait_until(lambda: list(home.glob("scratch/*/job/home/public/drawn.txt")))
+        commands.wait_until(lambda: list(home.glob("scratch-v2/*/job/home/public/drawn.txt")))
         assert "Another Proctor process" in commands.proctor("clean").err or process.poll() is not None
         process.kill()
     assert proctor.grade(task, task / "data.csv").score == 0
     assert len(cached(home)) == 1
     commands.proctor("clean")
-    assert list((home / "scratch").iterdir()) == []
+    assert list(home.glob("scratch-v2/*-*")) == []
 
 
 def test_clean_removes_only_what_proctor_cached(empty_home, task):

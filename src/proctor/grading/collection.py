@@ -2,7 +2,6 @@
 
 import stat
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from proctor.core.caps import MAX_FILES, MAX_SIZE
@@ -14,12 +13,8 @@ from proctor.records.layout import CODE, CONSOLE_LOG, FOLDERS
 from proctor.tasks.task import Task
 
 
-@dataclass
-class Collected:
-    hashes: dict[str, str] = field(default_factory=dict)
-    """The SHA-256 of each copied file, by its path in the attempt's folder."""
-    left_out: dict[str, str] = field(default_factory=dict)
-    """The reason why each other file was not copied, by path."""
+class Collected(Copied):
+    """The files that were copied or left out, by their paths in the attempt's folder."""
 
     def add(self, copied: Copied, folder: str = "") -> None:
         """Records the files that were copied from `folder` in the sandbox's home."""

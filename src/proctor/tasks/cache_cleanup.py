@@ -110,7 +110,7 @@ def _require_unused(in_use: Sequence[InUse]) -> None:
     if in_use:
         silence = format_duration(round(min(each.silence or 0 for each in in_use)))
         raise ProctorError(
-            f"A Proctor process on another machine, or of an earlier release, may still be using {proctor_home()}. "
+            f"A Proctor process on another machine may still be using {proctor_home()}. "
             f"It has shown no sign of life for {silence}, so it may be suspended. If you know that it has ended, "
             "remove these folders, then clean:\n" + "\n".join(f"  {each.folder}" for each in in_use)
         )
