@@ -11,14 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from proctor.core.text import counted, listed, quoted
-from proctor.tables.delimited import (
-    Layout,
-    fitted_header,
-    likely_separators,
-    read_cells,
-    rows_of,
-    sample_rows,
-)
+from proctor.tables.delimited import Layout, fitted_header, likely_separators, read_cells, rows_of, sample_rows
 from proctor.tables.errors import TableError
 from proctor.tables.numbers import COULD_BE_THOUSANDS
 from proctor.tables.unpack import MAX_SIZE, head_of, non_ascii_words, read_text

@@ -1,4 +1,4 @@
-"""What the leak scans work on, a table task's answers, training rows and test rows, and the findings they return."""
+"""The input of the leak scans (a task's answers, training rows and test rows), and the type of their findings."""
 
 from collections.abc import Iterable
 from contextlib import suppress

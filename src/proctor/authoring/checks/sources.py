@@ -13,13 +13,7 @@ import polars as pl
 
 from proctor.authoring.checks.containers import Contents
 from proctor.authoring.checks.evidence import LeakEvidence, as_numbers, comparable
-from proctor.authoring.checks.formats import (
-    GivenFile,
-    as_text,
-    read_array,
-    tables_in,
-    text_in,
-)
+from proctor.authoring.checks.formats import GivenFile, as_text, read_array, tables_in, text_in
 from proctor.authoring.checks.links import WORD, Key
 from proctor.authoring.checks.mentions import CONTENT
 from proctor.core.files import hash_file

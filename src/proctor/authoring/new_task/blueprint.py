@@ -1,4 +1,4 @@
-"""A new task before it is written, and its description, which has no count or date that a fresh split would falsify."""
+"""The data and settings of a task to be written, and its description.md."""
 
 from dataclasses import dataclass, field
 
@@ -69,6 +69,7 @@ class Blueprint:
 
 
 def describe(title: str, blueprint: Blueprint, table: SavedTable) -> str:
+    """Write the description. It gives no count or date, which a fresh instance would make false."""
     train, score = blueprint.train, blueprint.score
     if blueprint.test is None:
         files = ["| `train.csv` | the history of each series, in order of time; nothing is known of later steps |"]

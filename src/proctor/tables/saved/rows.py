@@ -8,13 +8,7 @@ from itertools import islice
 import polars as pl
 
 from proctor.core.text import counted, first_few, quoted
-from proctor.tables.delimited import (
-    ROWS_SAMPLED,
-    Layout,
-    fitted_header,
-    rows_of,
-    sample_rows,
-)
+from proctor.tables.delimited import ROWS_SAMPLED, Layout, fitted_header, rows_of, sample_rows
 from proctor.tables.errors import TableError
 from proctor.tables.missing import is_missing_word
 from proctor.tables.numbers import is_figure, spell_numbers
