@@ -28,7 +28,7 @@ from proctor.records.tokens import Tokens
 from proctor.reports.summary import summarise
 from proctor.viewer.server import serving
 from proctor.viewer.site import write_site
-from proctor.viewer.watcher import Follower
+from proctor.viewer.watcher import RunWatcher
 
 TARGET = 200
 """Milliseconds of processor time. Up to this, a page still counts as responsive (the web's INP measure)."""
@@ -127,11 +127,11 @@ def measure_server(folder: Path) -> None:
     write_runs(folder, 1, 1, 100, 100)
     (folder / "run-0/attempts/task-99/99/result.json").rename(folder / "last.json")  # so that it is still going on
     print("\n| 10,000 attempts | Processor time | By the clock |\n|---|---|---|")
-    follower = Follower([folder / "run-0"])
-    timed("Read the run, at the start", follower.look)
-    timed("Find that nothing has changed", follower.look)
+    follower = RunWatcher([folder / "run-0"])
+    timed("Read the run, at the start", follower.refresh)
+    timed("Find that nothing has changed", follower.refresh)
     (folder / "last.json").rename(last := folder / "run-0/attempts/task-99/99/result.json")
-    timed("Take in one new result", follower.look)
+    timed("Take in one new result", follower.refresh)
     last.unlink()
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with serving([folder / "run-0"]) as url:

@@ -172,31 +172,21 @@ def test_a_folder_in_use_is_kept_fresh(monkeypatch):
         commands.wait_until(lambda: folder.stat().st_mtime > time.time() - 60, seconds=10)
 
 
-def test_two_releases_leave_each_others_folders_alone(nodes):
-    older, newer = nodes.working("a", OLDER_WORK).folder, nodes.working("c").folder
-    age(older, 2 * DAY)
-    assert [nodes.run(name, SWEEP) for name in "ab"] == ["2", "2"]
-    assert older.exists()
-    assert nodes.run("c", OLDER_SWEEP) == "in use"  # which keeps its `clean` away
-    nodes.run("b", OLDER_SWEEP)
-    assert (newer / "model").exists()
-
-
 def test_a_sweep_takes_no_file_of_the_users(empty_home):
-    for name in ("scratch/notes", "scratch-v2/notes", "scratch/tmp12345678"):
+    for name in ("scratch/notes", "scratch-v2/notes"):
         (empty_home / name).mkdir(parents=True)
         age(empty_home / name, 30 * DAY)
-    (empty_home / "scratch/tmpabcdefgh").touch()
+    (empty_home / "scratch-v2/000000-00000000-00000000").touch()
     assert sweep_scratch() == 0
-    assert sorted(path.name for path in empty_home.glob("scratch*/*")) == ["notes", "notes", "tmpabcdefgh"]
+    assert sorted(path.name for path in empty_home.glob("scratch*/*")) == ["000000-00000000-00000000", "notes", "notes"]
 
 
 def test_work_that_starts_during_a_clean_waits_for_it(nodes, empty_home):
     with cleaning():
         worker = nodes.start("a", WORK)
-        commands.wait_until(lambda: list(empty_home.glob("scratch/*")))
+        commands.wait_until(lambda: list(empty_home.glob("scratch-v2/*-*-*/")))
         time.sleep(0.3)
-        assert not list(empty_home.glob("scratch/*/model"))
+        assert not list(empty_home.glob("scratch-v2/*/model"))
     assert worker.stdout.readline()
 
 

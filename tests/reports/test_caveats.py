@@ -8,7 +8,7 @@ from inspect_ai.log import read_eval_log
 import proctor
 from proctor.reports.export import charts_of
 from proctor.viewer.pages import Pages
-from proctor.viewer.watcher import Follower
+from proctor.viewer.watcher import RunWatcher
 from support import commands
 from support.made_up import BOARD, lines_of, model, scored, write_run
 from support.tasks import hand_in, write_task
@@ -24,8 +24,8 @@ def write(tmp_path):
 
 
 def pages_of(runs):
-    follower = Follower([runs])
-    follower.look()
+    follower = RunWatcher([runs])
+    follower.refresh()
     return {address: page.decode() for address, page in Pages().every_page(follower.index)}
 
 

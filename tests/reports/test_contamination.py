@@ -9,7 +9,7 @@ from scipy import stats
 import proctor
 from proctor.contrib.benchmarks.common.registration import add
 from proctor.contrib.contamination.api import contamination
-from proctor.contrib.contamination.scales import progress_to_top
+from proctor.contrib.contamination.signs import progress_to_top
 from proctor.records.grade import Grade
 from proctor.reports.intervals import paired_difference
 from proctor.tasks.anchors import Anchors

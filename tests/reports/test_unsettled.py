@@ -11,7 +11,7 @@ from proctor.records.folder import read_plan
 from proctor.records.grade import Grade
 from proctor.records.regrades import GRADES, LaterGrade
 from proctor.viewer.pages import Pages
-from proctor.viewer.watcher import Follower
+from proctor.viewer.watcher import RunWatcher
 from support import commands
 from support.made_up import lines_of, model, scored, write_run
 from support.tasks import HAND_IN_SAMPLE, write_task
@@ -79,20 +79,20 @@ def test_a_run_in_progress_is_running_and_needs_no_resume(home, tmp_path):
     driver = commands.start_proctor(
         "run", write_task(tmp_path / "toy"), "--command", "sleep 600", "--seeds", 2, "--jobs", 1, "--out", "run"
     )
-    follower = Follower([tmp_path / "run"])
+    follower = RunWatcher([tmp_path / "run"])
     try:
         commands.wait_until((tmp_path / "run/attempts/toy/0/events.jsonl").exists)
         done, pages = commands.proctor("report", "run"), Pages()
         assert "1 running, 1 unfinished" in done.out
         assert "run is running: 0 of 2 attempts done." in done.err
         assert not {"resume", "interrupted"} & set((done.out + done.err).split())
-        follower.look()
+        follower.refresh()
         assert b"running, 0 of 2 done" in pages.page(follower.index, "index.html")
         assert not any(b"interrupted" in page.lower() for _, page in pages.every_page(follower.index))
     finally:
         driver.kill()
         driver.communicate()
-    follower.look()
+    follower.refresh()
     assert (follower.index.report.groups[0].running, follower.index.report.groups[0].unsettled) == (
         False,
         {"unfinished": 2},
@@ -155,14 +155,14 @@ def test_after_a_real_regrade_no_output_shows_the_fault(home, tmp_path):
     grader = "def grade(submission, answers):\n    return {}\n"
     task = write_task(tmp_path / "toy", score='direction = "lower"', files={"grade.py": grader.format("1 / 0")})
     run = proctor.run(task, command=HAND_IN_SAMPLE, out="run")
-    follower = Follower([run.path])
-    follower.look()
+    follower = RunWatcher([run.path])
+    follower.refresh()
     assert b"1 with a grader fault" in Pages().page(follower.index, "index.html")
     assert commands.proctor("export", "run", "--out", "before").err.count("with a grader fault") == 1
 
     (task / "grade.py").write_text(grader.format("0.25"))
     proctor.regrade(run)
-    follower.look()
+    follower.refresh()
     assert b"grader fault" not in Pages().page(follower.index, "index.html")
     assert "grader" not in commands.proctor("report", "run").out
     assert "grader" not in commands.proctor("export", "run", "--out", "after").err

@@ -42,7 +42,7 @@ def as_tar(entries, packing="gz", **headers):
 def refusal(archive, home, **options):
     with pytest.raises(ProctorError) as caught, open_run(archive, **options):
         pass
-    assert list(home.glob("scratch/*")) == []
+    assert list(home.glob("scratch-v2/*")) == []
     return str(caught.value)
 
 
@@ -150,4 +150,4 @@ def test_a_damaged_archive_opens_or_is_refused_in_words(empty_home, packing, dat
     except ProctorError as error:
         said = str(error)
         assert said.startswith(archive.name)
-    assert list(empty_home.glob("scratch/*")) == []
+    assert list(empty_home.glob("scratch-v2/*")) == []

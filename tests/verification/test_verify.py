@@ -293,6 +293,11 @@ def test_medal_thresholds_follow_a_regrading_and_cannot_be_forged():
     assert proctor.verify(run).faults == []
 
 
+def test_a_plan_cannot_name_another_submission_than_its_task_does(run):
+    forge_plan(run, lambda plan: plan["tasks"][0].update(submission="code"))
+    assert list(map(str, proctor.verify(run).faults)) == ["plan.json misstates the submission of 'toy'."]
+
+
 def test_a_registered_task_is_found_though_it_is_not_listed(run, task, monkeypatch):
     """As an upstream benchmark's obfuscated tasks are."""
     monkeypatch.setattr("proctor.records.local_tasks.task_folder", {"toy": task}.get)

@@ -18,7 +18,7 @@ from proctor.verification.inventory import Inventory
 from proctor.viewer import watcher
 from proctor.viewer.pages import Pages
 from proctor.viewer.server import serving
-from proctor.viewer.watcher import Follower
+from proctor.viewer.watcher import RunWatcher
 from support.commands import start_proctor, wait_until
 
 OUTSIDE = "outside-the-run"
@@ -148,11 +148,11 @@ def test_nothing_outside_the_run_is_given_out(runs, tmp_path):
 
 def test_only_what_changed_is_read_again_and_a_run_is_hashed_once(runs, tmp_path, monkeypatch):
     run = shutil.copytree(runs / "good", tmp_path / "run")
-    follower, read, read_attempt = Follower([run]), [], watcher.read_attempt
+    follower, read, read_attempt = RunWatcher([run]), [], watcher.read_attempt
     monkeypatch.setattr(watcher, "read_attempt", lambda *given: read.append(given[2]) or read_attempt(*given))
 
     def state():
-        follower.look()
+        follower.refresh()
         return follower.index.state_of(*(entry.runs for entry in follower.index.entries.values()))
 
     assert (state(), follower.check(), state(), follower.check()) == ("checking", True, "intact", False)
@@ -165,9 +165,9 @@ def test_only_what_changed_is_read_again_and_a_run_is_hashed_once(runs, tmp_path
 
 def test_a_half_written_line_waits_and_a_new_try_starts_the_transcript_again(runs, tmp_path):
     run = shutil.copytree(runs / "good", tmp_path / "run")
-    attempt, follower, pages = run / "attempts/tides/0", Follower([run]), Pages()
+    attempt, follower, pages = run / "attempts/tides/0", RunWatcher([run]), Pages()
     (attempt / "result.json").unlink()
-    follower.look()
+    follower.refresh()
 
     def turns(start):
         script = pages.page(follower.index, attempt_address(run).replace("index.html", f"turns-{start}.js"))

@@ -3,9 +3,8 @@
 import errno
 import fcntl
 import os
-import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,14 +13,6 @@ from proctor.core.home import proctor_home
 from proctor.core.liveness import GONE, HostIdentity, heartbeat, lock, opened, server_time
 from proctor.core.locks import claims_on, locked, signed_files
 
-_LEGACY = "scratch"
-"""The scratch root of earlier releases, which delete any unlocked folder in it, even another machine's.
-
-It gets only a link to each folder, through which their `clean` on this machine sees that the home is in use.
-"""
-_LEGACY_NAME = re.compile(r"tmp[a-z0-9_]{8}")
-_LEGACY_ABANDONED_AFTER = 7 * 24 * 3600
-"""Legacy folders name no machine and are never touched, so this must be longer than the longest attempt."""
 _CLEANING = "cleaning.lock"
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -36,13 +27,14 @@ class InUse:
 
 
 def scratch_root() -> Path:
+    # Not `scratch`, where release 0.1.0 deletes any unlocked folder, even another machine's.
     return proctor_home() / "scratch-v2"
 
 
 @contextmanager
 def scratch() -> Iterator[Path]:
     """Yields an empty private folder. While it is in use, no machine sweeps it or cleans PROCTOR_HOME."""
-    root = _ensure_folder(scratch_root())
+    root = _made_root()
     with ExitStack() as stack:
         # The root's lock keeps this machine's sweeps away until the new folder has its own.
         with opened(root) as guard:
@@ -50,10 +42,6 @@ def scratch() -> Iterator[Path]:
             folder.mkdir(mode=0o700)
             handle = stack.enter_context(opened(folder, _FOLDER))
             lock(handle, fcntl.LOCK_SH)
-        link = root.with_name(_LEGACY) / folder.name
-        with suppress(OSError):
-            (_ensure_folder(link.parent) / link.name).symlink_to(folder)
-            stack.callback(link.unlink, missing_ok=True)
         stack.enter_context(heartbeat(handle))
         stack.callback(remove_tree, folder)
         if claims_on(root / _CLEANING):
@@ -64,7 +52,7 @@ def scratch() -> Iterator[Path]:
 
 def cleaning() -> AbstractContextManager[object]:
     """Returns a lock that makes `scratch()` wait, so that a home which is found unused stays unused."""
-    return locked(_ensure_folder(scratch_root()) / _CLEANING, "Waiting for `proctor clean` to end")
+    return locked(_made_root() / _CLEANING, "Waiting for `proctor clean` to end")
 
 
 def sweep_scratch() -> int:
@@ -74,16 +62,11 @@ def sweep_scratch() -> int:
 
 def sweep() -> list[InUse]:
     """Removes the scratch folders of dead processes, and returns those that may still be in use."""
-    root = _ensure_folder(scratch_root())
-    legacy = _ensure_folder(root.with_name(_LEGACY))
+    root = _made_root()
     with opened(root) as guard:
         machine, now = HostIdentity.of(guard, can_lock=lock(guard, fcntl.LOCK_EX)), server_time(guard)
-        folders = [*signed_files(root, "").values(), *(p for p in legacy.iterdir() if _LEGACY_NAME.fullmatch(p.name))]
-        kept = [each for folder in folders if (each := _remove_unless_used(folder, machine, now))]
-    for link in signed_files(legacy, "").values():
-        if not link.exists():
-            link.unlink(missing_ok=True)
-    return kept
+        left = [_remove_unless_used(folder, machine, now) for folder in signed_files(root, "").values()]
+    return [each for each in left if each]
 
 
 def _remove_unless_used(folder: Path, machine: HostIdentity, now: float) -> InUse | None:
@@ -91,11 +74,7 @@ def _remove_unless_used(folder: Path, machine: HostIdentity, now: float) -> InUs
         with opened(folder, _FOLDER) as handle:
             lock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
             silence = now - os.fstat(handle).st_mtime
-            if _LEGACY_NAME.fullmatch(folder.name):
-                is_dead = silence > _LEGACY_ABANDONED_AFTER
-            else:
-                is_dead = machine.made(folder.name) or machine.may_delete(folder.name, silence)
-            if not is_dead:
+            if not (machine.made(folder.name) or machine.may_delete(folder.name, silence)):
                 return InUse(folder, max(0, silence))
             remove_tree(folder)
     except BlockingIOError:
@@ -106,6 +85,7 @@ def _remove_unless_used(folder: Path, machine: HostIdentity, now: float) -> InUs
     return None
 
 
-def _ensure_folder(root: Path) -> Path:
+def _made_root() -> Path:
+    root = scratch_root()
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     return root

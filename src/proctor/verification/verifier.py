@@ -125,11 +125,14 @@ class _Checker:
         earlier, board = earlier_leaderboard(found.task), found.task.leaderboard
         if not earlier or planned.standings != earlier.standings:
             own |= {"standings": board.standings if board else None}
-        own |= {"trust": task.trust, "grades_folder": task.kind.grades_folder}
-        if record == PLAN and not task.kind.grades_folder:  # a later grade is of the file that the plan names
-            own["graded_file"] = task.graded_file
+        own |= {"trust": task.trust}
         own |= {"anchors": found.task.anchors} if planned.instance == STANDARD else {}
-        if wrong := [name for name, value in own.items() if getattr(planned, name) != value]:
+        wrong = [name for name, value in own.items() if getattr(planned, name) != value]
+        # A later grade is of the file that the plan names, whatever its task calls that file now.
+        is_other_file = record == PLAN and not task.kind.grades_folder and planned.graded_file != task.graded_file
+        if planned.grades_folder != task.kind.grades_folder or is_other_file:
+            wrong.append("submission")
+        if wrong:
             self.examined.faults.append(Fault(path=record, problem=f"misstates the {wrong[0]} of '{task.id}'"))
         return found
 

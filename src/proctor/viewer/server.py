@@ -24,7 +24,7 @@ from proctor.viewer.assets import read_assets
 from proctor.viewer.files import open_inside
 from proctor.viewer.pages import Pages, policy
 from proctor.viewer.run_index import RunIndex
-from proctor.viewer.watcher import Follower
+from proctor.viewer.watcher import RunWatcher
 
 _log = logging.getLogger(__name__)
 
@@ -49,11 +49,11 @@ _DOWNLOAD = ".download"
 @contextmanager
 def serving(paths: Sequence[Path], port: int = 0) -> Iterator[str]:
     """Serves the runs, and yields the address with its access token. Port 0 means any free port."""
-    follower = Follower(paths)
-    follower.look()
-    if not follower.index.entries:
-        raise ProctorError("\n".join(follower.index.unread.values()))
-    viewer = _Viewer(follower)
+    watcher = RunWatcher(paths)
+    watcher.refresh()
+    if not watcher.index.entries:
+        raise ProctorError("\n".join(watcher.index.unread.values()))
+    viewer = _Viewer(watcher)
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:
@@ -64,13 +64,13 @@ def serving(paths: Sequence[Path], port: int = 0) -> Iterator[str]:
 
 
 class _Viewer:
-    def __init__(self, follower: Follower) -> None:
+    def __init__(self, watcher: RunWatcher) -> None:
         self.token = secrets.token_hex(16)
-        self._follower, self._pages = follower, Pages()
+        self._watcher, self._pages = watcher, Pages()
         self._assets = read_assets()
         self._renderer = ThreadPoolExecutor(1)
         self._asked, self._stopped = threading.Event(), threading.Event()
-        self._index = follower.index
+        self._index = watcher.index
         self._kept = lru_cache(_PAGES_KEPT)(lambda address: self._pages.page(self._index, address))
 
     @contextmanager
@@ -102,15 +102,15 @@ class _Viewer:
             self._asked.clear()
             began = time.thread_time()
             try:
-                self._follower.look()
+                self._watcher.refresh()
             except Exception as error:  # the last good state is still worth showing, but not as if it were current
                 _log.info("Could not re-read the runs: %r", explain(error))
-                self._follower.fail(explain(error))
+                self._watcher.fail(explain(error))
             self._stopped.wait(max(_PAUSE, _REST * (time.thread_time() - began)))
 
     def _check(self) -> None:
         while not self._stopped.is_set():
-            if self._follower.check():
+            if self._watcher.check():
                 self._asked.set()
             self._stopped.wait(_PAUSE)
 
@@ -150,7 +150,7 @@ class _Viewer:
             return await self._download(request, address)
         content = self._assets.get(address)
         if content is None:
-            content = await asyncio.wrap_future(self._renderer.submit(self._page, self._follower.index, address))
+            content = await asyncio.wrap_future(self._renderer.submit(self._page, self._watcher.index, address))
         if content is None:
             raise web.HTTPNotFound(text="There is no such page.\n")
         tag = {"ETag": f'"{hashlib.sha256(content).hexdigest()[:32]}"'}
@@ -167,7 +167,7 @@ class _Viewer:
 
     async def _download(self, request: web.Request, address: str) -> web.StreamResponse:
         page = f"{address.removesuffix(_DOWNLOAD)}.html"
-        found = await asyncio.wrap_future(self._renderer.submit(self._pages.file_at, self._follower.index, page))
+        found = await asyncio.wrap_future(self._renderer.submit(self._pages.file_at, self._watcher.index, page))
         file = None
         with suppress(OSError):
             file = found and open_inside(found[0].run.path, found[0].inside(found[1].path))

@@ -46,8 +46,8 @@ class _Followed:
     attempts: dict[tuple[str, int], tuple[object, Attempt]] = field(default_factory=dict)
 
 
-class Follower:
-    """Follows runs. `look` and `check` may each have a thread, and any thread may read `index`."""
+class RunWatcher:
+    """Follows runs. `refresh` and `check` may each have a thread, and any thread may read `index`."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = [path.resolve() for path in paths]
@@ -58,7 +58,7 @@ class Follower:
         """The same runs, with the later grades that a report uses."""
         self.index = RunIndex([], Report(groups=[]), {})
 
-    def look(self) -> None:
+    def refresh(self) -> None:
         unread, present = {}, set()
         for path in find_runs(self._paths):
             try:

@@ -14,8 +14,7 @@ from proctor.contrib.contamination.familiarity.positions import POSITIONS
 from proctor.contrib.contamination.familiarity.served import ServedPredictor
 from proctor.contrib.contamination.figures import Correlation, FormComparison
 from proctor.contrib.contamination.pairs import AgentSetting, settings_of
-from proctor.contrib.contamination.scales import Scales
-from proctor.contrib.contamination.signs import compare_forms, correlate
+from proctor.contrib.contamination.signs import Scales, compare_forms, correlate
 from proctor.core.errors import ProctorError, os_errors_explained
 from proctor.core.schemas import Record
 from proctor.gateway.models import choose_model

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
+from typing import Any
 
+from proctor.contrib.benchmarks.common.data import data_for_grading
 from proctor.contrib.contamination.correlation import pearson, spearman
 from proctor.contrib.contamination.figures import (
     Correlation,
@@ -14,15 +17,76 @@ from proctor.contrib.contamination.figures import (
     Point,
 )
 from proctor.contrib.contamination.pairs import AgentSetting, Pair, Trials, find_pairs
-from proctor.contrib.contamination.scales import Scales
+from proctor.core.errors import ProctorError
 from proctor.core.text import counted, first_few
+from proctor.grading.programs.ranking import gap_closed
+from proctor.grading.submissions import grade_submission
+from proctor.records.grade import Grade
 from proctor.records.regrades import why_unsettled
 from proctor.reports.groups import units_of
 from proctor.reports.intervals import FEWEST_TASKS, paired_difference
+from proctor.reports.measures import CAP
 from proctor.reports.tables.remarks import by_reason
+from proctor.tasks.anchors import Anchors
+from proctor.tasks.task import Task
 
 _Forms = tuple[Trials, ...]
 """The attempts at one task: in one form, or in the two that are compared."""
+
+
+def progress_to_top(grade: Grade, anchors: Anchors, gold: float | None = None) -> float | None:
+    """Scales a score to 0 at the trivial anchor, and 1 at the `gold` threshold or else the reference.
+
+    This is MLE-bench's scale for contamination, and none of a report's measures. An attempt without a score counts
+    as 0. Values are clipped to 0 and `CAP`, so that failing never beats submitting a poor answer.
+    A research task has no trivial anchor, and keeps its grade's own ratio to the reference. None for every attempt
+    at a task whose anchors make no scale.
+    """
+    top = anchors.reference if gold is None else gold
+    if anchors.trivial is None:
+        is_research = anchors.reference and (grade.normalised is not None or grade.score is None)
+        return min(grade.normalised or 0.0, CAP) if is_research else None
+    if top is None or gap_closed(top, anchors.trivial, top, grade.direction) is None:
+        return None
+    if grade.score is None:
+        return 0.0
+    return min(max(0.0, gap_closed(grade.score, anchors.trivial, top, grade.direction) or 0.0), CAP)
+
+
+class Scales:
+    """Normalises the attempts at a task by its own anchors."""
+
+    def __init__(self) -> None:
+        self._known: dict[Path, float | None] = {}
+
+    def scores(self, trials: Trials, *, by_gold: bool) -> list[float] | str:
+        """Returns the scaled score of each attempt, or the reason why the task has no scale."""
+        anchors, gold = trials.planned.anchors, None
+        if by_gold:
+            task = trials.task
+            if not task or not task.leaderboard:
+                return "its gold threshold is not known, since the task is not on this machine as it was run"
+            gold = task.leaderboard.thresholds["gold"]
+            if anchors.trivial is None and task.config.upstream:
+                data = task.config.upstream.folder  # which both forms of a task share
+                if data not in self._known:
+                    self._known[data] = _sample_score(task)
+                if (trivial := self._known[data]) is None:
+                    return "its sample submission has no score here; `proctor grade` on that file says why"
+                anchors = anchors.model_copy(update={"trivial": trivial})
+        scores = [progress_to_top(attempt, anchors, gold) for attempt in trials.attempts]
+        if None in scores:
+            return f"it has no trivial anchor with a better {'gold threshold' if by_gold else 'reference'}"
+        return [score or 0.0 for score in scores]
+
+
+def _sample_score(task: Task) -> float | None:
+    """Returns the score of the sample submission, MLE-bench's lower anchor. None if the data is not here."""
+    try:
+        data = data_for_grading(task)
+        return grade_submission(task, data, data.sample).score
+    except ProctorError:
+        return None
 
 
 def correlate(setting: AgentSetting, familiarity: Mapping[str, float], scales: Scales) -> list[Correlation]:
@@ -49,8 +113,8 @@ def correlate(setting: AgentSetting, familiarity: Mapping[str, float], scales: S
             notes.insert(0, f"A correlation needs {FEWEST_TASKS} tasks, and has {len(points)}.")
         elif not linear:
             notes.insert(0, "There is no correlation, since the tasks all have one score or one familiarity.")
-        facts = {"pearson": linear, "spearman": spearman(x, y), "tasks": points}
-        found.append(Correlation.model_validate(_common_fields(setting, instance, notes) | facts))
+        about = _about(setting) | {"instance": instance, "notes": notes}
+        found.append(Correlation(**about, pearson=linear, spearman=spearman(x, y), tasks=points))
     return found
 
 
@@ -98,8 +162,8 @@ def _compare(setting: AgentSetting, kind: str, instance: str, found: list[Pair],
         notes.append(f"Medals within noise: {first_few(noisy)}.")
     if any(each.tasks < FEWEST_TASKS for each in differences.values()):
         notes.insert(0, f"An interval needs {FEWEST_TASKS} paired tasks. A difference over fewer shows little.")
-    facts = {"kind": kind, "differences": differences, "tasks": tasks}
-    return FormComparison.model_validate(_common_fields(setting, instance, notes) | facts)
+    about = _about(setting) | {"instance": instance, "notes": notes, "kind": kind}
+    return FormComparison(**about, differences=differences, tasks=tasks)
 
 
 def _difference(pairs: Sequence[Sequence[Sequence[float]]], measure: Measure) -> FormDifference:
@@ -126,11 +190,11 @@ def _independent(items: Sequence[_Forms], left_out: dict[str, str]) -> list[_For
     units = units_of([item[0].planned for item in items])
     for item in sorted(items, key=lambda item: item[0].planned.parent is not None):
         planned = item[0].planned
-        if (first := kept.setdefault(units[planned.id], item)) is not item:
-            is_repeat = first[0].planned.id == planned.id
-            left_out[f"a second set of attempts at {planned.id}" if is_repeat else planned.id] = (
-                "its version or conditions differ from the first's" if is_repeat else "it shares its data with another"
-            )
+        first = kept.setdefault(units[planned.id], item)
+        if first[0].planned.id != planned.id:
+            left_out[planned.id] = "it shares its data with another"
+        elif first is not item:
+            left_out[f"a second set of attempts at {planned.id}"] = "its version or conditions differ from the first's"
     return list(kept.values())
 
 
@@ -145,12 +209,5 @@ def _unsettled_notes(trials: Sequence[Trials]) -> list[str]:
     return [f"Left out, since unfinished or not graded: {counted(count, 'attempt')}. Resume or regrade."]
 
 
-def _common_fields(setting: AgentSetting, instance: str, notes: list[str]) -> dict[str, object]:
-    return {
-        "agent": setting.plan.agent.name,
-        "model": setting.model,
-        "trust": setting.trust,
-        "runs": setting.runs,
-        "instance": instance,
-        "notes": notes,
-    }
+def _about(setting: AgentSetting) -> dict[str, Any]:
+    return {"agent": setting.plan.agent.name, "model": setting.model, "trust": setting.trust, "runs": setting.runs}

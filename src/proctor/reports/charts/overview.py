@@ -3,7 +3,18 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from proctor.reports.charts.style import ChartContext, Spec, dot, layer, pixels, quantity, row_at, time_unit, tooltip
+from proctor.reports.charts.style import (
+    ChartContext,
+    Spec,
+    category,
+    dot,
+    layer,
+    pixels,
+    quantity,
+    row_at,
+    time_unit,
+    tooltip,
+)
 from proctor.reports.figures import Group, Report, TaskSummary
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.model import Mean, Unit, in_words, shortened, unit_of
@@ -28,17 +39,12 @@ def leaderboard_chart(report: Report, task_set: str | None = None, *, dark: bool
     rows = [{**context.datum(group), **_headline(group), "y": row_at(at)} for at, group in enumerate(groups)]
     intervals, errors = ([row for row in rows if row[end] is not None] for end in ("low", "below"))
     shared = {"y": pixels("y"), **context.marks_of(groups, legend=False), "tooltip": _tooltip(measure)}
-
-    def x(field: str) -> Spec:
-        encoding = _measure_axis(
-            field, groups[0], max(row[end] or 0 for row in rows for end in ("mean", "high", "above"))
-        )
-        return encoding | {"axis": encoding["axis"] | {"grid": False}}
-
+    x = _measure_axis("mean", groups[0], max(row[end] or 0 for row in rows for end in ("mean", "high", "above")))
+    x["axis"]["grid"] = False
     layers = [
-        layer(intervals, {"type": "rule", "strokeWidth": 1.5}, x=x("low"), x2={"field": "high"}, **shared),
-        layer(errors, {"type": "rule", "strokeWidth": 5}, x=x("below"), x2={"field": "above"}, **shared),
-        layer(rows, dot(context.theme, 110), x=x("mean"), **shared),
+        layer(intervals, {"type": "rule", "strokeWidth": 1.5}, x=x | {"field": "low"}, x2={"field": "high"}, **shared),
+        layer(errors, {"type": "rule", "strokeWidth": 5}, x=x | {"field": "below"}, x2={"field": "above"}, **shared),
+        layer(rows, dot(context.theme, 110), x=x, **shared),
     ]
     notes = [
         "Thin line: 95% interval over tasks and seeds." if intervals else "Too few tasks for an interval.",
@@ -68,17 +74,14 @@ def frontier_chart(report: Report, task_set: str | None = None, *, dark: bool = 
     if is_wide:
         ticks = (digit * 10.0**power for power in range(-6, 7) for digit in (1, 3))
         x["axis"] |= {"values": [tick for tick in ticks if min(costs) / 2 < tick < 2 * max(costs)], "tickCount": 30}
-
-    def y(field: str) -> Spec:
-        return _measure_axis(field, groups[0], max(row["high"] or row["mean"] for row in rows))
-
+    y = _measure_axis("mean", groups[0], max(row["high"] or row["mean"] for row in rows))
     line = {"type": "line", "interpolate": "step-after", "color": context.theme.faint, "strokeDash": [4, 3]}
-    marks = context.marks_of(groups, "shape")
+    rule, marks = {"type": "rule", "opacity": 0.6}, context.marks_of(groups, "shape")
     tips = [*_tooltip(groups[0].headline), *tooltip(dollars="Cost per attempt")]
     layers = [
-        layer(frontier, line | {"strokeWidth": 1.25}, x=x, y=y("mean")),
-        layer(intervals, {"type": "rule", "opacity": 0.6}, x=x, y=y("low"), y2={"field": "high"}, color=marks["color"]),
-        layer(rows, dot(context.theme, 120), x=x, y=y("mean"), tooltip=tips, **marks),
+        layer(frontier, line | {"strokeWidth": 1.25}, x=x, y=y),
+        layer(intervals, rule, x=x, y=y | {"field": "low"}, y2={"field": "high"}, color=marks["color"]),
+        layer(rows, dot(context.theme, 120), x=x, y=y, tooltip=tips, **marks),
     ]
     notes = [
         "Dashed: the best ranked result for the money." * (len(frontier) > 1),
@@ -261,20 +264,12 @@ def failures_chart(report: Report, task_set: str | None = None, *, dark: bool = 
         rows.append(row | {"words": f"{failed:,} of {group.attempts:,}"})
     numbers = sorted({part["number"] for part in parts})
     x = quantity("from", "Share of attempts", "share", domain=[0, max(part["to"] for part in parts)], nice=True)
-    bars = layer(
-        parts,
-        {"type": "rect", "height": 13, "stroke": context.theme.paper},
-        x=x | {"axis": x["axis"] | {"grid": False}},
-        x2={"field": "to"},
-        y=pixels("y"),
-        color={
-            "field": "number",
-            "type": "nominal",
-            "scale": {"domain": numbers, "range": [colours[number] for number in numbers]},
-            "legend": {"labelExpr": "causes[datum.value]", "title": None},
-        },
-        tooltip=tooltip(name="Agent", cause="Cause", words="Attempts"),
-    )
+    x["axis"]["grid"] = False
+    legend = {"labelExpr": "causes[datum.value]", "title": None}
+    colour = category("number", numbers, [colours[number] for number in numbers], legend)
+    bar = {"type": "rect", "height": 13, "stroke": context.theme.paper}
+    tips = tooltip(name="Agent", cause="Cause", words="Attempts")
+    bars = layer(parts, bar, x=x, x2={"field": "to"}, y=pixels("y"), color=colour, tooltip=tips)
     chart = context.row_chart("Attempts without a score", "", context.groups, rows, [bars])
     chart["params"].append({"name": "causes", "value": names})
     return chart

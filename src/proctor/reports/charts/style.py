@@ -73,15 +73,8 @@ class ChartContext:
             "columns": {"expr": columns},
             "title": None,
         }
-        return {
-            channel: {
-                "field": "group",
-                "type": "nominal",
-                "scale": {"domain": numbers, "range": ranges[channel]},
-                "legend": key if legend else None,
-            }
-            for channel in ("color", *channels)
-        }
+        channels = ("color", *channels)
+        return {each: category("group", numbers, ranges[each], key if legend else None) for each in channels}
 
     def row_chart(
         self, title: str, note: str, shown: Sequence[Group], rows: Sequence[Spec], layers: Sequence[Spec]
@@ -186,6 +179,10 @@ def layer(values: Sequence[Spec], mark: Spec, **encoding: Any) -> Spec:
 def quantity(field: str, title: str | None, unit: Unit, **scale: Any) -> Spec:
     axis = {"format": {"share": "~%", "dollars": "$,.6~r"}.get(unit, ",.8~g"), "title": title}
     return {"field": field, "type": "quantitative", "axis": axis, "scale": scale}
+
+
+def category(field: str, numbers: Sequence[int], looks: Sequence[object], legend: Spec | None) -> Spec:
+    return {"field": field, "type": "nominal", "scale": {"domain": numbers, "range": looks}, "legend": legend}
 
 
 def pixels(field: str) -> Spec:
