@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from proctor.core.text import ARROWS as ARROWS
-from proctor.core.text import YES_NO as YES_NO
 
 if TYPE_CHECKING:
     from proctor.records.grade import Grade

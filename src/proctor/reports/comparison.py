@@ -90,7 +90,7 @@ def _groups(found: LoadedRuns) -> list[RunGroup]:
         seen |= {run.plan.id for run in side}
     groups = group_sides(sides)
     if len({id(group.runs) for group in groups}) < 2:
-        advice = "The runs of a folder that are alike make one group: name two of them" if len(seen) > 1 else ""
+        advice = "Equivalent runs in a folder make one group: name two of them" if len(seen) > 1 else ""
         lines = [f"There is only one group, '{groups[0].label}'. {advice or 'Give two different runs'}."]
         raise ProctorError("\n".join([*lines, *found.damaged.values()]))
     return groups

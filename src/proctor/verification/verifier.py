@@ -14,6 +14,8 @@ from proctor.core.threads import in_threads
 from proctor.records.folder import PLAN, Run, read_run
 from proctor.records.local_tasks import UnavailableError
 from proctor.records.plan import Plan, PlannedTask
+from proctor.records.plugins import plugin_changes
+from proctor.records.regrades import LaterGrade
 from proctor.records.result import RESULT
 from proctor.tasks.instances import STANDARD
 from proctor.tasks.task import Task
@@ -137,10 +139,11 @@ class _Checker:
         return found
 
     def _compared(
-        self, attempt: Examined, found: LocatedTask, stop: threading.Event, stored: Scores | None = None
+        self, attempt: Examined, found: LocatedTask, stop: threading.Event, later: LaterGrade | None = None
     ) -> VerifiedAttempt:
+        """Grades an attempt again, and compares that with its result or, if given, with a later grade."""
         assert attempt.result
-        stored = stored or Scores(attempt.result, attempt.result.snapshots)
+        stored = Scores(later.grade, later.snapshots) if later else Scores(attempt.result, attempt.result.snapshots)
         latest = Scores(attempt.later[1].grade, attempt.later[1].snapshots) if attempt.later else stored
 
         def again() -> Scores:
@@ -170,6 +173,9 @@ class _Checker:
         _log.info("Graded %r again: %s", attempt.name, agreement)
         if agreement == "different" and fresh.grade.status != stored.grade.status and fresh.grade.problems:
             detail += f" ({fresh.grade.problems[0][:300].rstrip('.')})"
+        if agreement == "different":
+            changes = plugin_changes((later.graded_under if later else attempt.task).plugins)
+            detail = ". ".join([detail, *(each.rstrip(".") for each in changes)])
         return _row(attempt, regraded=agreement, regraded_score=fresh.grade.score, detail=detail)
 
     def _check_later(self, attempt: Examined) -> None:
@@ -183,7 +189,7 @@ class _Checker:
             return
         with suppress(UnavailableError):
             found = self._locate(under, self.locator.matching(under), f"{attempt.place}/{path}")
-            row = self._compared(attempt, found, threading.Event(), Scores(later.grade, later.snapshots))
+            row = self._compared(attempt, found, threading.Event(), later)
             self._later_checked += bool(row.regraded)
             self._add_fault(attempt, path, row)
 

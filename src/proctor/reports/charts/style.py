@@ -62,7 +62,7 @@ class ChartContext:
     def marks_of(self, groups: Sequence[Group], *channels: str, legend: bool = True) -> Spec:
         """Returns the encodings that tell the groups apart, with one legend for them all."""
         numbers, colours = [self._numbers[group.label] for group in groups], self.theme.groups
-        ranges = {
+        ranges: dict[str, list[Any]] = {
             "color": [colours[number % len(colours)] for number in numbers],
             "strokeDash": [_DASHES[number // len(colours) % len(_DASHES)] for number in numbers],
             "shape": [_SHAPES[number % len(_SHAPES)] for number in numbers],
