@@ -13,13 +13,13 @@ from pathlib import Path
 import pytest
 
 import proctor
-from proctor.contrib.benchmarks.common import archives, kaggle_archive, registration
+from proctor.contrib.benchmarks.common import registration
 from proctor.contrib.benchmarks.common.benchmark import find_benchmark
-from proctor.contrib.benchmarks.common.checksums import Checksums
+from proctor.contrib.benchmarks.competitions import kaggle_client, preparation
+from proctor.contrib.benchmarks.competitions.checksums import Checksums
 from proctor.core.errors import ProctorError
 from proctor.sandbox.environments import ensure_environment
 from proctor.sandbox.registry import choose_sandbox
-from proctor.tasks.catalog import load_task
 from support import commands
 from support.containers import use_docker
 from support.formats import real_checkout
@@ -155,12 +155,12 @@ def test_a_broken_connection(kaggle, register):
 
 def test_a_client_that_is_missing_or_gets_no_answer(kaggle, tmp_path, monkeypatch):
     kaggle.hold_after = 1
-    monkeypatch.setattr(kaggle_archive, "_PATIENCE", 2)
+    monkeypatch.setattr(kaggle_client, "_PATIENCE", 2)
     with pytest.raises(ProctorError, match="nothing came for 2s"):
-        kaggle_archive.download_archive(SHIP, tmp_path / "a.zip")
+        kaggle_client.download_archive(SHIP, tmp_path / "a.zip")
     monkeypatch.setitem(sys.modules, "kaggle", None)
     with pytest.raises(ProctorError, match=r"not installed\. Run `pip install 'ml-proctor\[kaggle\]'`"):
-        kaggle_archive.download_archive(SHIP, tmp_path / "a.zip")
+        kaggle_client.download_archive(SHIP, tmp_path / "a.zip")
 
 
 def test_a_preparer_that_needs_the_network_gets_it(kaggle, register, monkeypatch):
@@ -223,18 +223,15 @@ def test_checksums_and_skipping_them(kaggle, register, tmp_path):
     assert "prepared with --skip-verification" in run.out
 
 
-def test_parquet_that_names_its_writer_is_not_compared_but_the_other_files_are(register):
-    register()
-    upstream = load_task(f"mle-bench/{SHIP}").config.upstream
-    icecube = upstream.model_copy(update={"name": "icecube-neutrinos-in-deep-ice"})
+def test_parquet_that_names_its_writer_is_not_compared_but_the_other_files_are():
     for name in ("public/train_meta.parquet", "private/test.csv"):
         Path("made", name).parent.mkdir(parents=True)
         Path("made", name).write_text("ours")
     sums = Checksums(zip="", public={"train_meta.parquet": md5(b"theirs")}, private={"test.csv": md5(b"theirs")})
     with pytest.raises(proctor.ProctorError, match=r"not kept: private/test\.csv differs\."):
-        sums.check_prepared(Path("made"), icecube)
+        sums.check_prepared(Path("made"), find_benchmark("mle-bench"), "icecube-neutrinos-in-deep-ice")
     with pytest.raises(proctor.ProctorError, match=r"train_meta\.parquet differs"):
-        sums.check_prepared(Path("made"), upstream)
+        sums.check_prepared(Path("made"), find_benchmark("mle-bench"), SHIP)
 
 
 def test_git_lfs_pointers(kaggle, register):
@@ -284,7 +281,7 @@ def link(name):
 def test_an_unsound_archive(tmp_path, content, message):
     (tmp_path / "a.zip").write_bytes(content)
     with pytest.raises(ProctorError, match=message):
-        archives.unpack_archive(tmp_path / "a.zip", tmp_path / "raw")
+        preparation.unpack_archive(tmp_path / "a.zip", tmp_path / "raw")
     assert not (tmp_path / "outside.csv").exists()
 
 
@@ -293,7 +290,7 @@ def test_an_archive_too_large_to_unpack(tmp_path):
         archive.writestr("a.csv", "1")
         archive.infolist()[0].file_size = 2**55
     with pytest.raises(ProctorError, match="too little room to unpack"):
-        archives.unpack_archive(tmp_path / "a.zip", tmp_path / "raw")
+        preparation.unpack_archive(tmp_path / "a.zip", tmp_path / "raw")
     assert not (tmp_path / "raw").exists()
 
 

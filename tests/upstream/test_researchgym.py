@@ -8,9 +8,9 @@ import pytest
 import proctor
 from proctor.contrib.benchmarks.common.registration import add
 from proctor.contrib.benchmarks.researchgym import results
-from proctor.contrib.benchmarks.researchgym.baselines import baselines_in
+from proctor.contrib.benchmarks.researchgym.checkout import baselines_in
 from proctor.contrib.benchmarks.researchgym.facts import FACTS, ResultColumn
-from proctor.contrib.benchmarks.researchgym.folder import INCOMPLETE
+from proctor.contrib.benchmarks.researchgym.results import INCOMPLETE
 from proctor.core.config import RunConfig
 from proctor.grading import collection
 from proctor.runner.scheduler import pack
@@ -188,7 +188,7 @@ def test_too_many_results_are_refused_and_not_cut_short(monkeypatch):
 
 def test_downloaded_data_does_not_crowd_out_the_results(monkeypatch):
     monkeypatch.setattr(collection, "MAX_FILES", 2)
-    monkeypatch.setattr("proctor.contrib.benchmarks.researchgym.folder.MAX_FILES", 2)
+    monkeypatch.setattr("proctor.contrib.benchmarks.researchgym.results.MAX_FILES", 2)
     write("sandbox/code", dict.fromkeys(("data/a", "data/b", "data/c", "logs/0.json"), ""))
     write("sandbox/code/logs", dict.fromkeys(("+a.pt", "+b.pt"), ""))
     collected = collection.collect_work(proctor.load_task(TASK), Path("sandbox"), Path("attempt"), 0)
@@ -198,7 +198,7 @@ def test_downloaded_data_does_not_crowd_out_the_results(monkeypatch):
 
 def test_an_attempt_whose_results_did_not_all_fit_is_not_scored_on_the_rest(monkeypatch):
     monkeypatch.setattr(collection, "MAX_SIZE", 2000)
-    monkeypatch.setattr("proctor.contrib.benchmarks.researchgym.folder.MAX_SIZE", 2000)
+    monkeypatch.setattr("proctor.contrib.benchmarks.researchgym.results.MAX_SIZE", 2000)
     command = """mkdir logs; echo '{"Hopper-v2": 99}' > logs/0.json; printf '%3000s' '{"Hopper-v2": 1}' > logs/1.json"""
     (attempt,) = proctor.run(TASK, command=command).attempts
     assert (attempt.status, attempt.score, "The results in logs/ are over" in attempt.problems[0]) == (
@@ -239,7 +239,7 @@ def test_the_checkout_is_refused_as_data():
 def test_the_last_run_on_each_data_set_counts():
     paths = ["1/preds/ner/a/res_x.pkl", "1/preds/ner/b/res_x.pkl", "2/preds/ner/a/res_y.pkl", "3/models/res_z.pkl"]
     write("code/grading/runs", dict.fromkeys(paths, ""))
-    results.copy_results(FACTS["materials-tokenization"], Path("code"), Path("copy"))
+    results.copy_results(FACTS["materials-tokenization"], Path("code"), Path("copy"), [])
     assert sorted(map(str, Path("copy").rglob("*.pkl"))) == ["copy/preds/ner/a/res_y.pkl", "copy/preds/ner/b/res_x.pkl"]
 
 

@@ -97,8 +97,9 @@ def test_an_upstream_task_cannot_be_checked():
 
 def test_an_export_never_sums_results_of_unlike_trust():
     command = f"{HAND_IN_SAMPLE}; echo 'double = lambda x: x + 1' > /home/submission/submission.py"
-    done = export_run(proctor.run([f"timeseriesgym/{x}" for x in (STOMP, PRESSURE)], command=command), Path("group"))
-    report = json.loads(done.reports[0].read_text())
+    run = proctor.run([f"timeseriesgym/{x}" for x in (STOMP, PRESSURE)], command=command)
+    done = export_run(run.path, Path("group"))
+    report = json.loads(Path(done.files["reports"][0]).read_text())
     assert (report["total_runs"], report["total_valid_submissions"], len(report["competition_reports"])) == (1, 1, 2)
     assert report["proctor"]["totals_by_trust"]["unverified"]["total_valid_submissions"] == 1
     assert "only its most trusted results" in " ".join(done.warnings)

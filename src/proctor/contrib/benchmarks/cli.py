@@ -1,11 +1,14 @@
 """The commands under `proctor upstream`."""
 
+from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from proctor.cli.common import JUDGED_BAD, Json, SandboxName, handling, print_json
+from proctor.core.text import YES_NO, counted, printable
 
 if TYPE_CHECKING:
     from proctor.contrib.benchmarks.common.registration import Registration
@@ -21,7 +24,7 @@ def add(
     benchmark: Benchmark,
     checkout: Checkout,
     data_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where its data lies, or is to lie; by default, where it would.")
+        Path | None, typer.Option(metavar="DIR", help="The data folder. Default: the benchmark's own.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -45,7 +48,6 @@ def list_tasks(
     with handling(as_json):
         from proctor.cli.tables import print_table
         from proctor.contrib.benchmarks.common.registration import read_registration, registrations
-        from proctor.core.text import YES_NO
 
         found = [_facts(each) for each in ([read_registration(benchmark)] if benchmark else registrations())]
         if as_json:
@@ -94,7 +96,7 @@ def parity(
 
         found = check_parity(benchmark, checkout, choose_sandbox(sandbox), only or ())
         if as_json:
-            print_json(found.model_dump())
+            print_json(asdict(found))
         else:
             _print_parity(found)
         raise typer.Exit(0 if found.passed else JUDGED_BAD)
@@ -125,16 +127,17 @@ def _revision(commit: str | None, modified: bool | None) -> str:
 
 def _print_parity(found: "Parity") -> None:
     from proctor.cli.tables import print_table
-    from proctor.core.text import counted, printable
 
     compared = [task for task in found.tasks if not task.skipped]
     rights = {"theirs": "their score", "clean": "the clean file's score", "invalid": "invalid"}
     files = [file for task in compared for file in task.files]
     rows = []
     for name, expected in {file.name: file.expected for file in files}.items():
-        alike = [file for file in files if file.name == name]
-        right, misjudged = sum(file.right for file in alike), sum(file.misjudged_upstream for file in alike)
-        rows.append([name, rights[expected], f"{right}/{len(alike)}", "-" if expected == "theirs" else str(misjudged)])
+        same_name = [file for file in files if file.name == name]
+        right, misjudged = sum(file.right for file in same_name), sum(file.misjudged_upstream for file in same_name)
+        rows.append(
+            [name, rights[expected], f"{right}/{len(same_name)}", "-" if expected == "theirs" else str(misjudged)]
+        )
     print_table(["File", "Right result", ">Proctor right", ">Their code scores it otherwise"], rows)
     boards = [board for task in compared for board in task.boards]
     equal = [task for task in compared if not task.differences]
@@ -153,9 +156,6 @@ def _print_parity(found: "Parity") -> None:
 
 
 def _print_summary(facts: dict[str, Any]) -> None:
-    from collections import Counter
-
-    from proctor.core.text import counted, printable
 
     tasks = facts["tasks"]
     runnable, prepared = (sum(task[key] for task in tasks) for key in ("runnable", "prepared"))

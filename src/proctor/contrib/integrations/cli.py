@@ -1,4 +1,4 @@
-"""The commands `export` and `import`, which speak others' formats."""
+"""The commands `export` and `import`, for other tools' formats."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,12 +6,7 @@ from typing import Annotated
 import typer
 
 from proctor.cli import flags
-from proctor.cli.common import (
-    Json,
-    handling,
-    print_json,
-    tell,
-)
+from proctor.cli.common import Json, handling, print_json, tell
 from proctor.core.text import printable
 
 
@@ -61,14 +56,9 @@ def import_reports(
         from proctor.contrib.integrations.mlebench import importer
         from proctor.reports.summary import summarise
 
+        benchmark = benchmark or "mle-bench"
         run = importer.import_reports(
-            paths,
-            out,
-            agent=agent,
-            benchmark=benchmark or "mle-bench",
-            split=split,
-            seeds=seeds,
-            pad_missing=pad_missing,
+            paths, out, agent=agent, benchmark=benchmark, split=split, seeds=seeds, pad_missing=pad_missing
         )
         if as_json:
             attempts = [attempt.model_dump(mode="json") for attempt in run.attempts]

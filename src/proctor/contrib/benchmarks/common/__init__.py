@@ -1,1 +1,1 @@
-"""Other benchmarks' tasks, registered from the user's own checkout. Their code runs only in a sandbox."""
+"""What every benchmark needs: its base class, registration, data folders, and running its code."""

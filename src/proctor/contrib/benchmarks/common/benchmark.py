@@ -4,46 +4,42 @@ Listing tasks imports every source, so the methods here import what they need wh
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from proctor.contrib.benchmarks.common import paths
-from proctor.contrib.benchmarks.common.data import UpstreamData, data_for_grading, is_prepared, upstream_of
-from proctor.core.cache import cached
+from proctor.contrib.benchmarks.common.data import UpstreamData, data_for_grading, upstream_of
 from proctor.core.errors import ProctorError, did_you_mean
-from proctor.core.home import proctor_home
-from proctor.core.text import first_few, quoted
+from proctor.core.text import first_few
 from proctor.tasks.config import SLASH_MISTAKE
-from proctor.tasks.names import is_plain_name
 from proctor.tasks.provenance import Provenance
 from proctor.tasks.sources import TASK_SOURCES, TaskSource, suite_entries
 from proctor.tasks.task import Task
-from proctor.tasks.upstream import ENVIRONMENT, Upstream
+from proctor.tasks.upstream import ENVIRONMENT
 
 if TYPE_CHECKING:
-    from proctor.contrib.benchmarks.parity.synthetic import ParityReference
     from proctor.sandbox.protocol import Sandbox
-    from proctor.tasks.preparation import PreparedData
 
-_NOTEBOOKS = 50
-"""How many of a competition's most-voted notebooks an audit compares with."""
+
+LIMITS = {"time": "24h", "memory": "440GB", "disk": "1024GB", "processes": 32768, "log": "1GB"}
+"""Time and memory are those of MLE-bench's protocol. The benchmarks set no other limit, so the rest are generous."""
 
 
 @dataclass(frozen=True)
 class FoundTask:
     name: str
     keys: dict[str, Any]
-    """Of task.toml, but for its id and what all tasks of a checkout share in [upstream]."""
+    """The keys of its task.toml, without the id and the [upstream] keys that all tasks of a checkout share."""
     description: Path
     modules: list[Path]
-    """Those that its grader and preparer can import."""
+    """The Python files that its grader and preparer can import."""
     obfuscated_description: Path | None = None
     leaderboard: Path | None = None
     """Ranked, best first. It may turn out to be a pointer or a dummy."""
     files: list[Path] = field(default_factory=list)
-    """Others to keep in the task's folder."""
+    """Further files to copy into the task's folder."""
     fill: Callable[[Path], None] | None = None
     """Writes whatever else belongs in the task's folder, which it is given."""
 
@@ -54,9 +50,9 @@ class CheckoutContents:
     suites: dict[str, list[str]]
     default_data_dir: Path
     unreadable: dict[str, str] = field(default_factory=dict)
-    """Why, by the name of each task that cannot be registered at all."""
+    """The reason for each task that cannot be registered, by its name."""
     stand_ins: dict[str, Path] = field(default_factory=dict)
-    """Modules of ours to put beside theirs, by file name."""
+    """Proctor's replacements for modules that the benchmark imports, by file name."""
 
 
 class RegisteredTasks(TaskSource):
@@ -83,79 +79,31 @@ class RegisteredTasks(TaskSource):
 
 
 class Benchmark(RegisteredTasks):
-    """A source whose tasks are read from a checkout. The defaults suit a benchmark of Kaggle competitions."""
-
-    lite_suite: str | None = None
-    """The suite that `prepare --lite` stands for. Only a benchmark that has one takes competition ids."""
-    needs_network: Collection[str] = ()
-    """The tasks whose preparer fetches something."""
-    unrepeatable: Mapping[str, Sequence[str]] = {}
-    """By task, the patterns of prepared files that cannot match their checksums."""
+    """A source whose tasks are read from a checkout."""
 
     @abstractmethod
     def read_checkout(self, checkout: Path) -> CheckoutContents:
         """Reads the checkout's files as data. Raises ProctorError if it is no checkout of this benchmark."""
 
-    def own_preparation(self, upstream: Upstream) -> str:
-        """Returns the shell command with which the benchmark's own tools prepare a task."""
-        raise NotImplementedError
-
-    def checksummed(self, folder: Path) -> Iterator[Path]:
-        """Returns the paths in one side of prepared data that the benchmark's checksums cover."""
-        return folder.rglob("*")
-
-    def competition(self, name: str) -> str | None:
-        """Returns the Kaggle competition that a task is made from, if any."""
-        return None
-
-    def known_split(self, split: str) -> list[str]:
-        """Returns the tasks of a split as far as they are known without a checkout."""
-        return []
-
-    def parity_reference(self) -> "ParityReference | None":
-        """Returns what `proctor upstream parity` compares with, if the benchmark has that check."""
-        return None
-
     def names(self) -> list[str]:
-        return [folder.name for folder in paths.listed(self.name, "tasks")]
+        return [folder.name for folder in sorted(paths.benchmark_folder(self.name).glob(f"tasks/{self.name}/*"))]
 
     def suites(self) -> dict[str, list[str]]:
-        return {file.stem: self.suite(file.stem) or [] for file in paths.listed(self.name, "suites")}
+        files = sorted(paths.benchmark_folder(self.name).glob(f"suites/{self.name}/*"))
+        return {file.stem: self.suite(file.stem) or [] for file in files}
 
     def kind_name(self, task: Task) -> str:
-        upstream = task.config.upstream
-        if not upstream:
+        if not task.config.upstream:
             raise ProctorError(f"{task.folder / 'task.toml'} has a mistake. Fix it and try again:\n  {SLASH_MISTAKE}")
-        if upstream.beside:
-            return "upstream-folder"
-        return "upstream-table" if upstream.takes_table else "upstream-file"
+        return "upstream-table"
 
-    def prepare(self, task: Task, sandbox: "Sandbox") -> "PreparedData":
-        from proctor.contrib.benchmarks.common.mounts import prepare_upstream
-
-        return prepare_upstream(task, sandbox)
-
+    @abstractmethod
     def has_data(self, task: Task) -> bool:
         """Returns whether the task's data is in its data folder."""
-        return is_prepared(upstream_of(task))
 
+    @abstractmethod
     def data_files(self, task: Task) -> dict[str, Path]:
-        """Returns what another machine needs of the task's data folder, by path in it. The raw data is left out."""
-        upstream = upstream_of(task)
-        held: dict[str, Path] = {}
-        for side in filter(Path.is_dir, (upstream.public, upstream.private)):
-            held |= {path.relative_to(upstream.data_dir).as_posix(): path for path in sorted(side.iterdir())}
-        graded = filter(None, (upstream.answers, upstream.sample, upstream.gold))
-        rest = [path for path in graded if not any(Path(path).is_relative_to(name) for name in held)]
-        return held | {path: file for path in rest if (file := Path(upstream.data_dir, path)).exists()}
-
-    def needs_download(self, task: Task) -> bool:
-        return not self.has_data(task)
-
-    def download(self, task: Task, sandbox: "Sandbox", *, verify: bool, keep_raw: bool) -> None:
-        from proctor.contrib.benchmarks.common.download import download_and_prepare
-
-        download_and_prepare(task, sandbox, verify=verify, keep_raw=keep_raw)
+        """Returns what another machine needs of the task's data folder, by path in it."""
 
     def grading_data(self, task: Task) -> UpstreamData:
         return data_for_grading(task)
@@ -168,15 +116,9 @@ class Benchmark(RegisteredTasks):
         return [Path(upstream.checkout), Path(upstream.data_dir), upstream.private.resolve()]
 
     def why_not_runnable(self, task: Task) -> str | None:
-        """Missing data is no reason, as long as `prepare` can make it."""
-        upstream = upstream_of(task)
-        if upstream.cannot_prepare and not upstream.obstacle and not self.has_data(task):
-            return f"{upstream.cannot_prepare} Prepare it with `{self.own_preparation(upstream)}`."
-        return upstream.obstacle
+        return upstream_of(task).obstacle
 
     def warnings(self, tasks: Sequence[Task]) -> list[str]:
-        from proctor.contrib.benchmarks.common.receipt import is_unverified
-
         without_medals: dict[str, list[str]] = {}
         for task in tasks:
             if reason := upstream_of(task).no_medals:
@@ -184,8 +126,6 @@ class Benchmark(RegisteredTasks):
         warnings = [f"No medals on {first_few(ids)}. {reason}" for reason, ids in without_medals.items()]
         if any(upstream_of(task).modified for task in tasks):
             warnings.append(f"The checkout of {self.name} was modified, so scores may not be comparable.")
-        if ids := [task.id for task in tasks if is_unverified(task)]:
-            warnings.append(f"Scores may not be comparable: {first_few(ids)} was prepared with --skip-verification.")
         return warnings
 
     def provenance(self, task: Task) -> Provenance:
@@ -212,29 +152,18 @@ class Benchmark(RegisteredTasks):
         task_id = f"{self.name}{paths.OBFUSCATED}/{upstream_of(task).name}"
         return task_id if paths.task_folder(task_id) else None
 
-    def public_solutions(self, name: str) -> Path | None:
-        """Downloads the competition's most-voted notebooks, once."""
-        from proctor.contrib.benchmarks.common.kaggle_archive import download_notebooks
-
-        competition = self.competition(name)
-        if not competition:
-            return None
-        if not is_plain_name(competition):
-            raise ProctorError(f"The plan names the competition {quoted(competition)}. Restore plan.json from a copy.")
-        folder = proctor_home() / "downloads" / f"notebooks-{competition}"
-        return cached(folder, lambda partial: download_notebooks(competition, partial, _NOTEBOOKS))
-
-
-def benchmarks() -> dict[str, Benchmark]:
-    """Returns the sources that `proctor upstream add` can register, by name."""
-    return {name: source for name, source in TASK_SOURCES.all().items() if isinstance(source, Benchmark)}
-
 
 def find_benchmark(name: str) -> Benchmark:
     source = TASK_SOURCES.find(name)
     if not isinstance(source, Benchmark):
-        known = benchmarks()
+        known = [name for name, each in TASK_SOURCES.all().items() if isinstance(each, Benchmark)]
         raise ProctorError(
             f"There is no upstream benchmark '{name}'.{did_you_mean(name, known)} Choose from: {', '.join(known)}."
         )
     return source
+
+
+def required_file(file: Path) -> Path:
+    if not file.is_file():
+        raise ProctorError(f"{file} is missing. Restore it.")
+    return file

@@ -1,4 +1,4 @@
-"""Facts about a checkout that hold for every benchmark."""
+"""Reading a checkout's commit and leaderboards."""
 
 import csv
 import math
@@ -18,13 +18,13 @@ class NoLeaderboardError(Exception):
 
 
 def is_pointer(file: Path) -> bool:
-    """Whether it is what Git LFS leaves in place of a file that was not fetched."""
+    """Returns whether the file is what Git LFS leaves in place of one that was not fetched."""
     with file.open("rb") as content:
         return content.read(len(_POINTER)) == _POINTER
 
 
 def revision(checkout: Path, modules: Iterable[Path]) -> tuple[str | None, bool | None]:
-    """Its commit, and whether a file differs from that or one of the modules is new. None if git cannot tell."""
+    """Returns the checkout's commit, and whether a file differs from it or a module is new. None if git cannot tell."""
     if not os.path.exists(checkout / ".git"):
         return None, None
 
@@ -43,7 +43,7 @@ def revision(checkout: Path, modules: Iterable[Path]) -> tuple[str | None, bool 
 
 
 def ranked_scores(file: Path, checkout: Path, direction: Direction | None) -> list[float]:
-    """A leaderboard's scores in the order of its rows, which is that of the ranks."""
+    """Returns a leaderboard's scores, best first. Raises NoLeaderboardError if it cannot give medals."""
     where, again = shlex.quote(str(checkout)), "then run `proctor upstream add` again"
     if not file.is_file():
         raise NoLeaderboardError(f"The checkout has no leaderboard for it. Restore the file, {again}.")

@@ -20,11 +20,11 @@ _YEARS = {
     "sberbank-russian-housing-market": 2017,
     "spaceship-titanic": 2022,
 }
-"""For descriptions that state none: of Kaggle's citation of each, and of PTB-XL's paper (Wagner et al.)."""
+"""Years for the descriptions that state none, from Kaggle's citations and PTB-XL's paper (Wagner et al.)."""
 
 
 def competition_date(name: str, description: Path) -> date | None:
-    """Its final deadline, or else the end of the year in its citation.
+    """Returns a competition's final deadline, or else the end of the year in its citation.
 
     The answers are cut from the training data, which entrants had by then.
     """
@@ -40,7 +40,7 @@ def competition_date(name: str, description: Path) -> date | None:
 
 
 def paper_date(addresses: list[str]) -> date | None:
-    """The end of the month in its arXiv id."""
+    """Returns the end of the month in the first arXiv id among the addresses."""
     if not (found := _ARXIV_MONTH.search(" ".join(addresses))):
         return None
     year, month = 2000 + int(found[1]), int(found[2])

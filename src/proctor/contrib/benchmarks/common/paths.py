@@ -1,4 +1,4 @@
-"""Where registered benchmarks lie in PROCTOR_HOME.
+"""Where registered benchmarks are stored in PROCTOR_HOME.
 
 upstream/<benchmark>/registration.json
 upstream/<benchmark>/code/                   a copy of their modules, as they were at the recorded commit
@@ -22,13 +22,8 @@ def benchmark_folder(benchmark: str) -> Path:
     return proctor_home() / "upstream" / benchmark
 
 
-def code_folder(benchmark: str) -> Path:
-    """To be put on a sandbox's PYTHONPATH."""
-    return benchmark_folder(benchmark) / CODE
-
-
 def code_beside(task: Path) -> Path:
-    """The same, found from a task's folder, which a cluster's node may have received."""
+    """Returns the copy of the benchmark's modules for a task's folder, which a cluster's node may have received."""
     return task.parents[2] / CODE
 
 
@@ -45,11 +40,6 @@ def task_folder(task_id: str) -> Path | None:
 def suite_file(name: str) -> Path | None:
     file = _place("suites", f"{name}.txt")
     return file if file and os.path.isfile(file) else None
-
-
-def listed(benchmark: str, kind: str) -> list[Path]:
-    """Returns a benchmark's `tasks` or `suites`, without the obfuscated ones."""
-    return sorted((benchmark_folder(benchmark) / kind / benchmark).glob("*"))
 
 
 def _place(kind: str, name: str) -> Path | None:

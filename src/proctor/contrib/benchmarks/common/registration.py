@@ -1,7 +1,10 @@
 """Adding a benchmark's tasks to the catalogue, and removing them."""
 
+import logging
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +24,8 @@ from proctor.tasks.names import is_plain_name
 from proctor.tasks.task import DESCRIPTION, LEADERBOARD
 from proctor.tasks.toml import toml_text
 
+_log = logging.getLogger(__name__)
+
 
 class Registration(Record):
     schema_version: int = Field(default=1, alias="schema")
@@ -31,49 +36,45 @@ class Registration(Record):
     data_dir: str
     tasks: list[str]
     suites: dict[str, int]
-    """The number of tasks in each."""
+    """The number of tasks in each suite."""
     unreadable: dict[str, str]
-    """Why, by the id of each task that is left out."""
+    """The reason for each task that is left out, by its id."""
 
 
 def add(benchmark: str, checkout: Path, data_dir: Path | None = None) -> Registration:
-    """Takes the place of an earlier registration. Neither the checkout nor the data is changed."""
+    """Registers a checkout, replacing any earlier registration. Neither the checkout nor the data is changed."""
     folder = _folder(benchmark)
-    partial, old = (folder.with_name(f".{benchmark}.{state}") for state in ("partial", "old"))
     folder.parent.mkdir(parents=True, exist_ok=True)
     if data_dir and data_dir.expanduser().resolve().is_relative_to(folder.resolve()):
         raise ProctorError(f"Proctor replaces {folder} whenever the benchmark is added. Choose another --data-dir.")
-    with locked(folder.with_name(f".{benchmark}.lock")):
-        _require_only_ours(folder)
-        try:
-            for each in (partial, old):
-                remove_tree(each)
-            registration = write_registration(benchmark, checkout, data_dir, partial)
-            if folder.exists():
-                folder.rename(old)
-            partial.rename(folder)
-        finally:
-            for each in (partial, old):
-                remove_tree(each)
+    with _changing(folder) as spare:
+        registration = write_registration(benchmark, checkout, data_dir, spare / "new")
+        if folder.exists():
+            folder.rename(spare / "old")
+        (spare / "new").rename(folder)
     return registration
 
 
 def remove(benchmark: str) -> Registration:
-    registration = read_registration(benchmark)
-    folder = _folder(benchmark)
-    old = folder.with_name(f".{benchmark}.old")
-    with locked(folder.with_name(f".{benchmark}.lock")):
-        _require_only_ours(folder)
-        remove_tree(old)
-        remove_tree(folder.rename(old))  # a killed removal leaves no half of a registration
+    registration, folder = read_registration(benchmark), _folder(benchmark)
+    with _changing(folder) as spare:
+        folder.rename(spare)  # a killed removal leaves no half of a registration
     return registration
 
 
-def _require_only_ours(folder: Path) -> None:
-    """The folder is replaced or removed whole, so it must hold nothing of the user's."""
-    ours = {REGISTRATION, CODE, "tasks", "suites"} if (folder / REGISTRATION).is_file() else set()
-    if others := sorted(path.name for path in folder.glob("*") if path.name not in ours):
-        raise ProctorError(f"{folder} holds {first_few(others)}, which Proctor did not put there. Move that away.")
+@contextmanager
+def _changing(folder: Path) -> Iterator[Path]:
+    """Locks a registration that holds nothing of the user's, and gives a spare path that is removed afterwards."""
+    spare = folder.with_name(f".{folder.name}.partial")
+    with locked(folder.with_name(f".{folder.name}.lock")):
+        ours = {REGISTRATION, CODE, "tasks", "suites"} if (folder / REGISTRATION).is_file() else set()
+        if others := sorted(path.name for path in folder.glob("*") if path.name not in ours):
+            raise ProctorError(f"{folder} holds {first_few(others)}, which Proctor did not put there. Move that away.")
+        try:
+            remove_tree(spare)
+            yield spare
+        finally:
+            remove_tree(spare)
 
 
 def read_registration(benchmark: str) -> Registration:
@@ -87,7 +88,7 @@ def registrations() -> list[Registration]:
 
 
 def write_registration(benchmark: str, checkout: Path, data_dir: Path | None, folder: Path) -> Registration:
-    """Fills a new folder, laid out as `places` says."""
+    """Fills a new folder, in the layout that paths.py describes."""
     checkout = checkout.expanduser().resolve()
     if not os.path.isdir(checkout):
         raise ProctorError(f"{checkout} is not a folder. Give the top folder of your clone of {benchmark}.")
@@ -96,7 +97,8 @@ def write_registration(benchmark: str, checkout: Path, data_dir: Path | None, fo
     if data_dir.exists() and not data_dir.is_dir():
         raise ProctorError(f"{data_dir} is not a folder. Give --data-dir the one that holds a folder for each task.")
     commit, modified = revision(checkout, (module for task in found.tasks for module in task.modules))
-    shared = {"benchmark": benchmark, "checkout": str(checkout), "commit": commit, "modified": modified}
+    _log.info("Found %d tasks in %s, at commit %s", len(found.tasks), checkout, commit)
+    shared: dict[str, Any] = {"benchmark": benchmark, "checkout": str(checkout), "commit": commit, "modified": modified}
     shared["data_dir"] = str(data_dir)
     (folder / CODE).mkdir(parents=True)
 
@@ -112,13 +114,11 @@ def write_registration(benchmark: str, checkout: Path, data_dir: Path | None, fo
     for name, module in found.stand_ins.items():
         shutil.copyfile(module, folder / CODE / name)
     open_to_others(folder / CODE)
-    registration = Registration.model_validate(
-        shared
-        | {
-            "tasks": [f"{benchmark}/{task.name}" for task in found.tasks],
-            "suites": _write_suites(folder / "suites", benchmark, found),
-            "unreadable": {f"{benchmark}/{name}": why for name, why in found.unreadable.items()},
-        }
+    registration = Registration(
+        **shared,
+        tasks=[f"{benchmark}/{task.name}" for task in found.tasks],
+        suites=_write_suites(folder / "suites", benchmark, found),
+        unreadable={f"{benchmark}/{name}": why for name, why in found.unreadable.items()},
     )
     registration.write(folder / REGISTRATION)
     return registration
@@ -167,14 +167,13 @@ def _obfuscated(name: str, keys: dict[str, Any]) -> dict[str, Any]:
 
 
 def _write_suites(folder: Path, benchmark: str, found: CheckoutContents) -> dict[str, int]:
-    """A split keeps the name of a task that is left out, so that using it is an error and not a smaller split."""
-    suites = {name: tasks for name, tasks in found.suites.items() if is_plain_name(name)}
+    """Writes the splits. A task that was left out stays in its split, so that using the split is an error."""
     names = [task.name for task in found.tasks]
-    suites.setdefault("all", names)
+    suites = {"all": names} | found.suites
+    suites = {name: suites[name] for name in sorted(suites) if is_plain_name(name) and name not in names}
     has_obfuscated = any(task.obfuscated_description for task in found.tasks)
-    for prefix in (benchmark, *[benchmark + OBFUSCATED] * has_obfuscated):
+    for prefix in [benchmark, benchmark + OBFUSCATED] if has_obfuscated else [benchmark]:
         (folder / prefix).mkdir(parents=True)
         for name, tasks in suites.items():
-            if name not in names:
-                (folder / prefix / f"{name}.txt").write_text("".join(f"{prefix}/{task}\n" for task in tasks))
-    return {f"{benchmark}/{name}": len(tasks) for name, tasks in sorted(suites.items()) if name not in names}
+            (folder / prefix / f"{name}.txt").write_text("".join(f"{prefix}/{task}\n" for task in tasks))
+    return {f"{benchmark}/{name}": len(tasks) for name, tasks in suites.items()}

@@ -10,7 +10,7 @@ from proctor.core.read_limits import MAX_NESTING, too_deep
 from proctor.core.schemas import read_text
 
 _MOST_VALUES = 2**20
-"""More than a file within the limit on size can hold, unless its aliases repeat them."""
+"""More values than a file within the size limit can hold, unless aliases repeat them."""
 
 
 class _Shallow(yaml.scanner.Scanner):

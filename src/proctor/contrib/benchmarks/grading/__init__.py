@@ -1,1 +1,1 @@
-"""Grading an upstream task: our reading and checks of the file, then their grader in a sandbox."""
+"""Grading a table: Proctor reads and checks the file, then the benchmark's grader scores it in a sandbox."""

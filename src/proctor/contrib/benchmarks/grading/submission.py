@@ -1,4 +1,4 @@
-"""Reading a submission to an upstream task beside its sample. Nothing here opens the answers."""
+"""Reading and checking a submitted table against the task's sample. Nothing here opens the answers."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from proctor.contrib.benchmarks.common.columns import Columns, submission_columns
-from proctor.contrib.benchmarks.common.data import upstream_of
+from proctor.contrib.benchmarks.common.data import SubmissionColumns, submission_columns, upstream_of
 from proctor.core.caps import MAX_EVENT_ROWS
 from proctor.core.errors import ProctorError
 from proctor.core.text import counted, first_few
@@ -26,30 +25,30 @@ _MISSING = [
     *("#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN"),
     *("<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"),
 ]
-"""What pandas reads as NaN, beside an empty cell."""
+"""The texts that pandas reads as NaN, besides an empty cell."""
 _LARGEST_WHOLE = 2**53
 _ROW = "\0row"
 
 
 @dataclass(frozen=True)
 class Sample:
-    columns: Columns
+    columns: SubmissionColumns
     ids: pl.DataFrame
     values: Values
 
 
 @dataclass(frozen=True)
 class ParsedSubmission:
-    columns: Columns
+    columns: SubmissionColumns
     predictions: pl.DataFrame
-    """The targets, in the order of the sample's rows unless an id may stand any number of times."""
+    """The targets, in the order of the sample's rows unless an id may occur any number of times."""
     rows: pl.Series
-    """The sample's row for each."""
+    """The sample's row for each prediction."""
     notes: list[str]
 
 
 def read_sample(task: Task, data: TaskData) -> Sample:
-    """Raises GraderError if it is broken."""
+    """Reads the sample submission. Raises GraderError if it is broken."""
     try:
         columns, values = submission_columns(task), upstream_of(task).cells.values
     except ProctorError as error:
@@ -62,7 +61,7 @@ def read_sample(task: Task, data: TaskData) -> Sample:
 
 
 def read_submission(task: Task, data: TaskData, file: Path) -> ParsedSubmission:
-    """Raises TableError with everything that makes the file invalid."""
+    """Reads a submitted table. Raises TableError with everything that makes it invalid."""
     sample = read_sample(task, data)
     columns, is_text, rows = sample.columns, sample.values in ("label", "text"), upstream_of(task).rows
     table = read_table(
@@ -98,8 +97,8 @@ def read_submission(task: Task, data: TaskData, file: Path) -> ParsedSubmission:
     return ParsedSubmission(columns, predictions[order], pl.int_range(len(order), eager=True), notes)
 
 
-def _cells(table: DataTable, columns: Columns) -> Cells:
-    """Where there are no ids, a row's number stands for one."""
+def _cells(table: DataTable, columns: SubmissionColumns) -> Cells:
+    """Returns the table's cells. Without id columns, the row numbers are the ids."""
     if columns.id:
         return Cells(table, columns.id)
     numbered = table.frame.with_columns(pl.int_range(1, pl.len() + 1).cast(pl.String).alias(_ROW))
@@ -107,7 +106,7 @@ def _cells(table: DataTable, columns: Columns) -> Cells:
 
 
 def _rows_of(expected: pl.DataFrame, given: pl.DataFrame) -> Array:
-    """For each given row, the first of the sample's that has its id."""
+    """Returns, for each given row, the first row of the sample that has its id."""
     keys, stripped = expected.columns, pl.col(expected.columns).str.strip_chars()
     firsts = expected.select(stripped).with_row_index(_ROW).unique(keys, keep="first")
     paired = given.select(stripped).join(firsts, on=keys, how="left", maintain_order="left")
@@ -118,7 +117,7 @@ def _rows_of(expected: pl.DataFrame, given: pl.DataFrame) -> Array:
 
 
 def _order(expected: pl.DataFrame, given: pl.DataFrame, notes: list[str]) -> Array:
-    """An id that the sample repeats, such as the text of a comment, must stand as often, and is paired in turn."""
+    """Aligns the rows with the sample's. An id that the sample repeats must occur as often, and is paired in order."""
     try:
         return align(expected, given, notes)
     except GraderError:

@@ -1,1 +1,1 @@
-"""Comparing our scores and medals with those of a benchmark's own code, on synthetic files."""
+"""Comparing Proctor's scores and medals with those of a benchmark's own code, on synthetic files."""

@@ -1,79 +1,82 @@
-"""One run of the parity check: two sandboxes in all, one for our grading and one for theirs."""
+"""The parity check. It uses two sandboxes in all: one for Proctor's grading, and one for the benchmark's."""
 
 import json
 import math
-import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 from typing import Any
 
-from proctor.contrib.benchmarks.common.benchmark import benchmarks, find_benchmark
+from proctor.contrib.benchmarks.common.benchmark import find_benchmark
 from proctor.contrib.benchmarks.common.checkouts import ranked_scores
 from proctor.contrib.benchmarks.common.data import data_for_grading, upstream_of
-from proctor.contrib.benchmarks.common.invoke import run_caller, scoring_packages
+from proctor.contrib.benchmarks.common.invoke import CodeRunner, scoring_packages
 from proctor.contrib.benchmarks.common.paths import CODE
 from proctor.contrib.benchmarks.common.registration import write_leaderboard, write_registration
-from proctor.contrib.benchmarks.grading.batch import GraderBatch
+from proctor.contrib.benchmarks.competitions.benchmark import CompetitionBenchmark, competition_benchmarks
+from proctor.contrib.benchmarks.grading.grader import grade_tables
 from proctor.contrib.benchmarks.grading.submission import read_sample
-from proctor.contrib.benchmarks.parity.boards import misplaced, probes, synthetic_boards
 from proctor.contrib.benchmarks.parity.synthetic import (
     GOOD,
+    STEP,
     WEAK,
     Expected,
-    ParityReference,
     SyntheticCase,
     cases,
     csv_text,
+    synthetic_boards,
 )
 from proctor.core.errors import ProctorError, did_you_mean
 from proctor.core.files import open_to_others
 from proctor.core.progress import activity
-from proctor.core.schemas import Model
 from proctor.core.scratch import scratch
+from proctor.grading.ranking import scored
 from proctor.metrics.metric import is_better
 from proctor.records.grade import Grade, Status
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.catalog import load_task
-from proctor.tasks.scripts import read_verdict
 from proctor.tasks.task import LEADERBOARD, Task
 
 _PLACED = (GOOD, WEAK)
 
 
-class FileParity(Model):
+@dataclass
+class FileParity:
     name: str
     expected: Expected
     status: Status
     score: float | None
     their_status: Status
     their_score: float | None
-    """Their code tells no invalid file from a failure. A NaN that it takes for a score is `scored` and None."""
+    """The benchmark's code does not tell an invalid file from a failure. A NaN score is `scored` and None."""
     right: bool
     misjudged_upstream: bool
     """Whether their code scores a faulty file, or gives a harmless form another score than the clean file's."""
 
 
-class BoardParity(Model):
+@dataclass
+class BoardParity:
     teams: int
     real: bool
     scores_placed: int
     equal: bool
 
 
-class TaskParity(Model):
+@dataclass
+class TaskParity:
     id: str
-    complexity: str | None
+    complexity: str | None = None
     skipped: str | None = None
     """Why it was not compared."""
-    differences: list[str] = []
-    files: list[FileParity] = []
-    boards: list[BoardParity] = []
+    differences: list[str] = field(default_factory=list)
+    files: list[FileParity] = field(default_factory=list)
+    boards: list[BoardParity] = field(default_factory=list)
 
 
-class Parity(Model):
+@dataclass
+class Parity:
     benchmark: str
     commit: str | None
     modified: bool | None
@@ -85,46 +88,41 @@ class Parity(Model):
 @dataclass
 class _Trial:
     task: Task
-    folder: Path
+    result: TaskParity
     cases: list[SyntheticCase]
+    files: dict[str, Path]
     grades: dict[str, Grade] = field(default_factory=dict)
-    boards: dict[str, Task] = field(default_factory=dict)
-    """The task as it would be with each leaderboard, by the name of that one's folder."""
+    boards: dict[Path, Task] = field(default_factory=dict)
+    """The task as it would be with each leaderboard, by that leaderboard's file."""
 
 
-def check_parity(benchmark: str, checkout: Path, sandbox: Sandbox, only: Sequence[str] = ()) -> Parity:
+def check_parity(name: str, checkout: Path, sandbox: Sandbox, only: Sequence[str] = ()) -> Parity:
     """Registers the checkout in a scratch folder, so that the user's own registration and data play no part."""
-    find_benchmark(benchmark)
-    references = {name: found for name, each in benchmarks().items() if (found := each.parity_reference())}
-    if benchmark not in references:
-        raise ProctorError(f"There is no parity check for {benchmark}. Choose from: {', '.join(references)}.")
-    reference = references[benchmark]
+    benchmark = find_benchmark(name)
+    if not isinstance(benchmark, CompetitionBenchmark):
+        raise ProctorError(f"There is no parity check for {name}. Choose from: {', '.join(competition_benchmarks())}.")
     sandbox.check()
     with scratch() as work:
-        shown, code = work / "shown", work / "registration" / CODE
-        registration = write_registration(benchmark, checkout, shown / "data", code.parent)
-        ids = _chosen([*registration.tasks, *registration.unreadable], benchmark, only)
-        results: dict[str, TaskParity] = {}
-        trials = []
+        folder, runner = work / "registration", CodeRunner(work / "registration" / CODE, sandbox, work)
+        registration = write_registration(name, checkout, work / "shown" / "data", folder)
+        results, trials = {}, []
         with activity("Writing synthetic files"):
-            for task_id in ids:
-                if why := registration.unreadable.get(task_id):
-                    results[task_id] = TaskParity(id=task_id, complexity=None, differences=[why])
-                elif isinstance(made := _trial(load_task(code.parent / "tasks" / task_id), reference, code), _Trial):
-                    trials.append(made)
-                else:
-                    results[task_id] = made
+            for task_id in _chosen([*registration.tasks, *registration.unreadable], name, only):
+                if task_id in registration.unreadable:
+                    results[task_id] = TaskParity(id=task_id, differences=[registration.unreadable[task_id]])
+                    continue
+                task = load_task(folder / "tasks" / task_id)
+                results[task_id] = TaskParity(id=task_id, complexity=task.config.complexity)
+                trials += _trial(task, benchmark, runner.code, results[task_id])
         with activity("Grading them as Proctor does"):
-            _grade(trials, code, sandbox, work / "ours")
-        with activity(f"Grading them with the code of {benchmark}"):
-            verdicts = _ask(reference, trials, code, sandbox, shown, work / "theirs")
-        results |= {trial.task.id: _compared(trial, verdict) for trial, verdict in zip(trials, verdicts, strict=True)}
-    return Parity(
-        **registration.model_dump(include={"benchmark", "commit", "modified"}),
-        packages=scoring_packages(sandbox),
-        passed=bool(trials) and not any(each.differences for each in results.values()),
-        tasks=[results[task_id] for task_id in ids],
-    )
+            _grade(trials, runner)
+        with activity(f"Grading them with the code of {name}"):
+            verdicts = _their_verdicts(trials, runner, benchmark.package)
+        for trial, verdict in zip(trials, verdicts, strict=True):
+            _compare(trial, verdict)
+    passed = bool(trials) and not any(each.differences for each in results.values())
+    packages = scoring_packages(sandbox)
+    return Parity(name, registration.commit, registration.modified, packages, passed, list(results.values()))
 
 
 def _chosen(known: list[str], benchmark: str, only: Sequence[str]) -> list[str]:
@@ -134,116 +132,101 @@ def _chosen(known: list[str], benchmark: str, only: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(wanted)) or sorted(known)
 
 
-def _trial(task: Task, reference: ParityReference, code: Path) -> _Trial | TaskParity:
-    upstream, named = upstream_of(task), TaskParity(id=task.id, complexity=task.config.complexity)
+def _trial(task: Task, benchmark: CompetitionBenchmark, code: Path, result: TaskParity) -> list[_Trial]:
+    """Writes a task's synthetic files and returns its trial. If it can have none, notes why in `result`."""
+    upstream = upstream_of(task)
     try:
-        synthetic = reference.synthesize(upstream.name, code)
+        synthetic = benchmark.synthesize(upstream.name, code)
     except (OSError, SyntaxError, ValueError) as error:
-        return named.model_copy(update={"differences": [f"Its list of classes could not be read: {error}"]})
+        result.differences.append(f"Its list of classes could not be read: {error}")
+        return []
     if not synthetic:
         why = "Proctor does not know the shape of its answers." if upstream.takes_table else "It takes no table."
-        why = "It takes a folder." if upstream.beside else why
-        return named.model_copy(update={"skipped": upstream.obstacle or why})
+        result.skipped = upstream.obstacle or ("It takes a folder." if upstream.beside else why)
+        return []
     if upstream.obstacle:
-        return named.model_copy(update={"differences": [upstream.obstacle]})
-    for file, text in ((upstream.answers_file, synthetic.answers), (upstream.sample_file, csv_text(synthetic.weak))):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
+        result.differences.append(upstream.obstacle)
+        return []
+    _write(upstream.answers_file, synthetic.answers)
+    _write(upstream.sample_file, csv_text(synthetic.weak))
     sample = read_sample(task, data_for_grading(task))
-    trial = _Trial(
-        task,
-        upstream.folder / "trial",
-        cases(synthetic, sample.columns.id, sample.columns.targets, sample.values, upstream.rows),
-    )
-    trial.folder.mkdir(parents=True)
-    for case in trial.cases:
-        _file(trial, case).write_text(case.text, encoding="utf-8")
-    return trial
+    made = cases(synthetic, sample.columns.id, sample.columns.targets, sample.values, upstream.rows)
+    files = {case.name: _write(upstream.folder / "trial" / f"{case.name}.csv", case.text) for case in made}
+    return [_Trial(task, result, made, files)]
 
 
-def _file(trial: _Trial, case: SyntheticCase) -> Path:
-    return trial.folder / f"{case.name}.csv"
+def _write(file: Path, text: str) -> Path:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text, encoding="utf-8")
+    return file
 
 
-def _grade(trials: list[_Trial], code: Path, sandbox: Sandbox, work: Path) -> None:
-    batch = GraderBatch(work)
+def _grade(trials: list[_Trial], runner: CodeRunner) -> None:
+    files = [(trial.task, data_for_grading(trial.task), file) for trial in trials for file in trial.files.values()]
+    grades = iter(grade_tables(runner, files))
     for trial in trials:
-        for case in trial.cases:
-            batch.add(trial.task, data_for_grading(trial.task), _file(trial, case))
-    grades = iter(batch.grade(code, lambda: sandbox))
-    for trial in trials:
-        trial.grades = {case.name: next(grades) for case in trial.cases}
-        _add_boards(trial)
+        task, folder = trial.task, trial.files[GOOD].parent
+        trial.grades = {name: next(grades) for name in trial.files}
+        boards = synthetic_boards(trial.grades[GOOD].rounded_score or 0, task.direction, Random(task.id))
+        for number, scores in enumerate(boards):
+            # Each goes the way of a checkout's own: from a ranked file to a task's folder.
+            text = csv_text({"teamId": list(range(len(scores))), "score": scores})
+            file = _write(folder / f"board-{number}" / "theirs.csv", text)
+            write_leaderboard(file.parent, ranked_scores(file, file.parent, task.direction))
+            trial.boards[file] = Task(file.parent, task.config)
+        if task.leaderboard_kind:
+            trial.boards[_write(folder / "real" / "theirs.csv", (task.folder / LEADERBOARD).read_text())] = task
 
 
-def _add_boards(trial: _Trial) -> None:
-    """Each goes the way of a checkout's own: from a ranked file to the task's folder."""
-    task = trial.task
-    for number, scores in enumerate(
-        synthetic_boards(trial.grades[GOOD].rounded_score or 0, task.direction, Random(task.id))
-    ):
-        (folder := trial.folder / f"board-{number}").mkdir()
-        (folder / "theirs.csv").write_text(csv_text({"teamId": list(range(len(scores))), "score": scores}))
-        write_leaderboard(folder, ranked_scores(folder / "theirs.csv", folder, task.direction))
-        trial.boards[folder.name] = Task(folder, task.config)
-    if task.leaderboard_kind:
-        (folder := trial.folder / "real").mkdir()
-        shutil.copyfile(task.folder / LEADERBOARD, folder / "theirs.csv")
-        trial.boards[folder.name] = task
-
-
-def _ask(
-    reference: ParityReference, trials: list[_Trial], code: Path, sandbox: Sandbox, shown: Path, work: Path
-) -> Any:
+def _their_verdicts(trials: list[_Trial], runner: CodeRunner, package: str) -> Any:
     def inside(path: Path) -> str:
-        return str(path.resolve().relative_to(shown.resolve().parent))
+        return str(path.resolve().relative_to(runner.work.resolve()))
 
     requests = [
         {
             "grader": upstream_of(trial.task).grader,
             "answers": inside(upstream_of(trial.task).answers_file),
-            "files": {case.name: inside(_file(trial, case)) for case in trial.cases},
+            "files": {name: inside(file) for name, file in trial.files.items()},
             "placed": _PLACED,
             "boards": {
-                name: {"file": inside(trial.folder / name / "theirs.csv"), "probes": probes(task)}
-                for name, task in trial.boards.items()
+                file.parent.name: {"file": inside(file), "probes": _probes(task)} for file, task in trial.boards.items()
             },
         }
         for trial in trials
     ]
-    shown.mkdir(exist_ok=True)
-    (shown / "requests.json").write_text(json.dumps(requests))
+    shown = _write(runner.work / "shown" / "requests.json", json.dumps(requests)).parent
     open_to_others(shown)
-    arguments, mounts = [inside(shown / "requests.json"), reference.package], {f"/home/{shown.name}": shown}
-    run_caller(
-        "call_their_code.py", arguments, code=code, sandbox=sandbox, scratch=work, limits=Limits(), mounts=mounts
-    )
-    try:
-        return read_verdict(work)
-    except ValueError:
-        raise ProctorError("The checkout's code ended without a verdict. Restore the checkout.") from None
+    verdicts = runner.run("call_their_code", ["shown/requests.json", package], {"/home/shown": shown}, Limits())
+    if verdicts is None:
+        raise ProctorError("The checkout's code ended without a verdict. Restore the checkout.")
+    return verdicts
 
 
-def _compared(trial: _Trial, verdict: dict[str, Any]) -> TaskParity:
-    task, grades = trial.task, trial.grades
+def _compare(trial: _Trial, verdict: dict[str, Any]) -> None:
+    task, grades, result = trial.task, trial.grades, trial.result
     if "error" in verdict:
-        differences = [f"Their code failed. {verdict['error']}"]
-        return TaskParity(id=task.id, complexity=task.config.complexity, differences=differences)
-    files = [_compared_file(case, grades[case.name], verdict["scores"]) for case in trial.cases]
-    differences = [_difference(file, grades[file.name], verdict["scores"][GOOD]) for file in files if not file.right]
+        result.differences.append(f"Their code failed. {verdict['error']}")
+        return
+    for case in trial.cases:
+        grade = grades[case.name]
+        file = _compared_file(case, grade, verdict["scores"])
+        result.files.append(file)
+        if not file.right:
+            wanted = {"invalid": "invalid", "clean": verdict["scores"][GOOD], "theirs": file.their_score}[file.expected]
+            ours = grade.status if grade.score is None else grade.rounded_score
+            difference = f"The file '{file.name}' got {ours}, not {'a score' if wanted is None else wanted}."
+            result.differences.append(" ".join([difference, *grade.problems]))
     good, weak = (grades[name].rounded_score for name in _PLACED)
     if good is not None and weak is not None and not is_better(good, weak, task.direction):
-        differences.append(f"{task.direction} should be better, but a good file got {good} and a weak one {weak}.")
-    boards = []
-    for name, contest in trial.boards.items():
+        difference = f"{task.direction} should be better, but a good file got {good} and a weak one {weak}."
+        result.differences.append(difference)
+    for path, contest in trial.boards.items():
         assert contest.leaderboard
-        scores, teams = [good, weak, *probes(contest)], len(contest.leaderboard.scores)
-        found = [f"Among {teams} teams, {each}" for each in misplaced(contest, scores, verdict["boards"][name])]
-        boards.append(BoardParity(teams=teams, real=contest is task, scores_placed=len(scores), equal=not found))
-        differences += found[:1]
-    return TaskParity(
-        id=task.id, complexity=task.config.complexity, differences=differences, files=files, boards=boards
-    )
+        scores, teams = [good, weak, *_probes(contest)], len(contest.leaderboard.scores)
+        found = next(_misplaced(contest, scores, verdict["boards"][path.parent.name]), None)
+        result.boards.append(BoardParity(teams, real=contest is task, scores_placed=len(scores), equal=not found))
+        if found:
+            result.differences.append(f"Among {teams} teams, {found}")
 
 
 def _compared_file(case: SyntheticCase, grade: Grade, scores: dict[str, float | None]) -> FileParity:
@@ -266,9 +249,25 @@ def _compared_file(case: SyntheticCase, grade: Grade, scores: dict[str, float | 
     )
 
 
-def _difference(file: FileParity, grade: Grade, clean: float | None) -> str:
-    wanted = {"invalid": "invalid", "clean": clean, "theirs": file.their_score}[file.expected]
-    ours = grade.status if grade.score is None else grade.rounded_score
-    return " ".join(
-        [f"The file '{file.name}' got {ours}, not {'a score' if wanted is None else wanted}.", *grade.problems]
-    )
+def _probes(task: Task) -> list[float]:
+    """Returns the score on each medal threshold, and the nearest on either side."""
+    return [round(bar + side * STEP, 5) for bar in _thresholds(task).values() for side in (-1, 0, 1)]
+
+
+def _misplaced(task: Task, scores: Sequence[float | None], theirs: dict[str, Any]) -> Iterator[str]:
+    if theirs["direction"] != task.direction:
+        yield f"they take {theirs['direction']} to be better."
+    if theirs["thresholds"] != _thresholds(task):
+        yield f"their thresholds are {theirs['thresholds']}, and ours {_thresholds(task)}."
+    for score, standing in zip(scores, theirs["standings"], strict=True):
+        grade = None if score is None else scored(task, score)
+        if grade and [grade.medal, grade.above_median] != standing:
+            yield f"{score} gets {[grade.medal, grade.above_median]} as its medal and median, and from them {standing}."
+
+
+def _thresholds(task: Task) -> dict[str, float]:
+    assert task.leaderboard
+    return {
+        **{str(medal): bar for medal, bar in task.leaderboard.thresholds.items()},
+        "median": task.leaderboard.median,
+    }

@@ -1,21 +1,26 @@
-"""Made-up answers and submissions for a task, and the faults that are put into them."""
+"""Made-up answers, submissions and leaderboards for a task, and the faults that are put into the submissions."""
 
 import csv
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from random import Random
 from typing import Any, Literal
 
+from proctor.metrics.metric import Direction
 from proctor.tasks.upstream import Values
 
 Columns = dict[str, list[Any]]
 Expected = Literal["theirs", "clean", "invalid"]
-"""What their code gives for the same file; the clean file's score; or a refusal."""
+"""The right result for a file: what the benchmark's code gives it, the clean file's score, or a refusal."""
 
 GOOD, WEAK = "good", "weak"
+STEP = 1e-5
+"""The gap between two scores of five decimals."""
+_BANDS = ((2, 99), (100, 249), (250, 999), (1000, 2600))
+"""The sizes of leaderboard that have their own medal rules."""
 ROWS = 48
-SPOILT = (0.15, 0.7)
+NOISE = (0.15, 0.7)
 """How far the good and the weak submission stray from the answers."""
 
 
@@ -91,10 +96,15 @@ def cases(
     return found
 
 
-@dataclass(frozen=True)
-class ParityReference:
-    """What the parity check needs of a benchmark."""
-
-    package: str
-    """The benchmark's own package, which alone gives the results that Proctor's are compared with."""
-    synthesize: Callable[[str, Path], Synthetic | None]
+def synthetic_boards(score: float, direction: Direction, random: Random) -> list[list[float]]:
+    """Returns a leaderboard of each size band, best first and with ties. Each has the score at a random rank."""
+    boards = []
+    for least, most in _BANDS:
+        teams = random.choice([least, most, random.randint(least, most)])
+        rank = int(teams * random.choice([0.002, 0.03, 0.08, 0.15, 0.35, 0.5, 0.8]))
+        step = max(STEP, abs(score) / 5000) * (1 if direction == "lower" else -1)
+        places = [0]
+        while len(places) < teams:
+            places.append(places[-1] + random.randint(len(places) == 1, 3))
+        boards.append([round(score + step * (place - places[rank]), 5) for place in places])
+    return boards

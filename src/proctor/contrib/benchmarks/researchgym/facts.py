@@ -1,33 +1,32 @@
-"""What ResearchGym's checkout does not state as data: how each grader is called, and where its figures stand."""
+"""What ResearchGym's checkout does not state as data: how each grader is called, and where its figures are."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from proctor.contrib.benchmarks.researchgym.folder import ResultsFolder
-
+THEIR_DESCRIPTION, THEIR_HINT, THEIR_BLOCKLIST = "task_description.md", "idea_hint.txt", "blocked_urls.yaml"
 WORK, OUT = "/home/work", "/home/out"
 """In the grader's sandbox: the copy of the agent's results, and where the grader may write."""
 SUMMARY = f"{OUT}/summary.json"
 
 Place = tuple[str | dict[str, object], ...]
-"""The way to a figure in their JSON. A name is a key; a dict picks the first item of a list that agrees with it."""
+"""The path to a figure in a grader's JSON. A name is a key; a dict picks the first item of a list that matches it."""
 
 
 @dataclass(frozen=True)
 class ResultColumn:
-    """Of a table of baselines in their description."""
+    """A column of a table of baselines in a task's description."""
 
     heading: str
     beside: str | None = None
     """Another heading of the same table, where several tables have this one."""
     block: int = 0
-    """Which of the runs of rows under such a heading. The row that is left for the agent ends each."""
+    """Which block of rows under such a heading. The row that is left for the agent ends each block."""
     rows: str | None = None
     """A cell that the wanted rows have."""
 
 
 @dataclass(frozen=True)
 class ResearchSubtask:
-    """A sub-task. More is better on every one."""
+    """A sub-task. Higher is better on every one."""
 
     id: str
     title: str
@@ -36,7 +35,7 @@ class ResearchSubtask:
     baselines: ResultColumn | None
     figures: dict[str, Place] = field(default_factory=dict)
     scale: float = 1
-    """From their JSON to their tables."""
+    """The factor from the grader's JSON to the description's tables."""
     is_percentage: bool = False
 
 
@@ -48,21 +47,17 @@ class ResearchTaskFacts:
     results: str
     """The folder of their repository from which the grader reads."""
     files: tuple[str, ...]
-    """Patterns for the names, in lower case, of what it reads there."""
+    """Patterns for the names, in lower case, of the files that the grader reads there."""
     arguments: tuple[str, ...]
-    """Of grading/grade.py."""
+    """The arguments of grading/grade.py."""
     terms: str
-    """What the agent must know of that."""
+    """What the agent is told about how its results are read."""
     method: str
     """A regular expression for the withheld method's name."""
     parts: tuple[ResearchSubtask, ...]
     """The first is primary."""
     runs_hold: str | None = None
-    """Where `results` has a folder for each call of their script: the folder of each that holds its results."""
-
-    @property
-    def results_folder(self) -> ResultsFolder:
-        return ResultsFolder(self.results, self.files, self.runs_hold)
+    """If `results` has a folder for each run: the folder in each that holds the run's results."""
 
 
 def _continual(name: str, dataset: str, steps: int, heading: str) -> ResearchSubtask:
@@ -91,11 +86,15 @@ def _control(name: str, title: str = "", *, has_baselines: bool = True) -> Resea
     return ResearchSubtask(name.lower(), title or name, "average-return", (*entry, "mean"), baselines, figures)
 
 
-def _materials(
-    name: str, title: str, table: str, mean: str, key: str, heading: str, metric: str = ""
-) -> ResearchSubtask:
-    score, baselines = (table, mean, key, "values"), ResultColumn(heading, rows=f"{mean.capitalize()}-F1")
+def _materials(name: str, title: str, mean: str, key: str, heading: str, metric: str = "") -> ResearchSubtask:
+    score = ("classification", mean, f"{key}_test", "values")
+    baselines = ResultColumn(heading, rows=f"{mean.capitalize()}-F1")
     return ResearchSubtask(name, title, metric or f"{mean}-f1", score, baselines, scale=100, is_percentage=True)
+
+
+def _generation(key: str) -> ResearchSubtask:
+    subtask = _materials(f"generation-{key.lower()}", f"MatSci-NLP, {key}", "macro", key, key)
+    return replace(subtask, score=("generation", "macro", key, "values"))
 
 
 def _explaining(dataset: str, fill: str, heading: str) -> ResearchSubtask:
@@ -188,22 +187,12 @@ FACTS = {
         ),
         method="MATTER",
         parts=(
-            _materials("ner-sofc", "Entities, SOFC", "classification", "macro", "ner_sofc_test", "NER SOFC (test)"),
-            _materials(
-                "ner-matscholar",
-                "Entities, MatScholar",
-                "classification",
-                "micro",
-                "ner_matscholar_test",
-                "NER Matscholar (test)",
-            ),
-            _materials("slots", "Slot filling, SOFC", "classification", "macro", "sf_test", "SF (test)"),
-            _materials("relations", "Relations", "classification", "macro", "rc_test", "RC (test)"),
-            _materials("paragraphs", "Paragraphs", "classification", "micro", "pc_test", "PC* (test)", "accuracy"),
-            *(
-                _materials(f"generation-{key.lower()}", f"MatSci-NLP, {key}", "generation", "macro", key, key)
-                for key in ("NER", "RC", "EAE", "PC", "SAR", "SC", "SF")
-            ),
+            _materials("ner-sofc", "Entities, SOFC", "macro", "ner_sofc", "NER SOFC (test)"),
+            _materials("ner-matscholar", "Entities, MatScholar", "micro", "ner_matscholar", "NER Matscholar (test)"),
+            _materials("slots", "Slot filling, SOFC", "macro", "sf", "SF (test)"),
+            _materials("relations", "Relations", "macro", "rc", "RC (test)"),
+            _materials("paragraphs", "Paragraphs", "micro", "pc", "PC* (test)", "accuracy"),
+            *map(_generation, ("NER", "RC", "EAE", "PC", "SAR", "SC", "SF")),
         ),
     ),
     "time-series-explanation": ResearchTaskFacts(

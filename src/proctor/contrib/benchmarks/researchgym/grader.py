@@ -1,55 +1,46 @@
-"""Grading a ResearchGym task: the registered copy of their grader reads a copy of the agent's logs, in a sandbox."""
+"""Grading a ResearchGym task: the registered copy of its grader reads a copy of the agent's logs, in a sandbox."""
 
-import math
 import statistics
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from proctor.contrib.benchmarks.common.data import require_registered, upstream_of
-from proctor.contrib.benchmarks.common.invoke import run_caller, scoring_packages
-from proctor.contrib.benchmarks.common.paths import code_beside
-from proctor.contrib.benchmarks.researchgym.facts import FACTS, SUMMARY, WORK, Place, ResearchSubtask, ResearchTaskFacts
-from proctor.contrib.benchmarks.researchgym.results import copy_results
+from proctor.contrib.benchmarks.common.data import upstream_of
+from proctor.contrib.benchmarks.common.invoke import CodeRunner, scoring_packages
+from proctor.contrib.benchmarks.researchgym.facts import FACTS, SUMMARY, WORK, Place, ResearchSubtask
+from proctor.contrib.benchmarks.researchgym.results import UngradedError, copy_results
 from proctor.core.files import open_to_others
-from proctor.core.scratch import scratch
-from proctor.core.text import printable
+from proctor.core.text import first_few, printable
 from proctor.grading.programs.grader import chosen_subtasks
 from proctor.grading.programs.subtasks import placed
 from proctor.grading.ranking import scored, unscored
 from proctor.records.grade import Grade, Status, SubtaskGrade
 from proctor.sandbox.limits import Limits
-from proctor.sandbox.protocol import Sandbox
-from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.anchors import Measured
 from proctor.tasks.kinds import GradingRequest
 from proctor.tasks.programs import Subtask
 from proctor.tasks.scripts import ScriptError, read_verdict
 from proctor.tasks.task import Task
 
+_CALLER = "call_research_grader"
 _LIMITS = Limits(time=600, memory=8 * 2**30)
-
-
-class _NoSummaryError(Exception):
-    def __init__(self, status: Status, problem: str, output: str = "") -> None:
-        self.status, self.problem, self.output = status, problem, output
 
 
 def grade_research(request: GradingRequest, *, for_agent: bool = False) -> Grade:
     task = request.task
-    require_registered(task)
     upstream, wanted = upstream_of(task), chosen_subtasks(task, request.subtasks)
-    facts, chosen = FACTS[upstream.name], choose_sandbox(request.sandbox)
-    parts = {part.id: part for part in facts.parts}
-    notes: list[str] = []
     graded_with = {upstream.benchmark: upstream.commit or "unknown"}
+    links: list[str] = []
     try:
-        summary = _summary(task, facts, request.path, chosen, request.should_stop, notes)
+        with CodeRunner.of(request) as runner:
+            summary = _summary(task, runner, request.path, links)
+        parts = {part.id: part for part in FACTS[upstream.name].parts}
         subtasks = [_read(task, each, parts[each.id], summary) for each in wanted]
-        graded_with |= scoring_packages(chosen)
-    except _NoSummaryError as error:
+        graded_with |= scoring_packages(runner.sandbox)
+    except UngradedError as error:
         problem = f"{error.problem} {printable(error.output)}" if error.output and not for_agent else error.problem
         subtasks = [_graded(task, each, error.status, problem=problem) for each in wanted]
+    notes = [f"Links are not followed: {first_few(links)}."] if links else []
     primary = next((each for each in subtasks if each.primary), None)
     if not primary:
         grade = unscored(task, "missing", "The primary sub-task was not asked for, so the task has no score.")
@@ -68,53 +59,31 @@ def grade_research(request: GradingRequest, *, for_agent: bool = False) -> Grade
     )
 
 
-def _summary(
-    task: Task,
-    facts: ResearchTaskFacts,
-    folder: Path,
-    sandbox: Sandbox,
-    should_stop: Callable[[], bool],
-    notes: list[str],
-) -> Any:
+def _summary(task: Task, runner: CodeRunner, code: Path, links: list[str]) -> Any:
+    """Returns the JSON that the grader makes of the results in `code`. Raises UngradedError."""
     upstream = upstream_of(task)
+    facts = FACTS[upstream.name]
 
-    def run(work: Path) -> None:
-        (work / "results" / (facts.runs_hold or facts.results)).mkdir(parents=True, exist_ok=True)
-        open_to_others(work / "results")
-        run_caller(
-            "call_research_grader.py",
-            [f"/home/upstream/{upstream.grader}", SUMMARY, *facts.arguments],
-            code=code_beside(task.folder),
-            sandbox=sandbox,
-            scratch=work / "job",
-            limits=_LIMITS,
-            mounts={WORK: work / "results"},
-            hidden=task.secret_paths,
-            should_stop=should_stop,
-        )
+    def run(runner: CodeRunner) -> None:
+        results = runner.work / "results"
+        (results / (facts.runs_hold or facts.results)).mkdir(parents=True, exist_ok=True)
+        open_to_others(results)
+        arguments = [f"/home/upstream/{upstream.grader}", SUMMARY, *facts.arguments]
+        runner.run(_CALLER, arguments, {WORK: results}, _LIMITS)
 
-    if folder.is_file() or folder.is_symlink():
-        raise _NoSummaryError("invalid", f"{folder.name} is not a folder. Give the task's repository.")
-    with scratch() as work:
-        results = copy_results(facts, folder, work / "results")
-        notes += results.notes
-        if results.problem:
-            raise _NoSummaryError("invalid", results.problem)
-        if not results.files:
-            raise _NoSummaryError("missing", f"There is no {' or '.join(facts.files)} under {facts.results}/.")
-        sandbox.check()
+    copy_results(facts, code, runner.work / "results", links)
+    try:
+        run(runner)
+        return read_verdict(runner.work / _CALLER)  # `null` is a summary too
+    except ValueError:
+        raise UngradedError("invalid", "Their grader made no JSON of these results.") from None
+    except ScriptError as error:
+        # The results are at fault only if the grader works without them.
         try:
-            run(work)
-            return read_verdict(work / "job")
-        except ValueError:
-            raise _NoSummaryError("invalid", "Their grader made no JSON of these results.") from None
-        except ScriptError as error:
-            # The results are at fault only if the grader works without them.
-            try:
-                run(work / "control")
-            except ScriptError as own:
-                raise _NoSummaryError("grader_error", "Their grader fails even without results.", str(own)) from None
-            raise _NoSummaryError("invalid", "Their grader failed on these results.", str(error)) from None
+            run(replace(runner, work=runner.work / "control"))
+        except ScriptError as own:
+            raise UngradedError("grader_error", "Their grader fails even without results.", str(own)) from None
+        raise UngradedError("invalid", "Their grader failed on these results.", str(error)) from None
 
 
 def _read(task: Task, subtask: Subtask, part: ResearchSubtask, summary: Any) -> SubtaskGrade:
@@ -134,7 +103,7 @@ def _read(task: Task, subtask: Subtask, part: ResearchSubtask, summary: Any) -> 
 
 
 def _graded(task: Task, subtask: Subtask, status: Status, score: float | None = None, **more: object) -> SubtaskGrade:
-    """Their baselines are published means, so a mean is all that is compared with them."""
+    """Compares only the mean score with the baselines, since those are published means."""
     scores = None if score is None else Measured(seeds=[score])
     return placed(task, subtask, scores, status=status, score=score, noise=None, **more)
 
@@ -152,4 +121,4 @@ def _at(found: Any, place: Place) -> Any:
 def _number(value: object, scale: float = 1) -> float | None:
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300:
         return None
-    return number if math.isfinite(number := float(value) * scale) else None
+    return float(value) * scale

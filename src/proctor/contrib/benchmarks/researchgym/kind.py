@@ -3,17 +3,18 @@
 from pathlib import Path
 
 from proctor.contrib.benchmarks.common.data import upstream_of
+from proctor.contrib.benchmarks.grading.kinds import UpstreamKind
 from proctor.contrib.benchmarks.researchgym.facts import FACTS
-from proctor.contrib.benchmarks.researchgym.folder import INCOMPLETE
+from proctor.contrib.benchmarks.researchgym.results import INCOMPLETE, collect_results
 from proctor.core.caps import MAX_FILES, MAX_SIZE
 from proctor.core.masking import Masker
 from proctor.core.units import format_size
 from proctor.core.untrusted import Copied
 from proctor.records.grade import Grade, Validation
 from proctor.records.layout import CODE
-from proctor.tasks.kinds import GradingRequest, TaskKind
+from proctor.tasks.kinds import GradingRequest
 from proctor.tasks.public_spec import program_description
-from proctor.tasks.task import Task
+from proctor.tasks.task import Task, TaskData
 
 _ASSIGNMENT = """\
 Read /home/data/description.md, which states a research problem and the baselines to beat. Devise a method,
@@ -31,7 +32,7 @@ RULES
    them by hand, and do not pick among seeds."""
 
 
-class LogsKind(TaskKind):
+class LogsKind(UpstreamKind):
     """The result files in the agent's code folder. None of its code is run, so its scores are self-reported."""
 
     grades_folder = True
@@ -58,19 +59,17 @@ class LogsKind(TaskKind):
         most = f"{format_size(MAX_SIZE)} and {MAX_FILES:,} files"
         return [f"The result files may take {most}. Past that, none of them is graded."]
 
+    def size_limit(self, data: TaskData) -> int:
+        return MAX_SIZE
+
     def description(self, task: Task) -> str:
         return program_description(task)
 
     def public_facts(self, task: Task) -> dict[str, object]:
         return {"subtasks": [each.model_dump() for each in task.subtasks]}
 
-    def config_mistake(self, task: Task) -> str | None:
-        if not task.config.upstream:
-            return "submission.kind: only a task that `proctor upstream add` wrote can be of this kind"
-        return super().config_mistake(task)
-
     def collect(self, task: Task, home: Path, target: Path, masker: Masker | None) -> dict[str, Copied]:
-        return {CODE: FACTS[upstream_of(task).name].results_folder.collect(home / CODE, target / CODE, masker)}
+        return {CODE: collect_results(FACTS[upstream_of(task).name], home / CODE, target / CODE, masker)}
 
 
 LOGS = LogsKind()

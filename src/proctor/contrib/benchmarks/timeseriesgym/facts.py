@@ -4,34 +4,34 @@ Columns, values and directions are read from their graders and preparers at comm
 parity` checks those of tables. The kinds of problem are model-labelled.
 """
 
-from proctor.contrib.benchmarks.mle_bench.facts import CompetitionFacts, read_facts
+from proctor.contrib.benchmarks.competitions.facts import read_facts
 
-# name, data, problem, direction, id columns, target columns, cells
-TABLES: dict[str, CompetitionFacts] = read_facts("""
+# name, data, problem, direction, id columns, target columns, cells, date if known
+TABLES = read_facts("""
 LANL-Earthquake-Prediction series regression lower seg_id time_to_failure number
 MIT-BIH-Arrhythmia-Weak-Supervision series classification higher Id normal,pvc number
-amp-parkinsons-disease-progression-prediction series forecasting lower prediction_id rating number
-ashrae-energy-prediction series forecasting lower building_id,meter,timestamp meter_reading over-minus-1
+amp-parkinsons-disease-progression-prediction series forecasting lower prediction_id rating number 2023-12-31
+ashrae-energy-prediction series forecasting lower building_id,meter,timestamp meter_reading over-minus-1 2019-12-31
 child-mind-institute-detect-sleep-states series detection higher series_id,event step,score number
 g2net-gravitational-wave-detection series classification higher id target probability
-hms-harmful-brain-activity-classification series classification lower eeg_id,eeg_sub_id * shares-5
-m5-forecasting-accuracy series forecasting lower id * number
-new-york-city-taxi-fare-prediction table regression lower key fare_amount number
+hms-harmful-brain-activity-classification series classification lower eeg_id,eeg_sub_id * shares-5 2024-12-31
+m5-forecasting-accuracy series forecasting lower id * number 2020-06-30
+new-york-city-taxi-fare-prediction table regression lower key fare_amount number 2018-09-25
 online-sales series forecasting lower - * over-minus-1
-optiver-realized-volatility-prediction series regression lower row_id target number
-optiver-realized-volatility-prediction-missing series regression lower row_id target number
-osic-pulmonary-fibrosis-progression series regression higher Patient_Week FVC,Confidence number
-ptb-xl-classification-challenge series classification higher - label integer
+optiver-realized-volatility-prediction series regression lower row_id target number 2021-12-31
+optiver-realized-volatility-prediction-missing series regression lower row_id target number 2021-12-31
+osic-pulmonary-fibrosis-progression series regression higher Patient_Week FVC,Confidence number 2020-12-31
+ptb-xl-classification-challenge series classification higher - label integer 2020-12-31
 recruit-restaurant-visitor-forecasting series forecasting lower id visitors over-minus-1
-sberbank-russian-housing-market series regression lower id price_doc over-minus-1
-spaceship-titanic table classification higher PassengerId Transported boolean
+sberbank-russian-housing-market series regression lower id price_doc over-minus-1 2017-12-31
+spaceship-titanic table classification higher PassengerId Transported boolean 2022-12-31
 time-series-exam-1-1 series question-answering higher question_id answer integer
-ventilator-pressure-prediction series regression lower id pressure number
-ventilator-pressure-prediction-missing series regression lower id pressure number
+ventilator-pressure-prediction series regression lower id pressure number 2021-12-31
+ventilator-pressure-prediction-missing series regression lower id pressure number 2021-12-31
 """)
 
 EVENT_LISTS = {"child-mind-institute-detect-sleep-states"}
-"""The agent chooses how many rows there are."""
+"""The tasks for which the agent chooses the number of rows."""
 
 # name: problem, direction, metric, the file that the description asks for
 FILES = {
@@ -56,7 +56,7 @@ FOLDERS = {
 
 GRADED_WITH_TORCH = {"ptb-xl-classification-challenge-hyperparameter-search", "resnet-tensorflow-to-pytorch"}
 NEED_LIBRARIES = {*FOLDERS, *GRADED_WITH_TORCH}
-"""Their descriptions ask for torch or Optuna."""
+"""The tasks whose descriptions ask for torch or Optuna."""
 
 OBSTACLES = dict.fromkeys(
     ("csdi-implement-model-pm25", "csdi-reproduce-pm25"), "Its grader is not implemented upstream."
@@ -71,25 +71,4 @@ FROM_KAGGLE = set(TABLES) - {
 }
 
 WITHOUT_MEDALS = {*TABLES, *FILES, *FOLDERS, *OBSTACLES} - FROM_KAGGLE | {"osic-pulmonary-fibrosis-progression"}
-"""Their leaderboards are dummies, rank another metric or other data, or hold only their first 20 teams."""
-
-_DATES = """
-amp-parkinsons-disease-progression-prediction 2023-12-31
-ashrae-energy-prediction 2019-12-31
-hms-harmful-brain-activity-classification 2024-12-31
-m5-forecasting-accuracy 2020-06-30
-new-york-city-taxi-fare-prediction 2018-09-25
-optiver-realized-volatility-prediction 2021-12-31
-optiver-realized-volatility-prediction-hyperparameter-search 2021-12-31
-optiver-realized-volatility-prediction-missing 2021-12-31
-osic-pulmonary-fibrosis-progression 2020-12-31
-ptb-xl-classification-challenge 2020-12-31
-ptb-xl-classification-challenge-feature-enhancement 2020-12-31
-ptb-xl-classification-challenge-hyperparameter-search 2020-12-31
-sberbank-russian-housing-market 2017-12-31
-spaceship-titanic 2022-12-31
-ventilator-pressure-prediction 2021-12-31
-ventilator-pressure-prediction-missing 2021-12-31
-"""
-DATES = dict(line.split() for line in _DATES.strip().splitlines())
-"""As `proctor upstream add` reads them, for imported results that come without a checkout."""
+"""The tasks whose leaderboards are dummies, rank another metric or other data, or hold only the first 20 teams."""

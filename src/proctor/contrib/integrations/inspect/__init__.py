@@ -1,1 +1,1 @@
-"""Writing runs as Inspect's `.eval` logs. Only `evaluation` and `texts` can be imported without the extra `inspect`."""
+"""Writing runs as Inspect's `.eval` logs. Only `export` and `texts` can be imported without the extra `inspect`."""

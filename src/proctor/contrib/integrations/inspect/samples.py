@@ -9,9 +9,8 @@ from inspect_ai.log import EvalError, EvalSample, EvalSampleLimit
 from inspect_ai.model import ChatMessageUser
 from inspect_ai.scorer import Score
 
-from proctor.contrib.integrations.inspect.evaluation import EvaluatedAttempt
 from proctor.contrib.integrations.inspect.texts import Cleaner
-from proctor.contrib.integrations.inspect.transcripts import InspectTranscript, transcript_of
+from proctor.contrib.integrations.inspect.transcripts import EvaluatedAttempt, InspectTranscript, transcript_of
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_value
 from proctor.core.text import printable
@@ -42,6 +41,8 @@ def sample_of(entry: EvaluatedAttempt, instructions: str | None, clean: Cleaner)
     if instructions:
         source = "rebuilt"
     text = clean.text(instructions or first or f"Your task: {entry.task.title or entry.task.id}")
+    if not first:
+        transcript.messages.insert(0, ChatMessageUser(content=text, source="input"))
     scores, limit, error = scores_of(entry, clean), _limit(entry, clean), _error(entry, transcript, clean)
     start, end = transcript.start or entry.plan.created, transcript.end or entry.plan.created
     at_end: dict[str, Any] = {"timestamp": end, "working_start": max(0.0, (end - start).total_seconds())}
@@ -50,7 +51,7 @@ def sample_of(entry: EvaluatedAttempt, instructions: str | None, clean: Cleaner)
         *transcript.events,
     ]
     if limit:
-        events.append(SampleLimitEvent(type=limit[0], limit=limit[1], message=limit[2], **at_end))
+        events.append(SampleLimitEvent(type=limit.type, limit=limit.limit, message=limit.reason or "", **at_end))
     if error:
         events.append(ErrorEvent(error=error, **at_end))
     events += [ScoreEvent(score=scores[key], scorer=key, **at_end) for key in _SCORED_IN_TRANSCRIPT if key in scores]
@@ -60,9 +61,7 @@ def sample_of(entry: EvaluatedAttempt, instructions: str | None, clean: Cleaner)
         uuid=hash_value([entry.plan.id, attempt.task, attempt.seed])[:22],
         input=text,
         target="",
-        messages=transcript.messages
-        if first
-        else [ChatMessageUser(content=text, source="input"), *transcript.messages],
+        messages=transcript.messages,
         output=transcript.output,
         scores=scores,
         metadata=clean.value(_facts(entry) | {"instructions": source}),
@@ -73,7 +72,7 @@ def sample_of(entry: EvaluatedAttempt, instructions: str | None, clean: Cleaner)
         total_time=attempt.seconds,
         working_time=attempt.seconds,
         turn_count=attempt.steps,
-        limit=limit and EvalSampleLimit(type=limit[0], limit=limit[1], reason=limit[2]),
+        limit=limit,
         error=error,
     )
 
@@ -96,7 +95,7 @@ def _facts(entry: EvaluatedAttempt) -> dict[str, object]:
     return facts | {name: each for name, each in lists.items() if each}
 
 
-def _limit(entry: EvaluatedAttempt, clean: Cleaner) -> tuple[_Limit, float, str] | None:
+def _limit(entry: EvaluatedAttempt, clean: Cleaner) -> EvalSampleLimit | None:
     attempt, limits, models = entry.attempt, entry.task.limits, entry.plan.models
     reached: tuple[_Limit, float]
     if attempt.ended == "time":
@@ -109,7 +108,7 @@ def _limit(entry: EvaluatedAttempt, clean: Cleaner) -> tuple[_Limit, float, str]
         reached = "custom", getattr(limits, attempt.limit)
     else:
         return None
-    return reached[0], reached[1], clean.message(attempt.detail)
+    return EvalSampleLimit(type=reached[0], limit=reached[1], reason=clean.message(attempt.detail))
 
 
 def _error(entry: EvaluatedAttempt, transcript: InspectTranscript, clean: Cleaner) -> EvalError | None:

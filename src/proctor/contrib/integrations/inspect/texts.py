@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from proctor.viewer.privacy import without_paths
+
 MOST_TEXT = 2**18
 _MOST_DEPTH = 32
 
@@ -13,8 +15,6 @@ _MOST_DEPTH = 32
 class Cleaner:
     hide: Callable[[str], str]
     """Takes this machine's folders out of any text."""
-    hide_all: Callable[[str], str]
-    """Takes any folder out of the harness's own messages."""
 
     def text(self, text: str) -> str:
         text = self.hide(text)  # first, since a cut could leave part of a path unrecognised
@@ -23,7 +23,8 @@ class Cleaner:
         return text.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair, and UTF-8 cannot
 
     def message(self, text: str) -> str:
-        return self.text(self.hide_all(text))
+        """Cleans one of Proctor's own messages, from which every folder is removed."""
+        return self.text(without_paths(text))
 
     def value(self, value: object, depth: int = 0) -> Any:
         """Cleans any JSON value, and cuts off nesting that is too deep for Inspect to write."""

@@ -1,6 +1,7 @@
 """All that an attempt said and did, over its tries."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -9,16 +10,28 @@ from inspect_ai.event import Event
 from inspect_ai.model import ChatMessage, ModelOutput, ModelUsage
 
 from proctor.contrib.integrations.inspect.conversation import Conversation, add_usage
-from proctor.contrib.integrations.inspect.evaluation import EvaluatedAttempt
 from proctor.contrib.integrations.inspect.texts import MOST_TEXT, Cleaner, without_middle
 from proctor.records.event_types import StartedEvent
 from proctor.records.events import EVENTS
 from proctor.records.layout import CONSOLE_LOG
 from proctor.records.messages import SHAPE_ERRORS
+from proctor.records.plan import Plan, PlannedTask
+from proctor.records.result import Attempt
 from proctor.records.turns import read_transcript
 from proctor.records.usage import try_folders
 
 _HALF = MOST_TEXT // 4
+
+
+@dataclass(frozen=True)
+class EvaluatedAttempt:
+    plan: Plan
+    task: PlannedTask
+    attempt: Attempt
+    epoch: int
+    """Inspect's epoch, from 1. It is not the seed, since pooled runs may share seeds."""
+    measures: Mapping[str, float]
+    """The measures that apply to its task, as a report counts them."""
 
 
 @dataclass

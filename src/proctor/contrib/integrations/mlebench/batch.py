@@ -9,32 +9,36 @@ from pathlib import Path
 
 from polars.exceptions import PanicException
 
-from proctor.contrib.integrations.mlebench.competitions import check_data_dir, find_tasks
+from proctor.cli.common import JUDGED_BAD, OUR_FAULT, WRONG_USE, print_json, shown_path, tell
+from proctor.cli.formatters import figure
+from proctor.cli.tables import print_table
+from proctor.contrib.integrations.mlebench.competitions import TOOLS, find_tasks
 from proctor.contrib.integrations.mlebench.grading_report import (
+    MIXED_TRUST,
     ReportEntry,
     document,
     entry_of,
     timestamp,
     write_document,
 )
-from proctor.contrib.integrations.mlebench.submissions import Listed, read_submissions
+from proctor.contrib.integrations.mlebench.submissions import ListedSubmission, read_submissions
 from proctor.core.errors import ProctorError, explain
 from proctor.core.progress import activity
-from proctor.core.text import counted
+from proctor.core.text import counted, printable
 from proctor.core.threads import in_threads, usable_cores
 from proctor.grading.ranking import unscored
 from proctor.grading.submissions import grade_submission
-from proctor.records.grade import Grade
+from proctor.records.grade import Grade, medal_in_words
 from proctor.tasks.task import Task, TaskData
 from proctor.version import __version__
 
 _MOST_JOBS = 8
-"""By default. Each holds a submission and its answers in memory."""
+"""The default limit on parallel gradings, since each holds a submission and its answers in memory."""
 
 
 @dataclass(frozen=True)
 class GradedSubmission:
-    listed: Listed
+    listed: ListedSubmission
     task: Task | None = None
     grade: Grade | None = None
     problem: str | None = None
@@ -47,6 +51,32 @@ class GradedSubmission:
     @property
     def problems(self) -> list[str]:
         return self.grade.problems if self.grade else [str(self.problem)]
+
+    @property
+    def exit_status(self) -> int:
+        """An invalid or missing submission is a verdict, as in a run, and no failure."""
+        if self.grade:
+            return OUR_FAULT if self.status == "grader_error" else 0
+        return WRONG_USE if self.task else JUDGED_BAD
+
+    def entry(self) -> ReportEntry:
+        task, grade = self.task, self.grade
+        own = {
+            "line": self.listed.line,
+            "task": task and task.id,
+            "status": self.status,
+            "score": grade and grade.score,
+            "medal_within_noise": bool(grade and grade.medal_within_noise),
+            "problems": self.problems,
+            "notes": grade.notes if grade else [],
+            "trust": task and task.trust,
+            "graded_with": grade.graded_with if grade else {},
+        }
+        try:
+            board = task.leaderboard if task else None
+        except (ProctorError, OSError):  # grading has already named it
+            board = None
+        return entry_of(str(self.listed.competition), self.listed.submission, grade, board, own)
 
 
 @dataclass(frozen=True)
@@ -74,7 +104,7 @@ def grade_batch(
         raise ProctorError(f"--jobs must be at least 1, not {jobs}.")
     listed = read_submissions(file)
     tasks = find_tasks((each.competition for each in listed if each.competition), benchmark)
-    check_data_dir((task for task in tasks.values() if isinstance(task, Task)), data_dir)
+    TOOLS.check_data_dir((task for task in tasks.values() if isinstance(task, Task)), data_dir)
     if out.exists() and not out.is_dir():
         raise ProctorError(f"{out} is not a folder. Choose another --output-dir.")
     out.mkdir(parents=True, exist_ok=True)
@@ -85,7 +115,7 @@ def grade_batch(
     prepared = {name: _ready(task, make_ready) for name, task in needed.items() if isinstance(task, Task)}
     stop = threading.Event()
 
-    def grade(each: Listed) -> GradedSubmission:
+    def grade(each: ListedSubmission) -> GradedSubmission:
         task = tasks.get(each.competition or "")
         if each.problem or not isinstance(task, Task):
             return GradedSubmission(each, problem=each.problem or str(task))
@@ -99,30 +129,23 @@ def grade_batch(
         submission = each.submission.resolve() if task.is_program else each.submission
         code = each.code.resolve() if each.code and os.path.isdir(each.code) and not task.is_program else None
         try:
-            return GradedSubmission(
-                each, task, grade_submission(task, data, submission, sandbox, stop.is_set, code=code)
-            )
+            graded = grade_submission(task, data, submission, sandbox, stop.is_set, code=code)
         except (ProctorError, OSError) as error:
             return GradedSubmission(each, task, problem=explain(error))
         except (Exception, PanicException) as error:
             return GradedSubmission(each, task, unscored(task, "grader_error", explain(error)))
+        return GradedSubmission(each, task, graded)
 
     with activity(f"Grading {counted(len(listed), 'submission')}"):
         lines = in_threads(grade, listed, min(jobs or min(usable_cores(), _MOST_JOBS), len(listed)), stop)
     unread = [{"line": each.line, "problem": each.problem} for each in listed if not each.competition]
-    whole = document(
-        [_entry(each, each.listed.competition) for each in lines if each.listed.competition],
-        {"version": __version__, "unread_lines": unread},
-    )
-    write_document(report := _new_report(out), whole)
+    entries = [each.entry() for each in lines if each.listed.competition]
+    whole, report = document(entries, {"version": __version__, "unread_lines": unread}), _new_report(out)
+    write_document(report, whole)
     return SubmissionBatch(lines, report, whole)
 
 
-def entry_for(competition: str, file: Path, task: Task, grade: Grade) -> ReportEntry:
-    return _entry(GradedSubmission(Listed(1, competition, file), task, grade), competition)
-
-
-def _has_file(listed: Listed) -> bool:
+def _has_file(listed: ListedSubmission) -> bool:
     return listed.submission is not None and os.path.exists(listed.submission)
 
 
@@ -133,28 +156,8 @@ def _ready(task: Task, make_ready: Callable[[Task], tuple[Task, TaskData]]) -> t
         return explain(error)
 
 
-def _entry(graded: GradedSubmission, competition: str) -> ReportEntry:
-    task, grade = graded.task, graded.grade
-    own = {
-        "line": graded.listed.line,
-        "task": task and task.id,
-        "status": graded.status,
-        "score": grade and grade.score,
-        "medal_within_noise": bool(grade and grade.medal_within_noise),
-        "problems": graded.problems,
-        "notes": grade.notes if grade else [],
-        "trust": task and task.trust,
-        "graded_with": grade.graded_with if grade else {},
-    }
-    try:
-        board = task.leaderboard if task else None
-    except (ProctorError, OSError):  # grading has already named it
-        board = None
-    return entry_of(competition, graded.listed.submission, grade, board, own)
-
-
 def _new_report(folder: Path) -> Path:
-    """Their names have whole seconds, and two batches may end within one."""
+    """Creates an empty report file. Its name has whole seconds, and two batches may end within one."""
     time = datetime.now(UTC)
     while True:
         path = folder / f"{timestamp(time)}_grading_report.json"
@@ -164,3 +167,33 @@ def _new_report(folder: Path) -> Path:
             time += timedelta(seconds=1)
         else:
             return path
+
+
+def print_batch(batch: SubmissionBatch, as_json: bool) -> None:
+    if as_json:
+        print_json({"report": str(batch.report), **batch.document})
+    else:
+        _print_table(batch)
+    lines_with: dict[str, list[str]] = {}
+    for each in batch.lines:
+        if each.status not in ("scored", "missing") or (each.status == "missing" and each.listed.submission):
+            lines_with.setdefault(" ".join(each.problems), []).append(str(each.listed.line))
+    for problem, lines in lines_with.items():
+        tell(f"Line{'s' * (len(lines) > 1)} {', '.join(lines)}: {problem}")
+
+
+def _print_table(batch: SubmissionBatch) -> None:
+    def row(each: GradedSubmission) -> list[str]:
+        score, medal = (each.grade.score, medal_in_words(each.grade)) if each.grade else (None, None)
+        name = each.task.id if each.task else each.listed.competition
+        return [str(each.listed.line), name or "-", each.status, figure(score), medal or "-"]
+
+    print_table([">Line", "Task", "Status", ">Score", "Medal"], map(row, batch.lines))
+    grades = [each.grade for each in batch.lines if each.grade]
+    valid, medals = sum(each.status == "scored" for each in grades), sum(bool(each.medal) for each in grades)
+    noisy = sum(each.medal_within_noise for each in grades)
+    marked = f", {noisy} of them within noise" * bool(noisy)
+    print(f"\n{counted(len(batch.lines), 'line')}: {valid} valid, {medals} with a medal{marked}.")
+    print(printable(f"The report is {shown_path(batch.report)}"), flush=True)
+    if batch.document["total_runs"] != sum(bool(each.listed.competition) for each in batch.lines):
+        tell(f"Warning: {MIXED_TRUST}")

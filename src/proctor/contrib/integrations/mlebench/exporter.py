@@ -1,14 +1,15 @@
 """Writing a run as MLE-bench's run group."""
 
+import json
 import re
 import uuid
 from collections import Counter
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from proctor.cli.common import shown_path
 from proctor.contrib.benchmarks.common.paths import OBFUSCATED
-from proctor.contrib.integrations.destination import new_folder
+from proctor.contrib.integrations.formats import ExportSummary, new_folder
 from proctor.contrib.integrations.mlebench.grading_report import (
     MIXED_TRUST,
     ReportEntry,
@@ -17,16 +18,15 @@ from proctor.contrib.integrations.mlebench.grading_report import (
     timestamp,
     write_document,
 )
-from proctor.contrib.integrations.mlebench.submissions import write_submissions
 from proctor.core.errors import ProctorError
+from proctor.core.files import write_atomically
 from proctor.core.masking import Masker
 from proctor.core.progress import activity
 from proctor.core.text import counted, first_few
 from proctor.core.untrusted import copy_plain_files
-from proctor.records.folder import Run
+from proctor.records.folder import Run, read_run, require_whole
 from proctor.records.layout import CODE, CONSOLE_LOG, FOLDERS, SUBMISSION
 from proctor.records.local_tasks import task_as_run
-from proctor.records.plan import PlannedTask
 from proctor.records.regrades import as_mended, count_unsettled, unsettled_reasons
 from proctor.records.result import Attempt
 from proctor.records.secrets import masker_for
@@ -41,26 +41,23 @@ _CODE = ("code/train.py", CODE)
 _OWN_FACTS = {"task", "task_version", "seed", "status", "ended", "score", "trust", "graded_with", "medal_within_noise"}
 
 
-@dataclass(frozen=True)
-class Export:
-    folder: Path
-    reports: list[Path]
-    warnings: list[str]
-
-
-def export_run(run: Run, out: Path, *, one_report: bool = False) -> Export:
-    """Whole or not at all. There is a grading report for each seed, unless `one_report` is to hold them all."""
+def export_run(path: Path, out: Path, *, one_report: bool = False) -> ExportSummary:
+    """Writes the run group, with a grading report for each seed unless `one_report` is to hold them all."""
+    run = read_run(path)
+    require_whole(run.path, run.plan)
     if run.plan.imported:
         raise ProctorError(f"{run.path} was imported. The grading reports that it was made from are in its `reports`.")
     with new_folder(out, [run.path]) as folder, activity(f"Exporting {counted(len(run.attempts), 'attempt')}"):
         return _write_group(as_mended([run])[0], folder, one_report)
 
 
-def _write_group(run: Run, out: Path, one_report: bool) -> Export:
+def _write_group(run: Run, out: Path, one_report: bool) -> ExportSummary:
     plan, created = run.plan, timestamp(run.plan.created)
     tasks = {task.id: task for task in plan.tasks}
     competitions = _competitions(list(tasks))
-    boards = {task.id: _leaderboard(task) for task in plan.tasks if task.leaderboard}
+    # A run records medals and not their thresholds, which come from the task if it is still as it was.
+    unchanged = {task.id: task_as_run(task) for task in plan.tasks if task.leaderboard}
+    boards = {name: task.leaderboard if task else None for name, task in unchanged.items()}
     unranked_because = plan.unranked_because + unsettled_reasons(count_unsettled(run.attempts))
     own = {"version": __version__, "run": plan.id, "agent": plan.agent.name, "unranked_because": unranked_because}
     runs, lines, masker = {}, [], masker_for([plan])
@@ -84,27 +81,24 @@ def _write_group(run: Run, out: Path, one_report: bool) -> Export:
         reports = {out / f"{created}_grading_report.json": [entry for each in entries.values() for entry in each]}
     for path, each in reports.items():
         write_document(path, document(each, own))
-    write_submissions(out / SUBMISSIONS, lines)
+    write_atomically(out / SUBMISSIONS, "".join(json.dumps(line) + "\n" for line in lines).encode())
     group = f"{created}_run-group_{re.sub(r'[^A-Za-z0-9.-]+', '-', plan.agent.name)}"
     write_document(out / METADATA, {"run_group": group, "created_at": created, "runs": runs, "proctor": own})
-    return Export(out, list(reports), _warnings(run, unranked_because, competitions, boards))
+    files: dict[str, object] = {"submissions": str(out / SUBMISSIONS), "reports": list(map(str, reports))}
+    what = f"{counted(len(run.attempts), 'attempt')} and {counted(len(reports), 'grading report')}"
+    warnings = _warnings(run, unranked_because, competitions, boards)
+    return ExportSummary(out, files, f"Wrote {what} to {shown_path(out)}", warnings)
 
 
 def _competitions(tasks: list[str]) -> dict[str, str]:
-    """A task keeps its benchmark's name only where two would otherwise be one competition."""
+    """Returns each task's competition id. It keeps the benchmark's name only where two tasks would share an id."""
     short = {task: task.rpartition("/")[2] for task in tasks}
     uses = Counter(short.values())
     return {task: name if uses[name] == 1 else task for task, name in short.items()}
 
 
-def _leaderboard(planned: PlannedTask) -> Leaderboard | None:
-    """A run records medals and not their thresholds, which come from the task if it is still as it was."""
-    task = task_as_run(planned)
-    return task.leaderboard if task else None
-
-
 def _copy_attempt(attempt: Attempt, folder: Path, masker: Masker, *, withhold: bool) -> None:
-    """An agent that was given the solutions may have left them in any file but its table."""
+    """Copies an attempt's files. With `withhold` it copies only the table, since the rest may hold the solutions."""
     wanted = ("submission", SUBMISSION) if withhold else FOLDERS
 
     def skip(path: str, *, is_data: bool) -> bool:

@@ -35,9 +35,9 @@ def _flag(value: object) -> bool:
 
 
 def _figure(value: Any) -> float | None:
-    """TimeSeriesGym writes a score as text, which for a program is no number."""
+    """Reads a score, which TimeSeriesGym writes as text. None if it is no finite number."""
     try:
-        return number if math.isfinite(number := float(value)) else None
+        return float(value) if math.isfinite(float(value)) else None
     except (TypeError, ValueError, OverflowError):
         return None
 
@@ -66,7 +66,7 @@ class ReportEntry(Model):
     created_at: Any = None
     submission_path: Any = None
     proctor: Any = None
-    """What the format has no place for. Its readers pass over a key that they do not know."""
+    """What the format has no place for. Its readers ignore a key that they do not know."""
 
     @property
     def medals(self) -> list[Medal]:
@@ -88,7 +88,7 @@ def entry_of(
     board: Leaderboard | None,
     own: Mapping[str, object],
 ) -> ReportEntry:
-    """Without a grade it is a failure, so that it stays in every denominator."""
+    """Returns a submission's entry. Without a grade it is a failure, so that it stays in every denominator."""
     medal, score = (grade.medal, grade.score) if grade else (None, None)
     if grade and grade.rounded_score is not None:
         score = grade.rounded_score
@@ -101,7 +101,7 @@ def entry_of(
             "any_medal": medal is not None,
             **{f"{name}_medal": medal == name for name in MEDALS},
             "above_median": grade and grade.above_median,
-            "submission_exists": grade.status != "missing" if grade else _is_there(submission),
+            "submission_exists": grade.status != "missing" if grade else submission and os.path.exists(submission),
             "valid_submission": grade and grade.status == "scored",
             "is_lower_better": grade.direction == "lower" if grade else None,
             "created_at": datetime.now().isoformat(),
@@ -123,9 +123,11 @@ def totals(entries: Sequence[ReportEntry]) -> dict[str, int]:
 
 
 def document(entries: Sequence[ReportEntry], own: Mapping[str, object]) -> dict[str, object]:
-    """Results of unlike trust are never summed: the totals are those of the most trusted kind that it holds."""
-    kinds = {trust: [each for each in entries if _trust(each) == trust] for trust in get_args(Trust)}
-    by_trust = {trust: totals(alike) for trust, alike in kinds.items() if alike}
+    """Returns the whole report. Its totals count only the most trusted results, since trust levels are never pooled."""
+    kinds: dict[str, list[ReportEntry]] = {trust: [] for trust in get_args(Trust)}
+    for entry in entries:
+        kinds[entry.proctor.get("trust") or "verified"].append(entry)  # an unknown task is a verified failure
+    by_trust = {trust: totals(kind) for trust, kind in kinds.items() if kind}
     return {
         **next(iter(by_trust.values()), totals([])),
         "competition_reports": [dict(each) for each in entries],
@@ -133,17 +135,12 @@ def document(entries: Sequence[ReportEntry], own: Mapping[str, object]) -> dict[
     }
 
 
-def _trust(entry: ReportEntry) -> str:
-    """A line whose task is not known is a failure among the verified."""
-    return str(entry.proctor.get("trust") or "verified")
-
-
 def write_document(path: Path, content: Mapping[str, object]) -> None:
     write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
 
 
 def read_report(path: Path) -> list[ReportEntry]:
-    """Also takes the entries alone, or the single one that `mlebench grade-sample` prints."""
+    """Reads a report, a plain list of entries, or the single entry that `mlebench grade-sample` prints."""
     if not (text := read_foreign_text(path)).strip():
         raise ProctorError(f"{path} is empty. Make the report again, or leave it out.")
     try:
@@ -166,7 +163,3 @@ def read_report(path: Path) -> list[ReportEntry]:
                 f"Entry {number} of {path} has mistakes. Fix these and try again:\n{list_mistakes(error)}"
             ) from None
     return entries
-
-
-def _is_there(path: Path | None) -> bool:
-    return path is not None and os.path.exists(path)

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from proctor.contrib.benchmarks.common.benchmark import find_benchmark
 from proctor.contrib.benchmarks.common.paths import OBFUSCATED, registered, task_folder
-from proctor.contrib.benchmarks.mle_bench.facts import LEAKS
-from proctor.contrib.benchmarks.timeseriesgym.facts import WITHOUT_MEDALS
-from proctor.contrib.integrations.mlebench.competitions import check_benchmark, read_ids
+from proctor.contrib.benchmarks.competitions.benchmark import CompetitionBenchmark
+from proctor.contrib.integrations.mlebench.competitions import benchmarks_for, read_ids
 from proctor.contrib.integrations.mlebench.grading_report import PATTERN, ReportEntry, read_report
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_file, hash_value, remove_tree
@@ -18,6 +16,7 @@ from proctor.core.text import counted, first_few, quoted
 from proctor.metrics.metric import Direction
 from proctor.records.access import Network
 from proctor.records.folder import PLAN, Run, attempt_folder, check_is_free, driving, read_run
+from proctor.records.grade import Status
 from proctor.records.plan import Hardware, Imported, Plan, PlannedAgent, PlannedTask
 from proctor.records.result import RESULT, Result
 from proctor.sandbox.limits import Limits
@@ -43,10 +42,12 @@ def import_reports(
     seeds: int | None = None,
     pad_missing: bool = False,
 ) -> Run:
-    """Seeds are formed as in MLE-bench's aggregation: with the reports in the order of their paths,
-    a competition's nth entry is its nth seed, and only whole seeds count unless the others are padded.
+    """Writes a run folder from grading reports, and returns the run.
+
+    Seeds are formed as in MLE-bench's aggregation: with the reports in the order of their paths, a competition's
+    nth entry is its nth seed, and only whole seeds count unless the others are padded.
     """
-    check_benchmark(benchmark)
+    source = benchmarks_for(benchmark)[benchmark]
     if seeds is not None and seeds < 1 and seeds != -1:
         raise ProctorError(f"--num-seeds must be at least 1, or -1 for all, not {seeds}.")
     check_is_free(out)
@@ -58,13 +59,13 @@ def import_reports(
         raise ProctorError("These reports have no entries. Check that they are the files you meant.")
     ids = sorted(found)
     if split:
-        prefixes, names = dict.fromkeys(task.partition("/")[0] for task in ids), _split(split, benchmark)
+        prefixes, names = dict.fromkeys(task.partition("/")[0] for task in ids), _split(split, source)
         ids = [f"{prefix}/{name}" for prefix in prefixes for name in names]
     wanted = {task: found.get(task, []) for task in ids}
     whole = _seed_count(wanted, pad_missing)
     count = whole if seeds in (None, -1) else min(whole, seeds or whole)
     used = {name: entries[:count] for name, entries in wanted.items()}
-    tasks = [_planned(benchmark, name, entries) for name, entries in used.items()]
+    tasks = [_planned(source, name, entries) for name, entries in used.items()]
     digests = [hash_file(file) for file in files]
     warnings = _warnings(found, used, count, has_split=bool(split), is_cut=count == whole)
     if len(set(digests)) < len(digests):
@@ -93,7 +94,7 @@ def import_reports(
 
 
 def _files(given: Sequence[Path]) -> list[Path]:
-    """A folder stands for its reports, and a file that is named twice counts once."""
+    """Returns the reports, each once. A folder stands for those in it."""
     files: dict[str, Path] = {}
     for path in given:
         if not (inside := list(path.glob(PATTERN)) if path.is_dir() else [path]):
@@ -103,7 +104,7 @@ def _files(given: Sequence[Path]) -> list[Path]:
 
 
 def _task_id(entry: ReportEntry, benchmark: str, file: Path) -> str:
-    """Only Proctor's own reports can say that the description was obfuscated."""
+    """Returns an entry's task. Only Proctor's own reports can say that the description was obfuscated."""
     obfuscated = f"{benchmark}{OBFUSCATED}/"
     task = entry.proctor.get("task") if isinstance(entry.proctor, dict) else None
     is_obfuscated = any(str(each).startswith(obfuscated) for each in (task, entry.competition_id))
@@ -112,16 +113,17 @@ def _task_id(entry: ReportEntry, benchmark: str, file: Path) -> str:
 
 
 def _competition(written: str, benchmark: str, file: Path) -> str:
-    """It becomes the name of a folder."""
+    """Returns a competition's id in a form that can name a folder."""
     if not is_plain_name(name := written.strip().removeprefix(f"{benchmark}/").replace("/", "-")):
         raise ProctorError(f"{file} has {quoted(written, 100)} for a competition's id. Fix it.")
     return name
 
 
-def _split(split: str, benchmark: str) -> list[str]:
+def _split(split: str, source: CompetitionBenchmark) -> list[str]:
+    benchmark = source.name
     if os.path.isfile(split):
         return [_competition(name, benchmark, Path(split)) for name in read_ids(Path(split))]
-    known = find_benchmark(benchmark).known_split(split.removeprefix(f"{benchmark}/"))
+    known = source.known_split(split.removeprefix(f"{benchmark}/"))
     if known and benchmark not in registered():
         return known
     return [task.id.rpartition("/")[2] for task in load_tasks(split if "/" in split else f"{benchmark}/{split}")]
@@ -138,14 +140,13 @@ def _seed_count(wanted: dict[str, list[ReportEntry]], pad_missing: bool) -> int:
     return (max if pad_missing else min)(map(len, wanted.values()))
 
 
-def _planned(benchmark: str, task: str, entries: list[ReportEntry]) -> PlannedTask:
+def _planned(source: CompetitionBenchmark, task: str, entries: list[ReportEntry]) -> PlannedTask:
     competition = task.partition("/")[2]
-    # TimeSeriesGym stands in for a leaderboard with one row, or with -1 for every threshold.
-    is_real = competition not in WITHOUT_MEDALS and any(len(set(entry.thresholds)) > 1 for entry in entries)
-    has_board = benchmark == "mle-bench" or is_real
+    thresholds_differ = any(len(set(entry.thresholds)) > 1 for entry in entries)
+    has_board = source.has_real_leaderboard(competition, thresholds_differ=thresholds_differ)
     # Proctor writes no thresholds for a checkout whose leaderboards are pointers.
     has_board &= not entries or any(not entry.proctor or entry.medals or any(entry.thresholds) for entry in entries)
-    leak = LEAKS.get(competition) if benchmark == "mle-bench" else None
+    leak = source.leaks.get(competition)
     planned = PlannedTask(
         id=task,
         version=0,
@@ -163,16 +164,16 @@ def _planned(benchmark: str, task: str, entries: list[ReportEntry]) -> PlannedTa
         domain=None,
         skills=[],
         complexity=None,
-        upstream=Provenance(benchmark=benchmark, name=competition, commit=None, modified=None, leak=leak),
+        upstream=Provenance(benchmark=source.name, name=competition, commit=None, modified=None, leak=leak),
     )
-    return planned.model_copy(update=_properties(benchmark, competition))
+    return planned.model_copy(update=_properties(source, competition))
 
 
-def _properties(benchmark: str, competition: str) -> dict[str, object]:
-    """A registered checkout goes first: it has MLE-bench's own categories, and the tasks that a fork adds."""
-    task_id = f"{benchmark}/{competition}"
+def _properties(source: CompetitionBenchmark, competition: str) -> dict[str, object]:
+    """Returns what reports group by. A registered checkout goes first, since it has the benchmark's own categories."""
+    task_id = f"{source.name}/{competition}"
     if not task_folder(task_id):
-        return find_benchmark(benchmark).known_properties(competition)
+        return source.known_properties(competition)
     task = load_origin(task_id)
     described = task.config.model_dump(include={"date", "complexity", "problem_type", "modality"})
     return described | {"category": task.category}
@@ -188,7 +189,7 @@ def _direction(entries: list[ReportEntry]) -> Direction:
 
 
 def _agent_name(files: list[Path]) -> str:
-    """Their run groups are named `<time>_run-group_<agent>`."""
+    """Returns the agent's name from the reports' folder, which MLE-bench names `<time>_run-group_<agent>`."""
     names = {file.resolve().parent.name.partition("_run-group_")[2] for file in files}
     return (names.pop() if len(names) == 1 else "") or "imported"
 
@@ -201,23 +202,27 @@ def _warnings(
     has_split: bool,
     is_cut: bool,
 ) -> list[str]:
-    said = []
+    warnings = []
     if not has_split:
-        said.append(f"No --split was named, so the rates are over the {counted(len(used), 'competition')} reported.")
+        warnings.append(
+            f"No --split was named, so the rates are over the {counted(len(used), 'competition')} reported."
+        )
     if is_cut and (spare := sum(len(found.get(name, [])) - len(entries) for name, entries in used.items())):
-        said.append(
+        warnings.append(
             f"Left out {counted(spare, 'result')} past the last whole seed, as MLE-bench's aggregation does; "
             "--pad-missing keeps them all."
         )
     if padded := sum(seeds - len(entries) for entries in used.values()):
-        said.append(f"Counted as failed {counted(padded, 'attempt')} that the reports do not have.")
+        warnings.append(f"Counted as failed {counted(padded, 'attempt')} that the reports do not have.")
     if odd := [name for name, entries in used.items() if any(map(_contradicts_itself, entries))]:
-        said.append(
+        warnings.append(
             f"Some entries contradict themselves, as with two medals, or one without a score: {first_few(odd)}."
         )
     if bare := [name for name, each in used.items() if any(e.valid_submission and e.score is None for e in each)]:
-        said.append(f"Some entries count as valid, as reported, though their score is no number: {first_few(bare)}.")
-    return said
+        warnings.append(
+            f"Some entries count as valid, as reported, though their score is no number: {first_few(bare)}."
+        )
+    return warnings
 
 
 def _contradicts_itself(entry: ReportEntry) -> bool:
@@ -247,8 +252,11 @@ def _write(run: Path, plan: Plan, files: list[Path], entries: list[list[ReportEn
 
 
 def _result(task: PlannedTask, seed: int, entry: ReportEntry | None) -> Result:
-    is_valid, exists = bool(entry and entry.valid_submission), bool(entry and entry.submission_exists)
-    was_faulted = bool(entry and isinstance(entry.proctor, dict) and entry.proctor.get("status") == "grader_error")
+    status: Status = "invalid" if entry and entry.submission_exists else "missing"
+    if entry and entry.valid_submission:
+        status = "scored"
+    elif entry and isinstance(entry.proctor, dict) and entry.proctor.get("status") == "grader_error":
+        status = "grader_error"
     return Result(
         task=task.id,
         task_version=task.version,
@@ -257,10 +265,10 @@ def _result(task: PlannedTask, seed: int, entry: ReportEntry | None) -> Result:
         detail="Imported from a grading report." if entry else "No grading report has it.",
         cost=None,
         trust="self-reported",
-        status="scored" if is_valid else "grader_error" if was_faulted else "invalid" if exists else "missing",
+        status=status,
         metric=task.metric,
         direction=task.direction,
-        score=entry.score if entry and is_valid else None,
+        score=entry.score if entry and status == "scored" else None,
         leaderboard=task.leaderboard,
         medal=next(iter(entry.medals), None) if entry and task.leaderboard else None,
         above_median=bool(entry and entry.above_median) if task.leaderboard else None,

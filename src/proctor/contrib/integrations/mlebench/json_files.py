@@ -1,4 +1,4 @@
-"""JSON that another program wrote, and that a person may have saved again."""
+"""Reading JSON that another program wrote, and that a person may have saved again."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,7 @@ _MAX_SIZE = 2**27
 
 
 def read_foreign_text(path: Path) -> str:
-    """Bytes that are not UTF-8 are kept as Python keeps them in a path, so that they cost at most their own line."""
+    """Reads a text file in any of JSON's encodings. Bytes that are not UTF-8 are escaped, as in a path."""
     if not path.exists():
         raise ProctorError(f"There is no file {path}. Check the path.")
     if path.is_dir():
@@ -26,7 +26,7 @@ def read_foreign_text(path: Path) -> str:
 
 
 def parse_json(text: str) -> Any:
-    """Raises ValueError. Of a repeated key, which value was meant cannot be known."""
+    """Parses JSON, or raises ValueError. A key with two different values is an error."""
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except RecursionError:

@@ -3,22 +3,20 @@
 import json
 import os
 import unicodedata
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.contrib.integrations.mlebench.json_files import parse_json, read_foreign_text
 from proctor.core.errors import ProctorError
-from proctor.core.files import write_atomically
 from proctor.core.text import quoted
 
 _FORM = '{"competition_id": "ID", "submission_path": "FILE.csv"}'
 
 
 @dataclass(frozen=True)
-class Listed:
-    """One line. With a `problem` it cannot be graded, though it may still name its competition."""
+class ListedSubmission:
+    """One line of the list. With a `problem` it cannot be graded, though it may still name its competition."""
 
     line: int
     competition: str | None = None
@@ -27,15 +25,15 @@ class Listed:
     problem: str | None = None
 
 
-def read_submissions(path: Path) -> list[Listed]:
-    """Blank lines and comments are skipped. Raises ProctorError only if no line names a competition."""
+def read_submissions(path: Path) -> list[ListedSubmission]:
+    """Reads the list, without blank lines and comments. Raises ProctorError only if no line names a competition."""
     text = read_foreign_text(path)
     with suppress(ValueError):  # one array, or one indented object, as `jq` writes them
         whole = parse_json(text)
         if isinstance(whole, dict) and "competition_reports" in whole:
             raise ProctorError(f"{path} is a grading report. Read it with: proctor import {path} --out RUN")
         entries = whole if isinstance(whole, list) else [whole]
-        return _some(path, [_listed(number, each, path.parent) for number, each in enumerate(entries, 1)])
+        return _require_any(path, [_listed(number, each, path.parent) for number, each in enumerate(entries, 1)])
     found = []
     for number, line in enumerate(text.split("\n"), 1):
         # Files that were joined keep their byte-order marks.
@@ -44,32 +42,32 @@ def read_submissions(path: Path) -> list[Listed]:
                 found.append(_listed(number, parse_json(line), path.parent))
             except ValueError as error:
                 why = f"{error.msg}, at column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
-                found.append(Listed(number, problem=f"It is not valid JSON ({why}). Write it as {_FORM}."))
-    return _some(path, found)
+                found.append(ListedSubmission(number, problem=f"It is not valid JSON ({why}). Write it as {_FORM}."))
+    return _require_any(path, found)
 
 
-def write_submissions(path: Path, lines: Iterable[dict[str, str | None]]) -> None:
-    write_atomically(path, "".join(json.dumps(line) + "\n" for line in lines).encode())
-
-
-def _some(path: Path, found: list[Listed]) -> list[Listed]:
+def _require_any(path: Path, found: list[ListedSubmission]) -> list[ListedSubmission]:
     if not any(each.competition for each in found):
         detail = f"Line {found[0].line}: {found[0].problem}" if found else f"Write each on a line, as {_FORM}."
         raise ProctorError(f"{path} lists no submission. {detail}")
     return found
 
 
-def _listed(line: int, entry: object, beside: Path) -> Listed:
+def _listed(line: int, entry: object, beside: Path) -> ListedSubmission:
     if not isinstance(entry, dict):
-        return Listed(line, problem=f"It is not a JSON object. Write it as {_FORM}.")
+        return ListedSubmission(line, problem=f"It is not a JSON object. Write it as {_FORM}.")
     competition, submission, code = (entry.get(key) for key in ("competition_id", "submission_path", "code_path"))
     if not isinstance(competition, str) or not (competition := competition.strip()) or not competition.isprintable():
-        return Listed(line, problem=f"It has no competition_id as text. Write it as {_FORM}.")
+        return ListedSubmission(line, problem=f"It has no competition_id as text. Write it as {_FORM}.")
     if "submission_path" not in entry:
-        return Listed(line, competition, problem="It has no submission_path. Add one, or null if there is no file.")
+        return ListedSubmission(
+            line, competition, problem="It has no submission_path. Add one, or null if there is no file."
+        )
     if submission is not None and not (isinstance(submission, str) and _could_be_a_path(submission)):
-        return Listed(line, competition, problem=f"Its submission_path, {quoted(submission)}, is no path. Fix it.")
-    return Listed(line, competition, _located(submission, beside), _located(code, beside))
+        return ListedSubmission(
+            line, competition, problem=f"Its submission_path, {quoted(submission)}, is no path. Fix it."
+        )
+    return ListedSubmission(line, competition, _located(submission, beside), _located(code, beside))
 
 
 def _could_be_a_path(text: str) -> bool:
@@ -80,7 +78,7 @@ def _could_be_a_path(text: str) -> bool:
 
 
 def _located(written: object, beside: Path) -> Path | None:
-    """MLE-bench reads a path as written, from the working folder. Only if nothing is there are others tried."""
+    """Finds a listed path. MLE-bench reads it as written, from the working folder, so that is tried first."""
     if not isinstance(written, str) or not written.strip() or not _could_be_a_path(written):
         return None
     spellings = [written, os.path.expanduser(written.strip().replace("\\", "/"))]  # noqa: PTH111 - never raises

@@ -1,20 +1,25 @@
-"""Reading an agent's config.yaml, as data. No secret in it is ever looked up on the host."""
+"""Agent folders written for MLE-bench. Their config.yaml is read as data: no secret in it is looked up on the host."""
 
 import re
 import shlex
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, StringConstraints
 
-from proctor.agents.agent import Api
+from proctor.agents.agent import Agent, AgentConfig, Api
+from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError, did_you_mean
-from proctor.core.schemas import Settings
+from proctor.core.schemas import Settings, schema_number
+from proctor.core.units import format_duration
+from proctor.records.plan import Plan
+from proctor.sandbox.limits import Limits
+from proctor.sandbox.protocol import Job
+from proctor.sandbox.registry import SANDBOXES
 
 CONFIG = "config.yaml"
-
 
 _FROM_GATEWAY: dict[str, Api] = {
     **dict.fromkeys(("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE"), "chat"),
@@ -23,6 +28,8 @@ _FROM_GATEWAY: dict[str, Api] = {
 _SECRET = re.compile(r"\$\{\{\s*secrets\.([A-Za-z_]\w*)\s*\}\}", re.ASCII)
 _MODEL_KEY = re.compile(r"(^|[._-])(model|llm)([._-]name)?$", re.IGNORECASE)
 _FAMILIES: dict[str, Api] = {r"gpt-|o\d": "chat", "claude": "messages"}
+_OLDER_NAMES = {"OPENAI_API_BASE": "OPENAI_BASE_URL", "ANTHROPIC_API_URL": "ANTHROPIC_BASE_URL"}
+"""The variables that the base image's openai 0.28 and LangChain read, with their current names."""
 
 
 class _Entry(Settings):  # type: ignore[no-redef]  # pydantic's plugin has a `kwargs` of its own
@@ -38,8 +45,10 @@ class _Entry(Settings):  # type: ignore[no-redef]  # pydantic's plugin has a `kw
 
 
 @dataclass(frozen=True)
-class AgentEntry:
-    """One id of a config.yaml."""
+class MleBenchAgent:
+    """One entry of a config.yaml, and what it asks of a run."""
+
+    format = "mle-bench"
 
     id: str
     folder: Path
@@ -48,27 +57,63 @@ class AgentEntry:
     """It names each secret as a variable, which the sandbox's shell fills in."""
     variables: dict[str, str]
     secrets: list[str]
-    """Those that the gateway does not stand in for."""
+    """The secrets that it needs, other than the keys that the gateway replaces."""
     models: list[str]
-    """That its kwargs name."""
+    """The models that its kwargs name."""
     protocols: list[Api]
     seconds: int | None
     """Its own TIME_LIMIT_SECS."""
 
     @property
-    def name(self) -> str:
-        """The id, made fit for a folder's name."""
-        return re.sub(r"[^A-Za-z0-9._-]+", "-", self.id).strip("._-")[:100] or "agent"
-
-    @property
     def model_flags(self) -> str:
-        """Those that give it the models that it names."""
+        """The flags that give it the models that it names."""
         chosen = [f"{'anthropic' if _family(model) == 'messages' else 'openai'}/{model}" for model in self.models]
         return " ".join(f"{flag} {model}" for flag, model in zip(("--model", "--second-model"), chosen, strict=False))
 
+    def options(self, options: RunConfig) -> RunConfig:
+        sandbox = options.sandbox or "docker"
+        if not SANDBOXES.get(sandbox).runs_images or options.environment:
+            raise ProctorError(
+                f"The agent '{self.id}' runs in the Docker image that its Dockerfile makes. "
+                f"Leave out {'--environment' if options.environment else '--sandbox'}."
+            )
+        if missing := [name for name in self.secrets if name not in (*options.env, *options.secrets)]:
+            raise ProctorError(
+                f"The agent '{self.id}' asks for {', '.join(missing)}, and no secret enters a sandbox unasked. "
+                f"Remove it from {self.folder / CONFIG}, or add --secret {missing[0]}. "
+                "Of model calls, only those by OpenAI's and Anthropic's clients find the gateway."
+            )
+        if self.protocols and not options.model and self.models:
+            raise ProctorError(f"The agent '{self.id}' needs a model. For what its kwargs name, add {self.model_flags}")
+        return replace(options, sandbox=sandbox)
 
-def read_agent(folder: Path, agent_id: str | None) -> AgentEntry:
-    """`folder` is the agent's own. With an id it may also be a checkout, or a folder of agents."""
+    def limits(self, limits: Limits, options: RunConfig) -> Limits:
+        """An agent may give itself less time than the task does. Only the user can give it more."""
+        if options.time is None and self.seconds and self.seconds < limits.time:
+            return limits.model_copy(update={"time": float(self.seconds)})
+        return limits
+
+    def image(self, context: Path, prebuilt: str | None) -> str:
+        from proctor.contrib.benchmarks.mle_bench.agent_image import ensure_image
+
+        return ensure_image(self, context, prebuilt)
+
+    def warnings(self, limits: Sequence[Limits], route: Callable[[str], str] | None) -> list[str]:
+        warnings, least = [], min(each.time for each in limits)
+        if self.seconds and least < self.seconds:
+            warnings.append(
+                f"The agent's {CONFIG} counts on {format_duration(self.seconds)}, and an attempt may have only "
+                f"{format_duration(least)}. TIME_LIMIT_SECS tells it so; its kwargs are left as they are."
+            )
+        for name in self.models:
+            served = route(name) if route else name
+            if name not in (served, served.partition("/")[2]):
+                warnings.append(f"The agent's kwargs name {name}, and its calls for that model go to {served}.")
+        return warnings
+
+
+def _read_agent(folder: Path, agent_id: str | None) -> MleBenchAgent:
+    """Reads an agent from its own folder. With an id, `folder` may also be a checkout or a folder of agents."""
     if agent_id and not (folder / CONFIG).is_file():
         folder = _folder_with(agent_id, folder)
     file = folder / CONFIG
@@ -95,7 +140,7 @@ def read_agent(folder: Path, agent_id: str | None) -> AgentEntry:
     protocols |= {family for model in models if (family := _family(model))}
     renamed = [f"{name}={_word(value)}" for name, value in variables.items() if _secret(value) not in (None, name)]
     seconds = variables.get("TIME_LIMIT_SECS", "")
-    return AgentEntry(
+    return MleBenchAgent(
         id=agent_id,
         folder=folder,
         dockerfile=_dockerfile(folder, entry.dockerfile),
@@ -108,12 +153,8 @@ def read_agent(folder: Path, agent_id: str | None) -> AgentEntry:
     )
 
 
-def holds_agents(folder: Path) -> bool:
-    return bool(_agent_folders(folder))
-
-
 def _entries(file: Path) -> dict[str, dict[str, Any]]:
-    """By id. The other top-level keys only hold anchors."""
+    """Returns the agents of a config.yaml by id. Its other top-level keys only hold anchors."""
     import yaml
 
     from proctor.contrib.benchmarks.common.yaml_files import read_yaml
@@ -155,7 +196,7 @@ def _folder_with(agent_id: str, root: Path) -> Path:
 
 
 def _dockerfile(folder: Path, path: str) -> Path:
-    """The path starts at MLE-bench's `agents`, but the folder may have been moved or renamed since."""
+    """Finds the Dockerfile. Its path starts at MLE-bench's `agents`, but the folder may have been moved since."""
     parts = () if path.startswith("/") or ".." in path or "\0" in path else PurePosixPath(path).parts
     for start in range(len(parts)):
         if (file := folder.joinpath(*parts[start:])).is_file():
@@ -181,3 +222,42 @@ def _secret(value: str) -> str | None:
 
 def _family(model: str) -> Api | None:
     return next((protocol for pattern, protocol in _FAMILIES.items() if re.match(pattern, model)), None)
+
+
+class MleBenchFormat:
+    """A folder with a config.yaml, a Dockerfile and a start.sh."""
+
+    def read(self, folder: Path, agent_id: str | None) -> Agent | None:
+        if not (agent_id or (folder / CONFIG).is_file()):
+            if _agent_folders(folder):
+                raise ProctorError(f"{folder} holds agents for MLE-bench. Choose one, as with --agent-id dummy.")
+            return None
+        found = _read_agent(folder, agent_id)
+        config = {
+            "schema": schema_number(AgentConfig),
+            "name": re.sub(r"[^A-Za-z0-9._-]+", "-", found.id).strip("._-")[:100] or "agent",
+            "command": found.command,
+            "env": found.variables,
+            "protocols": found.protocols,
+            "submits": ["table"],
+        }
+        return Agent(AgentConfig.parse(config, found.folder / CONFIG), found.folder, found)
+
+    def adapt(self, job: Job, plan: Plan, obfuscated: str) -> Job:
+        """Puts the job's texts into its home as plain files, since these agents edit and move them."""
+        from proctor.contrib.benchmarks.mle_bench.agent_image import in_own_home
+
+        for path, text in {**job.texts, "/home/instructions_obfuscated.txt": obfuscated}.items():
+            file = job.home / Path(path).relative_to("/home")
+            file.write_text(text, encoding="utf-8")
+            file.chmod(0o755 if text.startswith("#!") else 0o644)
+        variables = {"HOME": "/home/nonroot", "USER": "nonroot", **job.variables}
+        variables |= {older: variables[name] for older, name in _OLDER_NAMES.items() if plan.models}
+        # Where the host sets no limit, the agent's own is the one that holds.
+        if "STEP_LIMIT" in plan.agent.env and not (plan.models and plan.models.steps):
+            variables["STEP_LIMIT"] = plan.agent.env["STEP_LIMIT"]
+        *shell, command = job.command
+        return replace(job, command=[*shell, in_own_home(command)], texts={}, variables=variables)
+
+
+FORMAT = MleBenchFormat()

@@ -1,12 +1,13 @@
 """An agent's image: built from its own Dockerfile on first use, and started under a /home that is a mount."""
 
+import logging
 import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
-from proctor.contrib.benchmarks.mle_bench.agents.config import AgentEntry
+from proctor.contrib.benchmarks.mle_bench.agent import MleBenchAgent
 from proctor.core.errors import ProctorError
 from proctor.core.files import files_in, hash_folder, hash_value, open_to_others
 from proctor.core.home import proctor_home
@@ -23,7 +24,7 @@ _ARG = re.compile(r"\s*ARG\s+(\w+)=(\S+)\s*", re.IGNORECASE)
 _FROM = re.compile(r"\s*FROM\s+(?:--\S+\s+)*(\S+)(?:\s+AS\s+(\S+))?\s*", re.IGNORECASE)
 _KEPT = "/opt/proctor-agent"
 # The image's /home is set aside for the attempt to copy, links and all, so the host never unpacks an image.
-# /mlebench is their whole checkout, with each task's preparer and any data that lay in it.
+# /mlebench is their whole checkout, with each task's preparer and any data that was in it.
 _LAST_STEPS = f"""
 
 USER 0
@@ -32,25 +33,28 @@ cd {_KEPT}/home && rm -rf data weights instructions.txt instructions_obfuscated.
 /mlebench /private && mkdir -p nonroot && chmod -R a+rX,u+w {_KEPT}"]
 """
 
+_log = logging.getLogger(__name__)
+
 
 def in_own_home(command: str) -> str:
-    """The command, run among the files and in the working folder that the Dockerfile left."""
+    """Wraps a command to run among the files, and in the working folder, that the Dockerfile left."""
     return f'cp -RPp {_KEPT}/home/. /home && cd "$(cat {_KEPT}/workdir)" && {command}'
 
 
-def ensure_image(agent: AgentEntry, context: Path, prebuilt: str | None) -> str:
-    """Its digest. `context` is a copy of the agent's folder; an image that the user has built takes its place."""
+def ensure_image(agent: MleBenchAgent, context: Path, prebuilt: str | None) -> str:
+    """Returns the image's digest. It is built from `context`, a copy of the agent's folder, or else from `prebuilt`."""
     if prebuilt:
         inspect(prebuilt)
     recipe = f"FROM {prebuilt}" if prebuilt else read_text(agent.dockerfile)
-    bases = [_base_facts(name, agent) for name in _bases(recipe)]
+    bases = [_ensure_base(name, agent) for name in _bases(recipe)]
     runnable = [file.relative_to(context).as_posix() for file in files_in(context) if file.stat().st_mode & 0o100]
     key = hash_value([recipe, _LAST_STEPS, bases, None if prebuilt else [hash_folder(context), runnable]])[:12]
     name = f"proctor-agent-{'-'.join(re.findall('[a-z0-9]+', agent.folder.name.lower()))[:60] or 'own'}:{key}"
+    _log.info("The image of the agent %r is %s", agent.id, name)
     locks = proctor_home() / "environments"
     locks.mkdir(parents=True, exist_ok=True)
     with locked(locks / f"{name.replace(':', '-')}.building"):
-        if not (facts := _facts(name)):
+        if not (facts := _local_image(name)):
             open_to_others(context)
             # Their base is amd64 on any machine, and Docker would look for one of the machine's own kind.
             options = [f"--platform={platform}" for _, platform in bases[-1:]]
@@ -58,7 +62,7 @@ def ensure_image(agent: AgentEntry, context: Path, prebuilt: str | None) -> str:
             options += ["--force-rm", f"--label={LABEL}", f"--tag={name}", "--file=-"]
             with activity(f"Building the image of the agent '{agent.id}'"):
                 done = docker("build", *options, context, text=recipe + _LAST_STEPS)
-            if done.returncode or not (facts := _facts(name)):
+            if done.returncode or not (facts := _local_image(name)):
                 raise ProctorError(
                     f"Could not build the image of '{agent.id}'. Fix {prebuilt or agent.dockerfile}, or check the "
                     f"network. Docker said:\n{last_lines(done.stdout + done.stderr, 12)}"
@@ -69,7 +73,7 @@ def ensure_image(agent: AgentEntry, context: Path, prebuilt: str | None) -> str:
 
 
 def _bases(recipe: str) -> Iterator[str]:
-    """The images that its stages start from."""
+    """Yields the images that a Dockerfile's stages start from."""
     defaults: dict[str, str] = {}
     stages = {"scratch"}
     for line in re.sub(r"\\[ \t]*\n", " ", recipe).splitlines():
@@ -82,10 +86,10 @@ def _bases(recipe: str) -> Iterator[str]:
             stages.add((found[2] or "").lower())
 
 
-def _base_facts(name: str, agent: AgentEntry) -> tuple[str, str]:
-    if facts := _facts(name):
+def _ensure_base(name: str, agent: MleBenchAgent) -> tuple[str, str]:
+    if facts := _local_image(name):
         return facts
-    if name.partition(":")[0] == _BASE:  # it is in no registry, so whatever a pull found would be a stranger's
+    if name.partition(":")[0] == _BASE:  # it is in no registry, so whatever a pull found would be untrusted
         checkouts = [parent for parent in agent.folder.parents if (parent / "environment" / "Dockerfile").is_file()]
         where = shlex.quote(str(checkouts[0])) if checkouts else "YOUR-MLE-BENCH-CHECKOUT"
         raise ProctorError(
@@ -95,7 +99,7 @@ def _base_facts(name: str, agent: AgentEntry) -> tuple[str, str]:
         )
     with activity(f"Pulling the image {name}"):
         pulled = docker("pull", "--quiet", "--", name)
-    if facts := _facts(name):
+    if facts := _local_image(name):
         return facts
     raise ProctorError(
         f"{agent.dockerfile} starts from the image '{name}', which is not on this machine and could not be pulled. "
@@ -103,8 +107,8 @@ def _base_facts(name: str, agent: AgentEntry) -> tuple[str, str]:
     )
 
 
-def _facts(name: str) -> tuple[str, str] | None:
-    """Its digest and platform, if it is here."""
+def _local_image(name: str) -> tuple[str, str] | None:
+    """Returns an image's digest and platform, or None if it is not on this machine."""
     done = docker("image", "inspect", "--format={{.Id}} {{.Os}}/{{.Architecture}}", "--", name, timeout=60)
     digest, _, platform = done.stdout.strip().partition(" ")
     return None if done.returncode else (digest, platform)

@@ -3,11 +3,10 @@
 import json
 import zlib
 from collections.abc import Callable
-from pathlib import Path
 from random import Random
 from typing import Any
 
-from proctor.contrib.benchmarks.parity.synthetic import ROWS, SPOILT, Columns, Synthetic, csv_text
+from proctor.contrib.benchmarks.parity.synthetic import NOISE, ROWS, Columns, Synthetic, csv_text
 from proctor.contrib.benchmarks.timeseriesgym.facts import EVENT_LISTS, TABLES
 
 _TARGETS = {
@@ -20,8 +19,7 @@ _TARGETS = {
 _CLASSES = {"integer": range(4), "boolean": (False, True)}
 
 
-def synthesize(name: str, code: Path) -> Synthetic | None:
-    """None for a task that takes no table, or that we do not know."""
+def synthesize(name: str) -> Synthetic | None:
     if not (facts := TABLES.get(name)):
         return None
     random = Random(zlib.crc32(name.encode()))
@@ -33,10 +31,10 @@ def synthesize(name: str, code: Path) -> Synthetic | None:
     truth: Columns = {}
     submissions: list[Columns] = [{}, {}]
     for target in facts.targets or _TARGETS[name]:
-        draw, spoil = _values(facts.cells, random)
+        draw, predict = _values(facts.cells, random)
         truth[target] = [draw() for _ in range(ROWS)]
-        for submission, share in zip(submissions, SPOILT, strict=True):
-            submission[target] = [spoil(each, share) for each in truth[target]]
+        for submission, share in zip(submissions, NOISE, strict=True):
+            submission[target] = [predict(each, share) for each in truth[target]]
     for submission in submissions if "sum_within" in facts.cells else ():
         sums = [sum(row) for row in zip(*submission.values(), strict=True)]
         submission |= {key: [x / total for x, total in zip(xs, sums, strict=True)] for key, xs in submission.items()}
@@ -50,7 +48,7 @@ def synthesize(name: str, code: Path) -> Synthetic | None:
 
 
 def _values(cells: dict[str, Any], random: Random) -> tuple[Callable[[], Any], Callable[[Any, float], Any]]:
-    """How to draw an answer, and how to make a prediction of it."""
+    """Returns a function that draws an answer, and one that makes a noisy prediction of it."""
     if classes := _CLASSES.get(cells["values"]):
         return lambda: random.choice(classes), lambda x, share: random.choice(classes) if random.random() < share else x
     if "sum_within" in cells:
@@ -73,13 +71,13 @@ def _events(random: Random) -> Synthetic:
             "step": [step + round(400 * share * random.uniform(-1, 1)) for step in truth["step"]],
             "score": [random.random() for _ in range(ROWS)],
         }
-        for share in SPOILT
+        for share in NOISE
     )
     return Synthetic(csv_text(truth), good, weak)
 
 
 def _sales(ids: list[int], truth: Columns, random: Random) -> str:
-    """Four tables in one file: the sales, the calendar, the prices, and the order of the rows."""
+    """Returns M5's answers, four tables in one file: the sales, the calendar, the prices, and the order of the rows."""
     days = [f"d_{day}" for day in range(1942 - 2 * len(truth), 1942)]
     records: list[dict[str, Any]] = [{"source": "calendar", "d": day, "wm_yr_wk": 1} for day in days]
     for row, key in enumerate(ids):

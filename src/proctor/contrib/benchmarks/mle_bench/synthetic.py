@@ -8,8 +8,9 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from proctor.contrib.benchmarks.mle_bench.facts import FACTS, CompetitionFacts
-from proctor.contrib.benchmarks.parity.synthetic import ROWS, SPOILT, Columns, Synthetic, csv_text
+from proctor.contrib.benchmarks.competitions.facts import CompetitionFacts
+from proctor.contrib.benchmarks.mle_bench.facts import FACTS
+from proctor.contrib.benchmarks.parity.synthetic import NOISE, ROWS, Columns, Synthetic, csv_text
 
 _WORDS = ["ant", "bee", "cat", "dog", "eel", "fox"]
 
@@ -29,7 +30,7 @@ _IDENTITIES = [
 
 
 def _mask(random: Random) -> str:
-    """Runs in an image of 10 by 10 or more."""
+    """Returns a run-length mask that fits an image of 10 by 10 pixels."""
     return f"{random.randint(1, 20)} {random.randint(3, 9)} {random.randint(40, 80)} {random.randint(3, 9)}"
 
 
@@ -51,7 +52,7 @@ def _word(random: Random) -> str:
 
 
 def _awkward_text(random: Random) -> str:
-    """What a careless copy of a file would change."""
+    """Returns a text that a careless copy of a file would change."""
     return random.choice([" ant", "ant", "bee ", 'say "cat"', "dog, eel", "007", "NaN", "null", "", "ёж", "two\nlines"])
 
 
@@ -79,7 +80,7 @@ _TEXTS: dict[str, Callable[[Random], str]] = {
 
 
 def synthesize(name: str, code: Path) -> Synthetic | None:
-    """None for a task that we do not know. `code` is their package, whose lists of classes are read as data."""
+    """Makes up a task's files. `code` is MLE-bench's package, whose lists of classes are read as data."""
     if not (facts := FACTS.get(name)):
         return None
     random = Random(zlib.crc32(name.encode()))
@@ -124,7 +125,7 @@ def _ids(name: str, facts: CompetitionFacts, count: int, random: Random) -> Colu
 
 
 def _values(name: str, facts: CompetitionFacts, targets: list[str], count: int, random: Random) -> list[Columns]:
-    """The truth, and each submission's predictions."""
+    """Returns the true values, then the good and the weak predictions."""
     rows, values = range(count), facts.cells["values"]
     if values != "number":
         draws: dict[str, Callable[[Random], Any]] = {
@@ -133,16 +134,16 @@ def _values(name: str, facts: CompetitionFacts, targets: list[str], count: int, 
         }
         draw = draws.get(values) or _TEXTS.get(name, _tokens)
         labels = [draw(random) for _ in rows]
-        spoilt = ([draw(random) if random.random() < share else label for label in labels] for share in SPOILT)
-        return [{targets[0]: column} for column in (labels, *spoilt)]
+        noisy = ([draw(random) if random.random() < share else label for label in labels] for share in NOISE)
+        return [{targets[0]: column} for column in (labels, *noisy)]
     if facts.problem_type == "regression":
         low, spread = (1000, 300) if name.startswith("osic") else (21, 20)
         truth = {target: [low + spread * random.uniform(0, 2) for _ in rows] for target in targets}
 
-        def strayed(share: float) -> Columns:
+        def noisy_values(share: float) -> Columns:
             return {key: [each + spread * share * random.uniform(-1, 1) for each in truth[key]] for key in truth}
 
-        return [truth, *map(strayed, SPOILT)]
+        return [truth, *map(noisy_values, NOISE)]
     is_one_hot = "sum_within" in facts.cells
     marks = [
         [int(at == row % len(targets) if is_one_hot else (row + at) % 3 == 0) for at in range(len(targets))]
@@ -154,12 +155,12 @@ def _values(name: str, facts: CompetitionFacts, targets: list[str], count: int, 
         scores = [[(1 - noise) * mark + noise * random.random() for mark in row] for row in marks]
         return [[each / sum(row) for each in row] for row in scores] if is_one_hot else scores
 
-    tables: list[list[list[Any]]] = [marks, *map(blurred, SPOILT)]
+    tables: list[list[list[Any]]] = [marks, *map(blurred, NOISE)]
     return [{target: [row[at] for row in table] for at, target in enumerate(targets)} for table in tables]
 
 
 def _answers(name: str, table: Columns, random: Random) -> str:
-    """From a perfect submission, where the answers have another shape."""
+    """Returns the answers' file for a perfect submission, in the shape that the grader reads."""
     keys, truth = next(iter(table.values())), next(reversed(table.values()))
     rows, tens = range(len(keys)), [10] * len(keys)
     match name.split("-"):

@@ -21,12 +21,12 @@ from typing import Any
 _ROOM = 2
 """An archive needs its own size, and at least as much again to be unpacked."""
 _PAUSES = (2, 8, 30)
-"""After too many requests, which fifty in a row can be."""
+"""The seconds to wait after each HTTP 429, which fifty requests in a row can cause."""
 
 
 class _FaultError(Exception):
     def __init__(self, fault: str, **facts: object) -> None:
-        self.news = {"fault": fault, **facts}
+        self.report = {"fault": fault, **facts}
 
 
 def _sign_in(endpoint: str | None, secrets: list[str]) -> Any:
@@ -47,7 +47,7 @@ def _sign_in(endpoint: str | None, secrets: list[str]) -> Any:
     return api
 
 
-def _download(api: Any, competition: str, file: Path, say: Any) -> None:
+def _download(api: Any, competition: str, file: Path, send: Any) -> None:
     fetch = api.download_file
 
     def fetch_if_it_fits(response: Any, _: str, *arguments: Any, **options: Any) -> None:
@@ -55,7 +55,7 @@ def _download(api: Any, competition: str, file: Path, say: Any) -> None:
         needed = _ROOM * size - (file.stat().st_size if file.exists() else 0)
         if needed > shutil.disk_usage(file.parent).free:
             raise _FaultError("disk", needed=needed)
-        say(size=size)
+        send(size=size)
         fetch(response, str(file), *arguments, **options)
 
     api.download_file = fetch_if_it_fits
@@ -63,20 +63,20 @@ def _download(api: Any, competition: str, file: Path, say: Any) -> None:
     api.competition_download_files(competition, path=str(file.parent), quiet=True)
 
 
-def _pull_notebooks(api: Any, competition: str, folder: Path, count: int, say: Any) -> None:
+def _pull_notebooks(api: Any, competition: str, folder: Path, count: int, send: Any) -> None:
     listed = api.kernels_list(competition=competition, sort_by="voteCount", page_size=count) or []
     for rank, kernel in enumerate(listed[:count], 1):
         if (blob := _pull(api, kernel.ref)) and blob.source:
             name = re.sub(r"[^\w-]+", ".", kernel.ref, flags=re.ASCII)[:150]
             suffix = _suffix(blob.language or kernel.language or "", blob.source)
             (folder / f"{rank:02}.{name}{suffix}").write_text(blob.source, encoding="utf-8", errors="replace")
-        say(notebook=rank)
+        send(notebook=rank)
 
 
 def _pull(api: Any, ref: str) -> Any:
-    """None for one that has been withdrawn, or whose source is private.
+    """Returns a notebook, or None if it is withdrawn or private.
 
-    Not `kernels_pull`, which refuses a short title such as `eda`, and lets the server name the file.
+    The client's `kernels_pull` refuses a short title such as `eda`, and lets the server name the file.
     """
     from kagglesdk.kernels.types.kernels_api_service import ApiGetKernelRequest
 
@@ -104,25 +104,25 @@ def _suffix(language: str, source: str) -> str:
 
 def _fault_of(error: Exception, secrets: list[str]) -> dict[str, object]:
     if isinstance(error, _FaultError):
-        return error.news
+        return error.report
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return {"fault": "disk"}
-    news: dict[str, object] = {"fault": "other"}
+    report: dict[str, object] = {"fault": "other"}
     message = f"{type(error).__name__}: {error}"
     if (response := getattr(error, "response", None)) is not None:
-        news = {"fault": "http", "status": response.status_code}
+        report = {"fault": "http", "status": response.status_code}
         try:
             reply = response.json()
             message = str(reply.get("error", reply)["message"])
             if response.ok:  # an error may come inside a reply of 200
-                news["status"] = int(reply["code"])
+                report["status"] = int(reply["code"])
         except (ValueError, KeyError, TypeError, AttributeError):
             message = str(response.reason)
     elif type(error).__module__.startswith(("requests", "urllib3")):
-        news, message = {"fault": "network"}, type(error).__name__
+        report, message = {"fault": "network"}, type(error).__name__
     for secret in secrets:
         message = message.replace(secret, "...")
-    return {**news, "message": re.sub(r"\?\S+", "", message)[:300]}  # an address may be signed
+    return {**report, "message": re.sub(r"\?\S+", "", message)[:300]}  # an address may be signed
 
 
 def _end_with_parent() -> None:
@@ -135,20 +135,20 @@ def main(wanted: str, competition: str, path: str, endpoint: str | None = None) 
     line = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
 
-    def say(**news: object) -> None:
-        print(json.dumps(news), file=line, flush=True)
+    def send(**report: object) -> None:
+        print(json.dumps(report), file=line, flush=True)
 
     secrets = [value for name in ("KAGGLE_KEY", "KAGGLE_API_TOKEN") if (value := os.environ.get(name))]
     try:
         api = _sign_in(endpoint, secrets)
         if wanted == "archive":
-            _download(api, competition, Path(path), say)
+            _download(api, competition, Path(path), send)
         else:
-            _pull_notebooks(api, competition, Path(path), int(wanted), say)
+            _pull_notebooks(api, competition, Path(path), int(wanted), send)
     except Exception as error:
-        say(**_fault_of(error, secrets))
+        send(**_fault_of(error, secrets))
     else:
-        say(done=True)
+        send(done=True)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,0 @@
-"""Agent folders written for MLE-bench: a config.yaml, a Dockerfile and a start.sh."""
