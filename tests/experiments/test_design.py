@@ -13,9 +13,8 @@ from proctor import ProctorError
 from proctor.api.experiments import experiment
 from proctor.contrib.benchmarks.common.registration import add
 from proctor.core.config import RunConfig
-from proctor.runner.experiments.config import read_design
-from proctor.runner.experiments.keys import read_values
-from proctor.runner.experiments.names import label_of
+from proctor.runner.experiments.config import read_config
+from proctor.runner.experiments.keys import label_of, read_values
 from proctor.tasks.names import is_plain_name
 from support.paths import ROOT
 from support.tasks import write_task
@@ -217,7 +216,7 @@ def benchmark_of(example):
 def test_the_manuals_examples_can_be_read():
     for example in EXAMPLES:
         Path("example.toml").write_text(example)
-        assert read_design(Path("example.toml")).axes
+        assert read_config(Path("example.toml")).axes
 
 
 @pytest.mark.parametrize(

@@ -292,7 +292,7 @@ def test_what_cannot_work_on_the_cluster_is_refused(cluster, task, options, caus
     assert ("Waiting for the cluster to start a node with a GPU" in done.err) == ("--gpus" in options)
 
 
-def test_a_parcel_arrives_as_it_was_sent(tmp_path, monkeypatch):
+def test_a_bundle_arrives_as_it_was_sent(tmp_path, monkeypatch):
     monkeypatch.setattr(transfer, "PIECE_SIZE", 3000)
     (source := tmp_path / "source/empty").mkdir(parents=True)
     for name, size in {"none": 0, "exact": 3000, "long": 10_000}.items():
@@ -313,7 +313,7 @@ def test_a_parcel_arrives_as_it_was_sent(tmp_path, monkeypatch):
     assert state(tmp_path / "target/in/side") == state(tmp_path / "source")
 
 
-def test_a_file_made_executable_is_another_parcel(tmp_path):
+def test_a_file_made_executable_is_another_bundle(tmp_path):
     (script := tmp_path / "start.sh").touch()
     before = transfer.fingerprint({"start.sh": script})
     script.chmod(0o755)

@@ -1,6 +1,7 @@
 """An agent: a command, and the files that it needs."""
 
 import filecmp
+import logging
 import os
 import re
 from collections.abc import Iterable
@@ -24,13 +25,15 @@ from proctor.records.plan import Install
 from proctor.tasks.kinds import TASK_KINDS
 from proctor.tasks.names import Name
 
+_log = logging.getLogger(__name__)
+
 Api = Literal["chat", "responses", "messages"]
 
 _MAX_SIZE = 2**30
 
 
 def _as_written(value: object) -> object:
-    """TOML's `true` must not reach a shell as Python's `True`."""
+    """Turns a number or a boolean into text as TOML spells it, so that `true` does not reach a shell as `True`."""
     return str(value).lower() if isinstance(value, int | float) else value
 
 
@@ -80,7 +83,7 @@ class Agent:
 
     @property
     def gets_solutions(self) -> bool:
-        """Only the built-in reference agent does; no agent.toml can ask for them."""
+        """Whether it is given the task's solutions. Only the built-in reference agent is; no agent.toml can ask."""
         return self.folder == CATALOG / "agents" / "reference"
 
     def copy_files(self, target: Path, masker: Masker, keep_out: Iterable[Path] = ()) -> list[str]:
@@ -109,6 +112,7 @@ class Agent:
                 f"The agent's {folder / path} cannot enter the sandbox: {reason}. "
                 "Keep only plain files in its folder, 1 GB at most."
             )
+        _log.info("Copied %d files of the agent from %s", len(copied.hashes), folder)
         if self.config.kit:
             copy_plain_files(CATALOG / "agent_kit", target, skip=is_by_product)
         masked = [path for path in copied.hashes if not filecmp.cmp(folder / path, target / path, shallow=False)]
@@ -125,7 +129,7 @@ def agent_names() -> list[str]:
 
 
 def load_agent(name: str | os.PathLike[str], agent_id: str | None = None) -> Agent:
-    """An agent by catalogue name or folder. The name wins: write `./name` for a folder of the same name.
+    """Loads an agent by catalogue name or folder. The name wins: write `./name` for a folder of the same name.
 
     `agent_id`, or `FOLDER:ID`, chooses among the agents of a folder in another harness's format.
     """
@@ -161,6 +165,5 @@ def _foreign_agent(folder: Path, agent_id: str | None) -> Agent:
 def command_agent(command: str) -> Agent:
     if not command.strip() or re.search("[\0\ud800-\udfff]", command):
         raise ProctorError("The command is empty or not UTF-8. Give a shell command, such as 'python -c ...'.")
-    return Agent(
-        AgentConfig.model_validate({"schema": schema_number(AgentConfig), "name": "command", "command": command})
-    )
+    keys = {"schema": schema_number(AgentConfig), "name": "command", "command": command}
+    return Agent(AgentConfig.model_validate(keys))

@@ -1,5 +1,6 @@
 """An agent's own environment, from the requirements.txt in its folder."""
 
+import logging
 import re
 import shlex
 from importlib.metadata import distributions
@@ -20,12 +21,14 @@ from proctor.sandbox.environments import (
 )
 from proctor.sandbox.pythons import Python, ensure_python
 
+_log = logging.getLogger(__name__)
+
 _PIN = re.compile(r"[\w.-]+\s*(\[[^]]*\])?\s*(===?\s*[\w.!+-]+|@\s*https://\S+\.whl(#\S+)?)\s*(;.*|--hash.*)?")
 _INDEX = re.compile(r"--(extra-)?index-url[= ]\S+")
 
 
 def ensure_agent_environment(name: str, folder: Path, install: Install, python: Python | None = None) -> Environment:
-    """Builds it once: a copy of `folder`, such as a run's, finds the same one."""
+    """Builds the agent's environment unless it is cached. A copy of `folder`, such as a run's, finds the same one."""
     requirements = folder.absolute() / "requirements.txt"
     if not requirements.is_file():
         raise ProctorError(f"Agent '{name}' has [install] but no {requirements}. {_how_to_pin(folder)}")
@@ -41,6 +44,7 @@ def ensure_agent_environment(name: str, folder: Path, install: Install, python: 
     environment = locate_environment(f"agent-{name}", digest, python)
 
     def build(partial: Path) -> None:
+        _log.info("Installing the packages of the agent %r", name)
         install_packages(environment, partial, requirements)
         if unmet := _unmet(site_packages(partial), python, excluded):
             more = f", and {len(unmet) - 3} more" if len(unmet) > 3 else ""
@@ -60,7 +64,7 @@ def _how_to_pin(folder: Path) -> str:
 
 
 def _lines(file: Path) -> list[str]:
-    """Those of a requirements file that say something."""
+    """Returns the lines of a requirements file, without comments and blank lines."""
     text = read_prose(file).replace("\\\n", " ")
     return [line for raw in text.splitlines() if (line := re.sub(r"(^|\s)#.*", "", raw).strip())]
 
@@ -76,7 +80,7 @@ def _check_pattern(name: str, pattern: str) -> None:
 
 
 def _excluded(folder: Path) -> list[str]:
-    """The dependencies that the author left out on purpose."""
+    """Returns the dependencies that the author left out on purpose."""
     from packaging.utils import canonicalize_name
 
     file = folder / "excludes.txt"
@@ -85,7 +89,7 @@ def _excluded(folder: Path) -> list[str]:
 
 
 def _unmet(packages: Path, python: Python, excluded: list[str]) -> list[str]:
-    """What the installed packages need and lack. Not `uv pip check`, which may start the environment's Python."""
+    """Lists the requirements that are not met. `uv pip check` will not do: it may start the environment's Python."""
     from packaging.requirements import InvalidRequirement, Requirement
     from packaging.utils import canonicalize_name
 

@@ -107,7 +107,7 @@ def instructions(task: Task, given: Provisions, *, obfuscated: bool = False) -> 
 
 
 def without_instructions(text: str) -> str:
-    """The text with a mark in place of any instructions that it quotes, whichever release of Proctor wrote them."""
+    """Replaces any instructions that a text quotes with a mark, whichever release of Proctor wrote them."""
     return _QUOTED.sub("<instructions>", text)
 
 

@@ -1,5 +1,6 @@
 """Pretrained weights, staged once as plain files that a sandbox can read."""
 
+import logging
 import os
 import re
 import shutil
@@ -23,6 +24,8 @@ from proctor.core.home import proctor_home
 from proctor.core.progress import activity
 from proctor.core.text import last_lines
 
+_log = logging.getLogger(__name__)
+
 _HUB_ID = re.compile(r"(?P<model>(?:\w[\w.-]*/)?(?P<name>\w[\w.-]*))(?:@(?P<revision>\w[\w./-]*))?", re.ASCII)
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _LOOK_UP_SECONDS = 15
@@ -32,16 +35,16 @@ _MARKS = {"task.toml": "a task", "plan.json": "a run"}
 @dataclass(frozen=True)
 class Weights:
     name: str
-    """Of its folder under /home/weights."""
+    """The name of their folder under /home/weights."""
     origin: str
-    """Finds it again: an absolute path, or a model id with its commit."""
+    """Where they came from: an absolute path, or a model id with its commit."""
     digest: str
-    """Of the files' names and content."""
+    """The hash of the files' names and content."""
     folder: Path
 
 
 def stage_weights(origin: str) -> Weights:
-    """From a local folder or, if there is none of that name, the Hugging Face model `id[@revision]`."""
+    """Stages a local folder or, if there is none of that name, the Hugging Face model `id[@revision]`."""
     with os_errors_explained():
         if origin and os.path.isdir(folder := os.path.expanduser(origin)):  # noqa: PTH111 - Path's raises at `~nobody`
             return _from_folder(Path(folder).resolve())
@@ -56,7 +59,7 @@ def stage_weights(origin: str) -> Weights:
 
 
 def find_staged(digest: str) -> Path | None:
-    """The folder of the staged weights with this digest, whatever has become of their origin."""
+    """Returns the folder of the staged weights with this digest, whatever has become of their origin."""
     found = (file for file in proctor_home().glob("weights/*/digest") if ".partial" not in file.parent.name)
     return next((file.with_name("files") for file in found if file.read_text() == digest), None)
 
@@ -74,6 +77,7 @@ def _staged(name: str, origin: str, version: object, fill: Callable[[Path], None
             open_to_others(partial)
 
     folder = cached(_folder_for(name, origin, version), build)
+    _log.info("The weights %r are staged in %s", name, folder)
     return Weights(name, origin, (folder / "digest").read_text(), folder / "files")
 
 
@@ -100,7 +104,7 @@ def _name_of(folder: Path) -> str:
 
 
 def _files_below(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
-    """Each file's path, and where it really lies. Links are followed, since a hub's snapshot is made of them."""
+    """Yields each file's relative and real path. Links are followed, since a hub's snapshot is made of them."""
     if folder in above:
         raise ProctorError(f"A link among the weights leads back to {folder}. Remove it.")
     _refuse_private(folder)
@@ -124,12 +128,12 @@ def _files_below(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator
 
 
 def _belongs_to(top: Path, target: Path) -> bool:
-    """Whether a link stays in the folder, or in the hub's cache around it. A stranger's link could lead to a key."""
+    """Whether a link stays in the folder, or in the hub's cache around it. An untrusted link could lead to a key."""
     return any(target.is_relative_to(place) for place in (top, *(parent / "blobs" for parent in top.parents)))
 
 
 def _refuse_private(folder: Path) -> None:
-    """The agent reads all that is staged, so it must take in no answers and no other attempt."""
+    """Refuses a folder of a task, a run or the cache, since the agent can read all that is staged."""
     home = proctor_home()
     found = [(folder, what) for mark, what in _MARKS.items() if os.path.lexists(folder / mark)]
     found += [(parent, "a task") for parent in folder.parents if os.path.lexists(parent / "task.toml")]
@@ -149,7 +153,7 @@ def _is_run(folder: Path) -> bool:
 
 
 def _from_hub(name: str, model: str, revision: str | None) -> Weights:
-    """A revision is looked up at the hub. Where that fails, it means the commit that was last staged for it."""
+    """Stages a revision as the hub resolves it or, if the hub does not answer, the commit last staged for it."""
     if revision and _COMMIT.fullmatch(revision):
         return _from_commit(name, model, revision)
     last = proctor_home() / "weights" / f"{name}-{hash_value([model, revision or 'main'])[:16]}.commit"

@@ -1,11 +1,11 @@
-"""Running a grid of runs from one file."""
+"""Running an experiment."""
 
 import os
 from pathlib import Path
 
 from proctor.authoring.derive import derive_task
 from proctor.core.errors import os_errors_explained
-from proctor.runner.experiments.runner import conduct
+from proctor.runner.experiments.runner import run_experiment
 from proctor.runner.experiments.status import Experiment
 
 
@@ -17,9 +17,20 @@ def experiment(
     dry_run: bool = False,
     jobs: int | None = None,
 ) -> Experiment:
-    """Runs what is left of an experiment's cells, and tells where each stands. A dry run only tells.
+    """Runs every combination of the settings in a file, or what is left of them.
 
-    The arguments are those of `proctor experiment`. A cell that fails has a `fault`, and raises nothing.
+    Args:
+        file: The experiment's TOML file.
+        out: The folder of its runs. By default, the file's `out`, or runs/NAME beside the file.
+        dry_run: Whether to run nothing, and only work out the cells and the most that they can cost.
+        jobs: How many attempts of a cell to run at once. By default, as the file says.
+
+    Returns:
+        The progress of each cell. A cell that fails does not raise: it has a `fault`.
+
+    Raises:
+        ProctorError: The file has mistakes, a cell cannot run on this machine, or a cell's settings have changed since
+            it ran.
     """
     folder = None if out is None else Path(out)
-    return conduct(Path(file), folder, dry_run=dry_run, jobs=jobs, derive=derive_task, say=lambda line: None)
+    return run_experiment(Path(file), folder, dry_run=dry_run, jobs=jobs, derive=derive_task, say=lambda line: None)

@@ -34,10 +34,10 @@ def experiment(
     again += (f" --out {shlex.quote(str(out))}" if out else "") + (f" --jobs {jobs}" if jobs else "")
     with handling(as_json):
         from proctor.authoring.derive import derive_task
-        from proctor.runner.experiments.runner import conduct
+        from proctor.runner.experiments.runner import run_experiment
 
         try:
-            found = conduct(file, out, dry_run=dry_run, jobs=jobs, derive=derive_task, say=tell)
+            found = run_experiment(file, out, dry_run=dry_run, jobs=jobs, derive=derive_task, say=tell)
         except KeyboardInterrupt:  # the usual advice would resume one run, outside the budget
             tell(message := f"Stopped. Finished attempts are kept. Continue with: {again}")
             if as_json:

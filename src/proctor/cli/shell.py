@@ -30,22 +30,22 @@ def shell(
     with handling(as_json):
         from proctor.cli.formatters import describe_attempt
         from proctor.cli.results import print_run
-        from proctor.env.session import InteractiveSession, get_ready
-        from proctor.env.terminal import attend
+        from proctor.env.session import InteractiveSession, warm_caches
+        from proctor.env.terminal import run_terminal
         from proctor.tasks.catalog import load_task
 
         if sys.stdin is None:
             raise ProctorError("Standard input is closed. Run this in a terminal, or pipe commands in.")
         task = load_task(name)
         options = RunConfig.among(given)
-        get_ready(task, "human", options)
+        warm_caches(task, "human", options)
         screen = sys.stderr if as_json else sys.stdout
         with listening(_PlainListener()):
             session = InteractiveSession(task, "human", options)
             try:
                 how_to_leave = _HOW_TO_LEAVE if sys.stdin.isatty() else ""
                 print(printable(f"\n{session.instructions}\n{how_to_leave}"), file=screen, flush=True)
-                run = attend(session, sys.stdin.fileno(), screen.fileno())
+                run = run_terminal(session, sys.stdin.fileno(), screen.fileno())
             finally:
                 session.interrupt()
         (attempt,) = run.attempts

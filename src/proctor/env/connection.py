@@ -1,4 +1,4 @@
-"""The host's end of the connection to a remote agent: lines of JSON, of which none that arrive are trusted."""
+"""The host's end of the connection to an interactive agent. It carries lines of JSON; none that arrive are trusted."""
 
 import json
 import select
@@ -15,7 +15,7 @@ _PATIENCE_MS = 200
 
 
 class AgentMessage(Model):
-    """All that a sandbox may say, one field at a time."""
+    """A message from the sandbox. Exactly one field is set."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
@@ -25,11 +25,11 @@ class AgentMessage(Model):
 
 
 class BadMessage(Exception):
-    """The sandbox said something that its agent never would."""
+    """The sandbox sent something that its agent never would."""
 
 
 class AgentConnection:
-    """One thread may receive while another sends."""
+    """Sends and receives messages. One thread may receive while another sends."""
 
     def __init__(self, connection: socket.socket) -> None:
         connection.setblocking(True)
@@ -42,12 +42,12 @@ class AgentConnection:
         self._sending = threading.Lock()
 
     def send(self, **message: object) -> None:
-        """Says nothing of a sandbox that has gone: `receive` does."""
+        """Sends a message. If the sandbox has gone, that shows in `receive`, not here."""
         with self._sending, suppress(OSError):
             self._connection.sendall(json.dumps(message).encode() + b"\n", getattr(socket, "MSG_NOSIGNAL", 0))
 
     def receive(self) -> AgentMessage | None:
-        """None once the sandbox has gone, which is at its time limit at the latest."""
+        """Returns the next message, or None once the sandbox has gone, which is at its time limit at the latest."""
         if (line := self._read_line()) is None:
             return None
         try:
@@ -59,7 +59,7 @@ class AgentConnection:
         return message
 
     def hang_up(self) -> None:
-        """Also wakes a thread that is sending or receiving."""
+        """Ends the connection, and wakes a thread that is sending or receiving."""
         with suppress(OSError):
             self._connection.shutdown(socket.SHUT_RDWR)
 

@@ -1,5 +1,6 @@
 """A task as an environment that a program steps through."""
 
+import logging
 import os
 import threading
 import weakref
@@ -12,10 +13,12 @@ from typing import Any, Self
 from proctor.core.config import INTERACTIVE_OPTIONS, RunConfig
 from proctor.core.errors import ProctorError, os_errors_explained
 from proctor.core.units import parse_duration
-from proctor.env.session import InteractiveSession, get_ready
+from proctor.env.session import InteractiveSession, warm_caches
 from proctor.env.steps import OVER, Observation, take_step
 from proctor.records.result import Attempt
 from proctor.tasks.catalog import TaskName, load_task
+
+_log = logging.getLogger(__name__)
 
 _LONGEST_COMMAND = 2**20
 
@@ -23,8 +26,16 @@ _LONGEST_COMMAND = 2**20
 class Gym:
     """Takes a task one shell command at a time, under the rules and limits of any other attempt.
 
-    The arguments are those of `proctor.run`, but each `reset` makes a run of its own: `out/1`, `out/2`
-    and so on, or without `out` a new folder in ./runs.
+    Use it in a `with` block, so that the last attempt is finished. The options mean what they do in `proctor.run`.
+
+    Args:
+        task: A task's id or folder.
+        out: A folder for the runs. Each `reset` makes a run of its own: `out/1`, `out/2` and so on. By default, each
+            is a new folder in ./runs.
+        **others: Any further option of `proctor.run` that applies to one attempt without a model.
+
+    Raises:
+        ProctorError: The task is unknown or not valid, or an option is wrong.
     """
 
     @os_errors_explained()
@@ -58,7 +69,7 @@ class Gym:
         self._out = None if out is None else Path(out).resolve()
         self._options = RunConfig.among({**locals(), **others, "out": None})
         self._runs: list[Path] = []
-        self._attempt: InteractiveSession | None = None
+        self._session: InteractiveSession | None = None
         self._steps = 0
         self._done = False
         self._lock = threading.RLock()
@@ -70,33 +81,52 @@ class Gym:
 
     @os_errors_explained()
     def reset(self, seed: int = 0) -> str:
-        """Starts a fresh attempt, and returns its instructions. One that is under way is finished first."""
+        """Starts a new attempt. One that is under way is finished first.
+
+        Args:
+            seed: The attempt's seed, from 0 up.
+
+        Returns:
+            The instructions that any agent would get.
+
+        Raises:
+            ProctorError: The seed or an option is not valid, or this machine cannot run the task.
+        """
         if isinstance(seed, bool) or not isinstance(seed, int) or seed < 0:
             raise ProctorError(f"The seed is {seed!r}. Give a whole number from 0 up.")
         with self._lock:
             self.close()
             if not self._runs:
-                get_ready(self._task, "gym", self._options)
+                warm_caches(self._task, "gym", self._options)
             out = _next_folder(self._out) if self._out else None
             try:
-                attempt = InteractiveSession(self._task, "gym", replace(self._options, out=out, first_seed=seed))
+                session = InteractiveSession(self._task, "gym", replace(self._options, out=out, first_seed=seed))
             except BaseException:
                 if out:
                     with suppress(OSError):  # it stays if there is a run in it
                         out.rmdir()
                 raise
-            self._attempt, self._steps, self._done = attempt, 0, False
-            self._if_forgotten = weakref.finalize(self, attempt.stop.set)
-            return attempt.instructions
+            _log.info("Began an attempt at %s with seed %d", self._task.id, seed)
+            self._session, self._steps, self._done = session, 0, False
+            self._if_forgotten = weakref.finalize(self, session.stop.set)
+            return session.instructions
 
     @os_errors_explained()
     def step(self, command: str, *, timeout: str | float | None = None) -> Observation:
-        """Runs a shell command until it exits, or for `timeout` at most.
+        """Runs a shell command. The working folder, exported variables and background jobs carry over to the next.
 
-        The working folder and exported variables carry over to the next step, and so do background jobs.
+        Args:
+            command: The command, of 1 MB at most.
+            timeout: The longest that it may run, in seconds or as text such as `"90s"`. By default, the time left.
+
+        Returns:
+            Its output and exit status. A command that fails does not raise.
+
+        Raises:
+            ProctorError: No attempt is under way, or the command or the timeout is not valid.
         """
         with self._lock:
-            attempt = self._under_way("step")
+            session = self._current("step")
             _check_command(command)
             try:
                 seconds = None if timeout is None else parse_duration(timeout)
@@ -106,25 +136,32 @@ class Gym:
                 return OVER
             self._steps += 1
             try:
-                observation = take_step(attempt, self._steps, command, seconds)
+                observation = take_step(session, self._steps, command, seconds)
             except BaseException:
-                self._interrupt(attempt)  # or the next step would get this one's reply
+                self._interrupt(session)  # or the next step would get this one's reply
                 raise
             self._done = observation.done
             return observation
 
     @os_errors_explained()
     def finish(self) -> Attempt:
-        """Ends the attempt, unless a limit has, and grades what is in /home/submission."""
+        """Ends the attempt, unless a limit has, and grades what is in /home/submission.
+
+        Returns:
+            The attempt, with its grade.
+
+        Raises:
+            ProctorError: No attempt is under way.
+        """
         with self._lock:
-            attempt = self._under_way("finish")
-            attempt.link.send(finish=True)
-            return self._ended(attempt)
+            session = self._current("finish")
+            session.link.send(finish=True)
+            return self._wait_for_grade(session)
 
     def close(self) -> None:
         """Finishes the attempt that is under way, if there is one."""
         with self._lock:
-            if self._attempt:
+            if self._session:
                 self.finish()
 
     def __enter__(self) -> Self:
@@ -132,29 +169,29 @@ class Gym:
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         with self._lock:
-            if not self._attempt or kind is None:
+            if not self._session or kind is None:
                 self.close()
             elif issubclass(kind, Exception):
                 # The caller is the agent, and it has crashed: `agent_error`, and graded as ever.
-                self._attempt.link.hang_up()
-                self._ended(self._attempt)
+                self._session.link.hang_up()
+                self._wait_for_grade(self._session)
             else:
-                self._interrupt(self._attempt)
+                self._interrupt(self._session)
 
-    def _under_way(self, wanted: str) -> InteractiveSession:
-        if not self._attempt:
+    def _current(self, wanted: str) -> InteractiveSession:
+        if not self._session:
             state = "The last attempt is over" if self._runs else "No attempt has begun"
             raise ProctorError(f"{state}, so there is none to {wanted}. Call reset() to start one.")
-        return self._attempt
+        return self._session
 
-    def _interrupt(self, attempt: InteractiveSession) -> None:
-        attempt.stop.set()
-        self._ended(attempt)
+    def _interrupt(self, session: InteractiveSession) -> None:
+        session.stop.set()
+        self._wait_for_grade(session)
 
-    def _ended(self, attempt: InteractiveSession) -> Attempt:
-        self._attempt = None
+    def _wait_for_grade(self, session: InteractiveSession) -> Attempt:
+        self._session = None
         self._if_forgotten.detach()
-        run = attempt.wait()
+        run = session.wait()
         self._runs.append(run.path)
         return run.attempts[0]
 
@@ -173,7 +210,7 @@ def _check_command(command: object) -> None:
 
 
 def _next_folder(out: Path) -> Path:
-    """Made at once, so that several gyms can share one `out`."""
+    """Makes the next numbered folder in `out`, atomically, so that several gyms can share one `out`."""
     out.mkdir(parents=True, exist_ok=True)
     number = 1
     while True:

@@ -1,4 +1,4 @@
-"""An attempt whose agent takes its orders from the host: a person's shell, or a gym."""
+"""An attempt whose agent takes its commands from the host: from a person's shell, or from a `Gym`."""
 
 import socket
 import threading
@@ -40,7 +40,7 @@ threading._register_atexit(_stop_all)  # type: ignore[attr-defined]
 
 
 class InteractiveSession:
-    """A run of one attempt, driven in a thread of its own. Once made, its agent is waiting for orders."""
+    """A run of one attempt, driven in its own thread. Once it is made, its agent is waiting for commands."""
 
     link: AgentConnection
     instructions: str
@@ -52,11 +52,11 @@ class InteractiveSession:
         self._connected_or_over = threading.Event()
         self._over = threading.Event()
         self._outcome: Run | BaseException | None = None
-        self._thread = threading.Thread(target=self._drive, args=(task, agent, options), name="remote", daemon=True)
+        self._thread = threading.Thread(target=self._drive, args=(task, agent, options), name="session", daemon=True)
         _running.add(self.stop)
         self._thread.start()
         try:
-            self.instructions = self._greet()
+            self.instructions = self._read_instructions()
         except BaseException:
             self.interrupt()
             raise
@@ -70,8 +70,8 @@ class InteractiveSession:
             self._events.add(event)
 
     @contextmanager
-    def distrusting(self) -> Iterator[None]:
-        """A bad message is the agent's failure and not the caller's: it ends the attempt, which is still graded."""
+    def guarding(self) -> Iterator[None]:
+        """Ends the attempt at a bad message. That is the agent's failure, not the caller's, and it is still graded."""
         try:
             yield
         except BadMessage as error:
@@ -103,11 +103,11 @@ class InteractiveSession:
         if self._connection:
             self.link.close()
 
-    def _greet(self) -> str:
+    def _read_instructions(self) -> str:
         while not self._connected_or_over.wait(0.2):
             pass
         if self._connection:
-            with self.distrusting():
+            with self.guarding():
                 if (message := self.link.receive()) and message.instructions is not None:
                     return message.instructions
             self.link.hang_up()
@@ -144,8 +144,8 @@ class InteractiveSession:
         self._connected_or_over.set()
 
 
-def get_ready(task: Task, agent: Kind, options: RunConfig) -> None:
-    """Does the slow work in the caller's thread, which Ctrl-C reaches. An attempt then finds it cached."""
+def warm_caches(task: Task, agent: Kind, options: RunConfig) -> None:
+    """Prepares the task in the caller's thread, which Ctrl-C reaches, so that a session finds it cached."""
     limits = check_request(_agent(agent), [task], options).limits[task.id]
     if options.out is not None:
         check_is_free(Path(options.out))

@@ -1,4 +1,4 @@
-"""One step of a gym: a command goes in, and what came of it comes back."""
+"""One step of a `Gym`: sending a command, and reading its outcome."""
 
 from dataclasses import dataclass
 
@@ -12,15 +12,16 @@ _MOST_OUTPUT = 2**15 + 100
 
 @dataclass(frozen=True)
 class Observation:
-    """What came of one command in a `Gym`. It never tells of a score."""
+    """The outcome of one command in a `Gym`. It never holds a score."""
 
     output: str
     """Standard output and error together. Of more than 32 KB, the first and the last 16 KB."""
     exit_code: int | None
-    """None if the command's timeout, or the end of the attempt, cut it short."""
+    """The command's exit status. None if its timeout, or the end of the attempt, cut it short."""
     timed_out: bool
     """Whether the command was ended at its own timeout."""
     seconds_left: float
+    """What is left of the attempt's time limit."""
     done: bool
     """Whether the attempt is over, so that only `finish` is left."""
 
@@ -28,12 +29,12 @@ class Observation:
 OVER = Observation(output="", exit_code=None, timed_out=False, seconds_left=0.0, done=True)
 
 
-def take_step(attempt: InteractiveSession, number: int, command: str, timeout: float | None) -> Observation:
-    attempt.record(CommandedEvent(step=number, command=command, timeout=timeout))
-    attempt.link.send(command=command, timeout=timeout)
+def take_step(session: InteractiveSession, number: int, command: str, timeout: float | None) -> Observation:
+    session.record(CommandedEvent(step=number, command=command, timeout=timeout))
+    session.link.send(command=command, timeout=timeout)
     output, exit_code, done = bytearray(), None, True
-    with attempt.distrusting():
-        while (message := attempt.link.receive()) and message.output is not None:
+    with session.guarding():
+        while (message := session.link.receive()) and message.output is not None:
             if len(output) + len(message.output) > _MOST_OUTPUT:
                 raise BadMessage("a command's output was not clipped")
             output += message.output
@@ -45,8 +46,8 @@ def take_step(attempt: InteractiveSession, number: int, command: str, timeout: f
         output=output.decode(errors="replace"),
         exit_code=exit_code,
         timed_out=exit_code is None and not done,
-        seconds_left=0.0 if done else round(attempt.seconds_left, 3),
+        seconds_left=0.0 if done else round(session.seconds_left, 3),
         done=done,
     )
-    attempt.record(ObservedEvent(step=number, **vars(observation)))
+    session.record(ObservedEvent(step=number, **vars(observation)))
     return observation

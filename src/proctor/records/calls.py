@@ -77,7 +77,7 @@ class Packer:
                 (at, old[position]) for at, old in recent if position < len(old) and old[position].startswith(opening)
             ]
             if latest := self._latest.get(hashes[position]):
-                # The same place in a recent call is tried too, since an item such as "go on" stands in many.
+                # The same place in a recent call is tried too, since an item such as "go on" occurs in many.
                 places = [latest, *[(at, field, position) for at, old in alike if old == text][:1]]
                 count, (other, other_field, start) = max(
                     (self._run(place, hashes, position), place) for place in places

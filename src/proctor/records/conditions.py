@@ -8,6 +8,7 @@ A new option of `RunConfig` needs no entry here: the plan stores it under `optio
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
@@ -78,9 +79,8 @@ def _image(plan: Plan) -> object:
     return plan.image and [plan.image, *sorted({str(each.image) for each in plan.environments.values()})]
 
 
-def _first(value: list[str]) -> str:
-    """Returns the name from a value that is a name followed by digests."""
-    return value[0]
+_first = itemgetter(0)
+"""Takes the name from a value that is a name followed by digests."""
 
 
 def _dollars(amount: float) -> str:
@@ -95,10 +95,6 @@ def _unofficial_server(model: ChosenModel | None) -> str | None:
     if not model or model.is_official:
         return None
     return f"{model.id} was served by {model.server}, so nothing shows which model answered."
-
-
-def _model_departure(plan: Plan) -> str | None:
-    return _unofficial_server(plan.models.model if plan.models else None)
 
 
 def _second_model_departure(plan: Plan) -> str | None:
@@ -184,7 +180,7 @@ _WITH_OWN_FIELDS = (
         ("model",),
         lambda plan: plan.models and _model(plan.models.model),
         words=None,
-        departure=("model", _model_departure),
+        departure=("model", lambda plan: _unofficial_server(plan.models.model if plan.models else None)),
     ),
     # Nothing says that two imported runs were run alike.
     Condition("source", "contestant", (), lambda plan: plan.imported and plan.id, words=None),

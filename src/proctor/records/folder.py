@@ -1,4 +1,4 @@
-"""The run folder: where things lie in it, and reading it."""
+"""The run folder: its layout, its lock, and reading it."""
 
 import fcntl
 import os
@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from proctor.core.errors import ProctorError, explain
 from proctor.core.read_limits import MAX_ATTEMPTS
 from proctor.core.schemas import json_bytes, schema_number
+from proctor.core.untrusted import open_handle
 from proctor.records.audits import AUDITS, latest_audit
 from proctor.records.event_types import EndedEvent, FaultEvent
 from proctor.records.events import EVENTS, read_entries
@@ -31,10 +32,12 @@ _NOTHING_ADDED = b'"reasonable":null,"audit":null,"damage":null}'
 
 @dataclass(frozen=True)
 class Run:
-    """A run as it stood when it was read."""
+    """A run and its attempts, as they were when it was read."""
 
     path: Path
+    """The run's folder."""
     plan: Plan
+    """What it was asked to do, as plan.json records it."""
     attempts: list[Attempt]
     """Every planned attempt, done or not, by task and then by seed."""
     is_running: bool = False
@@ -46,6 +49,7 @@ class Run:
 
     @property
     def complete(self) -> bool:
+        """Whether every attempt has a result. If not, `resume` continues the run."""
         return all(attempt.done for attempt in self.attempts)
 
 
@@ -79,7 +83,7 @@ def read_run(path: str | os.PathLike[str]) -> Run:
 
 
 def read_attempts(run: Path, plan: Plan, since: float | None = None) -> list[Attempt]:
-    """`since` is when the run's present driver began, if it has one."""
+    """Reads every planned attempt. `since` is when the run's present driver began, if it has one."""
     attempts = [read_attempt(run, task, seed, since) for task, seed in plan.attempts_by_task()]
     if plan.models and any(attempt.cost is None for attempt in attempts):  # then it is known for none
         attempts = [each if each.done else each.model_copy(update={"cost": None}) for each in attempts]
@@ -87,13 +91,13 @@ def read_attempts(run: Path, plan: Plan, since: float | None = None) -> list[Att
 
 
 def require_whole(run: Path, plan: Plan) -> None:
-    """A figure over some seeds of some tasks would pass for the whole run's."""
+    """Refuses a shard, since a figure over some seeds of some tasks would pass for the whole run's."""
     if plan.shard:
         raise ProctorError(f"{run} is shard {plan.shard} of a run. Join them first: proctor merge SHARDS --out RUN")
 
 
 def find_runs(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
-    """A folder that holds runs, as an experiment's does, stands for them all."""
+    """Replaces each folder that holds runs, as an experiment's does, with those runs."""
     found: list[Path] = []
     for path in map(Path, paths):
         inside = [] if (path / PLAN).exists() or not path.is_dir() else sorted(path.glob(f"*/{PLAN}"))
@@ -102,13 +106,13 @@ def find_runs(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
 
 
 def read_attempt(run: Path, task: PlannedTask, seed: int, since: float | None = None) -> Attempt:
-    """`since` is when the run's present driver began, if it has one."""
+    """Reads an attempt, done or not. `since` is when the run's present driver began, if it has one."""
     folder = f"{run}/attempts/{task.id}/{seed}"
     try:
         attempt = _read_result(folder)
         if (attempt.task, attempt.seed) != (task.id, seed):
             damage = f"{folder}/{RESULT} belongs to another attempt. Restore it from a copy."
-        elif attempt.events_digest and attempt.status == "scored" and attempt.score is None:  # unlike an imported one
+        elif attempt.events_digest and attempt.status == "scored" and attempt.score is None:  # an imported one may
             damage = f"{folder}/{RESULT} is damaged: it is `scored`, and has no score. Restore it from a copy."
         elif attempt.medal and not attempt.medal_within_noise and medals_within_noise(task.standings, task.anchors):
             return attempt.model_copy(update={"medal_within_noise": True})  # which format 1 did not store
@@ -124,8 +128,8 @@ def read_attempt(run: Path, task: PlannedTask, seed: int, since: float | None = 
 
 
 def _read_result(folder: str) -> Attempt:
-    """A report does this for every attempt, so it makes few system calls, and parses once."""
-    handle = os.open(f"{folder}/{RESULT}", os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    """Reads result.json with few system calls and one parse, since a report does this for every attempt."""
+    handle = open_handle(f"{folder}/{RESULT}")
     try:
         data = os.read(handle, _USUAL_SIZE)
         if len(data) == _USUAL_SIZE:
@@ -151,7 +155,7 @@ def _read_result(folder: str) -> Attempt:
 
 
 def _added(folder: Path) -> dict[str, object]:
-    """What later records say of an attempt. A damaged one is named, and does not cost the attempt its score."""
+    """Reads an attempt's latest judgement and audit. A damaged one is named, and does not cost it its score."""
     facts: dict[str, object] = {"reasonable": None, "audit": None, "damage": None}
     try:
         facts["reasonable"] = (judgement := latest_judgement(folder)) and judgement.reasonable
@@ -221,7 +225,7 @@ def check_is_free(run: Path) -> None:
 
 @contextmanager
 def driving(run: Path) -> Iterator[None]:
-    """Only one process may write to a run. The kernel lets go of the lock if it dies."""
+    """Holds the lock that lets one process write to a run. The kernel releases it if the process dies."""
     from filelock import FileLock, Timeout  # it would slow down every reader of runs
 
     lock = FileLock(run / _LOCK)
@@ -239,7 +243,7 @@ def driving(run: Path) -> Iterator[None]:
 def driven_since(run: Path) -> float | None:
     """When the process that is now driving the run began, by the file system's clock. None if there is none."""
     try:
-        handle = os.open(run / _LOCK, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+        handle = open_handle(run / _LOCK)
     except OSError:
         return None
     try:

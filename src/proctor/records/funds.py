@@ -1,4 +1,4 @@
-""""""
+"""The run's budget, as `resume` may have raised it."""
 
 from pathlib import Path
 

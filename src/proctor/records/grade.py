@@ -1,4 +1,4 @@
-"""What validating and grading give back."""
+"""The results of validating and of grading a submission."""
 
 from typing import Literal
 
@@ -20,9 +20,11 @@ class Validation(Model):
     """Whether a submission can be scored, judged from public data alone."""
 
     status: Literal["valid", "invalid", "missing", "grader_error"]
+    """`valid`, `invalid`, `missing`, or `grader_error` if the task is at fault."""
     problems: list[str] = []
+    """What is wrong with the submission, or with the grader."""
     notes: list[str] = []
-    """What was tolerated."""
+    """What was irregular in the submission, but tolerated."""
 
 
 class SubtaskGrade(Model):
@@ -78,42 +80,52 @@ class SkillGrade(Model):
 
 
 class Grade(Model):
-    """A submission's score and standing."""
+    """A submission's score, and its place on the task's leaderboard."""
 
     status: Status
+    """`scored`, `invalid`, `missing`, or `grader_error` if the task is at fault."""
     problems: list[str] = []
+    """What is wrong with the submission, or with the grader."""
     notes: list[str] = []
-    """What was tolerated."""
+    """What was irregular in the submission, but tolerated."""
     metric: str
+    """The name of the task's metric."""
     direction: Direction
+    """Whether a `higher` or a `lower` score is better."""
     score: float | None = None
+    """The score. None unless the status is `scored`."""
     rounded_score: float | None = None
     """An upstream grader's score as its benchmark rounds it, which is what is placed on the leaderboard."""
     beats_trivial: bool | None = None
-    """None if the task has no trivial anchor."""
+    """Whether it beats the best trivial prediction. None if the task has no trivial anchor."""
     leaderboard: LeaderboardKind | None = None
+    """The kind of the task's leaderboard, if it has one."""
     medal: Medal | None = None
+    """The medal that the score earns, if any."""
     medal_within_noise: bool = False
-    """Whether it won its medal on a task whose thresholds lie closer together than the noise of a score."""
+    """Whether it won its medal on a task whose thresholds are closer together than the noise of a score."""
     above_median: bool | None = None
-    """None if the task has no leaderboard."""
+    """Whether it beats the leaderboard's median. None if the task has no leaderboard."""
     percentile: float | None = None
     """The percentage of the leaderboard that the score beats."""
     subtasks: list[SubtaskGrade] = []
+    """A program's grade on each sub-task."""
     completion: float | None = None
     """The share of the task's sub-tasks that were scored."""
     normalised: float | None = None
+    """The normalised score of the primary sub-task."""
     improved: bool | None = None
-    """Both are those of the primary sub-task."""
+    """Whether the primary sub-task beats its best baseline by more than the noise."""
     skills: list[SkillGrade] = []
+    """The score of each skill that the task's checks grade."""
     trust: Trust = "verified"
-    """Any other is never ranked, nor pooled with verified results."""
+    """How far the score can be trusted. Any but `verified` is never ranked, nor pooled with verified results."""
     graded_with: dict[str, str] = {}
     """For an upstream grader: its checkout's commit, and the versions of the packages that its score depends on."""
 
 
 def medal_in_words(grade: Grade) -> str | None:
-    """Its medal, marked if it lies within the noise. None if it has none."""
+    """Returns a grade's medal, marked if it is within the noise. None if it has none."""
     return grade.medal and grade.medal + f" ({WITHIN_NOISE})" * grade.medal_within_noise
 
 

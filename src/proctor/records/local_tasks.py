@@ -47,7 +47,7 @@ def _plugins_of(task: Task) -> list[Plugin]:
 
 
 def task_as_run(planned: PlannedTask) -> Task | None:
-    """None unless it is here just as it was run. A stranger's plan cannot know the hash of a secret of the host's."""
+    """Returns the task if it is here just as it was run. An untrusted plan cannot know the hash of a private task."""
     try:
         task = load_origin(planned.origin)
         return task if (task.id, task.digest) == (planned.id, planned.digest) else None
@@ -56,7 +56,7 @@ def task_as_run(planned: PlannedTask) -> Task | None:
 
 
 def task_of_its_version(planned: PlannedTask) -> Task | None:
-    """Also one that has been edited since, or that an imported run names, unless a link could show the host's files."""
+    """Returns the task even if it was edited since, or the run is imported, unless a link could show host files."""
     if task := task_as_run(planned):
         return task
     try:
@@ -66,8 +66,8 @@ def task_of_its_version(planned: PlannedTask) -> Task | None:
         ]
     except (ProctorError, OSError):
         return None
-    is_alike = task.id == planned.id and planned.version in (task.version, 0)  # 0 in an imported run
-    return task if is_alike and not any(path.is_symlink() for path in parts) else None
+    is_same = task.id == planned.id and planned.version in (task.version, 0)  # 0 in an imported run
+    return task if is_same and not any(path.is_symlink() for path in parts) else None
 
 
 T = TypeVar("T")
@@ -80,7 +80,7 @@ class UnavailableError(Exception):
 
 
 class Definitions:
-    """Reads tasks, and runs nothing. None that came with the run is read unasked: it could show the host's files."""
+    """Finds a run's tasks, and runs nothing. One that came with the run is read only if named: it is untrusted."""
 
     def __init__(self, run: Path, plan: Plan, named: TaskName | Iterable[TaskName]) -> None:
         self._run = run
@@ -92,7 +92,7 @@ class Definitions:
             )
 
     def matching(self, planned: PlannedTask) -> Task:
-        """The very task that was planned."""
+        """Returns the very task that was planned. Raises UnavailableError if it is not here."""
         tasks = list(self._candidates(planned, lambda task: task.digest == planned.digest))
         if tasks[-1].digest == planned.digest:
             return tasks[-1]

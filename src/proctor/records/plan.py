@@ -47,14 +47,14 @@ class PlannedAgent(Model):
     secrets: list[str] = []
     """The names of further variables, whose values are never stored."""
     digest: str
-    """Of its files, which the run folder keeps under `agent`."""
+    """The hash of its files, which the run folder keeps under `agent`."""
     gets_solutions: bool
     remote: bool = False
     """Whether a person or a program on the host gave the commands."""
     submits: list[str] = ["table", "program"]
     install: Install | None = None
     packages: dict[str, str] = {}
-    """Of its own environment."""
+    """The versions of the packages in its own environment."""
     mlebench_id: str | None = None
     """Its id in its own format, if it was written for another harness."""
     image: str | None = None
@@ -103,7 +103,7 @@ class PlannedTask(Model):
     kind: str = "table"
     subtasks: list[str] = []
     checked_skills: list[str] = []
-    """Those that its checks grade."""
+    """The skills that its checks grade."""
     hinted: bool = False
     """Whether the agent is given the withheld idea."""
     upstream: Provenance | None = None
@@ -149,7 +149,7 @@ class Hardware(Model):
     cores: int
     memory: int
     gpus: list[str] = []
-    """The names of those that its attempts may be given."""
+    """The names of the GPUs that its attempts may be given."""
 
 
 class ResourceRequest(Model):
@@ -171,7 +171,7 @@ class Imported(Model):
 
     benchmark: str
     reports: list[str]
-    """Their SHA-256, in the order in which they were read."""
+    """The SHA-256 of each report, in the order in which they were read."""
 
 
 class Plan(Record):
@@ -188,7 +188,7 @@ class Plan(Record):
     first_seed: int = 0
     jobs: int
     needs: dict[str, ResourceRequest] = {}
-    """By task. Of an imported run they are not known."""
+    """What is set aside for an attempt at each task. Empty in an imported run."""
     shares_cores: bool = False
     """Whether there were more attempts at once than cores."""
     executor: str = "local"
@@ -196,7 +196,7 @@ class Plan(Record):
     merged: list[str] = []
     """The SHA-256 of each shard's plan, if this run was made by merging them."""
     gpus: int = 0
-    """That each attempt has to itself."""
+    """How many GPUs each attempt has to itself."""
     sandbox: str
     isolated: bool | None = None
     """Whether the sandbox isolates. Earlier plans leave it out; read `is_isolated`."""
@@ -204,7 +204,7 @@ class Plan(Record):
     base_image_digest: str | None = None
     """None where attempts run in no image that was built on the base."""
     image: str | None = None
-    """The user's own, in place of the tasks' environments."""
+    """The user's own image, in place of the tasks' environments."""
     network: Network
     models: ModelAccess | None = None
     tool_budgets: ToolBudgets | None = None
@@ -240,7 +240,7 @@ class Plan(Record):
         return self.seeds * len(self.shard.tasks if self.shard and self.tasks else self.tasks)
 
     def attempts(self) -> Iterator[tuple[PlannedTask, int]]:
-        """Seed by seed, so that a run which is cut short has whole seeds."""
+        """Yields each task and seed, seed by seed, so that a run which is cut short has whole seeds."""
         if not self.shard:
             return ((task, seed) for seed in self.seed_numbers for task in self.tasks)
         tasks = {task.id: task for task in self.tasks}
@@ -263,13 +263,13 @@ class Plan(Record):
         return self.share_of(budgets.run_budget if budgets else None)
 
     def share_of(self, whole: float | None) -> float | None:
-        """Shards cannot see each other's spending, so each has the part of a budget that its attempts make up."""
+        """Returns a shard's part of a budget, by its number of attempts: shards cannot see each other's spending."""
         if not (whole and self.shard):
             return whole
         return whole * len(self.shard.places(self.seeds)) / self.size
 
     def withholds_code(self, task: PlannedTask) -> bool:
-        """A solution must not leave with the run, so the reference agent's code is graded and then not kept."""
+        """Whether the code is graded but not kept, as the reference agent's is: no solution may leave with a run."""
         return self.agent.gets_solutions and (task.grades_folder or bool(task.checked_skills))
 
     def cores_for(self, task: str) -> int:

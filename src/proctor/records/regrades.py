@@ -45,7 +45,9 @@ class LaterGrade(Record):
 def why_unsettled(attempt: Attempt) -> Cause | None:
     """None if the attempt's grade, or its lack of one, is the agent's own doing."""
     if not attempt.done:
-        return "damaged" if attempt.damage else "running" if attempt.ended == "running" else "unfinished"
+        if attempt.damage:
+            return "damaged"
+        return "running" if attempt.ended == "running" else "unfinished"
     if attempt.ended == "budget" and "the run's budget" in attempt.detail:  # earlier releases gave it a result
         return "out_of_funds"
     return "grader_fault" if has_grader_fault(attempt) else None
@@ -77,7 +79,7 @@ def is_same_task(one: PlannedTask, other: PlannedTask) -> bool:
 def as_regraded(run: Run) -> Run:
     """The run as it was last regraded: its plan's tasks and its attempts have the later version, anchors and grades.
 
-    A task that never was stays as it is. Raises if a task's attempts were last graded under unlike versions.
+    A task that never was stays as it is. Raises if a task's attempts were last graded under several versions.
     """
     return _with(run, [_regrading(run, task) for task in run.plan.tasks])
 
@@ -92,7 +94,7 @@ def as_mended(runs: Sequence[Run]) -> list[Run]:
     for run in runs:
         tasks = {each.task for each in run.attempts if has_grader_fault(each) or each.percentile is not None}
         found, problems = _readable(run, tasks)
-        fixes.append([fix for each in found if (fix := _mending(each, run))])
+        fixes.append([fix for each in found if (fix := _fixing_part(each, run))])
         warnings.append(problems)
     versions = [each.task for own in fixes for each in own if each.has_changed]
     for run, own in zip(runs, fixes, strict=True):
@@ -125,7 +127,7 @@ def _regrading(run: Run, planned: PlannedTask) -> _Regrading:
     versions = [each.graded_under if each else planned for each in later.values()] or [planned]
     if not all(is_same_task(each, versions[0]) for each in versions):
         raise ProctorError(
-            f"Only some attempts at '{planned.id}' were regraded, and unlike versions are never pooled. "
+            f"Only some attempts at '{planned.id}' were regraded, and different versions are never pooled. "
             f"Run `proctor regrade {run.path}` again."
         )
     return _Regrading(planned, versions[0], {seed: each for seed, each in later.items() if each})
@@ -142,7 +144,7 @@ def _readable(run: Run, tasks: Container[str]) -> tuple[list[_Regrading], list[s
     return found, problems
 
 
-def _mending(found: _Regrading, run: Run) -> _Regrading | None:
+def _fixing_part(found: _Regrading, run: Run) -> _Regrading | None:
     """The part of a regrading that a report uses unasked. None if it fixes no fault and corrects no place."""
     pairs = [
         (each, found.grades[each.seed].grade)
@@ -158,8 +160,8 @@ def _mending(found: _Regrading, run: Run) -> _Regrading | None:
 
 
 def _has_same_score(first: Grade, later: Grade) -> bool:
-    is_alike = (first.status, has_grader_fault(first)) == (later.status, has_grader_fault(later))
-    return is_alike and math.isclose(first.score or 0, later.score or 0)
+    has_same_status = (first.status, has_grader_fault(first)) == (later.status, has_grader_fault(later))
+    return has_same_status and math.isclose(first.score or 0, later.score or 0)
 
 
 def _place(grade: Grade) -> tuple[object, ...]:

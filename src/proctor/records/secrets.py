@@ -28,7 +28,7 @@ class AgentSettings:
     env: dict[str, str]
     secrets: list[str]
     found: dict[str, str] = field(repr=False)
-    """The values of those secrets that stood in a command or a variable, and were not named with --secret."""
+    """The values of those secrets that occurred in a command or a variable, and were not named with --secret."""
 
     @property
     def warnings(self) -> list[str]:
@@ -128,11 +128,6 @@ def require_maskable(names: Iterable[str]) -> None:
 def with_secrets(text: str, values: Mapping[str, str]) -> str:
     """Puts the secrets back in place of their references."""
     return _REFERENCE.sub(lambda match: values.get(match[1], match[0]), text)
-
-
-def placeholders(names: Iterable[str]) -> dict[str, str]:
-    """Values for a replay, since a stored plan must not choose which of this machine's variables it gets."""
-    return dict.fromkeys(names, PLACEHOLDER)
 
 
 def _checked_name(name: str, has_model: bool) -> str:

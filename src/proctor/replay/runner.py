@@ -14,7 +14,7 @@ from proctor.core.threads import in_threads
 from proctor.gateway.server import Gateway
 from proctor.records.folder import AGENT, Run
 from proctor.records.result import Attempt
-from proctor.records.secrets import placeholders
+from proctor.records.secrets import PLACEHOLDER
 from proctor.replay import setup
 from proctor.replay.playback import Playback
 from proctor.replay.recording import Recording, read_recording
@@ -81,7 +81,7 @@ def _replay_all(run: Run, attempts: list[Attempt], folder: Path, locator: TaskLo
         raise ProctorError(f"Each attempt had GPUs ({stored.gpus}), and this machine has too few.") from None
     installed = setup.agent_environment(stored, folder / AGENT, sandbox)
     guarded = setup.guarded(sandbox, [run.path])
-    secrets = placeholders(stored.agent.secrets)
+    secrets = dict.fromkeys(stored.agent.secrets, PLACEHOLDER)  # a stored plan must not pick this machine's variables
     resources = RunResources(guarded, tasks, installed, weights, None, None, gpus, image, secrets)
     # The network stays in the plan, so that the agent is told what it was told then. A playback serves no proxy.
     changes = {

@@ -1,6 +1,6 @@
-"""Making ready what a stored plan names, when the plan may be a stranger's.
+"""Preparing what a stored plan names, when the plan is untrusted.
 
-It decides what runs inside the sandbox. It decides nothing that the host reads, fetches or builds.
+The plan decides what runs inside the sandbox. It decides nothing that the host reads, fetches or builds.
 """
 
 import re
@@ -44,7 +44,7 @@ _PLAIN_PIN = re.compile(
 
 
 def guarded(sandbox: Sandbox, hidden: Sequence[Path]) -> Sandbox:
-    """One in which no job sees the stored run, has the host's network, or is allowed the whole machine."""
+    """Wraps a sandbox so that no job sees the stored run, has the host's network, or may take the whole machine."""
 
     def guard(job: Job) -> Job:
         room = int(shutil.disk_usage(proctor_home()).free * _MOST_OF_MACHINE)
@@ -57,19 +57,19 @@ def guarded(sandbox: Sandbox, hidden: Sequence[Path]) -> Sandbox:
 
 
 def real_sandbox(plan: Plan, chosen: str | None) -> Sandbox:
-    """The user's choice, or else the plan's kind if it works here; on this machine's own base image. Never none."""
+    """Returns an isolating sandbox: the user's choice, or else the plan's if it works here."""
     return isolating_sandbox(chosen, plan.sandbox, needs_images=bool(plan.image or plan.agent.image))
 
 
-def ready_again(plan: Plan, planned: PlannedTask, finder: TaskLocator) -> ReadyTask:
-    """Raises ProctorError if the task or its data is not at hand, or not the same."""
+def ready_again(plan: Plan, planned: PlannedTask, locator: TaskLocator) -> ReadyTask:
+    """Makes a planned task ready. Raises ProctorError if the task or its data is not here, or not the same."""
     try:
-        found = finder.prepared(planned, finder.matching(planned))
+        found = locator.prepared(planned, locator.matching(planned))
     except UnavailableError as error:
         raise ProctorError(str(error)) from None
     if found.data.digest != planned.data_digest:
         raise ProctorError("The task's data here is not the data that it ran on. Name that task with --task.")
-    ready = ready_as_planned(found.task, plan, planned, finder.sandbox)
+    ready = ready_as_planned(found.task, plan, planned, locator.sandbox)
     if ready.planned.environment not in plan.environments:
         raise ProctorError("Its plan does not describe the task's environment. Restore plan.json from a copy.")
     return ready
@@ -90,7 +90,7 @@ def copy_agent(run: Run, target: Path) -> None:
 
 
 def agent_environment(plan: Plan, folder: Path, sandbox: Sandbox) -> Environment | None:
-    """Wheels come from this machine's own index, unless an agent of its catalogues has the same pins."""
+    """Installs the agent from this machine's own index. Only a catalogue agent's pins may name another source."""
     if not plan.agent.install:
         return None
     pins = folder / "requirements.txt"
@@ -110,7 +110,7 @@ def agent_environment(plan: Plan, folder: Path, sandbox: Sandbox) -> Environment
 
 
 def local_image(plan: Plan) -> str | None:
-    """By its digest. None is pulled, and none is built from the run's Dockerfile."""
+    """Returns the digest of the plan's image, which must be here: none is pulled, or built from the run's files."""
     if not (plan.image or plan.agent.image):
         return None
     from proctor.sandbox.docker.images import is_local_image
@@ -126,7 +126,7 @@ def local_image(plan: Plan) -> str | None:
 
 
 def staged_weights(plan: Plan) -> dict[str, Path]:
-    """By their content, among those that this machine has staged: an origin could name any of its folders."""
+    """Finds the plan's weights among those staged here, by digest: an origin could name any folder of the host."""
     folders = {}
     for weights in plan.weights:
         if not (folder := find_staged(weights.digest)) or not re.fullmatch(r"\w[\w.-]*", weights.name):

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 from proctor.core.threads import repeating
-from proctor.core.untrusted import Entry, copy_file
+from proctor.core.untrusted import Entry, copy_file, open_handle
 from proctor.records.event_types import AliveEvent, SnapshotEvent
 from proctor.records.layout import SNAPSHOTS
 from proctor.records.result import Snapshot
@@ -53,7 +53,7 @@ class SubmissionSnapshotter:
 
     def _look(self) -> None:
         folder, name = self._ready.planned.graded_file.split("/")
-        handle = os.open(self._home / folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        handle = open_handle(self._home / folder, flags=os.O_DIRECTORY)
         try:
             info = os.stat(name, dir_fd=handle, follow_symlinks=False)
             state, before = (info.st_ino, info.st_size, info.st_ctime_ns), self._seen

@@ -1,4 +1,4 @@
-"""Running attempts on the nodes of a Ray cluster. Only `executor`, `nodes` and `autoscaler` import Ray itself."""
+"""Running attempts on the nodes of a Ray cluster. Only `executor` and `nodes` import Ray itself."""
 
 from importlib.util import find_spec
 

@@ -8,8 +8,8 @@ from proctor.gateway.budget import Budget
 from proctor.gateway.server import Gateway
 
 
-class DriversAllowance(Budget):
-    """The run's budget, as a node sees it."""
+class RemoteBudget(Budget):
+    """The run's budget as a node sees it: each change is a message to the driver."""
 
     def __init__(self, limit: float, link: DriverConnection) -> None:
         super().__init__(limit)
@@ -17,7 +17,7 @@ class DriversAllowance(Budget):
 
     @property
     def left(self) -> float:
-        self.spent = max(self.spent, self._link.news.spent)
+        self.spent = max(self.spent, self._link.heartbeat.spent)
         return super().left
 
     async def hold(self, amount: float) -> bool:
@@ -33,11 +33,11 @@ class DriversAllowance(Budget):
         self._link.tell("release", held)
 
 
-class Account:
-    """What one try has asked of the run's budget. The allowance itself is changed only on the gateway's loop."""
+class TryAccount:
+    """What one try holds of the run's budget, on the driver. The budget is changed only on the gateway's loop."""
 
-    def __init__(self, allowance: Budget, gateway: Gateway) -> None:
-        self._allowance, self._gateway = allowance, gateway
+    def __init__(self, funds: Budget, gateway: Gateway) -> None:
+        self._funds, self._gateway = funds, gateway
         self._held: list[float] = []
         self._is_closed = False
 
@@ -51,27 +51,27 @@ class Account:
         self._gateway.submit(self._settle(0, held))
 
     def close(self, *, is_lost: bool) -> float:
-        """A lost node's calls may have been made, so they cost all that they held. Returns that."""
+        """Releases all holds. If the node is lost its calls may have been made, so they are charged: returns that."""
         return self._gateway.submit(self._close(is_lost)).result()
 
     async def _hold(self, amount: float) -> bool:
-        if not await self._allowance.hold(amount):
+        if not await self._funds.hold(amount):
             return False
         if self._is_closed:
-            self._allowance.release(amount)
+            self._funds.release(amount)
         else:
             self._held.append(amount)
         return True
 
     async def _settle(self, cost: float, held: float | None) -> None:
-        self._allowance.charge(cost)
+        self._funds.charge(cost)
         if held is not None:
             self._held.remove(held)
-            self._allowance.release(held)
+            self._funds.release(held)
 
     async def _close(self, is_lost: bool) -> float:
         self._is_closed, unsettled = True, sum(self._held) if is_lost else 0.0
-        self._allowance.charge(unsettled)
+        self._funds.charge(unsettled)
         while self._held:
-            self._allowance.release(self._held.pop())
+            self._funds.release(self._held.pop())
         return unsettled

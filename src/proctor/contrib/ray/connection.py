@@ -1,4 +1,4 @@
-"""A worker's line to its driver. The worker asks and the driver answers, though only the driver can call."""
+"""A worker's connection to its driver. Only the driver can make calls, so it polls for the worker's messages."""
 
 import itertools
 import queue
@@ -21,22 +21,22 @@ class WorkerMessage:
     subject: Subject
     arguments: tuple[Any, ...]
     number: int | None
-    """Of its answer. None if it needs none."""
+    """The number under which it is answered. None if it needs no answer."""
 
 
 @dataclass(frozen=True)
 class HeartbeatReply:
-    """What the driver says each time that it listens."""
+    """What the driver tells the worker each time that it polls."""
 
     stop: bool = False
     spent: float = 0.0
-    """Of the run's budget."""
+    """The dollars spent of the run's budget."""
     cluster: frozenset[Address] = frozenset()
 
 
 class DriverConnection:
     def __init__(self) -> None:
-        self.news = HeartbeatReply()
+        self.heartbeat = HeartbeatReply()
         self.stop = threading.Event()
         self._heard = time.monotonic()
         self._messages: queue.SimpleQueue[WorkerMessage] = queue.SimpleQueue()
@@ -44,7 +44,7 @@ class DriverConnection:
         self._numbers = itertools.count()
 
     @property
-    def silence(self) -> float:
+    def seconds_silent(self) -> float:
         """Seconds since the driver was last heard from."""
         return time.monotonic() - self._heard
 
@@ -60,11 +60,11 @@ class DriverConnection:
         self._messages.put(WorkerMessage(subject, arguments, number))
         return answer
 
-    def listen(self, news: HeartbeatReply) -> list[WorkerMessage]:
-        """For the driver: the messages so far, in order, or none after a short wait."""
-        self.news = news
+    def listen(self, heartbeat: HeartbeatReply) -> list[WorkerMessage]:
+        """Is called by the driver. Returns the messages so far, in order, or none after a short wait."""
+        self.heartbeat = heartbeat
         self.renew()
-        if news.stop:
+        if heartbeat.stop:
             self.stop.set()
         messages = []
         with suppress(queue.Empty):

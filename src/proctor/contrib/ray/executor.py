@@ -1,4 +1,4 @@
-"""Having Ray place each try on a node, and making a lost one again elsewhere."""
+"""The executor for Ray: it places each try on a node, and tries again elsewhere if the node is lost."""
 
 import logging
 import math
@@ -14,11 +14,10 @@ import ray
 from ray._private import ray_constants
 from ray.exceptions import RayError
 
-from proctor.contrib.ray.autoscaler import REACTION, Wait, demanding
-from proctor.contrib.ray.budget import Account
+from proctor.contrib.ray.budget import TryAccount
 from proctor.contrib.ray.connection import HeartbeatReply
-from proctor.contrib.ray.nodes import NODE_LABEL, Nodes, Offer, short
-from proctor.contrib.ray.spec import TaskPayload, consign
+from proctor.contrib.ray.nodes import AUTOSCALER_DELAY, NODE_LABEL, Capacity, Nodes, NodeWait, demanding, short_id
+from proctor.contrib.ray.spec import TaskPayload, make_payload
 from proctor.contrib.ray.supervisor import Supervisor
 from proctor.contrib.ray.worker import Done, Worker, WorkerSettings, installed_code
 from proctor.core.errors import InfrastructureError, ProctorError, explain
@@ -35,6 +34,8 @@ from proctor.runner.attempt import faulted_attempt
 from proctor.runner.context import ReadyTask, RunContext
 from proctor.sandbox.protocol import Job, Sandbox
 from proctor.sandbox.wrapper import wrap_sandbox
+
+_log = logging.getLogger(__name__)
 
 _MOST_LOSSES = 3
 """An attempt that brings its nodes down must not go through the whole cluster."""
@@ -64,8 +65,8 @@ class RayExecutor:
                 f"Without a sandbox an agent could run code on every node. Leave out --sandbox {sandbox.name}."
             )
         self.sandbox = wrap_sandbox(sandbox, _off_the_network)
-        self._setting = WorkerSettings(installed_code(), sandbox.name, sandbox.base_image)
-        self._consignments: dict[str, TaskPayload] = {}
+        self._settings = WorkerSettings(installed_code(), sandbox.name, sandbox.base_image)
+        self._payloads: dict[str, TaskPayload] = {}
         self._lock = threading.Lock()
         self._owns_connection = not ray.is_initialized()
         if self._owns_connection:
@@ -73,7 +74,7 @@ class RayExecutor:
         try:
             self._nodes = Nodes()
             with activity("Looking at the cluster's nodes"):
-                self.machines, self.warnings = self._nodes.survey(self._setting, gpus, cores)
+                self.machines, self.warnings = self._nodes.survey(self._settings, gpus, cores)
         except BaseException:
             self.close()
             raise
@@ -89,25 +90,29 @@ class RayExecutor:
         try:
             while losses < _MOST_LOSSES and (placed := self._place(context, folder, wanted, avoided)):
                 worker, node = placed
+                _log.info("%s, seed %d: placed on node %s", ready.task.id, seed, short_id(node))
                 try:
-                    outcome = self._attend(context, ready, seed, worker, node)
+                    outcome = self._supervise(context, ready, seed, worker, node)
                 finally:
                     ray.kill(worker)
                 if isinstance(outcome, _Lost):
+                    _log.info("%s, seed %d: lost its worker on node %s", ready.task.id, seed, short_id(node))
                     losses += 1
-                    lost = f"Its worker on node {short(node)} was lost."
-                    _record_fault(context, folder, lost, node=short(node), unsettled=outcome.unsettled)
+                    lost = f"Its worker on node {short_id(node)} was lost."
+                    _record_fault(context, folder, lost, node=short_id(node), unsettled=outcome.unsettled)
                     continue
                 if not (outcome and outcome.fault):
                     break
                 if outcome.is_recorded:  # the agent may have run, and may be what fills each node's disk
                     losses += 1
                 else:
-                    _record_fault(context, folder, f"Node {short(node)} failed. {outcome.fault}", node=short(node))
+                    _record_fault(
+                        context, folder, f"Node {short_id(node)} failed. {outcome.fault}", node=short_id(node)
+                    )
                 avoided.add(node)
                 if outcome.is_unfit:
                     self._nodes.unfit[node] = outcome.fault
-                if not self._nodes.able(wanted, avoided):
+                if not self._nodes.eligible(wanted, avoided):
                     break
         except Exception as error:
             detail = _explained(error)
@@ -116,29 +121,29 @@ class RayExecutor:
             return faulted_attempt(context, ready, seed, detail)
         return read_attempt(context.run, ready.planned, seed)
 
-    def _wanted(self, context: RunContext, ready: ReadyTask) -> Offer:
-        """No more than the largest node has, in case the run is resumed on smaller ones."""
+    def _wanted(self, context: RunContext, ready: ReadyTask) -> Capacity:
+        """Returns what to ask Ray for: at most what the largest node has, as a run may be resumed on smaller ones."""
         plan, largest = context.plan, max(self.machines, key=lambda each: (each.cores, each.memory))
         needs = plan.needs[ready.task.id]
         cores: float = min(needs.cores, largest.cores)
         if plan.shares_cores:
             each = math.ceil(plan.jobs / len(self.machines))
             cores = min(1, math.floor(1000 * min(machine.cores for machine in self.machines) / each) / 1000)
-        return Offer("", cores, min(needs.memory, largest.room.memory), plan.gpus)
+        return Capacity("", cores, min(needs.memory, largest.room.memory), plan.gpus)
 
-    def _place(self, context: RunContext, folder: Path, wanted: Offer, avoided: set[str]) -> tuple[Any, str] | None:
-        """A worker and its node, once one has room. None if the run is stopped first."""
+    def _place(self, context: RunContext, folder: Path, wanted: Capacity, avoided: set[str]) -> tuple[Any, str] | None:
+        """Waits until a node has room, and returns a worker and its node. None if the run is stopped first."""
         # An agent that can resume goes back to its workspace, as long as that node lives.
         started = last_start(folder) if context.plan.agent.resume else None
         last = started.node if started else None
         worker: Any = None
         answer: Any = None
-        asked, failures, wait = None, 0, Wait(patience())
-        reaction: Wait | None = Wait(REACTION)
+        asked, failures, wait = None, 0, NodeWait(patience())
+        reaction: NodeWait | None = NodeWait(AUTOSCALER_DELAY)
         demand = ExitStack()
         try:
             while not context.stop.is_set():
-                if able := self._nodes.able(wanted, avoided):
+                if eligible := self._nodes.eligible(wanted, avoided):
                     wait.renew()
                 elif wait.is_over():
                     raise InfrastructureError(
@@ -149,7 +154,7 @@ class RayExecutor:
                     reaction = None
                 # Nodes are named by what they are not, so that one which joins later is used too.
                 others = ",".join(sorted({*avoided, *self._nodes.unfit}))
-                selector = next((node for node in able if short(node) == last), others and f"!in({others})")
+                selector = next((node for node in eligible if short_id(node) == last), others and f"!in({others})")
                 if selector != asked:
                     if worker:
                         ray.kill(worker)
@@ -166,7 +171,8 @@ class RayExecutor:
                         placed, worker = (worker, ray.get(answer)), None
                         return placed
                     except RayError as error:
-                        if (failures := failures + 1) > _MOST_LOSSES:
+                        failures += 1
+                        if failures > _MOST_LOSSES:
                             raise InfrastructureError(f"No worker would start. {last_lines(str(error), 1)}") from None
                         asked = None
             return None
@@ -175,40 +181,41 @@ class RayExecutor:
             if worker:
                 ray.kill(worker)
 
-    def _attend(self, context: RunContext, ready: ReadyTask, seed: int, worker: Any, node: str) -> Done | _Lost | None:
+    def _supervise(
+        self, context: RunContext, ready: ReadyTask, seed: int, worker: Any, node: str
+    ) -> Done | _Lost | None:
         """Serves the worker until its try is over. None if it was given up, as the run was stopped."""
         with self._lock:
-            if ready.task.id not in self._consignments:
-                self._consignments[ready.task.id] = consign(context, ready)
-        consignment, models = self._consignments[ready.task.id], context.resources.models
-        allowance = context.funds
-        account = Account(allowance, context.gateway)
+            if ready.task.id not in self._payloads:
+                self._payloads[ready.task.id] = make_payload(context, ready)
+        payload, models = self._payloads[ready.task.id], context.resources.models
+        funds = context.funds
+        account = TryAccount(funds, context.gateway)
         folder = attempt_folder(context.run, ready.task.id, seed)
-        steward = Supervisor(folder, consignment, account, worker.answer.remote, worker.renew.remote)
+        supervisor = Supervisor(folder, payload, account, worker.answer.remote, worker.renew.remote)
         has_worked = (models.first.has_worked, models.second.has_worked) if models else (False, False)
-        order, deadline = replace(consignment.order, seed=seed, has_worked=has_worked), math.inf
+        spec, deadline = replace(payload.spec, seed=seed, has_worked=has_worked), math.inf
         try:
-            ray.get(worker.start.remote(self._setting, order, short(node)))
-            while not steward.done:
+            ray.get(worker.start.remote(self._settings, spec, short_id(node)))
+            while not supervisor.done:
                 if stop := context.stop.is_set():
-                    deadline = min(deadline, time.monotonic() + _GRACE * steward.has_begun)
+                    deadline = min(deadline, time.monotonic() + _GRACE * supervisor.has_begun)
                     if time.monotonic() >= deadline:
                         return None
-                for message in ray.get(
-                    worker.listen.remote(HeartbeatReply(stop, allowance.spent, self._nodes.addresses()))
-                ):
-                    steward.take(message)
+                heartbeat = HeartbeatReply(stop, funds.spent, self._nodes.addresses())
+                for message in ray.get(worker.listen.remote(heartbeat)):
+                    supervisor.take(message)
         except RayError:
             return _Lost(account.close(is_lost=True))
         finally:
-            account.close(is_lost=not steward.done)
+            account.close(is_lost=not supervisor.done)
         if models:
-            for route, has_answered in zip((models.first, models.second), steward.done.has_worked, strict=True):
+            for route, has_answered in zip((models.first, models.second), supervisor.done.has_worked, strict=True):
                 route.has_worked |= has_answered
-            if steward.done.fatal_fault:
-                models.fatal_fault = steward.done.fatal_fault
+            if supervisor.done.fatal_fault:
+                models.fatal_fault = supervisor.done.fatal_fault
                 context.stop.set()
-        return steward.done
+        return supervisor.done
 
 
 def _connect() -> None:

@@ -1,4 +1,4 @@
-"""Keeping the driver's copy of an attempt's folder up with the node's, so that a lost node takes little with it."""
+"""Copying an attempt's folder from the node to the driver as it grows, so that little is lost with a node."""
 
 import os
 import stat
@@ -25,7 +25,7 @@ class Mirror:
     """
 
     def __init__(self, folder: Path, link: DriverConnection) -> None:
-        """The driver has what the folder holds now."""
+        """Starts from what the folder holds now, which the driver has already."""
         self._folder, self._link = folder, link
         self._sent = {file.relative_to(folder).as_posix(): file.stat().st_size for file in files_in(folder)}
         self._reader = LogReader(MAX_LOG_SIZE, offset=self._sent.get(EVENTS, 0))
@@ -34,7 +34,7 @@ class Mirror:
 
     @contextmanager
     def following(self) -> Iterator[None]:
-        """On leaving, the driver has everything but the result."""
+        """Sends new data until the block is left. The driver then has everything but the result."""
         with repeating(self._catch_up, _EVERY, "mirror"):
             yield
         self._catch_up()
@@ -78,10 +78,10 @@ class Mirror:
 
 
 def append(piece: list[Chunk], folder: Path) -> None:
-    """The driver's side."""
-    for part in piece:
-        (path := folder / part.path).parent.mkdir(parents=True, exist_ok=True)
+    """Adds what a `Mirror` sent to the driver's copy of the folder."""
+    for chunk in piece:
+        (path := folder / chunk.path).parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
-            file.write(part.data)
-        if part.mode & stat.S_IXUSR:
+            file.write(chunk.data)
+        if chunk.mode & stat.S_IXUSR:
             path.chmod(0o755)

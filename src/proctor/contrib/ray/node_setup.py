@@ -1,4 +1,4 @@
-"""Making a node ready for an order: it asks for the parcels that it lacks, and builds the environments."""
+"""Preparing a node for an attempt: it fetches the bundles of files that it lacks, and builds the environments."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 from proctor.contrib.benchmarks.common.benchmark import find_benchmark
 from proctor.contrib.benchmarks.common.data import upstream_of
 from proctor.contrib.ray.connection import DriverConnection
-from proctor.contrib.ray.spec import IMAGE, AttemptSpec, Parcel, place_of
+from proctor.contrib.ray.spec import IMAGE, AttemptSpec, Bundle, path_in_bundle
 from proctor.contrib.ray.transfer import Piece, unpack
 from proctor.core.cache import cached
 from proctor.core.errors import ProctorError
@@ -30,7 +30,7 @@ from proctor.tasks.task import Task
 
 
 def pieces_of(key: str, link: DriverConnection) -> Iterator[Piece]:
-    """The next is on its way while one is written."""
+    """Fetches a bundle from the driver. The next piece is on its way while one is written."""
     coming = link.ask("fetch", key)
     while piece := coming.result():
         coming = link.ask("fetch", key)
@@ -38,61 +38,61 @@ def pieces_of(key: str, link: DriverConnection) -> Iterator[Piece]:
 
 
 @dataclass(frozen=True)
-class Receiver:
-    order: AttemptSpec
+class NodeSetup:
+    spec: AttemptSpec
     link: DriverConnection
     sandbox: Sandbox
 
-    def equip(self, run: Path) -> RunResources:
-        """Also puts the agent's files into `run`. Raises ProctorError for whatever is not as planned."""
-        order, plan, sandbox = self.order, self.order.plan, self.sandbox
-        os.environ["PROCTOR_CATALOGS"] = str(self._receive(order.recipes))
-        shutil.copytree(self._receive(order.agent) / AGENT, run / AGENT)
+    def prepare(self, run: Path) -> RunResources:
+        """Returns the run's resources, and copies the agent into `run`. Raises if any differs from the plan."""
+        spec, plan, sandbox = self.spec, self.spec.plan, self.sandbox
+        os.environ["PROCTOR_CATALOGS"] = str(self._receive(spec.environments))
+        shutil.copytree(self._receive(spec.agent) / AGENT, run / AGENT)
         _require(hash_folder(run / AGENT) == plan.agent.digest, "The agent's files")
-        task, data = self._with_data(self._relocated(order.task, order.definitions))
-        _require(task.digest == order.planned.digest, f"The definition of '{task.id}'")
-        _require(data.digest == order.planned.data_digest, f"The data of '{task.id}'")
-        name = order.planned.environment
-        environment = find_environment(name) if order.image else ensure_environment(name, sandbox.python())
+        task, data = self._with_data(self._relocated(spec.task, spec.definitions))
+        _require(task.digest == spec.planned.digest, f"The definition of '{task.id}'")
+        _require(data.digest == spec.planned.data_digest, f"The data of '{task.id}'")
+        name = spec.planned.environment
+        environment = find_environment(name) if spec.image else ensure_environment(name, sandbox.python())
         _require(environment.digest == plan.environments[name].digest, f"The environment '{name}'")
         for other in check_environments(task):
             sandbox.image(ensure_environment(other, sandbox.python()))
-        if order.image:
-            self._load_image(order.image)
+        if spec.image:
+            self._load_image(spec.image)
         resources = RunResources(
-            sandbox=wrap_sandbox(sandbox, lambda job: replace(job, hidden=[*job.hidden, *order.hidden])),
-            tasks={task.id: ReadyTask(order.planned, task, data, environment)},
+            sandbox=wrap_sandbox(sandbox, lambda job: replace(job, hidden=[*job.hidden, *spec.hidden])),
+            tasks={task.id: ReadyTask(spec.planned, task, data, environment)},
             agent_environment=install_agent(plan.agent.name, run / AGENT, plan.agent.install, sandbox),
-            weights={name: self._receive(parcel) / "files" for name, parcel in order.weights.items()},
+            weights={name: self._receive(bundle) / "files" for name, bundle in spec.weights.items()},
             models=RunModels(plan.models) if plan.models else None,
             telemetry=start_telemetry(plan.otel),
             gpus=GpuPool(plan.gpus, 1),
-            image=order.image,
-            secrets=order.secrets,
+            image=spec.image,
+            secrets=spec.secrets,
         )
         build_images(resources)
         return resources
 
-    def _receive(self, parcel: Parcel) -> Path:
-        if parcel.mark and (mark := proctor_home() / parcel.mark[0]).is_file() and hash_file(mark) == parcel.mark[1]:
+    def _receive(self, bundle: Bundle) -> Path:
+        if bundle.mark and (mark := proctor_home() / bundle.mark[0]).is_file() and hash_file(mark) == bundle.mark[1]:
             return mark.parent
         (root := proctor_home() / RECEIVED).mkdir(mode=0o700, exist_ok=True)  # it holds answers
-        return cached(root / parcel.key, lambda partial: unpack(pieces_of(parcel.key, self.link), partial))
+        return cached(root / bundle.key, lambda partial: unpack(pieces_of(bundle.key, self.link), partial))
 
-    def _relocated(self, task: Task, parcels: list[Parcel]) -> Task:
-        parent = task.parent and self._relocated(task.parent, parcels[1:])
-        return replace(task, folder=self._receive(parcels[0]) / place_of(task), parent=parent)
+    def _relocated(self, task: Task, bundles: list[Bundle]) -> Task:
+        parent = task.parent and self._relocated(task.parent, bundles[1:])
+        return replace(task, folder=self._receive(bundles[0]) / path_in_bundle(task), parent=parent)
 
     def _with_data(self, task: Task) -> tuple[Task, PreparedData]:
         if not task.config.upstream:
-            folder = self._receive(self.order.data)
-            return task, PreparedData(folder / "public", folder / "private", self.order.planned.data_digest)
-        # Terabytes on a shared disk are used where they lie.
+            folder = self._receive(self.spec.data)
+            return task, PreparedData(folder / "public", folder / "private", self.spec.planned.data_digest)
+        # Terabytes on a shared disk are used where they are.
         if find_benchmark(task.config.upstream.benchmark).has_data(task):
             data = prepare_task(task, self.sandbox)
-            if data.digest == self.order.planned.data_digest:
+            if data.digest == self.spec.planned.data_digest:
                 return task, data
-        upstream = upstream_of(task).model_copy(update={"data_dir": str(self._receive(self.order.data))})
+        upstream = upstream_of(task).model_copy(update={"data_dir": str(self._receive(self.spec.data))})
         task = replace(task, config=task.config.model_copy(update={"upstream": upstream}))
         return task, prepare_task(task, self.sandbox)
 

@@ -1,4 +1,4 @@
-"""What the driver tells a node about one attempt, and the parcels that the node may then ask for."""
+"""What the driver tells a node about one attempt, and the bundles of files that the node may then fetch."""
 
 import os
 from dataclasses import dataclass, field, replace
@@ -19,15 +19,15 @@ from proctor.runner.context import ReadyTask, RunContext
 from proctor.tasks.task import Task
 
 ATTEMPT, IMAGE = "attempt", "image"
-"""The parcels that a node does not keep: what earlier tries left, and the user's image as Docker saves it."""
+"""The bundles that a node does not keep: what earlier tries left, and the user's image as Docker saves it."""
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Bundle:
     key: str
     """A hash of what it holds, under which a node keeps it."""
     mark: tuple[str, str] | None = None
-    """A file under PROCTOR_HOME, and its hash. Where a node has that very file, the folder around it is the parcel."""
+    """A file under PROCTOR_HOME, and its hash. Where a node has that very file, the folder around it is the bundle."""
 
 
 @dataclass(frozen=True)
@@ -36,19 +36,19 @@ class AttemptSpec:
     plan_digest: str
     planned: PlannedTask
     task: Task
-    """With the driver's paths."""
-    definitions: list[Parcel]
-    """Of the task and of each of its ancestors."""
-    data: Parcel
-    agent: Parcel
-    weights: dict[str, Parcel]
-    recipes: Parcel
+    """The task, with the driver's paths."""
+    definitions: list[Bundle]
+    """The files that define the task and each of its ancestors."""
+    data: Bundle
+    agent: Bundle
+    weights: dict[str, Bundle]
+    environments: Bundle
     """A catalogue of those of its environments that are not built in."""
     image: str | None
     hidden: list[Path]
-    """The driver's, which may be on the node's disk too."""
+    """The driver's private paths, which may be on the node's disk too."""
     variables: dict[str, str] = field(repr=False)
-    """They hold the providers' keys."""
+    """The driver's variables that the run needs, among them the providers' keys."""
     secrets: dict[str, str] = field(repr=False)
     """The values of the agent's secrets, by name."""
     run_budget: float
@@ -60,62 +60,63 @@ class AttemptSpec:
 
 @dataclass
 class TaskPayload:
-    """The order for any attempt at one task."""
+    """What the driver has ready to send for any attempt at one task."""
 
-    order: AttemptSpec
+    spec: AttemptSpec
     contents: dict[str, Contents]
-    """By key."""
+    """The files of each bundle, by its key."""
 
 
-def consign(context: RunContext, ready: ReadyTask) -> TaskPayload:
+def make_payload(context: RunContext, ready: ReadyTask) -> TaskPayload:
     task, plan, contents = ready.task, context.plan, dict[str, Contents]()
 
-    def parcel(held: Contents, identity: object = None, mark: Path | None = None) -> Parcel:
-        # With its names, or an agent without files would be the same parcel as no recipes.
+    def bundle(held: Contents, identity: object = None, mark: Path | None = None) -> Bundle:
+        # With its names, or an agent without files would be the same bundle as no environments.
         contents[key := hash_value(identity or [sorted(held), fingerprint(held)])[:32]] = held
         is_cached = mark and mark.is_relative_to(proctor_home())
-        return Parcel(key, (str(mark.relative_to(proctor_home())), hash_file(mark)) if mark and is_cached else None)
+        return Bundle(key, (str(mark.relative_to(proctor_home())), hash_file(mark)) if mark and is_cached else None)
 
     if task.config.upstream:
         files = find_benchmark(task.config.upstream.benchmark).data_files(task)
         files = {name: path for name, path in files.items() if path.exists() and not is_by_product(path.name)}
-        data = parcel(files, [task.config.upstream.name, task.digest, ready.planned.data_digest])
+        data = bundle(files, [task.config.upstream.name, task.digest, ready.planned.data_digest])
     else:
         folder = ready.data.public.parent
-        data = parcel(children(folder), [folder.name, ready.planned.data_digest], folder / "manifest.json")
+        data = bundle(children(folder), [folder.name, ready.planned.data_digest], folder / "manifest.json")
     digests = {each.name: each.digest for each in plan.weights}
-    order = AttemptSpec(
+    spec = AttemptSpec(
         plan=plan,
         plan_digest=context.plan_digest,
         planned=next(each for each in plan.tasks if each.id == task.id),
         task=replace(task),  # without what it has worked out and cached
-        definitions=[parcel(_definition(each)) for each in task.lineage],
+        definitions=[bundle(_definition(each)) for each in task.lineage],
         data=data,
-        agent=parcel({AGENT: context.run / AGENT}),
+        agent=bundle({AGENT: context.run / AGENT}),
         weights={
-            name: parcel(children(files.parent), digests[name], files.with_name("digest"))
+            name: bundle(children(files.parent), digests[name], files.with_name("digest"))
             for name, files in context.resources.weights.items()
         },
-        recipes=parcel(_recipes({ready.planned.environment, task.config.environment, *check_environments(task)})),
+        environments=bundle(
+            _environments({ready.planned.environment, task.config.environment, *check_environments(task)})
+        ),
         image=context.resources.image,
         hidden=[context.run, proctor_home(), *task.secret_paths],
         variables={name: value for name, value in os.environ.items() if name.startswith(variable_prefixes(plan))},
         secrets=dict(context.resources.secrets),
         run_budget=context.funds.limit,
     )
-    return TaskPayload(order, contents)
+    return TaskPayload(spec, contents)
 
 
 def variable_prefixes(plan: Plan) -> tuple[str, ...]:
-    """Of the variables that say how to reach the services that this run uses, and no others."""
+    """Returns the prefixes of the variables that say how to reach the services that this run uses."""
     models = plan.models.all if plan.models else ()
     services = [*(model.provider.upper() for model in models), *(SERVICES[tool].prefix for tool in plan.network.tools)]
     names = [f"{service}_{what}" for service in services for what in ("API_KEY", "BASE_URL")]
     return (*names, "PROCTOR_PATIENCE", *["OTEL_"] * plan.otel)
 
 
-def place_of(task: Task) -> str:
-    """Of its folder, in the parcel that defines it."""
+def path_in_bundle(task: Task) -> str:
     return f"tasks/{task.id}"
 
 
@@ -127,17 +128,17 @@ def saved_image(digest: str) -> Contents:
 
 
 def _definition(task: Task) -> Contents:
-    """Without the data that it was prepared from."""
+    """Returns the files that define a task, without the data that it was prepared from."""
     raw = {(task.folder / source.path).resolve() for source in task.config.sources if source.path}
 
     def defines(path: Path) -> bool:
         is_aside = path.name in ("public", "private") or path.name.startswith(".") or path.resolve() in raw
         return not is_aside and (path.is_file() or path.name in ("starter", "solutions"))
 
-    own = children(task.folder, f"{place_of(task)}/", defines)
+    own = children(task.folder, f"{path_in_bundle(task)}/", defines)
     return own | ({CODE: code_beside(task.folder)} if task.config.upstream else {})
 
 
-def _recipes(names: set[str]) -> Contents:
+def _environments(names: set[str]) -> Contents:
     known = folders_with("environments", "environment.toml")
     return {f"environments/{name}": known[name] for name in names if not known[name].is_relative_to(CATALOG)}

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from proctor.contrib.ray.budget import Account
+from proctor.contrib.ray.budget import TryAccount
 from proctor.contrib.ray.connection import WorkerMessage
 from proctor.contrib.ray.mirror import append
 from proctor.contrib.ray.spec import ATTEMPT, IMAGE, TaskPayload, saved_image
@@ -25,8 +25,8 @@ _RENEW_EVERY = 10
 @dataclass
 class Supervisor:
     folder: Path
-    consignment: TaskPayload
-    account: Account
+    payload: TaskPayload
+    account: TryAccount
     answer: Callable[[int, object], object]
     """May be called from any thread."""
     renew: Callable[[], object]
@@ -66,13 +66,13 @@ class Supervisor:
             self.answer(number, value)
 
     def _contents(self, key: str) -> Contents:
-        if key == IMAGE and (image := self.consignment.order.image):
+        if key == IMAGE and (image := self.payload.spec.image):
             with ThreadPoolExecutor(1) as pool:  # saving a large one outlasts the worker's lease
                 saving = pool.submit(saved_image, image)
                 while wait([saving], _RENEW_EVERY).not_done:
                     self.renew()
                 return saving.result()
-        return children(self.folder) if key == ATTEMPT else self.consignment.contents[key]
+        return children(self.folder) if key == ATTEMPT else self.payload.contents[key]
 
     def _finish(self, done: Done) -> None:
         if done.result:

@@ -9,10 +9,10 @@ from pathlib import Path
 from proctor.core.files import hash_file, is_by_product
 
 PIECE_SIZE = 2**23
-_COST_OF_A_PART = 1024
+_CHUNK_OVERHEAD = 1024
 
 Contents = Mapping[str, Path]
-"""Files and folders, by their paths in the parcel. These may be links; a link further down is sent as one."""
+"""Files and folders, by their paths in the bundle. These may be links; a link further down is sent as one."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ def in_pieces(contents: Contents) -> Iterator[Piece]:
     for name, source, info in _entries(contents):
         for data in _blocks(source, info):
             piece.append(Chunk(name, info.st_mode, info.st_mtime_ns, data))
-            if (size := size + len(data) + _COST_OF_A_PART) >= PIECE_SIZE:
+            size += len(data) + _CHUNK_OVERHEAD
+            if size >= PIECE_SIZE:
                 yield piece
                 piece, size = [], 0
     if piece:
@@ -41,25 +42,25 @@ def in_pieces(contents: Contents) -> Iterator[Piece]:
 
 
 def unpack(pieces: Iterable[Piece], folder: Path) -> None:
-    """Modes and dates are kept: the order in which files were written must not give their labels away."""
+    """Writes the files with their modes and dates: the order of writing must not give their labels away."""
     folders = []
-    for part in (part for piece in pieces for part in piece):
-        (path := folder / part.path).parent.mkdir(parents=True, exist_ok=True)
-        if stat.S_ISLNK(part.mode):
-            path.symlink_to(os.fsdecode(part.data))
-        elif stat.S_ISDIR(part.mode):
+    for chunk in (chunk for piece in pieces for chunk in piece):
+        (path := folder / chunk.path).parent.mkdir(parents=True, exist_ok=True)
+        if stat.S_ISLNK(chunk.mode):
+            path.symlink_to(os.fsdecode(chunk.data))
+        elif stat.S_ISDIR(chunk.mode):
             path.mkdir(exist_ok=True)
-            folders.append(part)
+            folders.append(chunk)
         else:
             with path.open("ab") as file:
-                file.write(part.data)
-            _stamp(path, part, 0o600)
-    for part in folders:
-        _stamp(folder / part.path, part, 0o700)
+                file.write(chunk.data)
+            _stamp(path, chunk, 0o600)
+    for chunk in folders:
+        _stamp(folder / chunk.path, chunk, 0o700)
 
 
 def fingerprint(contents: Contents) -> dict[str, tuple[int, str]]:
-    """Mode and hash, by path. For a parcel that is small enough to read at the start of each run."""
+    """Returns each file's mode and hash, by path. It is for bundles that are small enough to read for each run."""
     files = (entry for entry in _entries(contents) if stat.S_ISREG(entry[2].st_mode))
     return {name: (info.st_mode, hash_file(source)) for name, source, info in files}
 
@@ -89,6 +90,6 @@ def _blocks(source: Path, info: os.stat_result) -> Iterator[bytes]:
         yield from iter(lambda: file.read(PIECE_SIZE), b"")
 
 
-def _stamp(path: Path, part: Chunk, own: int) -> None:
-    path.chmod(stat.S_IMODE(part.mode) & 0o777 | own)
-    os.utime(path, ns=(part.modified, part.modified))
+def _stamp(path: Path, chunk: Chunk, own: int) -> None:
+    path.chmod(stat.S_IMODE(chunk.mode) & 0o777 | own)
+    os.utime(path, ns=(chunk.modified, chunk.modified))

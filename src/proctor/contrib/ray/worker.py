@@ -8,10 +8,10 @@ import time
 from dataclasses import dataclass, field
 from functools import cache
 
-from proctor.contrib.ray.budget import DriversAllowance
-from proctor.contrib.ray.connection import DriverConnection, HeartbeatReply, WorkerMessage
+from proctor.contrib.ray.budget import RemoteBudget
+from proctor.contrib.ray.connection import DriverConnection
 from proctor.contrib.ray.mirror import Mirror
-from proctor.contrib.ray.node_setup import Receiver, pieces_of
+from proctor.contrib.ray.node_setup import NodeSetup, pieces_of
 from proctor.contrib.ray.spec import ATTEMPT, AttemptSpec, variable_prefixes
 from proctor.contrib.ray.transfer import unpack
 from proctor.core.errors import ProctorError, explain
@@ -44,7 +44,7 @@ class WorkerSettings:
     sandbox: str
     base_image: str | None
 
-    def meet(self) -> Sandbox:
+    def checked_sandbox(self) -> Sandbox:
         if installed_code() != self.code:
             raise ProctorError(f"It has another Proctor ({__version__}) than the driver. Install the driver's there.")
         sandbox = choose_sandbox(self.sandbox, self.base_image)
@@ -58,7 +58,7 @@ class WorkerSettings:
 class Done:
     result: bytes | None = field(default=None, repr=False)
     fault: str | None = None
-    """Of the node, so that another may do better."""
+    """A fault of the node, if there was one. Another node may do better."""
     is_recorded: bool = False
     """Whether the try's events have that fault."""
     is_unfit: bool = False
@@ -69,80 +69,70 @@ class Done:
 
 @cache
 def installed_code() -> str:
-    """A version number does not tell two checkouts apart."""
+    """Hashes the installed package, since a version number does not tell two checkouts apart."""
     return hash_folder(PACKAGE)
 
 
-class Worker:
-    """Its methods are called from several threads."""
+class Worker(DriverConnection):
+    """Makes one try on a node. The driver calls `start`, and then the connection's methods, from several threads."""
 
-    def __init__(self) -> None:
-        self._link = DriverConnection()
-
-    def start(self, setting: WorkerSettings, order: AttemptSpec, node: str) -> None:
-        threading.Thread(target=self._work, args=(setting, order, node), name="try", daemon=True).start()
+    def start(self, settings: WorkerSettings, spec: AttemptSpec, node: str) -> None:
+        threading.Thread(target=self._work, args=(settings, spec, node), name="try", daemon=True).start()
         threading.Thread(target=self._keep_lease, name="lease", daemon=True).start()
 
-    def listen(self, news: HeartbeatReply) -> list[WorkerMessage]:
-        return self._link.listen(news)
-
-    def answer(self, number: int, value: object) -> None:
-        self._link.answer(number, value)
-
-    def renew(self) -> None:
-        self._link.renew()
-
     def _keep_lease(self) -> None:
-        while self._link.silence < _LEASE:
+        while self.seconds_silent < _LEASE:
             time.sleep(1)
         os._exit(1)  # a sandbox ends with the process that holds it
 
-    def _work(self, setting: WorkerSettings, order: AttemptSpec, node: str) -> None:
+    def _work(self, settings: WorkerSettings, spec: AttemptSpec, node: str) -> None:
         sandbox = None
         try:
-            require_same_plugins(order.plan)
-            sandbox = setting.meet()
-            done = self._make_try(order, sandbox, node)
+            require_same_plugins(spec.plan)
+            sandbox = settings.checked_sandbox()
+            done = self._make_try(spec, sandbox, node)
         except BaseException as error:  # the driver must hear of it, whatever it was
             done = Done(fault=explain(error), is_unfit=sandbox is None)
-        self._link.tell("done", done)
+        self.tell("done", done)
 
-    def _make_try(self, order: AttemptSpec, sandbox: Sandbox, node: str) -> Done:
-        link, plan = self._link, order.plan
+    def _make_try(self, spec: AttemptSpec, sandbox: Sandbox, node: str) -> Done:
+        plan = spec.plan
         # The node's own key must not go to the driver's server.
         for name in [name for name in os.environ if name.startswith(variable_prefixes(plan))]:
             del os.environ[name]
-        os.environ.update(order.variables)
-        SCHOLAR_PACE.reserve_elsewhere = lambda: asyncio.wrap_future(link.ask("pace"))  # all nodes share one key
-        funds = DriversAllowance(order.run_budget, link) if order.run_budget < math.inf else Budget()
+        os.environ.update(spec.variables)
+        SCHOLAR_PACE.reserve_elsewhere = lambda: asyncio.wrap_future(self.ask("pace"))  # all nodes share one key
+        funds = RemoteBudget(spec.run_budget, self) if spec.run_budget < math.inf else Budget()
         sweep_scratch()
         with scratch() as run, Gateway() as gateway:
-            resources = Receiver(order, link, sandbox).equip(run)
+            resources = NodeSetup(spec, self, sandbox).prepare(run)
             try:
                 try_resources(resources)
             except ProctorError as error:
                 return Done(fault=str(error), is_unfit=True)
             if models := resources.models:
-                models.first.has_worked, models.second.has_worked = order.has_worked
-            folder = attempt_folder(run, order.planned.id, order.seed)
-            unpack(pieces_of(ATTEMPT, link), folder)
-            if needs_try(plan, order.planned, folder):
+                models.first.has_worked, models.second.has_worked = spec.has_worked
+            folder = attempt_folder(run, spec.planned.id, spec.seed)
+            unpack(pieces_of(ATTEMPT, self), folder)
+            if needs_try(plan, spec.planned, folder):
                 begin_try(folder)
-                link.ask("begin_try").result()
-            place = Node(node, lambda: link.news.cluster)
-            context = RunContext(run, plan, order.plan_digest, resources, gateway, link.stop, node=place, funds=funds)
-            with Mirror(folder, link).following():
-                attempt = run_attempt(context, resources.tasks[order.planned.id], order.seed)
+                self.ask("begin_try").result()
+            place = Node(node, lambda: self.heartbeat.cluster)
+            context = RunContext(run, plan, spec.plan_digest, resources, gateway, self.stop, node=place, funds=funds)
+            with Mirror(folder, self).following():
+                attempt = run_attempt(context, resources.tasks[spec.planned.id], spec.seed)
             if resources.telemetry:
                 resources.telemetry.close()
             last = read_milestones(folder / EVENTS)
-            is_providers = not last.fault and last.ended and last.ended.ended == "infrastructure"
+            is_provider_fault = not last.fault and last.ended and last.ended.ended == "infrastructure"
             # A signal to the node's processes, as when it is drained, is no reason to leave the attempt undone.
-            is_nodes = attempt.ended == "interrupted" and not link.stop.is_set()
+            is_node_fault = attempt.ended == "interrupted" and not self.stop.is_set()
             return Done(
                 result=(folder / RESULT).read_bytes() if attempt.done else None,
-                fault=attempt.detail if is_nodes or (attempt.ended == "infrastructure" and not is_providers) else None,
-                is_recorded=is_nodes or (last.fault is not None and last.fault.detail == attempt.detail),
+                fault=attempt.detail
+                if is_node_fault or (attempt.ended == "infrastructure" and not is_provider_fault)
+                else None,
+                is_recorded=is_node_fault or (last.fault is not None and last.fault.detail == attempt.detail),
                 fatal_fault=models.fatal_fault if models else None,
                 has_worked=(models.first.has_worked, models.second.has_worked) if models else (False, False),
             )

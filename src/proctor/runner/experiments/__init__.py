@@ -1,1 +1,1 @@
-"""A grid of runs from one file."""
+"""Experiments: a run for every combination of the settings in one file."""

@@ -15,9 +15,9 @@ from proctor.gateway.providers import PROVIDERS
 from proctor.gateway.run_models import RunModels
 from proctor.records.access import ModelAccess, Network
 from proctor.records.secrets import AgentSettings
-from proctor.runner.experiments.keys import COUNTS, Keys, without_credentials
+from proctor.runner.experiments.keys import SCHEDULING_KEYS, Keys, without_credentials
 from proctor.runner.experiments.paths import PathResolver
-from proctor.runner.experiments.variants import vary
+from proctor.runner.experiments.variants import plan_variants
 from proctor.runner.planner import model_access
 from proctor.runner.preflight import check_request
 from proctor.sandbox.environments import find_environment
@@ -28,21 +28,21 @@ from proctor.tasks.task import Task
 
 
 @dataclass(frozen=True)
-class Setup:
+class CellSetup:
     name: str
     keys: Keys
-    """As the file gives them."""
+    """The cell's keys, as the file gives them."""
     agent: Agent
     names: list[TaskName]
     tasks: list[Task]
     options: RunConfig
-    """Without the secret of an instance."""
+    """The options of its runs, without the secret of an instance."""
     limits: dict[str, Limits]
     network: Network
     access: ModelAccess | None
     agent_settings: AgentSettings
     settings: Keys
-    """All that its scores depend on, in one spelling and without a path of this machine."""
+    """All that its scores depend on, in canonical form and without a path of this machine."""
     warnings: list[str]
 
     @cached_property
@@ -59,18 +59,18 @@ class Setup:
         return secret if secret.strip() else None
 
 
-def set_up(name: str, keys: Keys, finder: PathResolver) -> Setup:
-    """Refuses what `run` would refuse on any machine."""
-    agent = finder.agent(keys)
+def resolve_cell(name: str, keys: Keys, resolver: PathResolver) -> CellSetup:
+    """Resolves a cell's keys. Raises ProctorError for what `run` would refuse on any machine."""
+    agent = resolver.agent(keys)
     if "tasks" not in keys:
         raise ProctorError('No task is named. Add some, as in tasks = ["quick"].')
-    names, parents, warnings = finder.tasks(keys["tasks"])
+    names, parents, warnings = resolver.tasks(keys["tasks"])
     tasks = parents
     if keys.get("changes"):
-        varied = vary(parents, keys["changes"])
-        tasks, warnings = varied.tasks, [*warnings, *varied.warnings]
+        tasks, left_out = plan_variants(parents, keys["changes"])
+        warnings = [*warnings, *left_out]
     options = asked = RunConfig.among(keys)
-    weights = [str(path) if os.path.exists(path := finder.path(each)) else each for each in options.weights]
+    weights = [str(path) if os.path.exists(path := resolver.path(each)) else each for each in options.weights]
     options = replace(options, weights=weights)
     request = check_request(agent, tasks, options)
     options, limits, network = request.options, request.limits, request.network
@@ -81,43 +81,42 @@ def set_up(name: str, keys: Keys, finder: PathResolver) -> Setup:
     with _without_keys():
         if access := model_access(agent, options):
             _check_prices(access)
+    agent_digest = hash_value([agent.config.command, agent.config.env, resolver.agent_digest(agent)])
     settings = {
-        "agent": {"name": agent.config.name, "digest": _digest(agent, finder)[:16]},
+        "agent": {"name": agent.config.name, "digest": agent_digest[:16]},
         "tasks": {
             task.id: (task.parent if keys.get("changes") and task.parent else task).digest[:16] for task in tasks
         },
         **{key: keys[key] for key in ("changes", "instance_variable") if keys.get(key)},
-        **without_credentials(_spelt_alike(asked, limits[tasks[0].id], network, access)),
+        **without_credentials(_canonical(asked, limits[tasks[0].id], network, access)),
     }
-    return Setup(
+    return CellSetup(
         name, keys, agent, names, tasks, options, limits, network, access, request.settings, settings, warnings
     )
 
 
-def _digest(agent: Agent, finder: PathResolver) -> str:
-    return hash_value([agent.config.command, agent.config.env, finder.agent_digest(agent)])
-
-
 @lru_cache(maxsize=256)
 def _check_prices(access: ModelAccess) -> None:
-    """A budget needs one. The translator is left for later, since importing it takes seconds."""
+    """Refuses a budget for a model without a price. It leaves the translator out, whose import takes seconds."""
     if access.budget or access.run_budget:
         RunModels(access.model_copy(update={"translated": False}))
 
 
-def _spelt_alike(options: RunConfig, limits: Limits, network: Network, access: ModelAccess | None) -> Keys:
-    """Only what is not a default, so that an option which a later release adds changes no cell."""
-    given = {name: value for name, value in options.given().items() if name not in COUNTS}
-    better: Keys = {"log_size": limits.log, **dict(limits), **dict(network)}
+def _canonical(options: RunConfig, limits: Limits, network: Network, access: ModelAccess | None) -> Keys:
+    """Returns the options in one spelling, without defaults, so that an option of a later release changes no cell."""
+    given = {name: value for name, value in options.given().items() if name not in SCHEDULING_KEYS}
+    resolved: Keys = {"log_size": limits.log, **dict(limits), **dict(network)}
     for key, model in (("price", access and access.model), ("second_price", access and access.second_model)):
-        better[key] = model and model.price and list(model.price.model_dump().values())
-    spelt: Keys = json.loads(json.dumps({key: better.get(key, value) for key, value in given.items()}, default=str))
-    return spelt
+        resolved[key] = model and model.price and list(model.price.model_dump().values())
+    canonical: Keys = json.loads(
+        json.dumps({key: resolved.get(key, value) for key, value in given.items()}, default=str)
+    )
+    return canonical
 
 
 @contextmanager
 def variables_set(values: Mapping[str, str | None]) -> Iterator[None]:
-    """None takes a variable away."""
+    """Sets environment variables for the duration of a block. None unsets one."""
 
     def put(wanted: Mapping[str, str | None]) -> None:
         for name, value in wanted.items():
@@ -136,7 +135,7 @@ def variables_set(values: Mapping[str, str | None]) -> Iterator[None]:
 
 @contextmanager
 def _without_keys() -> Iterator[None]:
-    """Choosing a model asks for its key, though it calls nothing. A dry run must do without."""
+    """Sets dummy API keys: choosing a model asks for its key, and a dry run must work without one."""
     names = [f"{provider.upper()}_API_KEY" for provider in PROVIDERS.names()]
     with variables_set({name: "none" for name in names if not os.environ.get(name, "").strip()}):
         yield

@@ -12,15 +12,14 @@ from pydantic import ConfigDict, Field
 from proctor.core.errors import ProctorError, did_you_mean
 from proctor.core.schemas import Settings, read_text
 from proctor.core.text import first_few, quoted
-from proctor.runner.experiments.keys import Keys, read_value, read_values
-from proctor.runner.experiments.names import label_of
+from proctor.runner.experiments.keys import Keys, label_of, read_value, read_values
 from proctor.tasks.names import Name
 
 _MOST_CELLS = 10_000
 
 
 class _File(Settings):
-    """Every other key is a cell's."""
+    """The keys of the file as a whole. Every other key is a cell's."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -45,7 +44,7 @@ Exclusion = dict[str, list[AxisValue]]
 
 
 @dataclass(frozen=True)
-class Design:
+class ExperimentConfig:
     path: Path
     text: str
     out: Path
@@ -68,7 +67,7 @@ class _Mistakes(list[str]):
             raise ProctorError("\n".join([f"{path} has mistakes. Fix these and try again:", *self[:10]]))
 
 
-def read_design(path: Path) -> Design:
+def read_config(path: Path) -> ExperimentConfig:
     if not path.is_file():
         raise ProctorError(f"{path} is not a file. Give an experiment's TOML file.")
     text, file, mistakes = read_text(path), _File.read(path), _Mistakes()
@@ -97,7 +96,7 @@ def read_design(path: Path) -> Design:
         _check_crossing(axes)
     mistakes.refuse(path)
     out = path.parent / Path(file.out or f"runs/{path.stem}").expanduser()
-    return Design(path, text, out, file.total_budget, shared, axes, exclusions)
+    return ExperimentConfig(path, text, out, file.total_budget, shared, axes, exclusions)
 
 
 def _bundle(axis: str, name: str, written: Keys, mistakes: _Mistakes) -> AxisValue:
@@ -117,11 +116,11 @@ def _exclusion(written: Keys, axes: Axes) -> Exclusion:
     for axis in written.keys() - axes.keys():
         known = f"The axes are {first_few(list(axes))}" if axes else "This file has none"
         raise ValueError(f"{quoted(axis)} is not an axis.{did_you_mean(axis, axes)} {known}")
-    return {axis: _meant(axis, value, axes[axis]) for axis, value in written.items()}
+    return {axis: _choices_named(axis, value, axes[axis]) for axis, value in written.items()}
 
 
-def _meant(axis: str, written: object, choices: list[AxisValue]) -> list[AxisValue]:
-    """By a bundle's name, a value, or a list of those."""
+def _choices_named(axis: str, written: object, choices: list[AxisValue]) -> list[AxisValue]:
+    """Returns the values of an axis that an exclusion names: by a bundle's name, a value, or a list of those."""
     found = [choice for choice in choices if choice.label == written]
     if any(axis in choice.keys for choice in choices):
         with suppress(ValueError):
@@ -129,7 +128,7 @@ def _meant(axis: str, written: object, choices: list[AxisValue]) -> list[AxisVal
     if found:
         return found
     if isinstance(written, list) and written:
-        return [choice for each in written for choice in _meant(axis, each, choices)]
+        return [choice for each in written for choice in _choices_named(axis, each, choices)]
     labels = [choice.label for choice in choices]
     raise ValueError(f"{axis} has no {quoted(written)}.{did_you_mean(str(written), labels)} It has {first_few(labels)}")
 

@@ -14,9 +14,9 @@ from proctor.core.schemas import Model, Record
 from proctor.core.text import first_few
 from proctor.core.units import format_duration, format_size
 from proctor.records.folder import AGENT, PLAN, Run, read_run
-from proctor.runner.experiments.cells import Setup
-from proctor.runner.experiments.config import Design
-from proctor.runner.experiments.grid import Refusals
+from proctor.runner.experiments.axes import Refusals
+from proctor.runner.experiments.cells import CellSetup
+from proctor.runner.experiments.config import ExperimentConfig
 from proctor.runner.experiments.keys import Keys, credentials_in, without_credentials
 
 INDEX, COPY = "experiment.json", "experiment.toml"
@@ -38,18 +38,18 @@ class Index(Record):
 
 
 @dataclass
-class Standing:
+class CellState:
     """A cell, and the runs that it has so far."""
 
     name: str
-    """The one that it first ran under: a new axis gives a cell a longer name, and its runs stay where they are."""
-    setup: Setup
+    """The name that it first ran under: a new axis gives a cell a longer name, and its runs stay where they are."""
+    setup: CellSetup
     runs: list[Run] = field(default_factory=list)
     fault: str | None = None
 
     @property
     def new_seeds(self) -> list[range]:
-        """Those that no run has planned, in unbroken stretches."""
+        """The seeds that no run has planned, as unbroken ranges."""
         stretches = [self.setup.seeds]
         for had in (run.plan.seed_numbers for run in self.runs):
             parts = [(range(s.start, min(s.stop, had.start)), range(max(s.start, had.stop), s.stop)) for s in stretches]
@@ -66,29 +66,29 @@ class Standing:
 
 
 @dataclass
-class Folder:
+class ExperimentFolder:
     path: Path
-    cells: list[Standing]
+    cells: list[CellState]
     others: list[Run]
-    """Of cells that the file no longer has."""
+    """The runs of cells that the file no longer has."""
 
     @property
     def cost(self) -> float:
-        """Of every attempt whose price is known, done or not."""
+        """The dollars spent by every attempt whose price is known, done or not."""
         runs = [*self.others, *(run for cell in self.cells for run in cell.runs)]
         return sum(attempt.cost or 0 for run in runs for attempt in run.attempts)
 
-    def keep(self, design: Design) -> None:
+    def store_config(self, config: ExperimentConfig) -> None:
         if not (self.path / INDEX).exists():
             Index().write(self.path / INDEX)
-        bundles = [design.shared, *(choice.keys for axis in design.axes.values() for choice in axis)]
-        text = design.text
+        bundles = [config.shared, *(choice.keys for axis in config.axes.values() for choice in axis)]
+        text = config.text
         for value in (value for keys in bundles for value in credentials_in(keys)):
             text = text.replace(f'"{value}"', '"***"').replace(f"'{value}'", "'***'")
         write_atomically(self.path / COPY, Masker().mask(text.encode()))
 
-    def enter(self, cell: Standing, seeds: range) -> Path:
-        """Gives the folder for a further run of a cell."""
+    def add_run(self, cell: CellState, seeds: range) -> Path:
+        """Lists a further run of a cell in the index, and returns its folder."""
         names = [run.path.name for run in cell.runs]
         name = f"{cell.name}+seed-{seeds.start}" if names else cell.name
         index = _read_index(self.path)
@@ -102,31 +102,31 @@ class Folder:
         return self.path / name
 
 
-def read_folder(path: Path, design: Design, setups: list[Setup]) -> Folder:
-    """Refuses a cell that has run with other settings. The folder need not exist."""
-    _check_place(path, design, setups)
+def read_folder(path: Path, config: ExperimentConfig, setups: list[CellSetup]) -> ExperimentFolder:
+    """Matches the cells with their runs so far, if any. Refuses a cell that has run with other settings."""
+    _check_place(path, config, setups)
     entries = _read_index(path).cells
     runs = {name: [read_run(path / run) for run in _planned(path, entry)] for name, entry in entries.items()}
     by_identity = {hash_value(entry.settings): name for name, entry in entries.items() if runs[name]}
     cells, refusals = [], Refusals()
     for setup in setups:
         if name := by_identity.get(setup.identity):
-            cells.append(Standing(name, setup, runs[name]))
+            cells.append(CellState(name, setup, runs[name]))
         elif runs.get(setup.name) and _has_new_funds(entries[setup.name].settings, setup, setups):
-            cells.append(Standing(setup.name, setup, runs[setup.name]))
+            cells.append(CellState(setup.name, setup, runs[setup.name]))
         elif runs.get(setup.name):
             refusals.add(setup.name, "; ".join(_differences(entries[setup.name].settings, setup.settings)) + ".")
         else:
-            cells.append(Standing(setup.name, setup))
+            cells.append(CellState(setup.name, setup))
     refusals.refuse(
         f"Settings have changed since these cells ran in {path}. Restore them; or keep both, by making the key a list "
         "of the old value and the new; or move the cells' runs away; or choose another --out."
     )
     current = {cell.name for cell in cells}
-    return Folder(path, cells, [run for name, each in runs.items() if name not in current for run in each])
+    return ExperimentFolder(path, cells, [run for name, each in runs.items() if name not in current for run in each])
 
 
-def _has_new_funds(was: Keys, setup: Setup, setups: list[Setup]) -> bool:
+def _has_new_funds(was: Keys, setup: CellSetup, setups: list[CellSetup]) -> bool:
     """Whether only the cell's `run_budget` has changed, which decides how much is run and changes no score."""
     is_same = "run_budget" in was and setup.settings == was | {"run_budget": setup.options.run_budget}
     return is_same and all(other.settings != was for other in setups)
@@ -137,25 +137,25 @@ def _planned(path: Path, entry: CellRecord) -> list[str]:
 
 
 def _read_index(path: Path) -> Index:
-    """Without the credentials that format 1 stored among a cell's settings."""
+    """Reads experiment.json, without the credentials that format 1 stored among a cell's settings."""
     cells = Index.read(path / INDEX).cells if (path / INDEX).exists() else {}
     return Index(
         cells={name: CellRecord(settings=without_credentials(e.settings), runs=e.runs) for name, e in cells.items()}
     )
 
 
-def _check_place(path: Path, design: Design, setups: list[Setup]) -> None:
-    if design.path.name == COPY and (design.path.parent / INDEX).exists():
+def _check_place(path: Path, config: ExperimentConfig, setups: list[CellSetup]) -> None:
+    if config.path.name == COPY and (config.path.parent / INDEX).exists():
         raise ProctorError(
-            f"{design.path} is the copy that an experiment keeps, and its paths start elsewhere. "
-            f"Give the file itself, or a copy in its place with --out {design.path.parent}."
+            f"{config.path} is the copy that an experiment keeps, and its paths start elsewhere. "
+            f"Give the file itself, or a copy in its place with --out {config.path.parent}."
         )
     is_foreign = path.exists() and not (path / INDEX).exists()
     if is_foreign and (not path.is_dir() or any(each.name != ".lock" for each in path.iterdir())):
         raise ProctorError(f"{path} exists, and is neither empty nor an experiment's folder. Choose another --out.")
     for folder in {setup.agent.folder for setup in setups}:
         if folder and path.is_relative_to(folder):
-            raise ProctorError(f"{path} lies in the agent's folder, {folder}. Choose another --out.")
+            raise ProctorError(f"{path} is inside the agent's folder, {folder}. Choose another --out.")
 
 
 def _differences(was: Keys, now: Keys) -> Iterator[str]:
@@ -164,8 +164,8 @@ def _differences(was: Keys, now: Keys) -> Iterator[str]:
         if old == new:
             continue
         if key == "agent":
-            is_namesake = old and new and old["name"] == new["name"]
-            yield "the agent's files or command have changed" if is_namesake else "it has another agent"
+            has_same_name = old and new and old["name"] == new["name"]
+            yield "the agent's files or command have changed" if has_same_name else "it has another agent"
         elif key == "tasks" and old and new:
             changed = [name for name in old if new.get(name, old[name]) != old[name]]
             added, removed = ([name for name in one if name not in other] for one, other in ((new, old), (old, new)))

@@ -1,5 +1,6 @@
-"""The keys that a cell can have, and the values that each takes."""
+"""The keys that a cell can have, the values that each takes, and their labels in the names of folders."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any, get_type_hints
@@ -10,6 +11,7 @@ from proctor.agents.agent import Variables
 from proctor.core.config import OPTIONS, RunConfig
 from proctor.core.credentials import is_credential_variable
 from proctor.core.errors import did_you_mean
+from proctor.core.files import hash_value
 from proctor.core.masking import Masker
 from proctor.core.schemas import list_mistakes, quotes_hint
 from proctor.core.text import quoted
@@ -17,14 +19,14 @@ from proctor.tasks.changes import Change
 
 Keys = dict[str, Any]
 
-OF_AGENT = ("agent", "agent_id", "command")
-COUNTS = ("seeds", "first_seed", "jobs", "executor")
+AGENT_KEYS = ("agent", "agent_id", "command")
+SCHEDULING_KEYS = ("seeds", "first_seed", "jobs", "executor")
 """They say how much of a cell is run, and how fast. No cell differs from another by them."""
 
 _Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]+$")]
 _OWN: dict[str, Any] = {
     "tasks": Annotated[Sequence[_Text], Field(min_length=1)],
-    **dict.fromkeys(OF_AGENT, _Text),
+    **dict.fromkeys(AGENT_KEYS, _Text),
     "changes": list[Change],
     "instance_variable": Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")],
     "env": Variables,
@@ -37,7 +39,9 @@ _REFUSED = {
     "out": "an experiment has one folder. Write it once, at the top of the file",
     **dict.fromkeys(("judge", "judges", "judge_budget", "judge_price"), _JUDGING),
 }
-_OF_FILE = ("schema", "out", "total_budget", "axes", "exclude")
+_FILE_KEYS = ("schema", "out", "total_budget", "axes", "exclude")
+_LONGEST_LABEL, _LONGEST_NAME = 40, 160
+_LABELLED_BY_VALUE = ("agent", "agent_id", "model", "tasks", "changes", "env")
 
 
 @cache
@@ -56,13 +60,13 @@ def read_values(key: str, written: object) -> tuple[list[Any], bool]:
     A list is one value for a key that takes a list, and otherwise an axis.
     """
     if key not in _types():
-        hint = did_you_mean(key, [*_types(), *_OF_FILE])
+        hint = did_you_mean(key, [*_types(), *_FILE_KEYS])
         raise ValueError(_REFUSED.get(key) or f"unknown key.{hint or ' The keys are the flags of `proctor run`.'}")
     if written == [] and not _fits(key, written):
         raise ValueError("the list is empty. Give it a value, or remove the key")
     if not isinstance(written, list) or _fits(key, written):
         return [read_value(key, written)], False
-    if key in COUNTS:
+    if key in SCHEDULING_KEYS:
         raise ValueError(f"it is one {'name' if key == 'executor' else 'number'}, and makes no axis")
     if key == "changes" and not any(isinstance(each, list) for each in written):
         read_value(key, written)  # which names the mistake
@@ -70,7 +74,7 @@ def read_values(key: str, written: object) -> tuple[list[Any], bool]:
 
 
 def read_value(key: str, written: object) -> Any:
-    """As JSON would hold it, but for a date. One name, or one change, may stand for a list of one."""
+    """Validates one value of a key. A single name or change is accepted for a list of one."""
     is_single = isinstance(written, dict) if key == "changes" else _fits(key, [written])
     try:
         value = _adapter(key).validate_python([written] if is_single else written, strict=True)
@@ -107,8 +111,49 @@ def without_credentials(keys: Keys) -> Keys:
     return keys | command | ({"env": shown} if shown else {})
 
 
-def is_of_model(key: str, cell: Keys) -> bool:
+def needs_model(key: str, cell: Keys) -> bool:
     """Whether a key of this cell means nothing to a run without a model."""
     needs = OPTIONS[key].needs if key in OPTIONS else ()
     pays_for_searches = "tools" in needs and "web_search" in cell.get("tools", ())
     return key == "model" or (bool(needs) and not pays_for_searches)
+
+
+def label_of(key: str, value: Any) -> str:
+    """Returns a short name for a value. It depends on this value alone, so that adding another renames nothing."""
+    word = key.replace("_", "-")
+    if isinstance(value, bool):
+        return word if value else f"no-{word}"
+    if value in ([], {}):
+        return f"no-{word}"
+    if key == "command":
+        return f"command-{hash_value(value)[:6]}"
+    if key in ("agent", "model", "second_model"):
+        value = value.rstrip("/").rpartition("/")[2]
+    elif key == "env":
+        value = without_credentials({key: value})[key]
+    elif key == "changes":
+        value = [list(_kind_first(change)) for change in value]
+    is_plain = key in _LABELLED_BY_VALUE or (key == "time" and isinstance(value, str))
+    return shortened(_slug(value if is_plain else [word, value]) or word, _LONGEST_LABEL)
+
+
+def name_of(labels: list[str]) -> str:
+    return shortened("_".join(labels), _LONGEST_NAME)
+
+
+def shortened(name: str, longest: int) -> str:
+    return name if len(name) <= longest else f"{name[: longest - 7].rstrip('-._')}-{hash_value(name)[:6]}"
+
+
+def _kind_first(change: dict[str, Any]) -> list[Any]:
+    kind = "obfuscated" if change["kind"] == "obfuscate" else change["kind"]  # as `task derive` names it
+    return [kind, *(value for name, value in change.items() if name != "kind")]
+
+
+def _slug(value: object) -> str:
+    if isinstance(value, dict):
+        return _slug([list(item) for item in value.items()])
+    if isinstance(value, list):
+        return "-".join(filter(None, map(_slug, value)))
+    text = f"{value:g}" if isinstance(value, float) else str(value)
+    return re.sub(r"[^A-Za-z0-9.]+", "-", text).strip("-.")

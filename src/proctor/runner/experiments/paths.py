@@ -10,7 +10,7 @@ from proctor.core.files import hash_file, hash_value, may_hold_credentials
 from proctor.core.home import proctor_home
 from proctor.core.text import quoted
 from proctor.core.untrusted import walk
-from proctor.runner.experiments.keys import OF_AGENT, Keys
+from proctor.runner.experiments.keys import AGENT_KEYS, Keys
 from proctor.tasks.catalog import (
     SuiteName,
     TaskName,
@@ -26,7 +26,7 @@ from proctor.tasks.task import Task
 
 
 class PathResolver:
-    """It reads each agent and task once, however many cells have it."""
+    """Loads each agent and task once, however many cells have it."""
 
     def __init__(self, file: Path) -> None:
         self._file = file.absolute()
@@ -38,17 +38,17 @@ class PathResolver:
         return self._file.parent / os.path.expanduser(name)  # noqa: PTH111 - Path's raises at `~nobody`
 
     def agent(self, keys: Keys) -> Agent:
-        if (named := tuple(keys.get(key) for key in OF_AGENT)) not in self._agents:
+        if (named := tuple(keys.get(key) for key in AGENT_KEYS)) not in self._agents:
             self._agents[named] = self._load_agent(*named)
         return self._agents[named]
 
     def agent_digest(self, agent: Agent) -> str:
-        """Of the files that a run would copy, without copying them."""
+        """Hashes the files of the agent that a run would copy."""
         if not (folder := agent.folder):
             return ""
         if self._file.resolve().is_relative_to(folder):
             raise ProctorError(
-                f"{self._file.name} lies in the agent's folder, so each edit of it would change the agent. "
+                f"{self._file.name} is inside the agent's folder, so each edit of it would change the agent. "
                 f"Move it out of {folder}."
             )
 
@@ -62,7 +62,7 @@ class PathResolver:
         return self._digests[folder]
 
     def tasks(self, written: list[str]) -> tuple[list[TaskName], list[Task], list[str]]:
-        """What to name to a run; the tasks that it will have; and a warning for each that it will leave out."""
+        """Returns the names to give a run, the tasks that it will have, and a warning for each that is left out."""
         if (key := tuple(written)) not in self._tasks:
             names = [self._task_name(name) for name in written]
             self._tasks[key] = (names, *runnable_tasks(names))

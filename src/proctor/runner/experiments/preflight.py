@@ -12,9 +12,9 @@ from proctor.gateway.network_options import check_keys
 from proctor.gateway.run_models import RunModels
 from proctor.records.plugins import require_same_plugins
 from proctor.records.secrets import require_maskable
-from proctor.runner.experiments.config import Design
-from proctor.runner.experiments.folder import Folder, Standing
-from proctor.runner.experiments.grid import Refusals
+from proctor.runner.experiments.axes import Refusals
+from proctor.runner.experiments.config import ExperimentConfig
+from proctor.runner.experiments.folder import CellState, ExperimentFolder
 from proctor.runner.experiments.status import dollars_to_finish, dollars_to_start
 from proctor.runner.planner import model_access
 from proctor.runner.setup import checked_sandbox, image_digest
@@ -22,17 +22,17 @@ from proctor.sandbox.gpus import GpuPool
 from proctor.tasks.instances import STANDARD, choose_instance
 
 _SHORTEST_SECRET = 8
-"""A shorter one could stand in the file by chance."""
+"""A shorter one could occur in the file by chance."""
 
 
-def check_anywhere(design: Design, folder: Folder) -> list[str]:
-    """What a dry run checks too. Gives warnings."""
+def check_config(config: ExperimentConfig, folder: ExperimentFolder) -> list[str]:
+    """Checks the cells against their runs so far and the total budget, as a dry run does too. Returns warnings."""
     refusals, warnings = Refusals(), []
     for cell in folder.cells:
         setup = cell.setup
-        if setup.secret and len(setup.secret) >= _SHORTEST_SECRET and setup.secret in design.text:
-            refusals.add(cell.name, "The secret of its instance stands in the file, which is kept. Remove it there.")
-        if design.total_budget and cell.has_work and dollars_to_start(setup, 1) == math.inf:
+        if setup.secret and len(setup.secret) >= _SHORTEST_SECRET and setup.secret in config.text:
+            refusals.add(cell.name, "The secret of its instance is in the file, which is kept. Remove it there.")
+        if config.total_budget and cell.has_work and dollars_to_start(setup, 1) == math.inf:
             refusals.add(
                 cell.name,
                 "total_budget never cuts an attempt short, so it must know the most that one can cost. "
@@ -43,28 +43,28 @@ def check_anywhere(design: Design, folder: Folder) -> list[str]:
             refusals.add(cell.name, f"It ran with another secret. Set {setup.keys['instance_variable']} as it was.")
         if any(seed not in setup.seeds for run in cell.runs for seed in run.plan.seed_numbers):
             warnings.append(f"{cell.name} has planned seeds that the file no longer asks for. They are kept.")
-    refusals.refuse(f"{design.path} has cells that cannot run:")
+    refusals.refuse(f"{config.path} has cells that cannot run:")
     if folder.others:
         names = first_few([run.path.name for run in folder.others])
         warnings.append(f"The file no longer has {names}. Reports on the folder include them until they are moved.")
-    if design.total_budget:
-        room = design.total_budget - folder.cost
-        if too_dear := [cell.name for cell in folder.cells if _least_step(cell) > max(0, room) + 1e-9]:
+    if config.total_budget:
+        room = config.total_budget - folder.cost
+        if too_costly := [cell.name for cell in folder.cells if _cheapest_step(cell) > max(0, room) + 1e-9]:
             warnings.append(
-                f"What is left of total_budget cannot cover the next seed of {first_few(too_dear)} at its dearest. "
-                "Raise it, or lower `budget`."
+                f"What is left of total_budget cannot cover the next seed of {first_few(too_costly)} "
+                "at its highest cost. Raise it, or lower `budget`."
             )
     return warnings
 
 
-def _least_step(cell: Standing) -> float:
+def _cheapest_step(cell: CellState) -> float:
     steps = [dollars_to_finish(cell.setup, run) for run in cell.unfinished]
     steps += [dollars_to_start(cell.setup, len(s) if cell.setup.options.run_budget else 1) for s in cell.new_seeds]
     return min(steps, default=0)
 
 
-def check_here(folder: Folder, jobs: int | None) -> None:
-    """What needs this machine: keys, secrets, sandboxes, images and GPUs. A finished cell needs none of them."""
+def check_machine(folder: ExperimentFolder, jobs: int | None) -> None:
+    """Checks that this machine has the keys, secrets, sandboxes, images and GPUs that unfinished cells need."""
     refusals = Refusals()
     sandboxes: dict[tuple[str | None, ...], str] = {}
     for cell in (cell for cell in folder.cells if cell.has_work):
@@ -78,7 +78,7 @@ def check_here(folder: Folder, jobs: int | None) -> None:
     refusals.refuse("Nothing was started, since these cells cannot run here. Fix that, or exclude them:")
 
 
-def _check_cell(cell: Standing, options: RunConfig, sandbox: str) -> None:
+def _check_cell(cell: CellState, options: RunConfig, sandbox: str) -> None:
     setup = cell.setup
     if (variable := setup.keys.get("instance_variable")) and not setup.secret:
         raise ProctorError(f"The variable {variable} is not set. Give it a long secret of your own.")

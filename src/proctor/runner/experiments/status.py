@@ -7,8 +7,8 @@ from pathlib import Path
 
 from proctor.core.schemas import Model
 from proctor.records.folder import Run
-from proctor.runner.experiments.cells import Setup
-from proctor.runner.experiments.folder import Folder, Standing
+from proctor.runner.experiments.cells import CellSetup
+from proctor.runner.experiments.folder import CellState, ExperimentFolder
 from proctor.runner.experiments.keys import Keys, without_credentials
 
 
@@ -16,43 +16,63 @@ class Left(Model):
     """The attempts without a result, and the most that they can take. Preparing and grading come on top."""
 
     attempts: int = 0
+    """How many there are."""
     machine_hours: float = 0
     """The sum of their time limits."""
     gpu_hours: float = 0
+    """The sum of their time limits, times the GPUs of each."""
     wall_hours: float = 0
+    """How long they take with `jobs` at once."""
     cost: float | None = 0
-    """None if nothing bounds them. Each budget can be overrun by one call."""
+    """Dollars, or None if nothing bounds them. Each budget can be overrun by one call."""
 
 
 class Cell(Model):
+    """One combination of an experiment's settings, and its progress."""
+
     name: str
+    """Its name, which is also that of its first run."""
     keys: Keys
-    """As the file gives them to this cell."""
+    """The keys that the file gives it, without credentials."""
     runs: list[Path]
+    """The folders of its runs so far."""
     attempts: int
+    """How many attempts it has, done or not."""
     cost: float | None
-    """So far. None if a price is not known."""
+    """The dollars spent so far. None if a price is not known."""
     left: Left
+    """What is still to be run."""
     fault: str | None
-    """Why it was not finished this time."""
+    """Why it was not finished this time, if it was not."""
 
 
 class Experiment(Model):
+    """The progress of an experiment, and the most that the rest of it can take."""
+
     path: Path
+    """The folder of its runs."""
     cells: list[Cell]
+    """Its cells, in the order in which they are run."""
     attempts: int
+    """How many attempts its cells have, done or not."""
     cost: float
-    """So far, of all its runs whose prices are known."""
+    """The dollars spent so far, by all its runs whose prices are known."""
     total_budget: float | None
+    """The dollar limit of all its runs, if the file sets one."""
     left: Left
+    """What is still to be run, in all cells."""
     warnings: list[str]
+    """What the user should know, such as a task that is left out."""
 
     @property
     def complete(self) -> bool:
+        """Whether every attempt has a result."""
         return not self.left.attempts
 
 
-def outlook(folder: Folder, total_budget: float | None, jobs: int | None, warnings: Sequence[str]) -> Experiment:
+def summarize(
+    folder: ExperimentFolder, total_budget: float | None, jobs: int | None, warnings: Sequence[str]
+) -> Experiment:
     room = math.inf if total_budget is None else max(0, total_budget - folder.cost)
     cells = [_cell(cell, jobs, by_seed=False) for cell in folder.cells]
     left = _sum(cell.left for cell in cells)
@@ -70,19 +90,19 @@ def outlook(folder: Folder, total_budget: float | None, jobs: int | None, warnin
     )
 
 
-def dollars_to_start(setup: Setup, seeds: int) -> float:
-    """The most that a new run can cost, which may be endless."""
+def dollars_to_start(setup: CellSetup, seeds: int) -> float:
+    """Returns the most that a new run of a cell can cost, which may be infinite."""
     return _most_dollars(setup, seeds * len(setup.tasks), 0)
 
 
-def dollars_to_finish(setup: Setup, run: Run) -> float:
-    """An attempt that starts from scratch has its whole budget again."""
+def dollars_to_finish(setup: CellSetup, run: Run) -> float:
+    """Returns the most that finishing a run can cost. An attempt that starts from scratch has all its budget again."""
     pending = sum(not attempt.done for attempt in run.attempts)
     return _most_dollars(setup, pending, sum(attempt.cost or 0 for attempt in run.attempts))
 
 
-def _most_dollars(setup: Setup, attempts: int, spent: float) -> float:
-    """`spent` is what their run has spent so far."""
+def _most_dollars(setup: CellSetup, attempts: int, spent: float) -> float:
+    """Returns the most that these attempts can cost, in a run that has `spent` some dollars already."""
     access, options = setup.access, setup.options
     models = access.all if access else []
     if "web_search" not in options.tools and all(each.price and not any(dict(each.price).values()) for each in models):
@@ -90,7 +110,7 @@ def _most_dollars(setup: Setup, attempts: int, spent: float) -> float:
     return min((options.budget or math.inf) * attempts, max(0, (options.run_budget or math.inf) - spent))
 
 
-def _cell(cell: Standing, jobs: int | None, *, by_seed: bool) -> Cell:
+def _cell(cell: CellState, jobs: int | None, *, by_seed: bool) -> Cell:
     setup, parts = cell.setup, []
     jobs = jobs or setup.options.jobs or 1
     for run in cell.unfinished:
@@ -113,8 +133,8 @@ def _cell(cell: Standing, jobs: int | None, *, by_seed: bool) -> Cell:
     )
 
 
-def can_be_split(setup: Setup) -> bool:
-    """Into runs of fewer seeds. Each would have a `run_budget` of its own, and so more than was meant."""
+def can_be_split(setup: CellSetup) -> bool:
+    """Whether a cell can be split into runs of fewer seeds. With a `run_budget`, each would get the whole of it."""
     return not setup.options.run_budget and dollars_to_start(setup, 1) > 0
 
 

@@ -1,9 +1,7 @@
 """The tasks that a cell's `changes` derive from those that it names."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
 from proctor.core.cache import cached
 from proctor.core.errors import ProctorError
@@ -11,8 +9,7 @@ from proctor.core.files import hash_value
 from proctor.core.schemas import schema_number
 from proctor.core.text import first_few
 from proctor.grading.anchors.measure import measure
-from proctor.runner.experiments.keys import Keys
-from proctor.runner.experiments.names import label_of, shortened
+from proctor.runner.experiments.keys import Keys, label_of, shortened
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.anchors import ANCHORS
 from proctor.tasks.catalog import load_origin, load_task
@@ -25,24 +22,12 @@ DERIVED = "_tasks"
 
 _LONGEST_ID = 100
 
-
-class Deriver(Protocol):
-    """Writes a variant's folder, as `task derive` does. That lies in a layer above this one."""
-
-    def __call__(
-        self, parent: Task, changes: Sequence[Mapping[str, object]], sandbox: Sandbox, *, name: str, out: Path
-    ) -> Task: ...
+Deriver = Callable[..., Task]
+"""`derive_task`, which writes a variant's folder. It is passed in, since `authoring` is a layer above this one."""
 
 
-@dataclass(frozen=True)
-class Varied:
-    tasks: list[Task]
-    """A variant among them has no folder yet."""
-    warnings: list[str]
-
-
-def vary(parents: list[Task], changes: list[Keys]) -> Varied:
-    """Writes nothing. A task that cannot take the changes is left out, as long as another can."""
+def plan_variants(parents: list[Task], changes: list[Keys]) -> tuple[list[Task], list[str]]:
+    """Returns the variants, unwritten, and a warning for each task that is left out as it cannot take the changes."""
     tasks: list[Task] = []
     reasons: dict[str, list[str]] = {}
     for parent in parents:
@@ -54,14 +39,14 @@ def vary(parents: list[Task], changes: list[Keys]) -> Varied:
     warnings = [f"There is no {what} form of {first_few(ids)}. {why}" for why, ids in reasons.items()]
     if not tasks:
         raise ProctorError("\n".join(warnings))
-    return Varied(tasks, [f"{each} The other tasks are run without it." for each in warnings])
+    return tasks, [f"{each} The other tasks are run without it." for each in warnings]
 
 
 def _variant(parent: Task, changes: list[Keys]) -> Task:
     if parent.config.upstream:
-        theirs = parent.source.obfuscated_id(parent)
-        if theirs and changes == [{"kind": "obfuscate"}]:
-            return load_origin(theirs)
+        upstream_id = parent.source.obfuscated_id(parent)
+        if upstream_id and changes == [{"kind": "obfuscate"}]:
+            return load_origin(upstream_id)
         raise ProctorError("An upstream task is used as its benchmark has it.")
     if parent.is_program:
         raise ProctorError("Changes apply to tables, not to programs.")
@@ -74,8 +59,8 @@ def _key(parent: Task, changes: list[Keys]) -> str:
     return hash_value([parent.id, parent.digest, changes])[:12]
 
 
-def written(task: Task, changes: list[Keys], out: Path, sandbox: Sandbox, derive: Deriver) -> Task:
-    """The variant in its folder, with its anchors. Cells that share it make it once."""
+def write_variant(task: Task, changes: list[Keys], out: Path, sandbox: Sandbox, derive: Deriver) -> Task:
+    """Writes a variant and its anchors, once for all cells that share it, and returns it."""
     if not (parent := task.parent):
         return task
 

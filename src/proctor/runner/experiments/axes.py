@@ -2,22 +2,14 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from proctor.core.errors import ProctorError
 from proctor.core.home import CATALOG
 from proctor.core.text import first_few
-from proctor.runner.experiments.cells import Setup, set_up
-from proctor.runner.experiments.config import AxisValue, Design
-from proctor.runner.experiments.keys import OF_AGENT, Keys, is_of_model
-from proctor.runner.experiments.names import label_of, name_of
+from proctor.runner.experiments.cells import CellSetup, resolve_cell
+from proctor.runner.experiments.config import AxisValue, ExperimentConfig
+from proctor.runner.experiments.keys import AGENT_KEYS, Keys, label_of, name_of, needs_model
 from proctor.runner.experiments.paths import PathResolver
-
-
-@dataclass(frozen=True)
-class Grid:
-    setups: list[Setup]
-    warnings: list[str]
 
 
 class Refusals(dict[str, list[str]]):
@@ -32,17 +24,17 @@ class Refusals(dict[str, list[str]]):
             raise ProctorError("\n  ".join([heading, *(line.replace("\n", "\n  ") for line in lines[:10])]))
 
 
-def grid_of(design: Design) -> Grid:
-    """Checks all that does not depend on this machine's keys, data and sandbox."""
-    finder, refusals = PathResolver(design.path), Refusals()
-    setups: dict[str, Setup] = {}
+def expand_axes(config: ExperimentConfig) -> tuple[list[CellSetup], list[str]]:
+    """Returns the cells and warnings. It checks all that does not depend on this machine's keys, data and sandbox."""
+    resolver, refusals = PathResolver(config.path), Refusals()
+    setups: dict[str, CellSetup] = {}
     names: set[str] = set()
     warnings: list[str] = []
-    for chosen in _crossed(design):
-        keys = given = _merged([design.shared, *(choice.keys for choice in chosen.values())])
+    for chosen in _crossed(config):
+        keys = given = _merged([config.shared, *(choice.keys for choice in chosen.values())])
         name = _name(keys, chosen.values())
         try:
-            agent = finder.agent(keys)
+            agent = resolver.agent(keys)
             is_paired = any({"agent", "model"} <= choice.keys.keys() for choice in chosen.values())
             if not (agent.config.protocols or "command" in keys or is_paired):
                 if "model" in keys and agent.folder and not agent.folder.is_relative_to(CATALOG):
@@ -50,11 +42,11 @@ def grid_of(design: Design) -> Grid:
                         f"The agent '{agent.config.name}' gets no model, since it names no `protocols`. "
                         "If it calls one, name them in its agent.toml, or put both in one bundle."
                     )
-                kept = [choice for axis, choice in chosen.items() if not _is_of_models(design.axes[axis], given)]
-                keys = _merged([design.shared, *(choice.keys for choice in kept)])
-                keys = {key: value for key, value in keys.items() if not is_of_model(key, given)}
+                kept = [choice for axis, choice in chosen.items() if not _is_model_axis(config.axes[axis], given)]
+                keys = _merged([config.shared, *(choice.keys for choice in kept)])
+                keys = {key: value for key, value in keys.items() if not needs_model(key, given)}
                 name = _name(keys, kept)
-            setup = set_up(name, keys, finder)
+            setup = resolve_cell(name, keys, resolver)
         except ProctorError as error:
             refusals.add(name, error)
             continue
@@ -65,21 +57,21 @@ def grid_of(design: Design) -> Grid:
         elif name.lower() in names:  # some file systems ignore case
             refusals.add(name, "Two cells would have this name. Put their values into bundles, which you name.")
         names.add(name.lower())
-    refusals.refuse(f"{design.path} has cells that cannot run. A flag below stands for the key of that name:")
+    refusals.refuse(f"{config.path} has cells that cannot run. A flag below stands for the key of that name:")
     if not setups:
-        raise ProctorError(f"{design.path} excludes every cell. Remove an [[exclude]].")
-    return Grid(list(setups.values()), list(dict.fromkeys(warnings)))
+        raise ProctorError(f"{config.path} excludes every cell. Remove an [[exclude]].")
+    return list(setups.values()), list(dict.fromkeys(warnings))
 
 
-def _crossed(design: Design) -> Iterator[dict[str, AxisValue]]:
-    for choices in itertools.product(*design.axes.values()):
-        chosen = dict(zip(design.axes, choices, strict=True))
-        if not any(all(chosen[axis] in each[axis] for axis in each) for each in design.exclusions):
+def _crossed(config: ExperimentConfig) -> Iterator[dict[str, AxisValue]]:
+    for choices in itertools.product(*config.axes.values()):
+        chosen = dict(zip(config.axes, choices, strict=True))
+        if not any(all(chosen[axis] in each[axis] for axis in each) for each in config.exclusions):
             yield chosen
 
 
 def _merged(layers: Iterable[Keys]) -> Keys:
-    """A later key takes the place of an earlier one. Variables add up."""
+    """Merges layers of keys. A later key replaces an earlier one, but variables add up."""
     merged: Keys = {}
     for keys in layers:
         if "command" in keys or "agent" in keys:
@@ -89,16 +81,16 @@ def _merged(layers: Iterable[Keys]) -> Keys:
 
 
 def _name(keys: Keys, chosen: Iterable[AxisValue]) -> str:
-    """The agent comes first."""
-    choices = sorted(chosen, key=lambda choice: choice.keys.keys().isdisjoint(OF_AGENT))
+    """Joins the labels of a cell's values into its name, with the agent's first."""
+    choices = sorted(chosen, key=lambda choice: choice.keys.keys().isdisjoint(AGENT_KEYS))
     labels = [choice.label for choice in choices]
-    if not choices or choices[0].keys.keys().isdisjoint(OF_AGENT):
+    if not choices or choices[0].keys.keys().isdisjoint(AGENT_KEYS):
         key = next((key for key in ("agent_id", "agent") if key in keys), None)
         labels.insert(0, label_of(key, keys[key]) if key else "command")
     return name_of(labels)
 
 
-def _is_of_models(axis: list[AxisValue], cell: Keys) -> bool:
-    """Whether it chooses the model, or only what goes with one."""
+def _is_model_axis(axis: list[AxisValue], cell: Keys) -> bool:
+    """Whether the axis chooses the model, or only options that need one."""
     keys = {key for choice in axis for key in choice.keys}
-    return ("model" in keys and keys.isdisjoint(OF_AGENT)) or all(is_of_model(key, cell) for key in keys)
+    return ("model" in keys and keys.isdisjoint(AGENT_KEYS)) or all(needs_model(key, cell) for key in keys)
