@@ -21,8 +21,7 @@ if TYPE_CHECKING:
     from proctor.api.verification import regrade, verify
     from proctor.contrib.contamination.api import Contamination, contamination
     from proctor.core.errors import ProctorError
-    from proctor.env.gym import Gym
-    from proctor.env.steps import Observation
+    from proctor.env.gym import Gym, Observation
     from proctor.records.audits import Audit
     from proctor.records.calls import Call
     from proctor.records.folder import Run
@@ -87,8 +86,7 @@ _MODULES = {
     "api.verification": ("regrade", "verify"),
     "contrib.contamination.api": ("Contamination", "contamination"),
     "core.errors": ("ProctorError",),
-    "env.gym": ("Gym",),
-    "env.steps": ("Observation",),
+    "env.gym": ("Gym", "Observation"),
     "records.audits": ("Audit",),
     "records.calls": ("Call",),
     "records.folder": ("Run",),

@@ -6,21 +6,43 @@ import threading
 import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from proctor.core.config import INTERACTIVE_OPTIONS, RunConfig
 from proctor.core.errors import ProctorError, os_errors_explained
 from proctor.core.units import parse_duration
+from proctor.env.connection import BadMessage
 from proctor.env.session import InteractiveSession, warm_caches
-from proctor.env.steps import OVER, Observation, take_step
+from proctor.records.event_types import CommandedEvent, ObservedEvent
 from proctor.records.result import Attempt
 from proctor.tasks.catalog import TaskName, load_task
 
 _log = logging.getLogger(__name__)
 
 _LONGEST_COMMAND = 2**20
+_MOST_OUTPUT = 2**15 + 100
+"""Both ends of a long output, and the line between them."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The outcome of one command in a `Gym`. It never holds a score."""
+
+    output: str
+    """Standard output and error together. Of more than 32 KB, the first and the last 16 KB."""
+    exit_code: int | None
+    """The command's exit status. None if its timeout, or the end of the attempt, cut it short."""
+    timed_out: bool
+    """Whether the command was ended at its own timeout."""
+    seconds_left: float
+    """What is left of the attempt's time limit."""
+    done: bool
+    """Whether the attempt is over, so that only `finish` is left."""
+
+
+_OVER = Observation(output="", exit_code=None, timed_out=False, seconds_left=0.0, done=True)
 
 
 class Gym:
@@ -133,10 +155,10 @@ class Gym:
             except ValueError as error:
                 raise ProctorError(f"The timeout is wrong: {error}.") from None
             if self._done:
-                return OVER
+                return _OVER
             self._steps += 1
             try:
-                observation = take_step(session, self._steps, command, seconds)
+                observation = _take_step(session, self._steps, command, seconds)
             except BaseException:
                 self._interrupt(session)  # or the next step would get this one's reply
                 raise
@@ -194,6 +216,30 @@ class Gym:
         run = session.wait()
         self._runs.append(run.path)
         return run.attempts[0]
+
+
+def _take_step(session: InteractiveSession, number: int, command: str, timeout: float | None) -> Observation:
+    session.record(CommandedEvent(step=number, command=command, timeout=timeout))
+    session.link.send(command=command, timeout=timeout)
+    output, exit_code, done = bytearray(), None, True
+    with session.guarding():
+        while (message := session.link.receive()) and message.output is not None:
+            if len(output) + len(message.output) > _MOST_OUTPUT:
+                raise BadMessage("a command's output was not clipped")
+            output += message.output
+        if message:
+            if "exit_code" not in message.model_fields_set:
+                raise BadMessage("a message came out of turn")
+            exit_code, done = message.exit_code, False
+    observation = Observation(
+        output=output.decode(errors="replace"),
+        exit_code=exit_code,
+        timed_out=exit_code is None and not done,
+        seconds_left=0.0 if done else round(session.seconds_left, 3),
+        done=done,
+    )
+    session.record(ObservedEvent(step=number, **vars(observation)))
+    return observation
 
 
 def _check_command(command: object) -> None:

@@ -7,7 +7,7 @@ fails on what an agent or a provider sent. `parse_event` checks the fields of a 
 import dataclasses
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, dataclass_transform
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -24,13 +24,16 @@ EVENT_TYPES: dict[str, type["Event"]] = {}
 """Every kind of event that this release writes, by the name that is stored in `event`."""
 
 
-@dataclass(kw_only=True)
+@dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+@dataclass
 class Event:
     """Something that happened in a try. The log adds `schema`, `event`, `time` and `previous` to its fields."""
 
     kind: ClassVar[str] = ""
 
     def __init_subclass__(cls, kind: str = "") -> None:
+        """Makes each subclass a dataclass with keyword-only fields, and registers its kind."""
+        dataclass(kw_only=True)(cls)
         if kind:
             cls.kind, EVENT_TYPES[kind] = kind, cls
 
@@ -44,12 +47,10 @@ class Event:
         return stored
 
 
-@dataclass(kw_only=True)
 class UnknownEvent(Event):
     """Stands for an event of a later release, or for one that lacks a valid value in a required field."""
 
 
-@dataclass(kw_only=True)
 class StartedEvent(Event, kind="started"):
     """The agent is about to start. It is the first event of a try."""
 
@@ -71,12 +72,10 @@ class StartedEvent(Event, kind="started"):
     """The SHA-256 of each file of starter code, by path; null if the try is continued."""
 
 
-@dataclass(kw_only=True)
 class AliveEvent(Event, kind="alive"):
     """A heartbeat, every 15 s. It shows how much time a try had used if its driver is killed."""
 
 
-@dataclass(kw_only=True)
 class ModelRequestEvent(Event, kind="model_request"):
     """A model call is about to be sent. Its estimates count until a `model_reply` replaces them."""
 
@@ -102,7 +101,6 @@ class ModelRequestEvent(Event, kind="model_request"):
     """The request's body, with what earlier requests held replaced by references. `read_calls` restores it."""
 
 
-@dataclass(kw_only=True)
 class ModelReplyEvent(Event, kind="model_reply"):
     """A model call is over, and has been charged."""
 
@@ -130,7 +128,6 @@ class ModelReplyEvent(Event, kind="model_reply"):
     """A streamed reply as it arrived, compressed with zlib and encoded in base64."""
 
 
-@dataclass(kw_only=True)
 class ModelRetryEvent(Event, kind="model_retry"):
     """The provider failed, and the host sends the request again. The run's funds pay for the failure."""
 
@@ -148,7 +145,6 @@ class ModelRetryEvent(Event, kind="model_retry"):
     """Their cost in dollars; null if the price is not known."""
 
 
-@dataclass(kw_only=True)
 class ModelProbeEvent(Event, kind="model_probe"):
     """The host sent a minimal request of its own, to learn whether the provider is at fault."""
 
@@ -166,7 +162,6 @@ class ModelProbeEvent(Event, kind="model_probe"):
     """Their cost in dollars, paid from the run's funds; null if the price is not known."""
 
 
-@dataclass(kw_only=True)
 class ModelRefusedEvent(Event, kind="model_refused"):
     """The host refused a model request, and did not send it. The first 1,000 of a try are recorded."""
 
@@ -178,7 +173,6 @@ class ModelRefusedEvent(Event, kind="model_refused"):
     """Why it was refused."""
 
 
-@dataclass(kw_only=True)
 class _NetworkEvent(Event):
     method: str | None = field(default=None, metadata=_OPTIONAL)
     """The HTTP method; `CONNECT` for a tunnel."""
@@ -194,7 +188,6 @@ class _NetworkEvent(Event):
     """The server name in a tunnel's TLS handshake."""
 
 
-@dataclass(kw_only=True)
 class NetworkRequestEvent(_NetworkEvent, kind="network_request"):
     """The proxy passed a request on."""
 
@@ -210,7 +203,6 @@ class NetworkRequestEvent(_NetworkEvent, kind="network_request"):
     """What went wrong, if anything did."""
 
 
-@dataclass(kw_only=True)
 class NetworkRefusedEvent(_NetworkEvent, kind="network_refused"):
     """The proxy refused a request."""
 
@@ -220,7 +212,6 @@ class NetworkRefusedEvent(_NetworkEvent, kind="network_refused"):
     """True on the last refusal that the try records."""
 
 
-@dataclass(kw_only=True)
 class ResearchEvent(Event, kind="research"):
     """The agent called a research tool."""
 
@@ -246,7 +237,6 @@ class ResearchEvent(Event, kind="research"):
     """The results that the agent got."""
 
 
-@dataclass(kw_only=True)
 class ResearchProbeEvent(Event, kind="research_probe"):
     """The host made a search of its own, to learn whether a research service is at fault."""
 
@@ -258,7 +248,6 @@ class ResearchProbeEvent(Event, kind="research_probe"):
     """Its cost in dollars, paid from the run's funds."""
 
 
-@dataclass(kw_only=True)
 class CommandedEvent(Event, kind="commanded"):
     """A program on the host gave a command through a `Gym`."""
 
@@ -270,7 +259,6 @@ class CommandedEvent(Event, kind="commanded"):
     """Its own time limit in seconds, if it has one."""
 
 
-@dataclass(kw_only=True)
 class ObservedEvent(Event, kind="observed"):
     """A `Gym` command is over."""
 
@@ -288,7 +276,6 @@ class ObservedEvent(Event, kind="observed"):
     """Whether the attempt is over."""
 
 
-@dataclass(kw_only=True)
 class InteractedEvent(Event, kind="interacted"):
     """A person used the terminal of `proctor shell`. There is one for each typed line, and otherwise one a second."""
 
@@ -298,7 +285,6 @@ class InteractedEvent(Event, kind="interacted"):
     """What the terminal showed."""
 
 
-@dataclass(kw_only=True)
 class ClippedEvent(Event, kind="clipped"):
     """The terminal's record reached its limit. The rest of that side is not in the events."""
 
@@ -308,7 +294,6 @@ class ClippedEvent(Event, kind="clipped"):
     """The limit that was reached."""
 
 
-@dataclass(kw_only=True)
 class DisconnectedEvent(Event, kind="disconnected"):
     """The host closed an interactive session, because the sandbox broke the protocol."""
 
@@ -316,7 +301,6 @@ class DisconnectedEvent(Event, kind="disconnected"):
     """What was wrong with the sandbox's message."""
 
 
-@dataclass(kw_only=True)
 class ValidatedEvent(Event, kind="validated"):
     """The agent had a submission validated. The first 1,000 of a try are recorded."""
 
@@ -328,7 +312,6 @@ class ValidatedEvent(Event, kind="validated"):
     """What the agent was told is wrong."""
 
 
-@dataclass(kw_only=True)
 class SnapshotEvent(Event, kind="snapshot"):
     """The host copied the submission, which had changed."""
 
@@ -342,7 +325,6 @@ class SnapshotEvent(Event, kind="snapshot"):
     """The dollars that it had spent; null if a price is not known."""
 
 
-@dataclass(kw_only=True)
 class EndedEvent(Event, kind="ended"):
     """The agent has stopped."""
 
@@ -362,7 +344,6 @@ class EndedEvent(Event, kind="ended"):
     """Dollars that the tries which this one continues had taken from the budget. Format 1 did not store it."""
 
 
-@dataclass(kw_only=True)
 class CollectedEvent(Event, kind="collected"):
     """The host copied the agent's submission, code and logs out of the sandbox."""
 
@@ -372,7 +353,6 @@ class CollectedEvent(Event, kind="collected"):
     """Why each of the first 100 files that were not copied was left out, by path."""
 
 
-@dataclass(kw_only=True)
 class GradedEvent(Event, kind="graded"):
     """The submission was graded. It is the last event of a finished attempt."""
 
@@ -394,7 +374,6 @@ class GradedEvent(Event, kind="graded"):
         return {**stored.pop("grade"), **stored}
 
 
-@dataclass(kw_only=True)
 class FaultEvent(Event, kind="fault"):
     """The try could not be completed, through no fault of the agent's. `resume` takes it up again."""
 

@@ -60,12 +60,11 @@ class EventLog:
         with self._lock, self._file:
             os.fsync(self._file.fileno())
 
-    def add(self, event: Event | str, **facts: object) -> None:
-        if isinstance(event, Event):
-            facts, event = event.stored_fields(), event.kind
+    def add(self, event: Event) -> None:
+        facts = event.stored_fields()
         with self._lock:
             time = datetime.now(UTC).isoformat(timespec="milliseconds")
-            stored = {"schema": EVENTS_SCHEMA, "event": event, "time": time, **facts, "previous": self.head}
+            stored = {"schema": EVENTS_SCHEMA, "event": event.kind, "time": time, **facts, "previous": self.head}
             line = self._masker.mask_json(json_bytes(stored))
             data = memoryview(line + b"\n")
             size = os.fstat(self._file.fileno()).st_size
@@ -207,11 +206,6 @@ def read_lines(path: Path, max_line: int = MAX_LINE) -> Iterator[LogLine]:
 def read_entries(path: Path) -> Iterator[LogEntry]:
     """Yields the events of a log, and skips the lines that hold none."""
     return (line.entry for line in read_lines(path) if line.entry)
-
-
-def read_events(path: Path) -> Iterator[Json]:
-    """Yields the events of a log as they were stored."""
-    return (entry.fields for entry in read_entries(path))
 
 
 @dataclass
