@@ -12,7 +12,8 @@ import pytest
 from aiohttp import web
 
 import proctor
-from proctor.gateway.client import Client, Message
+from proctor.gateway.client import Client
+from proctor.gateway.conversation import Message
 from proctor.gateway.models import choose_model, endpoint_of
 from proctor.gateway.providers import PROVIDERS
 from proctor.gateway.sender import minimal_bodies

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import proctor
-from proctor.gateway.client import Client, Message
+from proctor.gateway.client import Client
+from proctor.gateway.conversation import Message
 from proctor.gateway.models import choose_model
 from proctor.gateway.streams import failure_in
 from proctor.gateway.transport import new_session

@@ -15,10 +15,9 @@ from pydantic import ValidationError
 
 from proctor.core.files import hash_value
 from proctor.core.schemas import Model, json_bytes
-from proctor.core.text import well_formed as well_formed
+from proctor.core.text import well_formed
 from proctor.gateway.budget import BudgetExhaustedError, HostBudget
-from proctor.gateway.conversation import Message as Message
-from proctor.gateway.conversation import Tool, ToolCall, read_reply, write_request
+from proctor.gateway.conversation import Message, Tool, ToolCall, read_reply, write_request
 from proctor.gateway.faults import account_fault, patience
 from proctor.gateway.outages import FaultVerdict, Outages
 from proctor.gateway.replies import ReplyRelay

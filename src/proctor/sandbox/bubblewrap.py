@@ -29,7 +29,7 @@ from proctor.sandbox.advice import (
 from proctor.sandbox.bundle import program_text
 from proctor.sandbox.cgroups import Cgroup, usable_parents
 from proctor.sandbox.cores import pin
-from proctor.sandbox.counters import unlinked_bytes
+from proctor.sandbox.counters import CpuTally, process_fields, unlinked_bytes
 from proctor.sandbox.filesystem import (
     AGENT_ENVIRONMENT,
     ENVIRONMENT,
@@ -44,7 +44,7 @@ from proctor.sandbox.filesystem import (
 )
 from proctor.sandbox.gpus import DRIVER, device_files, driver_libraries
 from proctor.sandbox.limits import SUPERVISED, Enforcement, Limit
-from proctor.sandbox.monitors import HostMemoryKills, Monitor, Processes, disk_monitor
+from proctor.sandbox.monitors import HostMemoryKills, Monitor, disk_monitor, memory_exceeds
 from proctor.sandbox.protocol import Diagnostic, Job, Outcome, Sandbox
 from proctor.sandbox.pythons import base_python
 from proctor.sandbox.seccomp import system_call_filter
@@ -99,7 +99,7 @@ class Bubblewrap(Sandbox):
                     with suppress(ProcessLookupError):  # the output of the failed start says more
                         cgroup.add(first)
                 pid, listeners = _receive_ports(job, control, bubblewrap, output, stack)
-                root = os.open(f"/proc/{pid}/root", os.O_PATH)
+                root = os.open(f"/proc/{pid}/root", os.O_PATH)  # before the first process forbids tracing
                 stack.callback(os.close, root)
                 process = _FirstProcess(bubblewrap, pid, control, cgroup, root)
                 stack.callback(process.end_all)
@@ -131,7 +131,8 @@ class _FirstProcess:
         self, bubblewrap: subprocess.Popen[bytes], pid: int, control: socket.socket, cgroup: Cgroup, root: int
     ) -> None:
         self._bubblewrap, self._process, self._control = bubblewrap, psutil.Process(pid), control
-        self._cgroup, self._processes = cgroup, Processes(root)
+        self._cgroup, self._tally = cgroup, CpuTally()
+        self._root, self._proc = f"/proc/self/fd/{root}", f"/proc/self/fd/{root}/proc"
         self._kills = None if "memory" in usable_parents() else HostMemoryKills()
         self._received, self._cpu_seconds = b"", 0.0
         self._reports: dict[str, str] = {}
@@ -158,22 +159,23 @@ class _FirstProcess:
 
     def cpu_seconds(self) -> float:
         if self._bubblewrap.returncode is None:  # after that, there is nothing left to read
-            self._cpu_seconds = self._cgroup.cpu_seconds() or self._processes.cpu_seconds()
+            self._cpu_seconds = self._cgroup.cpu_seconds() or self._tally.read(self._proc)
         return self._cpu_seconds
 
     def monitors(self, job: Job) -> list[Monitor]:
-        cgroups, processes, device = usable_parents(), self._processes, job.scratch.stat().st_dev
+        cgroups, device = usable_parents(), job.scratch.stat().st_dev
+
+        def threads() -> int:
+            return sum(int(fields[17]) for fields in process_fields(self._proc, "stat").values())
 
         def memory_and_processes() -> Limit | None:
-            if "processes" in self._reports or (
-                "processes" not in cgroups and processes.threads() >= job.limits.processes
-            ):
+            if "processes" in self._reports or ("processes" not in cgroups and threads() >= job.limits.processes):
                 return "processes"
-            if "memory" not in cgroups and processes.memory_exceeds(job.limits.memory, device):
+            if "memory" not in cgroups and memory_exceeds(self._root, job.limits.memory, device):
                 return "memory"
             return self._cgroup.reached()
 
-        return [Monitor(memory_and_processes), disk_monitor(job, lambda: unlinked_bytes(processes.proc, device))]
+        return [Monitor(memory_and_processes), disk_monitor(job, lambda: unlinked_bytes(self._proc, device))]
 
     def end_all(self) -> None:
         """Kills the first process, which exits only after all the others."""

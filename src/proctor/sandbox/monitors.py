@@ -11,7 +11,7 @@ from proctor.core.errors import InfrastructureError
 from proctor.core.untrusted import space_used
 from proctor.sandbox.advice import fault
 from proctor.sandbox.cgroups import own_memory_kills
-from proctor.sandbox.counters import KILLED_BY_HOST, CpuTally, process_fields, process_ids, unlinked_files
+from proctor.sandbox.counters import KILLED_BY_HOST, process_fields, process_ids, unlinked_files
 from proctor.sandbox.limits import Limit
 from proctor.sandbox.protocol import Job
 
@@ -29,35 +29,23 @@ class Monitor:
     """A cheap test of whether to measure ahead of time."""
 
 
-class Processes:
-    """The processes of one sandbox, seen from the host through the sandbox's own /proc."""
-
-    def __init__(self, root: int) -> None:
-        """`root` is the sandbox's root folder, opened before its first process forbids tracing."""
-        self._root, self._cpu = f"/proc/self/fd/{root}", CpuTally()
-        self.proc = f"{self._root}/proc"
-
-    def cpu_seconds(self) -> float:
-        return self._cpu.read(self.proc)
-
-    def threads(self) -> int:
-        return sum(int(fields[17]) for fields in process_fields(self.proc, "stat").values())
-
-    def memory_exceeds(self, limit: int, disk_device: int) -> bool:
-        in_files = sum(info.st_blocks * 512 for info in unlinked_files(self.proc) if info.st_dev != disk_device)
+def memory_exceeds(root: str, limit: int, disk_device: int) -> bool:
+    """Returns whether the processes of the sandbox with this root folder use over `limit` bytes, files included."""
+    proc = f"{root}/proc"
+    in_files = sum(info.st_blocks * 512 for info in unlinked_files(proc) if info.st_dev != disk_device)
+    with suppress(OSError):
+        shared = os.statvfs(f"{root}/dev/shm")
+        in_files += (shared.f_blocks - shared.f_bfree) * shared.f_frsize
+    resident = sum(int(fields[1]) * _PAGE for fields in process_fields(proc, "statm").values())
+    if in_files + resident <= limit:
+        return False
+    # Resident sizes count a page once for each process that shares it. The exact figure is slow.
+    private, shared_pages = 0, 0
+    for pid in process_ids(proc):
         with suppress(OSError):
-            shared = os.statvfs(f"{self._root}/dev/shm")
-            in_files += (shared.f_blocks - shared.f_bfree) * shared.f_frsize
-        resident = sum(int(fields[1]) * _PAGE for fields in process_fields(self.proc, "statm").values())
-        if in_files + resident <= limit:
-            return False
-        # Resident sizes count a page once for each process that shares it. The exact figure is slow.
-        private, shared_pages = 0, 0
-        for pid in process_ids(self.proc):
-            with suppress(OSError):
-                own, mapped = _proportional_size(Path(self.proc, str(pid)))
-                private, shared_pages = private + own, shared_pages + mapped
-        return private + max(in_files, shared_pages) > limit
+            own, mapped = _proportional_size(Path(proc, str(pid)))
+            private, shared_pages = private + own, shared_pages + mapped
+    return private + max(in_files, shared_pages) > limit
 
 
 def _proportional_size(process: Path) -> tuple[int, int]:

@@ -91,19 +91,17 @@ def _downloaded(release: str) -> Path:
 
 def _installed(releases: list[str], wanted: "SpecifierSet") -> Iterator[Path]:
     """Yields installed interpreters that may match, the likeliest first."""
+    from uv import find_uv_bin
+
     yield from (_downloaded(release) / "bin/python3" for release in releases)
-    yield from filter(None, [_found_by_uv(f"cpython{wanted}")])
+    options = ("--system", "--no-project", "--no-python-downloads")
+    found = _run(find_uv_bin(), "python", "find", *options, f"cpython{wanted}")
+    if not found.returncode:
+        yield Path(found.stdout.strip())
     # uv sees only the versions that pyenv has been told to use.
     pyenv = Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))  # noqa: PTH111, which may raise
     for release in releases:
         yield from sorted(pyenv.glob(f"versions/{release}.*[0-9]/bin/python3"), reverse=True)
-
-
-def _found_by_uv(request: str) -> Path | None:
-    from uv import find_uv_bin
-
-    done = _run(find_uv_bin(), "python", "find", "--system", "--no-project", "--no-python-downloads", request)
-    return None if done.returncode else Path(done.stdout.strip())
 
 
 def _describe(program: Path) -> Python | None:
@@ -144,5 +142,4 @@ def _run(*command: str | Path, variables: dict[str, str] | None = None) -> subpr
         capture_output=True,
         text=True,
         errors="replace",
-        check=False,
     )

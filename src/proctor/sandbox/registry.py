@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from proctor.core.errors import ProctorError
@@ -37,8 +38,11 @@ def choose_sandbox(
     preferred = os.environ.get("PROCTOR_SANDBOX")
     if not name and preferred and (not image or SANDBOXES.get(preferred).runs_images):
         name = preferred
-    if not name:
-        name = _DEFAULT_FOR_IMAGES if image or base_image else _default_name()
+    if not name and not (image or base_image):
+        with suppress(ProctorError):  # else the default's check says how to fix the machine
+            return _first_working([_DEFAULT, _DEFAULT_FOR_IMAGES])
+        name = _DEFAULT
+    name = name or _DEFAULT_FOR_IMAGES
     kind = SANDBOXES.get(name)
     if image and not kind.runs_images:
         raise ProctorError("--image needs the Docker sandbox. Leave out --sandbox, or give it docker.")
@@ -64,13 +68,6 @@ def isolating_sandbox(chosen: str | None, recorded: str, *, needs_images: bool) 
     return _first_working(
         name for name, kind in kinds.items() if kind.isolates and (kind.runs_images or not needs_images)
     )
-
-
-def _default_name() -> str:
-    try:
-        return _first_working([_DEFAULT, _DEFAULT_FOR_IMAGES]).name
-    except ProctorError:
-        return _DEFAULT  # its check then says how to fix the machine
 
 
 def _first_working(names: Iterable[str]) -> Sandbox:
