@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from types import SimpleNamespace
 from typing import Any, cast
 
 from aiohttp import web
@@ -64,10 +63,6 @@ class Calls:
 
     def __post_init__(self) -> None:
         self._packer = Packer(self.masker)
-
-    @property
-    def senders(self) -> list[Any]:
-        return [SimpleNamespace(outages=each) for each in self.outages.values()]
 
     async def call(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
         try:

@@ -48,10 +48,6 @@ class ModelCall:
     is_excused: bool = True
     """Whether the call is free for the agent. It is until it is answered, or fails by the request's own fault."""
 
-    @property
-    def sender(self) -> "ModelCall":
-        return self
-
     async def send(self, http: web.BaseRequest | None) -> web.StreamResponse:
         """Tries once, for as long as the reply takes, unless the provider turns out to answer nobody."""
         relay = self.relay
