@@ -11,17 +11,18 @@ import proctor
 from proctor.core import registry
 from proctor.core.registry import Plugin
 from proctor.records.plugins import plugin_changes
+from support import sums_plugin
+from support.provider import Provider
 from support.tasks import HAND_IN_SAMPLE, write_task
 
 pytestmark = pytest.mark.usefixtures("home")
 
 SOURCE = """
-import dataclasses
 from proctor.metrics.registry import METRICS
 from proctor.runner.executor import LocalExecutor
 from proctor.sandbox.bubblewrap import Bubblewrap
 
-ERROR = dataclasses.replace(METRICS.get("mae"))
+ERROR = METRICS.get("mae")
 closed = []
 
 class Box(Bubblewrap):
@@ -45,12 +46,13 @@ ENTRIES = {
 
 @pytest.fixture
 def use_version(install):
-    def use(version):
+    def use(version, more=""):
         for folder in Path(sys.path[0]).glob("my_package-*.dist-info"):
             shutil.rmtree(folder)
         registry._installed.cache_clear()
+        registry._load.cache_clear()
         if version:
-            install("my-package", ENTRIES, {"mine": SOURCE}, version=version)
+            install("my-package", ENTRIES, {"mine": SOURCE + more}, version=version)
 
     use("1.0")
     return use
@@ -107,3 +109,30 @@ def test_an_executor_is_recorded_but_is_no_condition_and_its_error_costs_one_att
     assert proctor.resume("run", executor="local").complete
     (group,) = proctor.report("run", proctor.run(task, command=HAND_IN_SAMPLE, first_seed=3)).groups
     assert group.seeds == 4
+
+
+def test_verify_names_the_new_version_when_a_grade_differs(tmp_path, use_version):
+    run = proctor.run(write_task(tmp_path / "toy", metric="my_error"), command=HAND_IN_SAMPLE)
+    use_version("2.0", "import dataclasses; ERROR = dataclasses.replace(ERROR, compute=lambda inputs: 123.0)")
+    (attempt,) = proctor.verify(run).attempts
+    assert attempt.regraded == "different"
+    assert "'my_error' was from my-package 1.0, and is now from my-package 2.0" in attempt.detail
+
+
+def test_a_provider_a_source_and_a_kind_are_recorded(install, monkeypatch):
+    entries = {
+        "proctor.providers": {"acme": "sums:ACME"},
+        "proctor.task_sources": {"sums": "sums:SUMS"},
+        "proctor.task_kinds": {"number": "sums:NUMBER"},
+    }
+    acme = "from proctor.gateway.providers import PassThroughProvider\nACME = PassThroughProvider({!r})"
+    with Provider([]) as server:
+        source = Path(sums_plugin.__file__).read_text() + acme.format(server.env["OPENAI_BASE_URL"])
+        install("sums", entries, {"sums": source}, version="3.1")
+        monkeypatch.setenv("ACME_API_KEY", "unused")
+        plan = proctor.read_run(proctor.run("sums/upto/3", command="true", model="acme/m").path).plan
+    assert plan.plugins == [Plugin("proctor.providers", "acme", "sums", "3.1")]
+    assert plan.tasks[0].plugins == [
+        Plugin("proctor.task_kinds", "number", "sums", "3.1"),
+        Plugin("proctor.task_sources", "sums", "sums", "3.1"),
+    ]

@@ -75,7 +75,8 @@ def start_run(
     check_keys(request.network)
     require_maskable(options.secrets)
     secrets = read_secrets(request.settings.secrets, request.settings.found)
-    models = RunModels(access) if (access := model_access(agent, options)) else None
+    access = model_access(agent, options)
+    models = RunModels(access) if access else None
     sweep_scratch()
     open_executor, sandbox = EXECUTORS.get(options.executor), setup.checked_sandbox(options)
     # The scratch folder is held for the whole run, to keep `proctor clean` away.
