@@ -198,8 +198,8 @@ class Plan(Record):
     gpus: int = 0
     """How many GPUs each attempt has to itself."""
     sandbox: str
-    isolated: bool | None = None
-    """Whether the sandbox isolates. Earlier plans leave it out; read `is_isolated`."""
+    isolated: bool | None = Field(default=None, exclude_if=lambda isolated: isolated is None)
+    """Whether a plugin's sandbox isolates. Of a built-in one the name says so; read `is_isolated`."""
     base_image: str | None = None
     base_image_digest: str | None = None
     """None where attempts run in no image that was built on the base."""
@@ -277,7 +277,7 @@ class Plan(Record):
 
     @property
     def is_isolated(self) -> bool:
-        """Whether agents were kept from the host. In earlier plans, only the sandbox's name says so."""
+        """Whether agents were kept from the host. For a built-in sandbox, its name says so."""
         return self.isolated is not False and self.sandbox != "none"
 
     @property

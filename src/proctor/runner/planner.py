@@ -103,7 +103,7 @@ def make_plan(
         shard=shard,
         gpus=options.gpus,
         sandbox=resources.sandbox.name,
-        isolated=resources.sandbox.isolates,
+        isolated=None if resources.sandbox.name in SANDBOXES.builtin_names() else resources.sandbox.isolates,
         base_image=resources.sandbox.base_image,
         base_image_digest=None if resources.image else resources.sandbox.base_digest(),
         image=options.image,
