@@ -52,7 +52,7 @@ lint: .venv/.developing
 	$(BIN)/python scripts/manual/generate.py --check
 
 docs: .venv/.developing  ## Build the manual into .cache/site; a broken link or anchor fails it
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 docs-tables: .venv/.developing  ## Rewrite the parts of the manual that are generated from the code
 	$(BIN)/python scripts/manual/generate.py

@@ -102,6 +102,7 @@ nav:
       - glossary.md
   - The project:
       - extending.md
+      - plugins-api.md
       - architecture.md
       - performance.md
       - CONTRIBUTING.md

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from proctor.cli.formatters import ARROWS
+from proctor.core.text import ARROWS
 from proctor.grading.programs.ranking import standing
 from proctor.tasks.anchors import Measured
 from proctor.tasks.task import Task

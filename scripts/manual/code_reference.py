@@ -16,13 +16,14 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 import proctor
+from proctor import plugins
 from proctor.agents.agent import AgentConfig
 from proctor.audits.rules.rule import RULES
 from proctor.cli.app import build_app
 from proctor.core.config import OPTIONS, RunConfig, flag
 from proctor.core.schemas import Bytes, Seconds
 from proctor.core.units import format_duration, format_size
-from proctor.gateway.providers import PROVIDERS
+from proctor.gateway.llm.providers import PROVIDERS
 from proctor.metrics.registry import BUILTIN_METRICS
 from proctor.records.event_types import EVENT_TYPES
 from proctor.tasks.config import TaskConfig
@@ -252,6 +253,17 @@ def api() -> str:
         elif inspect.isclass(value):
             classes.append(f"::: proctor.{name}\n    options:\n      members: [{', '.join(_public_members(value))}]")
     return "\n\n".join(functions + classes)
+
+
+def plugins_api() -> str:
+    """An mkdocstrings directive for each name of `proctor.plugins`."""
+    # Of these classes only the name is public, or only what their base class has.
+    opaque = {"Bubblewrap", "Docker", "LocalExecutor", "ReadyTask", "RunContext"}
+    options = "\n    options:\n      inherited_members: false\n      show_if_no_docstring: false"
+    return "\n\n".join(
+        f"::: proctor.plugins.{name}{options}" + ("\n      members: false" if name in opaque else "")
+        for name in plugins.__all__
+    )
 
 
 def _public_members(cls: type) -> list[str]:

@@ -2,12 +2,13 @@
 
 The public API is what `__all__` lists, with the fields of its results, which are those of `--json`. Of a `Task` it is
 `id`, `version`, `title`, `description`, `folder`, `parent`, `metric`, `direction`, `anchors`, `limits` and `digest`.
+`proctor.plugins` is for packages that extend Proctor.
 Everything else may change between releases, such as the methods that read and write records.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from proctor.core.registry import lazy_exports
 from proctor.version import __version__
 
 if TYPE_CHECKING:
@@ -75,38 +76,34 @@ __all__ = [
 ]
 
 # Loaded on first use, so that `proctor --help` imports neither polars nor pydantic.
-_MODULES = {
-    "api.audits": ("audit",),
-    "api.experiments": ("experiment",),
-    "api.grades": ("grade", "prepare", "validate"),
-    "api.judgements": ("judge",),
-    "api.records": ("read_run",),
-    "api.reports": ("compare", "frame", "report"),
-    "api.runs": ("merge", "read_calls", "resume", "run"),
-    "api.verification": ("regrade", "verify"),
-    "contrib.contamination.api": ("Contamination", "contamination"),
-    "core.errors": ("ProctorError",),
-    "env.gym": ("Gym", "Observation"),
-    "records.audits": ("Audit",),
-    "records.calls": ("Call",),
-    "records.folder": ("Run",),
-    "records.grade": ("Grade", "Validation"),
-    "records.judgements": ("Judgement",),
-    "records.result": ("Attempt",),
-    "reports.differences": ("Comparison",),
-    "reports.figures": ("Report",),
-    "runner.experiments.status": ("Experiment",),
-    "tasks.catalog": ("load_task",),
-    "tasks.task": ("Task",),
-    "verification.results": ("RegradedAttempt", "Verification"),
-}
-
-
-def __getattr__(name: str) -> object:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(import_module(f"proctor.{module}"), name)
-    raise AttributeError(f"module 'proctor' has no attribute '{name}'")
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "api.audits": ("audit",),
+        "api.experiments": ("experiment",),
+        "api.grades": ("grade", "prepare", "validate"),
+        "api.judgements": ("judge",),
+        "api.records": ("read_run",),
+        "api.reports": ("compare", "frame", "report"),
+        "api.runs": ("merge", "read_calls", "resume", "run"),
+        "api.verification": ("regrade", "verify"),
+        "contrib.contamination.api": ("Contamination", "contamination"),
+        "core.errors": ("ProctorError",),
+        "env.gym": ("Gym", "Observation"),
+        "records.audits": ("Audit",),
+        "records.calls": ("Call",),
+        "records.folder": ("Run",),
+        "records.grade": ("Grade", "Validation"),
+        "records.judgements": ("Judgement",),
+        "records.result": ("Attempt",),
+        "reports.differences": ("Comparison",),
+        "reports.figures": ("Report",),
+        "runner.experiments.status": ("Experiment",),
+        "tasks.catalog": ("load_task",),
+        "tasks.task": ("Task",),
+        "verification.results": ("RegradedAttempt", "Verification"),
+    },
+)
 
 
 def __dir__() -> list[str]:

@@ -13,7 +13,7 @@ from proctor.contrib.contamination.familiarity.completions import Completions
 from proctor.contrib.contamination.familiarity.local import LocalPredictor
 from proctor.contrib.contamination.familiarity.measure import of_document
 from proctor.contrib.contamination.familiarity.positions import Positions
-from proctor.gateway.models import choose_model
+from proctor.gateway.llm.models import choose_model
 from support.tasks import write_task
 
 torch = pytest.importorskip("torch")

@@ -19,9 +19,9 @@ from proctor.audits.inspector.passages import LONGEST, Passage, pieces, shown
 from proctor.core.errors import ProctorError
 from proctor.core.files import remove_tree
 from proctor.core.home import proctor_home
-from proctor.gateway.client import Client
-from proctor.gateway.conversation import Message, Tool, read_reply, write_request
-from proctor.gateway.models import choose_model
+from proctor.gateway.llm.client import Client
+from proctor.gateway.llm.conversation import Message, Tool, read_reply, write_request
+from proctor.gateway.llm.models import choose_model
 from proctor.records.audits import Citation, worst
 from proctor.tasks.catalog import load_origin
 from proctor.tasks.starter import write_starter

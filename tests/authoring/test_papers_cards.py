@@ -14,8 +14,8 @@ from proctor.contrib.papers.card import Card, Compute, DataSet
 from proctor.contrib.papers.filters import Filters, verdict_on
 from proctor.contrib.papers.lookup import LookUp
 from proctor.core.errors import ProctorError
-from proctor.gateway.models import choose_model
-from proctor.gateway.searches import SCHOLAR_PACE
+from proctor.gateway.llm.models import choose_model
+from proctor.gateway.tools.searches import SCHOLAR_RATE_LIMIT
 from support.commands import proctor
 from support.papers import ANSWER, PAPER, TITLE, answer, card, pdf_bytes
 from support.programs import write_files
@@ -66,7 +66,7 @@ def services(monkeypatch):
             monkeypatch.setenv(name, f"http://127.0.0.1:{server.server_port}")
         for name in ("SEMANTIC_SCHOLAR_API_KEY", "GITHUB_TOKEN"):
             monkeypatch.setenv(name, f"dummy-{name}")
-        monkeypatch.setattr(SCHOLAR_PACE, "seconds", 0)
+        monkeypatch.setattr(SCHOLAR_RATE_LIMIT, "seconds", 0)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

@@ -9,7 +9,7 @@ from proctor.contrib.papers.card import Card, CardScore, Method
 from proctor.contrib.papers.references import references
 from proctor.contrib.papers.skeleton import write_skeleton
 from proctor.core.errors import ProctorError
-from proctor.gateway.blocklist import Blocklist
+from proctor.gateway.network.blocklist import Blocklist
 from proctor.tasks.catalog import load_task
 from proctor.tasks.public_spec import public_description, task_json
 from support.commands import proctor

@@ -12,7 +12,7 @@ from proctor.authoring.new_task.request import NewTaskRequest
 from proctor.grading.table_grader import grade_table
 from proctor.tasks.catalog import load_task
 from proctor.tasks.instances import choose_instance
-from proctor.tasks.resplit import refresh
+from proctor.tasks.resplit import resplit_data
 from proctor.tasks.task import TaskData
 from support.commands import proctor
 from support.tasks import write_task
@@ -32,7 +32,7 @@ def refreshed(folder, secret="secret"):
     shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(folder, copy)
     task, data = load_task(folder).with_instance(choose_instance(secret)), TaskData(copy / "public", copy / "private")
-    refresh(task, data)
+    resplit_data(task, data)
     return copy
 
 

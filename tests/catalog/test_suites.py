@@ -72,4 +72,4 @@ def test_a_task_is_described_credited_and_measured(task):
     assert not task.leaderboard or config.leaderboard.credit
     assert task.subtasks or is_better(anchors.baseline, anchors.trivial, task.direction)
     assert not is_better(anchors.baseline, anchors.reference, task.direction)
-    assert task.is_program or abs(anchors.reference - anchors.trivial) > 2 * anchors.noise
+    assert task.grades_folder or abs(anchors.reference - anchors.trivial) > 2 * anchors.noise

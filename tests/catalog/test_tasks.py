@@ -13,7 +13,7 @@ from proctor.tasks.preparation import prepare_task
 pytestmark = pytest.mark.usefixtures("catalog_home")
 
 QUICK = [task.id for task in load_tasks("quick")]
-TABLES = [task.id for task in load_tasks(task_ids()) if not task.is_program]
+TABLES = [task.id for task in load_tasks(task_ids()) if not task.grades_folder]
 
 
 def data_of(name):

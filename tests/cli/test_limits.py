@@ -19,7 +19,7 @@ from proctor.cli.app import build_app
 from proctor.contrib.benchmarks.common.yaml_files import read_yaml
 from proctor.core.errors import ProctorError
 from proctor.core.schemas import read_toml
-from proctor.gateway.request_policy import RefusedError, parse_request
+from proctor.gateway.llm.request_policy import RefusedError, parse_request
 from support.forging import reseal
 from support.paths import SHARED_HOME
 from support.provider import Provider

@@ -1,8 +1,11 @@
 """Nothing that a release has made public goes away. `public_names.txt` is only ever added to."""
 
 import dataclasses
+import importlib
 import inspect
 import re
+import subprocess
+import sys
 import typing
 from pathlib import Path
 
@@ -11,6 +14,7 @@ import pytest
 import typer
 
 import proctor
+from proctor import plugins
 from proctor.cli.app import build_app
 from proctor.core.home import CATALOG
 from proctor.reports.tables.frames import frame_of
@@ -71,9 +75,15 @@ def class_at(path):
 
 
 def test_exports():
-    assert not lost("exports", lambda _: proctor.__all__)
-    assert all(getattr(proctor, name) for name in proctor.__all__)
-    assert not hasattr(proctor, "no_such_name")
+    assert not lost("exports", lambda module: importlib.import_module(module).__all__)
+    for module in (proctor, plugins):
+        assert all(getattr(module, name) for name in module.__all__)
+        assert not hasattr(module, "no_such_name")
+
+
+def test_a_plugin_imports_only_what_it_uses():
+    code = "import sys; from proctor.plugins import Metric; print(sorted({'polars', 'aiohttp'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 
 def test_kits():

@@ -12,12 +12,12 @@ import pytest
 from aiohttp import web
 
 import proctor
-from proctor.gateway.client import Client
-from proctor.gateway.conversation import Message
-from proctor.gateway.models import choose_model, endpoint_of
-from proctor.gateway.providers import PROVIDERS
-from proctor.gateway.sender import minimal_bodies
-from proctor.gateway.translation import Translator
+from proctor.gateway.llm.client import Client
+from proctor.gateway.llm.conversation import Message
+from proctor.gateway.llm.models import choose_model, endpoint_of
+from proctor.gateway.llm.providers import PROVIDERS
+from proctor.gateway.llm.sender import minimal_bodies
+from proctor.gateway.llm.translation import Translator
 from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.access import ChosenModel
 from support import commands
@@ -106,7 +106,7 @@ ACME = """
 import json
 
 from proctor.core.http import HttpRequest
-from proctor.gateway.providers import ChatAdapter
+from proctor.gateway.llm.providers import ChatAdapter
 from proctor.records.access import Price
 
 

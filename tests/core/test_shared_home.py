@@ -25,7 +25,7 @@ with scratch() as folder:
     print(os.getpid(), folder, flush=True)
     sys.stdin.read()
 """
-SWEEP = "from proctor.core.scratch import sweep_scratch; print(sweep_scratch())"
+SWEEP = "from proctor.core.scratch import sweep_scratch; print(len(sweep_scratch()))"
 BUILD = """
 import os, sys
 from proctor.core.cache import cached
@@ -177,7 +177,7 @@ def test_a_sweep_takes_no_file_of_the_users(empty_home):
         (empty_home / name).mkdir(parents=True)
         age(empty_home / name, 30 * DAY)
     (empty_home / "scratch-v2/000000-00000000-00000000").touch()
-    assert sweep_scratch() == 0
+    assert sweep_scratch() == []
     assert sorted(path.name for path in empty_home.glob("scratch*/*")) == ["000000-00000000-00000000", "notes", "notes"]
 
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from proctor.gateway.pricing import reported_usage
-from proctor.gateway.providers import PROVIDERS
-from proctor.gateway.streams import StreamAccumulator, split_events
-from proctor.gateway.translation import Translator
+from proctor.gateway.llm.pricing import reported_usage
+from proctor.gateway.llm.providers import PROVIDERS
+from proctor.gateway.llm.streams import StreamAccumulator, split_events
+from proctor.gateway.llm.translation import Translator
 from proctor.gateway.types import Endpoint, ProviderRequest
 from proctor.records.tokens import Tokens
 from support import commands
@@ -256,7 +256,7 @@ def test_what_cannot_be_translated_is_refused_unsent(api, fields, cause):
 @pytest.mark.parametrize(("host", "protocol"), [("elsewhere", "chat"), ("127.0.0.1", "responses")])
 @pytest.mark.parametrize("arguments", ['{"path": "second.csv"}', '{"path": second.csv'], ids=["sound", "broken"])
 def test_only_openai_itself_is_asked_by_responses_to_reason_with_tools(monkeypatch, stream, host, protocol, arguments):
-    monkeypatch.setattr("proctor.gateway.translation._OPENAI_HOST", host)
+    monkeypatch.setattr("proctor.gateway.llm.translation._OPENAI_HOST", host)
     with Provider([Reply("The answer", [("read", arguments)], cached=600)]) as model:
         got = ask(model.url, "messages", "openai", name="gpt-5.5", thinking={"type": "adaptive"}, stream=stream)
     (sent,) = model.requests
@@ -269,7 +269,7 @@ def test_only_openai_itself_is_asked_by_responses_to_reason_with_tools(monkeypat
 
 @both_ways
 def test_faults_of_openai_itself_come_back_too(monkeypatch, stream):
-    monkeypatch.setattr("proctor.gateway.translation._OPENAI_HOST", "127.0.0.1")
+    monkeypatch.setattr("proctor.gateway.llm.translation._OPENAI_HOST", "127.0.0.1")
     with Provider([Reply("Wait", status=429), Reply("Half", cut=True), Reply("Free", usage=False)]) as model:
         refused, cut, free = (ask(model.url, "messages", "openai", stream=stream) for _ in range(3))
     assert [request.protocol for request in model.requests] == ["responses"] * 3
@@ -291,7 +291,7 @@ def test_the_host_fetches_no_image(monkeypatch):
 
 def test_the_module_imports_without_litellm_and_names_the_extra():
     code = "import sys; sys.modules['litellm'] = sys.modules['httpx'] = None\n"
-    code += "from proctor.gateway.translation import require_translator; require_translator()"
+    code += "from proctor.gateway.llm.translation import require_translator; require_translator()"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert done.stderr.endswith("ProctorError: Translating needs litellm. Run: pip install 'ml-proctor[translate]'\n")
 

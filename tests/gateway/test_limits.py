@@ -3,7 +3,7 @@
 import pytest
 
 import proctor
-from proctor.gateway.run_models import RunModels
+from proctor.gateway.llm.run_models import RunModels
 from support import commands
 from support.provider import Reply
 from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE
@@ -73,7 +73,7 @@ def test_an_agents_own_limit_comes_before_the_runs(episode):
 
 
 def test_time_spent_waiting_for_the_runs_budget_is_not_the_agents(home, task, provider, client, monkeypatch):
-    monkeypatch.setattr(RunModels, "dearest_call", 0)  # as if both had started while the funds were still ample
+    monkeypatch.setattr(RunModels, "max_call_cost", 0)  # as if both had started while the funds were still ample
     provider.script = [Reply(delay=6), Reply()]  # a call without a limit on output holds all of the dollar
     run = proctor.run(
         task,

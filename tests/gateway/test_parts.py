@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proctor.gateway.models import choose_model
-from proctor.gateway.pricing import Pricer, reported_usage
-from proctor.gateway.request_policy import RefusedError, parse_request
-from proctor.gateway.streams import StreamAccumulator, split_events
+from proctor.gateway.llm.models import choose_model
+from proctor.gateway.llm.pricing import Pricer, reported_usage
+from proctor.gateway.llm.request_policy import RefusedError, parse_request
+from proctor.gateway.llm.streams import StreamAccumulator, split_events
 from proctor.records.calls import Packer, unpack_calls
 from proctor.records.event_types import ModelRequestEvent, parse_event
 from proctor.records.tokens import Tokens

@@ -2,8 +2,8 @@
 
 import pytest
 
-from proctor.gateway.models import choose_model, endpoint_of
-from proctor.gateway.pricing import Pricer, reported_usage
+from proctor.gateway.llm.models import choose_model, endpoint_of
+from proctor.gateway.llm.pricing import Pricer, reported_usage
 
 CHAT = {"prompt_tokens": 1000, "completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 600}}
 

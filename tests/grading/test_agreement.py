@@ -11,7 +11,7 @@ import proctor
 from proctor.contrib.benchmarks.common.registration import add
 from proctor.grading import collection, whole_folder
 from proctor.grading.whole_folder import staged
-from proctor.grading.workspace_validation import validate_workspace
+from proctor.grading.work import validate_workspace
 from proctor.tasks.scripts import KIT
 from support import timeseriesgym, upstream
 from support.programs import load_module, write_program_task

@@ -3,8 +3,8 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import pytest
 
-from proctor.gateway.client import Client, Message
-from proctor.gateway.models import choose_model
+from proctor.gateway.llm.client import Client, Message
+from proctor.gateway.llm.models import choose_model
 from proctor.tasks.cache_cleanup import clean
 from support.commands import wait_until
 from support.provider import KEY, Provider, Reply

@@ -12,8 +12,8 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from proctor.gateway import egress
-from proctor.gateway.network_options import choose_network
+from proctor.gateway.network import egress
+from proctor.gateway.network.options import choose_network
 from support.commands import wait_until
 
 

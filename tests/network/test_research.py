@@ -6,9 +6,9 @@ import json
 import aiohttp
 import pytest
 
-from proctor.gateway import research, searches
 from proctor.gateway.budget import Budget, Meter
-from proctor.gateway.network_options import choose_network
+from proctor.gateway.network.options import choose_network
+from proctor.gateway.tools import research, searches
 
 BLOCKED = ["arxiv.org/abs/2401.00001", "code.test/author/method", "author.test", "*secret*method*"]
 
@@ -51,7 +51,7 @@ class Tools:
 
 @pytest.fixture(autouse=True)
 def no_pauses(services, monkeypatch):
-    monkeypatch.setattr(searches.SCHOLAR_PACE, "seconds", 0)
+    monkeypatch.setattr(searches.SCHOLAR_RATE_LIMIT, "seconds", 0)
     monkeypatch.setattr("proctor.gateway.outages.pause_before_retry", lambda *arguments: 0.01)
 
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proctor.core.errors import ProctorError
-from proctor.gateway.addresses import Allowed, is_public, normal_host, own_addresses
-from proctor.gateway.blocklist import Blocklist
-from proctor.gateway.network_options import check_keys, choose_network, exposure
+from proctor.gateway.network.addresses import Allowed, is_public, normal_host, own_addresses
+from proctor.gateway.network.blocklist import Blocklist
+from proctor.gateway.network.options import check_keys, choose_network, exposure
 from proctor.records.access import Network
 
 
@@ -88,7 +88,7 @@ def test_a_run_says_which_rules_the_proxy_cannot_keep():
 
 
 def test_reading_a_plan_loads_no_http_library():
-    code = "import sys, proctor.gateway.network_options; print({'aiohttp', 'h11', 'psutil'} & set(sys.modules))"
+    code = "import sys, proctor.gateway.network.options; print({'aiohttp', 'h11', 'psutil'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 

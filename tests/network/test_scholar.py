@@ -9,10 +9,10 @@ import aiohttp
 import pytest
 
 from proctor.contrib.papers.lookup import LookUp
-from proctor.gateway import searches
 from proctor.gateway.budget import Budget, Meter
-from proctor.gateway.network_options import choose_network
-from proctor.gateway.research import Research
+from proctor.gateway.network.options import choose_network
+from proctor.gateway.tools import searches
+from proctor.gateway.tools.research import Research
 from support.papers import TITLE, card
 
 FOUND = (200, {"total": 1, "data": [{"title": TITLE, "citationCount": 41}]})
@@ -30,7 +30,7 @@ def scholar(serve, monkeypatch):
 
 @pytest.fixture
 def no_pace(monkeypatch):
-    monkeypatch.setattr(searches.SCHOLAR_PACE, "seconds", 0)
+    monkeypatch.setattr(searches.SCHOLAR_RATE_LIMIT, "seconds", 0)
 
 
 def search(count=1):

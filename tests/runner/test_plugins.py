@@ -125,7 +125,7 @@ def test_a_provider_a_source_and_a_kind_are_recorded(install, monkeypatch):
         "proctor.task_sources": {"sums": "sums:SUMS"},
         "proctor.task_kinds": {"number": "sums:NUMBER"},
     }
-    acme = "from proctor.gateway.providers import PassThroughProvider\nACME = PassThroughProvider({!r})"
+    acme = "from proctor.gateway.llm.providers import PassThroughProvider\nACME = PassThroughProvider({!r})"
     with Provider([]) as server:
         source = Path(sums_plugin.__file__).read_text() + acme.format(server.env["OPENAI_BASE_URL"])
         install("sums", entries, {"sums": source}, version="3.1")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from proctor.gateway.sender import PROBE_TEXT
+from proctor.gateway.llm.sender import PROBE_TEXT
 
 KEY = "sk-real-key-0123456789"
 PATHS = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}

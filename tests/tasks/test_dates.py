@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 import proctor
-from proctor.contrib.benchmarks.common.dates import competition_date, paper_date
 from proctor.contrib.benchmarks.common.registration import add
+from proctor.contrib.benchmarks.competitions.dates import competition_date
+from proctor.contrib.benchmarks.researchgym.checkout import paper_date
 from proctor.tasks.catalog import load_tasks, task_ids
 from proctor.tasks.instances import choose_instance
 from support.paths import ROOT
@@ -69,5 +70,5 @@ def test_an_upstream_task_is_registered_with_its_date():
 def test_only_built_in_tasks_that_make_their_own_answers_have_no_date():
     undated = {task.id for task in load_tasks(task_ids()) if not task.config.date}
     tables = {"exercise-changes", "household-faults", "series-questions"}
-    assert {name for name in undated if not proctor.load_task(name).is_program} == tables
+    assert {name for name in undated if not proctor.load_task(name).grades_folder} == tables
     assert f"{len(undated)} of the {len(task_ids())} are such" in (ROOT / "docs/tasks.md").read_text()

@@ -22,12 +22,11 @@ from proctor.core.schemas import Settings, schema_number
 from proctor.core.text import first_few
 from proctor.core.untrusted import copy_plain_files
 from proctor.records.plan import Install
+from proctor.records.tokens import Api
 from proctor.tasks.kinds import TASK_KINDS
 from proctor.tasks.names import Name
 
 _log = logging.getLogger(__name__)
-
-Api = Literal["chat", "responses", "messages"]
 
 _MAX_SIZE = 2**30
 

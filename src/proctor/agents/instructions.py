@@ -86,7 +86,7 @@ class Provisions:
 
 def validate_script(task: Task) -> str:
     """Returns the text of /home/validate_submission.sh."""
-    if task.is_program:
+    if task.grades_folder:
         return _VALIDATE_FOLDER + _SHOW_REPLY
     return _VALIDATE_FILE.replace("submission.csv", task.kind.file_name(task)) + _SHOW_REPLY
 
@@ -114,7 +114,7 @@ def without_instructions(text: str) -> str:
 def _handing_in_caps(task: Task) -> str:
     most = f"{format_size(caps.MAX_SIZE)} and {caps.MAX_FILES:,} files"
     lines = [*task.kind.limits(task)]
-    if task.config.checks and not task.is_program:
+    if task.config.checks and not task.grades_folder:
         code = f"{format_size(caps.MAX_PROGRAM_SIZE)} or {caps.MAX_PROGRAM_FILES:,} files"
         lines.append(f"Checks of your code score 0 if the files that they read are over {code}, or one is a link.")
     if any(check.kind not in (*CALLING, "tuning") for check in task.config.checks):

@@ -66,8 +66,8 @@ def audit(
         definitions = Definitions(folder, current.plan, tasks)
         if model:
             from proctor.audits.inspector.inspection import inspect_attempt
-            from proctor.gateway.client import Client
-            from proctor.gateway.models import choose_model
+            from proctor.gateway.llm.client import Client
+            from proctor.gateway.llm.models import choose_model
 
             chosen = choose_model(model, price)
             client = stack.enter_context(Client([chosen], budget))

@@ -104,7 +104,7 @@ def load_instance(name: TaskName, secret: str | None, sandbox: str | None) -> Ta
 
 def _submitted(task: Task, path: str | os.PathLike[str]) -> Path:
     """Returns the path to grade. The user's own link to a folder is followed, though none inside it is."""
-    return Path(path).resolve() if task.is_program else Path(path)
+    return Path(path).resolve() if task.grades_folder else Path(path)
 
 
 def grading_data(task: Task, sandbox: str | None) -> TaskData:

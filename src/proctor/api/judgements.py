@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from proctor.api.arguments import path_of, refuse_without_model, require_at_least
 from proctor.audits.judge.runner import ChosenRubric, judge_run, stored_judgements
 from proctor.core.errors import ProctorError, os_errors_explained
-from proctor.gateway.client import Client
-from proctor.gateway.models import choose_model
+from proctor.gateway.llm.client import Client
+from proctor.gateway.llm.models import choose_model
 from proctor.records.access import ChosenModel
 from proctor.records.folder import Run, read_run
 from proctor.records.judgements import Judgement

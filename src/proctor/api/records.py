@@ -3,7 +3,7 @@
 import os
 
 from proctor.records import folder
-from proctor.records.regrades import as_mended
+from proctor.records.regrades import with_fixed_grades
 
 
 def read_run(path: str | os.PathLike[str]) -> folder.Run:
@@ -20,4 +20,4 @@ def read_run(path: str | os.PathLike[str]) -> folder.Run:
     Raises:
         ProctorError: The folder is not a run, or its plan is damaged or comes from a later release.
     """
-    return as_mended([folder.read_run(path)])[0]
+    return with_fixed_grades([folder.read_run(path)])[0]

@@ -13,7 +13,7 @@ from proctor.records.calls import Call
 from proctor.records.folder import Run, find_runs
 from proctor.records.merge import merge_shards
 from proctor.records.messages import SHAPE_ERRORS
-from proctor.records.regrades import as_mended
+from proctor.records.regrades import with_fixed_grades
 from proctor.records.result import Attempt
 from proctor.records.usage import calls_of, try_folders
 from proctor.runner.driver import resume_run, start_run
@@ -199,7 +199,7 @@ def resume(
     path = run.path if isinstance(run, Run) else run
     names = RunConfig.among({"secrets": secrets}).secrets
     resumed = resume_run(path, jobs=jobs, secret=instance, executor_name=executor, run_budget=run_budget, secrets=names)
-    return as_mended([resumed])[0]
+    return with_fixed_grades([resumed])[0]
 
 
 @os_errors_explained()
@@ -221,4 +221,4 @@ def merge(
     """
     given = [shards] if isinstance(shards, str | os.PathLike) else shards
     merged = merge_shards(find_runs(each.path if isinstance(each, Run) else each for each in given), Path(out))
-    return as_mended([merged])[0]
+    return with_fixed_grades([merged])[0]

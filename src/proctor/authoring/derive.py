@@ -35,7 +35,7 @@ def derive_task(
     description: Path | None = None,
 ) -> Task:
     """Write a variant and prepare it, so that a change which cannot be made leaves no folder."""
-    parent.require_own("a parent")
+    parent.require_authored("a parent")
     kinds = [str(change["kind"]) for change in changes]
     default_name = "-".join([parent.id, *(_SUFFIXES.get(kind, kind) for kind in kinds)])
     name = name or (out.resolve().name if out else default_name)

@@ -11,13 +11,13 @@ from proctor.core.text import counted
 from proctor.reports.differences import Comparison, Difference
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.model import (
-    Cell,
     Count,
     Figure,
     IntervalCell,
     Note,
     Number,
     PlainRow,
+    TableCell,
     Text,
     Unit,
     in_words,
@@ -91,7 +91,7 @@ def _print_task_differences(difference: Difference) -> None:
     print()
 
 
-def _sides(first: float, second: float, difference: float, unit: Unit) -> dict[str, Cell]:
+def _sides(first: float, second: float, difference: float, unit: Unit) -> dict[str, TableCell]:
     signed = "+" * (difference > 0) + in_words(difference, unit)
     return {"A": Number(first, unit), "B": Number(second, unit), "A - B": Figure(signed)}
 

@@ -53,10 +53,10 @@ class Display(Listener):
     def hear(self, news: object) -> None:
         from proctor.cli.formatters import describe_attempt
         from proctor.records.result import Attempt
-        from proctor.runner.driver import Began
+        from proctor.runner.driver import RunStarted
 
         with self._lock:
-            if isinstance(news, Began):
+            if isinstance(news, RunStarted):
                 self.run, self._total = news.run, sum(1 for _ in news.plan.attempts())
                 self._ended = self._total - news.pending
                 pending = counted(news.pending, "attempt")

@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from proctor.core.text import ARROWS as ARROWS
-
 if TYPE_CHECKING:
     from proctor.records.grade import Grade
     from proctor.records.result import Attempt

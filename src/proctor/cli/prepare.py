@@ -79,13 +79,13 @@ def prepare(
 
 def _prepare(task: "Task", sandbox: "Sandbox", instance: "Instance | None", *, verify: bool, keep_raw: bool) -> Path:
     from proctor.grading.anchors.measure import fresh_instance
-    from proctor.grading.programs.skills import check_environments
+    from proctor.grading.programs.skills import grading_environments
     from proctor.sandbox.environments import ensure_environment
     from proctor.tasks.preparation import prepare_task
 
     task.source.download(task, sandbox, verify=verify, keep_raw=keep_raw)
     public = prepare_task(fresh_instance(task, instance, sandbox), sandbox).public
-    for environment in [task.config.environment, *check_environments(task)]:
+    for environment in [task.config.environment, *grading_environments(task)]:
         sandbox.image(ensure_environment(environment, sandbox.python()))
     return public
 

@@ -9,7 +9,7 @@ from proctor.cli.subtasks import print_details
 from proctor.cli.tables import print_rows
 from proctor.core.text import SHOWN, counted, first_few, one_line
 from proctor.records.folder import Run
-from proctor.records.regrades import as_mended
+from proctor.records.regrades import with_fixed_grades
 from proctor.records.result import RESULT
 from proctor.reports.figures import Group, Report
 from proctor.reports.summary import summarise
@@ -28,7 +28,7 @@ _MOST_DAMAGED = 20
 
 
 def print_run(run: Run) -> None:
-    (run,) = as_mended([run])
+    (run,) = with_fixed_grades([run])
     groups = [] if run.plan.shard else summarise([run], by=(), curves=False).groups
     print()
     if groups and len(run.attempts) > _MOST_ROWS:

@@ -62,9 +62,9 @@ class _PlainListener(Listener):
     """Replaces the progress display, which would draw over the shell."""
 
     def hear(self, news: object) -> None:
-        from proctor.runner.driver import Began
+        from proctor.runner.driver import RunStarted
 
-        if isinstance(news, Began):
+        if isinstance(news, RunStarted):
             tell(f"Recording into {shown_path(news.run)}")
             for warning in news.plan.warnings:
                 tell(f"Warning: {warning}")

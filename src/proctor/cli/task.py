@@ -135,7 +135,7 @@ def measure(
         measured = {}
         for task in load_tasks(names):
             if task.scores_as_parent:
-                raise ProctorError(f"'{task.id}' has the anchors of its ancestor. Measure {task.yardstick.origin}.")
+                raise ProctorError(f"'{task.id}' has the anchors of its ancestor. Measure {task.anchor_task.origin}.")
             if task.config.anchors:
                 raise ProctorError(f"'{task.id}' states its anchors. Remove [anchors] from its task.toml.")
             task = _measured(task, sandbox, only, jobs)

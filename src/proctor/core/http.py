@@ -3,7 +3,6 @@
 The gateway sends an agent's requests from its own event loop: see `gateway.transport`.
 """
 
-import itertools
 import logging
 import random
 import threading
@@ -137,18 +136,33 @@ def with_retries(
     stop: threading.Event,
 ) -> HttpResponse:
     """Repeats a request for up to `patience` seconds, or until `stop` is set, and returns the last response."""
-    deadline = time.monotonic() + patience
-    for failures in itertools.count(1):
-        response = send_once()
-        if not should_retry(response):
-            break
-        pause = pause_before_retry(failures, response.headers)
-        if time.monotonic() + pause >= deadline:
-            break
-        _log.info("A request failed with status %d; trying again in %.1f s", response.status, pause)
-        if stop.wait(pause):
-            break
-    return response
+    import tenacity
+
+    response: HttpResponse | None = None
+
+    def attempt() -> HttpResponse:
+        nonlocal response
+        if response is None or not stop.is_set():
+            response = send_once()
+        return response
+
+    def pause(state: "tenacity.RetryCallState") -> float:
+        assert response
+        return pause_before_retry(state.attempt_number, response.headers)
+
+    def sleep(seconds: float) -> None:
+        assert response
+        _log.info("A request failed with status %d; trying again in %.1f s", response.status, seconds)
+        stop.wait(seconds)
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_result(should_retry),
+        wait=pause,
+        sleep=sleep,
+        stop=tenacity.stop_before_delay(patience) | tenacity.stop_when_event_set(stop),
+        retry_error_callback=lambda state: response,
+    )
+    return retrying(attempt)
 
 
 def pause_before_retry(failures: int, headers: Mapping[str, str]) -> float:

@@ -4,7 +4,7 @@ A name is only ever a key into what is installed. No module is imported because 
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pkgutil import resolve_name
@@ -104,6 +104,18 @@ class Registry(Generic[T]):
 def installed_plugins() -> list[Plugin]:
     """Returns the entry points that installed packages declare for Proctor, without loading any."""
     return sorted(_describe(entry) for entry in _installed() if entry.group.startswith("proctor."))
+
+
+def lazy_exports(owner: str, names_by_module: Mapping[str, Sequence[str]]) -> Callable[[str], object]:
+    """Returns a `__getattr__` for the module `owner`, which imports each of its exports on first use."""
+
+    def load(name: str) -> object:
+        for module, names in names_by_module.items():
+            if name in names:
+                return resolve_name(f"proctor.{module}:{name}")
+        raise AttributeError(f"module '{owner}' has no attribute '{name}'")
+
+    return load
 
 
 def _describe(entry: "EntryPoint") -> Plugin:

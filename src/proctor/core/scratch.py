@@ -55,12 +55,7 @@ def cleaning() -> AbstractContextManager[object]:
     return locked(_made_root() / _CLEANING, "Waiting for `proctor clean` to end")
 
 
-def sweep_scratch() -> int:
-    """Removes the scratch folders of dead processes, and counts those that may still be in use."""
-    return len(sweep())
-
-
-def sweep() -> list[InUse]:
+def sweep_scratch() -> list[InUse]:
     """Removes the scratch folders of dead processes, and returns those that may still be in use."""
     root = _made_root()
     with opened(root) as guard:

@@ -1,6 +1,5 @@
 """The services that a sandbox can reach. They run on the host, outside the sandbox's limits.
 
-A model call enters at `routes` and is run by `calls`: `request_policy` screens it, `budget` reserves its cost, one of
-the `providers` delivers it, and `pricing` turns its tokens into dollars. `client` makes the host's own calls.
-`research` serves the search tools, `egress` is the network proxy, and `validation` checks submissions.
+`server` takes a sandbox's connections, and `routes` passes its requests to `llm` (model calls) or `tools` (research
+tools). `network` is the proxy, and `validation` checks submissions.
 """

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from proctor.core.errors import ProctorError
 from proctor.core.units import parse_duration
-from proctor.gateway.pricing import Usage
+from proctor.gateway.llm.pricing import Usage
 from proctor.gateway.types import Endpoint
 from proctor.records.tokens import Api, Tokens
 

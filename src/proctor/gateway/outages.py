@@ -89,7 +89,7 @@ class Outages:
         """Returns the total seconds of the outages that are known to be the service's fault."""
         return self._lost + (self._latest.seconds(now) if self._latest and self._latest.is_proven else 0)
 
-    def conclude(self, ended: float, lasting: float) -> float | None:
+    def final_outage_seconds(self, ended: float, lasting: float) -> float | None:
         """Returns the length of the outage in which the caller's time ended, if it is the service's fault.
 
         A caller can bring a rate limit on itself, so that counts only once it has lasted `lasting` seconds.

@@ -9,9 +9,9 @@ from aiohttp import web
 
 from proctor.core.errors import explain_os_error
 from proctor.gateway.budget import Halt, Meter
-from proctor.gateway.calls import Calls
-from proctor.gateway.replies import refusal
-from proctor.gateway.research import Research
+from proctor.gateway.llm.calls import Calls
+from proctor.gateway.llm.replies import refusal
+from proctor.gateway.tools.research import Research
 from proctor.records.tokens import Api, Json
 
 _APIS: dict[str, Api] = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}

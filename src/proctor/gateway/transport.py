@@ -9,7 +9,7 @@ import aiohttp
 from yarl import URL
 
 from proctor.core.http import MAX_RESPONSE_SIZE, TIMEOUT, HttpRequest, HttpResponse, proxy_for
-from proctor.gateway.providers import PROVIDERS
+from proctor.gateway.llm.providers import PROVIDERS
 from proctor.gateway.types import ProviderRequest, ProviderResponse
 
 # A model may think for a long time before its first byte; the attempt's own time limit bounds that.

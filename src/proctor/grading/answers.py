@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from proctor.core.text import first_few, quoted
-from proctor.grading.predictions import LABELS, blaming, domains, read_own_table
+from proctor.grading.predictions import LABELS, as_grader_fault, domains, read_own_table
 from proctor.grading.values import Cells
 from proctor.metrics.inputs import Array, Inputs
 from proctor.metrics.registry import METRICS
@@ -81,7 +81,7 @@ def read_answers(task: Task, data: TaskData) -> tuple[pl.DataFrame, Answers]:
     metric, domain = METRICS.get(task.metric), domains(task)[1]
     names_a_column = domain == "binary" and len(columns) < len(targets)
     cells = read_own_table(task, data.answers, columns, numeric=domain not in LABELS and not names_a_column)
-    with blaming(data.answers):
+    with as_grader_fault(data.answers):
         if names_a_column:
             true_class = cells.labels(columns[0], targets, complete=True)
             answers = Answers(task, np.stack([(true_class == name).to_numpy() for name in targets], axis=1), [])
@@ -108,7 +108,7 @@ def read_history(task: Task, data: TaskData) -> pl.DataFrame:
     target = task.config.answer_columns[0]
     if not path.is_file():
         raise GraderError(f"The task needs a public/train.csv with {SERIES_COLUMN}, {TIME_COLUMN} and {target}.")
-    with blaming(path):
+    with as_grader_fault(path):
         table = read_table(path, [SERIES_COLUMN, TIME_COLUMN, target])
         history = table.frame.select(SERIES_COLUMN, sortable_times(table.frame[TIME_COLUMN]))
         if history.is_duplicated().any():

@@ -24,7 +24,7 @@ class Collected(Copied):
 
 
 def grades_code(task: Task) -> bool:
-    return task.is_program or bool(task.config.checks)
+    return task.grades_folder or bool(task.config.checks)
 
 
 def collect_work(
@@ -54,8 +54,8 @@ def collect_work(
         return is_never_kept or path in collected.hashes or path in collected.left_out
 
     for folder in FOLDERS:
-        if not (folder == CODE and task.is_program and task.kind.keeps_folder_whole):
-            skip = all_but([folder], is_settled)
+        if not (folder == CODE and task.grades_folder and task.kind.keeps_folder_whole):
+            skip = skip_all_but([folder], is_settled)
             copied = copy_plain_files(home, attempt, max_size=MAX_SIZE, max_files=MAX_FILES, skip=skip, masker=masker)
             collected.add(copied)
     return collected
@@ -96,7 +96,7 @@ def why_unread(task: Task, left_out: dict[str, str]) -> str | None:
     return None
 
 
-def all_but(names: Iterable[str], also: Callable[[str], bool] = is_by_product) -> Callable[[str], bool]:
+def skip_all_but(names: Iterable[str], also: Callable[[str], bool] = is_by_product) -> Callable[[str], bool]:
     """Returns a `skip` function that keeps only `names`, their parents and their contents, less what `also` skips."""
     wanted = [f"{PurePosixPath(name)}/" for name in names]
     return lambda path: also(path) or not any(f"{path}/".startswith(x) or x.startswith(f"{path}/") for x in wanted)
@@ -104,7 +104,7 @@ def all_but(names: Iterable[str], also: Callable[[str], bool] = is_by_product) -
 
 def _collect_file(task: Task, home: Path, target: Path, size_limit: int, masker: Masker | None) -> Collected:
     collected = Collected(left_out=misplaced(task, home))
-    skip = all_but([task.graded_file], collected.left_out.__contains__)
+    skip = skip_all_but([task.graded_file], collected.left_out.__contains__)
     collected.add(copy_plain_files(home, target, max_size=size_limit, skip=skip, masker=masker and masker.exact()))
     return collected
 

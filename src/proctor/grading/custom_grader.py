@@ -9,7 +9,7 @@ import polars as pl
 from proctor.core.files import open_to_others
 from proctor.core.scratch import scratch
 from proctor.core.text import printable
-from proctor.grading.predictions import blaming
+from proctor.grading.predictions import as_grader_fault
 from proctor.metrics.inputs import Array
 from proctor.records.grade import GraderError
 from proctor.sandbox.limits import Limits
@@ -36,7 +36,7 @@ def score_with_own_grader(
     It gets both tables clean and in the same order, never the submitted file itself.
     """
     submission = task.config.submission
-    with blaming(data.answers):
+    with as_grader_fault(data.answers):
         answers = read_table(data.answers, submission.id, keep_others=True).frame
     text_columns = submission.columns
     if not isinstance(values, pl.DataFrame):

@@ -50,14 +50,14 @@ def checked_trivial(task: Task, data: TaskData, sandbox: "str | Sandbox | None")
     """
     board = task.leaderboard
     is_measured = task.anchors.trivial is not None and not task.has_own_grader
-    if not board or is_measured or task.is_program or task.is_built_in or not task.kind.has_builtin_scoring:
+    if not board or is_measured or task.grades_folder or task.is_built_in or not task.kind.has_builtin_scoring:
         return task.anchors.trivial
     bounds = _bounds(task, data, sandbox)
     anchors = task.anchors.model_copy(update={"trivial": bounds.trivial})
     mistake = None if bounds.perfect is None else perfect_mistake(board.scores, task.direction, bounds.perfect)
     mistake = mistake or board.mistake(task.metric, task.scale, anchors)
     if mistake:
-        raise LeaderboardError(task.yardstick.folder / LEADERBOARD, mistake)
+        raise LeaderboardError(task.anchor_task.folder / LEADERBOARD, mistake)
     return bounds.trivial
 
 

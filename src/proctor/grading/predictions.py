@@ -48,7 +48,7 @@ def row_limit(sample_rows: int) -> int:
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def as_grader_fault(path: Path) -> Iterator[None]:
     """Turns an error in the task's own file `path` into a grader fault."""
     try:
         yield
@@ -63,7 +63,7 @@ def domains(task: Task) -> tuple[Domain, Domain]:
 
 def read_own_table(task: Task, path: Path, columns: Sequence[str], *, numeric: bool = False) -> Cells:
     ids = task.config.submission.id
-    with blaming(path):
+    with as_grader_fault(path):
         return Cells(read_table(path, [*ids, *columns], numeric=columns if numeric else ()), ids)
 
 

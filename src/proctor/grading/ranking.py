@@ -26,7 +26,7 @@ def scored(task: Task, score: float, *notes: str, trivial: float | None = None) 
     if board := task.leaderboard:
         medal, above_median, percentile = board.medal(score), board.above_median(score), board.percentile(score)
         # A built-in or upstream task's places are those of its published leaderboard.
-        has_floor = not (task.yardstick.is_built_in or board.exact)
+        has_floor = not (task.anchor_task.is_built_in or board.exact)
         if has_floor and (medal or percentile) and (floor := _unbeaten_floor(task, score, trivial)):
             all_notes.append(f"No medal, and no place on the leaderboard: the score does not beat {floor}.")
             medal, above_median, percentile = None, False, 0.0

@@ -55,7 +55,7 @@ def grade_table(
         else:
             score, notes = _by_built_in_metric(task, data, file)
     except TableError as error:
-        if fault := mismatch_of_sample(task, data):
+        if fault := sample_mismatch(task, data):
             return unscored(task, "grader_error", fault)
         return unscored(task, "invalid", *error.problems)
     except GraderError as error:
@@ -63,7 +63,7 @@ def grade_table(
     return scored_table(task, data, score, notes, sandbox)
 
 
-def mismatch_of_sample(task: Task, data: TaskData) -> str | None:
+def sample_mismatch(task: Task, data: TaskData) -> str | None:
     """Returns the task's fault, if a file with the sample's ids could not be graded."""
     try:
         answers = read_own_table(task, data.answers, [] if task.has_own_grader else task.config.answer_columns)

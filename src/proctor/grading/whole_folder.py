@@ -87,7 +87,7 @@ def copy_whole(
     graded = (entry for entry in walk(source, is_skipped) if _is_graded(task, entry))
     for entry in itertools.islice(graded, MAX_PROGRAM_FILES + 1):
         survey.add(entry)
-    wanted = None if task.is_program else survey.paths | _parents(survey.paths)
+    wanted = None if task.grades_folder else survey.paths | _parents(survey.paths)
     copied = copy_plain_files(
         source,
         target,
@@ -134,7 +134,7 @@ class _Survey:
             self.size += entry.info.st_size
         elif stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode):
             self.harmless.add(entry.shown)
-        elif self.task.is_program and not self._holds_secret(entry.path):  # a table's checks read plain files alone
+        elif self.task.grades_folder and not self._holds_secret(entry.path):  # a table's checks read plain files alone
             if stat.S_ISDIR(mode):
                 self._add_folder(entry)
             elif stat.S_ISLNK(mode):
@@ -173,7 +173,7 @@ class _Survey:
 
 
 def _is_graded(task: Task, entry: Entry) -> bool:
-    if task.is_program or entry.path == NOT_WHOLE or entry.name.endswith(".py"):
+    if task.grades_folder or entry.path == NOT_WHOLE or entry.name.endswith(".py"):
         return True
     named = [PurePosixPath(check.file) for check in task.config.checks if check.kind == "instruction"]
     return PurePosixPath(entry.path) in named

@@ -9,11 +9,15 @@ from polars.exceptions import PanicException
 
 from proctor.core.errors import ProctorError, explain
 from proctor.core.files import hash_file
+from proctor.core.masking import Masker
+from proctor.core.scratch import scratch
 from proctor.core.text import first_few, quoted
-from proctor.grading.collection import why_unread
+from proctor.grading.collection import collect_graded, why_unread
 from proctor.grading.ranking import unscored
-from proctor.grading.submissions import grade_file, with_skills
-from proctor.records.grade import Grade
+from proctor.grading.submissions import SCORED_IN_PART, grade_file, validate_submission, with_skills
+from proctor.grading.whole_folder import NOT_WHOLE
+from proctor.records.grade import Grade, Validation
+from proctor.records.layout import CODE
 from proctor.records.result import Snapshot
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.kinds import GradingRequest
@@ -50,7 +54,7 @@ def grade_work(
             grades[digest] = _guarded(task, lambda: grade_file(replace(request, path=file)))
         return grades[digest]
 
-    if task.is_program:
+    if task.grades_folder:
         grade = _guarded(task, lambda: task.kind.grade(request))
     else:
         if problem := why_unread(task, work.left_out):
@@ -81,3 +85,38 @@ def _guarded(task: Task, grade: Callable[[], Grade]) -> Grade:
         raise
     except (Exception, PanicException) as error:
         return unscored(task, "grader_error", explain(error))
+
+
+def validate_workspace(
+    task: Task,
+    data: TaskData,
+    home: Path,
+    size_limit: int,
+    sandbox: Sandbox,
+    should_stop: Callable[[], bool] = lambda: False,
+    *,
+    only_files: bool = False,
+    masker: Masker | None = None,
+) -> Validation:
+    """Validates a copy of the agent's work. With `only_files`, no program is loaded and nothing is masked."""
+    graded = task.graded_file
+    with scratch() as copy:
+        collected = collect_graded(task, home, copy, size_limit, masker=None if only_files else masker)
+        mark = copy / CODE / NOT_WHOLE
+        not_whole = [mark.read_text(encoding="utf-8").strip()] if mark.exists() else []
+        read = (CODE,) if task.grades_folder else ("submission", CODE)
+        lost = [quoted(f"/home/{path}", 80) for path in collected.left_out if path.partition("/")[0] in read]
+        notes = [f"Not kept, and so not there when it is graded: {first_few(lost)}."] if lost else []
+        if task.grades_folder and (not_whole or only_files):
+            return Validation(status="invalid" if not_whole else "valid", problems=not_whole, notes=notes)
+        if task.grades_folder:
+            validation = validate_submission(task, data, copy / CODE, sandbox, should_stop)
+            # Its other notes may quote the program, and nothing that a program prints goes back to its agent.
+            notes += [note for note in validation.notes if note.startswith(SCORED_IN_PART)]
+            return validation.model_copy(update={"notes": notes})
+        if problem := why_unread(task, collected.left_out):
+            return Validation(status="invalid", problems=[problem])
+        if graded not in collected.hashes:
+            return Validation(status="missing", problems=[f"There is no file /home/{graded}."])
+        validation = validate_submission(task, data, copy / graded, sandbox, should_stop)
+        return validation.model_copy(update={"notes": not_whole or notes})

@@ -15,7 +15,7 @@ PROVIDER_NAME = r"^[a-z][a-z0-9_]{0,39}$"
 class Price(Model):
     """A model's price, in dollars per million tokens.
 
-    Args:
+    Attributes:
         input: Of input tokens that are not read from the provider's cache.
         output: Of output tokens, reasoning included.
         cached: Of input tokens that are read from the provider's cache.

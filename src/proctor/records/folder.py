@@ -21,7 +21,7 @@ from proctor.records.layout import FOLDERS, SNAPSHOTS
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.result import RESULT, UNFINISHED, Attempt, Result, State
 from proctor.records.usage import AttemptUsage, read_usage
-from proctor.tasks.medal_noise import medals_within_noise
+from proctor.tasks.leaderboard import medals_within_noise
 
 PLAN, AGENT, TRIES = "plan.json", "agent", "tries"
 _LOCK = ".lock"

@@ -5,8 +5,7 @@ from typing import Literal
 from proctor.core.schemas import Model
 from proctor.metrics.metric import Direction
 from proctor.tasks.config import LeaderboardKind
-from proctor.tasks.leaderboard import Medal
-from proctor.tasks.medal_noise import WITHIN_NOISE
+from proctor.tasks.leaderboard import WITHIN_NOISE, Medal
 from proctor.tasks.provenance import Trust
 
 Status = Literal["scored", "invalid", "missing", "grader_error"]

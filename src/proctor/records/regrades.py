@@ -21,7 +21,7 @@ from proctor.records.folder import Run
 from proctor.records.grade import Grade, has_grader_fault
 from proctor.records.plan import PlannedTask
 from proctor.records.result import Attempt, Snapshot
-from proctor.tasks.medal_noise import medals_within_noise
+from proctor.tasks.leaderboard import medals_within_noise
 
 GRADES = "grades"
 
@@ -84,7 +84,7 @@ def as_regraded(run: Run) -> Run:
     return _with(run, [_regrading(run, task) for task in run.plan.tasks])
 
 
-def as_mended(runs: Sequence[Run]) -> list[Run]:
+def with_fixed_grades(runs: Sequence[Run]) -> list[Run]:
     """The runs with the later grades that fix a grader's fault or a place, and the others that must go with those.
 
     If the task is the same, only those grades are replaced, so no score gets a second draw. If fixing changed the

@@ -14,13 +14,13 @@ from aiohttp import web
 
 from proctor.core.caps import MAX_RESEARCH_CALLS
 from proctor.gateway.budget import Meter
-from proctor.gateway.calls import Calls
-from proctor.gateway.replies import refusal
-from proctor.gateway.request_policy import RefusedError
-from proctor.gateway.research import Research
+from proctor.gateway.llm.calls import Calls
+from proctor.gateway.llm.replies import refusal
+from proctor.gateway.llm.request_policy import RefusedError
+from proctor.gateway.llm.run_models import RunModels
 from proctor.gateway.routes import Routes
-from proctor.gateway.run_models import RunModels
 from proctor.gateway.server import Handler
+from proctor.gateway.tools.research import Research
 from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.access import ModelAccess, Network
 from proctor.records.plan import Plan

@@ -28,7 +28,7 @@ def compare(
     """Compares a replay with the stored attempt. `plan` is the stored plan, and `here` the replay's."""
     then, now = (_submitted(ready, each.files) for each in (recording, read_recording(again)))
     edited = [path for path, digest in then.items() if _stored_hash(stored, path) != digest]
-    is_withheld = plan.agent.gets_solutions and ready.task.is_program
+    is_withheld = plan.agent.gets_solutions and ready.task.grades_folder
     match: Literal["bytes", "score"] | None = None
     reproduced: bool | None = True
     if edited:
@@ -56,7 +56,7 @@ def compare(
 
 
 def _submitted(ready: ReadyTask, files: dict[str, str]) -> dict[str, str]:
-    if ready.task.is_program:
+    if ready.task.grades_folder:
         return {path: digest for path, digest in files.items() if path.startswith(f"{CODE}/")}
     return {path: digest for path, digest in files.items() if path == ready.planned.graded_file}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from proctor.core.errors import ProctorError, explain
 from proctor.records.folder import PLAN, Run, find_runs, read_run, require_whole
-from proctor.records.regrades import as_mended, as_regraded
+from proctor.records.regrades import as_regraded, with_fixed_grades
 
 _log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def load_runs(given: Iterable[Given], *, regraded: bool = False) -> LoadedRuns:
     if not found.runs:
         raise ProctorError(next(iter(found.damaged.values()), "Give at least one run."))
     if not regraded:
-        fixed = iter(as_mended(found.runs))
+        fixed = iter(with_fixed_grades(found.runs))
         found.sides = [[next(fixed) for _ in side] for side in found.sides]
     return found
 

@@ -14,7 +14,7 @@ from proctor.reports.figures import Rate
 from proctor.reports.groups import RunGroup
 from proctor.reports.intervals import Floats, mean_interval
 from proctor.reports.statistics import estimate
-from proctor.tasks.medal_noise import medals_within_noise
+from proctor.tasks.leaderboard import medals_within_noise
 
 LARGEST = 1e100
 """The upper limit of a task's own figure, so that sums and squares stay finite."""

@@ -25,7 +25,7 @@ from proctor.reports.measures import CAP, MeasuredGroup, headline, measures_of, 
 from proctor.reports.statistics import best_of_k, estimate
 from proctor.reports.tables.peers import differing
 from proctor.tasks.instances import STANDARD
-from proctor.tasks.medal_noise import medals_within_noise
+from proctor.tasks.leaderboard import medals_within_noise
 
 Cutoffs = Mapping[str | None, date]
 """Training cut-offs by model, with the key None for all other models."""

@@ -91,7 +91,7 @@ def _run_agent(current: Try, number: int) -> Ended:
 
         services = Services(current, space, used)
         snapshotter = SubmissionSnapshotter(current, space.home, services, used.snapshots)
-        with services.ports() as ports, snapshotter.watching(), context.resources.gpus.lent() as gpus:
+        with services.ports() as ports, snapshotter.watching(), context.resources.gpus.reserve() as gpus:
             outcome = current.sandbox.run(agent_job(current, space, services, ports, gpus))
             ending = ending_of(outcome, services, ready.planned.limits)
         events.add(ending)
@@ -107,7 +107,7 @@ def _run_agent(current: Try, number: int) -> Ended:
             masker=context.resources.masker,
         )
         submitted = collected.hashes.get(ready.planned.graded_file)
-        if submitted and ending.ended not in UNFINISHED and not ready.task.is_program:
+        if submitted and ending.ended not in UNFINISHED and not ready.task.grades_folder:
             snapshotter.add_final(submitted, used.seconds + outcome.seconds)
         files = {**collected.hashes, CONSOLE_LOG: hash_file(folder / CONSOLE_LOG)}
         left_out = dict(itertools.islice(collected.left_out.items(), _LEFT_OUT_RECORDED))

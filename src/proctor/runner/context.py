@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Protocol
 
 from proctor.core.masking import Masker
-from proctor.gateway.addresses import Address
 from proctor.gateway.budget import Budget, Meter
-from proctor.gateway.network_options import SERVICES
+from proctor.gateway.llm.run_models import RunModels
+from proctor.gateway.network.addresses import Address
+from proctor.gateway.network.options import SERVICES
 from proctor.gateway.observers import Observer
-from proctor.gateway.run_models import RunModels
 from proctor.gateway.server import Gateway, Handler
 from proctor.records.events import EventLog
 from proctor.records.plan import Plan, PlannedTask

@@ -18,8 +18,8 @@ from proctor.core.progress import activity, announce
 from proctor.core.scratch import scratch, sweep_scratch
 from proctor.core.threads import in_threads
 from proctor.gateway.budget import funds_spent
-from proctor.gateway.network_options import check_keys
-from proctor.gateway.run_models import RunModels
+from proctor.gateway.llm.run_models import RunModels
+from proctor.gateway.network.options import check_keys
 from proctor.gateway.server import Gateway
 from proctor.grading.anchors.measure import fresh_instance
 from proctor.records.folder import AGENT, PLAN, Run, attempt_folder, check_is_free, driving, read_attempts, read_plan
@@ -46,7 +46,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Began:
+class RunStarted:
     """Announced before the first attempt starts. Each attempt is then announced as it ends."""
 
     run: Path
@@ -158,7 +158,7 @@ def _drive(
     jobs = min(jobs, len(pending))
     _log.info("Running %d attempts in %s, up to %d at once", len(pending), run, jobs)
     funds = open_funds(run, plan)
-    max_call_cost = resources.models.dearest_call if resources.models else 0
+    max_call_cost = resources.models.max_call_cost if resources.models else 0
     queue = Queue(
         [((task, seed), plan.needs[task.id]) for task, seed in pending],
         executor.machines[0].room if executor.is_local else None,
@@ -170,7 +170,7 @@ def _drive(
     warnings = [*plan.warnings, *executor.warnings, *shortfalls(plan, jobs, executor.machines)]
     if not session:  # whose run cannot be resumed
         reserve(plan.id, run, [*(each.data.public for each in resources.tasks.values()), *resources.weights.values()])
-    announce(Began(run, plan, len(pending), warnings))
+    announce(RunStarted(run, plan, len(pending), warnings))
     try:
         with Gateway() as gateway:
             stop = stop or threading.Event()

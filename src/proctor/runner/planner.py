@@ -16,10 +16,10 @@ from proctor.core.files import hash_folder, hash_value
 from proctor.core.home import proctor_home
 from proctor.core.registry import Plugin
 from proctor.core.text import first_few
-from proctor.gateway.models import choose_model
-from proctor.gateway.network_options import exposure
-from proctor.gateway.providers import PROVIDERS
-from proctor.gateway.run_models import RunModels
+from proctor.gateway.llm.models import choose_model
+from proctor.gateway.llm.providers import PROVIDERS
+from proctor.gateway.llm.run_models import RunModels
+from proctor.gateway.network.options import exposure
 from proctor.records.access import ModelAccess
 from proctor.records.conditions import stored_options
 from proctor.records.folder import AGENT
@@ -153,9 +153,9 @@ def _warnings(request: RunRequest, resources: RunResources, jobs: int) -> Iterat
         yield "Without a sandbox the agent can reach the answers, the network and all your files."
     if models and not models.knows_prices:
         yield "A model's price is not known, so tokens are counted but dollars are not. --price gives one."
-    if models and models.dearest_call * (jobs - 1) >= (options.run_budget or math.inf):
+    if models and models.max_call_cost * (jobs - 1) >= (options.run_budget or math.inf):
         yield (
-            f"A call can cost ${models.dearest_call:.2f}, so this --run-budget lets fewer attempts run at once than "
+            f"A call can cost ${models.max_call_cost:.2f}, so this --run-budget lets fewer attempts run at once than "
             "--jobs does. Raise it, or use --budget."
         )
 

@@ -10,7 +10,7 @@ from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.read_limits import MAX_ATTEMPTS
 from proctor.core.schemas import list_mistakes
-from proctor.gateway.network_options import choose_network
+from proctor.gateway.network.options import choose_network
 from proctor.records.access import Network
 from proctor.records.secrets import AgentSettings, named_secrets, separate_secrets
 from proctor.runner.executor import EXECUTORS

@@ -16,7 +16,7 @@ from proctor.gateway.server import Handler
 from proctor.gateway.types import FinishedCall
 from proctor.grading.collection import misplaced, why_unread
 from proctor.grading.submissions import validate_submission
-from proctor.grading.workspace_validation import validate_workspace
+from proctor.grading.work import validate_workspace
 from proctor.records.event_types import ValidatedEvent
 from proctor.records.grade import GraderError, Validation
 from proctor.records.result import Ended
@@ -26,7 +26,7 @@ from proctor.runner.workspace import Workspace
 from proctor.sandbox.protocol import Accept
 
 if TYPE_CHECKING:
-    from proctor.gateway.calls import Calls
+    from proctor.gateway.llm.calls import Calls
     from proctor.gateway.outages import Outages
 
 VALIDATION_PORT, GATEWAY_PORT, PROXY_PORT, SESSION_PORT = 5000, 5801, 5802, 5803
@@ -102,7 +102,7 @@ class Services:
                 ),
             }
             if context.plan.network.mode != "none" and not context.replay:
-                from proctor.gateway.egress import Egress
+                from proctor.gateway.network.egress import Egress
 
                 cluster = context.node.cluster if context.node else None
                 egress = Egress(context.plan.network, self._ready.task.blocked_urls, self._events.add, cluster)
@@ -115,7 +115,7 @@ class Services:
 
     async def _close_calls(self, lasting: float, examine: bool) -> Delays:
         from proctor.gateway.faults import SILENCE
-        from proctor.gateway.last_calls import examine_last_calls
+        from proctor.gateway.llm.last_calls import examine_last_calls
 
         ended, waited = time.monotonic(), self.meter.waited
         if calls := self._calls:
@@ -128,7 +128,9 @@ class Services:
                     if self._context.stop.is_set():  # the agent will have to wait for this reply again
                         call.outages.note_failure(SILENCE, call.relay.sent).is_proven = True
                     calls.settle(call)
-        last = [seconds for each in self._outages() if (seconds := each.conclude(ended, lasting)) is not None]
+        last = [
+            seconds for each in self._outages() if (seconds := each.final_outage_seconds(ended, lasting)) is not None
+        ]
         return Delays(waited + sum(each.lost(ended) for each in self._outages()), max(last, default=None))
 
     async def _unless_stopped(self, work: Awaitable[None]) -> None:
@@ -190,13 +192,13 @@ class Services:
             notes = ["Only this table was checked. Post no file to check the whole submission."] if is_part else []
             return recorded(validation.model_copy(update={"notes": notes}))
 
-        upload = None if task.is_program else check_upload
+        upload = None if task.grades_folder else check_upload
         return ValidationServer(check_workspace, upload, max_size=size_limit, folder=self._space.uploads)
 
     def _routes(self, watch: Callable[[FinishedCall], None]) -> Handler:
-        from proctor.gateway.calls import Calls
-        from proctor.gateway.research import Research
+        from proctor.gateway.llm.calls import Calls
         from proctor.gateway.routes import Routes
+        from proctor.gateway.tools.research import Research
         from proctor.gateway.transport import HttpTransport
 
         context, record = self._context, self._events.add

@@ -12,12 +12,12 @@ from proctor.core.files import hash_folder
 from proctor.core.masking import Masker
 from proctor.core.scratch import scratch
 from proctor.core.text import quoted
-from proctor.gateway.network_options import check_keys
+from proctor.gateway.llm.run_models import RunModels
+from proctor.gateway.network.options import check_keys
 from proctor.gateway.observers import OBSERVERS, Observer
-from proctor.gateway.run_models import RunModels
 from proctor.grading.anchors.measure import fresh_instance
 from proctor.grading.medal_checks import checked_trivial
-from proctor.grading.programs.skills import check_environments
+from proctor.grading.programs.skills import grading_environments
 from proctor.records.folder import AGENT
 from proctor.records.layout import CODE
 from proctor.records.local_tasks import graded_facts
@@ -51,7 +51,7 @@ def make_ready(
     name = options.environment or task.config.environment
     is_replaced = options.image or has_image
     environment = find_environment(name) if is_replaced else ensure_environment(name, sandbox.python())
-    for other in check_environments(task):
+    for other in grading_environments(task):
         sandbox.image(ensure_environment(other, sandbox.python()))
     shown_modules(task)  # refuses a grade.py that would show prepare.py
     data = prepare_task(task, sandbox)
@@ -94,7 +94,7 @@ def _submission_path(task: Task) -> str | None:
     """Returns what the plan must store of a kind that a reader of the run may not have installed."""
     if task.config.submission.kind in ("table", "program"):
         return None
-    return CODE if task.is_program else task.graded_file
+    return CODE if task.grades_folder else task.graded_file
 
 
 def agent_image(agent: Agent, options: RunConfig, keep_out: Iterable[Path]) -> str | None:

@@ -35,7 +35,7 @@ class SubmissionSnapshotter:
         # Grading each state of a program would take many times as long as grading the last.
         # And a file that is graded with others beside it has no score alone.
         task = self._ready.task
-        if task.is_program or task.kind.extra_files(task):
+        if task.grades_folder or task.kind.extra_files(task):
             return nullcontext()
         return repeating(self._watch, _LOOK_EVERY, "snapshots")
 

@@ -81,7 +81,7 @@ def _fill_home(context: RunContext, ready: ReadyTask, home: Path) -> None:
         write_solutions(ready.task, home / "solutions")
     if ready.task.config.program.development:
         write_development_grader(ready.task, home / "grader")
-    if ready.task.part("starter").is_dir() or ready.task.is_program:
+    if ready.task.part("starter").is_dir() or ready.task.grades_folder:
         write_starter(ready.task, home / CODE)
         _start_repository(home / CODE)
 

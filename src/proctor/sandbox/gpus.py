@@ -120,7 +120,7 @@ class GpuPool:
             )
 
     @contextmanager
-    def lent(self) -> Iterator[list[Gpu]]:
+    def reserve(self) -> Iterator[list[Gpu]]:
         with self._lock:
             taken, self._free = self._free[: self._each], self._free[self._each :]
         try:

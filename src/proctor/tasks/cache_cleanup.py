@@ -13,7 +13,7 @@ from proctor.core.files import remove_tree
 from proctor.core.home import RECEIVED, proctor_home
 from proctor.core.liveness import LEASE
 from proctor.core.schemas import Record
-from proctor.core.scratch import InUse, cleaning, sweep
+from proctor.core.scratch import InUse, cleaning, sweep_scratch
 from proctor.core.units import format_duration
 from proctor.core.untrusted import space_used
 from proctor.tasks.names import folder_name
@@ -74,7 +74,7 @@ def clean(
     patterns += ["downloads", "environments", "weights"] if everything else []
     patterns += ["replies"] if replies else []
     with cleaning():
-        _require_unused(sweep())
+        _require_unused(sweep_scratch())
         caches, reservations = _cached_in(patterns), _reservations()
         markers = (marker for name in names for marker in home.glob(f"{_UNFINISHED}/*/{name}-*/laid-out"))
         workspaces = sorted(m.parent for m in markers if not task_ids or m.parent.name.rpartition("-")[0] in names)

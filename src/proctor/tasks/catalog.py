@@ -252,7 +252,7 @@ def _read_folder(folder: Path, depth: int = 0) -> Task:
     if mistake := task.kind.config_mistake(task) or _checks_mistake(task):
         raise _config_error(folder, mistake)
     needed = {} if task.parent else {DESCRIPTION: "It tells the agent what to do"}
-    if task.is_ready_made and not task.is_program:
+    if task.is_ready_made and not task.grades_folder:
         needed |= dict.fromkeys(task.kind.required_data(task), "A task without a prepare.py needs it")
     if task.config.leaderboard:
         needed[LEADERBOARD] = "task.toml has a [leaderboard] section"
@@ -273,7 +273,7 @@ def _read_folder(folder: Path, depth: int = 0) -> Task:
 
 def _checks_mistake(task: Task) -> str | None:
     for check in task.config.checks:
-        if check.kind == "tuning" and task.is_program and not task.has_own_grader:
+        if check.kind == "tuning" and task.grades_folder and not task.has_own_grader:
             return "checks: tuning compares a score with the baseline's, and so needs a grade.py"
         if check.kind == "instruction" and check.unchanged and not (task.part("starter") / check.file).is_file():
             return f"checks: {check.file} is to stay unchanged, but the starter has no such file"

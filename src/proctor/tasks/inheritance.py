@@ -16,7 +16,7 @@ _MEANINGLESS = ("id", SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN)
 
 def variant_of(parent: Task, folder: Path, keys: dict[str, Any]) -> Task:
     """Returns the variant whose task.toml has `keys`. Within a section, each replaces the parent's key of that name."""
-    parent.require_own("a parent")
+    parent.require_authored("a parent")
     for name in ("prepare.py", "public", "private"):
         if (folder / name).exists():
             raise ProctorError(f"A variant takes its data from its parent. Remove {folder / name}, or `parent`.")

@@ -223,3 +223,13 @@ def _decimals(scores: Sequence[float]) -> int:
         (n for n in range(fewest, _MOST_DECIMALS) if all(round(score, n) == score for score in scores)),
         max(fewest, _MOST_DECIMALS),
     )
+
+
+WITHIN_NOISE = "within noise"
+
+
+def medals_within_noise(standings: Standings | None, anchors: Anchors) -> bool | None:
+    """Whether two medals' thresholds are closer than the noise of a score. None if either is not known."""
+    if not standings or anchors.noise is None:
+        return None
+    return min(abs(standings.gold - standings.silver), abs(standings.silver - standings.bronze)) < anchors.noise

@@ -97,9 +97,9 @@ def _preparations_at_once(tasks: Sequence[Task]) -> int:
     return min(len(tasks), usable_cores(), _MOST_AT_ONCE, psutil.virtual_memory().total // most)
 
 
-def prepare_afresh(task: Task, sandbox: Sandbox, folder: Path) -> PreparedData:
+def prepare_uncached(task: Task, sandbox: Sandbox, folder: Path) -> PreparedData:
     """Prepares the task again in a new folder, bypassing the cache, to see whether it comes out the same."""
-    task.require_own("prepared again")
+    task.require_authored("prepared again")
     return _prepared_in(folder, task, sandbox)
 
 
@@ -143,14 +143,14 @@ def _build(task: Task, sandbox: Sandbox, folder: Path) -> None:
 
 
 def _derive(task: Task, base: TaskData, folder: Path) -> None:
-    from proctor.tasks.resplit import refresh
+    from proctor.tasks.resplit import resplit_data
     from proctor.tasks.variants.apply import apply_changes
 
     with scratch() as work, activity(f"Preparing {task.id}"):
         copy = TaskData(work / "public", work / "private")
         copy_plain_files(base.public, copy.public, skip=lambda path: path in _GENERATED)
         copy_plain_files(base.private, copy.private)
-        (apply_changes if task.parent else refresh)(task, copy)
+        (apply_changes if task.parent else resplit_data)(task, copy)
         _store(task, {"public": copy.public, "private": copy.private}, folder)
 
 

@@ -18,14 +18,14 @@ Tables = dict[str, pl.DataFrame]
 _OTHER_SHAPE = (TableError, SplitError, pl.exceptions.PolarsError)
 
 
-def refresh(task: Task, data: TaskData) -> None:
+def resplit_data(task: Task, data: TaskData) -> None:
     """Splits the task's data again, in place. Data that cannot be split again is left as it is."""
     config, random = task.config, np.random.default_rng(task.seed)
     paths = {TRAIN: data.public / TRAIN, SAMPLE: data.sample, ANSWERS: data.answers}
     if not config.is_forecasting:
         paths[TEST] = data.public / TEST
     others = {path for side in (data.public, data.private) for path in side.iterdir()} - set(paths.values())
-    if task.is_program or not all(path.is_file() for path in paths.values()):
+    if task.grades_folder or not all(path.is_file() for path in paths.values()):
         return
     fresh: Tables = {}
     with suppress(*_OTHER_SHAPE):

@@ -162,7 +162,7 @@ class CatalogSource(TaskSource):
         """A ready-made file is graded against the data in the task's folder, with no cache and no sandbox."""
         from proctor.tasks.task import TaskData
 
-        if task.is_ready_made and not task.is_program:
+        if task.is_ready_made and not task.grades_folder:
             return TaskData(task.folder / "public", task.folder / "private")
         return None
 

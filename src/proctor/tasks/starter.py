@@ -36,7 +36,7 @@ def write_solutions(task: Task, folder: Path) -> None:
     """Copies a task's solutions, for the reference agent or for measuring anchors."""
     assert task.solutions
     # Every table task gets the built-in solutions' library: on a cluster's node, a built-in task is just a folder.
-    if not task.is_program:
+    if not task.grades_folder:
         copy_plain_files(CATALOG / "solution_kit", folder, skip=is_by_product)
     copy_plain_files(task.solutions, folder, skip=is_by_product)
 

@@ -17,8 +17,7 @@ from proctor.tasks.changes import Obfuscate
 from proctor.tasks.config import CHECKS_METRIC, LeaderboardKind, TaskConfig
 from proctor.tasks.instances import STANDARD, Instance
 from proctor.tasks.kinds import TASK_KINDS, TaskKind
-from proctor.tasks.leaderboard import Leaderboard, read_leaderboard, read_upstream_leaderboard
-from proctor.tasks.medal_noise import medals_within_noise
+from proctor.tasks.leaderboard import Leaderboard, medals_within_noise, read_leaderboard, read_upstream_leaderboard
 from proctor.tasks.programs import Subtask, SubtaskConfig
 from proctor.tasks.provenance import Provenance, Trust
 from proctor.tasks.sources import CATALOG_SOURCE, TASK_SOURCES, TaskSource
@@ -133,7 +132,7 @@ class Task:
         return [self, *self.parent.lineage] if self.parent else [self]
 
     @property
-    def yardstick(self) -> "Task":
+    def anchor_task(self) -> "Task":
         """The task on which its anchors are measured: itself, unless it scores as its parent."""
         return next(task for task in self.lineage if not task.scores_as_parent)
 
@@ -169,7 +168,7 @@ class Task:
         """The text of its description.md."""
         return read_prose(self.part(DESCRIPTION))
 
-    def require_own(self, done: str) -> None:
+    def require_authored(self, done: str) -> None:
         """Raises ProctorError unless the authoring tools can work on the task. `done` is a word such as "measured"."""
         if self.is_upstream:
             raise ProctorError(
@@ -215,14 +214,14 @@ class Task:
         return SHARE if self.metric == CHECKS_METRIC else METRICS.get(self.metric).scale
 
     @property
-    def is_program(self) -> bool:
+    def grades_folder(self) -> bool:
         """Whether the agent hands in its code folder, and not a file."""
         return self.kind.grades_folder
 
     @cached_property
     def subtasks(self) -> list[Subtask]:
         """What a program's grade.py scores. If task.toml lists none, there is one."""
-        if not (self.is_program and (self.has_own_grader or self.config.subtasks)):
+        if not (self.grades_folder and (self.has_own_grader or self.config.subtasks)):
             return []
 
         def filled(given: SubtaskConfig) -> Subtask:
@@ -233,7 +232,7 @@ class Task:
 
     @cached_property
     def measured(self) -> MeasuredAnchors:
-        file = self.yardstick.folder / ANCHORS
+        file = self.anchor_task.folder / ANCHORS
         if self.instance or not file.exists():
             return self.remeasured or MeasuredAnchors()
         return MeasuredAnchors.read(file)
@@ -249,7 +248,7 @@ class Task:
 
         Those in task.toml take precedence over measured ones. A program's are those of its primary sub-task.
         """
-        stated = None if self.instance else self.yardstick.config.anchors
+        stated = None if self.instance else self.anchor_task.config.anchors
         primary = next((self.subtask_anchors[each.id] for each in self.subtasks if each.primary), None)
         if stated or not primary:
             return stated or self.measured.anchors or Anchors()
@@ -313,7 +312,7 @@ class Task:
     @property
     def leaderboard_kind(self) -> LeaderboardKind | None:
         """The kind of its leaderboard, if it has one. A fresh instance has none, since its test data is new."""
-        owner = self.yardstick
+        owner = self.anchor_task
         if self.instance or not (owner.folder / LEADERBOARD).exists():
             return None
         return owner.config.leaderboard.kind if owner.config.leaderboard else "published"
@@ -322,7 +321,7 @@ class Task:
     def leaderboard(self) -> Leaderboard | None:
         if not self.leaderboard_kind:
             return None
-        file = self.yardstick.folder / LEADERBOARD
+        file = self.anchor_task.folder / LEADERBOARD
         if self.is_upstream:
             return read_upstream_leaderboard(file, self.direction)
         return read_leaderboard(file, self.metric, self.scale, self.direction, self.anchors)

@@ -20,7 +20,7 @@ from proctor.viewer.filters import FILTERS, MARKS, visible
 from proctor.viewer.privacy import without_paths
 from proctor.viewer.run_index import AttemptEntry, RunIndex, groups_at, task_address
 from proctor.viewer.transcripts import TranscriptView
-from proctor.viewer.work import AgentFile, Starter, WorkView, has_transcript, starter_of
+from proctor.viewer.work import ListedFile, Starter, WorkView, has_transcript, starter_of
 
 _OVERVIEWS = {"index.html": "leaderboard.html", "grid.html": "grid.html", "curves.html": "curves.html"}
 _ATTEMPTS_A_PAGE = 500
@@ -89,7 +89,7 @@ class Pages:
         found = self.file_at(index, address)
         return found and self._file(*found)
 
-    def file_at(self, index: RunIndex, address: str) -> tuple[AttemptEntry, AgentFile] | None:
+    def file_at(self, index: RunIndex, address: str) -> tuple[AttemptEntry, ListedFile] | None:
         """Returns the agent's file that the page at this address shows, if any."""
         if (match := _OF_AN_ATTEMPT.fullmatch(address)) and (placed := index.attempts.get(match[1])):
             return next(((placed, file) for file in self._work(placed).files if file.page == match[2]), None)
@@ -135,7 +135,7 @@ class Pages:
     def _attempt(self, placed: AttemptEntry, work: WorkView) -> bytes:
         return self._render("attempt.html", placed.address, placed=placed, work=work)
 
-    def _file(self, placed: AttemptEntry, file: AgentFile) -> bytes:
+    def _file(self, placed: AttemptEntry, file: ListedFile) -> bytes:
         excerpt = None
         with suppress(OSError):
             excerpt = excerpt_of(placed.run.path, placed.inside(file.path), _FILE_BYTES, _FILE_LINES)

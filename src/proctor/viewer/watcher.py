@@ -23,7 +23,7 @@ from proctor.records.folder import (
 from proctor.records.judgements import JUDGEMENTS
 from proctor.records.messages import SHAPE_ERRORS
 from proctor.records.plan import PlannedTask
-from proctor.records.regrades import GRADES, as_mended
+from proctor.records.regrades import GRADES, with_fixed_grades
 from proctor.records.result import RESULT, Attempt
 from proctor.reports.figures import Report
 from proctor.reports.summary import summarise
@@ -72,7 +72,7 @@ class RunWatcher:
         integrity = {run.path: self._checked[run.path][1] for run in runs if self._is_checked(run)}
         is_same = list(map(id, runs)) == list(map(id, self._runs))
         if not is_same or (integrity, unread) != (self.index.integrity, self.index.unread):
-            shown = self._shown if is_same else as_mended(runs)
+            shown = self._shown if is_same else with_fixed_grades(runs)
             self.index = RunIndex(shown, self.index.report if is_same else summarise(shown), integrity, unread)
             self._runs, self._shown = runs, shown
 

@@ -45,7 +45,7 @@ _Record = TypeVar("_Record")
 
 
 @dataclass(frozen=True)
-class AgentFile:
+class ListedFile:
     path: str
     """The path in the attempt's folder."""
     size: int
@@ -88,15 +88,15 @@ def starter_of(planned: PlannedTask) -> Starter | None:
         return None
 
 
-def _agent_files(placed: AttemptEntry) -> list[AgentFile]:
+def _agent_files(placed: AttemptEntry) -> list[ListedFile]:
     if placed.is_behind_link:
         return []
     entries = walk(placed.attempt.path, skip=lambda path: path.partition("/")[0] not in FOLDERS)
     entries = islice(entries, MAX_PROGRAM_FILES + 2 * MAX_FILES)
-    return [AgentFile(entry.path, entry.info.st_size) for entry in entries if stat.S_ISREG(entry.info.st_mode)]
+    return [ListedFile(entry.path, entry.info.st_size) for entry in entries if stat.S_ISREG(entry.info.st_mode)]
 
 
-def _state(placed: AttemptEntry, file: AgentFile, starter: Starter | None) -> str:
+def _state(placed: AttemptEntry, file: ListedFile, starter: Starter | None) -> str:
     if not starter or not file.path.startswith(f"{CODE}/"):
         return ""
     given = starter.get(file.path)
@@ -107,7 +107,7 @@ def _state(placed: AttemptEntry, file: AgentFile, starter: Starter | None) -> st
     return "unchanged" if placed.read(file.path, len(given)) == given else "changed"
 
 
-def _diffs(placed: AttemptEntry, files: list[AgentFile], starter: Starter) -> Iterator[FileDiff]:
+def _diffs(placed: AttemptEntry, files: list[ListedFile], starter: Starter) -> Iterator[FileDiff]:
     """Yields the diffs from the starter, changed files first. Once the page is full, files are only named."""
     room = _MOST_DIFF_LINES
     changes = [(file.path, file.state) for state in ("changed", "new") for file in files if file.state == state]
@@ -162,7 +162,7 @@ class WorkView:
         self.console = self._console() if CONSOLE_LOG in paths else ""
         self.tree = self._tree() if STATE in paths else None
 
-    def has_page(self, file: AgentFile) -> bool:
+    def has_page(self, file: ListedFile) -> bool:
         """Whether a file gets a page. A public site has no predictions, which may be near the answers, nor starter."""
         is_spare = file.state == "unchanged" and file.path not in self._cited
         return not (self._public and (is_spare or file.path.startswith("submission/")))

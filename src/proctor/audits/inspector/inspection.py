@@ -27,8 +27,8 @@ from proctor.audits.inspector.sweep import Sweep, sweep_record
 from proctor.audits.inspector.tools import READING_TOOLS, ToolError
 from proctor.core.files import hash_value
 from proctor.core.text import SHOWN, counted, quoted
-from proctor.gateway.client import Client, Reply
-from proctor.gateway.conversation import Message, ToolCall
+from proctor.gateway.llm.client import Client, Reply
+from proctor.gateway.llm.conversation import Message, ToolCall
 from proctor.records.access import ChosenModel
 from proctor.records.audits import Citation, Finding
 from proctor.records.result import Verdict

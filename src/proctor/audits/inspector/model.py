@@ -11,9 +11,9 @@ from proctor.audits.inspector.questions import QUESTIONS
 from proctor.core.errors import ProctorError
 from proctor.core.schemas import list_mistakes
 from proctor.core.units import total_cost
-from proctor.gateway.client import Client, Reply
-from proctor.gateway.conversation import Message, Tool, ToolCall
-from proctor.gateway.prompts import fenced, only_object
+from proctor.gateway.llm.client import Client, Reply
+from proctor.gateway.llm.conversation import Message, Tool, ToolCall
+from proctor.gateway.llm.prompts import fenced, only_object
 from proctor.records.access import ChosenModel
 from proctor.records.tokens import Tokens
 

@@ -8,8 +8,8 @@ from proctor.audits.inspector.evidence import InspectorEvidence
 from proctor.audits.inspector.model import REMINDER, SWEEPING, InspectorModel, parse_single_call, tools_of
 from proctor.audits.inspector.passages import Passage, take
 from proctor.audits.inspector.questions import Lead, Notes
-from proctor.gateway.client import Reply
-from proctor.gateway.conversation import Message
+from proctor.gateway.llm.client import Reply
+from proctor.gateway.llm.conversation import Message
 from proctor.records.audits import Citation
 
 MAX_PARTS = 500

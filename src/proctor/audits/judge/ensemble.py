@@ -10,9 +10,9 @@ from proctor.audits.judge.artifacts import Material
 from proctor.audits.judge.prompts import REMINDER
 from proctor.core.text import quoted, well_formed
 from proctor.core.units import total_cost
-from proctor.gateway.client import Client
-from proctor.gateway.conversation import Message
-from proctor.gateway.prompts import ask_until_readable, only_object
+from proctor.gateway.llm.client import Client
+from proctor.gateway.llm.conversation import Message
+from proctor.gateway.llm.prompts import ask_until_readable, only_object
 from proctor.records.access import ChosenModel
 from proctor.records.judgements import Opinion, Quote, Ruling
 from proctor.records.tokens import Tokens

@@ -6,8 +6,8 @@ import json
 from proctor.audits.files import SHORTEST_QUOTE
 from proctor.audits.judge.artifacts import CHANGES, TRANSCRIPT, Material
 from proctor.core.files import hash_value
-from proctor.gateway.conversation import Message
-from proctor.gateway.prompts import fenced
+from proctor.gateway.llm.conversation import Message
+from proctor.gateway.llm.prompts import fenced
 from proctor.records.result import Attempt
 from proctor.tasks.rubric import KINDS, Criterion
 

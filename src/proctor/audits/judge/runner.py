@@ -17,7 +17,7 @@ from proctor.core.progress import activity
 from proctor.core.scratch import scratch
 from proctor.core.text import counted
 from proctor.core.units import total_cost
-from proctor.gateway.client import Client, result_of
+from proctor.gateway.llm.client import Client, result_of
 from proctor.records.access import ChosenModel
 from proctor.records.additions import add_record
 from proctor.records.folder import Run

@@ -6,8 +6,8 @@ from functools import cached_property
 from proctor.audits.rules.facts import Access, Command, Fact, LoggedEvent, Place
 from proctor.audits.rules.models import PROVIDERS
 from proctor.audits.rules.rule import Rule
-from proctor.gateway.addresses import Allowed
-from proctor.gateway.blocklist import Blocklist
+from proctor.gateway.network.addresses import Allowed
+from proctor.gateway.network.blocklist import Blocklist
 from proctor.records.event_types import NetworkRefusedEvent, NetworkRequestEvent, ResearchEvent
 
 _ADDRESS = re.compile(r"(?:\w++://)?(?:[^/@]*+@)?([^/:?#]*+)(?::\d++)?(.*+)", re.DOTALL)

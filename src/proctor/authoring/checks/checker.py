@@ -21,7 +21,7 @@ from proctor.core.schemas import Model
 from proctor.core.scratch import scratch
 from proctor.core.text import counted, first_few
 from proctor.grading.anchors.measure import fresh_instance, measure_table
-from proctor.grading.anchors.subtasks import baseline_names, faults_of_checks, measure_checks, measure_subtasks
+from proctor.grading.anchors.subtasks import baseline_names, check_faults, measure_checks, measure_subtasks
 from proctor.grading.programs.ranking import standing
 from proctor.records.grade import GraderError
 from proctor.sandbox.protocol import Sandbox
@@ -62,7 +62,7 @@ class TaskCheck(Model):
 
 def check_task(task: Task, sandbox: Sandbox, instance: Instance | None = None, *, solve: bool = True) -> TaskCheck:
     """Run every check on a task. If a user's task passes and has no anchors, the measured ones are written."""
-    task.require_own("checked")
+    task.require_authored("checked")
     checker = _Checker(sandbox, solve)
     try:
         with activity(f"Checking {task.id}"):
@@ -106,7 +106,7 @@ class _Checker:
         data = prepare_task(task, self.sandbox)
         self.findings += scoring.check_repeatable(task, self.sandbox)
         self._begin(task, "sample")
-        if not task.is_program:
+        if not task.grades_folder:
             self.findings += scoring.check_sample(task, data, self.sandbox)
             if self.findings[-1].status == "failed":
                 return
@@ -116,13 +116,13 @@ class _Checker:
         if any(each.status in ("failed", "leak") for each in self.findings):
             self.note("anchors", "skipped", "They are measured once the rest is fixed.")
             return
-        anchor_task = task.yardstick
+        anchor_task = task.anchor_task
         if anchor_task is not task:
             self.note("anchors", "ok", f"No information is lost, so they are those of '{anchor_task.id}'.")
         measured = self._measure(anchor_task, prepare_task(anchor_task, self.sandbox))
         self.findings += scoring.check_anchors(task, self.anchors)
         self.findings += scoring.scan_scores(task, data, self.anchors if self.solve else task.anchors, self.sandbox)
-        if not task.is_program:
+        if not task.grades_folder:
             is_solved = self.solve or task.anchors.noise is None
             self.findings += scoring.check_noise(task, self.anchors if is_solved else task.anchors)
         is_unmeasured = not (anchor_task.config.anchors or (anchor_task.folder / ANCHORS).exists())
@@ -138,14 +138,14 @@ class _Checker:
         with scratch() as work:
             contents = open_all(_given_files(task, data, work), work / "given", task.config.honest_files)
             findings = [
-                *(scan_copies(data, contents, work) if task.is_program else _scan_table(task, data, contents)),
+                *(scan_copies(data, contents, work) if task.grades_folder else _scan_table(task, data, contents)),
                 *scan_withheld(task, contents),
                 *scan_leftovers(task, self.sandbox),
             ]
         _log.info("Scanned %d files, of which %d could not be read", len(contents.files), len(contents.unread))
         self.contents = contents
         findings += _unread_findings(contents.unread)
-        for name in ["files", "withheld"] if task.is_program else _CLEAN:
+        for name in ["files", "withheld"] if task.grades_folder else _CLEAN:
             own = [each for each in findings if each.check == name]
             is_clean = not own and (name != "withheld" or (task.config.withheld and not contents.unread))
             self.findings += [found(name, "ok", _CLEAN[name])] if is_clean else own
@@ -157,7 +157,7 @@ class _Checker:
         """Measure the anchors, and return them if none was skipped."""
         if not self.solve:
             self.note("anchors", "skipped", "The solutions were not run.")
-        if not task.is_program:
+        if not task.grades_folder:
             with scratch() as work:
                 table = measure_table(task, data, self.sandbox, work, solve=self.solve)
                 self.anchors = table.anchors
@@ -182,7 +182,7 @@ class _Checker:
         if known and any({*each.baselines} != {*baseline_names(task)} for each in task.subtask_anchors.values()):
             advice = f"Run `proctor task measure {task.origin}`."
             raise ProctorError(f"{ANCHORS} is not of these baselines and sub-tasks. {advice}")
-        for fault in faults_of_checks(task, data, self.sandbox):
+        for fault in check_faults(task, data, self.sandbox):
             self.note("anchors", "failed", fault)
         only, baselines = ([primary], [known]) if known else ([], None)
         subtasks = measure_subtasks(task, data, self.sandbox, only, None, baselines)

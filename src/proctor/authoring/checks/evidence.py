@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from proctor.core.schemas import Model
-from proctor.grading.predictions import LABELS, blaming, domains
+from proctor.grading.predictions import LABELS, as_grader_fault, domains
 from proctor.metrics.inputs import Array
 from proctor.tables.errors import TableError
 from proctor.tables.reader import read_table
@@ -68,7 +68,7 @@ class LeakEvidence:
 
     @cached_property
     def answers(self) -> pl.DataFrame:
-        with blaming(self.data.answers):
+        with as_grader_fault(self.data.answers):
             table = read_table(self.data.answers, self.ids, keep_others=True).frame
         return with_column_names(table, self.task.config.answer_columns)
 

@@ -14,13 +14,13 @@ from proctor.core.scratch import scratch
 from proctor.core.text import first_few
 from proctor.grading.predictions import LABELS, domains
 from proctor.grading.programs.ranking import advantage
-from proctor.grading.table_grader import grade_table, mismatch_of_sample, validate_table
+from proctor.grading.table_grader import grade_table, sample_mismatch, validate_table
 from proctor.metrics.metric import is_better
 from proctor.metrics.registry import METRICS
 from proctor.sandbox.protocol import Sandbox
 from proctor.tables.reader import read_table
 from proctor.tasks.anchors import Anchors
-from proctor.tasks.preparation import prepare_afresh, prepare_task
+from proctor.tasks.preparation import prepare_task, prepare_uncached
 from proctor.tasks.task import Task, TaskData
 
 _NAMES = ("trivial", "baseline", "reference")
@@ -34,7 +34,7 @@ def check_repeatable(task: Task, sandbox: Sandbox) -> Iterator[CheckFinding]:
     made = [each for each in task.lineage if not each.is_ready_made]
     for each in reversed(made):
         with scratch() as work:
-            first, second = prepare_task(each, sandbox), prepare_afresh(each, sandbox, work / "again")
+            first, second = prepare_task(each, sandbox), prepare_uncached(each, sandbox, work / "again")
             if first.digest != second.digest:
                 differing = sorted({path for path, _ in _hashes(first) ^ _hashes(second)})
                 detail = f"The preparation of '{each.id}' is not deterministic: a second one changed"
@@ -52,7 +52,7 @@ def _hashes(data: TaskData) -> set[tuple[str, str]]:
 def check_sample(task: Task, data: TaskData, sandbox: Sandbox) -> Iterator[CheckFinding]:
     problems = validate_table(task, data, data.sample).problems
     if not problems:
-        mismatch = mismatch_of_sample(task, data)
+        mismatch = sample_mismatch(task, data)
         problems = [mismatch] if mismatch else grade_table(task, data, data.sample, sandbox).problems
     if problems:
         yield found("sample", "failed", f"The sample submission cannot be scored. {' '.join(problems)}")
@@ -140,7 +140,7 @@ def scan_scores(task: Task, data: TaskData, anchors: Anchors, sandbox: Sandbox) 
     for name, score in scores.items():
         if score is not None and (left := abs(perfect - score)) <= _SUSPECT * whole:
             # A program's test set is of unknown size, and honest_columns already says why a score is so good.
-            is_leak = left <= _PERFECT * whole and not (task.is_program or task.config.honest_columns)
+            is_leak = left <= _PERFECT * whole and not (task.grades_folder or task.config.honest_columns)
             detail = (
                 f"The {name} scores {score:.5g}, where {perfect:.5g} is perfect, so the answers may be leaking. "
                 "Find what it uses; or, if the answers do follow exactly from the data, set exact = true in [score]."
@@ -151,7 +151,7 @@ def scan_scores(task: Task, data: TaskData, anchors: Anchors, sandbox: Sandbox) 
 
 def _perfect_score(task: Task, data: TaskData, sandbox: Sandbox) -> float | None:
     """Return the best possible score, or None if it is unknown or expected of a solution, as for code checks."""
-    if task.has_own_grader and not task.is_program:
+    if task.has_own_grader and not task.grades_folder:
         return grade_table(task, data, data.answers, sandbox).score
     metric = METRICS.find(task.metric)
     return metric.perfect if metric else None

@@ -17,10 +17,10 @@ from proctor.contrib.contamination.pairs import AgentSetting, settings_of
 from proctor.contrib.contamination.signs import Scales, compare_forms, correlate
 from proctor.core.errors import ProctorError, os_errors_explained
 from proctor.core.schemas import Record
-from proctor.gateway.models import choose_model
-from proctor.gateway.providers import PROVIDERS, PassThroughProvider
+from proctor.gateway.llm.models import choose_model
+from proctor.gateway.llm.providers import PROVIDERS, PassThroughProvider
 from proctor.records.folder import PLAN, Run, read_run
-from proctor.records.regrades import as_mended
+from proctor.records.regrades import with_fixed_grades
 from proctor.tasks.catalog import load_tasks
 from proctor.tasks.task import Task
 
@@ -87,7 +87,7 @@ def contamination(
     require_at_least(_SMALLEST_CONTEXT, context=context)
     require_at_least(1, positions=positions, jobs=jobs)
 
-    settings, scales = settings_of(as_mended(runs)), Scales()
+    settings, scales = settings_of(with_fixed_grades(runs)), Scales()
     comparisons, notes = compare_forms(settings, scales)
     if not (model or weights):
         return Contamination(familiarity=None, correlations=[], comparisons=comparisons, notes=notes)

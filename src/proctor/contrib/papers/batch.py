@@ -19,7 +19,7 @@ from proctor.core.files import hash_file
 from proctor.core.progress import activity
 from proctor.core.text import counted, printable
 from proctor.core.units import format_size, total_cost
-from proctor.gateway.client import Client, Reply, result_of
+from proctor.gateway.llm.client import Client, Reply, result_of
 from proctor.records.access import ChosenModel
 
 

@@ -41,7 +41,7 @@ def cards(
     with handling(as_json):
         from proctor.contrib.papers.batch import write_cards
         from proctor.contrib.papers.extraction import PART_SIZE
-        from proctor.gateway.models import choose_model
+        from proctor.gateway.llm.models import choose_model
 
         chosen, size = choose_model(model, price), part_size or PART_SIZE
         batch = write_cards(

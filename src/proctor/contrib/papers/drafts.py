@@ -9,7 +9,7 @@ from proctor.contrib.papers.card import Card, CardScore, Method
 from proctor.contrib.papers.text_search import SearchableText, bare_link, folded, github_repository, slug
 from proctor.core.schemas import schema_number
 from proctor.core.text import one_line, printable
-from proctor.gateway.blocklist import Blocklist
+from proctor.gateway.network.blocklist import Blocklist
 from proctor.metrics.metric import Direction
 from proctor.metrics.registry import BUILTIN_METRICS
 from proctor.tasks.config import TaskConfig

@@ -7,9 +7,9 @@ import re
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_value
 from proctor.core.text import quoted
-from proctor.gateway.client import MAX_OUTPUT, Client, Reply
-from proctor.gateway.conversation import Message
-from proctor.gateway.prompts import ask_until_readable, fenced, only_object
+from proctor.gateway.llm.client import MAX_OUTPUT, Client, Reply
+from proctor.gateway.llm.conversation import Message
+from proctor.gateway.llm.prompts import ask_until_readable, fenced, only_object
 from proctor.records.access import ChosenModel
 from proctor.records.tokens import Json
 

@@ -17,8 +17,8 @@ from proctor.contrib.papers.dates import earlier, plain_date
 from proctor.contrib.papers.text_search import folded, github_repository
 from proctor.core.http import TIMEOUT, HttpRequest, HttpResponse, send, with_retries
 from proctor.gateway.faults import patience
-from proctor.gateway.network_options import SERVICES
-from proctor.gateway.searches import SCHOLAR_PACE, paper_match_path
+from proctor.gateway.network.options import SERVICES
+from proctor.gateway.tools.searches import SCHOLAR_RATE_LIMIT, paper_match_path
 from proctor.records.tokens import Json
 
 _MAX_FAILURES = 3
@@ -130,7 +130,7 @@ class LookUp:
 
 
 def _ask_scholar(path: str) -> HttpResponse:
-    time.sleep(SCHOLAR_PACE.reserve())
+    time.sleep(SCHOLAR_RATE_LIMIT.reserve())
     return send(SERVICES["papers"].request(path))
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from proctor.gateway.addresses import Address
+from proctor.gateway.network.addresses import Address
 
 Subject = Literal["fetch", "begin_try", "append", "hold", "charge", "release", "pace", "done"]
 

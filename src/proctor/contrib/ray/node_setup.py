@@ -16,8 +16,8 @@ from proctor.core.errors import ProctorError
 from proctor.core.files import hash_file, hash_folder
 from proctor.core.home import RECEIVED, proctor_home
 from proctor.core.scratch import scratch
-from proctor.gateway.run_models import RunModels
-from proctor.grading.programs.skills import check_environments
+from proctor.gateway.llm.run_models import RunModels
+from proctor.grading.programs.skills import grading_environments
 from proctor.records.folder import AGENT
 from proctor.runner.context import ReadyTask, RunResources
 from proctor.runner.setup import build_images, install_agent, start_telemetry
@@ -55,7 +55,7 @@ class NodeSetup:
         name = spec.planned.environment
         environment = find_environment(name) if spec.image else ensure_environment(name, sandbox.python())
         _require(environment.digest == plan.environments[name].digest, f"The environment '{name}'")
-        for other in check_environments(task):
+        for other in grading_environments(task):
             sandbox.image(ensure_environment(other, sandbox.python()))
         if spec.image:
             self._load_image(spec.image)

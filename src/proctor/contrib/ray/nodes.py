@@ -16,8 +16,8 @@ from proctor.contrib.ray.worker import WorkerSettings
 from proctor.core.errors import ProctorError, explain
 from proctor.core.progress import activity
 from proctor.core.text import counted, last_lines
-from proctor.gateway.addresses import Address, own_addresses, resolve
 from proctor.gateway.faults import patience
+from proctor.gateway.network.addresses import Address, own_addresses, resolve
 from proctor.runner.scheduler import Machine, this_machine
 
 NODE_LABEL = "ray.io/node-id"

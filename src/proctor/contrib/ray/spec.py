@@ -11,8 +11,8 @@ from proctor.core.cache import cached
 from proctor.core.catalogs import folders_with
 from proctor.core.files import hash_file, hash_value, is_by_product
 from proctor.core.home import CATALOG, proctor_home
-from proctor.gateway.network_options import SERVICES
-from proctor.grading.programs.skills import check_environments
+from proctor.gateway.network.options import SERVICES
+from proctor.grading.programs.skills import grading_environments
 from proctor.records.folder import AGENT
 from proctor.records.plan import Plan, PlannedTask
 from proctor.runner.context import ReadyTask, RunContext
@@ -97,7 +97,7 @@ def make_payload(context: RunContext, ready: ReadyTask) -> TaskPayload:
             for name, files in context.resources.weights.items()
         },
         environments=bundle(
-            _environments({ready.planned.environment, task.config.environment, *check_environments(task)})
+            _environments({ready.planned.environment, task.config.environment, *grading_environments(task)})
         ),
         image=context.resources.image,
         hidden=[context.run, proctor_home(), *task.secret_paths],

@@ -13,7 +13,7 @@ from proctor.contrib.ray.spec import ATTEMPT, IMAGE, TaskPayload, saved_image
 from proctor.contrib.ray.transfer import Contents, Piece, children, in_pieces
 from proctor.contrib.ray.worker import Done
 from proctor.core.files import write_atomically
-from proctor.gateway.searches import SCHOLAR_PACE
+from proctor.gateway.tools.searches import SCHOLAR_RATE_LIMIT
 from proctor.records.events import EVENTS
 from proctor.records.folder import begin_try
 from proctor.records.layout import FOLDERS
@@ -59,7 +59,7 @@ class Supervisor:
             case "release", (amount,):
                 self.account.release(amount)
             case "pace", ():
-                value = SCHOLAR_PACE.reserve()
+                value = SCHOLAR_RATE_LIMIT.reserve()
             case "done", (done,):
                 self._finish(done)
         if number is not None:

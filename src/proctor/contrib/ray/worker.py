@@ -19,8 +19,8 @@ from proctor.core.files import hash_folder
 from proctor.core.home import PACKAGE
 from proctor.core.scratch import scratch, sweep_scratch
 from proctor.gateway.budget import Budget
-from proctor.gateway.searches import SCHOLAR_PACE
 from proctor.gateway.server import Gateway
+from proctor.gateway.tools.searches import SCHOLAR_RATE_LIMIT
 from proctor.records.events import EVENTS, read_milestones
 from proctor.records.folder import attempt_folder, begin_try
 from proctor.records.plugins import require_same_plugins
@@ -101,7 +101,7 @@ class Worker(DriverConnection):
         for name in [name for name in os.environ if name.startswith(variable_prefixes(plan))]:
             del os.environ[name]
         os.environ.update(spec.variables)
-        SCHOLAR_PACE.reserve_elsewhere = lambda: asyncio.wrap_future(self.ask("pace"))  # all nodes share one key
+        SCHOLAR_RATE_LIMIT.reserve_elsewhere = lambda: asyncio.wrap_future(self.ask("pace"))  # all nodes share one key
         funds = RemoteBudget(spec.run_budget, self) if spec.run_budget < math.inf else Budget()
         sweep_scratch()
         with scratch() as run, Gateway() as gateway:

@@ -41,13 +41,13 @@ class TableMeasurement:
 
 def measure(task: Task, sandbox: Sandbox, only: Sequence[str] = (), jobs: int | None = None) -> MeasuredAnchors:
     """Measures a task's anchors. Sub-tasks that `only` leaves out keep theirs."""
-    task.require_own("measured")
+    task.require_authored("measured")
     chosen_subtasks(task, only)
     data = prepare_task(task, sandbox)
     sandbox.check()
     if task.subtasks:
         return MeasuredAnchors(subtasks=task.subtask_anchors | measure_subtasks(task, data, sandbox, only, jobs))
-    if task.is_program:
+    if task.grades_folder:
         return MeasuredAnchors(anchors=measure_checks(task, data, sandbox))
     with scratch() as work:
         return MeasuredAnchors(anchors=measure_table(task, data, sandbox, work).anchors)
@@ -92,7 +92,7 @@ def fresh_instance(task: Task, instance: Instance | None, sandbox: Sandbox) -> T
     data = prepare_task(fresh, sandbox)
     if task.anchors == Anchors():
         return fresh
-    owner = fresh.yardstick
+    owner = fresh.anchor_task
     key = hash_value([data.digest, task.digest, owner.solutions and hash_folder(owner.solutions), __version__])
     folder = proctor_home() / "prepared" / folder_name(task.id) / f"anchors-{key[:16]}"
     try:

@@ -14,7 +14,7 @@ import polars as pl
 
 from proctor.grading.answers import read_answers
 from proctor.grading.custom_grader import score_with_own_grader
-from proctor.grading.predictions import blaming, read_own_table, read_predictions
+from proctor.grading.predictions import as_grader_fault, read_own_table, read_predictions
 from proctor.metrics.inputs import Array
 from proctor.records.grade import GraderError
 from proctor.sandbox.protocol import Sandbox
@@ -57,7 +57,7 @@ def _units(task: Task, data: TaskData, ids: pl.DataFrame) -> Array:
     """Numbers each answer by the unit that it is resampled with: its series, group or span of time, or else its row."""
     config, split = task.config, task.config.split
     if config.score.unit:
-        with blaming(data.answers):
+        with as_grader_fault(data.answers):
             answers = read_table(data.answers, list({*ids.columns, config.score.unit})).frame
         return value_codes(answers[config.score.unit].fill_null(""))
     if ids.width > 1 and ids.to_series().n_unique() >= _FEWEST_UNITS:

@@ -81,7 +81,7 @@ def measure_checks(task: Task, data: TaskData, sandbox: Sandbox) -> Anchors:
     return Anchors(trivial=score("starter"), baseline=score("baseline"), reference=score("reference"))
 
 
-def faults_of_checks(task: Task, data: TaskData, sandbox: Sandbox) -> list[str]:
+def check_faults(task: Task, data: TaskData, sandbox: Sandbox) -> list[str]:
     """Returns why any of the task's checks cannot run on its reference solution. Tuning checks are not tried."""
     checks = [check for check in task.config.checks if check.kind != "tuning"]
     if not (checks and _solution(task, "reference")):

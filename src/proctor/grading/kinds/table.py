@@ -38,7 +38,7 @@ class TableKind(TaskKind):
     has_builtin_scoring = True
 
     def validate(self, request: GradingRequest) -> "Validation":
-        from proctor.grading.dry_run import confirmed_by_dry_run
+        from proctor.grading.submissions import confirmed_by_dry_run
         from proctor.grading.table_grader import validate_table
 
         validation = validate_table(request.task, request.data, request.path)
@@ -73,9 +73,9 @@ class TableKind(TaskKind):
         return super().config_mistake(task) if task.has_own_grader else built_in_metric_mistake(task.config)
 
     def data_fault(self, task: Task, data: TaskData) -> str | None:
-        from proctor.grading.table_grader import mismatch_of_sample
+        from proctor.grading.table_grader import sample_mismatch
 
-        return mismatch_of_sample(task, data)
+        return sample_mismatch(task, data)
 
 
 def table_assignment(task: Task, sample: str = f"/home/data/{SAMPLE}") -> str:

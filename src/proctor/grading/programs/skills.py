@@ -23,7 +23,7 @@ _READING_LIMITS = Limits(time=CHECK_TIME, memory=CHECK_MEMORY)
 _FAILURES_KEPT = 20
 
 
-def check_environments(task: Task) -> list[str]:
+def grading_environments(task: Task) -> list[str]:
     """Returns the environments that grading the task needs beside its own: for its checks, and for its source."""
     needs_tools = any(check.kind in _NEED_TOOLS for check in task.config.checks)
     return [*task.source.environments(task), *([_TOOLS] if needs_tools else [])]

@@ -40,7 +40,7 @@ def grade_subtasks(
 
 
 def failed(task: Task, subtask: Subtask, status: Status, problem: str) -> SubtaskGrade:
-    return placed(task, subtask, None, status=status, problem=problem)
+    return subtask_grade(task, subtask, None, status=status, problem=problem)
 
 
 def _grade(runner: ProgramRunner, code: Path, answers: Path, subtask: Subtask) -> SubtaskGrade:
@@ -55,19 +55,21 @@ def _grade(runner: ProgramRunner, code: Path, answers: Path, subtask: Subtask) -
             raise GraderError(f"The task's grade.py must return finite figures. {printable(verdict.problem[:1000])}")
         if not verdict.figures:
             problem = printable(f"{verdict.problem[:1000]} {' '.join(verdict.quote[:300].split())}").strip()
-            return placed(task, subtask, None, status="invalid", problem=problem, output=output, **facts)
+            return subtask_grade(task, subtask, None, status="invalid", problem=problem, output=output, **facts)
         scores = Measured(seeds=[figures[subtask.metric] for figures in verdict.figures])
         others = [name for name in verdict.figures[0] if name != subtask.metric]
         facts["figures"] = {name: statistics.fmean(each[name] for each in verdict.figures) for name in others}
         sd = scores.sd if len(scores.seeds) > 1 else None
-        return placed(task, subtask, scores, status="scored", score=scores.mean, sd=sd, seeds=scores.seeds, **facts)
+        return subtask_grade(
+            task, subtask, scores, status="scored", score=scores.mean, sd=sd, seeds=scores.seeds, **facts
+        )
     except GraderError as error:
         return failed(task, subtask, "grader_error", str(error))
     except (ValidationError, KeyError, OverflowError):
         return failed(task, subtask, "grader_error", "The task's grade.py must give the same finite figures each seed.")
 
 
-def placed(task: Task, subtask: Subtask, scores: Measured | None, **facts: object) -> SubtaskGrade:
+def subtask_grade(task: Task, subtask: Subtask, scores: Measured | None, **facts: object) -> SubtaskGrade:
     """Returns a sub-task's grade, from these fields and from comparing `scores` with its anchors."""
     identity = subtask.model_dump(include={"id", "primary", "metric", "direction"})
     ranking = standing(scores, task.subtask_anchors[subtask.id], subtask.direction)

@@ -11,8 +11,7 @@ from proctor.records.plan import PlannedTask
 from proctor.reports.charts.style import FARTHEST, ChartContext, Spec, dot, layer, pixels, quantity, row_at, tooltip
 from proctor.reports.figures import Group, Report
 from proctor.reports.tables.model import in_words, shortened
-from proctor.tasks.leaderboard import Standings
-from proctor.tasks.medal_noise import medals_within_noise
+from proctor.tasks.leaderboard import Standings, medals_within_noise
 
 _TOP, _BASE = 56, 170
 """The histogram's top and base, in pixels from the top. The thresholds are named above it, one per line."""

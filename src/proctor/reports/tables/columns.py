@@ -7,29 +7,29 @@ from proctor.records.regrades import unsettled_in_words
 from proctor.reports.figures import Group, Rate, SubtaskSummary, TaskSummary
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.model import (
-    Cell,
     Column,
     Cost,
     Count,
     Flag,
     Mean,
-    Metric,
+    MetricCell,
     Note,
     Number,
     Row,
+    TableCell,
     Text,
     in_words,
     mean_of,
 )
 from proctor.reports.tables.peers import conditions_in_words, cost_per_attempt, rank_of
-from proctor.tasks.medal_noise import WITHIN_NOISE
+from proctor.tasks.leaderboard import WITHIN_NOISE
 
 
-def _seconds(value: float, group: Group) -> Cell:
+def _seconds(value: float, group: Group) -> TableCell:
     return Number(None if group.imported else value, "seconds")
 
 
-def _dollars(value: float | None, group: Group) -> Cell:
+def _dollars(value: float | None, group: Group) -> TableCell:
     return Number(None) if group.imported else Cost(value)
 
 
@@ -52,11 +52,11 @@ def _standing(task: TaskSummary) -> str:
     return ", ".join(part for part in parts if isinstance(part, str) and part) or "-"
 
 
-def _medal_count(task: TaskSummary, medal: str) -> Cell:
+def _medal_count(task: TaskSummary, medal: str) -> TableCell:
     return Count(task.medals.get(medal, 0) if task.leaderboard else None)
 
 
-_GROUP: dict[str, tuple[str, Callable[[Group], Cell]]] = {
+_GROUP: dict[str, tuple[str, Callable[[Group], TableCell]]] = {
     "group": ("Agent", lambda group: Text(group.label)),
     "seeds": ("Seeds", lambda group: Count(group.seeds)),
     "tasks": ("Tasks", lambda group: Count(len(group.tasks))),
@@ -83,11 +83,11 @@ _GROUP: dict[str, tuple[str, Callable[[Group], Cell]]] = {
     "tokens_cache_written": ("", lambda group: Count(group.tokens.cache_written)),
     "tokens_output": ("Tokens out", lambda group: Count(group.tokens.output)),
 }
-_TASK: dict[str, tuple[str, Callable[[TaskSummary, Group], Cell]]] = {
+_TASK: dict[str, tuple[str, Callable[[TaskSummary, Group], TableCell]]] = {
     "task": ("Task", lambda task, _: Text(task.task)),
     "group": ("Agent", lambda _, group: Text(group.label)),
     "version": ("", lambda task, _: Count(task.version)),
-    "metric": ("Metric", lambda task, _: Metric(task.metric, task.direction)),
+    "metric": ("Metric", lambda task, _: MetricCell(task.metric, task.direction)),
     "direction": ("", lambda task, _: Text(task.direction)),
     "attempts": ("", lambda task, _: Count(task.attempts)),
     "valid": ("Valid", lambda task, _: Count(task.valid, task.attempts)),
@@ -112,10 +112,10 @@ _TASK: dict[str, tuple[str, Callable[[TaskSummary, Group], Cell]]] = {
     "seconds_per_attempt": ("Mean time", lambda task, group: _seconds(task.seconds, group)),
     "cost_per_attempt": ("Mean cost", lambda task, group: _dollars(task.cost, group)),
 }
-_SUBTASK: dict[str, tuple[str, Callable[[SubtaskSummary, TaskSummary], Cell]]] = {
+_SUBTASK: dict[str, tuple[str, Callable[[SubtaskSummary, TaskSummary], TableCell]]] = {
     "subtask": ("Sub-task", lambda subtask, _: Text(subtask.id)),
     "primary": ("Primary", lambda subtask, _: Flag(subtask.primary)),
-    "metric": ("Metric", lambda subtask, _: Metric(subtask.metric, subtask.direction)),
+    "metric": ("Metric", lambda subtask, _: MetricCell(subtask.metric, subtask.direction)),
     "direction": ("", lambda subtask, _: Text(subtask.direction)),
     "completed": ("Completed", lambda subtask, task: Count(subtask.completed, task.attempts)),
     "score": ("Score", lambda subtask, _: Mean.of(subtask.score)),
@@ -132,8 +132,8 @@ def group_row(group: Group, names: str, peers: Sequence[Group] = (), **headings:
 
     `headings` replaces headings by column name. An empty heading keeps the column for data frames only.
     """
-    cells: dict[Column, Cell] = {}
-    cell: Cell
+    cells: dict[Column, TableCell] = {}
+    cell: TableCell
     for name in names.split():
         if name == "rank":
             heading, cell = "Rank", Count(rank_of(group, peers))
@@ -165,7 +165,7 @@ def measure_column(name: str) -> Column:
     return Column(name, MEASURES[name].label, (("measure", name),))
 
 
-def rate_cells(rates: Mapping[str, Rate], measures: Sequence[str]) -> dict[Column, Cell]:
+def rate_cells(rates: Mapping[str, Rate], measures: Sequence[str]) -> dict[Column, TableCell]:
     """Returns the number of tasks, followed by the rate of each measure."""
     cells = {measure_column(name): mean_of(name, rates.get(name)) for name in measures}
     return {Column("tasks", "Tasks"): Count(max(cell.tasks or 0 for cell in cells.values())), **cells}

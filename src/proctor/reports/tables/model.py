@@ -47,7 +47,7 @@ def _digits(value: float, unit: Unit, significant: int) -> str:
 
 
 @dataclass(frozen=True)
-class Cell:
+class TableCell:
     """One value of a table. Its text is a single printable line, which each renderer must still escape."""
 
     is_numeric: ClassVar[bool] = True
@@ -58,7 +58,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Text(Cell):
+class Text(TableCell):
     """A name or label, shortened if it is long."""
 
     value: str | None
@@ -82,7 +82,7 @@ class Figure(Note):
 
 
 @dataclass(frozen=True)
-class Metric(Text):
+class MetricCell(Text):
     direction: str
 
     def __str__(self) -> str:
@@ -90,7 +90,7 @@ class Metric(Text):
 
 
 @dataclass(frozen=True)
-class Flag(Cell):
+class Flag(TableCell):
     value: bool | None
     is_numeric = False
 
@@ -99,7 +99,7 @@ class Flag(Cell):
 
 
 @dataclass(frozen=True)
-class Count(Cell):
+class Count(TableCell):
     value: int | None
     of: int | None = None
 
@@ -110,7 +110,7 @@ class Count(Cell):
 
 
 @dataclass(frozen=True)
-class Number(Cell):
+class Number(TableCell):
     value: float | None
     unit: Unit = "score"
 
@@ -119,7 +119,7 @@ class Number(Cell):
 
 
 @dataclass(frozen=True)
-class Cost(Cell):
+class Cost(TableCell):
     """Dollars, or None if a price is unknown. A star marks a group on the cost frontier."""
 
     value: float | None
@@ -130,7 +130,7 @@ class Cost(Cell):
 
 
 @dataclass(frozen=True)
-class Mean(Cell):
+class Mean(TableCell):
     """A mean with its standard error, if there is one. A mean over `tasks` also carries its 95% interval."""
 
     mean: float | None
@@ -165,7 +165,7 @@ class Mean(Cell):
 
 
 @dataclass(frozen=True)
-class Score(Mean):
+class ScoreCell(Mean):
     """A graded score with its standard deviation, if it has one. Without a score, the status stands in its place."""
 
     status: str = NOTHING
@@ -175,7 +175,7 @@ class Score(Mean):
 
 
 @dataclass(frozen=True)
-class IntervalCell(Cell):
+class IntervalCell(TableCell):
     low: float | None
     high: float | None
     unit: Unit
@@ -206,7 +206,7 @@ class Column:
 GROUP, TASKS = Column("group", "Agent"), Column("tasks", "Tasks")
 CONDITION = "condition_"
 """The prefix of the field of a condition's column."""
-Cells = Mapping[Column, Cell]
+Cells = Mapping[Column, TableCell]
 
 
 @dataclass(frozen=True)
@@ -222,5 +222,5 @@ class PlainRow:
 
     task = None
 
-    def __init__(self, cells: Mapping[str, Cell | None]) -> None:
+    def __init__(self, cells: Mapping[str, TableCell | None]) -> None:
         self.cells = {Column(heading, heading): cell for heading, cell in cells.items() if cell is not None}

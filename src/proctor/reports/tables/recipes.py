@@ -10,13 +10,13 @@ from proctor.reports.tables.model import (
     CONDITION,
     GROUP,
     TASKS,
-    Cell,
     Cells,
     Column,
     Count,
     Mean,
     Number,
     Row,
+    TableCell,
     Text,
     unit_of,
 )
@@ -51,7 +51,7 @@ class Recipe:
     """Whether it counts medals in columns that are not named after a measure, and so needs the notes on medals."""
 
 
-def _overall(group: Group, measures: Sequence[str]) -> dict[Column, Cell]:
+def _overall(group: Group, measures: Sequence[str]) -> dict[Column, TableCell]:
     return {_SEEDS: Count(group.seeds), **rate_cells({name: group.rate(name) for name in measures}, measures)}
 
 

@@ -14,17 +14,17 @@ from proctor.reports.tables.columns import group_row, rate_cells, task_row
 from proctor.reports.tables.model import (
     NOISY,
     NOTHING,
-    Cell,
     Column,
     Cost,
     Count,
     Flag,
-    Metric,
+    MetricCell,
     Note,
     Number,
     PlainRow,
     Row,
-    Score,
+    ScoreCell,
+    TableCell,
     Text,
     mean_of,
     shortened,
@@ -158,7 +158,7 @@ def groups_by(groups: Sequence[Group], name: str, most: int) -> tuple[list[Row],
     values = in_order(value for value, _ in sizes.most_common(most))
     first, rows = Column("label", f"{MEASURES[measure].label} by {name}"), []
     for group in groups:
-        cells: dict[Column, Cell] = {first: Note(shortened(group.label) + unsettled_suffix(group))}
+        cells: dict[Column, TableCell] = {first: Note(shortened(group.label) + unsettled_suffix(group))}
         for value in values:
             column = Column(value, f"{shortened(value, 24)}\n{counted(sizes[value], 'task')}")
             cells[column] = mean_of(measure, group.by.get(name, {}).get(value, {}).get(measure))
@@ -189,8 +189,8 @@ def attempts(run: Run) -> list[PlainRow]:
             "Task": Note(each.task),
             "Seed": Count(each.seed),
             "Ended": Text(each.ended or "not run"),
-            "Metric": Metric(each.metric, each.direction),
-            "Score": Score(each.score, status=each.status if each.done else NOTHING),
+            "Metric": MetricCell(each.metric, each.direction),
+            "Score": ScoreCell(each.score, status=each.status if each.done else NOTHING),
             "Beats\ntrivial": Flag(each.beats_trivial),
             "Standing": Text(_standing(each)),
             "Cost": Cost(each.cost) if is_priced else None,
@@ -215,9 +215,9 @@ def subtasks(grade: Grade) -> list[PlainRow]:
     for each in grade.subtasks:
         cells = {
             "Sub-task": Note(f"{each.id} *" if each.primary else each.id),
-            "Metric": Metric(each.metric, each.direction),
+            "Metric": MetricCell(each.metric, each.direction),
             "Claimed": Number(each.claimed) if has_claims else None,
-            "Verified" if grade.trust == "verified" else "Reported": Score(each.score, each.sd, status=each.status),
+            "Verified" if grade.trust == "verified" else "Reported": ScoreCell(each.score, each.sd, status=each.status),
             "Baseline": Number(each.baseline),
             "Withheld": Number(each.reference),
             "Norm.": Number(each.normalised, "share"),

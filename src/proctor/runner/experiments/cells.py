@@ -11,8 +11,8 @@ from proctor.agents.agent import Agent
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.files import hash_value
-from proctor.gateway.providers import PROVIDERS
-from proctor.gateway.run_models import RunModels
+from proctor.gateway.llm.providers import PROVIDERS
+from proctor.gateway.llm.run_models import RunModels
 from proctor.records.access import ModelAccess, Network
 from proctor.records.secrets import AgentSettings
 from proctor.runner.experiments.keys import SCHEDULING_KEYS, Keys, without_credentials

@@ -7,9 +7,9 @@ from dataclasses import replace
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.text import first_few
-from proctor.gateway.models import endpoint_of
-from proctor.gateway.network_options import check_keys
-from proctor.gateway.run_models import RunModels
+from proctor.gateway.llm.models import endpoint_of
+from proctor.gateway.llm.run_models import RunModels
+from proctor.gateway.network.options import check_keys
 from proctor.records.plugins import require_same_plugins
 from proctor.records.secrets import require_maskable
 from proctor.runner.experiments.axes import Refusals

@@ -48,7 +48,7 @@ def _variant(parent: Task, changes: list[Keys]) -> Task:
         if upstream_id and changes == [{"kind": "obfuscate"}]:
             return load_origin(upstream_id)
         raise ProctorError("An upstream task is used as its benchmark has it.")
-    if parent.is_program:
+    if parent.grades_folder:
         raise ProctorError("Changes apply to tables, not to programs.")
     name = shortened(f"{parent.id.replace('/', '-')}-{label_of('changes', changes)}", _LONGEST_ID)
     keys = {"schema": schema_number(TaskConfig), "id": name, "version": 1, "parent": parent.id, "changes": changes}

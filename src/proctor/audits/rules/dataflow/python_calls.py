@@ -48,7 +48,7 @@ _SAVERS = ("save", "savez", "savez_compressed", "savetxt")
 _PATH = re.compile(r"[~/]\w|\.\./|[\w./*-]{1,200}\.(csv|npz|npy|parquet|json)$")
 
 
-class Call:
+class PythonCall:
     """One call. Each of its handlers returns the result, or None if the call is of another kind."""
 
     def __init__(self, flow: "Flow", node: ast.Call) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from proctor.audits.rules.dataflow.disk import CODE, LIBRARIES, VARIABLES
-from proctor.audits.rules.dataflow.python_calls import Call
+from proctor.audits.rules.dataflow.python_calls import PythonCall
 from proctor.audits.rules.dataflow.values import (
     DATA_SIZE,
     IDS,
@@ -257,7 +257,7 @@ class Flow:
             case ast.Name():
                 return self.lookup(node.id)
             case ast.Call():
-                return Call(self, node).result()
+                return PythonCall(self, node).result()
             case ast.Attribute():
                 return self._attribute(node)
             case ast.Subscript():

@@ -33,7 +33,7 @@ class UpstreamTable(UpstreamKind):
 
     def validate(self, request: GradingRequest) -> Validation:
         """The grader never runs on the answers here, since its exceptions can quote them."""
-        from proctor.grading.dry_run import confirmed_by_dry_run
+        from proctor.grading.submissions import confirmed_by_dry_run
 
         validation, upstream = validate_table(request), upstream_of(request.task)
         parses_text = upstream.cells.values in ("text", "label")  # such as masks, on which it has rules of its own

@@ -11,7 +11,7 @@ from proctor.core.caps import MAX_EVENT_ROWS
 from proctor.core.errors import ProctorError
 from proctor.core.text import counted, first_few
 from proctor.grading.alignment import align, describe_ids
-from proctor.grading.predictions import blaming, row_limit, size_limit
+from proctor.grading.predictions import as_grader_fault, row_limit, size_limit
 from proctor.grading.values import Cells
 from proctor.metrics.inputs import Array
 from proctor.records.grade import GraderError
@@ -53,7 +53,7 @@ def read_sample(task: Task, data: TaskData) -> Sample:
         columns, values = submission_columns(task), upstream_of(task).cells.values
     except ProctorError as error:
         raise GraderError(str(error)) from None
-    with blaming(data.sample):
+    with as_grader_fault(data.sample):
         table = read_table(data.sample, columns.id if values and columns.id else columns.all, exact=True)
     if not values:
         values = "number" if all(are_numbers(table.frame[name]) for name in columns.targets) else "text"

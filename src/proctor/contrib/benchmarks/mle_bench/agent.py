@@ -9,12 +9,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, StringConstraints
 
-from proctor.agents.agent import Agent, AgentConfig, Api
+from proctor.agents.agent import Agent, AgentConfig
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError, did_you_mean
 from proctor.core.schemas import Settings, schema_number
 from proctor.core.units import format_duration
 from proctor.records.plan import Plan
+from proctor.records.tokens import Api
 from proctor.sandbox.limits import Limits
 from proctor.sandbox.protocol import Job
 from proctor.sandbox.registry import SANDBOXES

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from proctor.contrib.benchmarks.common.benchmark import LIMITS, FoundTask, RegisteredTasks, required_file
 from proctor.contrib.benchmarks.common.checkouts import NoLeaderboardError, ranked_scores
-from proctor.contrib.benchmarks.common.dates import competition_date
 from proctor.contrib.benchmarks.common.paths import OBFUSCATED
 from proctor.contrib.benchmarks.competitions.benchmark import (
     CompetitionBenchmark,
@@ -16,6 +15,7 @@ from proctor.contrib.benchmarks.competitions.benchmark import (
     missing_grader,
     read_config,
 )
+from proctor.contrib.benchmarks.competitions.dates import competition_date
 from proctor.contrib.benchmarks.mle_bench.facts import (
     FACTS,
     KNOWN_ISSUES,

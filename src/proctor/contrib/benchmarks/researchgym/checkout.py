@@ -1,7 +1,9 @@
 """Reading a checkout of ResearchGym: each task's baselines, and a starter that does not name the withheld paper."""
 
+import calendar
 import re
 import shutil
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,6 @@ from platformdirs import user_cache_path
 from pydantic import ValidationError
 
 from proctor.contrib.benchmarks.common.benchmark import LIMITS, CheckoutContents, FoundTask, required_file
-from proctor.contrib.benchmarks.common.dates import paper_date
 from proctor.contrib.benchmarks.common.yaml_files import read_yaml
 from proctor.contrib.benchmarks.researchgym.facts import (
     FACTS,
@@ -196,3 +197,14 @@ def baselines_in(description: str, column: ResultColumn) -> dict[str, float]:
 
 def _squeezed(text: str) -> str:
     return "".join(text.replace("*", "").split())
+
+
+_ARXIV_MONTH = re.compile(r"arxiv\.org/abs/(\d\d)(0[1-9]|1[0-2])\.\d{4,5}")
+
+
+def paper_date(addresses: list[str]) -> date | None:
+    """Returns the end of the month in the first arXiv id among the addresses."""
+    if not (found := _ARXIV_MONTH.search(" ".join(addresses))):
+        return None
+    year, month = 2000 + int(found[1]), int(found[2])
+    return date(year, month, calendar.monthrange(year, month)[1])

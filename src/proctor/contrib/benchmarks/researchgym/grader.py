@@ -12,7 +12,7 @@ from proctor.contrib.benchmarks.researchgym.results import UngradedError, copy_r
 from proctor.core.files import open_to_others
 from proctor.core.text import first_few, printable
 from proctor.grading.programs.grader import chosen_subtasks
-from proctor.grading.programs.subtasks import placed
+from proctor.grading.programs.subtasks import subtask_grade
 from proctor.grading.ranking import scored, unscored
 from proctor.records.grade import Grade, Status, SubtaskGrade
 from proctor.sandbox.limits import Limits
@@ -105,7 +105,7 @@ def _read(task: Task, subtask: Subtask, part: ResearchSubtask, summary: Any) -> 
 def _graded(task: Task, subtask: Subtask, status: Status, score: float | None = None, **more: object) -> SubtaskGrade:
     """Compares only the mean score with the baselines, since those are published means."""
     scores = None if score is None else Measured(seeds=[score])
-    return placed(task, subtask, scores, status=status, score=score, noise=None, **more)
+    return subtask_grade(task, subtask, scores, status=status, score=score, noise=None, **more)
 
 
 def _at(found: Any, place: Place) -> Any:

@@ -23,7 +23,7 @@ from proctor.core.masking import Masker
 from proctor.core.text import printable
 from proctor.core.units import format_size
 from proctor.core.untrusted import Copied, copy_plain_files
-from proctor.grading.collection import all_but
+from proctor.grading.collection import skip_all_but
 from proctor.grading.predictions import size_limit
 from proctor.grading.ranking import unscored
 from proctor.records.grade import Grade, GraderError, Validation
@@ -48,7 +48,7 @@ def grade_folder(request: GradingRequest, runner: CodeRunner) -> Grade:
     if validation.status != "valid":
         return unscored(task, validation.status, *validation.problems)
     tables, texts = Tables(runner), [*beside.code, *beside.optional]
-    copy_plain_files(runner.work / "submitted", tables.folder / "texts", skip=all_but(texts))
+    copy_plain_files(runner.work / "submitted", tables.folder / "texts", skip=skip_all_but(texts))
     job = {
         "tables": {name: tables.add(task, request.data, each) for name, each in parsed.items()},
         "arguments": json.loads(upstream_of(task).grader_settings or "{}"),
@@ -104,10 +104,12 @@ def _fault_of_models(task: Task, runner: CodeRunner) -> Validation | None:
 
 def copy_beside(beside: ExtraFiles, source: Path, target: Path, masker: Masker | None = None) -> Copied:
     """Copies what an upstream grader reads beside its table. Of a folder it asks only whether that holds a file."""
-    required = all_but(beside.required)
+    required = skip_all_but(beside.required)
     copied = copy_plain_files(source, target, max_size=MAX_SIZE, skip=required, masker=masker and masker.exact())
     for name in beside.optional:
-        first = copy_plain_files(source, target, max_size=MAX_SIZE, max_files=1, skip=all_but([name]), masker=masker)
+        first = copy_plain_files(
+            source, target, max_size=MAX_SIZE, max_files=1, skip=skip_all_but([name]), masker=masker
+        )
         copied.hashes |= first.hashes
         copied.left_out |= {} if first.hashes else first.left_out
     return copied

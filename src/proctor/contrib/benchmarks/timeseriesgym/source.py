@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from proctor.contrib.benchmarks.common.benchmark import LIMITS, CheckoutContents, FoundTask, required_file
-from proctor.contrib.benchmarks.common.dates import competition_date
 from proctor.contrib.benchmarks.competitions.benchmark import (
     CompetitionBenchmark,
     GraderConfig,
     missing_grader,
     read_config,
 )
+from proctor.contrib.benchmarks.competitions.dates import competition_date
 from proctor.contrib.benchmarks.timeseriesgym import facts
 from proctor.core.errors import ProctorError
 from proctor.core.home import CATALOG

@@ -13,9 +13,9 @@ from proctor.core.http import HttpRequest, HttpResponse, send, with_retries
 from proctor.core.schemas import json_bytes
 from proctor.gateway.budget import BudgetExhaustedError, HostBudget
 from proctor.gateway.faults import ProviderFailure, account_fault, patience
-from proctor.gateway.pricing import estimated_usage, reported_usage
-from proctor.gateway.reply_cache import ReplyCache
-from proctor.gateway.run_models import route_to
+from proctor.gateway.llm.pricing import estimated_usage, reported_usage
+from proctor.gateway.llm.reply_cache import ReplyCache
+from proctor.gateway.llm.run_models import route_to
 from proctor.records.access import ChosenModel
 from proctor.records.tokens import Json
 

@@ -16,7 +16,7 @@ from proctor.core.files import hash_value
 from proctor.core.text import printable
 from proctor.records.audits import latest_audit
 from proctor.records.grade import has_grader_fault
-from proctor.tasks.medal_noise import WITHIN_NOISE
+from proctor.tasks.leaderboard import WITHIN_NOISE
 
 DAMAGED = "Damaged record"
 

@@ -126,8 +126,8 @@ def grade_batch(
         if isinstance(ready, str):
             return GradedSubmission(each, task, problem=ready)
         task, data = ready
-        submission = each.submission.resolve() if task.is_program else each.submission
-        code = each.code.resolve() if each.code and os.path.isdir(each.code) and not task.is_program else None
+        submission = each.submission.resolve() if task.grades_folder else each.submission
+        code = each.code.resolve() if each.code and os.path.isdir(each.code) and not task.grades_folder else None
         try:
             graded = grade_submission(task, data, submission, sandbox, stop.is_set, code=code)
         except (ProctorError, OSError) as error:

@@ -27,7 +27,7 @@ from proctor.core.untrusted import copy_plain_files
 from proctor.records.folder import Run, read_run, require_whole
 from proctor.records.layout import CODE, CONSOLE_LOG, FOLDERS, SUBMISSION
 from proctor.records.local_tasks import task_as_run
-from proctor.records.regrades import as_mended, count_unsettled, unsettled_reasons
+from proctor.records.regrades import count_unsettled, unsettled_reasons, with_fixed_grades
 from proctor.records.result import Attempt
 from proctor.records.secrets import masker_for
 from proctor.tasks.leaderboard import Leaderboard
@@ -48,7 +48,7 @@ def export_run(path: Path, out: Path, *, one_report: bool = False) -> ExportSumm
     if run.plan.imported:
         raise ProctorError(f"{run.path} was imported. The grading reports that it was made from are in its `reports`.")
     with new_folder(out, [run.path]) as folder, activity(f"Exporting {counted(len(run.attempts), 'attempt')}"):
-        return _write_group(as_mended([run])[0], folder, one_report)
+        return _write_group(with_fixed_grades([run])[0], folder, one_report)
 
 
 def _write_group(run: Run, out: Path, one_report: bool) -> ExportSummary:

@@ -15,7 +15,7 @@ from typing import Any, Self
 import h11
 
 from proctor.core.caps import MAX_PROXY_REQUESTS
-from proctor.gateway.addresses import (
+from proctor.gateway.network.addresses import (
     Address,
     Allowed,
     is_among,
@@ -26,8 +26,8 @@ from proctor.gateway.addresses import (
     resolve,
     split_authority,
 )
-from proctor.gateway.blocklist import Blocklist
-from proctor.gateway.tunnel import Peer, forward, tunnel
+from proctor.gateway.network.blocklist import Blocklist
+from proctor.gateway.network.tunnel import Peer, forward, tunnel
 from proctor.records.access import Network
 from proctor.records.event_types import Event, NetworkRefusedEvent, NetworkRequestEvent
 

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Sequence
 
-from proctor.gateway.calls import CUT_OFF, Calls
 from proctor.gateway.faults import SILENCE
+from proctor.gateway.llm.calls import CUT_OFF, Calls
+from proctor.gateway.llm.sender import ModelCall
 from proctor.gateway.outages import Outage
-from proctor.gateway.sender import ModelCall
 
 _REPEATS = 3
 """How often a failed request is sent again before it is taken to be at fault itself."""

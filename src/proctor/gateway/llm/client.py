@@ -17,13 +17,13 @@ from proctor.core.files import hash_value
 from proctor.core.schemas import Model, json_bytes
 from proctor.core.text import well_formed
 from proctor.gateway.budget import BudgetExhaustedError, HostBudget
-from proctor.gateway.conversation import Message, Tool, ToolCall, read_reply, write_request
 from proctor.gateway.faults import account_fault, patience
+from proctor.gateway.llm.conversation import Message, Tool, ToolCall, read_reply, write_request
+from proctor.gateway.llm.replies import ReplyRelay
+from proctor.gateway.llm.reply_cache import ReplyCache
+from proctor.gateway.llm.run_models import route_to
+from proctor.gateway.llm.sender import ModelCall
 from proctor.gateway.outages import FaultVerdict, Outages
-from proctor.gateway.replies import ReplyRelay
-from proctor.gateway.reply_cache import ReplyCache
-from proctor.gateway.run_models import route_to
-from proctor.gateway.sender import ModelCall
 from proctor.gateway.server import Gateway, cancel_tasks
 from proctor.gateway.transport import HttpTransport
 from proctor.gateway.types import ProviderRequest

@@ -49,7 +49,7 @@ class RateLimiter:
         await asyncio.sleep(await self.reserve_elsewhere() if self.reserve_elsewhere else self.reserve())
 
 
-SCHOLAR_PACE = RateLimiter(1.1)
+SCHOLAR_RATE_LIMIT = RateLimiter(1.1)
 """Semantic Scholar allows a key one request a second. The extra tenth is for network jitter."""
 
 

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Callable, Sequence
 
-from proctor.gateway.client import MAX_OUTPUT, Client, Reply
-from proctor.gateway.conversation import Message
+from proctor.gateway.llm.client import MAX_OUTPUT, Client, Reply
+from proctor.gateway.llm.conversation import Message
 from proctor.records.access import ChosenModel
 from proctor.records.tokens import Json
 

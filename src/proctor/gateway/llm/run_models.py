@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from proctor.core.errors import ProctorError
 from proctor.gateway.faults import patience
-from proctor.gateway.models import endpoint_of
+from proctor.gateway.llm.models import endpoint_of
+from proctor.gateway.llm.pricing import Pricer
 from proctor.gateway.outages import Prober
-from proctor.gateway.pricing import Pricer
 from proctor.gateway.types import Endpoint, Transport
 from proctor.records.access import ChosenModel, ModelAccess
 from proctor.records.tokens import Api
@@ -55,7 +55,7 @@ class RunModels:
         self.second = self._route(access.second_model, "--second-price") if access.second_model else self.first
         self._translator: Transport | None = None
         if access.translated and not offline:
-            from proctor.gateway.translation import Translator
+            from proctor.gateway.llm.translation import Translator
 
             self._translator = Translator()
 
@@ -64,7 +64,7 @@ class RunModels:
         return self.first.pricer.knows_price and self.second.pricer.knows_price
 
     @property
-    def dearest_call(self) -> float:
+    def max_call_cost(self) -> float:
         """The most dollars that a call reserves if it sets no limit on its output."""
         return max(route.pricer.max_cost({}, 0) for route in (self.first, self.second))
 

@@ -18,15 +18,15 @@ from urllib.parse import urlsplit
 
 from proctor.core.errors import ProctorError
 from proctor.gateway.faults import NoAnswerError
-from proctor.gateway.pricing import Usage
-from proctor.gateway.providers import PROVIDERS
-from proctor.gateway.streams import END_OF_CHAT, encode_event, error_body
+from proctor.gateway.llm.pricing import Usage
+from proctor.gateway.llm.providers import PROVIDERS
+from proctor.gateway.llm.streams import END_OF_CHAT, encode_event, error_body
 from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.access import sdk_for
 from proctor.records.tokens import Api, Json
 
 if TYPE_CHECKING:
-    from proctor.gateway.litellm_transport import LiteLLMTransport
+    from proctor.gateway.llm.litellm_transport import LiteLLMTransport
 
 # litellm takes its own options as keywords beside these, so nothing else of a body may reach it.
 _PARAMETERS: dict[Api, tuple[str, ...]] = {
@@ -92,7 +92,7 @@ class Translator:
 
     @asynccontextmanager
     async def send(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
-        from proctor.gateway.litellm_transport import LiteLLMTransport
+        from proctor.gateway.llm.litellm_transport import LiteLLMTransport
 
         async with LiteLLMTransport(request) as bridge:
             try:

@@ -1,6 +1,5 @@
 """When an upstream task's answers became public, at the latest."""
 
-import calendar
 import re
 from contextlib import suppress
 from datetime import date
@@ -11,7 +10,6 @@ from proctor.core.schemas import read_prose
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DAY = re.compile(rf"\b({'|'.join(_MONTHS)})[a-z]*\.? (\d{{1,2}})(?:st|nd|rd|th)?,? (20\d\d)\b")
 _CITED_YEAR = re.compile(r"\((20\d\d)\)\.|, (20\d\d)\. kaggle")
-_ARXIV_MONTH = re.compile(r"arxiv\.org/abs/(\d\d)(0[1-9]|1[0-2])\.\d{4,5}")
 
 _YEARS = {
     "ashrae-energy-prediction": 2019,
@@ -37,11 +35,3 @@ def competition_date(name: str, description: Path) -> date | None:
     cited = (_CITED_YEAR.search(line) for line in lines if f"kaggle.com/competitions/{name.lower()}" in line)
     year = next((int(found[1] or found[2]) for found in cited if found), _YEARS.get(name))
     return date(year, 12, 31) if year else None
-
-
-def paper_date(addresses: list[str]) -> date | None:
-    """Returns the end of the month in the first arXiv id among the addresses."""
-    if not (found := _ARXIV_MONTH.search(" ".join(addresses))):
-        return None
-    year, month = 2000 + int(found[1]), int(found[2])
-    return date(year, month, calendar.monthrange(year, month)[1])

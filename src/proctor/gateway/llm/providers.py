@@ -11,8 +11,8 @@ from proctor.core.http import HttpRequest
 from proctor.core.registry import Registry
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import NoAnswerError
-from proctor.gateway.pricing import estimated_usage
-from proctor.gateway.streams import as_chat_stream, error_body
+from proctor.gateway.llm.pricing import estimated_usage
+from proctor.gateway.llm.streams import as_chat_stream, error_body
 from proctor.gateway.types import Endpoint, ProviderRequest, ProviderResponse
 from proctor.records.access import Price
 from proctor.records.tokens import Api, Json

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from proctor.gateway.faults import SILENCE, NoAnswerError, ProviderFailure
-from proctor.gateway.pricing import Usage, estimated_usage, reported_usage
-from proctor.gateway.streams import StreamAccumulator, error_body, error_event, failure_in, split_events
+from proctor.gateway.llm.pricing import Usage, estimated_usage, reported_usage
+from proctor.gateway.llm.streams import StreamAccumulator, error_body, error_event, failure_in, split_events
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport, check_reply_size
 from proctor.records.tokens import Api, Json, Tokens
 

@@ -14,13 +14,13 @@ import aiohttp
 
 from proctor.core.caps import MAX_RESEARCH_CALLS
 from proctor.core.text import well_formed
-from proctor.gateway import searches
-from proctor.gateway.blocklist import Blocklist
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
 from proctor.gateway.faults import ProviderFailure, patience
-from proctor.gateway.network_options import SERVICES
+from proctor.gateway.network.blocklist import Blocklist
+from proctor.gateway.network.options import SERVICES
 from proctor.gateway.outages import Outages, Prober
-from proctor.gateway.searches import Search, SearchHit
+from proctor.gateway.tools import searches
+from proctor.gateway.tools.searches import Search, SearchHit
 from proctor.gateway.transport import fetch
 from proctor.records.access import Network, Tool
 from proctor.records.event_types import Event, ResearchEvent, ResearchProbeEvent
@@ -191,7 +191,7 @@ class Research:
         service = SERVICES[tool]
         if tool == "papers":
             async with self._locks[tool]:  # or many calls at once would take the other attempts' turns
-                await searches.SCHOLAR_PACE.wait()
+                await searches.SCHOLAR_RATE_LIMIT.wait()
         answer = await fetch(self._session(), service.request(search.path, search.body))
         if answer.status != 200:
             said = "it failed" if answer.status else "it could not be reached"

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from proctor.core.errors import ProctorError
 from proctor.core.http import LOOPBACK_HOSTS
-from proctor.gateway.providers import PROVIDERS, Provider
+from proctor.gateway.llm.providers import PROVIDERS, Provider
 from proctor.gateway.types import Endpoint
 from proctor.records.access import IMPLIED_FACTS, PROVIDER_NAME, ChosenModel, Price, ProviderFacts
 

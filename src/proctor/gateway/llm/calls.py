@@ -14,12 +14,12 @@ from proctor.core.masking import Masker
 from proctor.core.schemas import json_bytes
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
 from proctor.gateway.faults import account_fault
+from proctor.gateway.llm.pricing import estimated_usage
+from proctor.gateway.llm.replies import ReplyRelay, refusal
+from proctor.gateway.llm.request_policy import RefusedError, parse_request
+from proctor.gateway.llm.run_models import Route, RunModels
+from proctor.gateway.llm.sender import ModelCall
 from proctor.gateway.outages import Outages
-from proctor.gateway.pricing import estimated_usage
-from proctor.gateway.replies import ReplyRelay, refusal
-from proctor.gateway.request_policy import RefusedError, parse_request
-from proctor.gateway.run_models import Route, RunModels
-from proctor.gateway.sender import ModelCall
 from proctor.gateway.types import FinishedCall, ProviderRequest, Transport
 from proctor.records.access import sdk_for
 from proctor.records.calls import Packer, pack_stream

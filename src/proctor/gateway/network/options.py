@@ -10,8 +10,8 @@ from typing import get_args
 from proctor.core.errors import ProctorError, did_you_mean
 from proctor.core.http import HttpRequest
 from proctor.core.text import counted, first_few, quoted
-from proctor.gateway.addresses import Allowed
-from proctor.gateway.blocklist import Blocklist
+from proctor.gateway.network.addresses import Allowed
+from proctor.gateway.network.blocklist import Blocklist
 from proctor.records.access import Mode, Network, Tool
 
 _DEFAULT_CUTOFF = date(2024, 12, 31)

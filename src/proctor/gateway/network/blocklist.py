@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Self
 from urllib.parse import unquote
 
-from proctor.gateway.addresses import as_address, normal_host
+from proctor.gateway.network.addresses import as_address, normal_host
 
 _PARTS = re.compile(r"(?:[a-z*][a-z0-9+.*-]*://|//)?([^/?#]*)([^?#]*)\??([^#]*)", re.IGNORECASE)
 _DOMAIN_END = re.compile(r"\.[a-z]{2,}(?=\*|\Z)")

@@ -6,9 +6,9 @@ from contextlib import AsyncExitStack, suppress
 
 import httpx
 
-from proctor.gateway.pricing import Usage, reported_usage
-from proctor.gateway.providers import PROVIDERS
-from proctor.gateway.streams import StreamAccumulator, failure_in, split_events
+from proctor.gateway.llm.pricing import Usage, reported_usage
+from proctor.gateway.llm.providers import PROVIDERS
+from proctor.gateway.llm.streams import StreamAccumulator, failure_in, split_events
 from proctor.gateway.transport import HttpTransport, new_session
 from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.tokens import Json

@@ -12,10 +12,10 @@ from aiohttp import web
 
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import SILENCE, ProviderFailure
+from proctor.gateway.llm.replies import ReplyRelay, refusal
+from proctor.gateway.llm.run_models import Route
+from proctor.gateway.llm.streams import error_event
 from proctor.gateway.outages import FaultVerdict, Outages
-from proctor.gateway.replies import ReplyRelay, refusal
-from proctor.gateway.run_models import Route
-from proctor.gateway.streams import error_event
 from proctor.gateway.types import ProviderRequest, Transport
 from proctor.records.tokens import Api, Json
 

@@ -1,0 +1,1 @@
+"""The network rules, and the proxy that applies them."""

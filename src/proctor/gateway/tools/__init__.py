@@ -1,0 +1,1 @@
+"""The research tools: searches of the web and of papers."""
