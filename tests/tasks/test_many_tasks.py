@@ -11,6 +11,7 @@ import pytest
 
 from proctor.core.errors import ProctorError
 from proctor.core.progress import activity
+from proctor.sandbox import cgroups
 from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks import preparation
 from proctor.tasks.catalog import load_tasks
@@ -21,6 +22,7 @@ from support.tasks import write_task
 def machine(monkeypatch, *, cores, gigabytes):
     monkeypatch.setattr(preparation, "usable_cores", lambda: cores)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=gigabytes * 2**30))
+    monkeypatch.setattr(cgroups, "_own_memory_cgroup", lambda: None)
 
 
 def toys(count):
@@ -62,6 +64,14 @@ def test_tasks_are_prepared_at_once_and_returned_in_order(monkeypatch):
 
 def test_no_more_are_prepared_at_once_than_memory_holds(monkeypatch):
     machine(monkeypatch, cores=8, gigabytes=15)  # each may take 8
+    threads = prepare_in_parallel(lambda task, sandbox: threading.current_thread(), toys(3), None)
+    assert set(threads) == {threading.current_thread()}
+
+
+def test_the_memory_limit_of_a_container_counts(monkeypatch):
+    machine(monkeypatch, cores=8, gigabytes=512)
+    Path("memory.max").write_text(str(15 * 2**30))
+    monkeypatch.setattr(cgroups, "_own_memory_cgroup", Path.cwd)
     threads = prepare_in_parallel(lambda task, sandbox: threading.current_thread(), toys(3), None)
     assert set(threads) == {threading.current_thread()}
 

@@ -1,11 +1,15 @@
 """A benchmark and a kind of task that another package adds."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
+from pydantic import TypeAdapter
 
 import proctor
+from proctor.tasks.names import TaskId, is_task_id
+from proctor.verification.integrity import check_integrity
 from support import commands, sums_plugin
 from support.tasks import write_task
 
@@ -62,3 +66,35 @@ def test_a_folder_cannot_take_the_id_of_its_task():
     config.write_text(config.read_text().replace('"toy"', '"sums/upto/3"'))
     with pytest.raises(proctor.ProctorError, match="have a slash"):
         proctor.load_task("toy")
+
+
+def test_verify_names_a_stray_file_and_an_unplanned_seed_of_a_task_that_ends_in_a_number(home):
+    run = proctor.run("sums/upto/3", command=ANSWER_SIX)
+    (run.path / "attempts/sums/upto/3/notes.txt").write_text("Mine.")
+    shutil.copytree(run.attempts[0].path, run.path / "attempts/sums/upto/3/7")
+    faults = {fault.path: fault.problem for fault in check_integrity(run.path).faults}
+    assert faults.keys() == {"attempts/sums/upto/3/notes.txt", "attempts/sums/upto/3/7"}
+    assert faults["attempts/sums/upto/3/7"] == "is an attempt that the plan does not have"
+
+
+def test_an_export_keeps_the_whole_id_so_that_it_can_be_graded_again(home):
+    run = proctor.run("sums/upto/3", command=ANSWER_SIX)
+    assert commands.proctor("export", run.path, "--out", "group").status == 0
+    assert json.loads(Path("group/submission.jsonl").read_text())["competition_id"] == "sums/upto/3"
+    graded = commands.proctor("grade", "--submission", "group/submission.jsonl", "--output-dir", "graded", "--json")
+    assert [entry["score"] for entry in graded.json["competition_reports"]] == [0]
+
+
+def test_no_attempt_is_stored_inside_another(install, home):
+    module = Path(sums_plugin.__file__).read_text().replace('"upto"', '"0"').replace('"sums-1"', '"more-1"')
+    install("more", {"proctor.task_sources": {"toy": "more:SUMS"}}, {"more": module.replace("sums/", "toy/")})
+    with pytest.raises(proctor.ProctorError, match="at 'toy/0/3' would be stored inside one at 'toy'"):
+        proctor.run([write_task(Path("toy")), "toy/0/3"], command="true")
+    assert not Path("runs").exists()
+
+
+def test_an_id_that_no_folder_could_be_named_after_is_unknown():
+    assert is_task_id(f"{'a' * 100}/{'b' * 100}")
+    assert not is_task_id("/".join(["a" * 100] * 3))
+    with pytest.raises(ValueError, match="201"):
+        TypeAdapter(TaskId).validate_python("/".join(["a" * 100] * 3))

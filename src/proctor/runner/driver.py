@@ -41,6 +41,7 @@ from proctor.sandbox.gpus import GpuPool
 from proctor.tasks.cache_cleanup import release, reserve
 from proctor.tasks.catalog import TaskName, runnable_tasks
 from proctor.tasks.instances import choose_instance
+from proctor.tasks.names import require_separate_attempts
 
 _log = logging.getLogger(__name__)
 
@@ -66,6 +67,7 @@ def start_run(
     """Plans a run and drives it, until every attempt has been tried or `stop` is set."""
     # Whatever can be refused is refused first, before minutes are spent on preparing.
     tasks, left_out = runnable_tasks(names)
+    require_separate_attempts(task.id for task in tasks)
     request = check_request(agent, tasks, options)
     options = request.options
     shard = choose_shard(options.shard, [task.id for task in tasks], options.seeds)

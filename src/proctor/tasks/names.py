@@ -1,12 +1,17 @@
 """Validated types for the names and paths in task.toml."""
 
 import re
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Annotated
 
 from pydantic import AfterValidator
 
+from proctor.core.errors import ProctorError
+
 _MOST_SLASHES = 3
+_LONGEST_ID = 201
+"""A whole id, with a suffix, must fit in one file name."""
 
 
 def is_plain_name(name: str) -> bool:
@@ -14,12 +19,24 @@ def is_plain_name(name: str) -> bool:
 
 
 def is_task_id(name: str) -> bool:
-    return all(map(is_plain_name, name.split("/", _MOST_SLASHES)))
+    return len(name) <= _LONGEST_ID and all(map(is_plain_name, name.split("/", _MOST_SLASHES)))
 
 
 def folder_name(task_id: str) -> str:
     """Returns the name of a task's folder in a cache, which is one level deep even if its id has slashes."""
     return task_id.replace("/", "+")
+
+
+def require_separate_attempts(task_ids: Iterable[str]) -> None:
+    """Refuses ids such as `a/b` and `a/b/0`, since a run stores each attempt in `attempts/<id>/<seed>`."""
+    known = dict.fromkeys(task_ids)
+    for task_id in known:
+        for number in re.finditer(r"/\d+(?=/|$)", task_id):
+            outer = task_id[: number.start()]
+            if outer in known:
+                raise ProctorError(
+                    f"The attempts at '{task_id}' would be stored inside one at '{outer}'. Run the two separately."
+                )
 
 
 def _plain_name(name: str) -> str:
@@ -29,6 +46,8 @@ def _plain_name(name: str) -> str:
 
 
 def _task_id(name: str) -> str:
+    if "/" in name and len(name) > _LONGEST_ID:
+        raise ValueError(f"use up to {_LONGEST_ID} characters in all")
     return "/".join(map(_plain_name, name.split("/", _MOST_SLASHES)))
 
 

@@ -90,11 +90,11 @@ def prepare_in_parallel(work: Callable[[Task, Sandbox], T], tasks: Sequence[Task
 
 def _preparations_at_once(tasks: Sequence[Task]) -> int:
     """Returns how many tasks fit at once, if each takes all the memory that its prepare.py is allowed."""
-    import psutil
+    from proctor.sandbox.cgroups import usable_memory
 
     roots = (task.lineage[-1].config for task in tasks)
     most = max(((root.prepare or Preparation()).limits.memory for root in roots), default=1)
-    return min(len(tasks), usable_cores(), _MOST_AT_ONCE, psutil.virtual_memory().total // most)
+    return min(len(tasks), usable_cores(), _MOST_AT_ONCE, usable_memory() // most)
 
 
 def prepare_uncached(task: Task, sandbox: Sandbox, folder: Path) -> PreparedData:

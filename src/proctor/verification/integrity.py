@@ -5,7 +5,9 @@ import logging
 import os
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 from proctor.core.errors import ProctorError
@@ -30,7 +32,7 @@ _log = logging.getLogger(__name__)
 MAX_FAULTS = 100
 _MAX_NOTES = 20
 _REPORTS = "reports"
-_AN_ATTEMPT = re.compile(r"attempts/[^/]+(/[^/]+)??/-?\d+(?=/)")
+_AN_ATTEMPT = re.compile(r"attempts(/[^/]+){1,4}/-?\d+")
 
 
 @dataclass
@@ -178,13 +180,23 @@ def _check_reports(files: Inventory, digests: list[str]) -> None:
 
 def _by_attempt(problems: dict[str, str], planned: set[str]) -> dict[str, str]:
     """Combines the problems with the files of an unplanned attempt into one."""
+    if not problems:
+        return {}
+    # A task's id may hold a number, so its folder can look like an attempt's.
+    known = planned | {folder for place in planned for folder in _folders_above(place)}
     merged = {}
     for path, problem in problems.items():
-        if (match := _AN_ATTEMPT.match(path)) and match[0] not in planned:
-            merged[match[0]] = "is an attempt that the plan does not have"
+        unplanned = [folder for folder in _folders_above(path) if _AN_ATTEMPT.fullmatch(folder) and folder not in known]
+        if unplanned:
+            merged[unplanned[0]] = "is an attempt that the plan does not have"
         else:
             merged[path] = problem
     return merged
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    """Yields the folders that hold a path, from the top down."""
+    return accumulate(path.split("/")[:-1], "{}/{}".format)
 
 
 def _notes(attempts: list[Examined], harmless: list[str]) -> list[str]:

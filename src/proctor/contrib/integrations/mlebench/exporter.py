@@ -27,6 +27,7 @@ from proctor.core.untrusted import copy_plain_files
 from proctor.records.folder import Run, read_run, require_whole
 from proctor.records.layout import CODE, CONSOLE_LOG, FOLDERS, SUBMISSION
 from proctor.records.local_tasks import task_as_run
+from proctor.records.plan import PlannedTask
 from proctor.records.regrades import count_unsettled, unsettled_reasons, with_fixed_grades
 from proctor.records.result import Attempt
 from proctor.records.secrets import masker_for
@@ -54,7 +55,7 @@ def export_run(path: Path, out: Path, *, one_report: bool = False) -> ExportSumm
 def _write_group(run: Run, out: Path, one_report: bool) -> ExportSummary:
     plan, created = run.plan, timestamp(run.plan.created)
     tasks = {task.id: task for task in plan.tasks}
-    competitions = _competitions(list(tasks))
+    competitions = _competitions(plan.tasks)
     # A run records medals and not their thresholds, which come from the task if it is still as it was.
     unchanged = {task.id: task_as_run(task) for task in plan.tasks if task.leaderboard}
     boards = {name: task.leaderboard if task else None for name, task in unchanged.items()}
@@ -90,9 +91,9 @@ def _write_group(run: Run, out: Path, one_report: bool) -> ExportSummary:
     return ExportSummary(out, files, f"Wrote {what} to {shown_path(out)}", warnings)
 
 
-def _competitions(tasks: list[str]) -> dict[str, str]:
-    """Returns each task's competition id. It keeps the benchmark's name only where two tasks would share an id."""
-    short = {task: task.rpartition("/")[2] for task in tasks}
+def _competitions(tasks: list[PlannedTask]) -> dict[str, str]:
+    """Returns each task's competition id. An upstream task's is its own name, unless two tasks would share it."""
+    short = {task.id: task.id.rpartition("/")[2] if task.upstream else task.id for task in tasks}
     uses = Counter(short.values())
     return {task: name if uses[name] == 1 else task for task, name in short.items()}
 
