@@ -13,13 +13,17 @@ _log = logging.getLogger(__name__)
 
 
 def cached(folder: Path, build: Callable[[Path], None]) -> Path:
-    """Returns `folder`. If it is missing, `build` first fills a temporary folder, which is then renamed to it."""
+    """Returns `folder`. If it is missing, `build` first fills a temporary folder, which is then renamed to it.
+
+    Raises:
+        OSError: If the folder cannot be made. An error of `build` passes through too, and nothing is kept.
+    """
     if folder.is_dir():
-        _log.debug("Found %r in the cache", str(folder))
         return folder
     with _building(folder) as partial:
         if not folder.is_dir():
-            _log.info("Building %r", str(folder))
+            # Not its name: that of a fresh instance's data is a fast hash, from which its seed could be found.
+            _log.info("Building a new entry in the cache %r", str(folder.parent))
             partial.mkdir()
             build(partial)
             try:

@@ -1,5 +1,6 @@
 """Validating and grading a submission of any kind."""
 
+import logging
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -16,6 +17,8 @@ from proctor.tasks.task import Task, TaskData
 
 if TYPE_CHECKING:
     from proctor.sandbox.protocol import Sandbox
+
+_log = logging.getLogger(__name__)
 
 SCORED_IN_PART = "It does not load, so every check that runs it will score 0."
 """Starts the note on a program that does not load. It is valid, since static checks still score it."""
@@ -46,6 +49,7 @@ def grade_submission(
     jobs: int | None = None,
 ) -> Grade:
     """Scores a submitted file or folder. `code` is the folder that made a file, for the task's checks."""
+    _log.info("Grading %r for the task %r, instance %s", str(submission), task.id, task.instance_name)
     request = GradingRequest(task, data, submission, sandbox, should_stop, subtasks, jobs)
     if task.grades_folder:
         if code:

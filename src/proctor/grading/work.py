@@ -1,6 +1,5 @@
 """Grading the files that were collected from an attempt."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,8 +21,6 @@ from proctor.records.result import Snapshot
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.kinds import GradingRequest
 from proctor.tasks.task import Task, TaskData
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,6 @@ def grade_work(
         grade = with_skills(grade, request, work.code)
     if dropped := [quoted(path, 80) for path in work.left_out if path != work.submission]:
         grade = grade.model_copy(update={"notes": [*grade.notes, f"Not kept with the run: {first_few(dropped)}."]})
-    _log.info("Graded %r: %s", str(work.attempt), grade.status)
     return grade, [
         each.model_copy(update=graded(each.path, each.sha256).model_dump(include={"status", "score"}))
         for each in work.snapshots
