@@ -39,6 +39,10 @@ PREDICTIONS = {
     "label": "labels",
     "ordinal": "ordered labels",
 }
+KIND_MEANINGS = {
+    "changes": "Which change to make; [Variants](variants.md#variants) describes each.",
+    "checks": "What is checked; [Grading by skill](programs.md#grading-by-skill) says how each is scored.",
+}
 TASK_MEMBERS = "id version title description folder parent metric direction anchors limits digest"
 
 
@@ -156,7 +160,7 @@ def task_keys() -> str:
         sections.append(f"## `[[{name}]]`" if get_origin(field.annotation) is list else f"## `[{name}]`")
         if description := _attribute_docs(TaskConfig).get(name):
             sections.append(cell(description))
-        sections.append(_key_table(models[0]) if len(models) == 1 else _kinds_table(models))
+        sections.append(_key_table(models[0]) if len(models) == 1 else _kinds_table(models, KIND_MEANINGS[name]))
     return "\n\n".join(sections)
 
 
@@ -164,7 +168,7 @@ def _key_table(model: type[BaseModel], nested: bool = True) -> str:
     return table(["Key", "Type", "Default", "Meaning"], *_key_rows(model, nested))
 
 
-def _kinds_table(models: list[type[BaseModel]]) -> str:
+def _kinds_table(models: list[type[BaseModel]], meaning: str) -> str:
     """One table for the members of a union that `kind` tells apart, listing each shared key once."""
     kinds_by_row: dict[tuple[str, ...], list[str]] = {}
     for model in models:
@@ -173,7 +177,7 @@ def _kinds_table(models: list[type[BaseModel]]) -> str:
             if row[0] != "`kind`":
                 kinds_by_row.setdefault(tuple(row), []).append(f"`{kind}`")
     kinds = ", ".join(_type_name(model.model_fields["kind"].annotation) for model in models)
-    rows = [["`kind`", "all", kinds, "required", ""]]
+    rows = [["`kind`", "all", kinds, "required", meaning]]
     for (key, *rest), having in kinds_by_row.items():
         rows.append([key, "all" if len(having) == len(models) else ", ".join(having), *rest])
     return table(["Key", "For `kind`", "Type", "Default", "Meaning"], *rows)
