@@ -134,11 +134,14 @@ def space_used(folder: Path) -> float:
 
 @dataclass
 class Copied:
+    """The result of `copy_plain_files`."""
+
     hashes: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file that was copied, by path."""
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason why each other file was not copied, by path."""
     size: int = 0
+    """The bytes that were copied."""
 
 
 def copy_plain_files(
@@ -150,7 +153,22 @@ def copy_plain_files(
     skip: Callable[[str], bool] = lambda path: False,
     masker: "Masker | None" = None,
 ) -> Copied:
-    """Copies the plain files that fit the limits, masking secrets. Of a file's mode, only "executable" is kept."""
+    """Copies an untrusted folder's plain files, without following links. Of a mode, only "executable" is kept.
+
+    Args:
+        source: The folder to copy.
+        target: The folder to copy into. It is made if it is missing.
+        max_size: The most bytes to copy in all.
+        max_files: The most files to copy.
+        skip: Is given each relative path, and returns true to pass over that file or folder.
+        masker: Masks secrets in the copies.
+
+    Returns:
+        What was copied, and why each other file was not. A file that is unreadable or too large does not raise.
+
+    Raises:
+        OSError: If `target` cannot be written.
+    """
     copied = Copied()
     target.mkdir(exist_ok=True)
     entries = walk(source, skip)

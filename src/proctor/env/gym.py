@@ -48,7 +48,10 @@ _OVER = Observation(output="", exit_code=None, timed_out=False, seconds_left=0.0
 class Gym:
     """Takes a task one shell command at a time, under the rules and limits of any other attempt.
 
-    Use it in a `with` block, so that the last attempt is finished. The options mean what they do in `proctor.run`.
+    Use it in a `with` block, so that the last attempt is finished.
+
+    These options mean what they do in `proctor.run`: `sandbox`, `base_image`, `image`, `environment`, `gpus`, `time`,
+    `cores`, `memory`, `disk`, `processes`, `log_size`, `instance`, `env`, `secrets`, `network`, `allow` and `weights`.
 
     Args:
         task: A task's id or folder.
@@ -58,6 +61,7 @@ class Gym:
 
     Raises:
         ProctorError: The task is unknown or not valid, or an option is wrong.
+        TypeError: A keyword is not one of these options.
     """
 
     @os_errors_explained()

@@ -17,7 +17,7 @@ Probe = Callable[[ProviderFailure], Awaitable[ProviderFailure | None]]
 """Sends a minimal request to examine a failure. Returns None if that is answered."""
 
 _STILL_FAILING = 30
-"""Seconds without a request, after which nothing is known of the service."""
+"""An outage is no longer assumed to be going on after this many seconds without a request."""
 _PROBED_FROM = 3
 """How often a request fails before the service is probed. Most transient faults are over sooner."""
 _ROUTING_STATUSES = (401, 403, 404)
@@ -25,7 +25,7 @@ _ROUTING_STATUSES = (401, 403, 404)
 _MAX_FAILURES, _MAX_PAID_FAILURES = 12, 5
 """How often one request may fail, while the service answers others, before it is blamed."""
 _REFUSAL_SECONDS = 60
-"""Seconds for which a refusal of the account holds."""
+"""Seconds for which a provider's refusal of the account is remembered, without probing again."""
 _CLEARED_SECONDS = 5
 """Seconds for which the same error is not probed again. Short, since it may also come to mean a general refusal."""
 _VARYING = re.compile(r"\w*\d\w*")
@@ -36,7 +36,7 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class FaultVerdict:
     fault: Literal["request", "account", "transient", "outage"]
-    """In turn: the failure goes to the sender, the run stops, the request is sent again, or patience has run out."""
+    """`request`: the caller gets the failure. `account`: the run stops. `transient`: retry. `outage`: give up."""
     evidence: ProviderFailure
     pause: float = 0.0
 
@@ -165,7 +165,7 @@ class Prober:
     async def probe(
         self, kind: Hashable, send: Callable[[], Awaitable[ProviderFailure | None]], failure: ProviderFailure
     ) -> ProviderFailure | None:
-        """Returns how a minimal request fails now, or None. A probe that began before this call is no evidence."""
+        """Returns a minimal request's failure, or None if it is answered. Probes begun before this call are ignored."""
         asked = time.monotonic()
         signature = kind, failure.status, _VARYING.sub("", failure.message)
         async with self._locks[kind]:

@@ -32,7 +32,7 @@ class Scale:
     unit: Literal["fraction", "percent"] | None = None
 
     def best(self, direction: Direction) -> float:
-        """Returns the better end of the range."""
+        """Returns the end of the range that is better for a metric with this `direction`."""
         return self.most if direction == "higher" else self.least
 
 
@@ -111,13 +111,13 @@ class Metric:
         return self.truth == "binary"
 
     def domains(self, targets: int) -> tuple[Domain, Domain]:
-        """Returns the domains of the predictions and of the answers, in a task with this many target columns."""
+        """Returns the domains of the predictions and of the answers, in a task with `targets` target columns."""
         if targets > 1 and self.multi_target_domain:
             return self.multi_target_domain, self.multi_target_domain
         return self.predicted, self.truth
 
     def score(self, given: "Inputs") -> float:
-        """Calls `compute` and checks its result.
+        """Returns the score that `compute` gives for the predictions and answers in `given`.
 
         Raises:
             ValueError: If `compute` fails in any way, or returns no finite number.

@@ -25,9 +25,9 @@ from proctor.records.tokens import Json
 EVENTS = "events.jsonl"
 EVENTS_SCHEMA = 1
 MAX_LOG_SIZE = 2**33
-"""Four times what the gateway records of one try."""
+"""The largest log that is read, in bytes: four times what the gateway records of one try."""
 MAX_LINE = 2**29
-"""Twice the largest reply that the gateway accepts."""
+"""The longest line that is parsed, in bytes: twice the largest reply that the gateway accepts."""
 
 _BLOCK = 2**20
 _ENVELOPE = ("schema", "event", "time", "previous")
@@ -140,7 +140,7 @@ class LogLine:
 
     @property
     def previous(self) -> str | None:
-        """The hash that it names, found without parsing. None unless the line ends as `EventLog` ends one."""
+        """The line's `previous` field, found without parsing. None unless the line ends as `EventLog` ends one."""
         match = _PREVIOUS.search(self.data[-_TAIL:])
         return match[1].decode() if match else None
 

@@ -41,7 +41,7 @@ class Run:
     attempts: list[Attempt]
     """Every planned attempt, done or not, by task and then by seed."""
     is_running: bool = False
-    """Whether a process is driving it."""
+    """Whether a Proctor process is running its attempts now."""
 
     def __repr__(self) -> str:
         done = sum(attempt.done for attempt in self.attempts)
@@ -69,7 +69,7 @@ def read_plan(run: Path) -> Plan:
 
 
 def _described(task: PlannedTask) -> PlannedTask:
-    """Adds the properties that format 1 did not store with an imported task."""
+    """Fills in the properties of imported tasks, which plans of format 1 did not store."""
     known = task.upstream.source.known_properties(task.upstream.name) if task.upstream else {}
     return task.model_copy(update={name: value for name, value in known.items() if getattr(task, name) is None})
 

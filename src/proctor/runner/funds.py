@@ -30,7 +30,7 @@ def open_funds(run: Path, plan: Plan) -> Budget:
 
 
 def is_spent(run: Run) -> bool:
-    """Whether the run can go on only with a higher budget."""
+    """Whether the run's budget is used up, so that `resume` needs a higher one."""
     limit = run_budget_of(run.path, run.plan)
     return limit is not None and not Budget(limit, _spent(run.attempts)).left
 

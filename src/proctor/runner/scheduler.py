@@ -20,12 +20,12 @@ from proctor.tasks.task import Task
 T = TypeVar("T")
 
 _USABLE_MEMORY = 0.9
-"""The rest is for the system and the harness."""
+"""The share of a machine's memory that attempts may use. The rest is for the system and the harness."""
 
 
 @dataclass(frozen=True)
 class Machine:
-    """What one machine offers to attempts: the cores and bytes of memory that they may use, and how limits hold."""
+    """The cores and bytes of memory that attempts may use on one machine, and how it enforces limits."""
 
     hardware: Hardware
     cores: int
@@ -37,7 +37,7 @@ class Machine:
         return ResourceRequest(cores=self.cores, memory=int(self.memory * _USABLE_MEMORY))
 
     def holds(self, needs: ResourceRequest, gpus: int, *, shares_cores: bool) -> int:
-        """Returns how many such attempts fit at once. One always does, with what there is."""
+        """Returns how many attempts of one size fit on the machine at once; at least one, even if it is too large."""
         counts = [self.room.memory // needs.memory]
         counts += [] if shares_cores else [self.cores // needs.cores]
         counts += [len(self.hardware.gpus) // gpus] if gpus else []
@@ -71,7 +71,7 @@ def pack(
     *,
     is_local: bool = True,
 ) -> Packing:
-    """Reserves for an attempt what its task or the user states, and shares the rest out among the jobs."""
+    """Decides each task's cores and memory: what the task or the user asks for, or else an equal share per job."""
     machines = _large_enough(machines, limits.values(), options)
     least = min(machines, key=lambda each: (each.cores, each.memory))
     machine = Machine(least.hardware, least.cores, min(each.memory for each in machines), least.enforcement)
@@ -190,7 +190,7 @@ class Queue(Generic[T]):
 
     @contextmanager
     def turn(self) -> Iterator[T]:
-        """Waits until an item can start, and holds its room meanwhile. Call it once for each item."""
+        """Yields the next item that fits, and reserves its resources until the block ends. Call it once per item."""
         with self._changed:
             self._changed.wait_for(lambda: self._admits(self._running) and self._fitting())
             cores, memory = min(self._fitting(), key=lambda size: self._by_size[size][0][0])

@@ -37,7 +37,7 @@ _VALIDATIONS_RECORDED = 1000
 
 @dataclass(frozen=True)
 class Delays:
-    """What the provider, the research tools and the run's funds took of a try's time, in seconds."""
+    """The seconds that a try lost to outages of the provider or research tools, and to waits for the run's budget."""
 
     total: float = 0.0
     last: float | None = None
@@ -57,7 +57,7 @@ class Services:
         """Why the host wants the try ended, if it does."""
         access = context.plan.models
         self.earlier_charge = used.charged
-        """What the tries that this one continues took of the agent's budget."""
+        """The dollars of the agent's budget that were spent by the earlier tries which this one continues."""
         self.meter = Meter(
             dollars=Budget(context.plan.budget or math.inf, used.charged),
             run_dollars=context.funds,
@@ -75,7 +75,7 @@ class Services:
     def close_calls(self, lasting: float, *, examine: bool) -> Delays:
         """Settles the calls that the agent left open. With `examine`, it probes the provider to learn who is at fault.
 
-        An outage that has gone on for `lasting` seconds is a serious one.
+        A rate limit counts as the provider's fault only once it has lasted `lasting` seconds.
         """
         if not (self._calls or self._tool_outages):
             return Delays()

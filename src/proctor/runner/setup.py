@@ -91,7 +91,7 @@ def ready_as_planned(task: Task, plan: Plan, planned: PlannedTask, sandbox: Sand
 
 
 def _submission_path(task: Task) -> str | None:
-    """Returns what the plan must store of a kind that a reader of the run may not have installed."""
+    """Returns the graded path for a plugin's task kind. The plan stores it, since a reader may lack the plugin."""
     if task.config.submission.kind in ("table", "program"):
         return None
     return CODE if task.grades_folder else task.graded_file

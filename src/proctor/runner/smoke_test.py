@@ -1,4 +1,4 @@
-"""A small attempt that proves a sandbox before any agent is run in it. `doctor` and each run's start make one."""
+"""A trial attempt that tests the sandbox. `doctor` makes one, and so does each run before its agent starts."""
 
 import socket
 from collections.abc import Sequence

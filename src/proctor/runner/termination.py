@@ -16,7 +16,7 @@ _ENDED_BY: dict[Limit, Ended] = {
 }
 _LASTING_OUTAGE = 60
 _REAL_SHARE = 0.1
-"""The share of an attempt's time that delays must take for running out of time to be excused."""
+"""If outages took this share of the time limit, running out of time is not the agent's fault."""
 
 
 def ending_of(outcome: Outcome, services: Services, limits: Limits) -> EndedEvent:
@@ -52,7 +52,7 @@ def _cause(outcome: Outcome, limits: Limits) -> tuple[Ended, str]:
 
 
 def _excuse(delays: Delays, outcome: Outcome, limits: Limits, lasting: float, *, is_out_of_time: bool) -> str | None:
-    """Says why the agent did not get its chance, if so: it gave up in an outage, or delays took its time."""
+    """Returns why the ending is not the agent's fault, or None: it exited in an outage, or delays used up its time."""
     if delays.last is not None and (outcome.limit is None or delays.last >= lasting):
         return f"The provider had been failing for {format_duration(delays.last)}."
     if is_out_of_time and delays.total >= _REAL_SHARE * limits.time:

@@ -27,9 +27,9 @@ class Workspace:
     """The sandbox's own folder, which holds its home."""
     uploads: Path
     continued: bool
-    """Whether it is as an earlier try left it."""
+    """Whether the workspace is that of an earlier try, which the agent resumes."""
     starter: dict[str, str] | None
-    """The SHA-256 of each file of the code as it was laid out. None if that was done by an earlier try."""
+    """The SHA-256 of each file of starter code, by path. None if the workspace is continued."""
 
     @property
     def home(self) -> Path:

@@ -57,7 +57,7 @@ class Limits(Settings):
         return size
 
     def describe(self, limit: Limit) -> str:
-        """Returns the value of one limit as a person would write it, such as "8 GB"."""
+        """Returns the value of `limit` as a person would write it, such as "8 GB"."""
         if limit == "time":
             return format_duration(self.time)
         if limit == "cores":

@@ -57,11 +57,11 @@ class Job:
     log_filter: Callable[[BinaryIO], AbstractContextManager[Writable]] = nullcontext
     """Wraps the opened log, and so sees all output before it is stored."""
     take_cpu_meter: Callable[[CpuMeter], None] | None = None
-    """Is given the job's meter before the command starts."""
+    """Is called before the command starts, with a function that returns the job's processor time so far."""
     counts_cpu_time: bool = False
-    """Whether it may go on past its time until it has had that much processor time, within WALL_FACTOR."""
+    """Whether its time limit counts processor time. Wall-clock time is then capped at WALL_FACTOR times the limit."""
     may_trap_signals: bool = True
-    """Whether a signal could make it exit with status 0. If not, that status is believed at once."""
+    """Whether the command might exit with 0 on a signal. If not, the host does not wait to rule out a signal."""
 
     def all_variables(self, path: str, agent_environment: str) -> dict[str, str]:
         """Returns the job's complete environment variables: the standard ones, overridden by `variables`.
@@ -99,7 +99,7 @@ class Outcome:
         return self.exit_code is None and self.limit is None
 
     def describe(self, limits: Limits) -> str:
-        """Returns words that complete "The job ...", given the limits that it ran under."""
+        """Returns words that complete "The job ...", given the `limits` that it ran under."""
         if self.limit:
             return f"reached the {self.limit} limit of {limits.describe(self.limit)}"
         return "was stopped" if self.stopped else f"exited with status {self.exit_code}"

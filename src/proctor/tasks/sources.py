@@ -113,7 +113,7 @@ class TaskSource(ABC):
         return None
 
     def warnings(self, tasks: "Sequence[Task]") -> list[str]:
-        """Returns what a reader of scores on these tasks of the source should know. The plan stores it."""
+        """Returns what a reader of scores on these `tasks` of the source should know. The plan stores it."""
         return []
 
     def provenance(self, task: "Task") -> "Provenance | None":

@@ -198,7 +198,7 @@ class Calls:
                 self.settle(call)
 
     async def _send(self, http: web.BaseRequest, call: ModelCall) -> web.StreamResponse:
-        """Tries until the provider answers, the request is shown to be at fault, or patience ends."""
+        """Retries until the provider answers, the request is shown to be at fault, or PROCTOR_PATIENCE has passed."""
         relay, api = call.relay, call.relay.request.api
         while True:
             response = await call.send(http)

@@ -141,7 +141,7 @@ class Pricer:
         )
 
     def max_cost(self, body: Json, size: int) -> float:
-        """Returns the most that a request can cost: a token a byte, or a full context if it refers to stored input."""
+        """Returns a request's highest cost, counting a token per byte, or a full context if it uses stored input."""
         refers = body.get("previous_response_id") or body.get("conversation")
         return (_MAX_CONTEXT if refers else size + 1000) * self._max_rates[0] + output_limit(body) * self._max_rates[1]
 

@@ -41,15 +41,15 @@ class ModelCall:
     direct: Transport
     """The transport that does not translate."""
     pay: Callable[[ReplyRelay], None]
-    """Charges and records a request that was sent only as evidence."""
+    """Charges and records a probe or a repeat, which is sent only to learn whose fault a failure is."""
     asked_for: object = None
     number: int = 0
     started: float = 0.0
     is_excused: bool = True
-    """Whether the call is free for the agent. It is until it is answered, or fails by the request's own fault."""
+    """Whether the call is free for the agent: true unless it was answered, or failed by the request's own fault."""
 
     async def send(self, http: web.BaseRequest | None) -> web.StreamResponse:
-        """Tries once, for as long as the reply takes, unless the provider turns out to answer nobody."""
+        """Sends the request once. It times out only if the provider stops answering all requests, probes included."""
         relay = self.relay
         try:
             async with asyncio.timeout(None) as deadline:
@@ -118,7 +118,7 @@ class ModelCall:
         return found
 
     async def _expire_if_dead(self, deadline: asyncio.Timeout) -> None:
-        """Ends the wait if the provider answers nobody. Mere silence may be a thinking model or a busy server."""
+        """Expires the deadline if probes get no answer either. Silence alone may be a slow model or a busy server."""
         patience = self.outages.patience
         while True:
             await asyncio.sleep(patience)
