@@ -26,9 +26,11 @@ _QUOTES = r"""'(?P<single>[^']*+)'?|"(?P<double>(?:[^"\\]++|\\.|(?!))*+)"?|\\(?P
 _QUOTED = re.compile(_QUOTES, re.DOTALL)
 _REWRITTEN = re.compile(
     rf"{_QUOTES}|(?<![^\s;])#[^\n]*+|\(\([^()\n]*+\)\)|`(?P<command>[^`]*+)`|\n"
-    r"|<<<[ \t]*+|<<-?[ \t]*+(?P<delimiter>[^\s;|&()<>]++)",
+    r"""|<<<[ \t]*+|<<-?[ \t]*+(?P<delimiter>(?:'[^'\n]*+'|"[^"\n]*+"|[^\s;|&()<>]|(?!))++)""",
     re.DOTALL,
 )
+_HIDDEN_FROM_LEXER = re.compile(rb"[\x80-\xff]|\$(?=\w)")
+"""The lexer can crash the process on a character past ASCII after `{`, and splits `$a/$b.csv` into two words."""
 _LINE = re.compile(r".*+\n?")
 _ESCAPE = re.compile(r"""\\(["\\$`])""")
 _DOCUMENT, _STRING = "__here_document_", "__here_string_"
@@ -64,7 +66,8 @@ def parse_shell(text: str) -> list[SimpleCommand]:
     """
     text, documents = _simplify(text)
     source = text.encode(errors="replace") + b"\n"
-    commands = _Reader(source, documents).read(_parse(source).children)
+    tree = _parse(_HIDDEN_FROM_LEXER.sub(b"_", source))  # it keeps each offset, and words are read from `source`
+    commands = _Reader(source, documents).read(tree.children)
     return [each for each in commands if each.words or each.writes]
 
 
