@@ -1,8 +1,10 @@
 """The host's blocking HTTP client."""
 
 import gzip
+import logging
 import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -19,6 +21,40 @@ def test_a_redirect_is_followed_only_on_request_and_without_the_key(serve):
     assert (send(HttpRequest(site.url, KEY)).status, other.requests) == (302, [])
     assert send(HttpRequest(site.url, KEY), follow_redirects=True).body == b"page /moved"
     assert ["authorization" in each.requests[-1].headers for each in (site, other)] == [True, False]
+
+
+def test_a_password_or_a_signature_in_a_url_is_sent_and_never_logged(serve, caplog):
+    caplog.set_level(logging.INFO)
+    other = serve()
+    site = serve(lambda seen, handler: (302, b"", {"Location": f"{other.url}/file?signature=sesame"}))
+    url = site.url.replace("://", "://Aladdin:open%20sesame@")
+    assert send(HttpRequest(url), follow_redirects=True).body == b"page /file?signature=sesame"
+    assert site.requests[0].headers["authorization"] == "Basic QWxhZGRpbjpvcGVuIHNlc2FtZQ=="  # RFC 7617's example
+    assert "authorization" not in other.requests[0].headers
+    assert "sesame" not in caplog.text
+
+
+def test_a_redirect_on_the_same_server_keeps_the_key(serve):
+    site = serve(lambda seen, handler: (301, b"", {"Location": "/new"}) if handler.path == "/old" else (200, b"here"))
+    assert send(HttpRequest(f"{site.url}/old", KEY), follow_redirects=True).body == b"here"
+    assert [each.headers["authorization"] for each in site.requests] == ["Bearer key"] * 2
+
+
+@pytest.mark.parametrize(
+    ("password", "reason"), [("sesame", "the proxy answered 407 Proxy Authentication"), ("sesame#1", "HTTPS_PROXY")]
+)
+def test_a_fault_of_the_proxy_is_named_without_its_password(monkeypatch, password, reason):
+    class Proxy(BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            self.send_error(407)
+
+    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.01], daemon=True).start()
+        address = f"http://user:{password}@127.0.0.1:{proxy.server_port}"
+        monkeypatch.setattr("proctor.core.http.proxy_for", lambda url: address)
+        error = send(HttpRequest(f"https://127.0.0.1:{proxy.server_port}")).error
+        proxy.shutdown()
+    assert (reason in error, "sesame" in error) == (True, False)
 
 
 def test_redirects_have_an_end(serve):

@@ -7,6 +7,7 @@ import logging
 import random
 import threading
 import time
+from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -82,32 +83,39 @@ def stream(request: HttpRequest, *, timeout: float, follow_redirects: bool = Fal
     """Sends a request once, and yields the response with its body unread. Read that with `iter_raw`.
 
     `timeout` limits each wait for the server. A redirect to another server drops only the `Authorization` header, so
-    never follow redirects with a key in any other. Raises ConnectionError if no complete response comes.
+    follow redirects only for a GET with no key in any other. Raises ConnectionError if no complete response comes.
     """
     import httpx2
 
     method, headers, content = request.encode()
     # Without compression, size limits and hashes apply to the bytes that arrive.
     headers = {"user-agent": f"proctor/{__version__}", "accept-encoding": "identity", **headers}
+    extensions = {"timeout": httpx2.Timeout(timeout).as_dict()}
     try:
-        outgoing = httpx2.Request(method, request.url, headers=headers, content=content)
+        url = httpx2.URL(request.url)
+        if url.userinfo:
+            headers["authorization"] = "Basic " + b64encode(f"{url.username}:{url.password}".encode()).decode()
         for _ in range(1 + _MAX_REDIRECTS):
-            proxy = proxy_for(str(outgoing.url))
-            with httpx2.Client(proxy=proxy, verify=_tls_context(), timeout=timeout, trust_env=False) as client:
-                response = client.send(outgoing, stream=True)
-                if not (follow_redirects and response.next_request):
+            outgoing = httpx2.Request(method, url, headers=headers, content=content, extensions=extensions)
+            with _transport_for(str(url)) as transport:
+                response = transport.handle_request(outgoing)
+                if not (follow_redirects and response.has_redirect_location):
                     yield response
                     return
-                outgoing = response.next_request
+            previous, url = url, url.join(response.headers["location"])
+            if (url.scheme, url.netloc) != (previous.scheme, previous.netloc):
+                headers.pop("authorization", None)
         raise ConnectionError("too many redirects")
     except httpx2.ConnectError as error:
         raise ConnectionError(str(error)) from None
+    except httpx2.ProxyError as error:
+        raise ConnectionError(f"the proxy answered {error}") from None
     except httpx2.TimeoutException:
         raise ConnectionError("timed out") from None
     except (httpx2.RemoteProtocolError, httpx2.ReadError):
         raise ConnectionError("the connection ended early") from None
-    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, ImportError) as error:  # the last is for a SOCKS proxy
-        raise ConnectionError(type(error).__name__) from None  # its message may hold a key or a proxy's password
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+        raise ConnectionError(type(error).__name__) from None  # its message may hold a key
 
 
 def send(
@@ -176,6 +184,17 @@ def pause_before_retry(failures: int, headers: Mapping[str, str]) -> float:
     with suppress(KeyError, ValueError, TypeError):
         return max(0.05, (parsedate_to_datetime(headers["retry-after"]) - datetime.now(UTC)).total_seconds())
     return float(min(30, 0.25 * 2**failures) * random.uniform(0.75, 1))
+
+
+def _transport_for(url: str) -> "httpx2.HTTPTransport":
+    """Opens a bare transport. A `Client` would log each URL, with any password or signature in it."""
+    import httpx2
+
+    proxy = proxy_for(url)
+    try:
+        return httpx2.HTTPTransport(proxy=proxy, verify=_tls_context())
+    except (httpx2.InvalidURL, ValueError, ImportError):  # the last is for SOCKS; a message may hold the password
+        raise ConnectionError("HTTP_PROXY or HTTPS_PROXY is not an http(s) URL with its password escaped") from None
 
 
 @cache
