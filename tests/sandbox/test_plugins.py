@@ -26,12 +26,16 @@ MODULE = """
 
     class Exposed(Unconfined):
         pass
+
+    class Opened(Bubblewrap):
+        def __init__(self):
+            self.isolates = False
 """
 
 
 @pytest.fixture(autouse=True)
 def installed(install):
-    names = {name.lower(): f"more_sandboxes:{name}" for name in ("Marked", "Broken", "Exposed")}
+    names = {name.lower(): f"more_sandboxes:{name}" for name in ("Marked", "Broken", "Exposed", "Opened")}
     install("more-sandboxes", {"proctor.sandboxes": names}, {"more_sandboxes": MODULE})
 
 
@@ -55,7 +59,12 @@ def test_nothing_takes_the_place_of_one_that_does_not_work(home, task, tmp_path)
 
 @pytest.mark.parametrize(
     ("chosen", "recorded", "expected"),
-    [("marked", "none", "marked"), (None, "marked", "bubblewrap"), ("exposed", "none", "bubblewrap")],
+    [
+        ("marked", "none", "marked"),
+        (None, "marked", "bubblewrap"),
+        ("exposed", "none", "bubblewrap"),
+        ("opened", "none", "bubblewrap"),
+    ],
 )
 def test_a_replay_uses_one_only_if_the_user_names_it_and_it_isolates(chosen, recorded, expected):
     assert isolating_sandbox(chosen, recorded, needs_images=False).name == expected

@@ -30,8 +30,15 @@ def choose_sandbox(
 ) -> Sandbox:
     """Returns the named sandbox, else that of PROCTOR_SANDBOX, else bubblewrap, or Docker where only that works.
 
-    A plugin, or a sandbox that does not isolate, is returned only when it is named. With `image`, the user's own image
-    to run in, PROCTOR_SANDBOX counts only if that sandbox runs images.
+    A plugin, or a sandbox that does not isolate, is returned only when it is named.
+
+    Args:
+        name: A registered name, or a sandbox, which is returned as it is.
+        base_image: The image on which task images are built.
+        image: The user's own image to run in. With it, PROCTOR_SANDBOX counts only if that sandbox runs images.
+
+    Raises:
+        ProctorError: If the name is unknown, or an image is given to a sandbox that runs none.
     """
     if name is not None and not isinstance(name, str):
         return name
@@ -40,7 +47,7 @@ def choose_sandbox(
         name = preferred
     if not name and not (image or base_image):
         with suppress(ProctorError):  # else the default's check says how to fix the machine
-            return _first_working([_DEFAULT, _DEFAULT_FOR_IMAGES])
+            return _first_working(map(choose_sandbox, [_DEFAULT, _DEFAULT_FOR_IMAGES]))
         name = _DEFAULT
     name = name or _DEFAULT_FOR_IMAGES
     kind = SANDBOXES.get(name)
@@ -64,20 +71,17 @@ def isolating_sandbox(chosen: str | None, recorded: str, *, needs_images: bool) 
     names = [chosen, os.environ.get("PROCTOR_SANDBOX")]
     if recorded in SANDBOXES.builtin_names():
         names.append(recorded)
-    kinds = {name: SANDBOXES.get(name) for name in [*names, _DEFAULT, _DEFAULT_FOR_IMAGES] if name}
-    return _first_working(
-        name for name, kind in kinds.items() if kind.isolates and (kind.runs_images or not needs_images)
-    )
+    sandboxes = (choose_sandbox(name) for name in dict.fromkeys([*names, _DEFAULT, _DEFAULT_FOR_IMAGES]) if name)
+    return _first_working(each for each in sandboxes if each.isolates and (each.runs_images or not needs_images))
 
 
-def _first_working(names: Iterable[str]) -> Sandbox:
+def _first_working(sandboxes: Iterable[Sandbox]) -> Sandbox:
     errors = []
-    for name in names:
-        sandbox = choose_sandbox(name)
+    for sandbox in sandboxes:
         try:
             sandbox.check()
         except ProctorError as error:
-            _log.info("The sandbox %r does not work here: %r", name, str(error))
+            _log.info("The sandbox %r does not work here: %r", sandbox.name, str(error))
             errors.append(error)
         else:
             return sandbox
