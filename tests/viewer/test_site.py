@@ -20,6 +20,7 @@ from proctor.viewer.privacy import without_paths
 from proctor.viewer.trees import tree_of
 from support.commands import proctor
 from support.forging import forge_plan
+from support.made_up import scored, write_run
 from support.transcripts import rewrite, shell
 
 
@@ -167,3 +168,11 @@ def test_an_excerpt_is_bounded_and_is_the_start_and_the_end(tmp_path, text):
     assert text.removesuffix("\n").endswith(tail if excerpt.left_out else tail or head)
     assert len(head + tail) <= 80
     assert len(excerpt.head + excerpt.tail) <= 17
+
+
+def test_a_subtasks_spread_is_named_as_a_standard_deviation(tmp_path):
+    """Every other ± of a site is a standard error."""
+    facts = {"id": "near", "primary": True, "metric": "points", "direction": "higher", "status": "scored"}
+    run = write_run(tmp_path / "run", {"tides": [scored(2, subtasks=[{**facts, "score": 2, "sd": 0.5}])]})
+    proctor("report", run, "--html", tmp_path / "site")
+    assert "± is the standard deviation over seeds." in text_of(tmp_path / "site")
