@@ -4,16 +4,16 @@ import fcntl
 import os
 import random
 import re
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.core.liveness import LEASE, NAME, HostIdentity, heartbeat, last_touched, lock, opened, server_time
-from proctor.core.progress import activity
+from proctor.core.progress import activity, is_interruptible, pause
 
 _LONGEST_PAUSE = 0.5
+_POLL_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,24 @@ def locked(file: Path, waiting: str | None = None) -> Iterator[Holder]:
             can_lock = lock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             with show_waiting():
-                can_lock = lock(handle, fcntl.LOCK_EX)
+                can_lock = _wait_for_flock(handle)
         machine = HostIdentity.of(handle, can_lock=can_lock)
         with ExitStack() as held:
             holder = _claim(file, machine, held)
             if not holder:
                 with show_waiting():
                     while not (holder := _claim(file, machine, held)):
-                        time.sleep(random.uniform(0, _LONGEST_PAUSE))
+                        pause(random.uniform(0, _LONGEST_PAUSE))
             yield holder
+
+
+def _wait_for_flock(handle: int) -> bool:
+    while is_interruptible():
+        try:
+            return lock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            pause(_POLL_SECONDS)
+    return lock(handle, fcntl.LOCK_EX)
 
 
 def claims_on(file: Path) -> dict[str, Path]:

@@ -53,6 +53,17 @@ def interrupted_by(stop: threading.Event) -> Iterator[None]:
         _stop.reset(token)
 
 
+def is_interruptible() -> bool:
+    """Whether this thread is within `interrupted_by`, and so must wait with `pause` and not in a blocking call."""
+    return _stop.get() is not None
+
+
+def pause(seconds: float) -> None:
+    """Sleeps. Within `interrupted_by`, it raises InterruptedError as soon as the thread must stop."""
+    if (_stop.get() or threading.Event()).wait(seconds):
+        raise InterruptedError
+
+
 def announce(news: object) -> None:
     _listener.hear(news)
 

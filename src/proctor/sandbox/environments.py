@@ -12,7 +12,7 @@ from pydantic import Field
 
 from proctor.core.cache import cached
 from proctor.core.catalogs import folders_with
-from proctor.core.errors import ProctorError, did_you_mean
+from proctor.core.errors import InfrastructureError, ProctorError, did_you_mean
 from proctor.core.files import hash_file, hash_value, open_to_others, remove_tree
 from proctor.core.home import proctor_home
 from proctor.core.package_index import download_failure
@@ -139,7 +139,9 @@ def finalize_environment(environment: Environment, folder: Path, remove: Iterabl
     if not environment.python.platform:
         with activity(f"Compiling the '{environment.name}' environment"):
             command = [str(environment.python.path), "-I", "-m", "compileall", "-qq", "-j0", str(packages)]
-            subprocess.run(command, capture_output=True, check=False)
+            # Some files never compile. But after Ctrl-C, which raises nothing in a thread, half would be left.
+            if subprocess.run(command, capture_output=True, check=False).returncode < 0:
+                raise InfrastructureError(f"Compiling '{environment.name}' was ended by a signal. Try again.")
     open_to_others(folder)
 
 
