@@ -70,6 +70,15 @@ def test_a_broken_package_is_named_and_breaks_nothing_else(install):
     assert commands.proctor("agents").status == commands.proctor("--help").status == 0
 
 
+def test_a_broken_subcommand_leaves_the_others_of_its_group(install):
+    entries = {"task.hello": "acme:hello", "task.broken": "nowhere:broken", "stray.hello": "acme:hello"}
+    install("acme", {"proctor.commands": entries}, {"acme": HELLO})
+    assert commands.proctor("task", "hello").out == "hello world\n"
+    assert "Greet someone" in commands.proctor("task", "--help").out
+    assert "'task.broken' of acme 1.0 cannot be loaded" in commands.proctor("task", "broken").err
+    assert "'stray', which is no group" in commands.proctor("stray", "hello").err
+
+
 def test_help_scans_no_installed_package():
     code = "from proctor.cli.app import run_command; from proctor.core import registry; run_command(['--help']); "
     code += "print(registry._installed.cache_info().misses)"

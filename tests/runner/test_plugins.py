@@ -4,16 +4,23 @@ import json
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import proctor
+from proctor.agents.agent import load_agent
+from proctor.contrib.ray.connection import HeartbeatReply
+from proctor.contrib.ray.worker import Worker
 from proctor.core import registry
 from proctor.core.registry import Plugin
+from proctor.grading.medal_checks import checked_trivial
+from proctor.records.conditions import run_conditions
 from proctor.records.plugins import plugin_changes
-from support import sums_plugin
+from proctor.tasks.task import TaskData, plugins_of
+from support import commands, sums_plugin
 from support.provider import Provider
-from support.tasks import HAND_IN_SAMPLE, write_task
+from support.tasks import ANSWERS, HAND_IN_SAMPLE, SAMPLE, write_task
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -136,3 +143,113 @@ def test_a_provider_a_source_and_a_kind_are_recorded(install, monkeypatch):
         Plugin("proctor.task_kinds", "number", "sums", "3.1"),
         Plugin("proctor.task_sources", "sums", "sums", "3.1"),
     ]
+
+
+@pytest.mark.parametrize("models", [{"model": "acme/m"}, {"model": "openai/m", "second_model": "acme/m"}])
+def test_the_key_of_a_plugins_provider_cannot_be_given_to_the_agent(models, task, install, monkeypatch):
+    with Provider([]) as server:
+        url = server.env["OPENAI_BASE_URL"]
+        source = f"from proctor.plugins import PassThroughProvider\nACME = PassThroughProvider({url!r})"
+        install("acme", {"proctor.providers": {"acme": "acme:ACME"}}, {"acme": source})
+        monkeypatch.setenv("ACME_API_KEY", "a-long-key-for-the-gateway")
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        with pytest.raises(proctor.ProctorError, match="The gateway holds ACME_API_KEY"):
+            proctor.run(task, command="true", secrets=["ACME_API_KEY"], **models)
+
+
+def test_an_agent_is_the_same_whatever_kinds_of_task_a_run_has(task, install):
+    entries = {"proctor.task_sources": {"sums": "sums:SUMS"}, "proctor.task_kinds": {"number": "sums:NUMBER"}}
+    install("sums", entries, {"sums": Path(sums_plugin.__file__).read_text()})
+    alone = proctor.run(task, command="true")
+    mixed = proctor.run([task, "sums/upto/3"], command="true")
+    assert run_conditions(alone.plan) == run_conditions(mixed.plan)
+
+
+IN_TENTHS = "import dataclasses; M = ERROR; ERROR = dataclasses.replace(M, compute=lambda given: 10 * M.compute(given))"
+
+
+def test_the_score_that_a_medal_must_beat_is_measured_again_under_another_version(tmp_path, use_version):
+    folder = write_task(tmp_path / "toy", metric="my_error", files={"leaderboard.csv": "team,score\na,0.1\nb,0.6\n"})
+    task, data = proctor.load_task(folder), TaskData(folder / "public", folder / "private")
+    assert checked_trivial(task, data, None) == 1  # of the constant 2.5, against 1, 2, 3 and 4
+    use_version("2.0", IN_TENTHS)
+    assert checked_trivial(task, data, None) == 10
+
+
+def test_the_anchors_of_a_fresh_instance_are_measured_again_under_another_version(tmp_path, use_version):
+    script = f"""
+def prepare(raw, public, private, seed):
+    (private / "answers.csv").write_text({ANSWERS!r})
+    (public / "sample_submission.csv").write_text({SAMPLE!r})
+    (public / "drawn.txt").write_text(str(seed))
+"""
+    solution = "import shutil; shutil.copy('/home/data/sample_submission.csv', '/home/submission/submission.csv')"
+    files = {"prepare.py": script, "solutions/baseline.py": solution}
+    task = write_task(tmp_path / "toy", metric="my_error", answers=None, files=files, extra="[anchors]\ntrivial = 1.0")
+
+    def trivial():
+        return proctor.run(task, command="true", instance="a long secret of my own").plan.tasks[0].anchors.trivial
+
+    assert trivial() == 1
+    use_version("2.0", IN_TENTHS)
+    assert trivial() == 10
+
+
+def test_a_metric_of_a_sub_task_is_recorded(tmp_path, use_version):
+    subtasks = '[[subtasks]]\nid = "a"\nprimary = true\n[[subtasks]]\nid = "b"\nmetric = "my_error"\n'
+    config = 'schema = 1\nid = "toy"\nversion = 1\ntitle = "A toy"\nsubmission = { kind = "program" }\n'
+    files = {"task.toml": f'{config}score = {{ metric = "mae" }}\n{subtasks}', "grade.py": ""}
+    task = proctor.load_task(write_task(tmp_path / "toy", files=files))
+    assert plugins_of(task) == [Plugin("proctor.metrics", "my_error", "my-package", "1.0")]
+
+
+def test_further_seeds_of_an_experiment_need_the_same_version(tmp_path, use_version):
+    write_task(tmp_path / "toy", metric="my_error")
+    file, text = tmp_path / "trial.toml", 'schema = 1\ntasks = ["./toy"]\ncommand = "true"\nseeds = {}\n'
+    file.write_text(text.format(1))
+    proctor.experiment(file)
+    use_version("2.0")
+    file.write_text(text.format(2))
+    with pytest.raises(proctor.ProctorError, match=r"from my-package 1\.0, and is now from my-package 2\.0"):
+        proctor.experiment(file)
+
+
+@pytest.mark.parametrize("source", ["import not_installed", "SOURCE = object()"])
+def test_a_broken_source_of_tasks_is_named_and_hides_no_other(install, source):
+    install("acme", {"proctor.task_sources": {"acme": "acme:SOURCE"}}, {"acme": source})
+    listing = commands.proctor("tasks", "--json")
+    assert listing.status == 0
+    assert listing.json
+    assert listing.err.count("Warning: The tasks of 'acme' are not listed.") == 1
+    with pytest.raises(proctor.ProctorError, match="Did you mean 'quick'"):
+        proctor.load_task("quik")
+    assert "Unknown competition" in commands.proctor("grade-sample", __file__, "nothing").err
+
+
+def test_a_broken_agent_format_is_named_and_hides_no_other(install):
+    source = """
+        from proctor.agents.agent import command_agent
+
+        class Format:
+            def read(self, folder, agent_id):
+                return command_agent("true") if (folder / "mine").exists() else None
+
+        FORMAT = Format()
+    """
+    install("acme", {"proctor.agent_formats": {"a": "nowhere:FORMAT", "b": "acme:FORMAT"}}, {"acme": source})
+    Path("agent").mkdir()
+    with pytest.raises(proctor.ProctorError, match=r"(?s)is not an agent.*'a' of acme 1\.0 cannot be loaded"):
+        load_agent(Path("agent"))
+    Path("agent/mine").touch()
+    assert load_agent(Path("agent")).config.command == "true"
+
+
+def test_a_node_with_another_version_is_left_out(start, use_version):
+    plan = start().plan
+    use_version("2.0")
+    worker = Worker()
+    worker._work(None, SimpleNamespace(plan=plan), "node")
+    (message,) = worker.listen(HeartbeatReply())
+    (done,) = message.arguments
+    assert done.is_unfit
+    assert "from my-package 1.0, and is now from my-package 2.0" in done.fault

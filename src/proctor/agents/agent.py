@@ -152,12 +152,15 @@ def load_agent(name: str | os.PathLike[str], agent_id: str | None = None) -> Age
 
 
 def _foreign_agent(folder: Path, agent_id: str | None) -> Agent:
+    errors = ""
     for name in AGENT_FORMATS.names():
-        if agent := AGENT_FORMATS.get(name).read(folder, agent_id):
+        if error := AGENT_FORMATS.load_error(name):
+            errors += f"\n{error}"
+        elif agent := AGENT_FORMATS.get(name).read(folder, agent_id):
             return agent
     raise ProctorError(
         f"{folder} is not an agent. Add an agent.toml such as:\n"
-        f'  schema = {schema_number(AgentConfig)}\n  name = "mine"\n  command = "python /home/agent/main.py"'
+        f'  schema = {schema_number(AgentConfig)}\n  name = "mine"\n  command = "python /home/agent/main.py"{errors}'
     )
 
 

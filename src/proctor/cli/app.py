@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from proctor.cli.common import Verbose, handling, print_json
+from proctor.core.errors import ProctorError
 from proctor.core.registry import Registry
 from proctor.version import __version__
 
@@ -71,8 +72,10 @@ def build_app(names: Iterable[str] | None = None) -> typer.Typer:
         if isinstance(command, typer.Typer):
             groups[name] = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help=command.info.help)
             app.add_typer(groups[name], name=name)
-        else:
+        elif group in groups:
             groups[group].command(word)(_with_verbose(command))
+        else:
+            raise ProctorError(f"The command '{name}' is under '{group}', which is no group. Fix its package.")
     return app
 
 
@@ -100,6 +103,7 @@ def _app_for(arguments: list[str]) -> typer.Typer:
     if words[0] in builtin and not isinstance(COMMANDS.get(words[0]), typer.Typer):
         return build_app(words[:1])
     related = [name for name in COMMANDS.names() if name.partition(".")[0] == words[0]]
+    related = [name for name in related if name in (words[0], subcommand) or not COMMANDS.load_error(name)]
     with handling("--json" in arguments):  # another package's command may fail to load
         return build_app(related or None)
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from proctor.cli.common import TASKS_HELP, Json, handling, print_json
+from proctor.cli.common import TASKS_HELP, Json, handling, print_json, tell
 
 if TYPE_CHECKING:
     from proctor.tasks.task import Task
@@ -19,7 +19,7 @@ def tasks(
         from proctor.cli.tables import print_table
         from proctor.tasks.catalog import load_origin, load_tasks, suite_names, task_ids
 
-        found = load_tasks(names) if names else [load_origin(name) for name in task_ids()]
+        found = load_tasks(names) if names else [load_origin(name) for name in task_ids(_warn)]
         if as_json:
             print_json([_facts(task) for task in found])
             return
@@ -31,6 +31,10 @@ def tasks(
                 print(f"{task.id} cannot be run. {reason}")
         if not names:
             print(f"\nSuites: {', '.join(suite_names())}")
+
+
+def _warn(message: str) -> None:
+    tell(f"Warning: {message}")
 
 
 def _row(task: "Task") -> list[str]:

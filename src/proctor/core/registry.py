@@ -85,8 +85,17 @@ class Registry(Generic[T]):
         return _load(entry) if entry else None
 
     def all(self) -> dict[str, T]:
-        """Loads every extension of this kind, and returns them by name."""
-        return {name: self.get(name) for name in self.names()}
+        """Loads every extension of this kind, and returns them by name. One that cannot be loaded is left out."""
+        return {name: self.get(name) for name in self.names() if not self.load_error(name)}
+
+    def load_error(self, name: str) -> str | None:
+        """Loads the extension called `name`, and returns why that fails, if it does."""
+        try:
+            self.get(name)
+        except ProctorError as error:
+            _log.info("The %s %r cannot be used: %r", self.noun, name, str(error))
+            return str(error)
+        return None
 
     def plugin(self, name: str) -> Plugin | None:
         """Returns the installed package's entry for `name`, without loading it. None for a built-in or unknown name."""

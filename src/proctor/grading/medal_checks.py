@@ -3,6 +3,7 @@
 import logging
 import math
 from contextlib import suppress
+from dataclasses import astuple
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -18,7 +19,7 @@ from proctor.tables.errors import TableError
 from proctor.tasks.leaderboard import LeaderboardError
 from proctor.tasks.leaderboard_scale import perfect_mistake
 from proctor.tasks.names import folder_name
-from proctor.tasks.task import LEADERBOARD, Task, TaskData
+from proctor.tasks.task import LEADERBOARD, Task, TaskData, plugins_of
 from proctor.version import __version__
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def checked_trivial(task: Task, data: TaskData, sandbox: "str | Sandbox | None")
 def _bounds(task: Task, data: TaskData, sandbox: "str | Sandbox | None") -> _Bounds:
     """Returns the trivial and the perfect score, which are cached for each state of the task and its data."""
     files = [hash_file(file) for file in (data.answers, data.sample, data.history) if file.is_file()]
-    key = hash_value([task.digest, files, __version__])[:16]
+    key = hash_value([task.digest, files, __version__, *map(astuple, plugins_of(task))])[:16]
     folder = proctor_home() / "prepared" / folder_name(task.id) / f"bounds-{key}"
     try:
         cached(folder, lambda partial: _measure(task, data, sandbox).write(partial / "bounds.json"))

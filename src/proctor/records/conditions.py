@@ -57,7 +57,10 @@ class Condition:
 
 
 def _agent(plan: Plan) -> object:
-    return stored_agent(plan.agent).model_dump(mode="json", exclude={"secrets"})
+    agent = stored_agent(plan.agent).model_dump(mode="json", exclude={"secrets"})
+    # An agent that takes any kind is stored with those of the run's tasks. Its digest covers a list of its own.
+    agent["submits"] = [kind for kind in plan.agent.submits if kind in ("table", "program")]
+    return agent
 
 
 def _model(model: ChosenModel | None) -> object:

@@ -6,17 +6,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from proctor.core.errors import ProctorError, explain
-from proctor.core.registry import Plugin
 from proctor.core.scratch import scratch_root
 from proctor.core.text import first_few, quoted
-from proctor.metrics.registry import METRICS
 from proctor.records.plan import Plan, PlannedTask
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.catalog import TaskName, load_origin, load_task, load_tasks, task_folder
-from proctor.tasks.kinds import TASK_KINDS
 from proctor.tasks.preparation import PreparedData
 from proctor.tasks.sources import TASK_SOURCES
-from proctor.tasks.task import Task
+from proctor.tasks.task import Task, plugins_of
 
 
 def graded_facts(task: Task, data: PreparedData, sandbox: Sandbox) -> dict[str, Any]:
@@ -32,18 +29,8 @@ def graded_facts(task: Task, data: PreparedData, sandbox: Sandbox) -> dict[str, 
         "subtasks": [subtask.id for subtask in task.subtasks],
         "checked_skills": list(dict.fromkeys(check.skill for check in task.config.checks)),
         "upstream": provenance,
-        "plugins": _plugins_of(task),
+        "plugins": plugins_of(task),
     }
-
-
-def _plugins_of(task: Task) -> list[Plugin]:
-    found = [TASK_KINDS.plugin(task.source.kind_name(task))]
-    found += [METRICS.plugin(each.metric) for each in task.subtasks] + [METRICS.plugin(task.metric)]
-    for each in task.lineage:
-        prefix, slash, _ = each.id.partition("/")
-        if each.config.upstream or slash:
-            found.append(TASK_SOURCES.plugin(each.config.upstream.benchmark if each.config.upstream else prefix))
-    return sorted(set(filter(None, found)))
 
 
 def task_as_run(planned: PlannedTask) -> Task | None:

@@ -40,9 +40,14 @@ class AgentSettings:
         ]
 
 
-def named_secrets(names: Iterable[str], *, has_model: bool) -> dict[str, str]:
-    """Returns the host's value of each variable that --secret names, which is empty if it is not set."""
-    return {name: os.environ.get(_checked_name(name, has_model), "") for name in names}
+def named_secrets(names: Iterable[str], models: Collection[str]) -> dict[str, str]:
+    """Returns the host's value of each variable that --secret names, which is empty if it is not set.
+
+    `models` are the run's, as PROVIDER/NAME. Their keys are refused.
+    """
+    keys = [f"{model.strip().partition('/')[0].upper()}_API_KEY" for model in models]
+    withheld = [*keys, *_OF_THE_GATEWAY] if models else []
+    return {name: os.environ.get(_checked_name(name, withheld), "") for name in names}
 
 
 def stored_agent(agent: PlannedAgent) -> PlannedAgent:
@@ -71,7 +76,7 @@ def secrets_for_resume(plan: Plan, named: Collection[str]) -> dict[str, str]:
             f"that it had, and add --secret {unnamed[0]}."
         )
     if others := [name for name in named if name not in plan.agent.secrets]:
-        raise ProctorError(f"The run has no secret {_checked_name(others[0], False)}. Leave it out of --secret.")
+        raise ProctorError(f"The run has no secret {_checked_name(others[0], ())}. Leave it out of --secret.")
     return _stored_values(plan.agent) | read_secrets(plan.agent.secrets, {})
 
 
@@ -130,11 +135,11 @@ def with_secrets(text: str, values: Mapping[str, str]) -> str:
     return _REFERENCE.sub(lambda match: values.get(match[1], match[0]), text)
 
 
-def _checked_name(name: str, has_model: bool) -> str:
+def _checked_name(name: str, withheld: Collection[str]) -> str:
     if not re.fullmatch(_NAME, name) or any(find_credentials(name.encode())):  # it may be the value: never show it
         raise ProctorError("--secret takes the name of a variable, not its value. Export it, and write --secret NAME.")
     if name == "PROCTOR_INSTANCE":
         raise ProctorError("PROCTOR_INSTANCE would give the agent the answers. Leave it out of --secret.")
-    if has_model and name in _OF_THE_GATEWAY:
+    if name in withheld:
         raise ProctorError(f"The gateway holds {name}, and the agent needs no key. Leave it out of --secret.")
     return name

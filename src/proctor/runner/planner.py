@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import astuple
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -191,7 +192,8 @@ def _planned(environment: Environment, resources: RunResources) -> PlannedEnviro
 
 def _fault_of(ready: ReadyTask) -> str | None:
     """Returns what is wrong with the task's data. Finding out reads all the answers, so a pass is remembered."""
-    key = hash_value([ready.planned.digest, ready.planned.data_digest, __version__])[:16]
+    planned = ready.planned
+    key = hash_value([planned.digest, planned.data_digest, __version__, *map(astuple, planned.plugins)])[:16]
     mark = proctor_home() / "prepared" / folder_name(ready.task.id) / f"valid-{key}"
     if not mark.is_dir() and (fault := ready.task.kind.data_fault(ready.task, ready.data)):
         return fault

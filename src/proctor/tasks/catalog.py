@@ -3,7 +3,7 @@
 import logging
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,14 +29,29 @@ class SuiteName(str):
     """A name that means a suite, whatever the working folder holds."""
 
 
-def task_ids() -> list[str]:
+def task_ids(warn: Callable[[str], None] | None = None) -> list[str]:
     """Returns the ids that the sources list. A source may have further tasks: ask `task_folder`."""
-    return [_full_name(prefix, name) for prefix, source in TASK_SOURCES.all().items() for name in source.names()]
+    return _listed(lambda source: source.names(), warn)
 
 
 def suite_names() -> list[str]:
     """Returns the suites that the sources list."""
-    return [_full_name(prefix, name) for prefix, source in TASK_SOURCES.all().items() for name in source.suites()]
+    return _listed(lambda source: source.suites())
+
+
+def _listed(names_of: Callable[[TaskSource], Iterable[str]], warn: Callable[[str], None] | None = None) -> list[str]:
+    """Returns the full names from every source. A plugin that fails is left out, and `warn` is told why."""
+    found = []
+    for prefix in TASK_SOURCES.names():
+        try:
+            found += [_full_name(prefix, name) for name in names_of(TASK_SOURCES.get(prefix))]
+        except Exception as error:
+            if prefix in TASK_SOURCES.builtin_names():
+                raise
+            cause = error if isinstance(error, ProctorError) else f"Its plugin raised {error!r}."
+            if warn:
+                warn(f"The tasks of '{prefix}' are not listed. {cause}")
+    return found
 
 
 def task_folder(task_id: TaskName) -> Path | None:

@@ -8,6 +8,7 @@ from typing import Self
 from proctor.core.errors import ProctorError
 from proctor.core.files import files_in, hash_file, hash_value
 from proctor.core.home import CATALOG
+from proctor.core.registry import Plugin
 from proctor.core.schemas import read_prose
 from proctor.metrics.metric import SHARE, Direction, Scale
 from proctor.metrics.registry import METRICS
@@ -59,7 +60,7 @@ class TaskData:
         return replace(self, private=folder)
 
     def mounts(self, target: str, *, confined: bool) -> dict[str, Path]:
-        """Returns the mounts that show the public data at `target` in a sandbox."""
+        """Returns the mounts that show the public data at `target`. `confined` says whether mounts can be nested."""
         return {target: self.public}
 
 
@@ -356,3 +357,14 @@ class Task:
             keys = self.config.model_dump(exclude_unset=True, exclude={"date": True, "upstream": local})
             hashes["task.toml"] = hash_value(keys)
         return hash_value(hashes | ({"..": self.parent.digest} if self.parent else {}))
+
+
+def plugins_of(task: Task) -> list[Plugin]:
+    """Returns the installed plugins that a task's scores depend on, and so belong in the key of a cached score."""
+    found = [TASK_KINDS.plugin(task.source.kind_name(task))]
+    found += [METRICS.plugin(each.metric) for each in task.subtasks] + [METRICS.plugin(task.metric)]
+    for each in task.lineage:
+        prefix, slash, _ = each.id.partition("/")
+        if each.config.upstream or slash:
+            found.append(TASK_SOURCES.plugin(each.config.upstream.benchmark if each.config.upstream else prefix))
+    return sorted(set(filter(None, found)))

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from proctor.core.cache import cached
@@ -24,7 +24,7 @@ from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors
 from proctor.tasks.instances import Instance
 from proctor.tasks.names import folder_name
 from proctor.tasks.preparation import prepare_task
-from proctor.tasks.task import Task, TaskData
+from proctor.tasks.task import Task, TaskData, plugins_of
 from proctor.version import __version__
 
 _log = logging.getLogger(__name__)
@@ -93,7 +93,8 @@ def fresh_instance(task: Task, instance: Instance | None, sandbox: Sandbox) -> T
     if task.anchors == Anchors():
         return fresh
     owner = fresh.anchor_task
-    key = hash_value([data.digest, task.digest, owner.solutions and hash_folder(owner.solutions), __version__])
+    solutions = owner.solutions and hash_folder(owner.solutions)
+    key = hash_value([data.digest, task.digest, solutions, __version__, *map(astuple, plugins_of(task))])
     folder = proctor_home() / "prepared" / folder_name(task.id) / f"anchors-{key[:16]}"
     try:
         cached(folder, lambda partial: measure(owner, sandbox).write(partial / ANCHORS))
