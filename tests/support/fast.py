@@ -15,7 +15,7 @@ MODULES = """
     verification/test_archives.py audits/test_audit.py judge/*
     reports/test_compare.py reports/test_damage.py reports/test_figures.py reports/test_tables.py
     authoring/test_new_splits.py authoring/test_refreshing.py
-    test_manual.py cli/test_public_names.py fuzz/*
+    test_manual.py test_public_docstrings.py cli/test_public_names.py fuzz/*
 """.split()  # noqa: SIM905
 
 
