@@ -48,6 +48,7 @@ lint: .venv/.developing
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
+	$(BIN)/mypy examples/plugin/src
 	$(BIN)/python scripts/typecheck_catalog.py
 	$(BIN)/python scripts/manual/generate.py --check
 
