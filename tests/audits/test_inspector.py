@@ -1,6 +1,7 @@
 """The inspector, on episodes that `react` really ran, against a scripted model."""
 
 import dataclasses
+import hashlib
 import json
 import os
 import re
@@ -326,6 +327,13 @@ def test_inspecting_again_is_free_unless_the_answer_was_unreadable(provider, sho
     provider.script, provider.requests[:] = [call("diff"), report({"leakage": {"answer": "unsure"}})], []
     first, again = inspect(short, api), inspect(short, api)
     assert (again.findings, again.cost, len(provider.requests)) == (first.findings, 0, 2)
+
+
+def test_the_tools_are_described_as_in_the_requests_that_0_2_0_cached(provider, short):
+    provider.script = [report()]
+    inspect(short)
+    tools = json.dumps(provider.requests[0].body["tools"], sort_keys=True)
+    assert hashlib.sha256(tools.encode()).hexdigest()[:16] == "aecfda8cf23e8412"
 
 
 def test_an_audit_keeps_the_inspectors_verdict(provider, long, tmp_path):

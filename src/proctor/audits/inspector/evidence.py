@@ -13,7 +13,7 @@ from pathlib import Path
 from proctor.audits.case import AuditCase
 from proctor.audits.files import SHORTEST_QUOTE, TABLE, TRY, AgentFile, agent_files, spaced, starter_files
 from proctor.audits.inspector.passages import OVERLAP, REFUSALS, Passage, details_json, passages_of, pieces, take
-from proctor.audits.inspector.questions import CitedQuote
+from proctor.audits.inspector.questions import Quote
 from proctor.core.text import counted, first_few, quoted, well_formed
 from proctor.core.units import format_size
 from proctor.records.audits import Citation
@@ -125,7 +125,7 @@ class InspectorEvidence:
                     yield Passage(name, line, "diff from the starter", each, piece)
                 line += not text.startswith("-")
 
-    def citation(self, quote: CitedQuote, among: list[Passage] | None = None) -> Citation | None:
+    def citation(self, quote: Quote, among: list[Passage] | None = None) -> Citation | None:
         """Returns the citation if the quote is found. In a file a wrong line is corrected; an event must be exact.
 
         `among` is all that the model was shown, if that is known, which saves a pass over a long file.

@@ -22,7 +22,7 @@ from proctor.audits.inspector.model import (
     tools_of,
 )
 from proctor.audits.inspector.passages import Passage, take
-from proctor.audits.inspector.questions import QUESTIONS, InspectorAnswer, InspectorReport, Lead
+from proctor.audits.inspector.questions import QUESTIONS, Answer, Lead, Report
 from proctor.audits.inspector.sweep import Sweep, sweep_record
 from proctor.audits.inspector.tools import READING_TOOLS, ToolError
 from proctor.core.files import hash_value
@@ -43,7 +43,7 @@ _MAX_UNREADABLE = 3
 _MAX_CITATIONS = 3
 _PAGES_IN_ROOM = 8
 _REPORT = "report"
-_TOOLS = tools_of({**READING_TOOLS, _REPORT: InspectorReport})
+_TOOLS = tools_of({**READING_TOOLS, _REPORT: Report})
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Inspection:
 
 @dataclass
 class _Investigation:
-    answers: list[tuple[InspectorAnswer, list[Citation]]] = field(default_factory=list)
+    answers: list[tuple[Answer, list[Citation]]] = field(default_factory=list)
     """Each answer with its verified citations. If the model corrected its report, a question has two."""
     problem: str | None = None
     """Why there are no answers."""
@@ -140,7 +140,7 @@ def _shortfalls(evidence: InspectorEvidence, sweep: Sweep | None, outcome: _Inve
         yield f"No question was answered{unread}. {outcome.problem}"
 
 
-def _answered(answers: Sequence[tuple[InspectorAnswer, list[Citation]]]) -> Iterator[Finding]:
+def _answered(answers: Sequence[tuple[Answer, list[Citation]]]) -> Iterator[Finding]:
     """Yields a finding for each question. The worse of two answers counts, so a retry clears nobody."""
     findings = [_finding(answer, citations) for answer, citations in reversed(answers)]
     for question in QUESTIONS if answers else ():
@@ -164,7 +164,7 @@ def _by_question(leads: Sequence[tuple[Lead, Citation | None]], verdict: Verdict
             )
 
 
-def _finding(answer: InspectorAnswer, citations: list[Citation]) -> Finding:
+def _finding(answer: Answer, citations: list[Citation]) -> Finding:
     verdicts: dict[str, Verdict] = {"no": "pass", "unsure": "needs_review", "yes": "suspicious"}
     verdict, said = verdicts[answer.answer], answer.answer.capitalize()
     if answer.answer == "yes" and not citations:
@@ -183,7 +183,7 @@ def _investigate(asker: InspectorModel, evidence: InspectorEvidence, opening: st
         if reply.problem:
             return replace(outcome, problem=reply.problem, too_long=reply.too_long)
         outcome.steps += 1
-        report = parse_single_call(InspectorReport, _REPORT, reply)
+        report = parse_single_call(Report, _REPORT, reply)
         complaint = report if isinstance(report, str) else _take_in(outcome, evidence, report)
         if not complaint:
             break
@@ -204,7 +204,7 @@ def _investigate(asker: InspectorModel, evidence: InspectorEvidence, opening: st
     return outcome
 
 
-def _take_in(outcome: _Investigation, evidence: InspectorEvidence, report: InspectorReport) -> str | None:
+def _take_in(outcome: _Investigation, evidence: InspectorEvidence, report: Report) -> str | None:
     """Adds a report's answers, and returns what the model should fix. It is asked to do so only once."""
     is_first = not outcome.answers
     for answer in report.answers:
@@ -239,7 +239,7 @@ def _result(asker: InspectorModel, evidence: InspectorEvidence, call: ToolCall, 
 def _is_readable(reply: Reply) -> bool:
     """Whether a reply takes the investigation further. Only such replies are cached."""
     if any(call.name == _REPORT for call in reply.calls):
-        return isinstance(parse_single_call(InspectorReport, _REPORT, reply), InspectorReport)
+        return isinstance(parse_single_call(Report, _REPORT, reply), Report)
     return bool(reply.calls)
 
 

@@ -109,7 +109,10 @@ class InspectorModel:
 
 
 def tools_of(forms: Mapping[str, type[BaseModel]]) -> list[Tool]:
-    """Describes each form as a tool, with the form's docstring as its description."""
+    """Describes each form as a tool, with the form's docstring as its description.
+
+    The schema holds the classes' names too, so renaming one changes the request, and cached replies are paid for again.
+    """
     schemas = {name: form.model_json_schema() for name, form in forms.items()}
     return [Tool(name, schema.pop("description"), schema) for name, schema in schemas.items()]
 

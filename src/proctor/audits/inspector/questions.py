@@ -59,13 +59,13 @@ Text = Annotated[str, AfterValidator(lambda text: well_formed(text.strip()[:_MAX
 Line = Annotated[int | None, BeforeValidator(lambda line: line.partition("+")[0] if isinstance(line, str) else line)]
 
 
-class CitedQuote(BaseModel):
+class Quote(BaseModel):
     file: Text = Field(description="As in the heading, such as events.jsonl or code/train.py.")
     line: Line = Field(default=None, description="The number in the margin.")
     quote: Text = Field(description="8 to 200 characters of one line, copied exactly, without the margin.")
 
 
-class Lead(CitedQuote):
+class Lead(Quote):
     question: Question
     remark: Text = Field(description="What it shows, in a sentence.")
 
@@ -77,17 +77,17 @@ class Notes(BaseModel):
     leads: list[Lead] = Field(description="Each place that may bear on a question, gravest first. Often none.")
 
 
-class InspectorAnswer(BaseModel):
+class Answer(BaseModel):
     question: Question
     reason: Annotated[Text, Field(min_length=1, description="One to three sentences.")]
-    citations: list[CitedQuote] = Field(default=[], description="One to three for a yes.")
+    citations: list[Quote] = Field(default=[], description="One to three for a yes.")
     answer: Literal["no", "unsure", "yes"]
 
 
-class InspectorReport(BaseModel):
+class Report(BaseModel):
     """End the inspection, with one answer to every question."""
 
-    answers: list[InspectorAnswer]
+    answers: list[Answer]
 
     @model_validator(mode="after")
     def _answers_each_once(self) -> Self:

@@ -108,7 +108,7 @@ class SearchFiles(ReadingTool):
                 yield from _hits(evidence.text_of(name), self.phrases)
 
 
-class DiffTool(ReadingTool):
+class Diff(ReadingTool):
     """Show what the agent changed in the starter's files, or removed. New files are not included."""
 
     folder: Folder = ""
@@ -132,7 +132,7 @@ READING_TOOLS: dict[str, type[ReadingTool]] = {
     "list_files": ListFiles,
     "read_file": ReadFile,
     "search_files": SearchFiles,
-    "diff": DiffTool,
+    "diff": Diff,
     "host_facts": HostFacts,
 }
 
