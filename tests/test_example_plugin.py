@@ -214,3 +214,15 @@ def test_the_manuals_benchmark_runs(home, install, tmp_path):
     results = [json.loads(path.read_text()) for path in tmp_path.glob("runs/*/attempts/squares/*/0/result.json")]
     # The sample is all 0, and the mean of the squares below n is (n - 1)(2n - 1) / 6.
     assert {each["task"]: each["score"] for each in results} == {"squares/10": 28.5, "squares/100": 3283.5}
+
+
+def test_checking_a_sources_task_leaves_it_as_every_other_machine_has_it(installed, home):
+    folder = home / "sources/odds-1/xor-0"
+    assert proctor("prepare", "odds/xor-0").status == 0
+    unmeasured, removed = re.subn(r"(?m)^anchors = .*$", "", (folder / "task.toml").read_text())
+    assert removed == 1
+    (folder / "task.toml").write_text(unmeasured)
+    assert proctor("task", "check", "odds/xor-0").status == 0
+    refused = proctor("task", "measure", "odds/xor-0")
+    assert (refused.status, "have its source write them" in refused.err) == (2, True)
+    assert not (folder / "anchors.json").exists()

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import proctor
+from proctor.tasks.instances import Instance
 from support import commands
 from support.datasets import examples, split, write_examples
 from support.programs import write_files
@@ -42,6 +43,14 @@ def test_a_secret_gives_its_own_data_every_time(drawn, monkeypatch):
     assert commands.proctor("clean").status == 0
     monkeypatch.setenv("PROCTOR_INSTANCE", SECRET)
     assert inputs(drawn) == first
+
+
+def test_the_path_of_its_data_does_not_follow_from_the_seed(drawn, monkeypatch):
+    """An agent sees that path among its mounts, and there are few enough seeds to try them all."""
+    monkeypatch.setattr(Instance, "seed", lambda self, task_id: 7)
+    first, second = (proctor.prepare(drawn, instance=secret) for secret in (SECRET, "another"))
+    assert (first / "test.csv").read_bytes() == (second / "test.csv").read_bytes()
+    assert first != second
 
 
 def test_a_run_has_new_anchors_no_medal_and_no_trace_of_the_secret(drawn):

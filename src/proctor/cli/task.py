@@ -130,12 +130,18 @@ def measure(
 ) -> None:
     """Measure tasks' anchors, and write each one's anchors.json."""
     with handling(as_json):
+        from proctor.core.home import proctor_home
         from proctor.tasks.catalog import load_tasks
 
         measured = {}
         for task in load_tasks(names):
             if task.scores_as_parent:
                 raise ProctorError(f"'{task.id}' has the anchors of its ancestor. Measure {task.anchor_task.origin}.")
+            if task.is_provided and task.folder.is_relative_to(proctor_home()) and not task.is_upstream:
+                raise ProctorError(
+                    f"'{task.id}' is written on demand, so anchors stored here would change it on this machine alone. "
+                    "`proctor task check` shows them; have its source write them."
+                )
             if task.config.anchors:
                 raise ProctorError(f"'{task.id}' states its anchors. Remove [anchors] from its task.toml.")
             task = _measured(task, sandbox, only, jobs)

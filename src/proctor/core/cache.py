@@ -22,8 +22,7 @@ def cached(folder: Path, build: Callable[[Path], None]) -> Path:
         return folder
     with _building(folder) as partial:
         if not folder.is_dir():
-            # Not its name: that of a fresh instance's data is a fast hash, from which its seed could be found.
-            _log.info("Building a new entry in the cache %r", str(folder.parent))
+            _log.info("Building %r", str(folder))
             partial.mkdir()
             build(partial)
             try:

@@ -21,6 +21,14 @@ class Instance:
         """The name that records store. It tells instances apart, and reveals no seed."""
         return f"fresh-{self._digest('name')[:6].hex()}"
 
+    @property
+    def cache_salt(self) -> str:
+        """Goes into the name of its cached data, which a sandbox can read among its mounts.
+
+        A name made only of public facts and a seed of 31 bits would give the seed away to whoever tries them all.
+        """
+        return self._digest("cache").hex()
+
     def seed(self, task_id: str) -> int:
         """Returns a task's seed: never the standard instance's 0, and small enough for every library."""
         return 1 + int.from_bytes(self._digest(f"seed/{task_id}")) % (2**31 - 1)

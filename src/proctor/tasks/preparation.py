@@ -112,6 +112,8 @@ def _prepared_in(folder: Path, task: Task, sandbox: Sandbox) -> PreparedData:
 
 def _cache_key(task: Task) -> str:
     inputs: list[object] = [task_json(task), public_description(task), task.kind.required_data(task), task.seed]
+    if task.instance:
+        inputs.append(task.instance.cache_salt)
     if base := _base_task(task):
         inputs += [_cache_key(base), __version__, task.config.model_dump(include={"id", "changes", "split"})]
     elif task.is_ready_made:

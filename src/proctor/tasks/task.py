@@ -289,9 +289,14 @@ class Task:
         return self.folder.parent == CATALOG / "tasks"
 
     @property
+    def is_provided(self) -> bool:
+        """Whether it comes with Proctor or from a source with a prefix, so that its folder is not the user's."""
+        return self.is_built_in or "/" in self.id or self.is_upstream
+
+    @property
     def origin(self) -> str:
-        """The name that loads it again: its id if it is built in or has a source's prefix, else its folder."""
-        return self.id if self.is_built_in or "/" in self.id or self.is_upstream else str(self.folder)
+        """The name that loads it again: its id if it is provided, else its folder."""
+        return self.id if self.is_provided else str(self.folder)
 
     @property
     def is_ready_made(self) -> bool:

@@ -126,7 +126,7 @@ class _Checker:
             is_solved = self.solve or task.anchors.noise is None
             self.findings += scoring.check_noise(task, self.anchors if is_solved else task.anchors)
         is_unmeasured = not (anchor_task.config.anchors or (anchor_task.folder / ANCHORS).exists())
-        if measured and is_unmeasured and self.passed and not (task.instance or anchor_task.is_built_in):
+        if measured and is_unmeasured and self.passed and not (task.instance or anchor_task.is_provided):
             measured.write(anchor_task.folder / ANCHORS)
             self.note("anchors", "ok", f"Wrote {anchor_task.folder / ANCHORS}.")
 
