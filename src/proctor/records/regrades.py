@@ -4,6 +4,7 @@ A later grade is stored as grades/<n>.json. They are only ever added, and result
 """
 
 import math
+import os
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -93,7 +94,7 @@ def with_fixed_grades(runs: Sequence[Run]) -> list[Run]:
     fixes, warnings = [], []
     for run in runs:
         tasks = {each.task for each in run.attempts if has_grader_fault(each) or each.percentile is not None}
-        found, problems = _readable(run, tasks)
+        found, problems = _readable(run, tasks & _regraded_tasks(run) if tasks else ())
         fixes.append([fix for each in found if (fix := _fixing_part(each, run))])
         warnings.append(problems)
     versions = [each.task for own in fixes for each in own if each.has_changed]
@@ -131,6 +132,11 @@ def _regrading(run: Run, planned: PlannedTask) -> _Regrading:
             f"Run `proctor regrade {run.path}` again."
         )
     return _Regrading(planned, versions[0], {seed: each for seed, each in later.items() if each})
+
+
+def _regraded_tasks(run: Run) -> set[str]:
+    """The tasks that have any later grade. Most runs have none, and this finds that with one system call an attempt."""
+    return {each.task for each in run.attempts if os.access(f"{each.path}/{GRADES}", os.F_OK)}
 
 
 def _readable(run: Run, tasks: Container[str]) -> tuple[list[_Regrading], list[str]]:
