@@ -112,7 +112,7 @@ class Registry(Generic[T]):
 
 def installed_plugins() -> list[Plugin]:
     """Returns the entry points that installed packages declare for Proctor, without loading any."""
-    return sorted(_describe(entry) for entry in _installed() if entry.group.startswith("proctor."))
+    return sorted(map(_describe, _installed()))
 
 
 def lazy_exports(owner: str, names_by_module: Mapping[str, Sequence[str]]) -> Callable[[str], object]:

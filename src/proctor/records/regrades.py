@@ -94,7 +94,7 @@ def with_fixed_grades(runs: Sequence[Run]) -> list[Run]:
     fixes, warnings = [], []
     for run in runs:
         tasks = {each.task for each in run.attempts if has_grader_fault(each) or each.percentile is not None}
-        found, problems = _readable(run, tasks & _regraded_tasks(run) if tasks else ())
+        found, problems = _readable(run, tasks)
         fixes.append([fix for each in found if (fix := _fixing_part(each, run))])
         warnings.append(problems)
     versions = [each.task for own in fixes for each in own if each.has_changed]
@@ -134,15 +134,14 @@ def _regrading(run: Run, planned: PlannedTask) -> _Regrading:
     return _Regrading(planned, versions[0], {seed: each for seed, each in later.items() if each})
 
 
-def _regraded_tasks(run: Run) -> set[str]:
-    """The tasks that have any later grade. Most runs have none, and this finds that with one system call an attempt."""
-    return {each.task for each in run.attempts if os.access(f"{each.path}/{GRADES}", os.F_OK)}
-
-
 def _readable(run: Run, tasks: Container[str]) -> tuple[list[_Regrading], list[str]]:
     """The regradings of these tasks that can be used, and what is wrong with the others."""
+    # Most runs have no later grade, and one system call for each attempt shows that.
+    regraded = {
+        each.task for each in run.attempts if each.task in tasks and os.access(f"{each.path}/{GRADES}", os.F_OK)
+    }
     found, problems = [], []
-    for task in (task for task in run.plan.tasks if task.id in tasks):
+    for task in (task for task in run.plan.tasks if task.id in regraded):
         try:
             found.append(_regrading(run, task))
         except (ProctorError, OSError) as error:
