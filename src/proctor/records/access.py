@@ -52,6 +52,8 @@ class ChosenModel(Model):
     price: Price | None = None
     """The price that the user gave, which overrides any other."""
     provider_facts: ProviderFacts | None = Field(default=None, exclude_if=lambda facts: facts is None)
+    needs_responses: bool = Field(default=False, exclude_if=lambda needs: not needs)
+    """Whether it takes tools only in OpenAI's responses API, though its provider also offers chat completions."""
 
     def __str__(self) -> str:
         return self.id if self.is_official else f"{self.id} at {self.server}"
@@ -69,6 +71,11 @@ class ChosenModel(Model):
     def apis(self) -> tuple[Api, ...]:
         """The APIs that the provider takes without translation. A run that translates passes only the first."""
         return self.facts.apis
+
+    @property
+    def main_api(self) -> Api:
+        """The API in which to hold a conversation with tools."""
+        return "responses" if self.needs_responses else self.apis[0]
 
     @property
     def sdk(self) -> str:
@@ -96,10 +103,16 @@ class ModelAccess(Model):
     steps: int | None = None
     """Model calls for each attempt."""
     translated: bool = False
+    bridged: bool = Field(default=False, exclude_if=lambda bridged: not bridged)
+    """Whether the agent's chat completions may be sent as responses, to a model that takes tools only there."""
+    extra_models: dict[str, ChosenModel] = Field(default={}, exclude_if=lambda models: not models)
+    """More models, by the aliases that requests name them with."""
+    reasoning_effort: str | None = Field(default=None, exclude_if=lambda effort: effort is None)
+    """The effort that the gateway sets on each request to `model`. None leaves it to the agent."""
 
     @property
     def all(self) -> list[ChosenModel]:
-        return [self.model, self.second_model] if self.second_model else [self.model]
+        return [self.model, *([self.second_model] if self.second_model else []), *self.extra_models.values()]
 
 
 Mode = Literal["none", "allowlist", "open"]

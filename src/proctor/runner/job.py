@@ -112,8 +112,10 @@ def _model_variables(plan: Plan) -> dict[str, str]:
             "OPENAI_API_KEY": _DUMMY_KEY,
             "ANTHROPIC_API_KEY": _DUMMY_KEY,
             "PROCTOR_PROVIDER": first.sdk,
+            "PROCTOR_API": first.main_api,
             "PROCTOR_MODEL": first.name,
             "PROCTOR_SECOND_PROVIDER": second.sdk,
+            "PROCTOR_SECOND_API": second.main_api,
             "PROCTOR_SECOND_MODEL": second.name,
         }
     return variables
