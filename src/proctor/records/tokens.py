@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from proctor.core.schemas import Model
 
-Api = Literal["chat", "responses", "messages"]
+Api = Literal["chat", "responses", "messages", "gemini", "embeddings", "completions"]
 """OpenAI's chat completions, OpenAI's responses, or Anthropic's messages."""
 
 Json = dict[str, Any]
