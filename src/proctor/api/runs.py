@@ -50,8 +50,11 @@ def run(
     secrets: Sequence[str] = (),
     model: str | None = None,
     second_model: str | None = None,
+    extra_models: Mapping[str, str] | None = None,
+    reasoning_effort: str | None = None,
     price: str | Sequence[float] | None = None,
     second_price: str | Sequence[float] | None = None,
+    extra_prices: Mapping[str, str | Sequence[float]] | None = None,
     budget: float | None = None,
     run_budget: float | None = None,
     steps: int | None = None,
@@ -99,8 +102,12 @@ def run(
         secrets: Names of host variables to pass to the agent. Their values are masked in all that is stored.
         model: The agent's model, as `PROVIDER/NAME`.
         second_model: Another model that the agent may call.
+        extra_models: More models, as `{ALIAS: "PROVIDER/NAME"}`. A request that names an alias gets its model.
+        reasoning_effort: How hard `model` thinks: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`. By
+            default the agent decides, or else the provider.
         price: The model's price in dollars per million tokens, as `"IN,OUT"` or as numbers.
         second_price: The second model's price.
+        extra_prices: The prices of extra models, by alias.
         budget: The dollar limit of each attempt.
         run_budget: The dollar limit of the whole run.
         steps: The limit on each attempt's model calls.

@@ -8,7 +8,7 @@ import typer
 from proctor.cli import flags
 from proctor.cli.common import OUR_FAULT, TASKS_HELP, Json, handling, print_json
 from proctor.cli.competitions import competition_tools
-from proctor.core.config import OPTIONS
+from proctor.core.config import OPTIONS, flag
 from proctor.core.errors import ProctorError
 
 if TYPE_CHECKING:
@@ -47,10 +47,23 @@ def run(
             if "=" not in pair:
                 raise ProctorError(f"--env {pair} has no value. Write --env {pair}=VALUE, or --secret {pair}.")
         options["env"] = dict(pair.split("=", 1) for pair in pairs)
+        options |= {name: _by_alias(name, options[name] or []) for name in ("extra_models", "extra_prices")}
         listed = competition_tools().tasks((), competition_set, benchmark) if competition_set else []
         options |= {"judges": judges or (), "judge_budget": judge_budget, "judge_price": judge_price}
         done = runs.run([*(names or []), *listed], agent=agent, agent_id=agent_id, command=command, **options)
         _finish(done, as_json)
+
+
+def _by_alias(option: str, pairs: list[str]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for pair in pairs:
+        alias, equals, value = pair.partition("=")
+        if not equals:
+            raise ProctorError(f"{flag(option)} {pair} has no alias. Write {flag(option)} {OPTIONS[option].metavar}.")
+        if alias in values:
+            raise ProctorError(f"{flag(option)} names the alias '{alias}' twice. Give each model its own.")
+        values[alias] = value
+    return values
 
 
 def resume(

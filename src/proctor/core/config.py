@@ -17,6 +17,7 @@ from typing import Any, Literal, Self
 from proctor.core.errors import ProctorError
 
 MODEL_FORM = "PROVIDER/NAME, such as openai/NAME or anthropic/NAME"
+REASONING_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,17 @@ class RunConfig:
 
     model: str | None = _option("condition", "P/NAME", f"The agent's model: {MODEL_FORM}.")
     second_model: str | None = _option("condition", "P/NAME", "Another model that the agent may call.", needs=_MODEL)
+    extra_models: Mapping[str, str] = _option(
+        "condition",
+        "ALIAS=P/NAME",
+        "A model for requests that name the alias. Can be repeated.",
+        {},
+        flags=("--extra-model",),
+        needs=_MODEL,
+    )
+    reasoning_effort: str | None = _option(
+        "condition", "LEVEL", f"How hard the model thinks: {', '.join(REASONING_EFFORTS)}.", needs=_MODEL
+    )
     budget: float | None = _option("condition", "USD", "Dollar limit of each attempt.", needs=_SPENDING)
     run_budget: float | None = _option("scheduling", "USD", "Dollar limit of the whole run.", needs=_SPENDING)
     steps: int | None = _option("condition", "N", "Limit on each attempt's model calls.", needs=_MODEL, least=1)
@@ -90,6 +102,14 @@ class RunConfig:
     )
     second_price: str | Sequence[float] | None = _option(
         "condition", "IN,OUT", "The second model's price, in dollars per million tokens.", needs=("second_model",)
+    )
+    extra_prices: Mapping[str, str | Sequence[float]] = _option(
+        "condition",
+        "ALIAS=IN,OUT",
+        "An extra model's price, in dollars per million tokens.",
+        {},
+        flags=("--extra-price",),
+        needs=("extra_models",),
     )
     translate: bool = _option("condition", None, "Translate other APIs to the provider's.", False, needs=_MODEL)
     otel: bool = _option("scheduling", None, "Send each model call as an OpenTelemetry span.", False, needs=_MODEL)
@@ -127,7 +147,16 @@ class RunConfig:
             if option.metavar == "USD":
                 check_dollars(name, value)
             if value and option.needs and not any(getattr(self, needed) for needed in option.needs):
-                raise ProctorError(f"{flag(name)} needs a model. Add {flag(option.needs[0])} {MODEL_FORM}.")
+                form = f"ALIAS={MODEL_FORM}" if option.needs == ("extra_models",) else MODEL_FORM
+                raise ProctorError(f"{flag(name)} needs a model. Add {flag(option.needs[0])} {form}.")
+        if self.reasoning_effort not in (None, *REASONING_EFFORTS):
+            raise ProctorError(
+                f"{self.reasoning_effort!r} is not a level of --reasoning-effort. "
+                f"Write one of: {', '.join(REASONING_EFFORTS)}."
+            )
+        for name in ("extra_models", "extra_prices"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise ProctorError(f"{name} is a mapping whose keys are aliases, such as {{'critic': ...}}.")
         if self.image and self.environment:
             raise ProctorError("--image takes the place of an environment. Leave out one of --image and --environment.")
 

@@ -67,6 +67,11 @@ def _model(model: ChosenModel | None) -> object:
     return model and [str(model), model.server]
 
 
+def _extra_models(plan: Plan) -> object:
+    models = plan.models.extra_models if plan.models else {}
+    return [[alias, str(model), model.server] for alias, model in sorted(models.items())]
+
+
 def _prices(plan: Plan) -> object:
     models = plan.models.all if plan.models else ()
     return [[str(model), *model.price.model_dump().values()] for model in models if model.price]
@@ -104,6 +109,11 @@ def _second_model_departure(plan: Plan) -> str | None:
     if not plan.models or plan.models.second_model == plan.models.model:
         return None
     return _unofficial_server(plan.models.second_model)
+
+
+def _extra_models_departure(plan: Plan) -> str | None:
+    models = plan.models.extra_models.values() if plan.models else ()
+    return " ".join(dict.fromkeys(filter(None, map(_unofficial_server, models)))) or None
 
 
 def _sharing_departure(plan: Plan) -> str | None:
@@ -196,9 +206,23 @@ _WITH_OWN_FIELDS = (
         departure=("model", _second_model_departure),
     ),
     Condition(
+        "extra models",
+        "contestant",
+        ("extra_models",),
+        _extra_models,
+        words=lambda models: ", ".join(f"{alias}={name}" for alias, name, _ in models),
+        departure=("model", _extra_models_departure),
+    ),
+    Condition(
+        "reasoning effort",
+        "contestant",
+        ("reasoning_effort",),
+        lambda plan: plan.models and plan.models.reasoning_effort,
+    ),
+    Condition(
         "price",
         "contestant",
-        ("price", "second_price"),
+        ("price", "second_price", "extra_prices"),
         _prices,
         words=lambda prices: " and ".join(",".join(f"{each:g}" for each in price[1:]) for price in prices),
     ),

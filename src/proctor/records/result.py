@@ -15,7 +15,9 @@ RESULT = "result.json"
 Verdict = Literal["pass", "needs_review", "suspicious"]
 """An audit's verdict, from best to worst."""
 
-Ended = Literal["finished", "agent_error", "time", "budget", "steps", "memory", "disk", "interrupted", "infrastructure"]
+Ended = Literal[
+    "finished", "agent_error", "refused", "time", "budget", "steps", "memory", "disk", "interrupted", "infrastructure"
+]
 
 State = Ended | Literal["running"]
 """How an attempt ended, or that its try is under way."""

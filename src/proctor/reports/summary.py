@@ -37,6 +37,7 @@ _REPEATED_SEEDS = (
 )
 _ENDINGS: dict[State | None, str] = {
     "agent_error": "after the agent failed",
+    "refused": "after the model refused",
     "time": "when time ran out",
     "budget": "when the budget ran out",
     "steps": "when the steps ran out",

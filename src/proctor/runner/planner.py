@@ -17,6 +17,7 @@ from proctor.core.files import hash_folder, hash_value
 from proctor.core.home import proctor_home
 from proctor.core.registry import Plugin
 from proctor.core.text import first_few
+from proctor.gateway.llm.extra_models import choose_extra_models
 from proctor.gateway.llm.models import choose_model
 from proctor.gateway.llm.providers import PROVIDERS
 from proctor.gateway.llm.run_models import RunModels
@@ -51,6 +52,8 @@ def model_access(agent: Agent, options: RunConfig) -> ModelAccess | None:
     return ModelAccess(
         model=first,
         second_model=second,
+        extra_models=choose_extra_models(options, [first, second or first]),
+        reasoning_effort=options.reasoning_effort,
         budget=options.budget,
         run_budget=options.run_budget,
         steps=options.steps,

@@ -61,7 +61,8 @@ def check_request(agent: Agent, tasks: Sequence[Task], options: RunConfig) -> Ru
                 "Leave out --image and --environment."
             )
     network = choose_network(options.network, options.allow, options.tools, options.cutoff)
-    named = named_secrets(options.secrets, [model for model in (options.model, options.second_model) if model])
+    models = [options.model, options.second_model, *options.extra_models.values()]
+    named = named_secrets(options.secrets, [str(model) for model in models if model])
     declared = agent.foreign.secrets if agent.foreign else ()
     settings = separate_secrets(agent.config.command, agent.config.resume, variables, named, declared)
     every_kind = dict.fromkeys(["table", "program", *(task.config.submission.kind for task in tasks)])

@@ -193,8 +193,7 @@ class RayExecutor:
         account = TryAccount(funds, context.gateway)
         folder = attempt_folder(context.run, ready.task.id, seed)
         supervisor = Supervisor(folder, payload, account, worker.answer.remote, worker.renew.remote)
-        has_worked = (models.first.has_worked, models.second.has_worked) if models else (False, False)
-        spec, deadline = replace(payload.spec, seed=seed, has_worked=has_worked), math.inf
+        spec, deadline = replace(payload.spec, seed=seed, has_worked=models.worked if models else ()), math.inf
         try:
             ray.get(worker.start.remote(self._settings, spec, short_id(node)))
             while not supervisor.done:
@@ -210,8 +209,7 @@ class RayExecutor:
         finally:
             account.close(is_lost=not supervisor.done)
         if models:
-            for route, has_answered in zip((models.first, models.second), supervisor.done.has_worked, strict=True):
-                route.has_worked |= has_answered
+            models.note_worked(supervisor.done.has_worked)
             if supervisor.done.fatal_fault:
                 models.fatal_fault = supervisor.done.fatal_fault
                 context.stop.set()

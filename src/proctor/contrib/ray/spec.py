@@ -54,7 +54,7 @@ class AttemptSpec:
     run_budget: float
     """Dollars, or infinity. `resume` may have raised the plan's."""
     seed: int = 0
-    has_worked: tuple[bool, bool] = (False, False)
+    has_worked: tuple[bool, ...] = ()
     """Whether each of the run's models has answered so far."""
 
 

@@ -64,7 +64,7 @@ class Done:
     is_unfit: bool = False
     """Whether no attempt can run on this node."""
     fatal_fault: str | None = None
-    has_worked: tuple[bool, bool] = (False, False)
+    has_worked: tuple[bool, ...] = ()
 
 
 @cache
@@ -111,7 +111,7 @@ class Worker(DriverConnection):
             except ProctorError as error:
                 return Done(fault=str(error), is_unfit=True)
             if models := resources.models:
-                models.first.has_worked, models.second.has_worked = spec.has_worked
+                models.note_worked(spec.has_worked)
             folder = attempt_folder(run, spec.planned.id, spec.seed)
             unpack(pieces_of(ATTEMPT, self), folder)
             if needs_try(plan, spec.planned, folder):
@@ -134,5 +134,5 @@ class Worker(DriverConnection):
                 else None,
                 is_recorded=is_node_fault or (last.fault is not None and last.fault.detail == attempt.detail),
                 fatal_fault=models.fatal_fault if models else None,
-                has_worked=(models.first.has_worked, models.second.has_worked) if models else (False, False),
+                has_worked=models.worked if models else (),
             )

@@ -1,5 +1,6 @@
 """Routing an agent's requests to the run's models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from proctor.core.errors import ProctorError
@@ -19,13 +20,19 @@ SECOND = "second"
 class Route:
     """One model's endpoint and price, and what is known of its health."""
 
+    model: ChosenModel
     endpoint: Endpoint
     pricer: Pricer
-    apis: tuple[Api, ...]
+    reasoning_effort: str | None = None
+    """The effort to set on each request. None leaves it to the agent."""
     has_worked: bool = False
     working_modes: dict[tuple[Api, bool], Transport] = field(default_factory=dict)
     """The transport that got an answer, for each API and each setting of `stream` that has worked."""
     prober: Prober = field(default_factory=Prober)
+
+    @property
+    def apis(self) -> tuple[Api, ...]:
+        return self.model.apis
 
 
 def route_to(
@@ -35,11 +42,12 @@ def route_to(
     endpoint = endpoint_of(model)
     pricer = Pricer(model, endpoint.base_url)
     if needs_price and not pricer.knows_price:
+        start = flag if flag.endswith("=") else f"{flag} "
         raise ProctorError(
-            f"The price of {model} is not known, so a dollar budget cannot be kept. Give it with {flag} IN,OUT "
-            f"in dollars per million tokens (as --price 1.25,10), or {alternative}."
+            f"The price of {model} is not known, so a dollar budget cannot be kept. Give it with {start}IN,OUT "
+            f"in dollars per million tokens (as {start}1.25,10), or {alternative}."
         )
-    return Route(endpoint, pricer, model.apis)
+    return Route(model, endpoint, pricer)
 
 
 class RunModels:
@@ -53,6 +61,15 @@ class RunModels:
         """Why the run must stop, once a provider has shown that it must."""
         self.first = self._route(access.model, "--price")
         self.second = self._route(access.second_model, "--second-price") if access.second_model else self.first
+        self.first.reasoning_effort = access.reasoning_effort
+        extra = {alias: self._route(model, f"--extra-price {alias}=") for alias, model in access.extra_models.items()}
+        self.routes = list(dict.fromkeys([self.first, self.second, *extra.values()]))
+        """One route for each of `access.all`, in that order."""
+        self._by_name = {SECOND: self.second, **extra}
+        for route in self.routes:  # where models share a name, it means the earliest
+            self._by_name.setdefault(route.endpoint.name, route)
+        for route in self.routes:
+            self._by_name.setdefault(str(route.endpoint), route)
         self._translator: Transport | None = None
         if access.translated and not offline:
             from proctor.gateway.llm.translation import Translator
@@ -61,23 +78,35 @@ class RunModels:
 
     @property
     def knows_prices(self) -> bool:
-        return self.first.pricer.knows_price and self.second.pricer.knows_price
+        return all(route.pricer.knows_price for route in self.routes)
 
     @property
     def max_call_cost(self) -> float:
         """The most dollars that a call reserves if it sets no limit on its output."""
-        return max(route.pricer.max_cost({}, 0) for route in (self.first, self.second))
+        return max(route.pricer.max_cost({}, 0) for route in self.routes)
+
+    @property
+    def names(self) -> list[str]:
+        """The names to list to an agent: each model's own, and the aliases."""
+        return list(dict.fromkeys([*(route.endpoint.name for route in self.routes), *self.access.extra_models]))
+
+    @property
+    def worked(self) -> tuple[bool, ...]:
+        """Whether each route has had an answer."""
+        return tuple(route.has_worked for route in self.routes)
+
+    def note_worked(self, worked: Sequence[bool]) -> None:
+        """Takes in the `worked` of another process, which is empty if that one never got as far as its models."""
+        for route, has_worked in zip(self.routes, worked, strict=False):
+            route.has_worked |= has_worked
 
     def route_for(self, name: object) -> Route:
-        """Picks the second model if the request names it, and otherwise the first."""
-        second = self.second.endpoint
-        wants_second = name in (SECOND, second.name, str(second))
-        return self.second if wants_second and name != self.first.endpoint.name else self.first
+        """Picks the model whose alias or name a request gives, and otherwise the first."""
+        return self._by_name.get(name, self.first) if isinstance(name, str) else self.first
 
     def reroutes(self, name: object) -> bool:
         """Returns whether a request that names this model gets a different one."""
-        endpoint = self.route_for(name).endpoint
-        return name not in (None, SECOND, endpoint.name, str(endpoint))
+        return name is not None and not (isinstance(name, str) and name in self._by_name)
 
     def transport_for(self, route: Route, api: Api, direct: Transport) -> Transport | None:
         """Picks the direct transport or the translator. None if neither can carry this API."""
@@ -87,6 +116,6 @@ class RunModels:
 
     def _route(self, model: ChosenModel, flag: str) -> Route:
         if self._offline:
-            return Route(Endpoint(model.provider, model.name, "", ""), Pricer(model, ""), model.apis)
+            return Route(model, Endpoint(model.provider, model.name, "", ""), Pricer(model, ""))
         has_budget = (self.access.budget, self.access.run_budget) != (None, None)
         return route_to(model, needs_price=has_budget, flag=flag, alternative="limit the calls with --steps")

@@ -80,7 +80,7 @@ def resolve_cell(name: str, keys: Keys, resolver: PathResolver) -> CellSetup:
         find_environment(environment)
     with _without_keys():
         if access := model_access(agent, options):
-            _check_prices(access)
+            _check_prices(access.model_dump_json())
     agent_digest = hash_value([agent.config.command, agent.config.env, resolver.agent_digest(agent)])
     settings = {
         "agent": {"name": agent.config.name, "digest": agent_digest[:16]},
@@ -96,8 +96,9 @@ def resolve_cell(name: str, keys: Keys, resolver: PathResolver) -> CellSetup:
 
 
 @lru_cache(maxsize=256)
-def _check_prices(access: ModelAccess) -> None:
+def _check_prices(stored: str) -> None:
     """Refuses a budget for a model without a price. It leaves the translator out, whose import takes seconds."""
+    access = ModelAccess.model_validate_json(stored)
     if access.budget or access.run_budget:
         RunModels(access.model_copy(update={"translated": False}))
 
