@@ -75,11 +75,12 @@ def _tree(task, out):
         review = json.dumps({"buggy": metric is None, "summary": HOSTILE, "metric": metric})
         return [Reply(f"{plan}\n```python\n{code}\n```\n"), Reply(review)]
 
-    script = node("import lighthouse", HOSTILE, None)
+    script = [Reply("```python\nno_validation\n```\n")] * 2 + node("import lighthouse", HOSTILE, None)
     for plan, error in (("Fix the import.", 2), ("Shift it less.", 1)):
         script += node(f"open('/home/submission/submission.csv', 'w').write('{off_by(error)}')", plan, error)
     with Provider(script) as provider, patch.dict("os.environ", provider.env):
-        proctor.run(task, agent="tree", out=out, env={"NODES": "3", "DRAFTS": "1", "DEBUG_PROBABILITY": "1"}, **_MODEL)
+        env = {"NODES": "3", "LOOKS": "0", "DRAFTS": "1", "DEBUG_PROBABILITY": "1", "DEBUG_DEPTH": "1"}
+        proctor.run(task, agent="tree", out=out, env=env, **_MODEL)
 
 
 def write_site_of(paths, folder, **options):

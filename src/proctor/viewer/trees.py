@@ -42,7 +42,8 @@ class Tree:
 def tree_of(data: bytes, direction: Direction) -> Tree | None:
     """Parses and lays out a search tree. Returns None unless the data holds a list of nodes."""
     try:
-        stored = json.loads(data)["nodes"]
+        state = json.loads(data)
+        stored = state["nodes"]
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
     if not isinstance(stored, list):
@@ -51,7 +52,8 @@ def tree_of(data: bytes, direction: Direction) -> Tree | None:
     _lay_out(nodes)
     sign = -1 if direction == "higher" else 1
     working = [(sign * node.metric, node.number) for node in nodes if node.metric is not None]
-    return Tree(nodes, nodes[min(working)[1]] if working else None, len(stored) - len(nodes))
+    best = state.get("best", min(working)[1] if working else None)  # runs of format 1 and 2 do not name it
+    return Tree(nodes, next((node for node in nodes if node.number == best), None), len(stored) - len(nodes))
 
 
 def _node(number: int, stored: dict[str, Any]) -> TreeNode:

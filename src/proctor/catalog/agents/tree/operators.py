@@ -1,55 +1,99 @@
-"""What the models are asked: to draft, debug or improve a script, and to review its run."""
+"""Asking the models to write a script, and to review a solution's run."""
 
 import json
 import math
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
 
+import prompts
 from journal import Journal, Node, Operator
 
-from proctor_agent import Model, clip, setting, status
+from proctor_agent import ContextError, Model, clip, setting, status
+
+_Parsed = TypeVar("_Parsed")
 
 TRIES = setting("TRIES", int, 1)
 REMEMBERED = 20
 """Earlier nodes that a prompt describes."""
-
-WRITER = """\
-You are a machine-learning engineer. You solve a task by writing whole Python scripts, which are run for you, one at
-a time, each in an empty folder. A script must stand alone: it reads the data, fits a model, prints its score by the
-task's own metric on data held out from the fit (by cross-validation, where that is affordable and sound), and
-writes the submission. Print that score as `Validation score: NUMBER`, and little else.
-Reply with a plan of a few sentences, then the complete script in one ```python block."""
-
-REQUESTS: dict[Operator, str] = {
-    "draft": "Write a first solution. Keep it simple, with no ensemble or tuning, and unlike those tried so far.",
-    "debug": "The script above failed. Name the cause, and write it again with that fixed and its approach kept.",
-    "improve": "The script above is the best so far. Make one change that could improve its score and has not been "
-    "tried, so that its effect can be measured. Keep its validation the same, so that the scores compare.",
-}
-
-REVIEWER = """\
-You check the run of a script that was written for the task below. Reply with one JSON object and nothing else:
-{"buggy": true or false, "summary": "two or three sentences", "metric": number or null}
-`buggy` is true if the script failed, or if its validation is unsound, as when it scores rows that it was fitted to.
-`summary` gives what was found, or the cause of the bug and its cure. `metric` is the validation score by the task's
-own metric, as printed and never negated, or null if the script printed none."""
+SHORTER = (2000, 300)
+"""The characters that each output and the list of earlier nodes keep, after one and two prompts were too long."""
 
 
-def write(model: Model, task: str, journal: Journal, operator: Operator, parent: Node | None, timeout: float) -> Node:
-    parts = [_memory(journal)] if operator != "debug" else []
-    if parent:
-        parts += [_shown(parent), f"REVIEW\n{parent.summary}"]
-    parts.append(f"{REQUESTS[operator]} It must finish within {timeout:.0f} seconds. {status()}")
-    written = model.ask_until(f"{WRITER}\n\n{task}", "\n\n".join(parts), parse_script, TRIES)
-    node = Node(len(journal.nodes), operator, parent.number if parent else None, *(written or ("", "")))
-    if not written:
-        node.output, node.summary = "", "The model wrote no script."
-    return node
+@dataclass
+class Operators:
+    writer: Model
+    reviewer: Model
+    journal: Journal
+    task: str
 
+    def write(self, operator: Operator, parent: Node | None, timeout: float) -> Node:
+        def question(limit: int) -> str:
+            parts = [clip(self._memory(), limit)] if operator in ("draft", "improve") else []
+            if parent:
+                parts.append(_shown("SCRIPT", parent, limit))
+                parts.append(f"REVIEW\n{parent.summary}" if parent.summary else "That module failed.")
+            request = f"{prompts.REQUESTS[operator]} It must finish within {timeout:.0f} seconds. {status()}"
+            return "\n\n".join([*parts, request])
 
-def review(model: Model, task: str, node: Node) -> None:
-    verdict = model.ask_until(f"{REVIEWER}\n\n{task}", _shown(node), parse_review, TRIES)
-    node.summary, metric = verdict or ("The review could not be read.", None)
-    node.metric = None if node.fault else metric
+        parse = _parse_look if operator == "look" else parse_script
+        plan, code = self._ask(self.writer, prompts.WRITER, operator, question, parse) or ("", "")
+        nodes = self.journal.preparation if operator in ("look", "split") else self.journal.nodes
+        nodes.append(node := Node(len(nodes), operator, parent.number if parent else None, plan, code))
+        if not code:
+            node.output, node.summary = "", "The model wrote no script."
+        return node
+
+    def review(self, node: Node) -> None:
+        def question(limit: int) -> str:
+            parents = [] if node.parent is None else [_shown("ITS PARENT", self.journal.nodes[node.parent], limit)]
+            return "\n\n".join([*parents, _shown("THE SCRIPT TO CHECK", node, limit)])
+
+        verdict = self._ask(self.reviewer, prompts.REVIEWER, node.operator, question, parse_review)
+        # A score on the fixed split needs no reader, so only a verdict of buggy can take it away.
+        buggy, node.summary, reported = verdict or (False, "The review could not be read.", None)
+        if not (buggy or node.fault):
+            node.metric = node.measured if self.journal.split() else reported
+
+    def _ask(
+        self,
+        model: Model,
+        role: str,
+        operator: Operator,
+        question: Callable[[int], str],
+        parse: Callable[[str], _Parsed],
+    ) -> _Parsed | None:
+        """Asks a question, and asks it again more briefly if it is over the model's context."""
+
+        def ask(limit: int) -> _Parsed | None:
+            system = "\n\n".join([role, self.task, *self._findings(operator, limit)])
+            return model.ask_until(system, question(limit), parse, TRIES)
+
+        for limit in (2**31, *SHORTER[:-1]):
+            with suppress(ContextError):
+                return ask(limit)
+            print("The prompt was too long for the model, so it is shortened.")
+        return ask(SHORTER[-1])
+
+    def _findings(self, operator: Operator, limit: int) -> list[str]:
+        looks = [node for node in self.journal.prepared("look") if node.plan or node.code]
+        parts = [f"A LOOK AT THE DATA\n{clip(node.plan, limit)}\n{clip(node.output or '', limit)}" for node in looks]
+        if operator not in ("look", "split"):
+            split = self.journal.split()
+            parts.append(prompts.FIXED_SPLIT.format(**vars(split)) if split else prompts.LAST_FIFTH)
+        return parts
+
+    def _memory(self) -> str:
+        lines = [
+            f"- {clip(node.plan, 600)}\n  {'Buggy' if node.metric is None else f'Scored {node.metric}'}: "
+            + clip(node.summary or "", 600)
+            for node in self.journal.nodes
+            if node.code
+        ]
+        heading = f"TRIED SO FAR (a {self.journal.direction} score is better)"
+        return "\n".join([heading, *(lines[-REMEMBERED:] or ["Nothing."])])
 
 
 def parse_script(text: str) -> tuple[str, str]:
@@ -62,8 +106,8 @@ def parse_script(text: str) -> tuple[str, str]:
     return text.replace(script[0], "").strip(), script[3]
 
 
-def parse_review(text: str) -> tuple[str, float | None]:
-    """The summary, and the metric of a script that works."""
+def parse_review(text: str) -> tuple[bool, str, float | None]:
+    """Whether the script is buggy, the summary, and the score that the reviewer read."""
     try:
         verdict, _ = json.JSONDecoder(strict=False, parse_int=float).raw_decode(text, text.index("{"))
     except ValueError:
@@ -71,18 +115,14 @@ def parse_review(text: str) -> tuple[str, float | None]:
     buggy, summary, metric = (verdict.get(key) for key in ("buggy", "summary", "metric"))
     if not (isinstance(buggy, bool) and isinstance(summary, str) and isinstance(metric, float | None)):
         raise ValueError("`buggy` must be true or false, `summary` a string, and `metric` a number or null.")
-    return summary, None if buggy or metric is None or not math.isfinite(metric) else metric
+    return buggy, summary, metric if metric is not None and math.isfinite(metric) else None
 
 
-def _shown(node: Node) -> str:
-    return f"SCRIPT\n```python\n{node.code}```\n\nOUTPUT\n{node.output}\n{node.fault or ''}".rstrip()
+def _parse_look(text: str) -> tuple[str, str]:
+    return parse_script(text) if "```" in text else (text.strip(), "")
 
 
-def _memory(journal: Journal) -> str:
-    lines = [
-        f"- {clip(node.plan, 600)}\n  {'Buggy' if node.metric is None else f'Scored {node.metric}'}: "
-        + clip(node.summary or "", 600)
-        for node in journal.nodes
-        if node.code
-    ]
-    return "\n".join([f"TRIED SO FAR (a {journal.direction} score is better)", *(lines[-REMEMBERED:] or ["Nothing."])])
+def _shown(heading: str, node: Node, limit: int) -> str:
+    score = "" if node.measured is None else f"Validation score on the fixed split: {node.measured}"
+    lines = [clip(node.output or "", limit), clip(node.fault or "", limit), score]
+    return f"{heading}\n```python\n{node.code}```\n\nOUTPUT\n" + "\n".join(filter(None, lines))

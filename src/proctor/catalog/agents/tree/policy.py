@@ -8,11 +8,17 @@ from journal import Journal, Node, Operator
 
 @dataclass(frozen=True)
 class Policy:
+    looks: int
     drafts: int
     debug_probability: float
     debug_depth: int
 
     def choose(self, journal: Journal, random: Random) -> tuple[Operator, Node | None]:
+        looks, splits = journal.prepared("look"), journal.prepared("split")
+        if len(looks) < self.looks and all(node.code for node in looks):
+            return "look", None
+        if not journal.split() and len(splits) <= self.debug_depth:
+            return "split", splits[-1] if splits and splits[-1].code else None
         if len(journal.drafts()) < self.drafts:
             return "draft", None
         fixable = [node for node in journal.buggy_leaves() if journal.debug_depth(node) < self.debug_depth]
