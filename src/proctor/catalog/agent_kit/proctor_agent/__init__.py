@@ -5,8 +5,10 @@ The kit runs in the sandbox, needs only the standard library, and never imports 
 
 from proctor_agent.attempt import Status, read_task, research, setting, status, submission_problem
 from proctor_agent.commands import Finished, clip, run_command
-from proctor_agent.model import ContextError, Model, ModelError
-from proctor_agent.protocols import Call, Message, Reply
+from proctor_agent.errors import ContextError, ModelError
+from proctor_agent.images import read_image
+from proctor_agent.model import Model
+from proctor_agent.replies import Call, Message, Reply
 from proctor_agent.state import load_state, save_state
 from proctor_agent.tools import Tool, call_tool
 
@@ -23,6 +25,7 @@ __all__ = [
     "call_tool",
     "clip",
     "load_state",
+    "read_image",
     "read_task",
     "research",
     "run_command",
