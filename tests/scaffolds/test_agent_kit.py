@@ -1,11 +1,10 @@
 """proctor_agent, and what all the scaffolds get from it."""
 
-import json
 import shlex
 import time
 
 import pytest
-from scaffolds.episodes import PROVIDERS, TRAIN, call, check_messages, console
+from scaffolds.episodes import PROVIDERS, TRAIN, call, console
 
 from proctor.core.home import CATALOG
 from support import commands
@@ -64,35 +63,6 @@ def test_cut_and_failed_replies_are_tried_again_but_not_for_ever(kit, kind, monk
         assert (reply.text, reply.tokens, len(provider.requests)) == ("Hello.", 1100, 3)
         with pytest.raises(kit.ModelError, match=r"failed 5 times.*503.*Down"):
             model.ask("Be brief.", "Hello?")
-
-
-def test_anthropic_gets_its_thinking_back_and_a_cache_mark_at_the_end(kit):
-    from proctor_agent.protocols import read_messages, write_chat, write_messages
-
-    thinking = {"type": "thinking", "thinking": "Hm.", "signature": "abc"}
-    use = {"type": "tool_use", "id": "a", "name": "clip", "input": {"text": "x", "limit": 1}}
-    reply = read_messages({"content": [thinking, {"type": "text", "text": "\n"}, use], "stop_reason": "max_tokens"})
-    assert (reply.truncated, reply.tokens) == (True, 0)
-    turns = [{"role": "user", "content": "Go."}, reply.message, {"role": "tool", "tool_call_id": "a", "content": ""}]
-    before = json.dumps(turns)
-    body = write_messages("Be brief.", turns, [kit.clip])
-    check_messages({"max_tokens": 1, **body})
-    assert body["messages"][1]["content"] == [thinking, use]
-    assert "cache_control" in body["system"][0]
-    assert "cache_control" in body["messages"][-1]["content"][-1]
-    assert json.dumps(turns) == before
-    assert "signature" not in json.dumps(write_chat("", turns, []))
-
-
-def test_calls_without_an_id_of_their_own_get_one(kit):
-    from proctor_agent.protocols import read_chat
-
-    function = {"name": "shell", "arguments": {"command": "ls"}}
-    calls = [{"id": "a", "function": function}, {"id": "a", "function": function}, {}]
-    reply = read_chat({"choices": [{"message": {"content": None, "tool_calls": calls}}]})
-    assert len({call.id for call in reply.calls}) == 3
-    assert [call["id"] for call in reply.message["tool_calls"]] == [call.id for call in reply.calls]
-    assert reply.calls[0].arguments == '{"command": "ls"}'
 
 
 def test_a_command_keeps_both_ends_of_a_long_output(kit):

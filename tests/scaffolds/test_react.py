@@ -34,7 +34,7 @@ def test_it_trains_a_model_with_its_tools(episode, provider):
     made.assert_solved_and_metered(made.run())
     assert made.models() == ["big"] * len(script)
     read, _, found, failed, ambiguous, _, trained = results(made.requests[-1])
-    assert read.startswith("2\t5,10,5\n[The file goes on.]")
+    assert read.startswith("2\t5,10,5\n[The file goes on at line 3.]")
     assert re.search(r"\[Left: \d min \d+ s, 59 model calls\.\]$", read)
     assert found.startswith("./src/train.py:3:line = np.polyfat")
     assert "AttributeError" in failed
@@ -47,7 +47,7 @@ def test_it_trains_a_model_with_its_tools(episode, provider):
 
 
 @on_both
-def test_a_killed_attempt_drops_its_unanswered_call_and_pays_for_no_turn_twice(episode, provider):
+def test_a_killed_attempt_answers_its_open_call_and_pays_for_no_turn_twice(episode, provider):
     marker = commands.unique_seconds()
     script = [
         Reply(calls=[("write_file", {"path": "train.py", "content": TRAIN}), ("start_job", {"command": "sleep 600"})]),
@@ -63,10 +63,10 @@ def test_a_killed_attempt_drops_its_unanswered_call_and_pays_for_no_turn_twice(e
     made.assert_solved_and_metered(attempt)
     assert (attempt.tries, len(made.requests)) == (2, len(script))
     resumed = made.requests[2]
-    assert [result.split()[0] for result in results(resumed)] == ["Wrote", "Started", "answered"]
-    assert "call_1_1" not in resumed.text
+    assert [result.split()[0] for result in results(resumed)] == ["Wrote", "Started", "answered", "Interrupted:"]
+    assert f"sleep {marker}" in resumed.text
     assert "You were interrupted" in resumed.text
-    assert results(made.requests[3])[3].startswith("Job 1 was stopped before it ended")
+    assert results(made.requests[3])[4].startswith("Job 1 was stopped before it ended")
 
 
 @on_both
@@ -144,7 +144,9 @@ def test_broken_calls_and_replies_get_an_error_and_the_episode_goes_on(episode, 
     )
     attempt = made.run()
     assert (attempt.ended, attempt.status) == ("finished", "scored")
-    for expected, result in zip(broken, results(made.requests[1]), strict=True):
+    assert results(made.requests[1]) == []
+    told = made.requests[1].text.split("because a tool call was malformed")[1]
+    for expected, result in zip(broken, re.split(r"The result of [\w .]+:.*?(?=Error)", told)[1:], strict=True):
         assert result.startswith("Error: ")
         assert expected in result
 

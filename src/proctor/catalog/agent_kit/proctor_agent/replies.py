@@ -9,7 +9,7 @@ from typing import Any
 from proctor_agent.transport import Json
 
 Message = dict[str, Any]
-"""In the form of OpenAI's chat, with the role `user`, `assistant` or `tool`. Its content is text, or a list of parts."""
+"""In the form of OpenAI's chat, with the role `user`, `assistant` or `tool`. Its content is text or a list of parts."""
 
 RECEIVED = "received"
 """The key under which a reply's message holds the provider's own turn."""

@@ -9,6 +9,7 @@ from steps import FIELDS, Step, parse_step
 from summaries import SUMMARISE_OVER, observe
 
 from proctor_agent import (
+    ContextError,
     Model,
     ModelError,
     call_tool,
@@ -24,12 +25,14 @@ from proctor_agent import (
 RECENT_STEPS = setting("RECENT_STEPS", int, 1)
 TRIES = setting("TRIES", int, 1)
 MAX_TOKENS = setting("MAX_OUTPUT_TOKENS", int, 1)
+SHORTEST = 200
+"""Characters of an observation. If the model refuses even these, the task and the plan are what is too long."""
 
 SYSTEM = """\
 You are a machine-learning researcher working alone, one action at a time. You see only your last {recent} steps, so
 carry all that matters in your plan. Count a result as known only once an observation has shown it. Hand in a simple
 solution early, then improve it while time and money remain. An observation of more than {over} characters reaches
-you as a summary, so read a file in small pieces when you need its exact text.
+you as a summary, so print little. You have no shell and see no images: do such work in a Python script.
 
 ACTIONS
 {actions}
@@ -66,17 +69,29 @@ class Agent:
                 observe(self.summariser, step)
                 if step.observation is not None:
                     step.output = ""  # the state would grow by every long output
-            elif decided := self.model.ask_until(self.system, self.prompt(), parse_step, TRIES):
+            elif decided := self.decide():
                 self.steps.append(decided)
             steps = [asdict(each) for each in self.steps]
             save_state({"steps": steps, "reminded": self.reminded, "finished": self.finished})
 
-    def prompt(self) -> str:
+    def decide(self) -> Step | None:
+        """Asks for the next step. If the prompt is too long, it shows only the last step, and less and less of it."""
+        recent, length = RECENT_STEPS, 2 * SUMMARISE_OVER
+        while True:
+            try:
+                return self.model.ask_until(self.system, self.prompt(recent, length), parse_step, TRIES)
+            except ContextError:
+                if not self.steps or length < SHORTEST:
+                    raise
+                recent, length = 1, length // 4
+
+    def prompt(self, recent: int, length: int) -> str:
         parts = []
-        for number, step in list(enumerate(self.steps, 1))[-RECENT_STEPS:]:
-            fields = step.fields | {"Action Input": clip(step.fields["Action Input"], 2 * SUMMARISE_OVER)}
+        for number, step in list(enumerate(self.steps, 1))[-recent:]:
+            fields = step.fields | {"Action Input": clip(step.fields["Action Input"], length)}
             lines = [f"{name}: {text}" for name, text in fields.items()]
-            parts.append("\n".join([f"STEP {number}", *lines, f"Observation:\n{step.observation}"]))
+            observation = clip(step.observation or "", length)
+            parts.append("\n".join([f"STEP {number}", *lines, f"Observation:\n{observation}"]))
         return "\n\n".join([*parts, f"{status()} Write step {len(self.steps) + 1}."])
 
     def finish(self, summary: str = "") -> str:

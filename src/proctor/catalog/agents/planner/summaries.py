@@ -2,7 +2,7 @@
 
 from steps import Step
 
-from proctor_agent import Model, clip, setting
+from proctor_agent import ContextError, Model, clip, setting
 
 SUMMARISE_OVER = setting("SUMMARISE_OVER", int, 200)
 BLOCK = setting("SUMMARY_BLOCK", int, 200)
@@ -25,12 +25,18 @@ def observe(model: Model, step: Step) -> None:
         summary = "\n\n".join(step.summaries)
         if len(summary) > SUMMARISE_OVER and len(blocks) > 1:
             summary = _summary(model, step, "Summaries of the output's parts, in order", clip(summary, BLOCK))
-        # However the summary turned out, the last line says how a script ended.
+        # However the summary turned out, the last line says how a script ended. A failed one's error is kept too.
         ending = clip(output.rstrip().rpartition("\n")[2], 200)
+        if not ending.startswith("[Exit code 0 "):
+            ending = f"It ends with:\n{output[-(SUMMARISE_OVER // 4) :]}"
         step.observation = f"(A summary of {len(output)} characters.)\n{clip(summary, SUMMARISE_OVER)}\n{ending}"
 
 
 def _summary(model: Model, step: Step, title: str, text: str) -> str:
     action = f"{step.fields['Action']} {clip(step.fields['Action Input'], 500)}"
     question = f"Purpose: {step.fields['Thought']}\nAction: {action}\n\n{title}:\n{text}"
-    return model.ask(SYSTEM, question).text.strip() or clip(text, 500)
+    try:
+        reply = model.ask(SYSTEM, question)
+    except ContextError:
+        return clip(text, 500)
+    return ("" if reply.refusal else reply.text.strip()) or clip(text, 500)

@@ -1,6 +1,7 @@
 """The note that takes the place of a conversation that has grown too long."""
 
 from proctor_agent import ContextError, Message, Model, clip
+from proctor_agent.history import calls_of, text_of
 
 SYSTEM = """\
 You are a machine-learning engineer whose memory is about to be cleared. You will keep the task and your hand-off
@@ -14,20 +15,24 @@ SHORTEST = 1000
 
 def write_note(model: Model, briefing: str, turns: list[Message]) -> str:
     """The turns go as plain text, which can be cut to any length, and leaves the model no tool to call."""
-    transcript = "\n\n".join(_as_text(message) for message in turns)
-    length = len(transcript)
+    whole = transcript(turns)
+    length = len(whole)
     while True:
-        question = f"{briefing}\n\nTRANSCRIPT\n{clip(transcript, length)}\n\nNow write the hand-off note."
+        question = f"{briefing}\n\nTRANSCRIPT\n{clip(whole, length)}\n\nNow write the hand-off note."
         try:
-            note = model.ask(SYSTEM, question).text.strip()
+            reply = model.ask(SYSTEM, question)
         except ContextError:
             if length <= SHORTEST:
                 raise
             length //= 2
         else:
-            return note or f"You wrote no note. The conversation ended like this:\n{transcript[-2 * SHORTEST :]}"
+            note = "" if reply.refusal else reply.text.strip()
+            return note or f"You wrote no note. The conversation ended like this:\n{whole[-6 * SHORTEST :]}"
 
 
-def _as_text(message: Message) -> str:
-    calls = (call["function"] for call in message.get("tool_calls", []))
-    return "\n".join([f"[{message['role']}] {message['content']}", *(f"> {c['name']} {c['arguments']}" for c in calls)])
+def transcript(turns: list[Message]) -> str:
+    lines = []
+    for message in turns:
+        lines.append(f"\n[{message['role']}] {text_of(message)}")
+        lines += [f"> {call.name} {call.arguments}" for call in calls_of(message)]
+    return "\n".join(lines).lstrip()

@@ -7,6 +7,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from proctor_agent import status
+
 FOLDER = Path(os.environ["LOGS_DIR"], "jobs")
 TAIL = 6000
 """Bytes of a job's output that a check shows."""
@@ -30,13 +32,17 @@ def start_job(command: str) -> str:
 
 
 def check_job(job: int, wait_seconds: float = 0) -> str:
-    """Show a job's state and latest output, after waiting up to wait_seconds for it to end. Waiting costs no money."""
+    """Show a job's state and latest output, after waiting up to wait_seconds for it to end.
+
+    Waiting costs no money, and stops after four fifths of the time left.
+    """
     log, ending = FOLDER / f"{job}.log", FOLDER / f"{job}.exit"
     if not log.exists():
         raise ValueError(f"there is no job {job}.")
     if process := _started.get(job):
         with suppress(subprocess.TimeoutExpired):
-            process.wait(max(0, wait_seconds))
+            # A wait to the very end would leave no time to hand in what the job has made.
+            process.wait(max(0, min(wait_seconds, 0.8 * status().seconds_left)))
     if process and process.returncode is None:
         state = "is running"
     elif ending.exists():

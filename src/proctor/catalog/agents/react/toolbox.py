@@ -1,45 +1,57 @@
 """The tools for commands, files and research. Their docstrings are what the model reads."""
 
-import itertools
 import json
+import os
 import sys
 import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from proctor_agent import Tool, clip, research, run_command, setting
+from proctor_agent.files import read_lines, replace_text, write_text
 
 TIMEOUT = setting("COMMAND_TIMEOUT", float, 1)
 OUTPUT_LIMIT = setting("OUTPUT_LIMIT", int, 200)
-_ROOM = OUTPUT_LIMIT - 100  # the rest is for the exit code, so that a result is clipped only once
+_ROOM = OUTPUT_LIMIT - 120  # the rest is for the exit code, so that a result is clipped only once
 
 
+def _with_limits(tool: Tool) -> Tool:
+    tool.__doc__ = (
+        f"{tool.__doc__} It is killed after {TIMEOUT:g} seconds, so use start_job for anything slower. "
+        f"Of output over {OUTPUT_LIMIT} characters you see the start and the end."
+    )
+    return tool
+
+
+def _run(command: str | Sequence[str | Path], env: Mapping[str, str] | None = None) -> str:
+    finished = run_command(command, timeout=TIMEOUT, limit=_ROOM, env=env)
+    return f"{finished} Use start_job for it." if finished.exit_code is None else str(finished)
+
+
+@_with_limits
 def shell(command: str) -> str:
-    """Run a command in a fresh shell in the working folder, and wait for it. For slow ones use start_job."""
-    return str(run_command(command, timeout=TIMEOUT, limit=_ROOM))
+    """Run a command in a fresh shell in the working folder, and wait for it. No `cd` or variable outlives it."""
+    return _run(command)
 
 
+@_with_limits
 def python(code: str) -> str:
     """Run Python code in a fresh process in the working folder. No variable outlives it; print what you need."""
+    path = os.pathsep.join(filter(None, [str(Path.cwd()), os.environ.get("PYTHONPATH")]))
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "snippet.py")
         script.write_text(code, encoding="utf-8")
-        return str(run_command([sys.executable, script], timeout=TIMEOUT, limit=_ROOM, env={"PYTHONPATH": "."}))
+        return _run([sys.executable, script], {"PYTHONPATH": path})
 
 
 def read_file(path: str, first_line: int = 1, lines: int = 200) -> str:
-    """Show some lines of a text file, with their numbers."""
-    if first_line < 1 or lines < 1:
-        raise ValueError("first_line and lines must be 1 or more.")
-    if not Path(path).is_file():
-        raise ValueError(f"{path} is not a file.")
-    with Path(path).open(encoding="utf-8", errors="replace") as file:
-        chosen = itertools.islice(file, first_line - 1, first_line - 1 + min(lines, OUTPUT_LIMIT))
-        shown = [f"{number}\t{clip(line.rstrip(), 2000)}" for number, line in enumerate(chosen, first_line)]
-        return "\n".join([*shown, "[The file goes on.]" if file.read(1) else "[End of the file.]"])
+    """Show some lines of a text file, with their numbers: by default the first 200."""
+    return read_lines(path, first_line, lines, _ROOM, numbered=True)
 
 
+@_with_limits
 def search_files(pattern: str, path: str = ".") -> str:
-    """Find the lines that match an extended regular expression, in a file or in all the files under a folder."""
+    """Find the lines that match an extended regular expression, in a file or under a folder: 100 for each file."""
     command = ["grep", "-rnIHE", "--exclude-dir=.git", "--max-count=100", "-e", pattern, "--", path]
     found = run_command(command, timeout=TIMEOUT, limit=_ROOM)
     return "Nothing matches." if found.exit_code == 1 else str(found)
@@ -47,18 +59,12 @@ def search_files(pattern: str, path: str = ".") -> str:
 
 def write_file(path: str, content: str) -> str:
     """Create a file, or overwrite it. Missing folders are made."""
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text(content, encoding="utf-8")
-    return f"Wrote {len(content)} characters to {path}."
+    return write_text(path, content)
 
 
 def replace(path: str, old: str, new: str) -> str:
     """Replace a piece of a file's text. `old` must occur exactly once."""
-    text = Path(path).read_bytes().decode()  # bytes keep its line endings
-    if (count := text.count(old)) != 1:
-        raise ValueError(f"`old` occurs {count} times in {path}. Quote it exactly, with enough around it to be unique.")
-    Path(path).write_bytes(text.replace(old, new).encode())
-    return f"Changed {path}."
+    return replace_text(path, old, new)
 
 
 def web_search(query: str) -> str:
