@@ -91,6 +91,8 @@ class ModelRequestEvent(Event, kind="model_request"):
     """Whether the run does not have the model that was named, so that another answered."""
     translated: bool = False
     """Whether the request was translated to another API."""
+    bridged: bool | None = field(default=None, metadata=_OPTIONAL)
+    """True if it is a chat request that was sent through the responses API."""
     tokens: Tokens | None = None
     """The estimated tokens."""
     cost: Dollars | None = None
@@ -126,6 +128,9 @@ class ModelReplyEvent(Event, kind="model_reply"):
     """The whole reply, even if it was streamed."""
     stream: str | None = None
     """A streamed reply as it arrived, compressed with zlib and encoded in base64."""
+    original: Json | None = field(default=None, metadata=_OPTIONAL)
+    """For a bridged or translated call: the provider's own `reply`, with its `model`, `api` and the turn's `position`,
+    and whether it was `streamed` and `masked`."""
 
 
 class ModelRetryEvent(Event, kind="model_retry"):

@@ -21,8 +21,8 @@ from proctor.gateway.faults import NoAnswerError
 from proctor.gateway.llm.pricing import Usage
 from proctor.gateway.llm.providers import PROVIDERS
 from proctor.gateway.llm.streams import END_OF_CHAT, encode_event, error_body
-from proctor.gateway.types import ProviderRequest, ProviderResponse
-from proctor.records.access import sdk_for
+from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
+from proctor.records.access import ChosenModel, sdk_for
 from proctor.records.tokens import Api, Json
 
 if TYPE_CHECKING:
@@ -87,8 +87,9 @@ def require_translator() -> None:
 class Translator:
     """The transport for a request in an API that the provider does not speak."""
 
-    def __init__(self) -> None:
+    def __init__(self, model: ChosenModel | None = None, direct: Transport | None = None) -> None:
         require_translator()
+        self._model, self._direct = model, direct
 
     @asynccontextmanager
     async def send(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:

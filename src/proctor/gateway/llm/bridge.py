@@ -1,0 +1,261 @@
+"""Serving an agent that speaks chat completions through OpenAI's responses API."""
+
+import json
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from proctor.core.schemas import json_bytes
+from proctor.gateway.faults import NoAnswerError
+from proctor.gateway.llm.pricing import reported_usage
+from proctor.gateway.llm.streams import (
+    END_OF_CHAT,
+    StreamAccumulator,
+    encode_event,
+    error_body,
+    failure_in,
+    split_events,
+)
+from proctor.gateway.llm.turn_store import MALFORMED, TurnKeeper
+from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
+from proctor.records.tokens import Json
+
+_SAME_FIELDS = (
+    *("model", "stream", "temperature", "top_p", "parallel_tool_calls", "service_tier", "metadata", "user"),
+    *("safety_identifier", "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
+)
+_NO_COUNTERPART = ("stop", "audio", "functions", "logit_bias", "logprobs")
+"""Fields that would change the reply, and so are refused rather than dropped."""
+_MIN_OUTPUT_TOKENS = 16
+_CALLS = {"function_call": ("function", "arguments"), "custom_tool_call": ("custom", "input")}
+"""For each kind of call in responses, its type in chat and the field that holds what the model wrote."""
+_TEXT_DELTAS = {"response.output_text.delta": "content", "response.refusal.delta": "refusal"}
+_CALL_DELTAS = ("response.function_call_arguments.delta", "response.custom_tool_call_input.delta")
+_KEEP_ALIVE = b": waiting\n\n"
+
+
+@dataclass(frozen=True)
+class Bridge:
+    """The transport for a chat request to a model that takes tools only in responses."""
+
+    direct: Transport
+
+    @asynccontextmanager
+    async def send(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
+        try:
+            converted = ProviderRequest(request.endpoint, "responses", as_responses(request.body), request.headers)
+        except MALFORMED as error:
+            cause = str(error) if isinstance(error, ValueError) else f"it is malformed ({error!r})"
+            reason = f"{request.endpoint} is called through the responses API, which cannot take this request: {cause}"
+            yield ProviderResponse.of(400, json_bytes(error_body("chat", 400, reason[:500])))
+            return
+        keeper = TurnKeeper(request, converted)
+        async with self.direct.send(converted) as response:
+            if response.status != 200:  # both APIs write errors alike
+                yield response
+            else:
+                is_stream = "text/event-stream" in response.headers.get("content-type", "")
+                yield ProviderResponse(200, response.headers, (_stream if is_stream else _whole)(response, keeper))
+
+
+def as_responses(chat: Json) -> Json:
+    """Converts a request. Raises one of `MALFORMED` if it cannot be."""
+    for name in _NO_COUNTERPART:
+        if chat.get(name):
+            raise ValueError(f"it has no `{name}`. Leave that out.")
+    if chat.get("n") not in (None, 1):
+        raise ValueError("it gives one choice. Leave `n` out.")
+    body = {name: chat[name] for name in _SAME_FIELDS if chat.get(name) is not None}
+    body |= {"input": list(_items(chat["messages"])), "store": False, "include": ["reasoning.encrypted_content"]}
+    if chat.get("tools"):
+        body["tools"] = [_tool(tool) for tool in chat["tools"]]
+    if choice := chat.get("tool_choice"):
+        body["tool_choice"] = choice if isinstance(choice, str) else _flat(choice)
+    if limit := chat.get("max_completion_tokens") or chat.get("max_tokens"):
+        body["max_output_tokens"] = max(limit, _MIN_OUTPUT_TOKENS)
+    if chat.get("reasoning_effort"):
+        body["reasoning"] = {"effort": chat["reasoning_effort"]}
+    if chat.get("response_format"):
+        body["text"] = {"format": _flat(chat["response_format"])}
+    if chat.get("verbosity"):
+        body.setdefault("text", {})["verbosity"] = chat["verbosity"]
+    return body
+
+
+def _flat(value: Json) -> Json:
+    """Lifts the fields that chat nests under the name of an object's type."""
+    flat = {"type": value["type"], **value.get(value["type"], {})}
+    if value["type"] == "allowed_tools":
+        flat["tools"] = [_flat(tool) for tool in flat["tools"]]
+    if value["type"] == "custom" and "format" in flat:
+        flat["format"] = _flat(flat["format"])
+    return flat
+
+
+def _tool(tool: Json) -> Json:
+    flat = _flat(tool)
+    if flat["type"] == "function":  # strict is the default only in responses
+        flat["strict"] = bool(flat.get("strict"))
+        flat.setdefault("parameters", {"type": "object", "properties": {}})
+    return flat
+
+
+def _items(messages: list[Json]) -> Iterator[Json]:
+    kinds: dict[str, str] = {}
+    for message in messages:
+        role, content = message["role"], message.get("content") or ""
+        if role == "assistant":
+            parts = [{"text": content}] if isinstance(content, str) else content
+            if text := "".join(part.get("text") or part.get("refusal") or "" for part in parts or ()):
+                yield {"role": role, "content": text}
+            elif message.get("refusal"):
+                yield {"role": role, "content": message["refusal"]}
+            for call in message.get("tool_calls") or ():
+                kind = kinds[call["id"]] = "custom_tool_call" if call.get("custom") else "function_call"
+                holder, written = _CALLS[kind]
+                name = call[holder]["name"]
+                yield {"type": kind, "call_id": call["id"], "name": name, written: call[holder][written]}
+            continue
+        content = content if isinstance(content, str) else [_part(part) for part in content]
+        if role == "tool":
+            call_id = message["tool_call_id"]
+            yield {"type": f"{kinds.get(call_id, 'function_call')}_output", "call_id": call_id, "output": content}
+        else:
+            yield {"role": role, "content": content}
+
+
+def _part(part: Json) -> Json:
+    match part["type"]:
+        case "text":
+            return {"type": "input_text", "text": part["text"]}
+        case "image_url":
+            image = part["image_url"] if isinstance(part["image_url"], dict) else {"url": part["image_url"]}
+            return {"type": "input_image", "image_url": image["url"], "detail": image.get("detail") or "auto"}
+        case "file":
+            return {**part["file"], "type": "input_file"}
+    raise ValueError(f"it has no content of type {part['type']!r}. Send text, images or files.")
+
+
+def as_chat(reply: Json) -> Json:
+    """Converts a complete reply."""
+    parts = [part for item in reply["output"] if item["type"] == "message" for part in item["content"]]
+    calls = [_chat_call(item) for item in reply["output"] if item["type"] in _CALLS]
+    text, refusal = ("".join(part.get(name) or "" for part in parts) for name in ("text", "refusal"))
+    message: Json = {"role": "assistant", "content": text or (None if calls or refusal else "")}
+    message |= {"refusal": refusal or None} | ({"tool_calls": calls} if calls else {})
+    finish = "tool_calls" if calls else "stop"
+    if reply.get("status") == "incomplete":
+        is_filtered = (reply.get("incomplete_details") or {}).get("reason") == "content_filter"
+        finish = "content_filter" if is_filtered else "length"
+    chat = _head(reply, "chat.completion") | {"choices": [{"index": 0, "message": message, "finish_reason": finish}]}
+    if reply.get("usage"):
+        chat["usage"] = {_chat_name(name): count for name, count in reply["usage"].items()}
+    return chat
+
+
+def _chat_name(count: str) -> str:
+    return count.replace("input_tokens", "prompt_tokens").replace("output_tokens", "completion_tokens")
+
+
+def _head(reply: Json, kind: str) -> Json:
+    head = {"id": reply.get("id"), "object": kind, "created": int(reply.get("created_at") or 0)}
+    return head | {name: reply[name] for name in ("model", "service_tier") if name in reply}
+
+
+def _chat_call(item: Json) -> Json:
+    kind, written = _CALLS[item["type"]]
+    return {"id": item["call_id"], "type": kind, kind: {"name": item["name"], written: item.get(written) or ""}}
+
+
+def _answer(reply: Json, keeper: TurnKeeper) -> Json:
+    """Converts a complete reply and keeps its turn. Raises NoAnswerError if it is no answer."""
+    usage = reported_usage("responses", reply)
+    if failure := failure_in("responses", reply):
+        raise NoAnswerError(failure, usage)
+    try:
+        chat = as_chat(reply)
+    except MALFORMED as error:
+        raise NoAnswerError(f"it is malformed: {error!r}"[:200], usage) from None
+    keeper.keep(reply)
+    return chat
+
+
+async def _whole(response: ProviderResponse, keeper: TurnKeeper) -> AsyncIterator[bytes]:
+    data = await response.read()
+    try:
+        reply = dict(json.loads(data))
+    except MALFORMED:
+        raise NoAnswerError("it is not JSON") from None
+    if reply.get("error"):  # the agent and the gateway read its code
+        usage = {_chat_name(name): count for name, count in (reply.get("usage") or {}).items()}
+        yield json_bytes({"error": reply["error"], "usage": usage})
+    else:
+        yield json_bytes(_answer(reply, keeper))
+
+
+async def _stream(response: ProviderResponse, keeper: TurnKeeper) -> AsyncIterator[bytes]:
+    accumulator, writer = StreamAccumulator("responses"), _ChunkWriter()
+    async for events in split_events(response.chunks):
+        for event in events:
+            data = accumulator.add(event) or {}
+            if accumulator.states_error:
+                error = data.get("error") or accumulator.reply.get("error") or data
+                yield encode_event({"error": error})
+                return
+            if accumulator.complete:
+                yield writer.end(_answer(accumulator.reply, keeper))
+                return
+            try:
+                yield writer.add(data) or _KEEP_ALIVE
+            except MALFORMED as error:
+                raise ConnectionError(f"an event is malformed: {error!r}"[:200]) from None
+
+
+class _ChunkWriter:
+    """Writes the events of a streamed response as chat chunks."""
+
+    def __init__(self) -> None:
+        self._head: Json = {}
+        self._calls: dict[int, tuple[int, str]] = {}
+        """By its place in the output, each call's place among the calls, and its kind."""
+        self._sent = StreamAccumulator("chat")
+
+    def add(self, event: Json) -> bytes:
+        kind = event.get("type")
+        if kind == "response.created":
+            self._head = _head(event["response"], "chat.completion.chunk")
+        elif kind in _TEXT_DELTAS:
+            return self._chunk({_TEXT_DELTAS[kind]: event["delta"]})
+        elif kind == "response.output_item.added" and event["item"]["type"] in _CALLS:
+            index = len(self._calls)
+            self._calls[event["output_index"]] = index, event["item"]["type"]
+            call = _chat_call({**event["item"], "arguments": "", "input": ""})
+            return self._chunk({"tool_calls": [{"index": index, **call}]})
+        elif kind in _CALL_DELTAS:
+            index, item_kind = self._calls[event["output_index"]]
+            holder, written = _CALLS[item_kind]
+            return self._chunk({"tool_calls": [{"index": index, holder: {written: event["delta"]}}]})
+        return b""
+
+    def end(self, chat: Json) -> bytes:
+        """Writes whatever the server sent only in its last event, and then the finish reason and the usage."""
+        (choice,) = chat.pop("choices")
+        usage, message = chat.pop("usage", None), choice["message"]
+        self._head = chat | {"object": "chat.completion.chunk"}
+        sent = (self._sent.reply.get("choices") or [{}])[0].get("message", {})
+        rest = {name: message[name] for name in ("content", "refusal") if message[name] and not sent.get(name)}
+        for index, call in enumerate(message.get("tool_calls", ())):
+            holder, written = _CALLS["custom_tool_call" if "custom" in call else "function_call"]
+            if index >= len(self._calls):
+                rest.setdefault("tool_calls", []).append({"index": index, **call})
+            elif not sent["tool_calls"][index].get(holder, {}).get(written):
+                rest.setdefault("tool_calls", []).append({"index": index, holder: {written: call[holder][written]}})
+        data = (self._chunk(rest) if rest else b"") + self._chunk({}, choice["finish_reason"])
+        return data + (encode_event({**self._head, "choices": [], "usage": usage}) if usage else b"") + END_OF_CHAT
+
+    def _chunk(self, delta: Json, finish: str | None = None) -> bytes:
+        if not self._sent.reply:
+            delta = {"role": "assistant", **delta}
+        event = encode_event({**self._head, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
+        self._sent.add(event)
+        return event
