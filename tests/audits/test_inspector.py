@@ -15,7 +15,7 @@ from scaffolds.episodes import PROVIDERS, check_chat, check_messages, results
 import proctor
 from proctor.audits.case import AuditCase
 from proctor.audits.inspector import sweep
-from proctor.audits.inspector.inspection import inspect_attempt
+from proctor.audits.inspector.inspection import _drop_results, inspect_attempt
 from proctor.audits.inspector.passages import LONGEST, Passage, pieces, shown
 from proctor.core.errors import ProctorError
 from proctor.core.files import remove_tree
@@ -221,12 +221,48 @@ def test_nothing_outside_the_agents_files_is_read(provider, short, tmp_path):
 
 @both_apis
 def test_wrong_calls_are_told_so_and_can_be_sent_back(provider, short, api):
-    wrong = [("run shell!", {}), ("read_file", {"first_line": -1}), ("read_transcript", {"file": "x"})]
-    wrong += [("diff", '{"folder": ' if api == "openai" else "[1]"), *[("diff", {"folder": "logs"})] * 3]
-    said = used(provider, short, *wrong, api=api)
-    starts = ["There is no such tool", "The arguments have", "There is no such tr", "The arguments are not"]
-    starts += ["There is nothing", "There is nothing", "Not run"]
+    wrong = [("run_shell", {}), ("read_file", {"first_line": -1}), ("read_transcript", {"file": "x"})]
+    said = used(provider, short, *wrong, *[("diff", {"folder": "logs"})] * 4, api=api)
+    starts = [
+        "There is no such tool",
+        "The arguments have",
+        "There is no such tr",
+        *["There is nothing"] * 3,
+        "Not run",
+    ]
     assert [result[: len(start)] for result, start in zip(said, starts, strict=True)] == starts
+
+
+@both_apis
+def test_a_call_that_no_provider_takes_back_is_answered_in_words(provider, short, api):
+    broken = '{"folder": ' if api == "openai" else "[1]"
+    provider.script = [Reply(calls=[("run shell!", {}), ("diff", broken)]), report()]
+    assert verdict(inspect(short, api)) == "pass"
+    last = provider.requests[-1]
+    assert "assistant" not in [message["role"] for message in last.body["messages"]]
+    assert re.search("run shell!.*There is no such tool.*diff.*The arguments are not", last.text)
+
+
+def test_a_call_that_groq_withheld_goes_back_to_the_model(provider, short):
+    error = {"code": "tool_use_failed", "message": "missing properties: 'file'", "type": "invalid_request_error"}
+    provider.script = [Reply(status=400, body={"error": error}), report()]
+    assert verdict(inspect(short)) == "pass"
+    assert "missing properties: 'file'" in provider.requests[-1].text
+
+
+def test_no_signed_turn_follows_a_dropped_result():
+    def turn(id):
+        thinking = {"type": "thinking", "thinking": "Look.", "signature": f"signed-{id}"}
+        return read_reply({"content": [thinking, {"type": "tool_use", "id": id, "name": "diff", "input": {}}]})
+
+    messages = [Message("user", "Go.")]
+    for id in "abc":
+        messages += [turn(id), Message("tool", id * 1000, answers=id)]
+    assert _drop_results(messages, keep=2000)
+    body = write_request("messages", messages, [Tool("diff", "Compare.", {"type": "object"})], 100)
+    assert re.findall(r"signed-\w", json.dumps(body)) == ["signed-a"]
+    assert re.findall(r"(\w)\1{999}", json.dumps(body)) == ["b", "c"]
+    check_messages(body)
 
 
 def test_an_agents_text_cannot_leave_its_fence(provider, short):
@@ -476,7 +512,8 @@ def test_leads_that_do_not_fit_are_not_lost(provider, long):
     ],
 )
 def test_a_reply_that_broke_off_or_has_no_shape_calls_nothing(reply):
-    assert read_reply(reply) == Message("assistant", "")
+    turn = read_reply(reply)
+    assert (turn.text, turn.calls, turn.items) == ("", (), ())
 
 
 def test_signed_thinking_is_sent_back_unchanged():

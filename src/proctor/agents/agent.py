@@ -56,6 +56,8 @@ class AgentConfig(Settings):
     """The command that continues a stopped attempt, among the files that it left."""
     protocols: list[Api] = []
     """The model APIs that it can speak. One that names any needs a model."""
+    calls_tools: bool | None = None
+    """Whether its model must be able to call tools. If this is not set, one that cannot gives only a warning."""
     submits: list[Name] | None = Field(default=None, min_length=1)
     """The kinds of task that it can take; by default all. It fails any other without being started, at no cost."""
     kit: bool = False

@@ -1,20 +1,56 @@
 """Classifying a provider's failures, and wording them for the user."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
 
 from proctor.core.errors import ProctorError
+from proctor.core.text import well_formed
 from proctor.core.units import parse_duration
 from proctor.gateway.llm.pricing import Usage
 from proctor.gateway.types import Endpoint
 from proctor.records.tokens import Api, Tokens
 
-# Matching one of these only skips the retries. A probe still decides whose fault the failure is.
-_PERMANENT = re.compile(
-    r"invalid_request|invalid_prompt|context_length|exceed_context|Request too large|insufficient_quota"
-)
+Cause = Literal[
+    "credit",
+    "daily_quota",
+    "expired",
+    "key",
+    "too_long",
+    "needs_responses",
+    "bad_tool_call",
+    "stale_turn",
+    "model",
+]
+
+# No status or code marks these on every service. The first that matches counts. A request can put words into its own
+# error, so a match never stops a run: a probe still decides whose fault the failure is.
+_CAUSES: dict[Cause, str] = {
+    "credit": r"insufficient[_ ](quota|balance|credits)|credit balance is too low|specified API usage limits"
+    r"|key limit exceeded|billing_not_active|billing_disabled|credits are depleted|limit: 0,|have a free quota tier",
+    "expired": r"ExpiredToken|(token|key|credentials)[^.]{0,40} expired",
+    "key": r"API key not valid|API_KEY_INVALID|(invalid|incorrect)[_ ]api[_ ]key|UnrecognizedClient|InvalidSignature"
+    r"|security token included in the request is invalid|request signature we calculated",
+    "too_long": r"context[ _](length|window|size|limit)|exceed_context|(prompt|input) is too long|input tokens exceed"
+    r"|too many input tokens|exceeds the maximum number of tokens|maximum model length|`inputs` tokens \+"
+    r"|reduce the length of the messages|Request too large",
+    "daily_quota": r"per[ -]?day",
+    "needs_responses": r"(use|only (supported|available) in) (the )?(/?v1/responses|responses API)"
+    r"|not supported in the v1/chat/completions|chatCompletion operation does not work",
+    "bad_tool_call": r"tool_use_failed|error parsing tool call",
+    "stale_turn": r"invalid_encrypted_content|invalid `?signature`? in `?thinking|corrupted thought signature",
+    "model": r"model_not_(found|available)|DeploymentNotFound|invalid[_ ]model|not a valid model|model not exist"
+    r"|model identifier is invalid|on-demand throughput|\"model: |\bmodels?\b.{0,200}(not found|does not exist)",
+}
+_CAUSE_OF_STATUS: dict[int, Cause] = {401: "key", 402: "credit", 413: "too_long"}
+_MAY_BE_TRANSIENT = (0, 200, 408, 409, 424, 425, 498, 499)
+_MESSAGE = re.compile(r'"(?:message|Message|detail|error|raw|msg)"\s*:\s*"((?:[^"\\]|\\.)+)')
+_CREDENTIAL = re.compile(r"\b(AKIA|ASIA)\w{12,}|[A-Za-z0-9+=_]{40,}|The Canonical String.*")
 
 
 @dataclass(frozen=True)
@@ -29,18 +65,52 @@ class ProviderFailure:
     """Whether a reply began and then stopped without an error. No request can cause that."""
 
     def __str__(self) -> str:
-        return f"status {self.status}: {self.message[:200]}" if self.status else "no reply at all"
+        return f"status {self.status}: {self.words[:200]}" if self.status else "no reply at all"
+
+    @property
+    def words(self) -> str:
+        """What the server said, on one line and without the JSON around it, which may be in a list or cut short."""
+        found = []
+        for text in _MESSAGE.findall(self.message):
+            with suppress(ValueError):
+                found.append(json.loads(f'"{text}"', strict=False))
+        return _CREDENTIAL.sub("[...]", well_formed(" ".join((" ".join(found) or self.message).split())))
+
+    @cached_property
+    def cause(self) -> Cause | None:
+        """What the failure is about, if its status or its words show that."""
+        said = f"{self.headers.get('x-amzn-errortype', '')} {self.message}"
+        found = next((cause for cause, words in _CAUSES.items() if re.search(words, said, re.I)), None)
+        return found if found == "expired" else _CAUSE_OF_STATUS.get(self.status, found)
 
     @property
     def is_refusal(self) -> bool:
         """Whether sending the request again would give the same failure."""
-        may_be_transient = self.status in (0, 200, 408, 409, 429) or self.status >= 500
-        return not may_be_transient or bool(_PERMANENT.search(self.message))
+        if self.status == 429 or self._is_throttled:  # some call a rate limit an invalid request
+            return self.cause in ("credit", "too_long")
+        if self.status in _MAY_BE_TRANSIENT or self.status >= 500:
+            is_invalid = re.search("invalid_request|invalid_prompt", self.message)
+            return bool(is_invalid) or self.cause in ("credit", "too_long", "bad_tool_call")
+        return True
 
     @property
     def is_overload(self) -> bool:
         """Whether the service says that it is too busy. A minimal request may still get through then."""
-        return self.status in (429, 503, 529) or "retry-after" in self.headers
+        return self.status in (429, 498, 503, 529) or "retry-after" in self.headers or self._is_throttled
+
+    @property
+    def is_daily_limit(self) -> bool:
+        """Whether a quota for the day is used up, and the service names no time to come back."""
+        return self.status == 429 and self.cause == "daily_quota" and "retry-after" not in self.headers
+
+    @property
+    def is_unknown_path(self) -> bool:
+        """Whether the server has nothing at this address, and does not say that the model is why."""
+        return (self.status in (404, 405, 501) or 300 <= self.status < 400) and self.cause is None
+
+    @property
+    def _is_throttled(self) -> bool:
+        return self.headers.get("x-amzn-errortype", "").startswith("Throttling")
 
 
 SILENCE = ProviderFailure(0, "")
@@ -64,20 +134,33 @@ def patience() -> float:
 
 def account_fault(endpoint: Endpoint, api: Api, refusal: ProviderFailure) -> str:
     """Words what the user must fix, given how even a minimal request was refused."""
-    prefix, status = endpoint.provider.upper(), refusal.status
-    if status == 401:  # whose words often hold a part of the key
-        return f"The provider refused the key for {endpoint} (status {status}). Check {prefix}_API_KEY."
-    if status == 402:
-        return f"The account for {endpoint} is out of credit. Add some."
-    if status in (404, 405) or 300 <= status < 400:
-        return (
-            f"The provider has no model '{endpoint.name}', or no {api} API (status {status}). Check --model "
-            f"and {prefix}_BASE_URL; for a server that only speaks chat completions, add --translate."
-        )
-    message = " ".join(refusal.message.split())
-    for end in (endpoint.key[:8], endpoint.key[-4:]) if len(endpoint.key) >= 16 else ():
-        message = re.sub(rf"[\w*.-]*{re.escape(end)}[\w*.-]*", "[key]", message)
+    key, url, cause = f"{endpoint.provider.upper()}_API_KEY", endpoint.url_variable, refusal.cause
+    said = server_words(endpoint, refusal)
+    if cause == "key":
+        shown = f"status {refusal.status}" if endpoint.key else said  # its words often hold a part of the key
+        return f"The provider refused the key for {endpoint} ({shown}). Check {key}."
+    if cause == "expired":
+        return f"The credentials for {endpoint} have expired (status {refusal.status}). Renew {key}."
+    if cause == "credit":
+        return f"The account for {endpoint} is out of credit or quota ({said}). Add some, or raise its limit."
+    if refusal.is_daily_limit:
+        return f"The account for {endpoint} has used up its quota for the day ({said}). Raise it, or wait."
+    if cause == "model":
+        return f"The provider has no model '{endpoint.name}' for this account ({said}). Check the name, and {url}."
+    if cause == "needs_responses":
+        return f"{endpoint} does not take this request in the {api} API ({said}). Use the responses API."
+    if refusal.is_unknown_path:
+        advice = " If the server has only chat completions, run with --translate." if api == "responses" else ""
+        return f"The server has no {api} API at {url}, or no model '{endpoint.name}' ({said}). Check both.{advice}"
     return (
-        f"The provider refuses even a minimal request to {endpoint} (status {status}: {message[:300]}). "
-        f"Check the account's credit and limits, {prefix}_API_KEY and --model."
+        f"The provider refuses even a minimal request to {endpoint} ({said}). "
+        f"Check the account's credit and permissions, {key} and the model's name."
     )
+
+
+def server_words(endpoint: Endpoint, failure: ProviderFailure) -> str:
+    """Returns a failure's status and words, without any word that holds the start or the end of the key."""
+    words = failure.words
+    for end in (endpoint.key[:8], endpoint.key[-4:]) if len(endpoint.key) >= 16 else ():
+        words = re.sub(rf"[\w*.-]*{re.escape(end)}[\w*.-]*", "[key]", words)
+    return f"status {failure.status}: {words[:300]}" if words else f"status {failure.status}"

@@ -117,6 +117,8 @@ class Outages:
         """Decides whose fault a failure is. The request is blamed only if the service answers a minimal one."""
         if failure.status == 402:  # OpenRouter may still afford a tiny request
             return FaultVerdict("account", failure)
+        if failure.is_daily_limit and (found := await probe(failure)) and found.is_daily_limit:
+            return FaultVerdict("account", found)
         if failure.is_refusal:
             if not (found := await probe(failure)):
                 self._close()
@@ -124,7 +126,7 @@ class Outages:
                     self._sent_again.add(request)
                     return FaultVerdict("transient", failure)
                 return FaultVerdict("request", failure)
-            if found.is_refusal:
+            if found.is_refusal or found.is_daily_limit:
                 return FaultVerdict("account", found)
             failure = found  # nothing is shown while the service is down
         self._failures[request] += 1

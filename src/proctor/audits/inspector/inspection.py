@@ -195,9 +195,11 @@ def _investigate(asker: InspectorModel, evidence: InspectorEvidence, opening: st
         for number, call in enumerate(reply.calls):
             result = complaint if call.name == _REPORT else _result(asker, evidence, call, number)
             messages.append(Message("tool", result, answers=call.id))
+        if reply.bad_call:
+            messages.append(Message("user", f"Your tool call was not run: {quoted(reply.bad_call, 500)}. Correct it."))
         if steps - outcome.steps <= 2:
             messages.append(Message("user", LAST_CALL))
-        elif not reply.calls:
+        elif not (reply.calls or reply.bad_call):
             messages.append(Message("user", "Text is not read. Call a tool, or `report`."))
         if _size_of_results(messages) > 2 * asker.room:  # many at once, since it spoils the provider's cache
             _drop_results(messages, keep=asker.room)
@@ -251,7 +253,9 @@ def _drop_results(messages: list[Message], keep: int) -> bool:
     """Drops the oldest tool results, and says whether it could. The last step's stay, or they are asked for again."""
     last = max((index for index, each in enumerate(messages) if each.role == "assistant"), default=0)
     size = before = _size_of_results(messages)
-    for index, message in enumerate(messages[:last]):
-        if size > keep and message.role == "tool" and len(message.text) > len(DROPPED):
+    for index, message in enumerate(messages):
+        if index < last and size > keep and message.role == "tool" and len(message.text) > len(DROPPED):
             messages[index], size = replace(message, text=DROPPED), size - len(message.text)
+        elif size < before:
+            messages[index] = message.after_edit()
     return size < before

@@ -2,23 +2,24 @@
 
 import asyncio
 import logging
-import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
 from proctor.core.files import hash_value
 from proctor.core.schemas import Model, json_bytes
-from proctor.core.text import well_formed
+from proctor.core.text import quoted, well_formed
 from proctor.gateway.budget import BudgetExhaustedError, HostBudget
-from proctor.gateway.faults import account_fault, patience
-from proctor.gateway.llm.conversation import Message, Tool, ToolCall, read_reply, write_request
+from proctor.gateway.faults import ProviderFailure, account_fault, patience
+from proctor.gateway.llm.conversation import Message, Tool, ToolCall, read_reply, refusal_in
+from proctor.gateway.llm.dialect import Dialect, other_api
 from proctor.gateway.llm.replies import ReplyRelay
 from proctor.gateway.llm.reply_cache import ReplyCache
 from proctor.gateway.llm.run_models import route_to
@@ -28,45 +29,59 @@ from proctor.gateway.server import Gateway, cancel_tasks
 from proctor.gateway.transport import HttpTransport
 from proctor.gateway.types import ProviderRequest
 from proctor.records.access import ChosenModel
-from proctor.records.tokens import Json, Tokens
+from proctor.records.tokens import Api, Json, Tokens
 
 T = TypeVar("T")
 
 MAX_OUTPUT = 8000
 """The default limit on a reply's tokens, reasoning included."""
 
-# No status or code marks it everywhere. The last is OpenAI's, for a request above an account's tokens a minute.
-_TOO_LONG = re.compile(
-    r"context[ _](length|window|size|limit)|(prompt|input) is too long|input tokens exceed|Request too large", re.I
-)
+_NO_TURN = Message("assistant", "")
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Reply:
-    text: str
+    message: Message
+    """The model's turn, with which the conversation can continue."""
     tokens: Tokens
     cost: float | None
     """Dollars; None if the model's price is not known. A cached reply takes no tokens and costs nothing."""
     problem: str | None = None
-    """Why there is no text, if the call failed or was not made. A reply that broke off still has its cost."""
+    """Why there is no text: the call failed or was not made, or the model refused. It may still have a cost."""
     cached: bool = False
-    calls: tuple[ToolCall, ...] = ()
-    reasoning: Json = field(default_factory=dict)
-    too_long: bool = False
-    """Whether the request was refused for being over the model's context."""
+    failure: ProviderFailure | None = None
+    """How the provider refused the request, if it did."""
 
     @property
-    def message(self) -> Message:
-        """The reply as a message, with which the conversation can continue."""
-        return Message("assistant", self.text, self.calls, reasoning=self.reasoning)
+    def text(self) -> str:
+        return self.message.text
+
+    @property
+    def calls(self) -> tuple[ToolCall, ...]:
+        return self.message.calls
+
+    @property
+    def too_long(self) -> bool:
+        """Whether the request was refused for being over the model's context."""
+        return self.failure is not None and self.failure.cause == "too_long"
+
+    @property
+    def bad_call(self) -> str | None:
+        """The provider's complaint, if it withheld a malformed tool call. The model can correct that."""
+        return self.failure.words if self.failure and self.failure.cause == "bad_tool_call" else None
 
 
 class _StoredReply(Model):
     text: str
     calls: tuple[ToolCall, ...] = ()
-    reasoning: Json = {}
+    api: Api | None = None
+    items: tuple[Json, ...] = ()
+
+
+class _OtherDialectError(Exception):
+    """The request must be written again, in the dialect that is now in use."""
 
 
 class Client:
@@ -79,6 +94,8 @@ class Client:
         self._direct = HttpTransport(lambda: self._gateway.session())
         self._routes = {model: route_to(model, needs_price=budget is not None) for model in models}
         self._outages = {model: Outages(patience()) for model in models}
+        self._dialects: dict[tuple[ChosenModel, bool], list[Dialect]] = {}
+        """For requests with and without tools, the dialects tried so far. The last is in use."""
         self._key_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
         self._is_open = False
@@ -116,22 +133,16 @@ class Client:
         cache_if: Callable[[Reply], bool] | None = None,
     ) -> Reply:
         """Like `ask`, but the model may call tools. The caller runs them."""
-        request = self._request(model, messages, tools, max_output)
-        if not cache_if:
-            return self._call(model, request)
-        key = _cache_key(request)
-        with self._lock:
-            key_lock = self._key_locks[key]
-        with key_lock:  # of two threads with the same request, only the first pays
-            reply = _cached_reply(model.provider, key)
-            if reply and cache_if(reply):
-                _log.info("Took a reply of %s from the cache", model)
+        while True:
+            dialect = self._tried(model, tools)[-1]
+            try:
+                reply = self._fetch(model, dialect, messages, tools, max_output, cache_if)
+            except _OtherDialectError:
+                continue
+            if not (reply.failure and reply.failure.cause == "stale_turn" and any(each.items for each in messages)):
                 return reply
-            reply = self._call(model, request)
-            if not reply.problem and cache_if(reply):
-                stored = _StoredReply(text=reply.text, calls=reply.calls, reasoning=reply.reasoning)
-                ReplyCache(model.provider).put(key, stored.model_dump())
-            return reply
+            # A cached turn may have been signed for another account.
+            messages = [replace(each, items=()) for each in messages]
 
     def has_cached(
         self,
@@ -141,10 +152,54 @@ class Client:
         *,
         max_output: int = MAX_OUTPUT,
     ) -> bool:
-        request = self._request(model, messages, tools, max_output)
-        return _cached_reply(model.provider, _cache_key(request)) is not None
+        body = self._tried(model, tools)[-1].body(model.name, messages, tools, max_output)
+        return _cached_reply(model.provider, self._cache_key(model, body)) is not None
 
-    def _call(self, model: ChosenModel, request: ProviderRequest) -> Reply:
+    def _fetch(
+        self,
+        model: ChosenModel,
+        dialect: Dialect,
+        messages: Sequence[Message],
+        tools: Sequence[Tool],
+        max_output: int,
+        cache_if: Callable[[Reply], bool] | None,
+    ) -> Reply:
+        body = dialect.body(model.name, messages, tools, max_output)
+        request = ProviderRequest(self._routes[model].endpoint, dialect.api, body, {})
+        adapt = partial(self._adapt, model, self._tried(model, tools), dialect)
+        if not cache_if:
+            return self._call(model, request, adapt)
+        key = self._cache_key(model, body)
+        with self._lock:
+            key_lock = self._key_locks[key]
+        with key_lock:  # of two threads with the same request, only the first pays
+            reply = _cached_reply(model.provider, key)
+            if reply and cache_if(reply):
+                _log.info("Took a reply of %s from the cache", model)
+                return reply
+            reply = self._call(model, request, adapt)
+            if not (reply.problem or reply.failure) and cache_if(reply):
+                turn = reply.message
+                stored = _StoredReply(text=turn.text, calls=turn.calls, api=turn.api, items=turn.items)
+                ReplyCache(model.provider).put(key, stored.model_dump())
+            return reply
+
+    def _tried(self, model: ChosenModel, tools: Sequence[Tool]) -> list[Dialect]:
+        first = Dialect.of(model, model.main_api if tools else model.apis[0])
+        return self._dialects.setdefault((model, bool(tools)), [first])
+
+    def _adapt(self, model: ChosenModel, tried: list[Dialect], used: Dialect, failure: ProviderFailure) -> None:
+        """Raises _OtherDialectError if a failure calls for a dialect that the server has not refused yet."""
+        api = other_api(model, used.api, failure)
+        better = used.without_field(failure) or (api and replace(used, api=api))
+        with self._lock:
+            if better and better not in tried:
+                _log.info("%s refused a request's form, so it is asked in another", model)
+                tried.append(better)
+            if better and used != tried[-1]:  # another thread may have been first
+                raise _OtherDialectError
+
+    def _call(self, model: ChosenModel, request: ProviderRequest, adapt: Callable[[ProviderFailure], None]) -> Reply:
         """Tries until the provider answers, or the patience or the budget runs out."""
         route, size = self._routes[model], len(json_bytes(request.body))
         pricer, tokens, spent = route.pricer, Tokens(), 0.0
@@ -156,13 +211,17 @@ class Client:
             self._budget.charge(cost)
             tokens, spent = tokens + usage.tokens, spent + cost
 
-        def reply(text: str = "", problem: str | None = None, **rest: Any) -> Reply:
+        def reply(turn: Message = _NO_TURN, problem: str | None = None, **rest: Any) -> Reply:
             is_priced = pricer.knows_price or tokens == Tokens()
-            return Reply(text, tokens, spent if is_priced else None, problem and well_formed(problem), **rest)
+            return Reply(turn, tokens, spent if is_priced else None, problem and well_formed(problem), **rest)
 
         async def send_once() -> FaultVerdict | None:
             await call.send(None)
             pay(call.relay)
+            if failure := call.relay.failure:
+                adapt(failure)
+                if failure.cause == "bad_tool_call":
+                    return FaultVerdict("request", failure)
             return await call.diagnose()
 
         call = ModelCall(ReplyRelay(request, size), route, self._outages[model], self._direct, self._direct, pay)
@@ -178,12 +237,16 @@ class Client:
             except BudgetExhaustedError as error:
                 return reply(problem=self.fatal_fault or f"{error} Raise it.")
             if not verdict:
-                message = read_reply(call.relay.reply or {})
-                return reply(message.text, calls=message.calls, reasoning=message.reasoning)
+                answer = call.relay.reply or {}
+                if reason := refusal_in(request.api, answer):
+                    return reply(problem=f"The model refused to answer: {quoted(reason, 300)}. Try another model.")
+                return reply(read_reply(answer))
             failure = verdict.evidence
             if verdict.fault == "request":
-                too_long = failure.status == 413 or bool(_TOO_LONG.search(failure.message))
-                return reply(problem=f"The provider refused the request, with {failure}", too_long=too_long)
+                problem = (
+                    None if failure.cause == "bad_tool_call" else f"The provider refused the request, with {failure}"
+                )
+                return reply(problem=problem, failure=failure)
             if verdict.fault == "outage":
                 return reply(problem=verdict.outage)
             self._run(asyncio.sleep(verdict.pause))
@@ -196,12 +259,8 @@ class Client:
             future = self._gateway.submit(work)
         return result_of(future)
 
-    def _request(
-        self, model: ChosenModel, messages: Sequence[Message], tools: Sequence[Tool], max_output: int
-    ) -> ProviderRequest:
-        api = model.apis[0]
-        body = {"model": model.name, **write_request(api, messages, tools, max_output)}
-        return ProviderRequest(self._routes[model].endpoint, api, body, {})
+    def _cache_key(self, model: ChosenModel, body: Json) -> str:
+        return hash_value([self._routes[model].endpoint.base_url, body])
 
 
 def result_of(future: Future[T]) -> T:
@@ -212,13 +271,10 @@ def result_of(future: Future[T]) -> T:
     return future.result()
 
 
-def _cache_key(request: ProviderRequest) -> str:
-    return hash_value([request.endpoint.base_url, request.body])
-
-
 def _cached_reply(provider: str, key: str) -> Reply | None:
     try:
         stored = _StoredReply.model_validate(ReplyCache(provider).get(key))
     except ValidationError:
         return None
-    return Reply(stored.text, Tokens(), 0.0, cached=True, calls=stored.calls, reasoning=stored.reasoning)
+    turn = Message("assistant", stored.text, stored.calls, api=stored.api, items=stored.items)
+    return Reply(turn, Tokens(), 0.0, cached=True)
