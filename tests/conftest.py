@@ -1,5 +1,6 @@
 import functools
 import os
+import re
 import shutil
 import signal
 
@@ -28,6 +29,22 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A shell starts a background job with Ctrl-C ignored, and the tests that press it would wait in vain.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # which `nohup` ignores in the same way
+
+# No test may use a developer's keys or cloud account, or ask a cloud's metadata service for credentials.
+_OF_PROVIDERS = re.compile(
+    r"(OPENAI|ANTHROPIC|GEMINI|GOOGLE|GCLOUD|GCE|CLOUD_ML|CLOUDSDK|AZURE|BEDROCK|AWS|VERTEX|OPENROUTER|DEEPSEEK|GROQ"
+    r"|MISTRAL|TOGETHER|VLLM|OLLAMA|PROCTOR_MODEL)_"
+)
+for _name in list(filter(_OF_PROVIDERS.match, os.environ)):
+    del os.environ[_name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    BOTO_CONFIG=os.devnull,
+    NO_GCE_CHECK="true",
+    CLOUDSDK_CONFIG=os.devnull,
+)
 
 
 def pytest_configure(config):

@@ -16,7 +16,6 @@ from proctor.gateway.llm.client import Client
 from proctor.gateway.llm.conversation import Message
 from proctor.gateway.llm.models import choose_model, endpoint_of
 from proctor.gateway.llm.providers import PROVIDERS
-from proctor.gateway.llm.sender import minimal_bodies
 from proctor.gateway.llm.translation import Translator
 from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.access import ChosenModel
@@ -38,7 +37,7 @@ def model(request, monkeypatch):
 
 def exchange(model, api, respond):
     """Sends a minimal request. Returns the HTTP requests, and the status, headers and body of the response."""
-    sent, body = [], minimal_bodies(api, model.name, stream=False)[0]
+    sent, body = [], {"model": model.name, "messages": [{"role": "user", "content": "Hi"}]}
     request = ProviderRequest(endpoint_of(model), api, copy.deepcopy(body), {})
 
     @asynccontextmanager
@@ -57,7 +56,8 @@ def exchange(model, api, respond):
 
 
 def test_it_states_its_apis_and_a_possible_price(model):
-    assert model.apis == tuple(PROVIDERS.get(model.provider).apis)
+    assert set(model.apis) <= set(PROVIDERS.get(model.provider).apis)
+    assert model.apis[0] in ("chat", "messages")
     assert model.facts.price is None or min(model.facts.price.model_dump().values()) >= 0
 
 

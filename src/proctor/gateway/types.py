@@ -5,9 +5,22 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
+from proctor.core.http import HttpRequest
 from proctor.records.tokens import Api, Json, Tokens
 
 _MAX_REPLY_SIZE = 2**28
+
+
+class Credentials(Protocol):
+    """A cloud account's identity, which takes the place of an API key and may expire."""
+
+    description: str
+    """What a user should check if the provider refuses it."""
+    secrets: list[str]
+    """Every secret value that it has held so far."""
+
+    async def authorize(self, request: HttpRequest) -> HttpRequest:
+        """Signs a request or adds a token to it. Raises ProctorError if the credentials cannot be renewed."""
 
 
 @dataclass(frozen=True)
@@ -19,12 +32,18 @@ class Endpoint:
         name: The model's name at that provider.
         base_url: The server's address, without a trailing slash.
         key: The API key. It may be empty for a server other than the provider's own.
+        query: The query of the address that the user gave, such as Azure's "api-version=2024-10-21".
+        credentials: What authorizes requests if there is no key.
+        variables: The variables that `base_url` and `key` were read from, if not the provider's usual ones.
     """
 
     provider: str
     name: str
     base_url: str
     key: str = field(repr=False)
+    query: str = ""
+    credentials: Credentials | None = field(default=None, repr=False, compare=False)
+    variables: tuple[str, str] = field(default=("", ""), compare=False)
 
     def __str__(self) -> str:
         return f"{self.provider}/{self.name}"
@@ -32,7 +51,19 @@ class Endpoint:
     @property
     def url_variable(self) -> str:
         """The environment variable that sets `base_url`."""
-        return f"{self.provider.upper()}_BASE_URL"
+        return self.variables[0] or f"{self.provider.upper()}_BASE_URL"
+
+    @property
+    def key_variable(self) -> str:
+        """The environment variable that sets `key`, or words for the credentials that are used in its place."""
+        if self.credentials:
+            return self.credentials.description
+        return self.variables[1] or f"{self.provider.upper()}_API_KEY"
+
+    @property
+    def secrets(self) -> list[str]:
+        """The values that must never be stored or shown to an agent. It grows as credentials are renewed."""
+        return [secret for secret in (self.key, *(self.credentials.secrets if self.credentials else ())) if secret]
 
 
 @dataclass(frozen=True)
@@ -44,7 +75,8 @@ class ProviderRequest:
         api: The API that the body is written in.
         body: The parsed body, already screened, with `model` set to the endpoint's name.
         headers: Those of the agent's headers that may be passed on, with names in lower case. None holds a key.
-        suffix: What follows the API's path: a query such as "?beta=true", or "/count_tokens".
+        suffix: What follows the API's path: a query such as "?beta=true", or "/count_tokens". In Gemini's API it
+            is the method, such as ":streamGenerateContent?alt=sse", and the provider moves `model` into the path.
     """
 
     endpoint: Endpoint

@@ -1,5 +1,6 @@
 """What a run may reach, as its plan records it: models and the network."""
 
+import re
 from datetime import date
 from typing import Literal
 
@@ -36,10 +37,31 @@ class ProviderFacts(Model):
 
 
 IMPLIED_FACTS = {
-    "openai": ProviderFacts.model_construct(official_host="api.openai.com", apis=("chat", "responses")),
+    "openai": ProviderFacts.model_construct(
+        official_host="api.openai.com", apis=("chat", "responses", "embeddings", "completions")
+    ),
     "anthropic": ProviderFacts.model_construct(official_host="api.anthropic.com", apis=("messages",)),
 }
 """The facts that plans leave out. This is part of the stored format: a new provider is not added here."""
+
+_AWS_REGION = r"[a-z]{2,4}(-[a-z]+)+-\d+"
+OFFICIAL_HOSTS = {
+    "azure": r"[a-z0-9-]+\.((openai|cognitiveservices|services\.ai)\.azure\.(com|us)|api\.cognitive\.microsoft\.com)",
+    "bedrock": (
+        rf"bedrock-runtime(-fips)?\.{_AWS_REGION}\.(amazonaws\.com|api\.aws)|bedrock-mantle\.{_AWS_REGION}\.api\.aws"
+        rf"|vpce-[a-z0-9-]+\.bedrock-(runtime|mantle)\.{_AWS_REGION}\.vpce\.amazonaws\.com"
+    ),
+    "vertex": r"([a-z]+-[a-z]+\d+-)?aiplatform\.googleapis\.com|aiplatform\.[a-z]+\.rep\.googleapis\.com",
+    "together": r"api\.together\.(ai|xyz)",
+}
+"""Patterns for the providers that have many hosts. Each leaves out the hosts that the cloud's customers control."""
+
+
+def is_official_host(provider: str, own_host: str | None, host: str) -> bool:
+    """Returns whether a host is a provider's own. `own_host` is that of its default address, if it has one."""
+    if provider in OFFICIAL_HOSTS:
+        return bool(re.fullmatch(OFFICIAL_HOSTS[provider], host))
+    return bool(own_host) and (host == own_host or host.endswith(f".{own_host}"))
 
 
 class ChosenModel(Model):
@@ -54,6 +76,12 @@ class ChosenModel(Model):
     provider_facts: ProviderFacts | None = Field(default=None, exclude_if=lambda facts: facts is None)
     needs_responses: bool = Field(default=False, exclude_if=lambda needs: not needs)
     """Whether it takes tools only in OpenAI's responses API, though its provider also offers chat completions."""
+    alias: str | None = Field(default=None, exclude_if=lambda alias: alias is None)
+    """The alias of an extra model, which names its own variables."""
+    has_own_address: bool = Field(default=False, exclude_if=lambda has: not has)
+    """Whether its alias's variable gave its address. The server's name alone cannot tell two ports apart."""
+    embeds_only: bool = Field(default=False, exclude_if=lambda only: not only)
+    """Whether it gives embeddings, and holds no conversation."""
 
     def __str__(self) -> str:
         return self.id if self.is_official else f"{self.id} at {self.server}"
@@ -85,8 +113,7 @@ class ChosenModel(Model):
     @property
     def is_official(self) -> bool:
         """Whether the server is the provider's own. Any other can serve whatever it likes under this name."""
-        own = self.facts.official_host
-        return bool(own) and (self.server == own or self.server.endswith(f".{own}"))
+        return is_official_host(self.provider, self.facts.official_host, self.server)
 
 
 def sdk_for(api: Api) -> str:
@@ -109,6 +136,10 @@ class ModelAccess(Model):
     """More models, by the aliases that requests name them with."""
     reasoning_effort: str | None = Field(default=None, exclude_if=lambda effort: effort is None)
     """The effort that the gateway sets on each request to `model`. None leaves it to the agent."""
+    protocols: tuple[Api, ...] = Field(default=(), exclude_if=lambda apis: not apis)
+    """The APIs that the agent says it speaks. Empty if it does not say, and in formats 1 and 2."""
+    translates_all: bool = Field(default=False, exclude_if=lambda forced: not forced)
+    """Whether --translate was given."""
 
     @property
     def all(self) -> list[ChosenModel]:

@@ -40,13 +40,12 @@ class AgentSettings:
         ]
 
 
-def named_secrets(names: Iterable[str], models: Collection[str]) -> dict[str, str]:
+def named_secrets(names: Iterable[str], keys: Collection[str]) -> dict[str, str]:
     """Returns the host's value of each variable that --secret names, which is empty if it is not set.
 
-    `models` are the run's, as PROVIDER/NAME. Their keys are refused.
+    `keys` are the variables that hold the keys and credentials of the run's models. They are refused.
     """
-    keys = [f"{model.strip().partition('/')[0].upper()}_API_KEY" for model in models]
-    withheld = [*keys, *_OF_THE_GATEWAY] if models else []
+    withheld = [*keys, *_OF_THE_GATEWAY] if keys else []
     return {name: os.environ.get(_checked_name(name, withheld), "") for name in names}
 
 
@@ -140,6 +139,6 @@ def _checked_name(name: str, withheld: Collection[str]) -> str:
         raise ProctorError("--secret takes the name of a variable, not its value. Export it, and write --secret NAME.")
     if name == "PROCTOR_INSTANCE":
         raise ProctorError("PROCTOR_INSTANCE would give the agent the answers. Leave it out of --secret.")
-    if name in withheld:
+    if name in withheld or (withheld and re.fullmatch(r"PROCTOR_MODEL_\w+_API_KEY", name)):
         raise ProctorError(f"The gateway holds {name}, and the agent needs no key. Leave it out of --secret.")
     return name

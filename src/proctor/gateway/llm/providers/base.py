@@ -1,4 +1,4 @@
-"""Model providers: the protocol, the two ways to implement it, and the table of built-in ones."""
+"""The protocol of a model provider, and the two ways in which a package can implement it."""
 
 import json
 from abc import abstractmethod
@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
+from urllib.parse import quote
 
 from proctor.core.http import HttpRequest
-from proctor.core.registry import Registry
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import NoAnswerError
 from proctor.gateway.llm.pricing import estimated_usage
@@ -20,7 +20,13 @@ from proctor.records.tokens import Api, Json
 SendHttp = Callable[[HttpRequest], AbstractAsyncContextManager[ProviderResponse]]
 """Sends one request over the gateway's connections, through the host's proxy. It follows no redirect."""
 
-_PATHS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses", "messages": "/v1/messages"}
+PATHS: dict[Api, str] = {
+    "chat": "/chat/completions",
+    "responses": "/responses",
+    "embeddings": "/embeddings",
+    "completions": "/completions",
+    "messages": "/v1/messages",
+}
 _SHAPE_ERRORS = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
@@ -66,6 +72,20 @@ class Provider(Protocol):
         """
         return None
 
+    def check(self, endpoint: Endpoint) -> list[str]:
+        """Checks a model before a run, after it has answered one request. It may block.
+
+        Args:
+            endpoint: The model, and its address and key.
+
+        Returns:
+            Warnings for the user.
+
+        Raises:
+            ProctorError: If an agent cannot work with the model as it is set up. Say what to change.
+        """
+        return []
+
 
 @dataclass
 class PassThroughProvider(Provider):
@@ -89,7 +109,26 @@ class PassThroughProvider(Provider):
         endpoint, headers = request.endpoint, {**self.headers, **request.headers}
         if endpoint.key:
             headers[self.key_header] = self.key_prefix + endpoint.key
-        return http(HttpRequest(endpoint.base_url + _PATHS[request.api] + request.suffix, headers, request.body))
+        if request.api == "gemini":
+            return http(gemini_request(endpoint.base_url, request, headers))
+        return http(HttpRequest(endpoint.base_url + PATHS[request.api] + request.suffix, headers, request.body))
+
+
+def gemini_request(root: str, request: ProviderRequest, headers: Mapping[str, str]) -> HttpRequest:
+    """Writes a request in Gemini's API, which takes the model and the method in the path below `root`."""
+    method = request.suffix or (":streamGenerateContent?alt=sse" if request.body.get("stream") else ":generateContent")
+    name = quote(request.endpoint.name.removeprefix("models/").removeprefix("google/"), safe="@")
+    return HttpRequest(f"{root}/models/{name}{method}", headers, without(request.body, "model", "stream"))
+
+
+def without(body: Json, *names: str) -> Json:
+    """Copies a body, less some of its fields."""
+    return {name: value for name, value in body.items() if name not in names}
+
+
+def error_response(api: Api, status: int, message: str) -> ProviderResponse:
+    """Makes the response to a request that is not sent."""
+    return ProviderResponse.of(status, json_bytes(error_body(api, status, message)))
 
 
 class ChatAdapter(Provider):
@@ -131,12 +170,12 @@ class ChatAdapter(Provider):
 
     @asynccontextmanager
     async def send(self, request: ProviderRequest, http: SendHttp) -> AsyncIterator[ProviderResponse]:
-        chat = {name: value for name, value in request.body.items() if name not in ("stream", "stream_options")}
+        chat = without(request.body, "stream", "stream_options")
         try:
             converted = self.write_request(request.endpoint, chat)
         except _SHAPE_ERRORS as error:
             reason = f"This request cannot be converted for {request.endpoint}: {type(error).__name__}: {error}"
-            yield ProviderResponse.of(400, json_bytes(error_body("chat", 400, reason[:500])))
+            yield error_response("chat", 400, reason[:500])
             return
         async with http(converted) as response:
             yield await self._as_chat(request, response) if response.status == 200 else response
@@ -157,19 +196,3 @@ class ChatAdapter(Provider):
             reason = f"it cannot be converted: {type(error).__name__}: {error}"
             usage = estimated_usage(len(json_bytes(request.body)), len(data))
             return ProviderResponse.of(200, NoAnswerError(reason[:500], usage))
-
-
-PROVIDERS = Registry[Provider](
-    "provider",
-    "proctor.providers",
-    {
-        "openai": PassThroughProvider("https://api.openai.com/v1", ("chat", "responses")),
-        "anthropic": PassThroughProvider(
-            "https://api.anthropic.com",
-            ("messages",),
-            key_header="x-api-key",
-            key_prefix="",
-            headers={"anthropic-version": "2023-06-01"},
-        ),
-    },
-)

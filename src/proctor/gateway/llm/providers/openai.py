@@ -1,0 +1,30 @@
+"""OpenAI, whose prefix also reaches any other server that speaks its API."""
+
+from urllib.parse import urlsplit
+
+from proctor.core.http import HttpRequest
+from proctor.gateway.llm.providers.azure import Azure, openai_endpoint
+from proctor.gateway.llm.providers.openrouter import for_openrouter
+from proctor.gateway.llm.providers.service import Service
+from proctor.gateway.types import Endpoint, ProviderRequest
+from proctor.records.access import is_official_host
+
+_AZURE = Azure("")
+
+
+class OpenAI(Service):
+    takes_api_version = True
+
+    def address(self, name: str, variable: str, given: str) -> str:
+        """Takes an address as it is, since another server may have no /v1."""
+        return given or self.base_url
+
+    def complete(self, endpoint: Endpoint, *, may_sign: bool) -> Endpoint:
+        return openai_endpoint(endpoint) if endpoint.query else endpoint
+
+    def write(self, request: ProviderRequest) -> HttpRequest:
+        if request.endpoint.query:
+            return _AZURE.write(request)
+        host = urlsplit(request.endpoint.base_url).hostname or ""
+        is_openrouter = is_official_host("openrouter", "openrouter.ai", host)
+        return super().write(for_openrouter(request) if is_openrouter else request)
