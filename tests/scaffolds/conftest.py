@@ -3,6 +3,8 @@ from contextlib import ExitStack
 import pytest
 from scaffolds.episodes import Episode, line_task
 
+from proctor.core.home import CATALOG
+
 
 @pytest.fixture
 def episode(home, tmp_path, monkeypatch):
@@ -16,3 +18,13 @@ def episode(home, tmp_path, monkeypatch):
             return made
 
         yield make
+
+
+@pytest.fixture
+def kit(monkeypatch):
+    monkeypatch.syspath_prepend(CATALOG / "agent_kit")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    import proctor_agent
+
+    monkeypatch.setattr("proctor_agent.model._PAUSES", (0,) * 5)
+    return proctor_agent

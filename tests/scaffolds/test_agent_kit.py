@@ -6,7 +6,6 @@ import time
 import pytest
 from scaffolds.episodes import PROVIDERS, TRAIN, call, console
 
-from proctor.core.home import CATALOG
 from support import commands
 from support.paths import ROOT
 from support.provider import Provider, Reply
@@ -36,16 +35,6 @@ def test_the_agent_in_the_manual_works(episode, tmp_path):
     (folder / "agent.toml").write_text(f'{config}kit = true\nprotocols = ["chat", "messages"]\n')
     made = episode(folder, [call("shell", command=f"python -c {shlex.quote(TRAIN)}"), Reply("Done.")], "anthropic")
     made.assert_solved_and_metered(made.run())
-
-
-@pytest.fixture
-def kit(monkeypatch):
-    monkeypatch.syspath_prepend(CATALOG / "agent_kit")
-    monkeypatch.setattr("sys.dont_write_bytecode", True)
-    import proctor_agent
-
-    monkeypatch.setattr("proctor_agent.model._PAUSES", (0,) * 5)
-    return proctor_agent
 
 
 def model_on(kit, provider, kind, monkeypatch):

@@ -36,7 +36,7 @@ MALFORMED_CALL = _any_of(
 FILTERED = _any_of(r'"code": *"(content_filter|content_policy_violation|invalid_prompt|\w+_policy)"')
 """A filter refused the prompt."""
 
-IMAGE = _any_of(r"image|vision|multi-?modal")
+IMAGE = _any_of(r"image|\bvision|multi-?modal")
 
 TURN = _any_of(
     r"is unsupported|extra inputs are not permitted|unknown (parameter|name|field)|unrecognized",  # of its own fields

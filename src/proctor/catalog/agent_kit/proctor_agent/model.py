@@ -27,7 +27,8 @@ _CORRECTIONS = 5
 """How often one `ask` shows the model an error and asks again."""
 _REFUSALS = 8
 """Refusals in a row that raise an error. The gateway ends an attempt sooner, if it knows them for refusals."""
-_MISTRAL = re.compile(r"(mi[sx]|mini|code|dev|magi|pix)s?tral", re.I)
+MISTRAL = re.compile(r"(mi[sx]|minis|codes|devs|magis|pix)tral", re.I)
+"""The names of models that take no user's message straight after a tool's."""
 
 
 class _RejectedError(Exception):
@@ -57,11 +58,13 @@ class Model:
             apis = json.loads(os.environ.get("PROCTOR_EXTRA_MODELS") or "{}")
             if alias not in apis:
                 raise ModelError(f"This agent needs the model '{alias}'. Add --extra-model {alias}=PROVIDER/NAME.")
+            if apis[alias] == "embeddings":
+                raise ModelError(f"The model '{alias}' only embeds, and cannot hold a conversation.")
             name, self._api = alias, apis[alias]
         self._name = alias or ("second" if second else name)
         self._identity = f"{self._api} {name}"
         self._max_tokens = max_tokens
-        self._alternate = bool(_MISTRAL.search(name))
+        self._alternate = bool(MISTRAL.search(name))
         self._refusals = 0
 
     def ask(self, system: str, messages: str | Sequence[Message], tools: Sequence[Tool] = ()) -> Reply:
@@ -144,7 +147,8 @@ class Model:
             lasting = errors.is_too_long(status, text) or errors.MALFORMED_CALL.search(text)
             if lasting or (status < 500 and status not in (408, 409, 429)):
                 raise rejection
-            if status == 500 and errors.IMAGE.search(text):  # llama.cpp and Ollama, for a model without vision
+            # llama.cpp and Ollama give this status for a model without vision.
+            if status == 500 and errors.IMAGE.search(text) and b"data:image/" in encode(body):
                 raise rejection
             fault = str(rejection)
         raise ModelError(f"The model call failed {len(_PAUSES)} times. The last time, {fault}")
