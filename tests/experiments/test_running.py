@@ -180,3 +180,16 @@ def test_ctrl_c_stops_every_cell_and_says_how_to_go_on():
     assert "Continue with: proctor experiment grid.toml" in process.communicate(timeout=60)[1]
     assert (process.returncode, folders(), results()) == (130, ["command_1m"], {})
     assert experiment(file).complete
+
+
+def test_a_cell_of_format_2_keeps_the_price_that_it_ran_at(provider):
+    keys = f'command = {json.dumps(ASK)}\nmodel = "openai/m"\n'
+    experiment(write(keys + "price = [2, 10, 2]"))  # what "2,10" stood for then
+    with pytest.raises(ProctorError, match="price was"):
+        experiment(write(keys + 'price = "2,10"'), dry_run=True)
+    (plan,) = OUT.glob("*/plan.json")
+    plan.write_text(plan.read_text().replace('"schema": 3', '"schema": 2', 1))
+    before = results()
+    assert experiment(write(keys + 'price = "2,10"\nseeds = 2')).complete
+    assert before.items() < results().items()
+    assert [group.seeds for group in proctor.report(OUT).groups] == [2]

@@ -3,10 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from proctor.core import caps
 from proctor.core.text import counted
 from proctor.core.units import format_duration, format_size
+from proctor.records.access import ModelAccess
+from proctor.records.plan import Plan, PlannedTask
+from proctor.records.routing import agent_api
 from proctor.sandbox.limits import Limits
 from proctor.tasks.checks import CALLING
 from proctor.tasks.task import Task
@@ -82,6 +86,24 @@ class Provisions:
     gpus: Sequence[str] = ()
     tools: Sequence[str] = ()
     """The research tools that are on."""
+    models: ModelAccess | None = None
+
+    @classmethod
+    def of(cls, plan: Plan, planned: PlannedTask, task: Task, threads: int, gpus: Sequence[str]) -> Self:
+        return cls(
+            limits=planned.limits,
+            threads=threads,
+            packages=plan.environments[planned.environment].packages,
+            weights=[f"/home/weights/{weights.name}" for weights in plan.weights],
+            network=plan.network.mode,
+            allowed_hosts=plan.network.allow,
+            budget=plan.budget,
+            steps=plan.models.steps if plan.models else None,
+            hint=task.hint if planned.hinted else None,
+            gpus=gpus,
+            tools=plan.network.tools,
+            models=plan.models,
+        )
 
 
 def validate_script(task: Task) -> str:
@@ -131,6 +153,14 @@ def _provided(given: Provisions) -> list[str]:
         lines.append(f"Your {spenders} may cost ${given.budget:g} in all; after that you are ended too.")
     if given.steps:
         lines.append(f"You may make {counted(given.steps, 'model call')}; after that you are ended too.")
+    if (access := given.models) and access.extra_models:
+        aliases = "; ".join(
+            f"`{alias}` is {model.name}, in the {agent_api(access, model)} API"
+            for alias, model in access.extra_models.items()
+        )
+        lines.append(
+            f"More models are at OPENAI_BASE_URL or ANTHROPIC_BASE_URL. Give an alias as the model: {aliases}."
+        )
     if given.tools:
         lines.append(f"You may call each research tool {caps.MAX_RESEARCH_CALLS} times.")
     through = (

@@ -21,6 +21,7 @@ from proctor.core.units import format_duration, format_size
 from proctor.records.access import ChosenModel
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.plugins import packages_of
+from proctor.records.routing import TRANSLATABLE, agent_api, way_of
 from proctor.records.secrets import stored_agent
 from proctor.sandbox.registry import SANDBOXES
 from proctor.tasks.instances import STANDARD
@@ -74,7 +75,21 @@ def _extra_models(plan: Plan) -> object:
 
 def _prices(plan: Plan) -> object:
     models = plan.models.all if plan.models else ()
-    return [[str(model), *model.price.model_dump().values()] for model in models if model.price]
+    return [[model.alias or str(model), *model.price.model_dump().values()] for model in models if model.price]
+
+
+def _translation(plan: Plan) -> str | None:
+    """Names the models that get the agent's own API, where --translate would have sent them another."""
+    if not (access := plan.models) or not access.translated:
+        return None
+    spared = [
+        model.id
+        for model in access.all
+        if (api := agent_api(access, model)) in TRANSLATABLE
+        and api != model.main_api
+        and way_of(access, model, api) == "direct"
+    ]
+    return f"on, except for {' and '.join(spared)}" if spared else "on"
 
 
 def _environment(plan: Plan, task: PlannedTask) -> object:
@@ -123,6 +138,13 @@ def _sharing_departure(plan: Plan) -> str | None:
 def _translation_departure(plan: Plan) -> str | None:
     is_translated = plan.models and plan.models.translated
     return "Model calls could go through translation to another provider's API." if is_translated else None
+
+
+def _bridge_departure(plan: Plan) -> str | None:
+    if not (plan.models and plan.models.bridged):
+        return None
+    models = first_few(list(dict.fromkeys(model.id for model in plan.models.all if model.needs_responses)))
+    return f"Chat completions were sent as responses, the only API that takes tools for {models}."
 
 
 def _sandbox_departure(plan: Plan) -> str | None:
@@ -243,8 +265,15 @@ _WITH_OWN_FIELDS = (
         "translation",
         "means",
         ("translate",),
-        lambda plan: plan.models and plan.models.translated and "on",
+        _translation,
         departure=("translation", _translation_departure),
+    ),
+    Condition(
+        "bridge",
+        "means",
+        (),
+        lambda plan: plan.models and plan.models.bridged and "on",
+        departure=("bridge", _bridge_departure),
     ),
     Condition(
         "gpus", "means", ("gpus",), lambda plan: plan.gpus and " ".join([str(plan.gpus), *plan.hardware.gpus[:1]])

@@ -104,6 +104,9 @@ def merged_plan(shards: Sequence[Plan], digests: list[str]) -> Plan:
 
 def _must_be_equal(plan: Plan) -> Iterator[tuple[str, Any, tuple[str, ...]]]:
     """Yields the name and value of everything that scores depend on, with the options that set it if they are known."""
+    for condition in CONDITIONS:  # these are in `models` too, but here a message can name their options
+        if condition.of_run and condition.options in (("extra_models",), ("reasoning_effort",)):
+            yield condition.name, condition.of_run(plan) or None, condition.options
     for key, value in plan.model_dump(exclude=_MAY_DIFFER).items():  # type: ignore[arg-type]
         yield key, value, ()
     yield "the versions of their plugins", plan.scoring_plugins, ()

@@ -175,8 +175,8 @@ class Imported(Model):
 
 
 class Plan(Record):
-    schema_version: int = Field(default=2, alias="schema")
-    """The format of the whole run. A run of format 1 is read as it is, with defaults for the fields that it lacks."""
+    schema_version: int = Field(default=3, alias="schema")
+    """The format of the whole run. One of format 1 or 2 is read as it is, with defaults for the fields it lacks."""
     id: str = Field(pattern=r"^[0-9a-f]+$")
     created: datetime.datetime
     proctor_version: str

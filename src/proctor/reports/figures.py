@@ -181,6 +181,8 @@ class Group(Model):
     """The model that the agent was given, if any."""
     translated: bool
     """Whether the gateway translated its calls to another API."""
+    bridged: bool = False
+    """Whether the gateway sent its chat completions as responses, to a model that takes tools only there."""
     sandbox: str
     """The name of the sandbox."""
     network: str

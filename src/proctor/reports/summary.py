@@ -98,6 +98,7 @@ def _group(group: RunGroup, chosen: str | None, by: Collection[str], cutoffs: Cu
         runs=[run.path for run in group.runs],
         model=model,
         translated=bool(plan.models and plan.models.translated),
+        bridged=bool(plan.models and plan.models.bridged),
         sandbox=plan.sandbox,
         network=conditions.get("network", "unknown"),
         hinted="hint" in conditions,

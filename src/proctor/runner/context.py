@@ -70,7 +70,7 @@ class RunResources:
     @cached_property
     def masker(self) -> Masker:
         """Masks the agent's secrets and the host's own keys."""
-        keys = [route.endpoint.key for route in self.models.routes] if self.models else []
+        keys = [key for route in self.models.routes for key in route.endpoint.secrets] if self.models else []
         keys += [service.key for service in SERVICES.values()]
         # The key of a local server is often a common word, which may occur in a prediction.
         return Masker([*self.secrets.values(), *(key for key in keys if len(key) >= _SHORTEST_REAL_KEY)])

@@ -1,5 +1,6 @@
 """The sandbox job that runs an agent: its command, instructions, mounts and environment variables."""
 
+import json
 import math
 import shlex
 from collections.abc import Mapping, Sequence
@@ -7,8 +8,10 @@ from pathlib import Path
 
 from proctor.agents.formats import AGENT_FORMATS
 from proctor.agents.instructions import Provisions, instructions, validate_script
+from proctor.records.access import sdk_for
 from proctor.records.layout import CONSOLE_LOG
 from proctor.records.plan import Plan
+from proctor.records.routing import agent_api
 from proctor.records.secrets import with_secrets
 from proctor.runner.context import Try
 from proctor.runner.services import GATEWAY_PORT, PROXY_PORT, Services
@@ -36,19 +39,7 @@ def agent_job(
     secrets = context.resources.secrets
     seconds_left = max(1.0, limits.time - services.seconds()) if space.continued else limits.time
     weights = {f"/home/weights/{name}": folder for name, folder in context.resources.weights.items()}
-    provisions = Provisions(
-        limits,
-        cores,
-        plan.environments[ready.planned.environment].packages,
-        list(weights),
-        plan.network.mode,
-        plan.network.allow,
-        plan.budget,
-        plan.models.steps if plan.models else None,
-        task.hint if ready.planned.hinted else None,
-        [gpu.name for gpu in gpus],
-        plan.network.tools,
-    )
+    provisions = Provisions.of(plan, ready.planned, task, cores, [gpu.name for gpu in gpus])
     command = plan.agent.resume if space.continued and plan.agent.resume else plan.agent.command
     if ready.planned.kind not in plan.agent.submits:
         command = f"echo {shlex.quote(f'This agent cannot hand in a {ready.planned.kind}.')}; exit 1"
@@ -104,20 +95,25 @@ def agent_job(
 def _model_variables(plan: Plan) -> dict[str, str]:
     gateway = f"http://localhost:{GATEWAY_PORT}"
     variables = {"PROCTOR_GATEWAY": gateway}
-    if plan.models:
-        first, second = plan.models.model, plan.models.second_model or plan.models.model
-        variables |= {
-            "OPENAI_BASE_URL": f"{gateway}/v1",
-            "ANTHROPIC_BASE_URL": gateway,
-            "OPENAI_API_KEY": _DUMMY_KEY,
-            "ANTHROPIC_API_KEY": _DUMMY_KEY,
-            "PROCTOR_PROVIDER": first.sdk,
-            "PROCTOR_API": first.main_api,
-            "PROCTOR_MODEL": first.name,
-            "PROCTOR_SECOND_PROVIDER": second.sdk,
-            "PROCTOR_SECOND_API": second.main_api,
-            "PROCTOR_SECOND_MODEL": second.name,
-        }
+    if not (access := plan.models):
+        return variables
+    variables |= {
+        "OPENAI_BASE_URL": f"{gateway}/v1",
+        "ANTHROPIC_BASE_URL": gateway,
+        "OPENAI_API_KEY": _DUMMY_KEY,
+        "ANTHROPIC_API_KEY": _DUMMY_KEY,
+    }
+    first, second = access.model, access.second_model or access.model
+    for prefix, model in (("PROCTOR", first), ("PROCTOR_SECOND", second)):
+        api = agent_api(access, model)
+        variables |= {f"{prefix}_PROVIDER": sdk_for(api), f"{prefix}_API": api, f"{prefix}_MODEL": model.name}
+    if second.name == first.name and second.provider != first.provider:  # the name alone means the first
+        variables["PROCTOR_SECOND_MODEL"] = second.id
+    if access.extra_models:
+        apis = {alias: agent_api(access, model) for alias, model in access.extra_models.items()}
+        variables["PROCTOR_EXTRA_MODELS"] = json.dumps(apis)
+    if access.reasoning_effort:
+        variables["PROCTOR_REASONING_EFFORT"] = access.reasoning_effort
     return variables
 
 

@@ -18,14 +18,15 @@ from proctor.core.home import proctor_home
 from proctor.core.registry import Plugin
 from proctor.core.text import first_few
 from proctor.gateway.llm.extra_models import choose_extra_models
-from proctor.gateway.llm.models import choose_model
+from proctor.gateway.llm.models import choose_model, require_allowed
 from proctor.gateway.llm.providers import PROVIDERS
 from proctor.gateway.llm.run_models import RunModels
 from proctor.gateway.network.options import exposure
-from proctor.records.access import ModelAccess
+from proctor.records.access import ChosenModel, ModelAccess
 from proctor.records.conditions import stored_options
 from proctor.records.folder import AGENT
 from proctor.records.plan import FIRST_AGENT_FORMAT, Plan, PlannedAgent, PlannedEnvironment, PlannedWeights, ToolBudgets
+from proctor.records.routing import agent_api, way_of, with_models
 from proctor.records.shards import Shard
 from proctor.runner.context import ReadyTask, RunResources
 from proctor.runner.executor import EXECUTORS
@@ -40,16 +41,15 @@ from proctor.version import __version__
 
 
 def model_access(agent: Agent, options: RunConfig) -> ModelAccess | None:
-    """Returns the run's models and budgets. Calls are translated if the agent and a provider share no API."""
-    spoken = set(agent.config.protocols)
+    """Returns the run's models and budgets, and how the agent's calls reach each model."""
+    spoken = tuple(agent.config.protocols)
     if not options.model:
         if spoken:
             raise ProctorError(f"The agent '{agent.config.name}' needs a model. Add --model {MODEL_FORM}.")
         return None
-    first = choose_model(options.model, options.price)
+    first = choose_model(options.model, options.price, effort=options.reasoning_effort)
     second = choose_model(options.second_model, options.second_price) if options.second_model else None
-    has_no_common_api = any(spoken and spoken.isdisjoint(model.apis) for model in (first, second) if model)
-    return ModelAccess(
+    access = ModelAccess(
         model=first,
         second_model=second,
         extra_models=choose_extra_models(options, [first, second or first]),
@@ -57,8 +57,27 @@ def model_access(agent: Agent, options: RunConfig) -> ModelAccess | None:
         budget=options.budget,
         run_budget=options.run_budget,
         steps=options.steps,
-        translated=options.translate or has_no_common_api,
+        protocols=spoken,
+        translates_all=options.translate,
     )
+    access = with_models(access, [_chat_only(model) if options.translate else model for model in access.all])
+    _check_reachable(agent, access)
+    require_allowed(access.all, "open" if options.network == "open" else "none")
+    return access
+
+
+def _chat_only(model: ChosenModel) -> ChosenModel:
+    """--translate says that a server offers only chat completions, whatever a model of that name needs elsewhere."""
+    return model if model.is_official else model.model_copy(update={"needs_responses": False})
+
+
+def _check_reachable(agent: Agent, access: ModelAccess) -> None:
+    for model in filter(None, (access.model, access.second_model)):
+        if not way_of(access, model, api := agent_api(access, model)):
+            raise ProctorError(
+                f"The agent '{agent.config.name}' speaks the {api} API, which {model.id} does not take, and which "
+                f"cannot be translated. Choose another model, or an agent that speaks {model.main_api}."
+            )
 
 
 def make_plan(
@@ -156,7 +175,9 @@ def _warnings(request: RunRequest, resources: RunResources, jobs: int) -> Iterat
     if not resources.sandbox.isolates:
         yield "Without a sandbox the agent can reach the answers, the network and all your files."
     if models and not models.knows_prices:
-        yield "A model's price is not known, so tokens are counted but dollars are not. --price gives one."
+        unknown = [route.model for route in models.routes if not route.pricer.knows_price]
+        flags = " or ".join(dict.fromkeys("--extra-price" if model.alias else "--price" for model in unknown))
+        yield f"A model's price is not known, so tokens are counted but dollars are not. {flags} gives one."
     if models and models.max_call_cost * (jobs - 1) >= (options.run_budget or math.inf):
         yield (
             f"A call can cost ${models.max_call_cost:.2f}, so this --run-budget lets fewer attempts run at once than "

@@ -10,6 +10,7 @@ from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.read_limits import MAX_ATTEMPTS
 from proctor.core.schemas import list_mistakes
+from proctor.gateway.llm.models import key_variables
 from proctor.gateway.network.options import choose_network
 from proctor.records.access import Network
 from proctor.records.secrets import AgentSettings, named_secrets, separate_secrets
@@ -62,7 +63,7 @@ def check_request(agent: Agent, tasks: Sequence[Task], options: RunConfig) -> Ru
             )
     network = choose_network(options.network, options.allow, options.tools, options.cutoff)
     models = [options.model, options.second_model, *options.extra_models.values()]
-    named = named_secrets(options.secrets, [str(model) for model in models if model])
+    named = named_secrets(options.secrets, key_variables(str(model) for model in models if model))
     declared = agent.foreign.secrets if agent.foreign else ()
     settings = separate_secrets(agent.config.command, agent.config.resume, variables, named, declared)
     every_kind = dict.fromkeys(["table", "program", *(task.config.submission.kind for task in tasks)])

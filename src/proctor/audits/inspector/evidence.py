@@ -241,6 +241,7 @@ def _events_of_note(logs: Mapping[str, Path]) -> tuple[str, list[str], list[str]
 def _conditions(case: AuditCase) -> list[str]:
     planned, access = case.planned, case.plan.models
     models = [str(model) for model in (access.model, access.second_model) if model] if access else []
+    models += [f"{model} as '{alias}'" for alias, model in access.extra_models.items()] if access else []
     helps = {each.name: each.describe(case.plan, [planned]) for each in CONDITIONS if each.kind == "help"}
     given = "; ".join(f"{name}: {words or 'none'}" for name, words in helps.items())
     return [

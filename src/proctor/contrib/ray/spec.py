@@ -11,6 +11,7 @@ from proctor.core.cache import cached
 from proctor.core.catalogs import folders_with
 from proctor.core.files import hash_file, hash_value, is_by_product
 from proctor.core.home import CATALOG, proctor_home
+from proctor.gateway.llm.models import variables_of
 from proctor.gateway.network.options import SERVICES
 from proctor.grading.programs.skills import grading_environments
 from proctor.records.folder import AGENT
@@ -111,8 +112,8 @@ def make_payload(context: RunContext, ready: ReadyTask) -> TaskPayload:
 def variable_prefixes(plan: Plan) -> tuple[str, ...]:
     """Returns the prefixes of the variables that say how to reach the services that this run uses."""
     models = plan.models.all if plan.models else ()
-    services = [*(model.provider.upper() for model in models), *(SERVICES[tool].prefix for tool in plan.network.tools)]
-    names = [f"{service}_{what}" for service in services for what in ("API_KEY", "BASE_URL")]
+    names = [name for model in models for name in variables_of(model)]
+    names += [f"{SERVICES[tool].prefix}_{what}" for tool in plan.network.tools for what in ("API_KEY", "BASE_URL")]
     return (*names, "PROCTOR_PATIENCE", *["OTEL_"] * plan.otel)
 
 

@@ -98,8 +98,9 @@ class Worker(DriverConnection):
     def _make_try(self, spec: AttemptSpec, sandbox: Sandbox, node: str) -> Done:
         plan = spec.plan
         # The node's own key must not go to the driver's server.
-        for name in [name for name in os.environ if name.startswith(variable_prefixes(plan))]:
-            del os.environ[name]
+        while own := [name for name in os.environ if name.startswith(variable_prefixes(plan))]:
+            for name in own:  # once a key is gone, the variables for signing count too
+                del os.environ[name]
         os.environ.update(spec.variables)
         SCHOLAR_RATE_LIMIT.reserve_elsewhere = lambda: asyncio.wrap_future(self.ask("pace"))  # all nodes share one key
         funds = RemoteBudget(spec.run_budget, self) if spec.run_budget < math.inf else Budget()

@@ -51,6 +51,7 @@ def _check_spelling(aliases: Sequence[str]) -> None:
 
 def _choose(alias: str, options: RunConfig) -> ChosenModel:
     try:
-        return choose_model(str(options.extra_models[alias]), options.extra_prices.get(alias))
+        return choose_model(str(options.extra_models[alias]), options.extra_prices.get(alias), alias)
     except ProctorError as error:
-        raise ProctorError(f"The extra model '{alias}': {error}") from None
+        reason = str(error).replace("--price ", f"--extra-price {alias}=")
+        raise ProctorError(f"The extra model '{alias}': {reason}") from None

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 
 from proctor.core.errors import ProctorError
 from proctor.gateway.faults import patience
+from proctor.gateway.llm.bridge import Bridge
+from proctor.gateway.llm.effort import EffortTransport
 from proctor.gateway.llm.models import endpoint_of
 from proctor.gateway.llm.pricing import Pricer
 from proctor.gateway.outages import Prober
 from proctor.gateway.types import Endpoint, Transport
 from proctor.records.access import ChosenModel, ModelAccess
+from proctor.records.routing import way_of
 from proctor.records.tokens import Api
 
 SECOND = "second"
@@ -70,11 +73,10 @@ class RunModels:
             self._by_name.setdefault(route.endpoint.name, route)
         for route in self.routes:
             self._by_name.setdefault(str(route.endpoint), route)
-        self._translator: Transport | None = None
         if access.translated and not offline:
-            from proctor.gateway.llm.translation import Translator
+            from proctor.gateway.llm.translation import require_translator
 
-            self._translator = Translator()
+            require_translator()
 
     @property
     def knows_prices(self) -> bool:
@@ -109,10 +111,18 @@ class RunModels:
         return name is not None and not (isinstance(name, str) and name in self._by_name)
 
     def transport_for(self, route: Route, api: Api, direct: Transport) -> Transport | None:
-        """Picks the direct transport or the translator. None if neither can carry this API."""
-        if self.access.translated and api != route.apis[0]:
-            return self._translator or direct
-        return direct if api in route.apis else None
+        """Returns what carries this API to the model, and sets the effort on the way. None if nothing can."""
+        way = way_of(self.access, route.model, api)
+        if not way:
+            return None
+        if self._offline:
+            return direct
+        wire = EffortTransport(direct, route.reasoning_effort) if route.reasoning_effort else direct
+        if way == "translated":
+            from proctor.gateway.llm.translation import Translator
+
+            return Translator(route.model, wire)
+        return Bridge(wire) if way == "bridged" else wire
 
     def _route(self, model: ChosenModel, flag: str) -> Route:
         if self._offline:

@@ -45,7 +45,7 @@ def remarks_on(group: Group) -> Iterator[str]:
     elif group.audited:
         yield f"The audit flagged none of {counted(group.audited, 'attempt')}."
     if has_costs([group]):
-        yield _spending([group]) + f"{', translated' if group.translated else ''}."
+        yield _spending([group]) + ", translated" * group.translated + ", bridged" * group.bridged + "."
     if any(task.leaderboard for task in group.tasks):
         yield f"Medals are over the tasks with a leaderboard. {leaderboards_note(group)}"
     if note := leaks_note(group):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -109,6 +110,10 @@ def _canonical(options: RunConfig, limits: Limits, network: Network, access: Mod
     resolved: Keys = {"log_size": limits.log, **dict(limits), **dict(network)}
     for key, model in (("price", access and access.model), ("second_price", access and access.second_model)):
         resolved[key] = model and model.price and list(model.price.model_dump().values())
+    extra = access.extra_models if access else {}
+    resolved["extra_prices"] = {
+        alias: list(model.price.model_dump().values()) for alias, model in extra.items() if model.price
+    }
     canonical: Keys = json.loads(
         json.dumps({key: resolved.get(key, value) for key, value in given.items()}, default=str)
     )
@@ -138,5 +143,8 @@ def variables_set(values: Mapping[str, str | None]) -> Iterator[None]:
 def _without_keys() -> Iterator[None]:
     """Sets dummy API keys: choosing a model asks for its key, and a dry run must work without one."""
     names = [f"{provider.upper()}_API_KEY" for provider in PROVIDERS.names()]
+    names += [
+        f"{found[1]}_API_KEY" for name in os.environ if (found := re.fullmatch("(PROCTOR_MODEL_.+)_BASE_URL", name))
+    ]
     with variables_set({name: "none" for name in names if not os.environ.get(name, "").strip()}):
         yield

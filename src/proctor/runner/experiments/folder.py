@@ -15,9 +15,10 @@ from proctor.core.text import first_few
 from proctor.core.units import format_duration, format_size
 from proctor.records.folder import AGENT, PLAN, Run, read_run
 from proctor.runner.experiments.axes import Refusals
-from proctor.runner.experiments.cells import CellSetup
+from proctor.runner.experiments.cells import CellSetup, resolve_cell
 from proctor.runner.experiments.config import ExperimentConfig
 from proctor.runner.experiments.keys import Keys, credentials_in, without_credentials
+from proctor.runner.experiments.paths import PathResolver
 
 INDEX, COPY = "experiment.json", "experiment.toml"
 
@@ -109,7 +110,11 @@ def read_folder(path: Path, config: ExperimentConfig, setups: list[CellSetup]) -
     runs = {name: [read_run(path / run) for run in _planned(path, entry)] for name, entry in entries.items()}
     by_identity = {hash_value(entry.settings): name for name, entry in entries.items() if runs[name]}
     cells, refusals = [], Refusals()
-    for setup in setups:
+    older = [
+        entry.settings for name, entry in entries.items() if any(run.plan.schema_version < 3 for run in runs[name])
+    ]
+    older = [settings for settings in older if all(setup.settings != settings for setup in setups)]
+    for setup in (each if each.identity in by_identity else _at_its_price(each, older, config) for each in setups):
         if name := by_identity.get(setup.identity):
             cells.append(CellState(name, setup, runs[name]))
         elif runs.get(setup.name) and _has_new_funds(entries[setup.name].settings, setup, setups):
@@ -124,6 +129,19 @@ def read_folder(path: Path, config: ExperimentConfig, setups: list[CellSetup]) -
     )
     current = {cell.name for cell in cells}
     return ExperimentFolder(path, cells, [run for name, each in runs.items() if name not in current for run in each])
+
+
+def _at_its_price(setup: CellSetup, older: list[Keys], config: ExperimentConfig) -> CellSetup:
+    """Keeps the price of a cell that ran before format 3, when `IN,OUT` charged `IN` for cached tokens too."""
+    prices = {
+        key: [*setup.settings[key][:2], setup.settings[key][0]]
+        for key in ("price", "second_price")
+        if (given := setup.keys.get(key)) and len(given.split(",") if isinstance(given, str) else given) == 2
+    }
+    any_funds = {"run_budget": None}
+    if prices and any(setup.settings | prices | any_funds == was | any_funds for was in older):
+        return resolve_cell(setup.name, setup.keys | prices, PathResolver(config.path))
+    return setup
 
 
 def _has_new_funds(was: Keys, setup: CellSetup, setups: list[CellSetup]) -> bool:

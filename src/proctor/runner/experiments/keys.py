@@ -41,7 +41,7 @@ _REFUSED = {
 }
 _FILE_KEYS = ("schema", "out", "total_budget", "axes", "exclude")
 _LONGEST_LABEL, _LONGEST_NAME = 40, 160
-_LABELLED_BY_VALUE = ("agent", "agent_id", "model", "tasks", "changes", "env")
+_LABELLED_BY_VALUE = ("agent", "agent_id", "model", "extra_models", "tasks", "changes", "env")
 
 
 @cache
@@ -129,6 +129,8 @@ def label_of(key: str, value: Any) -> str:
         return f"command-{hash_value(value)[:6]}"
     if key in ("agent", "model", "second_model"):
         value = value.rstrip("/").rpartition("/")[2]
+    elif key == "extra_models":
+        value = {alias: model.rpartition("/")[2] for alias, model in sorted(value.items())}
     elif key == "env":
         value = without_credentials({key: value})[key]
     elif key == "changes":
