@@ -21,7 +21,7 @@ from proctor.plugins import Endpoint
 from support.commands import proctor
 from support.paths import ROOT
 
-PARTS = {"metrics": "brier", "sandboxes": "seeded", "providers": "ollama", "task_sources": "odds"}
+PARTS = {"metrics": "brier", "sandboxes": "seeded", "providers": "ollama_native", "task_sources": "odds"}
 MODEL = "tiny:1b"
 SOLUTION = """
 import csv, os, random
@@ -82,8 +82,7 @@ def requests(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), MockOllama) as server:
         server.requests = []
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("OLLAMA_BASE_URL", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.delenv("OLLAMA_API_KEY", raising=False)
+        monkeypatch.setenv("OLLAMA_NATIVE_BASE_URL", f"http://127.0.0.1:{server.server_port}")
         yield server.requests
         server.shutdown()
 
@@ -118,7 +117,7 @@ def test_the_four_parts_work_together_and_the_run_outlives_them(installed, home,
     assert {each["group"].removeprefix("proctor."): each["name"] for each in listed} == PARTS
 
     run = tmp_path / "run"
-    model = ["--model", f"ollama/{MODEL}", "--price", "1000,2000", "--steps", 5]
+    model = ["--model", f"ollama_native/{MODEL}", "--price", "1000,2000", "--steps", 5]
     done = proctor("run", "odds/xor-0", "--agent", "react", *model, "--sandbox", "seeded", "--out", run)
     assert done.status == 0, done.err
 
@@ -163,7 +162,7 @@ def test_the_provider_converts_options_and_parts(ollama, monkeypatch):
     parts = [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]
     chat = {"messages": [{"role": "developer", "content": parts}], "response_format": {"type": "json_object"}}
     chat |= {"max_completion_tokens": 7, "temperature": 0, "stop": "."}
-    request = ollama.write_request(Endpoint("ollama", MODEL, "http://server", "key"), chat)
+    request = ollama.write_request(Endpoint("ollama_native", MODEL, "http://server", "key"), chat)
     assert (request.url, request.headers) == ("http://server/api/chat", {"Authorization": "Bearer key"})
     assert request.body == {
         "model": MODEL,
@@ -184,7 +183,7 @@ def test_the_provider_converts_options_and_parts(ollama, monkeypatch):
 )
 def test_the_provider_refuses_what_it_cannot_convert(ollama, chat, problem):
     with pytest.raises(ValueError, match=problem):
-        ollama.write_request(Endpoint("ollama", MODEL, "http://server", ""), chat)
+        ollama.write_request(Endpoint("ollama_native", MODEL, "http://server", ""), chat)
 
 
 def test_the_provider_tells_a_cut_answer_from_none(ollama):

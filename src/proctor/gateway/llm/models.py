@@ -103,7 +103,7 @@ def require_allowed(models: Sequence[ChosenModel], network: Mode) -> None:
 def provider_check(model: ChosenModel) -> list[str]:
     """Runs the provider's own check of a model, which blocks. Returns warnings, and raises ProctorError."""
     check = getattr(PROVIDERS.get(model.provider), "check", None)  # a provider need not inherit from `Provider`
-    return list(check(endpoint_of(model))) if check else []
+    return list(check(endpoint_of(model))) if check and not model.embeds_only else []
 
 
 def listed_models(endpoint: Endpoint) -> list[str]:

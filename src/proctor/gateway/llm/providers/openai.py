@@ -3,6 +3,7 @@
 from urllib.parse import urlsplit
 
 from proctor.core.http import HttpRequest
+from proctor.gateway.llm.providers import ollama
 from proctor.gateway.llm.providers.azure import Azure, openai_endpoint
 from proctor.gateway.llm.providers.openrouter import for_openrouter
 from proctor.gateway.llm.providers.service import Service
@@ -21,6 +22,11 @@ class OpenAI(Service):
 
     def complete(self, endpoint: Endpoint, *, may_sign: bool) -> Endpoint:
         return openai_endpoint(endpoint) if endpoint.query else endpoint
+
+    def check(self, endpoint: Endpoint) -> list[str]:
+        if urlsplit(endpoint.base_url).port != ollama.PORT:
+            return []
+        return [f"Ollama cuts a long prompt silently. Write ollama/{endpoint.name} to have its context checked."]
 
     def write(self, request: ProviderRequest) -> HttpRequest:
         if request.endpoint.query:
