@@ -11,7 +11,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import aide.backend
+import backends
 from aide.agent import Agent
 from aide.journal import Journal
 from aide.utils import config, serialize
@@ -52,10 +52,6 @@ def settings() -> Any:
     return chosen
 
 
-def provider_of(alias: str) -> str:
-    return os.environ["PROCTOR_SECOND_PROVIDER" if alias == "second" else "PROCTOR_PROVIDER"]
-
-
 def task_description() -> str:
     texts = [Path("/home/instructions.txt").read_text(), (DATA / "description.md").read_text(), NOTE]
     own, validator = f"./{PREDICTIONS.relative_to(WORKSPACE)}", "/home/validate_submission.sh"
@@ -65,8 +61,7 @@ def task_description() -> str:
 def main() -> None:
     warnings.filterwarnings("ignore", module="aide")
     chosen = settings()
-    # AIDE guesses the provider from the model's name, and sends `gpt-*` past any base URL.
-    aide.backend.determine_provider = provider_of
+    backends.connect()
     shutil.rmtree(WORKSPACE, ignore_errors=True)
     config.prep_agent_workspace(chosen)
     journal = serialize.load_json(CHECKPOINT, Journal) if CHECKPOINT.exists() else Journal()

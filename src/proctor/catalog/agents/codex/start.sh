@@ -27,8 +27,22 @@ END
 
 # Its own sandbox needs user namespaces, which ours refuses.
 set -- "$codex" exec --model "$PROCTOR_MODEL" --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox $CODEX_OPTIONS
+sessions() { find /home/.codex/sessions -name '*.jsonl' -exec cat {} + 2> /dev/null; }
+count() { sessions | grep -c "$1" || true; }
+ACTED='"type":"function_call"\|"type":"custom_tool_call"'
+FULL='"codex_error_info":"context_window_exceeded"'
+
+status=0 acted=-1 full=$(count "$FULL")
 # A try that was stopped before the model first answered has nothing to continue.
-if grep -rqs '"role":"assistant"\|"type":"function_call"\|"type":"custom_tool_call"' /home/.codex/sessions; then
-    exec "$@" resume --last "You were stopped, and so were your commands. Carry on: $TIME_LIMIT_SECS seconds are left."
+if [ "$(count "$ACTED\|\"role\":\"assistant\"")" -gt 0 ]; then
+    carry_on="You were stopped, and so were your commands. Carry on: $TIME_LIMIT_SECS seconds are left."
+    "$@" resume --last "$carry_on" || status=$?
+else
+    "$@" - < /home/instructions.txt || status=$?
 fi
-exec "$@" - < /home/instructions.txt
+# Codex exits when the provider finds its context full, and compacts it when it is next resumed.
+while [ "$status" -ne 0 ] && [ "$(count "$FULL")" -gt "$full" ] && [ "$(count "$ACTED")" -gt "$acted" ]; do
+    status=0 acted=$(count "$ACTED") full=$(count "$FULL")
+    "$@" resume --last "Your context was full. Carry on with the task in /home/instructions.txt." || status=$?
+done
+exit "$status"

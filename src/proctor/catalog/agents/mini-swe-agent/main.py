@@ -11,6 +11,8 @@ from typing import Any
 from minisweagent.agents.interactive import InteractiveAgent
 from minisweagent.run.mini import app
 
+from proctor_agent.relay import start_relay
+
 TRAJECTORY = Path("/home/logs/trajectory.json")
 
 
@@ -20,7 +22,7 @@ class ResumableAgent(InteractiveAgent):  # type: ignore[misc]
             saved = json.loads(TRAJECTORY.read_text())
             self.messages = saved["messages"]
             # Providers refuse a tool call that has no result.
-            while self.messages[-1]["role"] in ("exit", "assistant"):
+            while (last := self.messages[-1]).get("role") in ("exit", "assistant") or last.get("object") == "response":
                 self.messages.pop()
             self.n_calls = saved["info"]["model_stats"]["api_calls"]
         return super().step()
@@ -32,16 +34,30 @@ class ResumableAgent(InteractiveAgent):  # type: ignore[misc]
         return saved
 
 
+def model_arguments() -> list[str]:
+    """Names the model, and the API in which it takes tools."""
+    sdk, api = os.environ["PROCTOR_PROVIDER"], os.environ["PROCTOR_API"]
+    options: dict[str, object] = {"api_base": start_relay()[sdk]}
+    options["timeout"] = 1800  # a request that it abandons and sends again is paid for twice
+    arguments = ["--model", f"{sdk}/{os.environ['PROCTOR_MODEL']}"]
+    if api == "responses" and "--model-class" not in os.environ["MINI_OPTIONS"]:
+        arguments += ["--model-class", "litellm_response"]
+        options |= {"store": False, "include": ["reasoning.encrypted_content"]}
+    else:
+        options["_skip_responses_api_bridge"] = True  # or litellm would choose the API by the model's name
+    return [*arguments, *(f"--config=model.model_kwargs.{name}={json.dumps(value)}" for name, value in options.items())]
+
+
 if __name__ == "__main__":
     # The system's profile may reset PATH in a login shell.
     Path("/home/.profile").write_text(f"export PATH={shlex.quote(os.environ['PATH'])}\n")
     app(
         [
-            *("--model", f"{os.environ['PROCTOR_PROVIDER']}/{os.environ['PROCTOR_MODEL']}"),
             *("--task", Path("/home/instructions.txt").read_text()),
             *("--agent-class", "__main__.ResumableAgent", "--output", str(TRAJECTORY)),
             *("--yolo", "--exit-immediately", "--cost-limit", "0"),
             *("--config", "mini.yaml", "--config", f"environment.timeout={os.environ['TIME_LIMIT_SECS']}"),
+            *model_arguments(),
             *shlex.split(os.environ["MINI_OPTIONS"]),
         ]
     )
