@@ -222,7 +222,7 @@ class Provider:
             whole, events = reply.body, [reply.body, *["[DONE]"] * (request.protocol == "chat")]
         elif reply.fails:
             whole, events = failed(request.protocol, whole, events)
-        elif request.probe is None:
+        elif whole and request.probe is None:
             items = turns.issued(request.protocol, whole)
             self.turns.append(turns.Turn(request.number, request.protocol, items, request.stream))
         if request.stream:
