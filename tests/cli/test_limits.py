@@ -19,7 +19,8 @@ from proctor.cli.app import build_app
 from proctor.contrib.benchmarks.common.yaml_files import read_yaml
 from proctor.core.errors import ProctorError
 from proctor.core.schemas import read_toml
-from proctor.gateway.llm.request_policy import RefusedError, parse_request
+from proctor.gateway.llm.apis import parse_request
+from proctor.gateway.llm.request_policy import RefusedError
 from support.forging import reseal
 from support.paths import SHARED_HOME
 from support.provider import Provider

@@ -44,8 +44,6 @@ def test_a_call_passes_and_is_metered_and_recorded(episode, provider, api, strea
     assert attempt.cost == pytest.approx((400 * 2 + 600 * 0.5 + 50 * 10) / 1e6)
     (call,) = proctor.read_calls(attempt)
     assert (call.request, call.estimated, call.error) == ({**request.body, **added}, False, None)
-    for call_of_tool in whole.get("choices", [{}])[0].get("message", {}).get("tool_calls", []) if stream else []:
-        call_of_tool["index"] = 0
     assert call.reply == whole
 
 

@@ -17,12 +17,12 @@ from typing import Literal
 
 from proctor.core.errors import ProctorError
 
-Halt = Callable[[Literal["budget", "steps", "disk", "infrastructure"], str], None]
+Halt = Callable[[Literal["budget", "steps", "refused", "disk", "infrastructure"], str], None]
 """Tells the runner to end the attempt, with a cause and a message."""
 
 
 class LimitReachedError(Exception):
-    def __init__(self, ended: Literal["budget", "steps", "infrastructure"], detail: str) -> None:
+    def __init__(self, ended: Literal["budget", "steps", "refused", "infrastructure"], detail: str) -> None:
         super().__init__(detail)
         self.ended = ended
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,13 +10,16 @@ from aiohttp import web
 
 from proctor.core.errors import explain_os_error
 from proctor.gateway.budget import Halt, Meter
+from proctor.gateway.llm.apis import ALL_WIRES, target_of
+from proctor.gateway.llm.apis.gemini import GEMINI_PATHS, describe_model, instead_of
+from proctor.gateway.llm.apis.wire import Target
 from proctor.gateway.llm.calls import Calls
 from proctor.gateway.llm.replies import refusal
+from proctor.gateway.llm.run_models import RunModels
 from proctor.gateway.tools.research import Research
 from proctor.records.tokens import Api, Json
 
-_APIS: dict[str, Api] = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}
-_COUNT = "/v1/messages/count_tokens"
+_MODELS = re.compile(r"/v1(?:beta|alpha)?/models(?:/(.+))?")
 _MAX_REQUEST_SIZE = 64 * 2**20
 _MAX_SIZE_AT_ONCE = 256 * 2**20
 
@@ -31,7 +35,8 @@ class Routes:
     _in_memory: int = 0
 
     async def __call__(self, http: web.BaseRequest) -> web.StreamResponse:
-        api = _APIS.get(http.path, "messages" if http.path == _COUNT else "chat")
+        target = target_of(http.path)
+        api = target.wire.api if target else "gemini" if _is_gemini(http) else "chat"
         data = bytearray()
         try:
             async for chunk in http.content.iter_any():
@@ -41,7 +46,7 @@ class Routes:
                     return refusal(api, 413, "The request is over 64 MB.")
                 if self._in_memory > _MAX_SIZE_AT_ONCE:
                     return refusal(api, 429, "The requests under way are over 256 MB together. Wait for some.")
-            return await self._route(http, api, bytes(data))
+            return await self._route(http, api, target, bytes(data))
         except ConnectionError:
             return refusal(api, 400, "The request was cut short.")
         except OSError as error:  # a call that cannot be recorded must not be made
@@ -50,7 +55,7 @@ class Routes:
         finally:
             self._in_memory -= len(data)
 
-    async def _route(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
+    async def _route(self, http: web.BaseRequest, api: Api, target: Target | None, data: bytes) -> web.StreamResponse:
         if http.path == "/status":
             return web.json_response(self._status())
         if http.method == "POST" and http.path.startswith("/tools/"):
@@ -62,14 +67,15 @@ class Routes:
             return web.json_response(answer, status=status)
         if not self.calls:
             return refusal(api, 400, "This run has no model. Start it with --model PROVIDER/NAME.")
-        if http.method == "POST" and http.path in _APIS:
-            return await self.calls.call(http, api, data)
-        if http.method == "POST" and http.path == _COUNT:
-            return await self.calls.count_tokens(http, data)
-        if http.path == "/v1/models":
-            names = dict.fromkeys(route.endpoint.name for route in (self.calls.models.first, self.calls.models.second))
-            return web.json_response({"object": "list", "data": [{"id": name, "object": "model"} for name in names]})
-        reason = f"{http.method} {http.path[:100]} is not offered here. Use POST {', '.join(_APIS)}."
+        if http.method == "POST" and target:
+            if target.suffix.endswith("alt=sse") and http.query.get("alt") != "sse":
+                return self.calls.refuse(api, 400, "Only server-sent events are streamed here. Add ?alt=sse.")
+            return await (self.calls.count_tokens if target.only_counts else self.calls.call)(http, target, data)
+        if (found := _MODELS.fullmatch(http.path)) and (http.method == "GET" or not found[1]):
+            return web.json_response(_describe(self.calls.models, api, found[1]))
+        advice = instead_of(http.path) if api == "gemini" else None
+        advice = advice or f"Use POST {', '.join(wire.path for wire in ALL_WIRES)}."
+        reason = f"{http.method} {http.path[:100]} is not offered here. {advice}"
         return self.calls.refuse(api, 404, reason) if http.method == "POST" else refusal(api, 404, reason)
 
     def _status(self) -> Json:
@@ -82,3 +88,16 @@ class Routes:
             "cost": dollars.spent,
             "tools": self.research.names,
         }
+
+
+def _is_gemini(http: web.BaseRequest) -> bool:
+    return http.path.startswith(GEMINI_PATHS) or "x-goog-api-key" in http.headers
+
+
+def _describe(models: RunModels, api: Api, name: str | None) -> Json:
+    """Lists the run's models, or describes the one that a name is routed to."""
+    if api == "gemini":
+        listed = [describe_model(each) for each in ([name] if name else models.names)]
+        return listed[0] if name else {"models": listed}
+    listed = [{"id": each, "object": "model"} for each in ([name] if name else models.names)]
+    return listed[0] if name else {"object": "list", "data": listed}

@@ -23,6 +23,9 @@ from proctor.records.event_types import ModelReplyEvent, ModelRequestEvent
 from proctor.records.events import LogEntry
 from proctor.records.tokens import Api, Json, Tokens
 
+VECTOR_FIELDS = ("data", "embeddings", "embedding")
+"""The fields that hold the vectors in a reply of embeddings."""
+
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 _SHORT = 80
 _WORTHWHILE_PREFIX = 200
@@ -163,6 +166,8 @@ class Call(Model):
     """The provider's HTTP status. None if the run was killed before the reply."""
     error: str | None = None
     """What went wrong, if anything did."""
+    refusal: str | None = None
+    """The provider's reason, if the model or a filter refused."""
     tokens: Tokens
     """The tokens that were charged."""
     cost: float | None

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from proctor.core.schemas import Model
 
 Api = Literal["chat", "responses", "messages", "gemini", "embeddings", "completions"]
-"""OpenAI's chat completions, OpenAI's responses, or Anthropic's messages."""
+"""OpenAI's chat completions and responses, Anthropic's messages, Gemini's own, embeddings, plain completions."""
 
 Json = dict[str, Any]
 

@@ -19,12 +19,18 @@ from proctor.records.event_types import (
     ObservedEvent,
 )
 from proctor.records.events import EVENTS, MAX_LINE, LogLine, read_lines
-from proctor.records.messages import SHAPE_ERRORS, Part, Role, parts_of_item, parts_of_reply
+from proctor.records.messages import (
+    CONVERSATION_FIELDS,
+    SHAPE_ERRORS,
+    SYSTEM_FIELDS,
+    Part,
+    Role,
+    parts_of_item,
+    parts_of_reply,
+)
 from proctor.records.tokens import Json
 from proctor.records.usage import try_folders
 
-_SYSTEM_FIELDS = ("system", "instructions")
-_CONVERSATION_FIELDS = ("messages", "input")
 _PARTS_REMEMBERED = 4096
 
 
@@ -82,10 +88,10 @@ class TurnReader:
     def _parts(self, event: Event) -> Iterator[Part]:
         match event:
             case ModelRequestEvent():
-                for field in (*_SYSTEM_FIELDS, *_CONVERSATION_FIELDS):
+                for field in (*SYSTEM_FIELDS, *CONVERSATION_FIELDS):
                     for item, earlier in self._new_items.of(event.call, field, event.request.get(field)):
                         with suppress(*SHAPE_ERRORS):
-                            yield from self._new_parts(item, earlier, "system" if field in _SYSTEM_FIELDS else "user")
+                            yield from self._new_parts(item, earlier, "system" if field in SYSTEM_FIELDS else "user")
             case ModelReplyEvent() if event.reply:
                 yield from parts_of_reply(event.reply)
             case CommandedEvent():

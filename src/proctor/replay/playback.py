@@ -1,12 +1,11 @@
 """Answering an agent from a recording: its model calls, its research tools and its clock."""
 
 import asyncio
-import json
 import logging
 import re
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -14,8 +13,9 @@ from aiohttp import web
 
 from proctor.core.caps import MAX_RESEARCH_CALLS
 from proctor.gateway.budget import Meter
+from proctor.gateway.llm.apis.wire import Target
 from proctor.gateway.llm.calls import Calls
-from proctor.gateway.llm.replies import refusal
+from proctor.gateway.llm.replies import ReplyRelay, refusal
 from proctor.gateway.llm.request_policy import RefusedError
 from proctor.gateway.llm.run_models import RunModels
 from proctor.gateway.routes import Routes
@@ -23,9 +23,10 @@ from proctor.gateway.server import Handler
 from proctor.gateway.tools.research import Research
 from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.access import ModelAccess, Network
+from proctor.records.messages import SHAPE_ERRORS
 from proctor.records.plan import Plan
 from proctor.records.result import Attempt, Ended
-from proctor.records.tokens import Api, Json
+from proctor.records.tokens import Json
 from proctor.replay.differences import RequestDifference, first_difference
 from proctor.replay.recording import RecordedCall, Recording
 from proctor.verification.results import Parting
@@ -48,11 +49,13 @@ class Playback:
         self.unused = list(recording.calls)
         self.parting: Parting | None = None
         self.asked_for_more = False
+        self.last_refusal: str | None = None
+        """The provider's reason, if the last answer that was played was a refusal."""
 
     def routes(self, meter: Meter, seconds: Callable[[], float], halt: Callable[[Ended, str], None]) -> Handler:
         self._seconds, self._halt = seconds, halt
         meter.charge(self._recording.earlier_cost, 0)
-        calls = _PlayedCalls(self._plan.models, meter, self) if self._plan.models else None
+        calls = _PlayedCalls(self._plan.models, meter, self, self._recording) if self._plan.models else None
         research = _PlayedResearch(self._plan.network, self._recording, meter, self)
         return Routes(calls, research, meter, self._seconds_left, halt)
 
@@ -68,10 +71,14 @@ class Playback:
             self.parting = Parting(call=recorded.call.number, **vars(difference))
         return recorded
 
+    def has(self, request: ProviderRequest) -> bool:
+        """Returns whether one of the next recorded calls made this request."""
+        return any(not self._difference(each, request) for each in self.unused[:_LOOKED_AHEAD])
+
     def run_out(self) -> str:
         """Ends the agent at a call that was never answered. A limit that stopped it here does so again."""
         ended, detail = self._attempt.ended, self._attempt.detail
-        if ended not in ("budget", "steps", "time"):
+        if ended not in ("budget", "steps", "time", "refused"):
             self.asked_for_more = True
             ended, detail = "steps", "The recording has no more replies."
         self._halt(ended, detail)
@@ -117,7 +124,7 @@ class _Answer:
             raise ConnectionError("it was not recorded")
         call, stream = self.recorded.call, self.recorded.stream()
         broke_off = _CAUSE.search(call.error or "") if stream or call.reply is None else None
-        body = stream or (call.error or "" if call.reply is None else json.dumps(call.reply)).encode(errors="replace")
+        body = stream or self.recorded.body()
 
         async def chunks() -> AsyncIterator[bytes]:
             yield body
@@ -133,13 +140,16 @@ class _Answer:
 class _PlayedCalls(Calls):
     """Answers calls from the recording. Requests pass the usual policy, so what was refused is refused again."""
 
-    def __init__(self, access: ModelAccess, meter: Meter, playback: Playback) -> None:
+    def __init__(self, access: ModelAccess, meter: Meter, playback: Playback, recording: Recording) -> None:
         super().__init__(RunModels(access, offline=True), meter, _Answer(None), _ignore, _ignore, _ignore)
-        self._playback = playback
+        self._playback, self._recording = playback, recording
 
-    async def call(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
+    async def call(self, http: web.BaseRequest, target: Target, data: bytes) -> web.StreamResponse:
+        api = target.wire.api
+        if reason := self._recording.not_offered.get(f"{http.method} {http.path[:100]}"):
+            return refusal("chat", 404, reason)
         try:
-            relay = self._prepare(http, api, data).relay
+            relay = self._relay(http, target, data)
             recorded = self._playback.take(relay.request)
         except RefusedError as error:
             return refusal(api, 400, str(error))
@@ -156,7 +166,20 @@ class _PlayedCalls(Calls):
         if not recorded.call.excused:
             self.meter.charge(recorded.call.cost, recorded.steps)
         self._playback.catch_up(recorded)
+        if not target.wire.embeds and (recorded.call.refusal or not recorded.call.error):
+            self._playback.last_refusal = recorded.call.refusal
         return await relay.try_once(http, _Answer(recorded))
+
+    def _relay(self, http: web.BaseRequest, target: Target, data: bytes) -> ReplyRelay:
+        """Prepares a request. One that the recording has is let through, even if the policy has since grown."""
+        try:
+            return self._prepare(http, target, data).relay
+        except RefusedError:
+            with suppress(RefusedError, *SHAPE_ERRORS):
+                relay = self._prepare(http, target, data, screen=False).relay
+                if self._playback.has(relay.request):
+                    return relay
+            raise
 
 
 class _PlayedResearch(Research):

@@ -1,5 +1,6 @@
 """Reading what the last try of a stored attempt was told. The record is untrusted."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from proctor.records.calls import Call, call_events, unpack_calls, unpack_stream
 from proctor.records.event_types import (
     CollectedEvent,
     EndedEvent,
+    ModelRefusedEvent,
     ModelReplyEvent,
     NetworkRequestEvent,
     ResearchEvent,
@@ -28,15 +30,40 @@ class RecordedCall:
     steps: int
     answered: float | None
     """When the reply came, in seconds into the try. None if the try ended first."""
+    packed_vectors: str | None = None
+
+    @property
+    def lacks_vectors(self) -> bool:
+        """Whether it was answered with embeddings for which the record had no room."""
+        call = self.call
+        embeds = call.api == "embeddings" or (
+            call.api == "gemini" and bool({"content", "requests"} & set(call.request))
+        )
+        return embeds and call.status == 200 and not (call.error or self.packed_vectors)
 
     def stream(self) -> bytes | None:
         """Returns the streamed reply, if there was one. Raises ConnectionError if it is damaged."""
-        if not self.packed_stream:
-            return None
-        try:
-            return unpack_stream(self.packed_stream)
-        except ValueError:
-            raise ConnectionError("its record is damaged") from None
+        return _unpacked(self.packed_stream) if self.packed_stream else None
+
+    def body(self) -> bytes:
+        """Returns a reply that was not streamed. Raises ConnectionError if it is damaged or was not kept."""
+        call = self.call
+        if self.packed_vectors:
+            return _unpacked(self.packed_vectors)
+        if self.lacks_vectors:
+            raise ConnectionError("its vectors were not recorded")
+        return (call.error or "" if call.reply is None else json.dumps(call.reply)).encode(errors="replace")
+
+
+def _unpacked(packed: str) -> bytes:
+    try:
+        return unpack_stream(packed)
+    except ValueError:
+        raise ConnectionError("its record is damaged") from None
+
+
+_Replies = dict[int, tuple[str | None, int, float | None, str | None]]
+"""By call, the fields of a RecordedCall after the first."""
 
 
 @dataclass
@@ -46,6 +73,8 @@ class Recording:
     """The calls of research tools, by tool and number."""
     files: dict[str, str] = field(default_factory=dict)
     """The hashes of the collected files, by path."""
+    not_offered: dict[str, str] = field(default_factory=dict)
+    """What the gateway answered to each method and path that it did not have."""
     continued: bool = False
     used_network: bool = False
     earlier_cost: float = 0.0
@@ -61,7 +90,7 @@ def read_recording(attempt: Attempt) -> Recording:
     if log.stat().st_size > _MAX_LOG_SIZE:
         raise ProctorError(f"Its {EVENTS} is over 1 GB, which is more than a replay holds in memory.")
     recording = Recording()
-    replies: dict[int, tuple[str | None, int, float | None]] = {}
+    replies: _Replies = {}
     try:
         for call in unpack_calls(call_events(_noting(log, recording, replies))):
             recording.calls.append(RecordedCall(call, *replies.get(call.number, (None, 0, None))))
@@ -77,9 +106,7 @@ def is_plain_file(path: Path) -> bool:
     return path.is_file() and path.resolve() == path
 
 
-def _noting(
-    log: Path, recording: Recording, replies: dict[int, tuple[str | None, int, float | None]]
-) -> Iterator[LogEntry]:
+def _noting(log: Path, recording: Recording, replies: _Replies) -> Iterator[LogEntry]:
     """Yields the log's entries, and fills in `recording` and `replies`. Streams stay packed until they are played."""
     began = None
     is_whole = False
@@ -92,8 +119,10 @@ def _noting(
                 recording.continued = event.continued
             case ModelReplyEvent():
                 answered = None if event.status == 499 else (entry.time - began).total_seconds()
-                replies[event.call] = event.stream, event.steps, answered
+                replies[event.call] = event.stream, event.steps, answered, None
                 entry.event = replace(event, stream=None)
+            case ModelRefusedEvent(status=404):
+                recording.not_offered[event.reason.partition(" is not offered")[0]] = event.reason
             case ResearchEvent():
                 recording.research[event.tool, event.call] = event
             case NetworkRequestEvent():

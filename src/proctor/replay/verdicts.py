@@ -81,6 +81,8 @@ def _why_undecided(plan: Plan, stored: Attempt, again: Attempt, recording: Recor
         return " The attempt used the network, which a replay has not."
     if plan.agent.secrets:
         return " The agent had secrets, which a replay has not."
+    if any(each.lacks_vectors for each in recording.calls):
+        return " The record had no room for all the embeddings."
     if any(each.call.reply and each.call.request.get("stream") and not each.packed_stream for each in recording.calls):
         return " A streamed reply was not stored as it came, as happens if it holds a credential."
     if again.status == "grader_error":

@@ -27,6 +27,7 @@ from proctor.sandbox.protocol import Accept
 
 if TYPE_CHECKING:
     from proctor.gateway.llm.calls import Calls
+    from proctor.gateway.llm.turn_store import TurnStore
     from proctor.gateway.outages import Outages
 
 VALIDATION_PORT, GATEWAY_PORT, PROXY_PORT, SESSION_PORT = 5000, 5801, 5802, 5803
@@ -56,6 +57,11 @@ class Services:
         self.halted: tuple[Ended, str] | None = None
         """Why the host wants the try ended, if it does."""
         access = context.plan.models
+        self._turns: TurnStore | None = None
+        if access and (access.translated or access.bridged) and space.continued:
+            from proctor.gateway.llm import turn_store
+
+            self._turns = turn_store.TurnStore.of_attempt(current.folder)  # here, so as not to block the event loop
         self.earlier_charge = used.charged
         """The dollars of the agent's budget that were spent by the earlier tries which this one continues."""
         self.meter = Meter(
@@ -64,6 +70,12 @@ class Services:
             steps=Budget((access and access.steps) or math.inf, used.steps),
             cost=used.cost,
         )
+
+    @property
+    def last_refusal(self) -> str | None:
+        """The provider's reason, if the last call that a model answered was refused."""
+        source = self._context.replay or self._calls
+        return source.last_refusal if source else None
 
     def seconds(self) -> float:
         """Returns the time that the attempt has used, in this try and in those that it continues."""
@@ -207,6 +219,7 @@ class Services:
         if models := context.resources.models:
             direct = HttpTransport(context.gateway.session)
             self._calls = Calls(models, self.meter, direct, record, self._halt, watch, context.resources.masker)
+            self._calls.turns = self._turns or self._calls.turns
         network, blocked, meter = context.plan.network, self._ready.task.blocked_urls, self.meter
         research = Research(network, blocked, record, context.gateway.session, meter, self._halt, self._stop_run)
         self._tool_outages = list(research.outages.values())

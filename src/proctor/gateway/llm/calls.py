@@ -14,11 +14,15 @@ from proctor.core.masking import Masker
 from proctor.core.schemas import json_bytes
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
 from proctor.gateway.faults import account_fault
-from proctor.gateway.llm.pricing import estimated_usage
+from proctor.gateway.llm.apis.wire import Target, Wire
+from proctor.gateway.llm.effort import with_effort
+from proctor.gateway.llm.refusals import Refusals
 from proctor.gateway.llm.replies import ReplyRelay, refusal
-from proctor.gateway.llm.request_policy import RefusedError, parse_request
+from proctor.gateway.llm.request_policy import RefusedError, parse_object
 from proctor.gateway.llm.run_models import Route, RunModels
 from proctor.gateway.llm.sender import ModelCall
+from proctor.gateway.llm.turn_store import AgentRequest, TurnStore
+from proctor.gateway.llm.usage import estimated_usage
 from proctor.gateway.outages import Outages
 from proctor.gateway.types import FinishedCall, ProviderRequest, Transport
 from proctor.records.access import sdk_for
@@ -31,11 +35,14 @@ from proctor.records.event_types import (
     ModelRequestEvent,
     ModelRetryEvent,
 )
-from proctor.records.tokens import Api, Tokens
+from proctor.records.routing import Way, way_of
+from proctor.records.tokens import Api, Json, Tokens
 
 # Not those that choose an account or a project: the host's key alone decides who pays.
 _PASSED_ON = ("accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta", "session_id", "originator")
 _MAX_RECORD_SIZE = 2**31
+_MAX_VECTORS_SIZE = 2**28
+"""The bytes of packed vectors that one try's record keeps. A few tokens can give megabytes of them."""
 _REFUSALS_RECORDED = 1000
 
 CUT_OFF = "The attempt ended before the reply was complete."
@@ -54,9 +61,12 @@ class Calls:
     halt: Halt
     watch: Callable[[FinishedCall], None]
     masker: Masker = field(default_factory=Masker)
+    turns: TurnStore = field(default_factory=TurnStore)
     outages: dict[Route, Outages] = field(default_factory=dict)
     last_failed: dict[Route, ModelCall] = field(default_factory=dict)
     _under_way: dict[ModelCall, asyncio.Task[Any]] = field(default_factory=dict)
+    _refusals: Refusals = field(default_factory=Refusals)
+    _vectors_size: int = 0
     _made: int = 0
     _refused: int = 0
     _unproven_cost: float = 0.0
@@ -64,10 +74,19 @@ class Calls:
     def __post_init__(self) -> None:
         self._packer = Packer(self.masker)
 
-    async def call(self, http: web.BaseRequest, api: Api, data: bytes) -> web.StreamResponse:
+    @property
+    def last_refusal(self) -> str | None:
+        """The provider's reason, if the last call that a model answered was refused."""
+        return self._refusals.last
+
+    async def call(self, http: web.BaseRequest, target: Target, data: bytes) -> web.StreamResponse:
+        api = target.wire.api
         try:
-            call, arrived = self._prepare(http, api, data), time.monotonic()
-            max_cost = call.route.pricer.max_cost(call.relay.request.body, len(data))
+            call, arrived = self._prepare(http, target, data), time.monotonic()
+            if futile := self._refusals.why_futile(call.relay.request):
+                raise LimitReachedError("refused", futile)
+            body = call.relay.request.body
+            max_cost = call.route.pricer.max_cost(body, len(data), target.wire.output_limit(body))
             async with self.meter.holding(max_cost):
                 if http.transport is None:
                     return refusal(api, 503, "The agent hung up.")
@@ -78,17 +97,17 @@ class Calls:
             self.halt(error.ended, str(error))
             return self.refuse(api, 403, str(error))
 
-    async def count_tokens(self, http: web.BaseRequest, data: bytes) -> web.StreamResponse:
-        """Serves Anthropic's free token count, or an estimate if the provider has none. It is not a step."""
+    async def count_tokens(self, http: web.BaseRequest, target: Target, data: bytes) -> web.StreamResponse:
+        """Serves the provider's free token count, or an estimate if it has none. It is not a step."""
         try:
-            call = self._prepare(http, "messages", data, "/count_tokens")
-            if call.transport is self.direct:
+            call = self._prepare(http, target, data)
+            if self._way(call.route, target.wire.api) == "direct":
                 response = await call.relay.try_once(http, self.direct)
                 if response.status == 200:
                     return response
         except RefusedError as error:
-            return self.refuse("messages", 400, str(error))
-        return web.json_response({"input_tokens": estimated_usage(len(data), 0).tokens.input})
+            return self.refuse(target.wire.api, 400, str(error))
+        return web.json_response(target.wire.token_count(estimated_usage(len(data), 0).tokens.input))
 
     def refuse(self, api: Api, status: int, reason: str) -> web.Response:
         self._refused += 1
@@ -129,7 +148,9 @@ class Calls:
             seconds=round(ended - call.started, 3),
             reply=relay.reply,
             stream=self._stored_stream(relay),
+            original=cast(AgentRequest, relay.request).recorded_original(self.masker),
         )
+        self._refusals.note(relay.request, relay.refused, is_answer=not relay.error, sent=relay.sent)
         self.record(event)
         _log.debug("Model call %d ended with status %d, and cost $%s", call.number, status, cost)
         self.watch(FinishedCall(relay.request, relay.reply, status, tokens, cost, call.started, ended, relay.error))
@@ -145,31 +166,59 @@ class Calls:
             return None
         return pack_stream(self.masker.mask(bytes(relay.stream)))
 
-    def _prepare(self, http: web.BaseRequest, api: Api, data: bytes, part: str = "") -> ModelCall:
-        body = parse_request(api, data)
-        asked_for = body.get("model")
-        route = self.models.route_for(asked_for)
-        transport = self.models.transport_for(route, api, self.direct)
-        if not transport:
-            raise RefusedError(
-                f"This run's model is {route.endpoint}, which does not speak the {api} API. "
-                f"Use {sdk_for(route.apis[0]).upper()}_BASE_URL, or run with --translate."
-            )
-        body["model"] = route.endpoint.name
-        options = body.get("stream_options") or {}
-        hides_usage = bool(api == "chat" and body.get("stream") and options.get("include_usage") is not True)
-        if hides_usage:
-            body["stream_options"] = {**options, "include_usage": True}
+    def _stored_vectors(self, reply: Json) -> str | None:
+        """Packs a reply of embeddings for the record, where only a replay needs it. None once there is no room."""
+        if self._vectors_size > _MAX_VECTORS_SIZE:
+            return None
+        packed = pack_stream(self.masker.mask(json_bytes(reply)))
+        self._vectors_size += len(packed)
+        return packed if self._vectors_size <= _MAX_VECTORS_SIZE else None
+
+    def _prepare(self, http: web.BaseRequest, target: Target, data: bytes, *, screen: bool = True) -> ModelCall:
+        wire, body = target.wire, parse_object(data)
+        if screen:
+            wire.check(body)
+        asked_for = target.model or body.get("model")
+        route, transport = self._route(wire, asked_for)
+        wire.set_model(body, route.endpoint.name, target)
+        hides_usage = wire.ask_for_usage(body)
         headers = {name: ",".join(http.headers.getall(name)) for name in _PASSED_ON if name in http.headers}
-        query = "?beta=true" if http.query.get("beta") == "true" else ""
+        query = "?beta=true" if wire.is_translated and http.query.get("beta") == "true" else ""
         if route not in self.outages:
             self.outages[route] = Outages(self.models.patience)
-        relay = ReplyRelay(ProviderRequest(route.endpoint, api, body, headers, part + query), len(data), hides_usage)
+        request: ProviderRequest
+        request = AgentRequest(route.endpoint, wire.api, body, headers, target.suffix + query, turns=self.turns)
+        if self._way(route, wire.api) == "direct" and not wire.embeds:
+            request = with_effort(request, route.reasoning_effort)
+        relay = ReplyRelay(request, len(data), hides_usage)
         pay = partial(self._pay_for_probe, route)
         return ModelCall(relay, route, self.outages[route], transport, self.direct, pay, asked_for)
 
+    def _route(self, wire: Wire, asked_for: object) -> tuple[Route, Transport]:
+        """Picks a request's model and transport. Raises RefusedError if the run has none that could answer it."""
+        models, api = self.models, wire.api
+        route = models.route_for(asked_for)
+        if wire.embeds and (asked_for is None or models.reroutes(asked_for)):
+            name = str(asked_for or "ALIAS")[:100]
+            raise RefusedError(
+                f"A request for embeddings must name a model of this run: {', '.join(models.names)}. "
+                f"To add one, run with --extra-model {name}=PROVIDER/NAME."
+            )
+        if route.model.embeds_only and route.model.alias and wire.is_translated:
+            raise RefusedError(f"{route.endpoint} gives only embeddings. Name another model for the {api} API.")
+        if transport := models.transport_for(route, api, self.direct):
+            return route, self.direct if wire.embeds else transport
+        advice = f"It speaks {', '.join(route.apis)}. Use one of those, or add a model with --extra-model."
+        if wire.is_translated:
+            advice = f"Use {sdk_for(route.apis[0]).upper()}_BASE_URL, or run with --translate."
+        raise RefusedError(f"This run's model is {route.endpoint}, which does not speak the {api} API. {advice}")
+
+    def _way(self, route: Route, api: Api) -> Way | None:
+        return way_of(self.models.access, route.model, api)
+
     async def _make(self, http: web.BaseRequest, call: ModelCall, waited: float) -> web.StreamResponse:
         request, route = call.relay.request, call.route
+        way = self._way(route, request.api)
         packed = self._packer.pack(self._made + 1, request.body)
         call.number = self._made = self._made + 1
         call.started, expected = time.time(), call.relay.usage()
@@ -180,7 +229,8 @@ class Calls:
             model=str(route.endpoint),
             asked_for=None if call.asked_for is None else str(call.asked_for)[:200],
             rerouted=self.models.reroutes(call.asked_for),
-            translated=call.transport is not self.direct,
+            translated=way == "translated",
+            bridged=way == "bridged" or None,
             tokens=expected.tokens,
             cost=route.pricer.cost(expected),
             waited=round(waited, 3),

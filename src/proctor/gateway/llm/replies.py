@@ -1,6 +1,5 @@
 """Relaying one reply from the provider to the agent, and keeping what is needed to record it."""
 
-import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,8 +9,11 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from proctor.gateway.faults import SILENCE, NoAnswerError, ProviderFailure
-from proctor.gateway.llm.pricing import Usage, estimated_usage, reported_usage
-from proctor.gateway.llm.streams import StreamAccumulator, error_body, error_event, failure_in, split_events
+from proctor.gateway.llm.apis import error_body, wire_of
+from proctor.gateway.llm.apis.wire import Wire, object_at
+from proctor.gateway.llm.refusals import is_correctable, refusal_in_error
+from proctor.gateway.llm.streams import StreamAccumulator, error_event, parse_reply, split_events
+from proctor.gateway.llm.usage import Usage, estimated_usage
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport, check_reply_size
 from proctor.records.tokens import Api, Json, Tokens
 
@@ -36,7 +38,7 @@ class ReplyRelay:
     request: ProviderRequest
     request_size: int
     hides_usage: bool = False
-    """Whether the gateway asked for a chat stream's usage, which the agent does not expect."""
+    """Whether the gateway asked for a stream's usage, which the agent does not expect."""
     status: int | None = None
     """The provider's HTTP status; None until it has responded."""
     error: str | None = None
@@ -51,6 +53,27 @@ class ReplyRelay:
     _accumulator: StreamAccumulator | None = None
     _bill: Usage | None = None
     _is_cut: bool = False
+
+    @property
+    def wire(self) -> Wire:
+        return wire_of(self.request)
+
+    @property
+    def refused(self) -> str | None:
+        """The provider's reason, if the model or a filter refused the last try, whether in a reply or in an error."""
+        if self.error is None:
+            return self.wire.refusal_in(self.reply or {})
+        return refusal_in_error(self._stated_error)
+
+    @property
+    def is_models_own_error(self) -> bool:
+        """Whether the last try's error is a refusal or a mistake of the model's. No retry or probe is of use then."""
+        return self.error is not None and (is_correctable(self._stated_error) or self.refused is not None)
+
+    @property
+    def _stated_error(self) -> Json:
+        streamed = self._accumulator.stated_error if self._accumulator else None
+        return streamed if isinstance(streamed, dict) else object_at(self.reply or {}, "error")
 
     @property
     def failure(self) -> ProviderFailure | None:
@@ -69,7 +92,7 @@ class ReplyRelay:
         """
         if self._bill or self.status not in (None, 200):
             return self._bill or _NOTHING
-        reported, accumulator = reported_usage(self.request.api, self.reply), self._accumulator
+        reported, accumulator = self.wire.usage(self.reply or {}), self._accumulator
         if reported and (not accumulator or accumulator.complete):
             return reported
         if accumulator:
@@ -77,8 +100,7 @@ class ReplyRelay:
             return _NOTHING if is_free else estimated_usage(self.request_size, accumulator.output_size, reported)
         if self.reply is None:
             return estimated_usage(self.request_size, 0)
-        output = [self.reply.get(key, "") for key in ("choices", "output", "content")]
-        return _NOTHING if self.error else estimated_usage(self.request_size, len(json.dumps(output)))
+        return _NOTHING if self.error else estimated_usage(self.request_size, self.wire.output_size(self.reply))
 
     async def try_once(self, http: web.BaseRequest | None, transport: Transport) -> web.StreamResponse:
         """Sends the request once, and returns the response for the agent. A stream is sent to `http` at once."""
@@ -117,9 +139,7 @@ class ReplyRelay:
             if chunk.strip():  # OpenRouter sends blanks while it waits
                 self.heard = time.monotonic()
         body = self._without_key(bytes(data))
-        with suppress(ValueError, RecursionError):
-            parsed = json.loads(body)
-            self.reply = parsed if isinstance(parsed, dict) else None
+        self.reply = parse_reply(body)
         if self.status == 200 and self.reply is None:
             raise NoAnswerError("it is not JSON")
         if self.status == 200 and self.reply and self.reply.get("error") and not self.reply.get("usage"):
@@ -127,7 +147,7 @@ class ReplyRelay:
             code = self.reply["error"].get("code") if isinstance(self.reply["error"], dict) else None
             self.status = code if isinstance(code, int) and 400 <= code < 600 else 502
         if self.status == 200:
-            self.error = failure_in(self.request.api, self.reply or {})
+            self.error = self.wire.failure_in(self.reply or {})
         else:
             self.error = body[:1000].decode(errors="replace")
         return web.Response(body=body, status=self.status or 0, headers=_headers(incoming))
@@ -180,7 +200,7 @@ class ReplyRelay:
         """Masks the key, which some servers quote. A short key may be a common word, so it is left."""
         endpoint = self.request.endpoint
         shortest = _SHORTEST_SECRET if self.status == 200 else _SHORTEST_SECRET // 2
-        secrets = [endpoint.key] if len(endpoint.key) >= shortest else []
+        secrets = [each for each in endpoint.secrets if len(each) >= shortest]
         if self.status != 200:  # some proxies take their key as a part of the address
             secrets += [part for part in urlsplit(endpoint.base_url).path.split("/") if len(part) >= _SHORTEST_SECRET]
         for secret in secrets:

@@ -12,6 +12,8 @@ from aiohttp import web
 
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import SILENCE, ProviderFailure
+from proctor.gateway.llm.apis import WIRES, wire_of
+from proctor.gateway.llm.apis.wire import PROBE_TEXT, Wire
 from proctor.gateway.llm.replies import ReplyRelay, refusal
 from proctor.gateway.llm.run_models import Route
 from proctor.gateway.llm.streams import error_event
@@ -19,12 +21,13 @@ from proctor.gateway.outages import FaultVerdict, Outages
 from proctor.gateway.types import ProviderRequest, Transport
 from proctor.records.tokens import Api, Json
 
-PROBE_TEXT = "Reply with the one word: ready"
+__all__ = ["PROBE_TEXT", "ModelCall", "minimal_bodies"]
+
+_Mode = tuple[Wire, bool]
+"""A format, and whether the reply is streamed."""
 
 _PROBE_WAIT = 2, 20
 """The least and the most seconds to wait for a probe."""
-_MIN_OUTPUT_TOKENS = 16
-"""The lowest limit on output that OpenAI's responses API takes."""
 
 _log = logging.getLogger(__name__)
 
@@ -69,21 +72,29 @@ class ModelCall:
     async def diagnose(self) -> FaultVerdict | None:
         """Decides whose fault the last try's failure was. None if it was answered."""
         request, failure = self.relay.request, self.relay.failure
-        if failure:
+        if failure and not self.relay.is_models_own_error:
             return await self.outages.diagnose(hash(json_bytes(request.body)), failure, self.relay.sent, self.probe)
         self.outages.note_answer(hash(json_bytes(request.body)) if self.outages.has_failures else None)
         self._note_answer(request, self.transport)
-        return None
+        return FaultVerdict("request", failure) if failure else None
 
     async def probe(self, failure: ProviderFailure) -> ProviderFailure | None:
         """Sends a minimal request with this call's API and streaming. Returns its failure, or None."""
         route, mode = self.route, _mode(self.relay.request)
         found = await route.prober.probe(mode, partial(self._send_minimal, mode, self.transport), failure)
-        if found and found.is_refusal and route.has_worked and mode not in route.working_modes:
+        wire, stream = mode
+        may_lack_api = route.has_worked or not wire.is_translated
+        if (
+            found
+            and found.is_refusal
+            and may_lack_api
+            and (wire.embeds or (wire.api, stream) not in route.working_modes)
+        ):
             # An agent must not stop a run that works by calling an API that the server never offered.
-            plain = (route.apis[0], False), self.direct
-            usual, through = next(iter(route.working_modes.items()), plain)
-            if usual != mode:
+            api: Api = "embeddings" if route.model.embeds_only else route.model.main_api
+            plain = (api, False), self.direct
+            (api, stream), through = next(iter(route.working_modes.items()), plain)
+            if (usual := (WIRES[api], stream)) != mode:
                 return await route.prober.probe(usual, partial(self._send_minimal, usual, through), failure)
         return found
 
@@ -102,14 +113,14 @@ class ModelCall:
                 raise
         finally:
             self.pay(relay)
-        return relay.failure
+        return None if relay.is_models_own_error else relay.failure
 
-    async def _send_minimal(self, mode: tuple[Api, bool], transport: Transport) -> ProviderFailure | None:
-        endpoint, (api, stream) = self.route.endpoint, mode
+    async def _send_minimal(self, mode: _Mode, transport: Transport) -> ProviderFailure | None:
+        endpoint, (wire, stream) = self.route.endpoint, mode
         seconds = min(max(self.outages.patience, _PROBE_WAIT[0]), _PROBE_WAIT[1])
         _log.info("Sending %s a minimal request, to learn whose fault a failure is", endpoint)
-        for body in minimal_bodies(api, endpoint.name, stream=stream):
-            request = ProviderRequest(endpoint, api, body, {})
+        for body in wire.probes(endpoint.name, stream=stream):
+            request = ProviderRequest(endpoint, wire.api, body, {}, wire.probe_suffix(stream=stream))
             found = await self._fetch(request, transport, seconds)
             if not found:
                 self._note_answer(request, transport)
@@ -133,19 +144,16 @@ class ModelCall:
 
     def _note_answer(self, request: ProviderRequest, transport: Transport) -> None:
         self.route.has_worked = True
-        self.route.working_modes[_mode(request)] = transport
+        wire, stream = _mode(request)
+        if wire is WIRES[wire.api]:
+            self.route.working_modes[wire.api, stream] = transport
         self.route.prober.answered = time.monotonic()
 
 
 def minimal_bodies(api: Api, model: str, *, stream: bool) -> list[Json]:
-    """Returns two probes. The second is for a server that refuses the first one's low output limit."""
-    prompt = "input" if api == "responses" else "messages"
-    body: Json = {"model": model, prompt: [{"role": "user", "content": PROBE_TEXT}]}
-    if stream:
-        body |= {"stream": True} | ({"stream_options": {"include_usage": True}} if api == "chat" else {})
-    limit = {"chat": "max_completion_tokens", "responses": "max_output_tokens", "messages": "max_tokens"}[api]
-    return [body | {limit: _MIN_OUTPUT_TOKENS}, body | ({limit: 2048} if api == "messages" else {})]
+    """Returns the bodies of probes. Any after the first is for a server that refuses a low limit on output."""
+    return WIRES[api].probes(model, stream=stream)
 
 
-def _mode(request: ProviderRequest) -> tuple[Api, bool]:
-    return request.api, bool(request.body.get("stream"))
+def _mode(request: ProviderRequest) -> _Mode:
+    return wire_of(request), bool(request.body.get("stream"))

@@ -31,7 +31,7 @@ from proctor.contrib.integrations.inspect.texts import Cleaner
 from proctor.records.calls import CallEvent, NewItems
 from proctor.records.event_types import ModelReplyEvent, ModelRequestEvent, ObservedEvent
 from proctor.records.events import LogEntry
-from proctor.records.messages import SHAPE_ERRORS, Part, parts_of_item, parts_of_reply
+from proctor.records.messages import CONVERSATION_FIELDS, SHAPE_ERRORS, Part, parts_of_item, parts_of_reply
 from proctor.records.tokens import Json
 from proctor.records.turns import Turn
 
@@ -47,7 +47,7 @@ _NOTED = {
 }
 """The kinds that are exported as notes. A later kind might reveal the answers, so each is listed."""
 _CUT_SHORT: dict[str, StopReason] = {
-    **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), "max_tokens"),
+    **dict.fromkeys(("length", "MAX_TOKENS", "max_tokens", "max_output_tokens"), "max_tokens"),
     **dict.fromkeys(("content_filter", "refusal"), "content_filter"),
 }
 
@@ -117,7 +117,7 @@ class Conversation:
         new: list[ChatMessage] = []
         for result in self._new_results(event):
             text, key = self._clean.text(result.text), hash((result.id, result.text))
-            if called := self._open.pop(self._clean.text(str(result.id)), None):
+            if called := self._take_open(self._clean.text(str(result.id))):
                 new.append(self._answer(called, text, time))
             elif key not in self._results:  # an agent sends one again when it moves a mark for the provider's cache
                 new.append(ChatMessageTool(content=text, tool_call_id=self._clean.text(str(result.id))))
@@ -142,9 +142,14 @@ class Conversation:
         self.messages += new
         self.events.append(called_model)
 
+    def _take_open(self, name: str) -> ToolEvent | None:
+        """Takes the tool call that a result answers. Gemini's result may name only the function."""
+        named = (key for key, called in self._open.items() if called.function == name)
+        return self._open.pop(name if name in self._open else next(named, name), None)
+
     def _new_results(self, event: ModelRequestEvent) -> Iterator[Part]:
         """Yields the request's new tool results. Turns name no call, and leave out an empty result."""
-        for field in ("messages", "input"):
+        for field in CONVERSATION_FIELDS:
             with suppress(*SHAPE_ERRORS):
                 for item, _ in self._new_items.of(event.call, field, event.request.get(field)):
                     with suppress(*SHAPE_ERRORS):
@@ -155,6 +160,8 @@ class Conversation:
         choices: list[ChatCompletionChoice] = []
         if event.status == 200 and event.reply is not None:
             choices.append(_choice_of(event.reply, called.model, f"call-{event.call}", self._clean))
+            if event.refusal:
+                choices[0].stop_reason = "content_filter"
         seconds = (time - called.timestamp).total_seconds()
         called.output = ModelOutput(model=called.model, choices=choices, usage=usage, time=seconds)
         called.completed, called.working_time = time, seconds
@@ -206,12 +213,12 @@ def _choice_of(reply: Json, model: str, name: str, clean: Cleaner) -> ChatComple
     """Converts a reply. A tool call without an id gets one that starts with `name`."""
     content: list[Content] = []
     calls: list[ToolCall] = []
-    for item, part in _pieces(reply):
+    for part in parts_of_reply(reply):
         if part.role == "call":
-            given = item.get("call_id") or item.get("id") or f"{name}-{len(calls)}"
+            given = part.id or f"{name}-{len(calls)}"
             arguments = {"input": part.text} if part.arguments is None else part.arguments
-            calls.append(ToolCall(clean.text(str(given)), clean.text(str(part.tool)), clean.value(arguments)))
-        elif item.get("type") in ("thinking", "reasoning"):
+            calls.append(ToolCall(clean.text(given), clean.text(str(part.tool)), clean.value(arguments)))
+        elif part.is_reasoning:
             content.append(ContentReasoning(reasoning=clean.text(part.text)))
         else:
             content.append(ContentText(text=clean.text(part.text)))
@@ -219,28 +226,9 @@ def _choice_of(reply: Json, model: str, name: str, clean: Cleaner) -> ChatComple
     return ChatCompletionChoice(message=message, stop_reason=_cut_short(reply) or ("tool_calls" if calls else "stop"))
 
 
-def _pieces(reply: Json) -> Iterator[tuple[Json, Part]]:
-    """Yields each part with the item that it came from, which has a call's id and marks reasoning."""
-    alone: list[tuple[Json, Json]] = []
-    for message in (choice.get("message") for choice in _items(reply, "choices")):
-        if isinstance(message, dict):
-            thought = {"type": "reasoning", "text": message.get("reasoning_content") or message.get("reasoning")}
-            alone.append((thought, {"output": [thought]}))
-            alone.append(({}, {"choices": [{"message": {"content": message.get("content")}}]}))
-            alone += [
-                (each, {"choices": [{"message": {"tool_calls": [each]}}]}) for each in _items(message, "tool_calls")
-            ]
-    alone += [(item, {"output": [item]}) for item in (*_items(reply, "output"), *_items(reply, "content"))]
-    return ((item, part) for item, as_reply in alone for part in parts_of_reply(as_reply))
-
-
-def _items(holder: Json, key: str) -> list[Json]:
-    items: Any = holder.get(key)
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
-
-
 def _cut_short(reply: Json) -> StopReason | None:
     with suppress(*SHAPE_ERRORS):
         reason = reply.get("stop_reason") or (reply.get("incomplete_details") or {}).get("reason")
-        return _CUT_SHORT.get(reason or reply["choices"][0]["finish_reason"])
+        first = {} if reason else (reply.get("choices") or reply["candidates"])[0]
+        return _CUT_SHORT.get(reason or first.get("finish_reason") or first["finishReason"])
     return None

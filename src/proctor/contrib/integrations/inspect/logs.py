@@ -190,25 +190,12 @@ def _reduction(entries: list[EvaluatedAttempt], measure: str) -> EvalSampleReduc
 
 def rebuilt_instructions(plan: Plan, planned: PlannedTask) -> str | None:
     """Returns the agent's instructions, which a run does not keep. None if the task or Proctor has changed."""
-    environment, models = plan.environments.get(planned.environment), plan.models
-    if plan.imported or plan.proctor_version != __version__ or not environment:
+    if plan.imported or plan.proctor_version != __version__ or planned.environment not in plan.environments:
         return None
     if not (task := task_as_run(planned)):
         return None
     try:
-        given = Provisions(
-            planned.limits,
-            plan.cores_for(planned.id),
-            environment.packages,
-            [f"/home/weights/{weights.name}" for weights in plan.weights],
-            plan.network.mode,
-            plan.network.allow,
-            plan.budget,
-            models.steps if models else None,
-            task.hint if planned.hinted else None,
-            plan.hardware.gpus[: plan.gpus],
-            plan.network.tools,
-        )
+        given = Provisions.of(plan, planned, task, plan.cores_for(planned.id), plan.hardware.gpus[: plan.gpus])
         return instructions(task, given)
     except (ProctorError, OSError):
         return None

@@ -123,6 +123,8 @@ def _error(entry: EvaluatedAttempt, transcript: InspectTranscript, clean: Cleane
         message = "Grader fault: what it said is left out, since it saw the answers. See the attempt's result.json."
     elif attempt.ended == "agent_error" and not attempt.limit:
         message = f"Agent error: {attempt.detail}"
+    elif attempt.ended == "refused":
+        message = f"Refused: {attempt.detail}"
     else:
         return None
     # What follows the first line can be the last output of the agent.

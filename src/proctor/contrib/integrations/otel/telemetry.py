@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from proctor.core.errors import ProctorError
+from proctor.gateway.llm.apis import wire_of
+from proctor.gateway.llm.request_policy import snake_case
 from proctor.gateway.types import FinishedCall
+from proctor.records.messages import CONVERSATION_FIELDS, SYSTEM_FIELDS
 from proctor.records.tokens import Json
 from proctor.version import __version__
 
@@ -23,6 +26,7 @@ _SETTINGS = {
     "max_tokens": ("max_completion_tokens", "max_output_tokens", "max_tokens"),
     **{name: (name,) for name in ("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty")},
 }
+_OPERATIONS = {"completions": "text_completion", "gemini": "generate_content"}
 
 _log = logging.getLogger("proctor.telemetry")
 
@@ -111,16 +115,17 @@ class Telemetry:
         endpoint = exchange.request.endpoint
         content = _call_content(exchange) if self._with_content else {}
         attributes = shared | _call_facts(exchange) | {name: mask(text) for name, text in content.items()}
+        name = f"{attributes['gen_ai.operation.name']} {endpoint.name}"
         span = self._tracer.start_span(
-            f"chat {endpoint.name}", parent, SpanKind.CLIENT, attributes, start_time=int(exchange.started * 1e9)
+            name, parent, SpanKind.CLIENT, attributes, start_time=int(exchange.started * 1e9)
         )
         if exchange.error or exchange.status >= 400:
             span.set_attribute("error.type", str(exchange.status) if exchange.status >= 400 else "_OTHER")
             # A provider's error may quote the prompt.
             message = mask(exchange.error) if self._with_content and exchange.error else None
-            span.set_status(
-                StatusCode.ERROR, message.replace(endpoint.key, "***") if message and endpoint.key else message
-            )
+            for secret in filter(None, endpoint.secrets):
+                message = message and message.replace(secret, "***")
+            span.set_status(StatusCode.ERROR, message)
         span.end(int(exchange.ended * 1e9))
 
 
@@ -152,11 +157,11 @@ def _call_facts(exchange: FinishedCall) -> Json:
     request, reply, tokens = exchange.request, exchange.reply or {}, exchange.tokens
     server = urlsplit(request.endpoint.base_url)
     facts: Json = {
-        "gen_ai.operation.name": "chat",
+        "gen_ai.operation.name": "embeddings" if wire_of(request).embeds else _OPERATIONS.get(request.api, "chat"),
         "gen_ai.provider.name": request.endpoint.provider,
         "gen_ai.request.model": request.endpoint.name,
-        "gen_ai.response.id": reply.get("id"),
-        "gen_ai.response.model": reply.get("model"),
+        "gen_ai.response.id": reply.get("id") or reply.get("responseId"),
+        "gen_ai.response.model": reply.get("model") or reply.get("modelVersion"),
         "gen_ai.usage.input_tokens": tokens.input,
         "gen_ai.usage.cache_read.input_tokens": tokens.cached,
         "gen_ai.usage.cache_creation.input_tokens": tokens.cache_written,
@@ -166,8 +171,10 @@ def _call_facts(exchange: FinishedCall) -> Json:
         "server.port": server.port or (443 if server.scheme == "https" else 80),
         "proctor.api": request.api,
     }
+    config = request.body.get("generationConfig") or request.body.get("generation_config")
+    settings = {snake_case(key): value for key, value in config.items()} if isinstance(config, dict) else request.body
     for name, keys in _SETTINGS.items():
-        values = (request.body.get(key) for key in keys)
+        values = (settings.get(key) for key in keys)
         # The agent wrote these, and OTLP cannot carry an integer past 64 bits.
         numbers = (value for value in values if isinstance(value, int | float) and abs(value) < 2**63)
         facts[f"gen_ai.request.{name}"] = next(numbers, None)
@@ -179,7 +186,12 @@ def _call_facts(exchange: FinishedCall) -> Json:
 def _answers(reply: Json) -> list[tuple[list[Any], object]]:
     """Returns the messages and the finish reason of each answer in a reply."""
     if "choices" in reply:
-        return [([choice.get("message")], choice.get("finish_reason")) for choice in _objects(reply["choices"])]
+        return [
+            ([choice.get("message") or {"content": choice.get("text")}], choice.get("finish_reason"))
+            for choice in _objects(reply["choices"])
+        ]
+    if "candidates" in reply:
+        return [([each.get("content")], each.get("finishReason")) for each in _objects(reply["candidates"])]
     if "output" in reply:
         return [(_objects(reply["output"]), reply.get("status"))]
     return [([reply], reply.get("stop_reason"))] if "content" in reply else []
@@ -187,8 +199,10 @@ def _answers(reply: Json) -> list[tuple[list[Any], object]]:
 
 def _call_content(exchange: FinishedCall) -> Json:
     body = exchange.request.body
-    given = body.get("input" if exchange.request.api == "responses" else "messages")
-    messages = [{"role": "user", "content": given}] if isinstance(given, str) else _objects(given)
+    given = next((body[name] for name in CONVERSATION_FIELDS if name in body), None)
+    items = given if isinstance(given, list) else [given]
+    messages = _objects([{"role": "user", "content": each} if isinstance(each, str) else each for each in items])
+    system = next((body[name] for name in SYSTEM_FIELDS if body.get(name)), None)
     answers = [
         {
             "role": "assistant",
@@ -198,7 +212,7 @@ def _call_content(exchange: FinishedCall) -> Json:
         for output, why in _answers(exchange.reply or {})
     ]
     content = {
-        "gen_ai.system_instructions": _parts({"content": body.get("system") or body.get("instructions")}),
+        "gen_ai.system_instructions": _parts(system if isinstance(system, dict) else {"content": system}),
         "gen_ai.input.messages": [{"role": _role(message), "parts": _parts(message)} for message in messages],
         "gen_ai.output.messages": answers,
     }
@@ -206,12 +220,18 @@ def _call_content(exchange: FinishedCall) -> Json:
 
 
 def _role(message: Json) -> object:
+    if "parts" in message or isinstance(message.get("content"), dict):  # Gemini's
+        return "assistant" if message.get("role") == "model" else "user"
     return message.get("role") or ("tool" if "output" in message else "assistant")
 
 
 def _parts(message: Json) -> list[Json]:
-    """Converts a message of any of the three APIs to the conventions' parts."""
+    """Converts a message of any API to the conventions' parts."""
     content = message.get("content")
+    if isinstance(content, dict):  # one of Gemini's requests for an embedding
+        return _parts(content)
+    if "parts" in message:
+        return [_part(block) for block in _objects(message["parts"])]
     if message.get("role") == "tool":
         return [{"type": "tool_call_response", "id": message.get("tool_call_id"), "response": content}]
     if message.get("type", "message") != "message":
@@ -222,6 +242,12 @@ def _parts(message: Json) -> list[Json]:
 
 def _part(block: Json) -> Json:
     match block:
+        case {"text": text, "thought": True}:
+            return {"type": "reasoning", "content": text}
+        case {"functionCall": dict(call)} | {"function_call": dict(call)}:
+            return {"type": "tool_call", "id": call.get("id"), "name": call.get("name"), "arguments": call.get("args")}
+        case {"functionResponse": dict(result)} | {"function_response": dict(result)}:
+            return {"type": "tool_call_response", "id": result.get("id"), "response": result.get("response")}
         case {"text": text}:
             return {"type": "text", "content": text}
         case {"thinking": text}:
@@ -238,7 +264,7 @@ def _part(block: Json) -> Json:
         ):
             return {"type": "tool_call", "id": call, "name": name, "arguments": arguments}
     # Images, files and encrypted reasoning are large, and are in the attempt's record.
-    return {"type": str(block.get("type"))}
+    return {"type": str(block.get("type") or next(iter(block), None))}
 
 
 def _objects(value: object) -> list[Json]:
