@@ -15,7 +15,7 @@ from pathlib import Path
 from proctor_agent import errors
 from proctor_agent.commands import clip
 from proctor_agent.issued_turns import IssuedTurns
-from proctor_agent.model import _MISTRAL
+from proctor_agent.model import MISTRAL
 from proctor_agent.replies import RECEIVED, MalformedCallError, read_reply
 from proctor_agent.transport import Json, encode, request
 
@@ -91,7 +91,7 @@ class Relay:
         return status, text
 
     def _fitted(self, api: str, body: Json, headers: dict[str, str]) -> tuple[Json, dict[str, str]]:
-        if api == "chat" and (self._alternates or _MISTRAL.search(body["model"])):
+        if api == "chat" and (self._alternates or MISTRAL.search(body["model"])):
             body = body | {"messages": _alternating(body["messages"])}
         if api == "messages" and self._drops_thinking:
             thinking = body.get("thinking") or {"type": "adaptive"}
