@@ -14,6 +14,7 @@ from support.provider import Provider, Reply
 from support.tasks import HAND_IN_SAMPLE
 
 MODEL = {"provider": "openai", "name": "m", "server": "api.openai.com"}
+EXTRA = MODEL | {"name": "x", "alias": "c"}
 PRICE = {"input": 1, "output": 2, "cached": 1}
 SEARCH = {"tools": ["web_search"], "cutoff": "2019-01-01"}
 ENVIRONMENT = {"digest": "d", "python": "3", "packages": {}}
@@ -33,6 +34,9 @@ CHANGES = {
     "instance": ({"each": {"instance": "fresh-1"}}, "instance fresh-1"),
     "model": ({"models": {"model": MODEL | {"name": "other"}}}, "openai/other"),
     "second_model": ({"models": {"model": MODEL, "second_model": MODEL | {"name": "s"}}}, "second model openai/s"),
+    "extra_models": ({"models": {"model": MODEL, "extra_models": {"c": EXTRA}}}, "extra models c=openai/x"),
+    "extra_prices": ({"models": {"model": MODEL, "extra_models": {"c": EXTRA | {"price": PRICE}}}}, "price 1,2,1"),
+    "reasoning_effort": ({"models": {"model": MODEL, "reasoning_effort": "low"}}, "reasoning effort low"),
     "budget": ({"models": {"model": MODEL, "budget": 5}}, "budget $5"),
     "steps": ({"models": {"model": MODEL, "steps": 7}}, "steps 7"),
     "price": ({"models": {"model": MODEL | {"price": PRICE}}}, "price 1,2,1"),
@@ -82,6 +86,22 @@ def test_runs_that_differ_in_one_option_do_not_pool_and_say_why(option, tmp_path
         assert any(f"{words} against" in warning for warning in difference.warnings)
     if kind == "help":
         assert departures_of(runs[1].plan, []) != departures_of(runs[0].plan, [])
+
+
+def test_a_bridged_run_is_marked_and_still_ranked(tmp_path):
+    models = {"model": MODEL | {"needs_responses": True}}
+    runs = write(tmp_path / "one", models=models), write(tmp_path / "other", models=models | {"bridged": True})
+    groups = {group.bridged: group for group in proctor.report(*runs).groups}
+    assert (groups[True].label, groups[True].ranked) == ("mine with openai/m, bridge on", True)
+    assert [[each.kind for each in departures_of(run.plan, [])].count("bridge") for run in runs] == [0, 1]
+
+
+@pytest.mark.parametrize(("protocol", "groups"), [("messages", 1), ("responses", 2)])
+def test_translating_for_one_model_pools_with_format_2_only_if_the_calls_went_alike(tmp_path, protocol, groups):
+    claude = {"provider": "anthropic", "name": "c", "server": "api.anthropic.com"}
+    earlier = {"model": MODEL, "second_model": claude, "translated": True}
+    runs = write(tmp_path / "one", models=earlier), write(tmp_path / "two", models=earlier | {"protocols": [protocol]})
+    assert len(proctor.report(*runs).groups) == groups
 
 
 def test_scheduling_keeps_no_runs_apart(tmp_path):

@@ -112,6 +112,17 @@ def test_nodes_receive_what_they_lack_and_send_the_results_back(cluster, tmp_pat
     assert proctor.verify("run").verdict == "verified"
 
 
+def test_a_node_calls_an_extra_model_on_its_own_server(cluster, task, provider, monkeypatch):
+    with Provider([Reply()]) as other:
+        monkeypatch.setenv("PROCTOR_MODEL_CRITIC_BASE_URL", f"{other.url}/v1")
+        monkeypatch.setenv("PROCTOR_MODEL_CRITIC_API_KEY", KEY)
+        command = CALL + "; " + CALL.replace('"max_tokens"', '"model": "critic", "max_tokens"')
+        extra = ("--extra-model", "critic=openai/small", "--extra-price", "critic=1,0")
+        (attempt,) = commands.proctor(*on_ray("toy", "--command", command, *MODEL, *extra)).json["attempts"]
+    assert [[each.body["model"] for each in server.requests] for server in (provider, other)] == [["toy"], ["small"]]
+    assert attempt["cost"] == pytest.approx(0.004)
+
+
 def test_a_secret_reaches_the_agent_and_no_disk_and_uv_run_uploads_nothing(cluster, task):
     secret = f"value-{os.urandom(12).hex()}"
     Path(".env").write_text(f"MY_SECRET={secret}")
