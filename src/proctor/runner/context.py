@@ -31,6 +31,9 @@ SessionPort = Callable[[EventLog], Accept]
 class ReplayBackend(Protocol):
     """Answers a try's model and research calls from a recording. The try then has no network at all."""
 
+    last_refusal: str | None
+    """The provider's reason, if the last answer that was played was a refusal."""
+
     def routes(self, meter: Meter, seconds: Callable[[], float], halt: Callable[[Ended, str], None]) -> Handler:
         """Returns the gateway's handler, on its event loop. `seconds` gives the time that the try has used."""
 

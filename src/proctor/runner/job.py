@@ -109,6 +109,8 @@ def _model_variables(plan: Plan) -> dict[str, str]:
         variables |= {f"{prefix}_PROVIDER": sdk_for(api), f"{prefix}_API": api, f"{prefix}_MODEL": model.name}
     if second.name == first.name and second.provider != first.provider:  # the name alone means the first
         variables["PROCTOR_SECOND_MODEL"] = second.id
+    if any("gemini" in model.apis for model in access.all):
+        variables |= {"GOOGLE_GEMINI_BASE_URL": gateway, "GEMINI_API_KEY": _DUMMY_KEY}
     if access.extra_models:
         apis = {alias: agent_api(access, model) for alias, model in access.extra_models.items()}
         variables["PROCTOR_EXTRA_MODELS"] = json.dumps(apis)

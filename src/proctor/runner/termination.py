@@ -26,6 +26,8 @@ def ending_of(outcome: Outcome, services: Services, limits: Limits) -> EndedEven
     is_in_doubt = not (halted or outcome.stopped) and outcome.limit in (None, "time")
     delays = services.close_calls(lasting, examine=is_in_doubt)
     ended, detail = halted or _cause(outcome, limits)
+    if ended == "agent_error" and not outcome.limit and (reason := services.last_refusal):
+        ended, detail = "refused", f"The model refused ({reason}). {detail}"
     if is_in_doubt:
         if excuse := _excuse(delays, outcome, limits, lasting, is_out_of_time=is_out_of_time):
             ended, detail = "infrastructure", f"{excuse} {detail}"

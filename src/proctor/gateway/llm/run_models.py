@@ -63,12 +63,12 @@ class RunModels:
         self.fatal_fault: str | None = None
         """Why the run must stop, once a provider has shown that it must."""
         self.first = self._route(access.model, "--price")
-        self.second = self._route(access.second_model, "--second-price") if access.second_model else self.first
+        second = self._route(access.second_model, "--second-price") if access.second_model else self.first
         self.first.reasoning_effort = access.reasoning_effort
         extra = {alias: self._route(model, f"--extra-price {alias}=") for alias, model in access.extra_models.items()}
-        self.routes = list(dict.fromkeys([self.first, self.second, *extra.values()]))
+        self.routes = list(dict.fromkeys([self.first, second, *extra.values()]))
         """One route for each of `access.all`, in that order."""
-        self._by_name = {SECOND: self.second, **extra}
+        self._by_name = {SECOND: second, **extra}
         for route in self.routes:  # where models share a name, it means the earliest
             self._by_name.setdefault(route.endpoint.name, route)
         for route in self.routes:
