@@ -13,8 +13,10 @@ import pytest
 from proctor.gateway.llm.pricing import reported_usage
 from proctor.gateway.llm.providers import PROVIDERS
 from proctor.gateway.llm.streams import StreamAccumulator, split_events
-from proctor.gateway.llm.translation import Translator
+from proctor.gateway.llm.translation import Translator, require_translator
+from proctor.gateway.transport import HttpTransport, new_session
 from proctor.gateway.types import Endpoint, ProviderRequest
+from proctor.records.access import ChosenModel
 from proctor.records.tokens import Tokens
 from support import commands
 from support import provider as scripted
@@ -79,15 +81,18 @@ class Got:
     broke: str | None = None
 
 
-def ask(url, api, provider, *, name="some-model", suffix="", **fields):
+def ask(url, api, provider, *, name="some-model", suffix="", server="127.0.0.1", **fields):
     endpoint = Endpoint(provider, name, f"{url}/v1" if provider == "openai" else url, KEY)
     body, got = {"model": name, **BODIES[api], **fields}, Got()
     before = copy.deepcopy(body)
 
     async def send():
-        async with Translator().send(
-            ProviderRequest(endpoint, api, body, {"x-agents-header": "1"}, suffix)
-        ) as incoming:
+        model = ChosenModel(provider=provider, name=name, server=server)
+        request = ProviderRequest(endpoint, api, body, {"x-agents-header": "1"}, suffix)
+        async with (
+            new_session() as session,
+            Translator(model, HttpTransport(lambda: session)).send(request) as incoming,
+        ):
             got.status, got.headers = incoming.status, incoming.headers
             if incoming.headers["content-type"] == "application/json":
                 got.reply, got.complete = json.loads(b"".join([chunk async for chunk in incoming.chunks])), True
@@ -253,14 +258,15 @@ def test_what_cannot_be_translated_is_refused_unsent(api, fields, cause):
 
 
 @both_ways
-@pytest.mark.parametrize(("host", "protocol"), [("elsewhere", "chat"), ("127.0.0.1", "responses")])
+@pytest.mark.parametrize(("host", "protocol"), [("elsewhere", "chat"), ("api.openai.com", "responses")])
 @pytest.mark.parametrize("arguments", ['{"path": "second.csv"}', '{"path": second.csv'], ids=["sound", "broken"])
-def test_only_openai_itself_is_asked_by_responses_to_reason_with_tools(monkeypatch, stream, host, protocol, arguments):
-    monkeypatch.setattr("proctor.gateway.llm.translation._OPENAI_HOST", host)
+def test_only_openai_itself_is_asked_by_responses_to_reason_with_tools(stream, host, protocol, arguments):
     with Provider([Reply("The answer", [("read", arguments)], cached=600)]) as model:
-        got = ask(model.url, "messages", "openai", name="gpt-5.5", thinking={"type": "adaptive"}, stream=stream)
+        got = ask(
+            model.url, "messages", "openai", name="gpt-5.2", server=host, thinking={"type": "adaptive"}, stream=stream
+        )
     (sent,) = model.requests
-    assert (sent.protocol, sent.body["model"], got.complete) == (protocol, "gpt-5.5", True)
+    assert (sent.protocol, sent.body["model"], got.complete) == (protocol, "gpt-5.2", True)
     assert "The result" in sent.text
     assert said("messages", got.reply)[:2] == ("The answer", "read")
     assert "second.csv" in json.dumps(got.reply["content"][1])
@@ -268,17 +274,18 @@ def test_only_openai_itself_is_asked_by_responses_to_reason_with_tools(monkeypat
 
 
 @both_ways
-def test_faults_of_openai_itself_come_back_too(monkeypatch, stream):
-    monkeypatch.setattr("proctor.gateway.llm.translation._OPENAI_HOST", "127.0.0.1")
+def test_faults_of_openai_itself_come_back_too(stream):
     with Provider([Reply("Wait", status=429), Reply("Half", cut=True), Reply("Free", usage=False)]) as model:
-        refused, cut, free = (ask(model.url, "messages", "openai", stream=stream) for _ in range(3))
+        refused, cut, free = (
+            ask(model.url, "messages", "openai", server="api.openai.com", stream=stream) for _ in range(3)
+        )
     assert [request.protocol for request in model.requests] == ["responses"] * 3
     assert (refused.status, cut.status, cut.complete, bool(cut.broke)) == (429, 200, False, True)
     assert (free.complete, reported_usage("messages", free.reply)) == (True, None)
 
 
 def test_the_host_fetches_no_image(monkeypatch):
-    Translator()
+    require_translator()
     monkeypatch.setattr("litellm.user_url_validation", False)  # or loopback is refused for being private
     with Provider([ANSWER]) as model, socket.create_server(("127.0.0.1", 0)) as images:
         image = {"type": "image_url", "image_url": {"url": f"http://127.0.0.1:{images.getsockname()[1]}/a.png"}}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import NoAnswerError
+from proctor.gateway.llm.conversion import error_response, send_converted
 from proctor.gateway.llm.pricing import reported_usage
 from proctor.gateway.llm.streams import (
     END_OF_CHAT,
@@ -16,8 +17,9 @@ from proctor.gateway.llm.streams import (
     failure_in,
     split_events,
 )
-from proctor.gateway.llm.turn_store import MALFORMED, TurnKeeper
+from proctor.gateway.llm.turn_store import TurnKeeper
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
+from proctor.records.messages import SHAPE_ERRORS
 from proctor.records.tokens import Json
 
 _SAME_FIELDS = (
@@ -44,22 +46,22 @@ class Bridge:
     async def send(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
         try:
             converted = ProviderRequest(request.endpoint, "responses", as_responses(request.body), request.headers)
-        except MALFORMED as error:
+        except SHAPE_ERRORS as error:
             cause = str(error) if isinstance(error, ValueError) else f"it is malformed ({error!r})"
             reason = f"{request.endpoint} is called through the responses API, which cannot take this request: {cause}"
             yield ProviderResponse.of(400, json_bytes(error_body("chat", 400, reason[:500])))
             return
         keeper = TurnKeeper(request, converted)
-        async with self.direct.send(converted) as response:
-            if response.status != 200:  # both APIs write errors alike
-                yield response
+        async with send_converted(self.direct, converted) as response:
+            if response.status != 200:
+                yield error_response(request, response, await response.read())
             else:
                 is_stream = "text/event-stream" in response.headers.get("content-type", "")
                 yield ProviderResponse(200, response.headers, (_stream if is_stream else _whole)(response, keeper))
 
 
 def as_responses(chat: Json) -> Json:
-    """Converts a request. Raises one of `MALFORMED` if it cannot be."""
+    """Converts a request. Raises one of `SHAPE_ERRORS` if it cannot be."""
     for name in _NO_COUNTERPART:
         if chat.get(name):
             raise ValueError(f"it has no `{name}`. Leave that out.")
@@ -174,7 +176,7 @@ def _answer(reply: Json, keeper: TurnKeeper) -> Json:
         raise NoAnswerError(failure, usage)
     try:
         chat = as_chat(reply)
-    except MALFORMED as error:
+    except SHAPE_ERRORS as error:
         raise NoAnswerError(f"it is malformed: {error!r}"[:200], usage) from None
     keeper.keep(reply)
     return chat
@@ -184,7 +186,7 @@ async def _whole(response: ProviderResponse, keeper: TurnKeeper) -> AsyncIterato
     data = await response.read()
     try:
         reply = dict(json.loads(data))
-    except MALFORMED:
+    except SHAPE_ERRORS:
         raise NoAnswerError("it is not JSON") from None
     if reply.get("error"):  # the agent and the gateway read its code
         usage = {_chat_name(name): count for name, count in (reply.get("usage") or {}).items()}
@@ -207,7 +209,7 @@ async def _stream(response: ProviderResponse, keeper: TurnKeeper) -> AsyncIterat
                 return
             try:
                 yield writer.add(data) or _KEEP_ALIVE
-            except MALFORMED as error:
+            except SHAPE_ERRORS as error:
                 raise ConnectionError(f"an event is malformed: {error!r}"[:200]) from None
 
 

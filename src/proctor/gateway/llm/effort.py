@@ -48,6 +48,12 @@ def with_effort(request: ProviderRequest, effort: str | None) -> ProviderRequest
     return replace(request, body=body)
 
 
+def effort_in(body: Json) -> str | None:
+    """Returns the level that a request in one of OpenAI's APIs asks for, if it is a known one."""
+    level = body.get("reasoning_effort") or _without(body.get("reasoning")).get("effort")
+    return level if isinstance(level, str) and level in _BUDGETS else None
+
+
 def _chat(body: Json, provider: str, name: str, effort: str) -> None:
     level, thinks = _nearest(provider, effort), effort != "none"
     _drop_sampling(body, name, effort)

@@ -1,17 +1,21 @@
 """The HTTP transport that litellm sends a translated request through. It keeps the provider's real response."""
 
+import copy
 import json
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 
 import httpx
 
+from proctor.gateway.llm.apis import WIRES
+from proctor.gateway.llm.chat_variants import fit_chat, plain_choices, wrap_broken_arguments
+from proctor.gateway.llm.conversion import send_converted
+from proctor.gateway.llm.effort import effort_in, with_effort
 from proctor.gateway.llm.pricing import Usage, reported_usage
-from proctor.gateway.llm.providers import PROVIDERS
-from proctor.gateway.llm.streams import StreamAccumulator, failure_in, split_events
-from proctor.gateway.transport import HttpTransport, new_session
-from proctor.gateway.types import ProviderRequest, ProviderResponse
-from proctor.records.tokens import Json
+from proctor.gateway.llm.streams import StreamAccumulator, encode_event, failure_in, split_events
+from proctor.gateway.llm.turn_store import TurnKeeper
+from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
+from proctor.records.tokens import Api, Json
 
 _PASSED_ON = ("anthropic-version", "anthropic-beta")
 
@@ -19,7 +23,8 @@ _PASSED_ON = ("anthropic-version", "anthropic-beta")
 class LiteLLMTransport(httpx.AsyncBaseTransport):
     """Sends one request, and only to the run's provider."""
 
-    def __init__(self, request: ProviderRequest) -> None:
+    def __init__(self, request: ProviderRequest, api: Api, direct: Transport) -> None:
+        """`request` is the agent's, and `api` the one that it is translated to."""
         self.incoming: ProviderResponse | None = None
         self.body = b""
         """The body of a response that is not a stream."""
@@ -27,47 +32,48 @@ class LiteLLMTransport(httpx.AsyncBaseTransport):
         """Why no complete reply came."""
         self.is_no_answer = False
         """Whether the reply itself reported the fault."""
-        self._endpoint = request.endpoint
-        self._api = PROVIDERS.get(request.endpoint.provider).apis[0]
-        self._needs_objects = request.api == "messages"
-        self._accumulator = StreamAccumulator(self._api)
+        self.api = api
+        self._request, self._direct = request, direct
+        self._accumulator = StreamAccumulator(api)
+        self._reply: Json | None = None
         self._events: AsyncIterator[bytes] | None = None
         self._open = AsyncExitStack()
 
     @property
     def usage(self) -> Usage | None:
-        return reported_usage(self._api, self._accumulator.reply)
+        return reported_usage(self.api, self._reply or self._accumulator.reply)
+
+    @property
+    def refusal(self) -> str | None:
+        """The provider's reason, if the model refused."""
+        return WIRES[self.api].refusal_in(self._reply or self._accumulator.reply)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if self.incoming or self.fault:
             raise RuntimeError("litellm asked for a second call, which would not be metered")
-        if request.url.path.endswith("/responses"):
-            self._api = "responses"
-            self._accumulator = StreamAccumulator(self._api)
-        headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
-        outgoing = ProviderRequest(self._endpoint, self._api, json.loads(request.content), headers)
-        session = await self._open.enter_async_context(new_session())
+        outgoing, keeper = self._outgoing(request)
         try:
-            self.incoming = incoming = await self._open.enter_async_context(
-                HttpTransport(lambda: session).send(outgoing)
-            )
+            self.incoming = incoming = await self._open.enter_async_context(send_converted(self._direct, outgoing))
             if incoming.status == 200 and outgoing.body.get("stream"):
-                self._events = self._read_events(incoming)
+                self._events = self._read_events(incoming, keeper)
                 return httpx.Response(200, headers={"content-type": "text/event-stream"}, content=self._events)
             self.body = await incoming.read()
         except ConnectionError as error:
             self.fault = str(error)
             raise
         if incoming.status != 200:
-            return httpx.Response(incoming.status, content=self.body)
-        self._accumulator.reply = reply = dict(json.loads(self.body))
-        if failure := failure_in(self._api, reply):  # of which litellm might make an ordinary reply
+            raise RuntimeError("the provider refused the request")  # litellm would answer some refusals with a retry
+        self._reply = dict(json.loads(self.body))
+        if failure := failure_in(self.api, self._reply):  # of which litellm might make an ordinary reply
             self.fault, self.is_no_answer = failure, True
             raise ConnectionError(failure)
-        if self._needs_objects:
-            _wrap_broken_arguments(reply)
+        keeper.keep(self._reply)
+        reply = copy.deepcopy(self._reply)
+        plain_choices(reply, reply)
+        if self._request.api == "messages":
+            wrap_broken_arguments(reply)
         # litellm fails on a reply without usage. Whatever it counts is replaced.
-        content = json.dumps({"usage": {}, **reply} if self._api == "messages" else reply)
+        content = json.dumps({"usage": {}, **reply} if self.api == "messages" else reply)
         return httpx.Response(200, headers={"content-type": "application/json"}, content=content)
 
     async def finish(self) -> None:
@@ -81,29 +87,41 @@ class LiteLLMTransport(httpx.AsyncBaseTransport):
     async def aclose(self) -> None:
         await self._open.aclose()
 
-    async def _read_events(self, incoming: ProviderResponse) -> AsyncIterator[bytes]:
+    def _outgoing(self, request: httpx.Request) -> tuple[ProviderRequest, TurnKeeper]:
+        """Makes the provider's request of litellm's."""
+        endpoint = self._request.endpoint
+        body = json.loads(request.content) | {"model": endpoint.name}
+        headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
+        outgoing = ProviderRequest(endpoint, self.api, body, headers)
+        keeper = TurnKeeper(self._request, outgoing)
+        if self.api == "chat":
+            fit_chat(body, endpoint.provider, keeper.is_own)
+        elif self.api == "responses":
+            body |= {"store": False, "include": ["reasoning.encrypted_content"]}
+            # Reasoning is valid only beside the items that it led to.
+            body["input"] = [item for item in body["input"] if item.get("type") != "reasoning" or keeper.is_own(item)]
+        elif "thinking" not in body and keeper.has_restored:
+            # litellm turns thinking off for turns that seem to lack it.
+            outgoing = with_effort(outgoing, effort_in(self._request.body))
+        return outgoing, keeper
+
+    async def _read_events(self, incoming: ProviderResponse, keeper: TurnKeeper) -> AsyncIterator[bytes]:
         try:
             async for events in split_events(incoming.chunks):
                 for event in events:
-                    self._accumulator.add(event)
+                    data = self._accumulator.add(event)
                     if self._accumulator.error:
                         self.is_no_answer = True
                         raise ConnectionError(self._accumulator.error)
-                    yield event
+                    if self.api == "chat" and data:
+                        chunk = copy.deepcopy(data)
+                        plain_choices(chunk, self._accumulator.reply)
+                        yield encode_event(chunk)
+                    else:
+                        yield event
             if not self._accumulator.complete:
                 raise ConnectionError("the stream stopped before its end")
         except ConnectionError as error:
             self.fault = str(error)
             raise
-
-
-def _wrap_broken_arguments(reply: Json) -> None:
-    """Wraps malformed tool arguments in an object, as Anthropic's API needs, so that the agent gets to see them."""
-    messages = (choice["message"] for choice in reply.get("choices", ()))
-    calls = [call["function"] for message in messages for call in message.get("tool_calls") or ()]
-    for call in (*calls, *reply.get("output", ())):
-        text = call.get("arguments") or "{}"
-        with suppress(ValueError):
-            if not isinstance(text, str) or isinstance(json.loads(text), dict):
-                continue
-        call["arguments"] = json.dumps({"invalid_json": text})
+        keeper.keep(self._accumulator.reply)

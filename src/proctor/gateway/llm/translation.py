@@ -12,14 +12,14 @@ import os
 import re
 import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from proctor.core.errors import ProctorError
 from proctor.gateway.faults import NoAnswerError
+from proctor.gateway.llm.conversion import error_response
 from proctor.gateway.llm.pricing import Usage
-from proctor.gateway.llm.providers import PROVIDERS
 from proctor.gateway.llm.streams import END_OF_CHAT, encode_event, error_body
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
 from proctor.records.access import ChosenModel, sdk_for
@@ -42,7 +42,10 @@ _COMMON_PARAMETERS = ("tools", "tool_choice", "temperature", "top_p")
 # litellm would run some of the others itself, on the host: MCP servers, file search, an advisor at any address.
 _AGENTS_OWN_TOOLS = re.compile(r"function|custom|namespace|(bash|text_editor|computer|memory)_\d+")
 
-_OPENAI_HOST = "api.openai.com"
+_NOWHERE = "https://provider.invalid/v1"
+"""The address that litellm is given. Only our transport knows the real one."""
+_CLAUDE = re.compile(r"claude-[a-z0-9-]+?(?=(-v\d+)?([:@]|$))")
+"""Anthropic's own name within Bedrock's or Vertex's, by which litellm knows what the model takes."""
 
 _VARIABLES = {
     "LITELLM_MODE": "PRODUCTION",  # or it loads a .env file into this process
@@ -84,28 +87,36 @@ def require_translator() -> None:
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
 
 
+@dataclass(frozen=True)
 class Translator:
-    """The transport for a request in an API that the provider does not speak."""
+    """The transport for a request in an API that the model does not take."""
 
-    def __init__(self, model: ChosenModel | None = None, direct: Transport | None = None) -> None:
-        require_translator()
-        self._model, self._direct = model, direct
+    model: ChosenModel
+    direct: Transport
 
     @asynccontextmanager
     async def send(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
+        require_translator()
         from proctor.gateway.llm.litellm_transport import LiteLLMTransport
 
-        async with LiteLLMTransport(request) as bridge:
+        async with LiteLLMTransport(request, self._target(request), self.direct) as transport:
             try:
-                answer = await _call(request, bridge)
+                answer = await _call(request, transport)
             except Exception as error:  # litellm's have no common base, and it raises plain ones too
-                incoming = _failure(request.api, bridge, error)
+                incoming = _failure(request, transport, error)
             else:
                 kind = "text/event-stream" if request.body.get("stream") else "application/json"
-                async with aclosing(_chunks(request, answer, bridge)) as chunks:
+                async with aclosing(_chunks(request, answer, transport)) as chunks:
                     yield ProviderResponse(200, {"content-type": kind}, chunks)
                 return
             yield incoming
+
+    def _target(self, request: ProviderRequest) -> Api:
+        # OpenAI's later models reason with tools only in responses, which has no stop sequences.
+        is_openai = self.model.provider in ("openai", "azure") and self.model.is_official
+        if is_openai and request.api == "messages" and not request.body.get("stop_sequences"):
+            return "responses"
+        return self.model.main_api
 
 
 def _check(request: ProviderRequest) -> None:
@@ -128,7 +139,7 @@ def _tools(holder: Json) -> Iterator[Json]:
                 yield from (each, *_tools(each)) if key == "tools" else _tools(each)
 
 
-async def _call(request: ProviderRequest, bridge: "LiteLLMTransport") -> Any:
+async def _call(request: ProviderRequest, transport: "LiteLLMTransport") -> Any:
     import litellm
     from litellm.llms.anthropic.messages.responses_adapters.handler import LiteLLMMessagesToResponsesAPIHandler
     from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
@@ -137,12 +148,13 @@ async def _call(request: ProviderRequest, bridge: "LiteLLMTransport") -> Any:
     names = (*_PARAMETERS[request.api], *_COMMON_PARAMETERS)
     # litellm changes what it is given, and the record must show what the agent sent.
     options = copy.deepcopy({name: request.body[name] for name in names if request.body.get(name) is not None})
-    target = PROVIDERS.get(request.endpoint.provider).apis[0]
+    target, name = transport.api, request.endpoint.name
+    claude = _CLAUDE.search(name) if target == "messages" else None
     options |= {
-        "model": f"{sdk_for(target)}/{request.endpoint.name}",
-        "api_base": request.endpoint.base_url,
+        "model": f"{sdk_for(target)}/{claude[0] if claude else name}",
+        "api_base": _NOWHERE,
         "api_key": "added-by-the-transport",
-        "client": AsyncHTTPHandler(transport=bridge, follow_redirects=False),
+        "client": AsyncHTTPHandler(transport=transport, follow_redirects=False),
         "stream": bool(request.body.get("stream")),
         "drop_params": True,
         "num_retries": 0,
@@ -151,28 +163,28 @@ async def _call(request: ProviderRequest, bridge: "LiteLLMTransport") -> Any:
     if target == "messages":
         options["enable_prompt_caching"] = True  # an agent written for OpenAI counts on caching without asking
     if request.api == "responses":
-        return await litellm.aresponses(**options, use_chat_completions_api=True)
+        return await litellm.aresponses(**options, use_chat_completions_api=True, _skip_responses_api_bridge=True)
     if request.api == "chat":
-        return await litellm.acompletion(**options)
-    # OpenAI's later models reason with tools only in its responses API, which another server may not have.
-    if urlsplit(request.endpoint.base_url).hostname == _OPENAI_HOST and not options.get("stop_sequences"):
+        return await litellm.acompletion(**options, _skip_responses_api_bridge=True)
+    if target == "responses":
         adapter = LiteLLMMessagesToResponsesAPIHandler.async_anthropic_messages_handler
         return await adapter(**options, custom_llm_provider="openai")
     return await litellm.anthropic_messages(**options, _skip_responses_api_bridge=True)
 
 
-async def _chunks(request: ProviderRequest, answer: Any, bridge: "LiteLLMTransport") -> AsyncGenerator[bytes, None]:
+async def _chunks(request: ProviderRequest, answer: Any, transport: "LiteLLMTransport") -> AsyncGenerator[bytes, None]:
     try:
         if request.body.get("stream"):
-            async for chunk in _stream(request.api, answer, bridge):
+            async for chunk in _stream(request.api, answer, transport):
                 yield chunk
         else:
-            yield json.dumps(_with_usage(request.api, _as_json(answer), bridge.usage)).encode()
+            reply = _with_refusal(request.api, _as_json(answer), transport.refusal)
+            yield json.dumps(_with_usage(request.api, reply, transport.usage)).encode()
     except Exception as error:
-        raise _connection_error(bridge, error) from error
+        raise _connection_error(transport, error) from error
 
 
-async def _stream(api: Api, answer: Any, bridge: "LiteLLMTransport") -> AsyncIterator[bytes]:
+async def _stream(api: Api, answer: Any, transport: "LiteLLMTransport") -> AsyncIterator[bytes]:
     """Yields the translated events.
 
     litellm ends even a broken stream properly, so the last events wait until the provider's proves complete.
@@ -181,26 +193,29 @@ async def _stream(api: Api, answer: Any, bridge: "LiteLLMTransport") -> AsyncIte
     event: Json = {}
     async for piece in answer:
         for event in _events(piece):
-            if bridge.fault or event.get("type") in ("error", "response.failed"):
+            if transport.fault or event.get("type") in ("error", "response.failed"):
                 raise ConnectionError(json.dumps(event)[:1000])
             event.pop("usage", None)
             if last or _is_final(event):
                 last.append(event)
             elif api != "chat" or event["choices"]:
                 yield encode_event(event)
-    await bridge.finish()
+    await transport.finish()
     if not last:
         raise ConnectionError("it has no end")
     for each in last:
         if each.get("type") == "message_delta":
-            _with_usage(api, each, bridge.usage)
+            _with_usage(api, each, transport.usage)
+            _with_refusal(api, each["delta"], transport.refusal)
         elif "response" in each:
-            _with_usage(api, each["response"], bridge.usage)
+            _with_usage(api, _with_refusal(api, each["response"], transport.refusal), transport.usage)
+        elif api == "chat":
+            _with_refusal(api, each, transport.refusal)
         if api != "chat" or _is_final(each):
             yield encode_event(each)
     if api == "chat":
-        if bridge.usage:
-            yield encode_event(_with_usage(api, {**event, "choices": []}, bridge.usage))
+        if transport.usage:
+            yield encode_event(_with_usage(api, {**event, "choices": []}, transport.usage))
         yield END_OF_CHAT
 
 
@@ -217,6 +232,21 @@ def _events(piece: object) -> list[Json]:
 
 def _as_json(value: Any) -> Json:
     return dict(value) if isinstance(value, dict) else json.loads(value.model_dump_json(exclude_unset=True))
+
+
+def _with_refusal(api: Api, reply: Json, reason: str | None) -> Json:
+    """Marks a reply that the model refused, which litellm would pass as an ordinary one."""
+    if reason and api == "messages":
+        reply |= {"stop_reason": "refusal", "stop_details": {"type": "refusal", "explanation": reason}}
+    elif reason and api == "responses":
+        content = [{"type": "refusal", "refusal": reason}]
+        message = {"type": "message", "id": "msg_refusal", "role": "assistant", "status": "completed"}
+        reply["output"] = [*reply.get("output", ()), message | {"content": content}]
+    elif reason:
+        for choice in reply["choices"]:
+            choice["finish_reason"] = "content_filter"
+            choice.setdefault("message" if "message" in choice else "delta", {})["refusal"] = reason
+    return reply
 
 
 def _with_usage(api: Api, reply: Json, usage: Usage | None) -> Json:
@@ -257,25 +287,19 @@ def _with_usage(api: Api, reply: Json, usage: Usage | None) -> Json:
     return reply
 
 
-def _failure(api: Api, bridge: "LiteLLMTransport", error: Exception) -> ProviderResponse:
+def _failure(request: ProviderRequest, transport: "LiteLLMTransport", error: Exception) -> ProviderResponse:
     """Builds the response for a failed call, with the provider's own status in place of litellm's."""
-    if bridge.incoming is None:
-        if bridge.fault:
-            raise ConnectionError(bridge.fault)
+    if transport.incoming is None:
+        if transport.fault:
+            raise ConnectionError(transport.fault)
         reason = f"This request cannot be translated: {str(error).partition('Traceback')[0][:500]}"
-        return ProviderResponse.of(400, json.dumps(error_body(api, 400, reason)).encode())
-    status = bridge.incoming.status
-    if status == 200:  # it was paid for, which the caller learns from this status
-        return ProviderResponse.of(200, _connection_error(bridge, error))
-    body = error_body(api, status, bridge.body.decode(errors="replace")[:2000])
-    with suppress(ValueError, LookupError, TypeError):
-        body["error"] |= json.loads(bridge.body)["error"]
-    headers = {name: value for name, value in bridge.incoming.headers.items() if name.startswith("retry-after")}
-    response = ProviderResponse.of(status, json.dumps(body).encode())
-    return ProviderResponse(status, {**headers, **response.headers}, response.chunks)
+        return ProviderResponse.of(400, json.dumps(error_body(request.api, 400, reason)).encode())
+    if transport.incoming.status == 200:  # it was paid for, which the caller learns from this status
+        return ProviderResponse.of(200, _connection_error(transport, error))
+    return error_response(request, transport.incoming, transport.body)
 
 
-def _connection_error(bridge: "LiteLLMTransport", error: Exception) -> ConnectionError:
-    if bridge.fault and bridge.is_no_answer:
-        return NoAnswerError(bridge.fault, bridge.usage)
-    return ConnectionError(bridge.fault or f"the provider's reply cannot be translated: {str(error)[:500]}")
+def _connection_error(transport: "LiteLLMTransport", error: Exception) -> ConnectionError:
+    if transport.fault and transport.is_no_answer:
+        return NoAnswerError(transport.fault, transport.usage)
+    return ConnectionError(transport.fault or f"the provider's reply cannot be translated: {str(error)[:500]}")

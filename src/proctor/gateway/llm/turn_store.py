@@ -6,6 +6,7 @@ the agent has edited is not found, and goes as the agent wrote it.
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,12 +19,11 @@ from proctor.core.schemas import json_bytes
 from proctor.gateway.types import ProviderRequest
 from proctor.records.event_types import ModelReplyEvent
 from proctor.records.events import EVENTS, read_entries
+from proctor.records.messages import SHAPE_ERRORS
 from proctor.records.tokens import Api, Json
 from proctor.records.usage import try_folders
 
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
-"""What reading JSON of the wrong shape raises."""
-
+_NOT_IN_IDS = re.compile(r"[^\w-]", re.ASCII)
 _MAX_SIZE = 2**25
 _OVERHEAD = 300
 """Roughly the bytes that a stored turn takes besides its JSON."""
@@ -58,7 +58,7 @@ class TurnStore:
 
     def add(self, original: Json) -> None:
         """Keeps the turn of a reply, given as `ModelReplyEvent.original` holds it."""
-        with suppress(*MALFORMED):
+        with suppress(*SHAPE_ERRORS):
             items = _items_of(original["api"], original["reply"], original["streamed"])
             if key := _key(original["model"], original["api"], items):
                 turn = _Turn(key, int(original["position"]), json_bytes(items))
@@ -73,33 +73,36 @@ class TurnStore:
                 del self._by_key[oldest.key]
             self._room += len(oldest.items) + _OVERHEAD
 
-    def restore(self, request: ProviderRequest) -> int:
-        """Puts the provider's turns in place of the rebuilt ones in the body. Returns how many turns it has."""
-        api, name = request.api, "input" if request.api == "responses" else "messages"
-        if not isinstance(request.body.get(name), list):
-            return 0
-        restored: list[Json] = []
+    def restore(self, request: ProviderRequest) -> tuple[int, list[Json]]:
+        """Puts the provider's turns in place of the rebuilt ones. Returns the number of turns, and the items put in."""
+        name = "input" if request.api == "responses" else "messages"
+        conversation: list[Json] = []
+        own: list[Json] = []
         used: set[_Turn] = set()
+        ids: dict[str, str] = {}
         position = 0
         for is_models, group in groupby(request.body[name], _is_models):
             items = list(group)
             if not is_models:
-                restored += items
+                conversation += [_with_ids(item, ids) for item in items]
                 continue
-            # Neighbours are one turn that was split, or else several.
+            ids = {}
             whole = self._find(request, items, position, used)
-            for item in () if whole else items:
-                alone = self._find(request, [item], position, used) if api != "responses" else None
-                restored += alone or [item]
-            restored += whole or ()
+            # Messages with nothing between them are one turn that was split, or else several turns.
+            for turn in [items] if whole or request.api == "responses" else [[item] for item in items]:
+                found = whole or (self._find(request, turn, position, used) if len(turn) < len(items) else None)
+                if found:
+                    ids.update(zip(_call_ids(turn), _call_ids(found), strict=True))
+                    own += found
+                conversation += found or turn
             position += 1
-        request.body[name] = restored
-        return position
+        request.body[name] = conversation
+        return position, own
 
     def _find(self, request: ProviderRequest, items: list[Json], position: int, used: set[_Turn]) -> list[Json] | None:
         try:
             key = _key(str(request.endpoint), request.api, items)
-        except MALFORMED:
+        except SHAPE_ERRORS:
             return None
         # A conversation that is shortened moves a turn forward, never back. A text that stands later is another one.
         has_calls = any(not isinstance(part, str) for part in _parts(items))
@@ -134,9 +137,18 @@ class TurnKeeper:
 
     def __init__(self, request: ProviderRequest, converted: ProviderRequest) -> None:
         self._request = request if isinstance(request, AgentRequest) else None  # a probe has no conversation
-        position = self._request.turns.restore(converted) if self._request else 0
+        position, own = self._request.turns.restore(converted) if self._request else (0, [])
+        self._own = {id(item): item for item in own}
         self._place = {"model": str(converted.endpoint), "api": converted.api, "position": position}
         self._place["streamed"] = bool(converted.body.get("stream"))
+
+    @property
+    def has_restored(self) -> bool:
+        return bool(self._own)
+
+    def is_own(self, item: Json) -> bool:
+        """Returns whether this item of the converted request is the provider's own, and so must not be changed."""
+        return id(item) in self._own
 
     def keep(self, reply: Json) -> None:
         if self._request:
@@ -147,6 +159,15 @@ class TurnKeeper:
 def _is_models(item: object) -> bool:
     kinds = ("reasoning", "function_call", "custom_tool_call")
     return isinstance(item, dict) and (item.get("role") == "assistant" or item.get("type") in kinds)
+
+
+def _call_ids(items: list[Json]) -> list[str]:
+    return [part[0] for part in _parts(items) if not isinstance(part, str)]
+
+
+def _with_ids(result: Json, ids: dict[str, str]) -> Json:
+    """Points a tool's result at the provider's own id, which litellm may have respelled for the agent."""
+    return result | {name: ids[result[name]] for name in ("tool_call_id", "call_id") if result.get(name) in ids}
 
 
 def _items_of(api: Api, reply: Json, streamed: bool) -> list[Json]:
@@ -165,7 +186,7 @@ def _key(model: str, api: Api, items: list[Json]) -> bytes:
     """Digests what an agent sees of a turn, apart from white space and the order of text among calls. Empty if none."""
     parts = list(_parts(items))
     text = "".join("".join(part for part in parts if isinstance(part, str)).split())
-    calls = [part for part in parts if not isinstance(part, str)]
+    calls = [[_NOT_IN_IDS.sub("_", part[0]), *part[1:]] for part in parts if not isinstance(part, str)]
     seen = json.dumps([model, api, text, calls], sort_keys=True)
     return hashlib.sha256(seen.encode()).digest() if text or calls else b""
 

@@ -1,0 +1,93 @@
+"""Whole conversations through litellm, from the real SDKs to the strict mock of each provider."""
+
+import anthropic
+import openai
+import pytest
+
+from support.conversations import AGENTS, SCRIPT, assert_turns_came_back, gateway_to
+from support.provider import FLAGSHIPS, Provider, Reply
+
+CLAUDE = ("anthropic", "bedrock")
+PAIRS = [
+    *(("messages", service) for service in FLAGSHIPS if service not in CLAUDE),
+    *(("responses", service) for service in FLAGSHIPS if service not in ("openai", "azure")),
+    *(("chat", service) for service in CLAUDE),
+]
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(`ReadOnly` qualifier|on the instance is deprecated|serializer warn)")
+every_pair = pytest.mark.parametrize(("api", "service"), PAIRS)
+both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+
+
+@every_pair
+@both_ways
+def test_each_turn_goes_back_as_the_provider_sent_it_with_the_runs_effort(monkeypatch, api, service, stream):
+    with Provider(SCRIPT, service) as model, gateway_to(model, monkeypatch, translated=True, effort="low") as gateway:
+        agent = AGENTS[api](stream).talk(gateway, len(SCRIPT))
+    assert_turns_came_back(model, agent)
+    assert {request.effort for request in model.requests} == {"low"}
+    assert [event.translated for event in gateway.of_kind("model_request")] == [True] * len(SCRIPT)
+
+
+@every_pair
+def test_an_edited_turn_goes_as_the_agent_wrote_it_and_is_accepted(monkeypatch, api, service):
+    with Provider(SCRIPT, service) as model, gateway_to(model, monkeypatch, translated=True) as gateway:
+        agent = AGENTS[api]()
+        agent.history += agent.turn("Edited.", [(id, {"path": "edited.csv"}) for id, _ in agent.ask(gateway.url)[1]])
+        agent.history += agent.turn("", [("made-up:1", {"path": "invented.csv"})])
+        agent.talk(gateway, 2)
+    assert model.violations == []
+    sent = model.requests[-1].text
+    assert ("edited.csv" in sent, "invented.csv" in sent, "a.csv" in sent) == (True, True, False)
+
+
+@every_pair
+@both_ways
+def test_a_refusal_comes_in_the_agents_api_and_is_counted(monkeypatch, api, service, stream):
+    script = [Reply("Not that.", refuses=True)]
+    with Provider(script, service) as model, gateway_to(model, monkeypatch, translated=True) as gateway:
+        agent = AGENTS[api](stream)
+        agent.ask(gateway.url)
+    assert gateway.of_kind("model_reply")[0].refusal
+    if api == "messages":
+        assert agent.last.stop_reason == "refusal"
+    elif api == "chat":
+        assert agent.last.choices[0].finish_reason == "content_filter"
+    else:
+        assert agent.last.output[-1].content[0].type == "refusal"
+
+
+@pytest.mark.parametrize(("api", "service"), [pair for pair in PAIRS if pair[1] != "ollama"])  # it cuts the prompt
+def test_a_full_context_is_reported_as_the_agent_expects(monkeypatch, api, service):
+    with Provider(SCRIPT, service, context=500) as model, gateway_to(model, monkeypatch, translated=True) as gateway:
+        agent = AGENTS[api](stream=True)
+        agent.history[0]["content"] = "long " * 1000
+        if api == "responses":
+            agent.ask(gateway.url)
+            assert (agent.last.status, agent.last.error.code) == ("failed", "context_length_exceeded")
+        else:
+            words = "prompt is too long" if api == "messages" else "context_length_exceeded"
+            with pytest.raises((anthropic.BadRequestError, openai.BadRequestError), match=words):
+                agent.ask(gateway.url)
+    assert (len(model.overflows), gateway.halts) == (1, [])
+
+
+def test_claude_may_drop_its_thinking_once_the_agent_has_shortened_the_conversation(monkeypatch):
+    with Provider(SCRIPT, "anthropic") as model, gateway_to(model, monkeypatch, translated=True) as gateway:
+        agent = AGENTS["responses"]().talk(gateway, 2)
+        agent.history[0]["content"] = "A summary"
+        agent.talk(gateway, 1)
+    assert agent.texts[-1] == "Shall I go on?"
+    assert model.requests[-1].body["thinking"]["block_binding"] == {"prefix_mismatch_behavior": "drop_block"}
+    assert model.changed_turns() == []
+
+
+@pytest.mark.parametrize("effort", [None, "high"])
+def test_an_older_claude_goes_on_thinking_between_tool_calls(monkeypatch, effort):
+    with (
+        Provider(SCRIPT, "anthropic") as model,
+        gateway_to(model, monkeypatch, "claude-sonnet-4-5", translated=True, effort=effort) as gateway,
+    ):
+        agent = AGENTS["chat"](reasoning_effort="low").talk(gateway, len(SCRIPT))
+    assert_turns_came_back(model, agent)
+    assert {request.body["thinking"]["type"] for request in model.requests} == {"enabled"}

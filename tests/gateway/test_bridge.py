@@ -1,0 +1,140 @@
+"""OpenAI's chat SDK, served through the responses API of the strict mock."""
+
+import json
+
+import openai
+import pytest
+
+import proctor
+from support.conversations import SCRIPT, ChatAgent, assert_turns_came_back, gateway_to
+from support.provider import FLAGSHIPS, Provider, Reply
+
+both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+
+
+@both_ways
+@pytest.mark.parametrize("service", ["openai", "azure"])
+def test_reasoning_goes_back_unchanged_though_the_agent_never_sees_it(monkeypatch, service, stream):
+    with Provider(SCRIPT, service) as model, gateway_to(model, monkeypatch, effort="xhigh") as gateway:
+        agent = ChatAgent(stream, reasoning_effort="low", temperature=0.5).talk(gateway, len(SCRIPT))
+    assert_turns_came_back(model, agent)
+    assert model.requests[-1].text.count('"encrypted_content"') == 4
+    assert {(each.protocol, each.effort, each.body["store"]) for each in model.requests} == {
+        ("responses", "xhigh", False)
+    }
+    usage = agent.last.usage
+    assert (usage.prompt_tokens, usage.prompt_tokens_details.cached_tokens, usage.completion_tokens) == (1000, 600, 100)
+    assert {(event.bridged, event.translated) for event in gateway.of_kind("model_request")} == {(True, False)}
+    replies = gateway.of_kind("model_reply")
+    assert (replies[-1].tokens.cached, replies[-1].estimated) == (600, False)
+    assert [event.original["reply"]["output"] for event in replies] == [turn.items for turn in model.turns]
+
+
+def test_images_limits_formats_and_tool_choice_are_mapped(monkeypatch):
+    image, form = "data:image/png;base64,AAAA", {"name": "answer", "schema": {"type": "object"}}
+    choice = {"type": "function", "function": {"name": "read"}}
+    with Provider(SCRIPT, "openai") as model, gateway_to(model, monkeypatch) as gateway:
+        agent = ChatAgent(
+            max_tokens=5, tool_choice=choice, response_format={"type": "json_schema", "json_schema": form}
+        )
+        agent.history[0]["content"] = [
+            {"type": "text", "text": "See"},
+            {"type": "image_url", "image_url": {"url": image}},
+        ]
+        agent.ask(gateway.url)
+    body = model.requests[0].body
+    assert body["input"][0]["content"] == [
+        {"type": "input_text", "text": "See"},
+        {"type": "input_image", "image_url": image, "detail": "auto"},
+    ]
+    assert (body["max_output_tokens"], body["tool_choice"]) == (16, {"type": "function", "name": "read"})
+    assert body["text"] == {"format": {"type": "json_schema", **form}}
+    assert (body["tools"][0]["strict"], agent.last.choices[0].finish_reason) == (False, "tool_calls")
+
+
+@both_ways
+def test_a_cut_off_reply_and_a_refusal_say_so(monkeypatch, stream):
+    script = [Reply("Half", truncated=True), Reply("Not that.", refuses=True)]
+    with Provider(script, "openai") as model, gateway_to(model, monkeypatch) as gateway:
+        agent = ChatAgent(stream)
+        assert (agent.ask(gateway.url)[0], agent.last.choices[0].finish_reason) == ("Half", "length")
+        agent.ask(gateway.url)
+    assert agent.last.choices[0].message.refusal == "Not that."
+    assert [bool(event.refusal) for event in gateway.of_kind("model_reply")] == [False, True]
+
+
+@both_ways
+def test_a_full_context_is_a_bad_request(monkeypatch, stream):
+    with Provider(SCRIPT, "openai", context=500) as model, gateway_to(model, monkeypatch) as gateway:
+        agent = ChatAgent(stream)
+        agent.history[0]["content"] = "long " * 1000
+        with pytest.raises(openai.BadRequestError) as raised:
+            agent.ask(gateway.url)
+    assert (raised.value.code, gateway.halts) == ("context_length_exceeded", [])
+
+
+def test_a_full_context_that_is_reported_in_the_stream_is_a_bad_request_too(monkeypatch):
+    error = {"code": "context_length_exceeded", "message": "Your input exceeds the context window of this model."}
+    failed = Reply(body={"type": "response.failed", "response": {"status": "failed", "error": error}})
+    with (
+        Provider([failed], "openai") as model,
+        gateway_to(model, monkeypatch) as gateway,
+        pytest.raises(openai.BadRequestError, match="context_length_exceeded"),
+    ):
+        ChatAgent(stream=True).ask(gateway.url)
+
+
+@pytest.mark.parametrize("first", [Reply("Wait", status=429, headers={"Retry-After": "0"}), Reply("Half", cut=True)])
+def test_a_providers_failure_is_retried_unseen(monkeypatch, first):
+    with Provider([first, Reply("Whole")], "openai") as model, gateway_to(model, monkeypatch) as gateway:
+        assert ChatAgent().ask(gateway.url) == ("Whole", [])
+    assert len(gateway.of_kind("model_retry")) == 1
+
+
+def test_a_stream_that_breaks_does_not_end_like_an_answer(monkeypatch):
+    with (
+        Provider([Reply("word " * 50, [("read", {})], cut=True, pause=0.01)], "openai") as model,
+        gateway_to(model, monkeypatch) as gateway,
+        pytest.raises(openai.APIError, match="cut short"),
+    ):
+        ChatAgent(stream=True).ask(gateway.url)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"), [({"n": 2}, "`n`"), ({"stop": "x"}, "`stop`"), ({"messages": [{}]}, "role")]
+)
+def test_what_responses_cannot_do_is_refused_unsent(monkeypatch, fields, cause):
+    with (
+        Provider(SCRIPT, "openai") as model,
+        gateway_to(model, monkeypatch) as gateway,
+        pytest.raises(openai.BadRequestError, match=cause),
+    ):
+        ChatAgent(**fields).ask(gateway.url)
+    assert model.requests == []
+
+
+def test_turns_that_are_passed_through_are_never_rewritten(monkeypatch):
+    with Provider(SCRIPT, "openai") as model, gateway_to(model, monkeypatch, "gpt-4.1") as gateway:
+        agent = ChatAgent().talk(gateway, 2)
+    assert model.requests[-1].body["messages"] == agent.history[:4]
+    assert [event.original for event in gateway.of_kind("model_reply")] == [None, None]
+
+
+TWO_CALLS = """
+tools = [{"type": "function", "function": {"name": "read"}}]
+messages = [{"role": "user", "content": "Hello"}]
+for _ in range(2):
+    message = json.loads(ask(messages=messages, tools=tools)[1])["choices"][0]["message"]
+    messages += [message, *({"role": "tool", "tool_call_id": c["id"], "content": "ok"} for c in message["tool_calls"])]
+"""
+
+
+def test_a_run_is_bridged_and_marked(home, task, client, monkeypatch):
+    with Provider(SCRIPT, "openai") as model:
+        for name, value in model.env.items():
+            monkeypatch.setenv(name, value)
+        run = proctor.run(task, agent=client(TWO_CALLS), model=f"openai/{FLAGSHIPS['openai']}", time=60)
+    (attempt,) = run.attempts
+    assert (attempt.ended, attempt.steps, model.violations, model.changed_turns()) == ("finished", 2, [], [])
+    assert "encrypted_content" in json.dumps(model.requests[1].history)
+    assert json.loads((run.path / "plan.json").read_text())["models"]["bridged"] is True
