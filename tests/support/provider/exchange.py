@@ -117,7 +117,8 @@ class Request:
     @property
     def definitions(self):
         """The tools on offer by name, whatever the API."""
-        offered = list(self.body.get("tools") or [])
+        offered = self.body.get("tools") or []
+        offered = [offered] if isinstance(offered, dict) else list(offered)  # Google takes one for a list of one
         if self.protocol == "responses":
             offered += [
                 tool for item in self.history if item.get("type") == "additional_tools" for tool in item["tools"]

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from aiohttp import web
 
-from proctor.gateway.llm.sender import PROBE_TEXT
+from proctor.gateway.llm.apis.wire import PROBE_TEXT
 from support import provider as package
 from support.provider import access, errors, turns
 from support.provider.exchange import READY, Request, either

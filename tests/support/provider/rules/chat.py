@@ -26,13 +26,18 @@ def call_ids(message):
     return [call["id"] for call in message.get("tool_calls") or []]
 
 
+def deepseek_thinks(request):
+    is_off = request.effort == "none" or (request.body.get("thinking") or {}).get("type") == "disabled"
+    return not is_off and "chat" not in request.model.name
+
+
 def current_turn(messages):
     """The numbered messages since the user last spoke."""
     start = max((index for index, message in enumerate(messages) if message["role"] == "user"), default=-1)
     return list(enumerate(messages))[start + 1 :]
 
 
-@rule("chat", (*OPENAI, "deepseek", "mistral", None), "openai SDK, chat_completion_tool_message_param.py")
+@rule("chat", (*OPENAI, "deepseek", "mistral", None), "agentforce314/clawcodex PR 394; charmbracelet/crush 279")
 def chat_calls_have_results(request):
     """Each tool call is followed at once by its result, and each result follows its call."""
     messages, open_ids = request.history, []
@@ -90,11 +95,17 @@ def text_only_model(request):
 @rule("chat", ("deepseek",), "litellm, llms/deepseek/chat/transformation.py; claude-code-best/claude-code PR 403")
 def reasoning_content_comes_back(request):
     """In thinking mode, a turn with tool calls comes back with its `reasoning_content`, even an empty one."""
-    is_off = request.effort == "none" or (request.body.get("thinking") or {}).get("type") == "disabled"
-    for _, message in [] if is_off or "chat" in request.model.name else current_turn(request.history):
+    for _, message in current_turn(request.history) if deepseek_thinks(request) else []:
         if message.get("tool_calls") and message.get("reasoning_content") is None:
             text = "The `reasoning_content` in the thinking mode must be passed back to the API."
             yield Error(text, code="invalid_request_error")
+
+
+@rule("chat", ("deepseek",), "deepseek-ai/DeepSeek-V3 1376; pydantic-ai, providers/deepseek.py")
+def deepseek_no_forced_tool(request):
+    """In thinking mode, a forced `tool_choice` is refused."""
+    if deepseek_thinks(request) and request.body.get("tool_choice") not in (None, "auto", "none"):
+        yield "Thinking mode does not support this tool_choice"
 
 
 @rule("chat", ("groq",), "groq SDK, types/chat; ServiceStack/llms 17; musistudio/llms PR 64")
@@ -141,6 +152,14 @@ def mistral_message_order(request):
     if request.history[-1]["role"] == "assistant" and not request.history[-1].get("prefix"):
         text = "Expected last role User or Tool (or Assistant with prefix True) for serving but got assistant"
         yield Error(text, code="3230")
+
+
+@rule("chat", ("mistral",), "nearai/ironclaw 1241; anomalyco/opencode 1680")
+def mistral_call_id(request):
+    """A tool call's id has nine letters and digits."""
+    for id in (id for message in request.history for id in call_ids(message)):
+        if not re.fullmatch("[a-zA-Z0-9]{9}", id):
+            yield Error(f"Tool call id was {id} but must be a-z, A-Z, 0-9, with a length of 9.", code="3280")
 
 
 @rule("chat", ("ollama",), "ollama, openai/openai.go")

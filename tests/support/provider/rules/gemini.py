@@ -54,7 +54,22 @@ def gemini_form(request):
             yield "Please use a valid role: user, model."
 
 
-@rule("gemini", GOOGLE, "litellm, llms/vertex_ai/gemini/transformation.py")
+@rule("chat", ("gemini",), "Routstr/routstr-core 505; MinLL/SkyrimNet-GamePlugin 77")
+def gemini_chat_unknown_name(request):
+    """Chat refuses fields that Google does not know, such as `store` and `reasoning`."""
+    for name in request.body.keys() & {"store", "reasoning", "top_k", "google", "frequency_penalty"}:
+        yield f'Invalid JSON payload received. Unknown name "{name}": Cannot find field.'
+
+
+@rule("gemini", ("gemini",), "openswarm-ai/openswarm 24; zed-industries/zed 44875")
+def gemini_schema(request):
+    """A function's `parameters` take only part of JSON Schema. The whole of it goes in `parametersJsonSchema`."""
+    for tool in request.definitions.values():
+        for name in (tool.get("parameters") or {}).keys() & {"$schema", "additionalProperties", "const"}:
+            yield f"Invalid JSON payload received. Unknown name \"{name}\" at 'tools[0]': Cannot find field."
+
+
+@rule("gemini", GOOGLE, "google-gemini/gemini-cli 16415")
 def function_calls_have_responses(request):
     """A turn of function calls is followed by as many function responses."""
     for (is_model, parts), (_, following) in pairwise(steps(request)):
@@ -90,7 +105,7 @@ def gemini_effort(request):
         yield f"Thinking level {request.effort.upper()} is not supported for this model."
 
 
-@rule("chat", ("vertex",), "Google's guide to calling Vertex with the OpenAI library")
+@rule("chat", ("vertex",), "Vertex's error, as several public projects quote it")
 def vertex_publisher(request):
     """In chat, a model's name starts with its publisher, as in `google/gemini-…`."""
     if "/" not in request.name:

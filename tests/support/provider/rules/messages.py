@@ -96,7 +96,7 @@ def no_blank_text(request):
                 yield f"messages: text content blocks must {wanted}"
 
 
-@rule("messages", ALL, "litellm, litellm_core_utils/prompt_templates/factory.py")
+@rule("messages", ALL, "anthropics/claude-code 5060")
 def tool_uses_have_results(request):
     """The results of a turn's tool calls open the next message, and each result has its call."""
     waiting = []

@@ -42,7 +42,7 @@ def tools_need_responses(request):
         yield Error(f"{text} {advice}", param="reasoning_effort")
 
 
-@rule("chat", OPENAI, "openai SDK, completion_create_params.py")
+@rule("chat", OPENAI, "litellm, llms/openai/chat/gpt_reasoning_transformation.py")
 def max_completion_tokens(request):
     """A reasoning model takes `max_completion_tokens`, not `max_tokens`."""
     if request.model.is_openai_reasoner and request.body.get("max_tokens") is not None:

@@ -1,6 +1,7 @@
 """Rules of the responses API."""
 
 from support.provider.errors import Error
+from support.provider.exchange import blocks
 from support.provider.rules.table import OPENAI, rule
 from support.provider.signatures import unseal
 
@@ -25,7 +26,9 @@ def responses_calls_have_outputs(request):
     outputs = [item["call_id"] for item in request.history if item.get("type") in [f"{kind}_output" for kind in CALLS]]
     for id in set(calls) - set(outputs):
         yield Error(f"No tool output found for function call {id}.", param="input")
-    for id in set(outputs) - set(calls):
+    for id in set(outputs) - {
+        item.get("call_id") for item in request.history if item.get("type", "").endswith("_call")
+    }:
         yield Error(f"No tool call found for function call output with call_id {id}.", param="input")
 
 
@@ -49,7 +52,15 @@ def responses_shapes(request):
                 yield Error(text, code="invalid_value", param=f"input[{index}].content")
 
 
-@rule("responses", (*OPENAI, None), "Proctor's gateway/llm/sender.py; OpenAI's OpenAPI description")
+@rule("responses", OPENAI, "litellm, llms/openai/responses/transformation.py")
+def no_cache_control(request):
+    """Anthropic's `cache_control` is an unknown parameter."""
+    for index, item in enumerate(request.history):
+        if any("cache_control" in part for part in blocks(item.get("content"))):
+            yield Error(f"Unknown parameter: 'input[{index}].content[0].cache_control'.", code="unknown_parameter")
+
+
+@rule("responses", (*OPENAI, None), "litellm, llms/openai/responses/transformation.py")
 def least_output(request):
     """`max_output_tokens` is at least 16."""
     limit = request.body.get("max_output_tokens")
@@ -58,7 +69,7 @@ def least_output(request):
         yield Error(text, code="integer_below_min_value", param="max_output_tokens")
 
 
-@rule("responses", HOSTS, "openai SDK, response_reasoning_item_param.py")
+@rule("responses", HOSTS, "openai/openai-agents-python 2265")
 def unstored_reasoning(request):
     """With `store: false`, a reasoning item comes back with its `encrypted_content`."""
     for item in request.history if request.body.get("store") is False else []:
@@ -78,7 +89,7 @@ def reasoning_is_followed(request):
             yield Error(text, param="input")
 
 
-@rule("responses", HOSTS, "litellm, router_utils/pre_call_checks/encrypted_content_affinity_check.py", signed=True)
+@rule("responses", HOSTS, "litellm, litellm_core_utils/exception_mapping_utils.py", signed=True)
 def encrypted_content_unchanged(request):
     """Encrypted reasoning comes back unchanged, under its own id."""
     for item in request.history:
