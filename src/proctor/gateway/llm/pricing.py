@@ -1,23 +1,33 @@
 """Pricing a model call: turning its usage into dollars."""
 
-from contextlib import suppress
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from proctor.gateway.llm.apis import reported_usage
 from proctor.gateway.llm.usage import Usage, estimated_usage, output_limit
-from proctor.records.access import ChosenModel
+from proctor.records.access import ChosenModel, Price
 from proctor.records.tokens import Json, Tokens
 
 if TYPE_CHECKING:
-    from genai_prices.types import PriceCalculation
+    from genai_prices.types import ModelInfo, Provider
 
 __all__ = ["Pricer", "Usage", "estimated_usage", "reported_usage"]
 
-_PRICIEST_TERMS = {"service_tier": "priority", "speed": "fast"}
 _MAX_CONTEXT = 2_000_000
-_OPENROUTER = "openrouter.ai"
-_CACHE_WRITE_SURCHARGES = 0.25, 1.0
-"""Anthropic's surcharges for caching for five minutes and for an hour, as shares of the input price."""
+_CACHE_WRITE, _LONG_CACHE_WRITE = 1.25, 2.0
+"""What Anthropic and OpenAI charge for writing to the cache, briefly and for hours, in multiples of the input price."""
+_UNLISTED = Price(input=10, output=50, cached=1)
+"""A high price, for what OpenRouter does not state of a model with no list price: a reservation, or a broken reply."""
+
+# genai-prices has Bedrock's regional prices, but not these. Their source is litellm's table of prices.
+_REGIONAL_SURCHARGE = 1.1
+_REGIONAL_HOST = re.compile(
+    r"\w+\.api\.openai\.com|[\w-]+-aiplatform\.googleapis\.com|aiplatform\.\w+\.rep\.googleapis\.com"
+)
+_DEARER_IN_A_REGION = re.compile(r"gpt-(5\.[4-9]|[6-9])|gemini-(3\.[5-9]|3\.1-flash|[4-9])|claude-[a-z]")
+"""Matches the ids of genai-prices, which puts the version first for the Claude models before 4.5."""
 
 
 class Pricer:
@@ -28,44 +38,25 @@ class Pricer:
     """
 
     def __init__(self, model: ChosenModel, base_url: str) -> None:
-        self._price = model.price or model.facts.price
-        self._states_cost = model.server == _OPENROUTER
-        self._surcharges = _CACHE_WRITE_SURCHARGES if model.apis[0] == "messages" else (0, 0)
-        self._published = None if self._price else _look_up(model, base_url)
-        # The most that a token can cost: past every size tier, written to the long cache, served first.
-        many = Tokens(input=_MAX_CONTEXT, cache_written=_MAX_CONTEXT)
-        more = many + Tokens(output=_MAX_CONTEXT)
-        for_input, for_both = (self.cost(Usage(tokens, _MAX_CONTEXT, _PRICIEST_TERMS)) or 0 for tokens in (many, more))
-        self._max_rates = for_input / _MAX_CONTEXT, (for_both - for_input) / _MAX_CONTEXT
+        given = model.price or model.facts.price
+        self._states_cost = not given and (model.provider == "openrouter" or model.server == "openrouter.ai")
+        self._price = given or _list_price(model, base_url) or (_UNLISTED if self._states_cost else None)
+        self._max_rates = {tier: self._rates_at(tier) for tier in ("priority", "ultrafast")}
 
     @property
     def knows_price(self) -> bool:
-        return bool(self._price or self._published)
+        return self._price is not None
 
     def cost(self, usage: Usage) -> float | None:
         """Returns the dollars that a call cost, or None if the price is not known."""
-        tokens = usage.tokens
-        if price := self._price:
-            briefly, for_an_hour = tokens.cache_written - usage.cached_for_an_hour, usage.cached_for_an_hour
-            fresh = tokens.input - tokens.cached + briefly * self._surcharges[0] + for_an_hour * self._surcharges[1]
-            return (fresh * price.input + tokens.cached * price.cached + tokens.output * price.output) / 1e6
         if self._states_cost and usage.dollars is not None:
             return usage.dollars
-        if not self._published:
-            return None
-        import genai_prices
-
-        counts = genai_prices.Usage(
-            input_tokens=tokens.input,
-            cache_read_tokens=tokens.cached,
-            cache_write_tokens=tokens.cache_written,
-            cache_write_1h_tokens=usage.cached_for_an_hour,
-            output_tokens=tokens.output,
-        )
-        context = dict(usage.terms)
-        return float(
-            self._published.model.calc_price(counts, self._published.provider, price_context=context).total_price
-        )
+        if not isinstance(price := self._price, Price):
+            return price.cost(usage) if price else None
+        tokens, long = usage.tokens, usage.cached_for_an_hour
+        fresh = tokens.input - tokens.cached - tokens.cache_written
+        fresh_or_written = fresh + (tokens.cache_written - long) * _CACHE_WRITE + long * _LONG_CACHE_WRITE
+        return (fresh_or_written * price.input + tokens.cached * price.cached + tokens.output * price.output) / 1e6
 
     def max_cost(self, body: Json, size: int, output: int | None = None) -> float:
         """Returns a request's highest cost, counting a token per byte, or a full context if it uses stored input.
@@ -74,15 +65,66 @@ class Pricer:
         """
         output = output_limit(body) if output is None else output
         refers = body.get("previous_response_id") or body.get("conversation")
-        return (_MAX_CONTEXT if refers else size + 1000) * self._max_rates[0] + output * self._max_rates[1]
+        # An account can make priority its default tier. The dearer one must be asked for.
+        rates = self._max_rates["ultrafast" if body.get("service_tier") == "ultrafast" else "priority"]
+        return (_MAX_CONTEXT if refers else size + 1000) * rates[0] + output * rates[1]
+
+    def _rates_at(self, tier: str) -> tuple[float, float]:
+        """Returns the most that an input and an output token cost: past every size tier, and cached for hours."""
+        terms = {"service_tier": tier, "speed": "fast", "inference_geo": "us"}
+        many = Tokens(input=_MAX_CONTEXT, cache_written=_MAX_CONTEXT)
+        more = many + Tokens(output=_MAX_CONTEXT)
+        for_input, for_both = (self.cost(Usage(tokens, _MAX_CONTEXT, terms)) or 0 for tokens in (many, more))
+        return for_input / _MAX_CONTEXT, (for_both - for_input) / _MAX_CONTEXT
 
 
-def _look_up(model: ChosenModel, base_url: str) -> "PriceCalculation | None":
-    import genai_prices
+@dataclass(frozen=True)
+class _ListPrice:
+    """A model's entry in genai-prices, with the surcharges that the entry lacks."""
 
-    nothing = genai_prices.Usage(input_tokens=0)
-    with suppress(LookupError):
-        if model.is_official:
-            return genai_prices.calc_price(nothing, model.name, provider_id=model.provider)
-        return genai_prices.calc_price(nothing, model.name, provider_api_url=base_url)
-    return None
+    model: "ModelInfo"
+    provider: "Provider"
+    is_regional: bool
+
+    def cost(self, usage: Usage) -> float:
+        import genai_prices
+
+        tokens, long = usage.tokens, usage.cached_for_an_hour
+        counts = genai_prices.Usage(
+            input_tokens=tokens.input,
+            cache_read_tokens=tokens.cached,
+            cache_write_tokens=tokens.cache_written,
+            cache_write_1h_tokens=long,
+            output_tokens=tokens.output,
+        )
+        found = self.model.calc_price(counts, self.provider, price_context=dict(usage.terms))
+        dollars, rates = float(found.total_price), vars(found.model_price)
+        if long and rates.get("cache_write_mtok") and not rates.get("cache_write_1h_mtok"):
+            dollars += long * (_LONG_CACHE_WRITE - _CACHE_WRITE) * self._input_rate(tokens.input, usage.terms)
+        is_regional = self.is_regional or (self.provider.id == "anthropic" and usage.terms.get("inference_geo") == "us")
+        return dollars * _REGIONAL_SURCHARGE if is_regional else dollars
+
+    def _input_rate(self, count: int, terms: Mapping[str, str]) -> float:
+        """Returns the price of one uncached token in a request of `count` tokens."""
+        import genai_prices
+
+        found = self.model.calc_price(genai_prices.Usage(input_tokens=count), self.provider, price_context=dict(terms))
+        return float(found.total_price) / count
+
+
+def _list_price(model: ChosenModel, base_url: str) -> _ListPrice | None:
+    """Looks a model up at the server that hosts it. A server of the user's own has no list price."""
+    if model.provider in ("vllm", "ollama"):
+        return None
+    from genai_prices.data_snapshot import get_snapshot
+
+    snapshot = get_snapshot()
+    try:
+        place = (model.provider, None) if model.is_official else (None, base_url)
+        _, entry = snapshot.find_provider_model(model.name, None, *place)
+    except LookupError:
+        return None
+    # Azure takes its entries from OpenAI, and genai-prices applies a service tier only with the entry's own provider.
+    owner = next(each for each in snapshot.providers if any(entry is listed for listed in each.models))
+    is_regional = _REGIONAL_HOST.fullmatch(model.server) and _DEARER_IN_A_REGION.search(entry.id)
+    return _ListPrice(entry, owner, bool(is_regional))
