@@ -203,6 +203,8 @@ def unpack_calls(events: Iterable[CallEvent]) -> Iterator[Call]:
         else:
             stream = unpack_stream(event.stream) if event.stream else None
             calls[event.call] |= {**vars(event), "stream": stream}
+            if event.vectors:
+                calls[event.call]["reply"] = json.loads(unpack_stream(event.vectors))
     return map(Call.model_validate, calls.values())
 
 

@@ -128,6 +128,10 @@ class ModelReplyEvent(Event, kind="model_reply"):
     """The whole reply, even if it was streamed."""
     stream: str | None = None
     """A streamed reply as it arrived, compressed with zlib and encoded in base64."""
+    vectors: str | None = field(default=None, metadata=_OPTIONAL)
+    """A reply of embeddings, packed like `stream`; `reply` then leaves the vectors out. A try keeps 256 MB of them."""
+    refusal: str | None = field(default=None, metadata=_OPTIONAL)
+    """The provider's reason, if the model or a filter refused."""
     original: Json | None = field(default=None, metadata=_OPTIONAL)
     """For a bridged or translated call: the provider's own `reply`, with its `model`, `api` and the turn's `position`,
     and whether it was `streamed` and `masked`."""

@@ -119,8 +119,8 @@ def _noting(log: Path, recording: Recording, replies: _Replies) -> Iterator[LogE
                 recording.continued = event.continued
             case ModelReplyEvent():
                 answered = None if event.status == 499 else (entry.time - began).total_seconds()
-                replies[event.call] = event.stream, event.steps, answered, None
-                entry.event = replace(event, stream=None)
+                replies[event.call] = event.stream, event.steps, answered, event.vectors
+                entry.event = replace(event, stream=None, vectors=None)
             case ModelRefusedEvent(status=404):
                 recording.not_offered[event.reason.partition(" is not offered")[0]] = event.reason
             case ResearchEvent():

@@ -14,7 +14,7 @@ from proctor.core.masking import Masker
 from proctor.core.schemas import json_bytes
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
 from proctor.gateway.faults import account_fault
-from proctor.gateway.llm.apis.wire import Target, Wire
+from proctor.gateway.llm.apis.wire import Target, Wire, without
 from proctor.gateway.llm.effort import with_effort
 from proctor.gateway.llm.refusals import Refusals
 from proctor.gateway.llm.replies import ReplyRelay, refusal
@@ -26,7 +26,7 @@ from proctor.gateway.llm.usage import estimated_usage
 from proctor.gateway.outages import Outages
 from proctor.gateway.types import FinishedCall, ProviderRequest, Transport
 from proctor.records.access import sdk_for
-from proctor.records.calls import Packer, pack_stream
+from proctor.records.calls import VECTOR_FIELDS, Packer, pack_stream
 from proctor.records.event_types import (
     Event,
     ModelProbeEvent,
@@ -148,9 +148,12 @@ class Calls:
             seconds=round(ended - call.started, 3),
             reply=relay.reply,
             stream=self._stored_stream(relay),
+            refusal=relay.refused,
             original=cast(AgentRequest, relay.request).recorded_original(self.masker),
         )
-        self._refusals.note(relay.request, relay.refused, is_answer=not relay.error, sent=relay.sent)
+        if relay.wire.embeds and relay.reply and not relay.error:
+            event.reply, event.vectors = without(relay.reply, VECTOR_FIELDS), self._stored_vectors(relay.reply)
+        self._refusals.note(relay.request, event.refusal, is_answer=not relay.error, sent=relay.sent)
         self.record(event)
         _log.debug("Model call %d ended with status %d, and cost $%s", call.number, status, cost)
         self.watch(FinishedCall(relay.request, relay.reply, status, tokens, cost, call.started, ended, relay.error))
