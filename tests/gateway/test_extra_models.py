@@ -120,7 +120,9 @@ def test_runs_that_differ_in_them_are_labelled_and_never_pooled_or_merged(home, 
     runs.append(run("two", extra_models=dict(reversed(two.items())), first_seed=1))
     groups = {group.label.partition(", ")[2]: group.seeds for group in proctor.report(*runs).groups}
     assert groups == {"reasoning effort low": 1, "extra models a=openai/x at 127.0.0.1, b=openai/y at 127.0.0.1": 2}
-    assert "openai/y was served by 127.0.0.1" in str(proctor.verify("one").departures)
+    assert "which answered: openai/x at 127.0.0.1, openai/y at 127.0.0.1" in str(proctor.verify("one").departures)
+
+    assert "network none, reasoning effort low" in " ".join(commands.proctor("report", "low").out.split())
 
     run("first", seeds=2, shard="1/2"), run("last", seeds=2, shard="2/2", reasoning_effort="high")
     with pytest.raises(proctor.ProctorError, match="Give every shard the same --reasoning-effort"):

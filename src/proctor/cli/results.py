@@ -57,6 +57,8 @@ def print_report(report: Report, by: Sequence[str] = ()) -> None:
         size = f"{counted(len(group.tasks), 'task')}, {counted(group.seeds, 'seed')}"
         extras = ", with hints" * group.hinted + f", instance {group.instance}" * (group.instance != STANDARD)
         extras += f", {group.trust}" * (group.trust != "verified" and not group.imported)
+        effort = group.conditions.get("reasoning effort")
+        extras += f", reasoning effort {effort}" * bool(effort and "reasoning effort" not in group.label)
         how = "imported and self-reported" if group.imported else f"sandbox {group.sandbox}, network {group.network}"
         runs = first_few([shown_path(path) for path in group.runs[:SHOWN]], len(group.runs))
         say_lines([*["", ""] * bool(number), f"{group.label}: {size}, {how}{extras}", runs, ""])

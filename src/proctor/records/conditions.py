@@ -128,7 +128,8 @@ def _second_model_departure(plan: Plan) -> str | None:
 
 def _extra_models_departure(plan: Plan) -> str | None:
     models = plan.models.extra_models.values() if plan.models else ()
-    return " ".join(dict.fromkeys(filter(None, map(_unofficial_server, models)))) or None
+    unofficial = [str(model) for model in models if not model.is_official]
+    return _listing("Extra models were not on their providers' servers, so nothing shows which answered", unofficial)
 
 
 def _sharing_departure(plan: Plan) -> str | None:
