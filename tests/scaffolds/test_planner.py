@@ -59,6 +59,14 @@ def test_a_long_observation_is_summarised_in_blocks_by_the_second_model(episode)
     assert "a" * 10 not in after
 
 
+def test_a_failed_scripts_error_is_shown_exactly_beside_its_summary(episode):
+    failing = step("write_file", path="train.py", content="print('a' * 1500)\n{}['miss' + 'ing']")
+    made = episode("planner", [failing, RUN, Reply("It printed letters."), FINISH])
+    made.run(SUMMARISE_OVER=1000, SCRIPT_TIMEOUT=77)
+    assert all(part in made.requests[3].text for part in ("It printed letters.", "KeyError: 'missing'"))
+    assert "killed after 77 seconds" in made.requests[0].text
+
+
 def test_malformed_replies_get_an_error_and_the_episode_goes_on(episode):
     dressed = RUN.text.replace("Plan:", "**Plan:**").replace("Action: run_script", "## Action: `run_script`")
     script = [

@@ -126,6 +126,16 @@ def test_jobs_run_beside_the_conversation_and_commands_time_out(episode):
     assert (seen[4], seen[7]) == (True, False)
     assert "there is no job 9" in unknown
     assert slow.startswith("started\n[Out of time")
+    described = {tool["function"]["name"]: tool["function"]["description"] for tool in made.requests[0].body["tools"]}
+    assert all("killed after 1 seconds" in described[name] for name in ("shell", "python", "search_files"))
+
+
+def test_python_finds_modules_in_the_working_folder_and_on_the_agents_path(episode):
+    setup = "mkdir /tmp/more; echo 'A = 20' > /tmp/more/far.py; echo 'B = 22' > near.py"
+    code = "import os; os.chdir('/'); import far, near; print(far.A + near.B)"
+    made = episode("react", [call("shell", command=setup), call("python", code=code), END])
+    made.run(PYTHONPATH="/tmp/more")
+    assert results(made.requests[-1])[1].startswith("42\n")
 
 
 @on_both
