@@ -225,12 +225,12 @@ def test_a_turn_that_no_provider_takes_back_is_left_out_and_the_model_is_told(wi
 )
 def test_a_refusal_is_visible_stays_out_of_the_history_and_ends_in_an_error(wire, capsys, api, body, reason):
     model, messages = wire.model(api), [GO]
-    for _ in range(7):
+    for _ in range(9):
         reply = wire.step(model, messages, body)
     assert (reason in reply.refusal, reply.calls) == (True, [])
     assert reason in capsys.readouterr().err
     assert not any(word in wire.text() for word in ("assistant", "Half", reason))
-    with pytest.raises(wire.kit.ModelError, match="refused 8 times"):
+    with pytest.raises(wire.kit.ModelError, match="refused 10 times"):
         wire.step(model, messages, body)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from proctor_agent.commands import clip
-from proctor_agent.replies import RECEIVED, Call, Message, call_id, is_well_formed, plain_message, read_turn
+from proctor_agent.replies import RECEIVED, Call, Message, as_written, call_id, is_well_formed, plain_message, read_turn
 from proctor_agent.transport import Json
 
 # The forms of an assistant's turn, best first: the provider's own; only its text and calls; told in a user's message.
@@ -63,7 +63,7 @@ def prepare(messages: Sequence[Message], model: str, changes: Changes) -> list[M
 
 def calls_of(message: Message) -> list[Call]:
     calls = message.get("tool_calls") or []
-    return [Call(call["id"], call["function"]["name"], call["function"]["arguments"]) for call in calls]
+    return [Call(call["id"], call["function"]["name"], as_written(call["function"]["arguments"])) for call in calls]
 
 
 def parts_of(message: Message) -> list[Json]:

@@ -25,7 +25,7 @@ _PAUSES = (0, 0.5, 2, 8, 30)
 """Seconds before each try. They are few because the gateway has already waited out a busy provider."""
 _CORRECTIONS = 5
 """How often one `ask` shows the model an error and asks again."""
-_REFUSALS = 8
+_REFUSALS = 10
 """Refusals in a row that raise an error. The gateway ends an attempt sooner, if it knows them for refusals."""
 MISTRAL = re.compile(r"(mi[sx]|minis|codes|devs|magis|pix)tral", re.I)
 """The names of models that take no user's message straight after a tool's."""

@@ -73,9 +73,13 @@ def read_turn(api: str, turn: list[Json]) -> tuple[str, list[Call]]:
     for call, id_key in _raw_calls(api, turn):
         function = (call.get("function") or {}) if api == "chat" else call
         arguments = function.get("input" if api == "messages" else "arguments")
-        written = arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)
-        calls.append(Call(call[id_key], str(function.get("name") or ""), written))
+        calls.append(Call(call[id_key], str(function.get("name") or ""), as_written(arguments)))
     return "".join(texts) or _refusal_text(turn), calls
+
+
+def as_written(arguments: object) -> str:
+    """A call's arguments as text. Anthropic, and some chat servers, give an object."""
+    return arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)
 
 
 def plain_message(text: str, calls: list[Call]) -> Message:
