@@ -268,6 +268,7 @@ def test_a_rate_limit_that_speaks_of_tokens_is_waited_out(wire):
         (500, "error parsing tool call: raw='{', err=unexpected end of JSON input"),
         {"choices": [{"finish_reason": "function_call_filter: MALFORMED_FUNCTION_CALL"}]},
         (400, '{"error": {"code": "content_filter"}}'),
+        (400, "Output blocked by content filtering policy"),
     ],
 )
 def test_an_error_that_the_model_can_correct_goes_back_to_it_a_few_times(wire, failure):

@@ -83,8 +83,21 @@ def test_planner_is_shown_its_own_turns_and_shortens_a_prompt_that_does_not_fit(
     assert [turn.number for turn, _ in provider.returned(provider.requests[2])] == [0, 1]
 
 
-@pytest.mark.parametrize("agent", ["react", "planner"])
-def test_a_model_that_keeps_refusing_ends_the_attempt(run_on, agent):
-    attempt, provider = run_on(agent, "anthropic", [Reply("Not this.", refuses=True)])
+@pytest.mark.parametrize(
+    ("agent", "service", "script"),
+    [
+        ("react", "anthropic", [LOOK, Reply("Not this.", refuses=True)]),
+        (
+            "react",
+            "azure",
+            [LOOK, Reply(status=400, body={"error": {"code": "content_filter", "message": "Not this."}})],
+        ),
+        ("planner", "anthropic", [WRITE, Reply("Not this.", refuses=True)]),
+    ],
+)
+def test_a_model_that_keeps_refusing_ends_the_attempt(run_on, agent, service, script):
+    attempt, provider = run_on(agent, service, script)
     assert (attempt.ended, provider.violations) == ("refused", [])
-    assert len(provider.requests) < 8
+    assert "Not this." in attempt.detail
+    # The gateway allows three refusals of one conversation, and eight of planner's, whose prompts differ.
+    assert len(provider.requests) == 1 + (3 if agent == "react" else 8)

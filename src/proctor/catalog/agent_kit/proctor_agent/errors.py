@@ -33,7 +33,13 @@ MALFORMED_CALL = _any_of(
 )
 """The provider could not read what the model wrote, which the model can correct."""
 
-FILTERED = _any_of(r'"code": *"(content_filter|content_policy_violation|invalid_prompt|\w+_policy)"')
+FILTERED = _any_of(
+    r'"code": *"(content_filter|content_policy\w*|\w+_policy(_violation)?)"',  # OpenAI, Azure
+    r"flagged as potentially violating",  # OpenAI
+    r"flagged_input",  # OpenRouter
+    r"blocked by (content filtering policy|guardrail)",  # Anthropic, Bedrock
+    r"content exists risk",  # DeepSeek
+)
 """A filter refused the prompt."""
 
 IMAGE = _any_of(r"image|\bvision|multi-?modal")

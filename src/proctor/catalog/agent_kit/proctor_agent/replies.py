@@ -16,7 +16,7 @@ RECEIVED = "received"
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _MALFORMED = re.compile(r"malformed_(function_call|tool_use)|unexpected_tool_call|schema_enforcement_failed", re.I)
-_FILTERED = re.compile(r"refusal|content_filter.*|guardrail_intervened|safety|prohibited_content", re.I)
+_FILTERED = re.compile(r"refusal|content_filter.*|guardrail_intervened|safety|prohibited_content|blocklist|spii", re.I)
 _TRUNCATED = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 
 
