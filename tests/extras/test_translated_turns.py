@@ -4,7 +4,9 @@ import anthropic
 import openai
 import pytest
 
-from support.conversations import AGENTS, SCRIPT, assert_turns_came_back, gateway_to
+from proctor.gateway.llm.turn_store import TurnStore
+from proctor.records.events import EVENTS, EventLog
+from support.conversations import AGENTS, SCHEMA, SCRIPT, assert_turns_came_back, gateway_to
 from support.provider import FLAGSHIPS, Provider, Reply
 
 CLAUDE = ("anthropic", "bedrock")
@@ -66,7 +68,7 @@ def test_a_full_context_is_reported_as_the_agent_expects(monkeypatch, api, servi
             agent.ask(gateway.url)
             assert (agent.last.status, agent.last.error.code) == ("failed", "context_length_exceeded")
         else:
-            words = "prompt is too long" if api == "messages" else "context_length_exceeded"
+            words = "prompt is too long" if api == "messages" else "maximum context length"
             with pytest.raises((anthropic.BadRequestError, openai.BadRequestError), match=words):
                 agent.ask(gateway.url)
     assert (len(model.overflows), gateway.halts) == (1, [])
@@ -91,3 +93,53 @@ def test_an_older_claude_goes_on_thinking_between_tool_calls(monkeypatch, effort
         agent = AGENTS["chat"](reasoning_effort="low").talk(gateway, len(SCRIPT))
     assert_turns_came_back(model, agent)
     assert {request.body["thinking"]["type"] for request in model.requests} == {"enabled"}
+
+
+@pytest.mark.parametrize("service", ["anthropic", "gemini", "deepseek"])
+@both_ways
+def test_a_turn_with_a_free_form_or_namespaced_tool_goes_back_too(monkeypatch, service, stream):
+    inner = {"type": "function", "name": "read", "parameters": SCHEMA}
+    tools = [{"type": "custom", "name": "patch"}, {"type": "namespace", "name": "files", "tools": [inner]}]
+
+    def script(request):
+        (patch,), (read,) = ([name for name in request.tools if word in name] for word in ("patch", "read"))
+        (field,) = (request.definitions[patch].get("parameters") or request.definitions[patch]["input_schema"])[
+            "properties"
+        ]
+        return Reply("Both.", [(patch, {field: "*** Begin"}), (read, {"path": "a.csv"})])
+
+    with Provider(script, service) as model, gateway_to(model, monkeypatch, translated=True) as gateway:
+        agent = AGENTS["responses"](stream, tools=tools)
+        agent.ask(gateway.url)
+        items = [item.model_dump(exclude_none=True) for item in agent.last.output]
+        calls = [item for item in items if "call_id" in item]
+        agent.history += items
+        agent.history += [{"type": f"{c['type']}_output", "call_id": c["call_id"], "output": "ok"} for c in calls]
+        agent.ask(gateway.url)
+    assert [call["type"] for call in calls] == ["custom_tool_call", "function_call"]
+    assert (model.violations, model.changed_turns(), len(model.returned(model.requests[1]))) == ([], [], 1)
+
+
+@pytest.mark.parametrize(
+    ("service", "name"), [("openai", "gpt-4.1"), ("openai", None), ("mistral", None), ("gemini", None)]
+)
+def test_an_image_in_a_tools_result_reaches_the_model(monkeypatch, service, name):
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "QUJD"}}
+    with Provider(SCRIPT, service) as model, gateway_to(model, monkeypatch, name, translated=True) as gateway:
+        agent = AGENTS["messages"]().talk(gateway, 1)
+        agent.history[-1]["content"][0]["content"] = [image]
+        agent.talk(gateway, 1)
+    assert (model.violations, "data:image/png;base64,QUJD" in model.requests[1].text) == ([], True)
+
+
+@pytest.mark.parametrize("service", ["gemini", "mistral", "anthropic"])
+def test_turns_go_back_in_a_new_gateway_that_has_only_the_record(monkeypatch, tmp_path, service):
+    with Provider(SCRIPT, service) as model:
+        with gateway_to(model, monkeypatch, translated=True) as gateway:
+            agent = AGENTS["responses"](stream=True).talk(gateway, 3)
+        with EventLog(tmp_path / EVENTS, "") as log:
+            for event in gateway.events:
+                log.add(event)
+        with gateway_to(model, monkeypatch, translated=True, turns=TurnStore.of_attempt(tmp_path)) as gateway:
+            agent.talk(gateway, 2)
+    assert_turns_came_back(model, agent)

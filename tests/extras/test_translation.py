@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from proctor.gateway.llm.pricing import reported_usage
+from proctor.gateway.llm.apis import reported_usage
 from proctor.gateway.llm.providers import PROVIDERS
 from proctor.gateway.llm.streams import StreamAccumulator, split_events
 from proctor.gateway.llm.translation import Translator, require_translator

@@ -2,11 +2,12 @@
 
 import json
 
+import anthropic
 import openai
 import pytest
 
 import proctor
-from support.conversations import SCRIPT, ChatAgent, assert_turns_came_back, gateway_to
+from support.conversations import SCRIPT, ChatAgent, MessagesAgent, ResponsesAgent, assert_turns_came_back, gateway_to
 from support.provider import FLAGSHIPS, Provider, Reply
 
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
@@ -79,7 +80,7 @@ def test_a_full_context_that_is_reported_in_the_stream_is_a_bad_request_too(monk
     with (
         Provider([failed], "openai") as model,
         gateway_to(model, monkeypatch) as gateway,
-        pytest.raises(openai.BadRequestError, match="context_length_exceeded"),
+        pytest.raises(openai.BadRequestError, match="maximum context length"),
     ):
         ChatAgent(stream=True).ask(gateway.url)
 
@@ -118,6 +119,18 @@ def test_turns_that_are_passed_through_are_never_rewritten(monkeypatch):
         agent = ChatAgent().talk(gateway, 2)
     assert model.requests[-1].body["messages"] == agent.history[:4]
     assert [event.original for event in gateway.of_kind("model_reply")] == [None, None]
+
+
+@pytest.mark.parametrize("service", ["openrouter", "vllm"])
+def test_a_full_context_is_reworded_only_for_agents_that_need_their_own_providers_words(monkeypatch, service):
+    with Provider(SCRIPT, service, context=10) as model, gateway_to(model, monkeypatch) as gateway:
+        with pytest.raises(anthropic.BadRequestError, match="prompt is too long"):
+            MessagesAgent().ask(gateway.url)
+        with pytest.raises(openai.BadRequestError):
+            ResponsesAgent(stream=True).ask(gateway.url)
+        codex = ResponsesAgent(stream=True, extra_headers={"originator": "codex_exec"})
+        codex.ask(gateway.url)
+    assert codex.last.error.code == "context_length_exceeded"
 
 
 TWO_CALLS = """

@@ -35,6 +35,7 @@ def exchange(store, messages, answer=None, model=MODEL):
     [
         (turn("Look.\n", "f.read:0", '{"b":2,"a":1}'), True),
         (turn([{"type": "text", "text": "Look."}], "f_read_0"), True),
+        (turn("Look.", "f.read:0", '{"a": 1, "b": 2, "flag": false}'), True),
         (turn("Look!", "f.read:0"), False),
         (turn("Look.", "f.read:0", '{"a": 1}'), False),
         (turn("Look.", "other"), False),
@@ -91,3 +92,10 @@ def test_turns_are_read_back_from_earlier_tries_unless_they_were_masked(tmp_path
     sent = exchange(TurnStore.of_attempt(tmp_path), [turn("", "plain"), USER, turn("", "masked")])[1]
     assert sent == [turn("", "plain", thought="mine"), USER, turn("", "masked")]
     assert "a-secret-value" not in (first / EVENTS).read_text()
+
+
+def test_a_key_that_the_provider_quotes_is_not_recorded():
+    key = "the-providers-own-key"
+    request, _ = exchange(TurnStore(), [USER], turn(f"It is {key}"), model=Endpoint("deepseek", "one", "", key))
+    recorded = request.recorded_original(Masker())
+    assert (key in str(recorded), recorded["masked"]) == (False, True)

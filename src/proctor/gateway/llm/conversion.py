@@ -3,11 +3,12 @@
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import ProviderFailure
-from proctor.gateway.llm.streams import StreamAccumulator, encode_event, error_body, split_events
+from proctor.gateway.llm.apis import error_body
+from proctor.gateway.llm.streams import StreamAccumulator, encode_event, split_events
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
 from proctor.records.messages import SHAPE_ERRORS
 from proctor.records.tokens import Json
@@ -79,6 +80,33 @@ def error_response(request: ProviderRequest, response: ProviderResponse, data: b
     kept = {name: value for name, value in response.headers.items() if name.startswith(("retry-after", "x-amzn-error"))}
     worded = ProviderResponse.of(response.status, json_bytes(body))
     return replace(worded, headers={**kept, **worded.headers})
+
+
+@dataclass(frozen=True)
+class FullContextTransport:
+    """Passes requests on unchanged, and rewords a full context for Claude Code and Codex.
+
+    They shorten their conversation only at the words of their own provider, which other servers do not use.
+    """
+
+    direct: Transport
+
+    @asynccontextmanager
+    async def send(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
+        is_codex = request.api == "responses" and request.headers.get("originator", "").startswith("codex")
+        async with self.direct.send(request) as response:
+            if response.status == 200 or not (is_codex or request.api == "messages"):
+                yield response
+                return
+            data = await response.read()
+            failure = ProviderFailure(response.status, data.decode(errors="replace"), response.headers)
+            is_anthropics = not is_codex and (
+                "prompt is too long" in failure.message or request.endpoint.provider == "anthropic"
+            )
+            if failure.cause == "too_long" and failure.is_refusal and not is_anthropics:
+                yield _too_long(request, failure.words[:1000])
+            else:
+                yield replace(response, chunks=ProviderResponse.of(response.status, data).chunks)
 
 
 def _too_long(request: ProviderRequest, words: str) -> ProviderResponse:

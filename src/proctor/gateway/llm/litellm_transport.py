@@ -7,13 +7,14 @@ from contextlib import AsyncExitStack
 
 import httpx
 
-from proctor.gateway.llm.apis import WIRES
-from proctor.gateway.llm.chat_variants import fit_chat, plain_choices, wrap_broken_arguments
+from proctor.gateway.llm.apis import WIRES, failure_in, reported_usage
 from proctor.gateway.llm.conversion import send_converted
 from proctor.gateway.llm.effort import effort_in, with_effort
-from proctor.gateway.llm.pricing import Usage, reported_usage
-from proctor.gateway.llm.streams import StreamAccumulator, encode_event, failure_in, split_events
+from proctor.gateway.llm.model_names import is_claude
+from proctor.gateway.llm.provider_quirks import fit_chat, fit_claude, plain_choices, wrap_broken_arguments
+from proctor.gateway.llm.streams import StreamAccumulator, encode_event, split_events
 from proctor.gateway.llm.turn_store import TurnKeeper
+from proctor.gateway.llm.usage import Usage
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
 from proctor.records.tokens import Api, Json
 
@@ -94,6 +95,8 @@ class LiteLLMTransport(httpx.AsyncBaseTransport):
         headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
         outgoing = ProviderRequest(endpoint, self.api, body, headers)
         keeper = TurnKeeper(self._request, outgoing)
+        if self.api == "messages" and is_claude(endpoint.name):
+            fit_claude(body)
         if self.api == "chat":
             fit_chat(body, endpoint.provider, keeper.is_own)
         elif self.api == "responses":

@@ -18,9 +18,10 @@ from typing import TYPE_CHECKING, Any
 
 from proctor.core.errors import ProctorError
 from proctor.gateway.faults import NoAnswerError
+from proctor.gateway.llm.apis import error_body
 from proctor.gateway.llm.conversion import error_response
-from proctor.gateway.llm.pricing import Usage
-from proctor.gateway.llm.streams import END_OF_CHAT, encode_event, error_body
+from proctor.gateway.llm.streams import END_OF_CHAT, encode_event
+from proctor.gateway.llm.usage import Usage
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
 from proctor.records.access import ChosenModel, sdk_for
 from proctor.records.tokens import Api, Json

@@ -23,7 +23,10 @@ from proctor.records.messages import SHAPE_ERRORS
 from proctor.records.tokens import Api, Json
 from proctor.records.usage import try_folders
 
-_NOT_IN_IDS = re.compile(r"[^\w-]", re.ASCII)
+NOT_IN_IDS = re.compile(r"[^\w-]", re.ASCII)
+"""What Anthropic's API does not allow in the id of a tool call."""
+_SHORTEST_KEY = 16
+"""A shorter key, as local servers have, may be a common word."""
 _MAX_SIZE = 2**25
 _OVERHEAD = 300
 """Roughly the bytes that a stored turn takes besides its JSON."""
@@ -59,7 +62,7 @@ class TurnStore:
     def add(self, original: Json) -> None:
         """Keeps the turn of a reply, given as `ModelReplyEvent.original` holds it."""
         with suppress(*SHAPE_ERRORS):
-            items = _items_of(original["api"], original["reply"], original["streamed"])
+            items = _items_of(original["api"], original["reply"])
             if key := _key(original["model"], original["api"], items):
                 turn = _Turn(key, int(original["position"]), json_bytes(items))
                 self._by_key.setdefault(key, []).append(turn)
@@ -126,10 +129,14 @@ class AgentRequest(ProviderRequest):
     """Filled with the provider's own reply to a converted request."""
 
     def recorded_original(self, masker: Masker) -> Json | None:
+        """Returns `original` for the log, which will mask it. It says whether that spoils it for a later try."""
         if not self.original:
             return None
         data = json_bytes(self.original)
-        return {**self.original, "masked": masker.mask(data) is not data}
+        keys = Masker((key for key in self.endpoint.secrets if len(key) >= _SHORTEST_KEY), None)
+        without_keys = keys.mask_json(data)
+        original = self.original if without_keys is data else json.loads(without_keys)
+        return {**original, "masked": masker.mask(without_keys) is not data}
 
 
 class TurnKeeper:
@@ -140,7 +147,6 @@ class TurnKeeper:
         position, own = self._request.turns.restore(converted) if self._request else (0, [])
         self._own = {id(item): item for item in own}
         self._place = {"model": str(converted.endpoint), "api": converted.api, "position": position}
-        self._place["streamed"] = bool(converted.body.get("stream"))
 
     @property
     def has_restored(self) -> bool:
@@ -170,23 +176,21 @@ def _with_ids(result: Json, ids: dict[str, str]) -> Json:
     return result | {name: ids[result[name]] for name in ("tool_call_id", "call_id") if result.get(name) in ids}
 
 
-def _items_of(api: Api, reply: Json, streamed: bool) -> list[Json]:
+def _items_of(api: Api, reply: Json) -> list[Json]:
     """Returns a reply's turn as the items that a request holds it in."""
     if api == "responses":
         return list(reply["output"])
     if api == "messages":
         return [{"role": "assistant", "content": reply["content"]}]
-    message = {"role": "assistant", **reply["choices"][0]["message"]}
-    if streamed and message.get("tool_calls"):  # these numbers only joined the stream's pieces
-        message["tool_calls"] = [{k: v for k, v in call.items() if k != "index"} for call in message["tool_calls"]]
-    return [message]
+    message = reply["choices"][0]["message"]
+    return [message if "role" in message else {"role": "assistant", **message}]
 
 
 def _key(model: str, api: Api, items: list[Json]) -> bytes:
     """Digests what an agent sees of a turn, apart from white space and the order of text among calls. Empty if none."""
     parts = list(_parts(items))
     text = "".join("".join(part for part in parts if isinstance(part, str)).split())
-    calls = [[_NOT_IN_IDS.sub("_", part[0]), *part[1:]] for part in parts if not isinstance(part, str)]
+    calls = [[NOT_IN_IDS.sub("_", part[0]), *part[1:]] for part in parts if not isinstance(part, str)]
     seen = json.dumps([model, api, text, calls], sort_keys=True)
     return hashlib.sha256(seen.encode()).digest() if text or calls else b""
 
@@ -213,4 +217,6 @@ def _call(identifier: str, call: Json) -> list[Any]:
             arguments = json.loads(arguments)
     if isinstance(arguments, dict) and list(arguments) == ["invalid_json"]:
         arguments = arguments["invalid_json"]
+    if isinstance(arguments, dict):  # Claude Code fills in the defaults of flags
+        arguments = {name: value for name, value in arguments.items() if value is not None and value is not False}
     return [identifier, call["name"], arguments]

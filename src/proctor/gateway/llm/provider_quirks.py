@@ -1,4 +1,4 @@
-"""Where a provider's chat completions differ from the OpenAI dialect that litellm writes and reads."""
+"""Where a provider's requests and replies differ from those that litellm writes and reads."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
+from proctor.gateway.llm.turn_store import NOT_IN_IDS
 from proctor.records.tokens import Json
 
 _MESSAGE_FIELDS = ("role", "content", "tool_calls", "tool_call_id")
@@ -75,6 +76,14 @@ def _fit_mistral(body: Json, is_own: Callable[[Json], bool]) -> None:
             messages.append({"role": "assistant", "content": "I have the results."})
         messages.append(message)
     body["messages"] = messages
+
+
+def fit_claude(body: Json) -> None:
+    """Respells the ids that Claude would refuse. Its own never need it."""
+    for message in body["messages"]:
+        for block in message["content"] if isinstance(message["content"], list) else ():
+            if name := {"tool_use": "id", "tool_result": "tool_use_id"}.get(block["type"]):
+                block[name] = NOT_IN_IDS.sub("_", block[name])
 
 
 def plain_choices(reply: Json, whole: Json) -> None:
