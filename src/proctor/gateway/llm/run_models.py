@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from proctor.core.errors import ProctorError
 from proctor.gateway.faults import patience
 from proctor.gateway.llm.bridge import Bridge
+from proctor.gateway.llm.conversion import FullContextTransport
 from proctor.gateway.llm.effort import EffortTransport
 from proctor.gateway.llm.models import endpoint_of
 from proctor.gateway.llm.pricing import Pricer
@@ -122,7 +123,9 @@ class RunModels:
             from proctor.gateway.llm.translation import Translator
 
             return Translator(route.model, wire)
-        return Bridge(wire) if way == "bridged" else wire
+        if way == "bridged":
+            return Bridge(wire)
+        return FullContextTransport(wire) if api in ("messages", "responses") else wire
 
     def _route(self, model: ChosenModel, flag: str) -> Route:
         if self._offline:
