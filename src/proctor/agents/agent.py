@@ -125,6 +125,14 @@ class Agent:
         ]
 
 
+def stored_calls_tools(folder: Path) -> bool | None:
+    """Returns `calls_tools` from a run's copy of its agent. None if that has no agent.toml that can be read."""
+    try:
+        return AgentConfig.read(folder / "agent.toml").calls_tools
+    except (ProctorError, OSError):
+        return None
+
+
 def agent_names() -> list[str]:
     return list(folders_with("agents", "agent.toml"))
 

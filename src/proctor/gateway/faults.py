@@ -109,6 +109,16 @@ class ProviderFailure:
         return (self.status in (404, 405, 501) or 300 <= self.status < 400) and self.cause is None
 
     @property
+    def may_be_routing(self) -> bool:
+        """Whether it is a refusal that a proxy or a router may give transiently, so that one more try is due."""
+        return self.status in (401, 403, 404)
+
+    @property
+    def is_unreachable(self) -> bool:
+        """Whether no connection could be made: nothing listens, the name is unknown, or TLS failed."""
+        return not self.headers and bool(re.search("Cannot connect to host|ConnectionTimeoutError", self.message))
+
+    @property
     def _is_throttled(self) -> bool:
         return self.headers.get("x-amzn-errortype", "").startswith("Throttling")
 
@@ -134,13 +144,13 @@ def patience() -> float:
 
 def account_fault(endpoint: Endpoint, api: Api, refusal: ProviderFailure) -> str:
     """Words what the user must fix, given how even a minimal request was refused."""
-    key, url, cause = f"{endpoint.provider.upper()}_API_KEY", endpoint.url_variable, refusal.cause
+    key, url, cause = endpoint.key_variable, endpoint.url_variable, refusal.cause
     said = server_words(endpoint, refusal)
+    shown = f"status {refusal.status}" if endpoint.key else said  # words about a key often hold a part of it
     if cause == "key":
-        shown = f"status {refusal.status}" if endpoint.key else said  # its words often hold a part of the key
         return f"The provider refused the key for {endpoint} ({shown}). Check {key}."
     if cause == "expired":
-        return f"The credentials for {endpoint} have expired (status {refusal.status}). Renew {key}."
+        return f"The credentials for {endpoint} have expired ({shown}). Renew {key}."
     if cause == "credit":
         return f"The account for {endpoint} is out of credit or quota ({said}). Add some, or raise its limit."
     if refusal.is_daily_limit:
@@ -161,6 +171,6 @@ def account_fault(endpoint: Endpoint, api: Api, refusal: ProviderFailure) -> str
 def server_words(endpoint: Endpoint, failure: ProviderFailure) -> str:
     """Returns a failure's status and words, without any word that holds the start or the end of the key."""
     words = failure.words
-    for end in (endpoint.key[:8], endpoint.key[-4:]) if len(endpoint.key) >= 16 else ():
+    for end in (end for secret in endpoint.secrets if len(secret) >= 16 for end in (secret[:8], secret[-4:])):
         words = re.sub(rf"[\w*.-]*{re.escape(end)}[\w*.-]*", "[key]", words)
     return f"status {failure.status}: {words[:300]}" if words else f"status {failure.status}"

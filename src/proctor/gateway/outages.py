@@ -20,8 +20,6 @@ _STILL_FAILING = 30
 """An outage is no longer assumed to be going on after this many seconds without a request."""
 _PROBED_FROM = 3
 """How often a request fails before the service is probed. Most transient faults are over sooner."""
-_ROUTING_STATUSES = (401, 403, 404)
-"""Refusals that a proxy or a router may give transiently. Such a request gets one more try before it is blamed."""
 _MAX_FAILURES, _MAX_PAID_FAILURES = 12, 5
 """How often one request may fail, while the service answers others, before it is blamed."""
 _REFUSAL_SECONDS = 60
@@ -122,7 +120,7 @@ class Outages:
         if failure.is_refusal:
             if not (found := await probe(failure)):
                 self._close()
-                if failure.status in _ROUTING_STATUSES and request not in self._sent_again:
+                if failure.may_be_routing and request not in self._sent_again:
                     self._sent_again.add(request)
                     return FaultVerdict("transient", failure)
                 return FaultVerdict("request", failure)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from proctor.agents.agent import Agent
+from proctor.agents.agent import Agent, stored_calls_tools
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError, explain
 from proctor.core.files import hash_file, remove_tree
@@ -23,6 +23,7 @@ from proctor.gateway.network.options import check_keys
 from proctor.gateway.server import Gateway
 from proctor.grading.anchors.measure import fresh_instance
 from proctor.records.folder import AGENT, PLAN, Run, attempt_folder, check_is_free, driving, read_attempts, read_plan
+from proctor.records.model_checks import add_checks
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.plugins import require_same_plugins
 from proctor.records.result import RESULT, Attempt
@@ -33,6 +34,7 @@ from proctor.runner.attempt import faulted_attempt, needs_try
 from proctor.runner.context import ReadyTask, RunContext, RunResources, SessionPort
 from proctor.runner.executor import EXECUTORS, Executor
 from proctor.runner.funds import open_funds, set_run_budget
+from proctor.runner.model_check import ModelChecker
 from proctor.runner.planner import make_plan, model_access
 from proctor.runner.preflight import check_request
 from proctor.runner.scheduler import Queue, most_at_once, pack, shortfalls
@@ -63,10 +65,11 @@ def start_run(
     *,
     session: SessionPort | None = None,
     stop: threading.Event | None = None,
+    checker: ModelChecker | None = None,
 ) -> Run:
     """Plans a run and drives it, until every attempt has been tried or `stop` is set."""
     # Whatever can be refused is refused first, before minutes are spent on preparing.
-    tasks, left_out = runnable_tasks(names)
+    tasks, warnings = runnable_tasks(names)
     require_separate_attempts(task.id for task in tasks)
     request = check_request(agent, tasks, options)
     options = request.options
@@ -78,7 +81,7 @@ def start_run(
     require_maskable(options.secrets)
     secrets = read_secrets(request.settings.secrets, request.settings.found)
     access = model_access(agent, options)
-    models = RunModels(access) if access else None
+    models, checker = RunModels(access) if access else None, checker or ModelChecker()
     sweep_scratch()
     open_executor, sandbox = EXECUTORS.get(options.executor), setup.checked_sandbox(options)
     # The scratch folder is held for the whole run, to keep `proctor clean` away.
@@ -86,6 +89,9 @@ def start_run(
         attempts = math.ceil(options.seeds * len(tasks) / (shard.count if shard else 1))  # equal in every shard
         packing = pack(tasks, request.limits, options, attempts, executor.machines, is_local=executor.is_local)
         sandbox, gpus = executor.sandbox, GpuPool(options.gpus if executor.is_local else 0, packing.jobs)
+        if access:  # the last of the quick refusals, since it is the only one that costs money
+            access, doubts = checker.require(access, agent.config.calls_tools, executor=options.executor)
+            models, warnings = RunModels(access), [*warnings, *doubts]
         telemetry = setup.start_telemetry(options.otel)
         own = {name for name, _ in shard.places(options.seeds)} if shard else {task.id for task in tasks}
         withheld = [path for task in tasks for path in task.secret_paths]
@@ -103,12 +109,13 @@ def start_run(
         with driving(run):
             check_is_free(run)
             try:
-                warnings = [*left_out, *agent.copy_files(run / AGENT, resources.masker, keep_out=[run, *withheld])]
+                warnings = [*warnings, *agent.copy_files(run / AGENT, resources.masker, keep_out=[run, *withheld])]
                 plan = make_plan(run, request, resources, packing, shard, weights, warnings, remote=bool(session))
                 plan.write(run / PLAN)
             except BaseException:
                 remove_tree(run / AGENT)  # so that the same --out can be used again
                 raise
+            add_checks(run, checker.take_records())
             return _drive(run, plan, resources, executor, plan.jobs, session, stop)
 
 
@@ -120,6 +127,7 @@ def resume_run(
     executor_name: str | None = None,
     run_budget: float | None = None,
     secrets: Collection[str] = (),
+    checker: ModelChecker | None = None,
 ) -> Run:
     """Drives the attempts of a stored run that have no result. `secret` is that of the run's fresh instance."""
     run = Path(path).resolve()
@@ -142,9 +150,21 @@ def resume_run(
             fit = most_at_once(plan.needs.values(), plan.gpus, executor.machines, shares_cores=plan.shares_cores)
             jobs = options.jobs or (min(plan.jobs, fit) if executor.is_local else plan.jobs)
             gpus = GpuPool(plan.gpus if executor.is_local else 0, jobs)
+            doubts = _check_again(run, plan, checker or ModelChecker(), options.executor)
             resources = setup.restore_resources(run, plan, needed, secret, executor.sandbox, gpus, values)
             try_resources(resources)
-            return _drive(run, plan, resources, executor, jobs)
+            return _drive(run, plan, resources, executor, jobs, doubts=list(map(resources.masker.mask_text, doubts)))
+
+
+def _check_again(run: Path, plan: Plan, checker: ModelChecker, executor: str) -> list[str]:
+    """Checks the models of a stored run if any attempt is going to call them, and returns the warnings."""
+    tries = (needs_try(plan, task, attempt_folder(run, task.id, seed)) for task, seed in _pending(run, plan))
+    if not (plan.models and open_funds(run, plan).left and any(tries)):
+        return []
+    try:
+        return checker.require(plan.models, stored_calls_tools(run / AGENT), executor=executor, is_planned=True)[1]
+    finally:
+        add_checks(run, checker.take_records())
 
 
 def _drive(
@@ -155,6 +175,7 @@ def _drive(
     jobs: int,
     session: SessionPort | None = None,
     stop: threading.Event | None = None,
+    doubts: Iterable[str] = (),
 ) -> Run:
     pending = _pending(run, plan)
     jobs = min(jobs, len(pending))
@@ -169,7 +190,8 @@ def _drive(
         admits=lambda running: not 0 < funds.left <= running * max_call_cost,
     )
     faults: dict[Path, Attempt] = {}
-    warnings = [*plan.warnings, *executor.warnings, *shortfalls(plan, jobs, executor.machines)]
+    warnings = [*dict.fromkeys([*plan.warnings, *doubts]), *executor.warnings]
+    warnings += shortfalls(plan, jobs, executor.machines)
     if not session:  # whose run cannot be resumed
         reserve(plan.id, run, [*(each.data.public for each in resources.tasks.values()), *resources.weights.values()])
     announce(RunStarted(run, plan, len(pending), warnings))

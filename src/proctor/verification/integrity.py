@@ -19,6 +19,7 @@ from proctor.records.events import EVENTS
 from proctor.records.folder import AGENT, PLAN, attempt_folder, read_plan
 from proctor.records.funds import FUNDS, Funds
 from proctor.records.merge import merged_plan, shard_plan
+from proctor.records.model_checks import CHECKS, ModelChecks
 from proctor.records.plan import Plan
 from proctor.records.result import RESULT
 from proctor.verification.attempts import Examined, examine_attempt
@@ -116,9 +117,10 @@ def examine(run: Path) -> Examination:
         _check_reports(files, plan.imported.reports)
     else:
         _check_agent(files, plan, agent_files)
-    if FUNDS in files.entries:
-        with files.noting_problems():
-            files.record(FUNDS, Funds)
+    for name, kind in ((FUNDS, Funds), (CHECKS, ModelChecks)):
+        if name in files.entries:
+            with files.noting_problems():
+                files.record(name, kind)
     harmless = files.close()
     if all(each.problems.get(EVENTS) == OF_ANOTHER_PLAN for each in attempts):
         files.problems[PLAN] = "is not the plan that any of its attempts ran under"

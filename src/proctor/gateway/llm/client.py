@@ -185,7 +185,7 @@ class Client:
             return reply
 
     def _tried(self, model: ChosenModel, tools: Sequence[Tool]) -> list[Dialect]:
-        first = Dialect.of(model, model.main_api if tools else model.apis[0])
+        first = Dialect(model.main_api if tools else model.apis[0])
         return self._dialects.setdefault((model, bool(tools)), [first])
 
     def _adapt(self, model: ChosenModel, tried: list[Dialect], used: Dialect, failure: ProviderFailure) -> None:

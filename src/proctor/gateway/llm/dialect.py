@@ -10,8 +10,6 @@ from proctor.gateway.llm.conversation import Message, Tool, write_request
 from proctor.records.access import ChosenModel
 from proctor.records.tokens import Api, Json
 
-_KNOW_ONLY_MAX_TOKENS = ("deepseek", "mistral", "ollama", "together")
-"""Providers that refuse `max_completion_tokens`, or ignore it and then set no limit."""
 _UNKNOWN_FIELD = re.compile(r"extra|unknown|unrecognized|unexpected|unsupported|not (supported|permitted)", re.I)
 
 
@@ -22,10 +20,6 @@ class Dialect:
     """Whether a chat request's limit on output is named `max_tokens`."""
     encrypts: bool = True
     """Whether a request for responses may ask for encrypted reasoning."""
-
-    @classmethod
-    def of(cls, model: ChosenModel, api: Api) -> Self:
-        return cls(api, old_limit=model.provider in _KNOW_ONLY_MAX_TOKENS)
 
     def body(self, name: str, messages: Sequence[Message], tools: Sequence[Tool], max_output: int) -> Json:
         body = {"model": name, **write_request(self.api, messages, tools, max_output)}
