@@ -52,6 +52,7 @@ class Display(Listener):
 
     def hear(self, news: object) -> None:
         from proctor.cli.formatters import describe_attempt
+        from proctor.records.model_checks import ModelCheck
         from proctor.records.result import Attempt
         from proctor.runner.driver import RunStarted
 
@@ -65,6 +66,8 @@ class Display(Listener):
                     self._say(f"Warning: {warning}")
                 if self._is_live:
                     self._overall = self._live().add_task("Attempts", total=self._total, amount="")
+            elif isinstance(news, ModelCheck) and news.cost:
+                self._say(f"Checked {news.model} in the {news.api} API, for ${news.cost:.6f}")
             elif isinstance(news, Attempt):
                 self._ended += 1
                 took = f" in {format_duration(news.seconds)}" if news.done else ""

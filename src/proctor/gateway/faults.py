@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Literal
 
 from proctor.core.errors import ProctorError
-from proctor.core.text import well_formed
 from proctor.core.units import parse_duration
 from proctor.gateway.llm.pricing import Usage
 from proctor.gateway.types import Endpoint
@@ -74,7 +73,8 @@ class ProviderFailure:
         for text in _MESSAGE.findall(self.message):
             with suppress(ValueError):
                 found.append(json.loads(f'"{text}"', strict=False))
-        return _CREDENTIAL.sub("[...]", well_formed(" ".join((" ".join(found) or self.message).split())))
+        line = " ".join((" ".join(found) or self.message).split())
+        return _CREDENTIAL.sub("[...]", "".join(filter(str.isprintable, line)))
 
     @cached_property
     def cause(self) -> Cause | None:

@@ -18,6 +18,7 @@ from proctor.core.progress import activity, announce
 from proctor.core.scratch import scratch, sweep_scratch
 from proctor.core.threads import in_threads
 from proctor.gateway.budget import funds_spent
+from proctor.gateway.llm.models import require_allowed
 from proctor.gateway.llm.run_models import RunModels
 from proctor.gateway.network.options import check_keys
 from proctor.gateway.server import Gateway
@@ -158,8 +159,11 @@ def resume_run(
 
 def _check_again(run: Path, plan: Plan, checker: ModelChecker, executor: str) -> list[str]:
     """Checks the models of a stored run if any attempt is going to call them, and returns the warnings."""
+    if not plan.models:
+        return []
+    require_allowed(plan.models.all, plan.network.mode)
     tries = (needs_try(plan, task, attempt_folder(run, task.id, seed)) for task, seed in _pending(run, plan))
-    if not (plan.models and open_funds(run, plan).left and any(tries)):
+    if not (open_funds(run, plan).left and any(tries)):
         return []
     try:
         return checker.require(plan.models, stored_calls_tools(run / AGENT), executor=executor, is_planned=True)[1]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from proctor.core.errors import ProctorError, did_you_mean
-from proctor.core.progress import activity
+from proctor.core.progress import activity, announce
 from proctor.core.text import first_few, quoted
 from proctor.gateway.faults import ProviderFailure, account_fault, server_words
 from proctor.gateway.llm.dialect import other_api
@@ -207,6 +207,7 @@ class ModelChecker:
                 cost=exchange.cost,
             )
             self._unrecorded.append(record)
+            announce(record)
         return self._exchanges[key]
 
 
@@ -245,4 +246,6 @@ def _fault(endpoint: Endpoint, api: Api, failure: ProviderFailure) -> str:
     names = listed_models(endpoint) if failure.cause == "model" or failure.is_unknown_path else []
     if not names or endpoint.name in names:
         return fault
-    return fault + (did_you_mean(endpoint.name, names) or f" The server lists {first_few([quoted(name, 80) for name in names])}.")
+    return fault + (
+        did_you_mean(endpoint.name, names) or f" The server lists {first_few([quoted(name, 80) for name in names])}."
+    )
