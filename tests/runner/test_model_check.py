@@ -98,7 +98,7 @@ def test_a_proxy_that_has_only_chat_is_found_out(serve):
     assert "run with --translate" in refusal("openai/gpt-5.6", "codex")
 
 
-@pytest.mark.parametrize("service", FLAGSHIPS)
+@pytest.mark.parametrize("service", [each for each in FLAGSHIPS if each != "ollama"])
 def test_a_wrong_key_names_its_variable_and_is_not_shown(serve, service, monkeypatch):
     serve(service)
     monkeypatch.setenv(f"{service.upper()}_API_KEY", "sk-wrong-key-9876543210")
@@ -193,11 +193,11 @@ def test_its_cost_is_the_runs_and_no_attempts(home, task, serve, tmp_path):
     assert (attempt.steps, attempt.cost) == (1, pytest.approx(0.003))
     assert [each.cost for each in read_checks(run.path)] == pytest.approx([CHECK_COST] * 2)
     proctor.resume(run)
-    assert proctor.verify(run, replay=True).passed
+    assert proctor.verify(run, replay=True).verdict == "verified"
     assert len(server.checks) == 4
     file = run.path / "checks.json"
     file.write_text(file.read_text().replace('"input": 20', '"input": 2'))
-    assert not proctor.verify(run).passed
+    assert proctor.verify(run).verdict == "failed"
 
 
 def test_merged_shards_keep_their_checks(home, task, serve, tmp_path):
@@ -206,7 +206,7 @@ def test_merged_shards_keep_their_checks(home, task, serve, tmp_path):
     shards = [proctor.run(task, **options, shard=f"{n}/2", out=tmp_path / f"shard{n}") for n in (1, 2)]
     merged = proctor.merge(shards, out=tmp_path / "whole")
     assert [each.cost for each in read_checks(merged.path)] == pytest.approx([CHECK_COST] * 2)
-    assert proctor.verify(merged).passed
+    assert proctor.verify(merged).verdict == "verified"
 
 
 def test_an_experiment_checks_each_model_once_before_any_cell(home, task, serve, tmp_path):

@@ -11,7 +11,7 @@ from typing import Literal
 
 from proctor.core.errors import ProctorError
 from proctor.core.units import parse_duration
-from proctor.gateway.llm.pricing import Usage
+from proctor.gateway.llm.usage import Usage
 from proctor.gateway.types import Endpoint
 from proctor.records.tokens import Api, Tokens
 
@@ -41,7 +41,7 @@ _CAUSES: dict[Cause, str] = {
     "daily_quota": r"per[ -]?day",
     "needs_responses": r"(use|only (supported|available) in) (the )?(/?v1/responses|responses API)"
     r"|not supported in the v1/chat/completions|chatCompletion operation does not work",
-    "bad_tool_call": r"tool_use_failed|error parsing tool call",
+    "bad_tool_call": r"tool_use_failed|output_parse_failed|error parsing tool call",
     "stale_turn": r"invalid_encrypted_content|invalid `?signature`? in `?thinking|corrupted thought signature",
     "model": r"model_not_(found|available)|DeploymentNotFound|invalid[_ ]model|not a valid model|model not exist"
     r"|model identifier is invalid|on-demand throughput|\"model: |\bmodels?\b.{0,200}(not found|does not exist)",
@@ -69,11 +69,7 @@ class ProviderFailure:
     @property
     def words(self) -> str:
         """What the server said, on one line and without the JSON around it, which may be in a list or cut short."""
-        found = []
-        for text in _MESSAGE.findall(self.message):
-            with suppress(ValueError):
-                found.append(json.loads(f'"{text}"', strict=False))
-        line = " ".join((" ".join(found) or self.message).split())
+        line = " ".join(_unwrapped(_unwrapped(self.message)).split())  # a proxy may quote the server's whole body
         return _CREDENTIAL.sub("[...]", "".join(filter(str.isprintable, line)))
 
     @cached_property
@@ -121,6 +117,14 @@ class ProviderFailure:
     @property
     def _is_throttled(self) -> bool:
         return self.headers.get("x-amzn-errortype", "").startswith("Throttling")
+
+
+def _unwrapped(body: str) -> str:
+    found = []
+    for text in _MESSAGE.findall(body):
+        with suppress(ValueError):
+            found.append(json.loads(f'"{text}"', strict=False))
+    return " ".join(found) or body
 
 
 SILENCE = ProviderFailure(0, "")

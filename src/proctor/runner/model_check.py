@@ -142,7 +142,7 @@ class ModelChecker:
     def _judge(self, trial: _Trial, *, needs_tools: bool) -> Finding:
         model, exchange = trial.model, self._run(trial)
         finding, failure = Finding(model, exchange, trial.way), exchange.failure
-        if failure and failure.cause != "bad_tool_call":
+        if failure:
             self._explain(trial, failure, finding, needs_tools=needs_tools)
         elif trial.with_tool and not exchange.called_tool and needs_tools:
             finding.warnings.append(

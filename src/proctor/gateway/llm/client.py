@@ -18,7 +18,7 @@ from proctor.core.schemas import Model, json_bytes
 from proctor.core.text import quoted, well_formed
 from proctor.gateway.budget import BudgetExhaustedError, HostBudget
 from proctor.gateway.faults import ProviderFailure, account_fault, patience
-from proctor.gateway.llm.conversation import Message, Tool, ToolCall, read_reply, refusal_in
+from proctor.gateway.llm.conversation import Message, Tool, ToolCall, read_reply
 from proctor.gateway.llm.dialect import Dialect, other_api
 from proctor.gateway.llm.replies import ReplyRelay
 from proctor.gateway.llm.reply_cache import ReplyCache
@@ -236,11 +236,10 @@ class Client:
                         return reply(problem=self.fatal_fault)
             except BudgetExhaustedError as error:
                 return reply(problem=self.fatal_fault or f"{error} Raise it.")
+            if reason := call.relay.refused:
+                return reply(problem=f"The model refused to answer: {quoted(reason, 300)}. Try another model.")
             if not verdict:
-                answer = call.relay.reply or {}
-                if reason := refusal_in(request.api, answer):
-                    return reply(problem=f"The model refused to answer: {quoted(reason, 300)}. Try another model.")
-                return reply(read_reply(answer))
+                return reply(read_reply(call.relay.reply or {}))
             failure = verdict.evidence
             if verdict.fault == "request":
                 problem = (

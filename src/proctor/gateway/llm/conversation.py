@@ -7,7 +7,6 @@ without an id, is never repaired: it is left out, and the model is told in the u
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -82,17 +81,6 @@ def read_reply(reply: Json) -> Message:
         return Message("assistant", "")
     items = tuple(turn.items) if can_go_back and (calls or text.strip()) else ()
     return Message("assistant", text, calls, api=turn.api, items=items)
-
-
-def refusal_in(api: Api, reply: Json) -> str | None:
-    """Returns the reason if the model or its provider's filter declined to answer."""
-    with suppress(*SHAPE_ERRORS):
-        turn = _turn_in(reply)
-        if turn.ending in ("refusal", "content_filter"):
-            return str((reply.get("stop_details") or {}).get("explanation") or turn.ending)
-        parts = [part for item in turn.items if item.get("type") == "message" for part in item["content"]]
-        return next((str(each["refusal"]) for each in (*turn.items, *parts) if each.get("refusal")), None)
-    return None
 
 
 class _Turn(NamedTuple):

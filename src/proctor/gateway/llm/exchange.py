@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from proctor.core.http import pause_before_retry
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import SILENCE, ProviderFailure
+from proctor.gateway.llm.apis.wire import PROBE_TEXT
 from proctor.gateway.llm.client import result_of
 from proctor.gateway.llm.conversation import Message, Tool, read_reply
 from proctor.gateway.llm.dialect import Dialect
 from proctor.gateway.llm.replies import ReplyRelay
 from proctor.gateway.llm.run_models import Route, RunModels
-from proctor.gateway.llm.sender import PROBE_TEXT
 from proctor.gateway.llm.turn_store import AgentRequest, TurnStore
 from proctor.gateway.server import Gateway, cancel_tasks
 from proctor.gateway.transport import HttpTransport
@@ -121,6 +121,8 @@ class _Talk:
             if usage.tokens != Tokens():
                 cost = route.pricer.cost(usage)
                 exchange.cost = None if cost is None else (exchange.cost or 0) + cost
-        if not relay.failure:
-            exchange.replies.append(relay.reply or {})
-        return relay.failure
+        failure = relay.failure
+        if failure and not relay.is_models_own_error and failure.cause != "bad_tool_call":
+            return failure
+        exchange.replies.append(relay.reply or {})
+        return None
