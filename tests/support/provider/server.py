@@ -41,7 +41,7 @@ class Provider:
         self.violations = []
         """Each request that broke a rule, with the rule."""
         self.overflows = []
-        """Requests that did not fit the context. Ollama answers them all the same."""
+        """Requests that did not fit the context. Ollama answers them all the same, and they include its renderings."""
         self.counts = []
         """Requests to count tokens."""
         self.turns = []
@@ -113,6 +113,7 @@ class Provider:
             app.router.add_post("/token", self._grant)
         if self.service == "ollama":
             app.router.add_route("*", "/api/{what:ps|show|version|tags}", self._describe_ollama)
+            app.router.add_post("/api/chat", self._render_for_ollama)
         app.router.add_route("*", "/{path:.*}", self._handle)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
@@ -138,11 +139,29 @@ class Provider:
         context = self.context or LARGE_CONTEXT
         answers = {
             "ps": {"models": [{"name": name, "model": name, "context_length": context} for name in names]},
-            "show": {"model_info": {"gptoss.context_length": LARGE_CONTEXT}, "capabilities": ["completion", "tools"]},
+            "show": {
+                "model_info": {"general.architecture": "gptoss", "gptoss.context_length": LARGE_CONTEXT},
+                "capabilities": ["completion", "tools"],
+            },
             "tags": {"models": [{"name": name, "model": name} for name in self._names]},
             "version": {"version": "0.20.0"},
         }
         return web.json_response(answers[http.match_info["what"]])
+
+    async def _render_for_ollama(self, http):
+        """Shows the prompt that is left when the oldest messages but the system's are dropped (server/prompt.go)."""
+        body = await http.json()
+        assert body["_debug_render_only"], "Ollama's own chat is not mocked."
+        kept = list(body["messages"])
+        while sum(len(message.get("content") or "") for message in kept) // 4 > (self.context or LARGE_CONTEXT):
+            oldest = next((message for message in kept[:-1] if message["role"] != "system"), None)
+            if not oldest:
+                break
+            kept.remove(oldest)
+        if len(kept) < len(body["messages"]):
+            self.overflows.append(Request(len(self.requests), "chat", body, {}, "", self.service, http.path))
+        text = "\n".join(message.get("content") or "" for message in kept)
+        return web.json_response({"_debug_info": {"rendered_template": text}})
 
     @property
     def _names(self):

@@ -113,17 +113,17 @@ def tool_uses_have_results(request):
 
 @rule("messages", CLAUDE, COMMON)
 def tool_use_form(request):
-    """A tool call's id is unique and has only letters, digits, `_` and `-`. Its input is an object."""
+    """A tool call's id is unique in its message, and has only letters, digits, `_` and `-`. Its input is an object."""
     seen = set()
     for at, block in each_block(request):
         if block["type"] == "tool_use":
             if not re.fullmatch("[a-zA-Z0-9_-]+", block["id"]):
                 yield f"{at}.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'"
-            if block["id"] in seen:
+            if (message := at.split(".")[1], block["id"]) in seen:
                 yield f"{at}: `tool_use` ids must be unique"
             if not isinstance(block["input"], dict):
                 yield f"{at}.tool_use.input: Input should be a valid dictionary"
-            seen.add(block["id"])
+            seen.add((message, block["id"]))
 
 
 @rule("messages", ALL, "litellm, integrations/anthropic_cache_control_hook.py")
