@@ -29,7 +29,7 @@ from support.tasks import HAND_IN_SAMPLE, write_task
 MODEL = "scripted"
 CALLS, STREAMS = 300, 200
 LOAD = (MODEL, str(CALLS), str(STREAMS))
-MILLISECONDS_TARGET, MEGABYTES_TARGET = 5, 300
+MILLISECONDS_TARGET, MEGABYTES_TARGET = 2.5, 300
 EVENT_PAUSE = 0.2
 """Seconds. A stream must last long enough for all to be open together."""
 

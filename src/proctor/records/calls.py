@@ -14,11 +14,11 @@ import json
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, AnyStr
 
 from proctor.core.errors import ProctorError
 from proctor.core.masking import Masker
-from proctor.core.schemas import Model
+from proctor.core.schemas import Model, json_bytes
 from proctor.records.event_types import ModelReplyEvent, ModelRequestEvent
 from proctor.records.events import LogEntry
 from proctor.records.tokens import Api, Json, Tokens
@@ -27,6 +27,7 @@ VECTOR_FIELDS = ("data", "embeddings", "embedding")
 """The fields that hold the vectors in a reply of embeddings."""
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
+"""Writes the text whose characters `prefix` counts. `json_bytes` is faster, but spells some numbers differently."""
 _SHORT = 80
 _WORTHWHILE_PREFIX = 200
 _CALLS_REMEMBERED = 256
@@ -50,14 +51,14 @@ class Packer:
         """Roughly how many bytes of packed requests it has returned."""
         self._latest: dict[bytes, _Place] = {}
         self._hashes: dict[tuple[int, str], list[bytes]] = {}
-        self._recent: dict[str, deque[tuple[int, list[str]]]] = {}
+        self._recent: dict[str, deque[tuple[int, list[bytes]]]] = {}
         """By field, the last calls' texts: an agent may take turns between several conversations."""
 
     def pack(self, call: int, body: Json) -> Json:
         packed: Json = {}
         for field, value in body.items():
             items = value if isinstance(value, list) else [value]
-            texts = [_encode(item) for item in items]
+            texts = [json_bytes(item) for item in items]
             if sum(map(len, texts)) <= _SHORT:
                 packed[field] = {"value": value}
                 self.size += len(field) + _SHORT
@@ -69,8 +70,8 @@ class Packer:
             del self._hashes[next(iter(self._hashes))]
         return packed
 
-    def _steps(self, call: int, field: str, items: list[Any], texts: list[str]) -> list[Json]:
-        hashes = [hashlib.sha256(text.encode()).digest() for text in texts]
+    def _steps(self, call: int, field: str, items: list[Any], texts: list[bytes]) -> list[Json]:
+        hashes = [hashlib.sha256(text).digest() for text in texts]
         recent = self._recent.setdefault(field, deque(maxlen=_TEXTS_REMEMBERED))
         steps: list[Json] = []
         position = 0
@@ -88,16 +89,9 @@ class Packer:
                 steps.append({"call": other, "field": other_field, "start": start, "count": count})
                 position += count
                 continue
-            shared, other, old = max([(shared_length(text, old), at, old) for at, old in alike], default=(0, 0, ""))
-            if shared >= _WORTHWHILE_PREFIX and self._holds_secret(f"{old}\n{text}"):
-                shared = 0  # masking changes the text whose characters `prefix` counts
-            if shared >= _WORTHWHILE_PREFIX:
-                steps.append(
-                    {"call": other, "field": field, "start": position, "prefix": shared, "rest": text[shared:]}
-                )
-            else:
-                steps.append({"new": items[position]})
-            self.size += len(text) - shared
+            step = self._continuation(field, position, items[position], alike) if alike else None
+            steps.append(step or {"new": items[position]})
+            self.size += len(step["rest"] if step else text)
             position += 1
         self.size += len(field) + _SHORT * len(steps)
         self._latest.update((digest, (call, field, at)) for at, digest in enumerate(hashes))
@@ -105,8 +99,16 @@ class Packer:
         recent.appendleft((call, texts))
         return steps
 
-    def _holds_secret(self, text: str) -> bool:
-        return self._masker.mask_text(text) is not text
+    def _continuation(self, field: str, position: int, item: object, alike: list[tuple[int, bytes]]) -> Json | None:
+        """Returns the step that writes an item as the end of the earlier one that is most like it, if that pays."""
+        text, fast_text = _encode(item), json_bytes(item)
+        other, closest = max(alike, key=lambda each: (shared_length(fast_text, each[1]), each[0]))
+        old = _encode(json.loads(closest))
+        shared, both = shared_length(text, old), f"{old}\n{text}"
+        # Masking would change the text whose characters `prefix` counts.
+        if shared < _WORTHWHILE_PREFIX or self._masker.mask_text(both) is not both:
+            return None
+        return {"call": other, "field": field, "start": position, "prefix": shared, "rest": text[shared:]}
 
     def _run(self, place: _Place, hashes: list[bytes], position: int) -> int:
         """Counts the items that agree from these two places on. The first is known to agree."""
@@ -118,7 +120,7 @@ class Packer:
         return count
 
 
-def shared_length(first: str, second: str) -> int:
+def shared_length(first: AnyStr, second: AnyStr) -> int:
     """Returns the length of the common prefix. It bisects, since slices compare far faster than characters."""
     low, high = 0, min(len(first), len(second))
     while low < high:
