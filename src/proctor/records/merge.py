@@ -14,6 +14,7 @@ from proctor.core.text import first_few
 from proctor.core.untrusted import copy_plain_files
 from proctor.records.conditions import CONDITIONS, PLAIN_OPTIONS
 from proctor.records.folder import AGENT, PLAN, Run, attempt_folder, check_is_free, driving, read_plan, read_run
+from proctor.records.model_checks import add_checks, read_checks
 from proctor.records.plan import Plan
 from proctor.tasks.instances import STANDARD
 
@@ -57,6 +58,7 @@ def merge_shards(folders: Sequence[Path], out: Path) -> Run:
             for task, seed in plan.attempts():
                 if os.path.lexists(source := attempt_folder(folder, task.id, seed)):
                     _copy(source, attempt_folder(partial, task.id, seed))
+        add_checks(partial, [check for folder, _ in shards for check in read_checks(folder)])
         whole.write(partial / PLAN)
         if out.exists():
             with driving(out):

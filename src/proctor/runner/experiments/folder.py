@@ -14,6 +14,7 @@ from proctor.core.schemas import Model, Record
 from proctor.core.text import first_few
 from proctor.core.units import format_duration, format_size
 from proctor.records.folder import AGENT, PLAN, Run, read_run
+from proctor.records.model_checks import spent_on_checks
 from proctor.runner.experiments.axes import Refusals
 from proctor.runner.experiments.cells import CellSetup, resolve_cell
 from proctor.runner.experiments.config import ExperimentConfig
@@ -75,9 +76,9 @@ class ExperimentFolder:
 
     @property
     def cost(self) -> float:
-        """The dollars spent by every attempt whose price is known, done or not."""
+        """The dollars spent on checking models, and by every attempt whose price is known, done or not."""
         runs = [*self.others, *(run for cell in self.cells for run in cell.runs)]
-        return sum(attempt.cost or 0 for run in runs for attempt in run.attempts)
+        return sum(spent_on_checks(run.path) + sum(each.cost or 0 for each in run.attempts) for run in runs)
 
     def store_config(self, config: ExperimentConfig) -> None:
         if not (self.path / INDEX).exists():

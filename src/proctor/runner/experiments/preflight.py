@@ -16,11 +16,13 @@ from proctor.runner.experiments.axes import Refusals
 from proctor.runner.experiments.config import ExperimentConfig
 from proctor.runner.experiments.folder import CellState, ExperimentFolder
 from proctor.runner.experiments.status import dollars_to_finish, dollars_to_start
+from proctor.runner.model_check import ModelChecker
 from proctor.runner.planner import model_access
 from proctor.runner.setup import checked_sandbox, image_digest
 from proctor.sandbox.gpus import GpuPool
 from proctor.tasks.instances import STANDARD, choose_instance
 
+_CANNOT_RUN = "Nothing was started, since these cells cannot run here. Fix that, or exclude them:"
 _SHORTEST_SECRET = 8
 """A shorter one could occur in the file by chance."""
 
@@ -63,8 +65,8 @@ def _cheapest_step(cell: CellState) -> float:
     return min(steps, default=0)
 
 
-def check_machine(folder: ExperimentFolder, jobs: int | None) -> None:
-    """Checks that this machine has the keys, secrets, sandboxes, images and GPUs that unfinished cells need."""
+def check_machine(folder: ExperimentFolder, jobs: int | None, checker: ModelChecker) -> None:
+    """Checks that this machine has the secrets, sandboxes, images, GPUs and models that unfinished cells need."""
     refusals = Refusals()
     sandboxes: dict[tuple[str | None, ...], str] = {}
     for cell in (cell for cell in folder.cells if cell.has_work):
@@ -75,7 +77,15 @@ def check_machine(folder: ExperimentFolder, jobs: int | None) -> None:
             _check_cell(cell, options, sandboxes[place])
         except ProctorError as error:
             refusals.add(cell.name, error)
-    refusals.refuse("Nothing was started, since these cells cannot run here. Fix that, or exclude them:")
+    refusals.refuse(_CANNOT_RUN)
+    for cell in (cell for cell in folder.cells if cell.new_seeds):  # last, since it costs money
+        agent, options = cell.setup.agent, cell.setup.options
+        try:
+            if access := model_access(agent, options):
+                checker.require(access, agent.config.calls_tools, executor=options.executor)
+        except ProctorError as error:
+            refusals.add(cell.name, error)
+    refusals.refuse(_CANNOT_RUN)
 
 
 def _check_cell(cell: CellState, options: RunConfig, sandbox: str) -> None:

@@ -20,6 +20,7 @@ from proctor.runner.experiments.paths import PathResolver
 from proctor.runner.experiments.preflight import check_config, check_machine
 from proctor.runner.experiments.status import Experiment, can_be_split, dollars_to_finish, dollars_to_start, summarize
 from proctor.runner.experiments.variants import Deriver, write_variant
+from proctor.runner.model_check import ModelChecker
 from proctor.runner.setup import checked_sandbox
 
 _log = logging.getLogger(__name__)
@@ -37,12 +38,13 @@ def run_experiment(
     for warning in warnings:
         say(f"Warning: {warning}")
     if not dry_run:
-        check_machine(folder, jobs)
+        checker = ModelChecker()
+        check_machine(folder, jobs, checker)
         folder.path.mkdir(parents=True, exist_ok=True)
         with driving(folder.path):
             folder = read_folder(folder.path, config, setups)  # another process may have been at work
             folder.store_config(config)
-            _CellRunner(config, folder, jobs, derive, say).run()
+            _CellRunner(config, folder, jobs, derive, say, checker).run()
     return summarize(folder, config.total_budget, jobs, warnings)
 
 
@@ -53,6 +55,7 @@ class _CellRunner:
     jobs: int | None
     derive: Deriver
     say: Callable[[str], None]
+    checker: ModelChecker
 
     def run(self) -> None:
         cells = [cell for cell in self.folder.cells if cell.has_work]
@@ -77,7 +80,7 @@ class _CellRunner:
         for run in cell.unfinished:
             self._require_dollars(dollars_to_finish(cell.setup, run), f"Finishing {run.path.name}")
             with variables_set(cell.setup.agent_settings.found):
-                self._drive(cell, run.path, partial(resume, secrets=run.plan.unnamed_secrets))
+                self._drive(cell, run.path, partial(resume, secrets=run.plan.unnamed_secrets, checker=self.checker))
         while wanted := cell.new_seeds:
             self._start(cell, self._affordable(cell, wanted[0]), jobs, secret)
 
@@ -93,7 +96,8 @@ class _CellRunner:
         options = replace(setup.options, first_seed=seeds.start, seeds=len(seeds), jobs=jobs, instance=secret)
         path = self.folder.add_run(cell, seeds)
         _log.info("Starting seeds %d to %d of %s", seeds[0], seeds[-1], cell.name)
-        self._drive(cell, path, lambda path: start_run(names, setup.agent, replace(options, out=path)))
+        start = partial(start_run, names, setup.agent, checker=self.checker)
+        self._drive(cell, path, lambda path: start(replace(options, out=path)))
 
     def _drive(self, cell: CellState, path: Path, drive: Callable[[Path], Run]) -> None:
         """Drives a run, and adds it to the cell even if that fails, since it may have spent money."""
