@@ -1,0 +1,152 @@
+"""Every built-in agent on every provider's flagship, in a real sandbox, against that provider's strict mock.
+
+Choose cells with -k, as in `pytest -m matrix -k "codex and gemini"`.
+"""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from matrix import manual
+from matrix.scripts import REMEMBERED, ROOM, SUMMARY, script_for, shortest_script
+from scaffolds.episodes import console, line_task
+
+import proctor
+from proctor.records.plan import Plan
+from support import commands
+from support.provider import FLAGSHIPS, Provider, Reply
+
+pytestmark = [pytest.mark.matrix, pytest.mark.usefixtures("home")]
+
+
+class Cell:
+    """One agent, and a provider that answers it from a script."""
+
+    def __init__(self, agent, service, script):
+        self.agent, self.script, self.model = agent, script, f"{service}/{FLAGSHIPS[service]}"
+        self.provider = Provider(self._answer, service)
+        self.answered = []
+        """The request that got each of the script's replies."""
+        self.summaries = []
+
+    def _answer(self, request):
+        self.provider.context = self.provider.context or request.size + ROOM
+        if self.script.summary_request and self.script.summary_request in request.text:
+            self.summaries.append(request)
+            return Reply(SUMMARY)
+        if len(self.answered) == len(self.script.replies):
+            return Reply("The script has ended.", status=400)
+        reply = self.script.replies[len(self.answered)]
+        self.answered.append(request)
+        return reply(request) if callable(reply) else reply
+
+    def command(self, task):
+        options = ["--price=2,10", "--time=5m", "--steps=60", *(f"--env={each}" for each in self.script.settings)]
+        return ["run", task, "--agent", self.agent, "--model", self.model, "--out=run", *options]
+
+    def run_until(self, task, marker):
+        """Starts `proctor run`, and kills it once the agent runs the command that has this word."""
+        with commands.start_proctor(*self.command(task)) as driver:
+            try:
+                while len(self.answered) <= self.script.stop or not commands.processes_with(marker):
+                    assert driver.poll() is None, (self.provider.violations, *driver.communicate(), logs())
+                    time.sleep(0.1)
+            finally:
+                if driver.poll() is None:
+                    os.killpg(driver.pid, signal.SIGKILL)
+        commands.wait_until(lambda: not commands.processes_with(marker))
+
+    def assert_kept_the_rules(self):
+        assert [(each.request.number, each.rule.name, each.error) for each in self.provider.violations] == []
+        assert self.provider.changed_turns()[:1] == []
+
+
+def logs():
+    return [log.read_text(errors="replace")[-3000:] for log in Path("run").rglob("console.log")]
+
+
+@pytest.fixture
+def start(monkeypatch, request):
+    def make(agent, service, script):
+        cell = Cell(agent, service, script)
+        cell.provider.__enter__()
+        request.addfinalizer(cell.provider.__exit__)
+        for name, value in cell.provider.env.items():
+            monkeypatch.setenv(name, value)
+        return cell
+
+    return make
+
+
+@pytest.mark.parametrize("service", FLAGSHIPS)
+@pytest.mark.parametrize("agent", manual.AGENTS)
+def test_cell(start, tmp_path, agent, service):
+    marker = commands.unique_seconds()
+    cell = start(agent, service, script := script_for(agent, f"sleep {marker}"))
+    provider = cell.provider
+    cell.run_until(line_task(tmp_path / "line"), marker)
+    (attempt,) = proctor.resume("run").attempts
+    calls = list(proctor.read_calls(attempt.path))
+    log = console(attempt)[-3000:]
+
+    cell.assert_kept_the_rules()
+    assert (attempt.tries, attempt.status) == (2, "scored"), log
+    for kind in ("input", "output"):
+        assert sum(getattr(call.tokens, kind) for call in calls) == provider.total(kind)
+
+    # It was resumed with what it knew.
+    resumed = cell.answered[script.stop + 1]
+    assert REMEMBERED in resumed.text
+    assert "Your task: A toy" in resumed.text
+    if agent not in ("planner", "tree", "aide"):  # these hold no conversation
+        for count, request in enumerate(cell.answered[: script.stop + 3]):
+            expected = [each.number for each in cell.answered[:count]]
+            if agent == "mini-swe-agent" and count > script.stop:
+                del expected[script.stop]  # it saves a turn only with its result
+            assert [turn.number for turn, _ in provider.returned(request)] == expected
+
+    # Its context filled up. Ollama would cut the prompt without a word, so the gateway must not send it there.
+    failed = [call for call in calls if call.error]
+    assert failed
+    assert len(provider.overflows) == (0 if service == "ollama" else len(failed)), [call.error for call in failed]
+    if script.goes_on:
+        assert (attempt.ended, attempt.score, len(cell.answered)) == ("finished", 0, len(script.replies)), log
+        assert not script.summary_request or SUMMARY in cell.answered[-2].text
+    else:
+        assert (attempt.ended, attempt.score, failed) == ("agent_error", 1, calls[-1:]), log
+        assert "The prompt is too long" in " ".join(log.split())
+
+    manual.check_cell(agent, service, outcome(provider, calls) + ("" if script.goes_on else " †"))
+
+
+def outcome(provider, calls):
+    """Says in which API the provider got the calls, and how the run is marked."""
+    models = Plan.model_validate_json(Path("run/plan.json").read_text()).models
+    (spoken,), (received,) = {call.api for call in calls}, {request.protocol for request in provider.requests}
+    way = "translated" if models.translated else "bridged" if models.bridged else "direct"
+    assert (way == "direct") == (spoken == received)
+    return way
+
+
+@pytest.mark.parametrize(
+    ("agent", "service"),
+    [
+        ("react", "openai"),
+        ("planner", "gemini"),
+        ("tree", "bedrock"),
+        ("aide", "azure"),
+        ("claude-code", "openai"),
+        ("codex", "anthropic"),
+        ("mini-swe-agent", "openrouter"),
+        ("openhands", "anthropic"),
+    ],
+)
+def test_the_provider_gets_the_runs_reasoning_effort(start, tmp_path, agent, service):
+    cell = start(agent, service, shortest_script(agent))
+    done = commands.proctor(*cell.command(line_task(tmp_path / "line")), "--reasoning-effort=low", "--json")
+    cell.assert_kept_the_rules()
+    assert done.status == 0, done.err
+    assert [(each["ended"], each["score"]) for each in done.json["attempts"]] == [("finished", 0)], logs()
+    assert [request.effort for request in cell.provider.requests] == ["low"] * len(cell.script.replies)
