@@ -6,7 +6,7 @@ import json
 import socket
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pytest
 
@@ -44,7 +44,6 @@ BODIES = {
         "input": [
             {"role": "user", "content": "The question"},
             {"type": "function_call", "call_id": "c1", "name": "read", "arguments": ASKED},
-            # In the order in which a translated stream finishes its items.
             {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Reading."}]},
             {"type": "function_call_output", "call_id": "c1", "output": "The result"},
         ],
@@ -79,6 +78,8 @@ class Got:
     reply: dict | None = None
     complete: bool = False
     broke: str | None = None
+    finished: list = field(default_factory=list)
+    """The types of a streamed response's items, as each was finished."""
 
 
 def ask(url, api, provider, *, name="some-model", suffix="", server="127.0.0.1", **fields):
@@ -100,7 +101,9 @@ def ask(url, api, provider, *, name="some-model", suffix="", server="127.0.0.1",
             assembly = StreamAccumulator(api)
             async for events in split_events(incoming.chunks):
                 for event in events:
-                    assembly.add(event)
+                    data = assembly.add(event) or {}
+                    if data.get("type") == "response.output_item.done":
+                        got.finished.append(data["item"]["type"])
                     got.reply, got.complete = assembly.reply, assembly.complete
 
     try:
@@ -282,6 +285,13 @@ def test_faults_of_openai_itself_come_back_too(stream):
     assert [request.protocol for request in model.requests] == ["responses"] * 3
     assert (refused.status, cut.status, cut.complete, bool(cut.broke)) == (429, 200, False, True)
     assert (free.complete, reported_usage("messages", free.reply)) == (True, None)
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_a_streamed_turn_finishes_its_text_before_its_calls(provider):
+    with Provider([ANSWER]) as model:
+        got = ask(model.url, "responses", provider, stream=True)
+    assert got.finished == ["message", "function_call"]
 
 
 def test_the_host_fetches_no_image(monkeypatch):

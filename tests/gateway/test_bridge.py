@@ -1,14 +1,20 @@
 """OpenAI's chat SDK, served through the responses API of the strict mock."""
 
+import asyncio
 import json
+import random
+from contextlib import asynccontextmanager
 
 import anthropic
 import openai
 import pytest
 
 import proctor
+from proctor.gateway.llm.bridge import Bridge
+from proctor.gateway.llm.turn_store import AgentRequest
+from proctor.gateway.types import Endpoint, ProviderResponse
 from support.conversations import SCRIPT, ChatAgent, MessagesAgent, ResponsesAgent, assert_turns_came_back, gateway_to
-from support.provider import FLAGSHIPS, Provider, Reply
+from support.provider import FLAGSHIPS, Provider, Reply, Request, responses
 
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 
@@ -123,14 +129,52 @@ def test_turns_that_are_passed_through_are_never_rewritten(monkeypatch):
 
 @pytest.mark.parametrize("service", ["openrouter", "vllm"])
 def test_a_full_context_is_reworded_only_for_agents_that_need_their_own_providers_words(monkeypatch, service):
-    with Provider(SCRIPT, service, context=10) as model, gateway_to(model, monkeypatch) as gateway:
+    with Provider(SCRIPT, service, context=500) as model, gateway_to(model, monkeypatch) as gateway:
+        long = [{"role": "user", "content": "long " * 1000}]
         with pytest.raises(anthropic.BadRequestError, match="prompt is too long"):
-            MessagesAgent().ask(gateway.url)
+            MessagesAgent(messages=long).ask(gateway.url)
         with pytest.raises(openai.BadRequestError):
-            ResponsesAgent(stream=True).ask(gateway.url)
-        codex = ResponsesAgent(stream=True, extra_headers={"originator": "codex_exec"})
+            ResponsesAgent(stream=True, input=long).ask(gateway.url)
+        codex = ResponsesAgent(stream=True, input=long, extra_headers={"originator": "codex_exec"})
         codex.ask(gateway.url)
     assert codex.last.error.code == "context_length_exceeded"
+
+
+def damaged(value, chance):
+    if chance.random() < 0.02:
+        return chance.choice([None, 7, "x", [], {}, [7], {"type": []}])
+    if isinstance(value, dict):
+        return {name: damaged(inner, chance) for name, inner in value.items() if chance.random() > 0.02}
+    return [damaged(inner, chance) for inner in value] if isinstance(value, list) else value
+
+
+@both_ways
+def test_a_damaged_request_is_refused_and_a_damaged_reply_is_the_providers_failure(stream):
+    agent, chance, outcomes = ChatAgent(), random.Random(0), set()
+    body = {"stream": stream, "messages": agent.history + agent.turn("Text", [("c1", {"path": "a"})])}
+    whole, events = responses(Request(0, "responses", {"model": "gpt-6-sol", "input": []}, {}, "", "openai"), SCRIPT[0])
+
+    class Damaging:
+        @asynccontextmanager
+        async def send(self, request):
+            if stream:
+                data = "".join(f"data: {json.dumps(damaged(event, chance))}\n\n" for event in events)
+                yield ProviderResponse.of(200, data.encode(), "text/event-stream")
+            else:
+                yield ProviderResponse.of(200, json.dumps(damaged(whole, chance)).encode())
+
+    async def ask_often():
+        for _ in range(500):
+            request = AgentRequest(Endpoint("openai", "x", "", ""), "chat", damaged(body, chance), {})
+            try:
+                async with Bridge(Damaging()).send(request) as response:
+                    await response.read()
+                outcomes.add(response.status)
+            except ConnectionError:
+                outcomes.add("failed")
+
+    asyncio.run(ask_often())
+    assert outcomes == {200, 400, "failed"}
 
 
 TWO_CALLS = """

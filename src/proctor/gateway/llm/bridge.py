@@ -1,15 +1,14 @@
 """Serving an agent that speaks chat completions through OpenAI's responses API."""
 
-import json
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import NoAnswerError
 from proctor.gateway.llm.apis import error_body, failure_in, reported_usage
 from proctor.gateway.llm.conversion import error_response, send_converted
-from proctor.gateway.llm.streams import END_OF_CHAT, StreamAccumulator, encode_event, split_events
+from proctor.gateway.llm.streams import END_OF_CHAT, StreamAccumulator, encode_event, parse_reply, split_events
 from proctor.gateway.llm.turn_store import TurnKeeper
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
 from proctor.records.messages import SHAPE_ERRORS
@@ -39,12 +38,12 @@ class Bridge:
     async def send(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
         try:
             converted = ProviderRequest(request.endpoint, "responses", as_responses(request.body), request.headers)
+            keeper = TurnKeeper(request, converted)
         except SHAPE_ERRORS as error:
             cause = str(error) if isinstance(error, ValueError) else f"it is malformed ({error!r})"
             reason = f"{request.endpoint} is called through the responses API, which cannot take this request: {cause}"
             yield ProviderResponse.of(400, json_bytes(error_body("chat", 400, reason[:500])))
             return
-        keeper = TurnKeeper(request, converted)
         async with send_converted(self.direct, converted) as response:
             if response.status != 200:
                 yield error_response(request, response, await response.read())
@@ -144,12 +143,15 @@ def as_chat(reply: Json) -> Json:
         finish = "content_filter" if is_filtered else "length"
     chat = _head(reply, "chat.completion") | {"choices": [{"index": 0, "message": message, "finish_reason": finish}]}
     if reply.get("usage"):
-        chat["usage"] = {_chat_name(name): count for name, count in reply["usage"].items()}
+        chat["usage"] = _chat_usage(reply["usage"])
     return chat
 
 
-def _chat_name(count: str) -> str:
-    return count.replace("input_tokens", "prompt_tokens").replace("output_tokens", "completion_tokens")
+def _chat_usage(usage: Json) -> Json:
+    return {
+        name.replace("input_tokens", "prompt_tokens").replace("output_tokens", "completion_tokens"): count
+        for name, count in usage.items()
+    }
 
 
 def _head(reply: Json, kind: str) -> Json:
@@ -162,30 +164,34 @@ def _chat_call(item: Json) -> Json:
     return {"id": item["call_id"], "type": kind, kind: {"name": item["name"], written: item.get(written) or ""}}
 
 
+@contextmanager
+def _readable(reply: Json) -> Iterator[None]:
+    """Makes a reply of the wrong shape the provider's failure, which is charged for the usage that it states."""
+    try:
+        yield
+    except SHAPE_ERRORS as error:
+        raise NoAnswerError(f"it is malformed: {error!r}"[:200], reported_usage("responses", reply)) from None
+
+
 def _answer(reply: Json, keeper: TurnKeeper) -> Json:
     """Converts a complete reply and keeps its turn. Raises NoAnswerError if it is no answer."""
-    usage = reported_usage("responses", reply)
     if failure := failure_in("responses", reply):
-        raise NoAnswerError(failure, usage)
-    try:
-        chat = as_chat(reply)
-    except SHAPE_ERRORS as error:
-        raise NoAnswerError(f"it is malformed: {error!r}"[:200], usage) from None
+        raise NoAnswerError(failure, reported_usage("responses", reply))
+    chat = as_chat(reply)
     keeper.keep(reply)
     return chat
 
 
 async def _whole(response: ProviderResponse, keeper: TurnKeeper) -> AsyncIterator[bytes]:
-    data = await response.read()
-    try:
-        reply = dict(json.loads(data))
-    except SHAPE_ERRORS:
-        raise NoAnswerError("it is not JSON") from None
-    if reply.get("error"):  # the agent and the gateway read its code
-        usage = {_chat_name(name): count for name, count in (reply.get("usage") or {}).items()}
-        yield json_bytes({"error": reply["error"], "usage": usage})
-    else:
-        yield json_bytes(_answer(reply, keeper))
+    reply = parse_reply(await response.read())
+    if reply is None:
+        raise NoAnswerError("it is not JSON")
+    with _readable(reply):
+        if reply.get("error"):  # the agent and the gateway read its code
+            chat = {"error": reply["error"], "usage": _chat_usage(reply.get("usage") or {})}
+        else:
+            chat = _answer(reply, keeper)
+    yield json_bytes(chat)
 
 
 async def _stream(response: ProviderResponse, keeper: TurnKeeper) -> AsyncIterator[bytes]:
@@ -193,17 +199,16 @@ async def _stream(response: ProviderResponse, keeper: TurnKeeper) -> AsyncIterat
     async for events in split_events(response.chunks):
         for event in events:
             data = accumulator.add(event) or {}
-            if accumulator.states_error:
-                error = data.get("error") or accumulator.reply.get("error") or data
-                yield encode_event({"error": error})
+            with _readable(accumulator.reply):
+                if accumulator.states_error:
+                    written = encode_event({"error": data.get("error") or accumulator.reply.get("error") or data})
+                elif accumulator.complete:
+                    written = writer.end(_answer(accumulator.reply, keeper))
+                else:
+                    written = writer.add(data) or _KEEP_ALIVE
+            yield written
+            if accumulator.states_error or accumulator.complete:
                 return
-            if accumulator.complete:
-                yield writer.end(_answer(accumulator.reply, keeper))
-                return
-            try:
-                yield writer.add(data) or _KEEP_ALIVE
-            except SHAPE_ERRORS as error:
-                raise ConnectionError(f"an event is malformed: {error!r}"[:200]) from None
 
 
 class _ChunkWriter:

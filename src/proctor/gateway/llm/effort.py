@@ -7,7 +7,9 @@ so that the provider's refusal reaches the user before the run.
 import re
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
+from typing import Any
 
+from proctor.gateway.llm.model_names import is_claude
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
 from proctor.records.tokens import Json
 
@@ -105,7 +107,7 @@ def _messages(body: Json, provider: str, name: str, effort: str) -> None:
         body["thinking"] = _without(body.get("thinking")) | {"type": "enabled"}
     else:
         body["thinking"] = {"type": "adaptive", **thinking}
-    if effort != "none" and budget != 0:
+    if effort != "none" and budget != 0 and is_claude(name):
         for field in ("temperature", "top_p", "top_k"):
             body.pop(field, None)
     if effort == "none" or takes_budget:
@@ -126,7 +128,7 @@ def _claude_budget(body: Json, effort: str) -> int:
     if messages and messages[-1].get("role") == "assistant":
         return 0
     # Thinking cannot begin in the middle of a run of tool calls. Only the run's first reply need have it.
-    opening: list[object] = []
+    opening: list[Any] = []
     for message in reversed(messages):
         content = message.get("content")
         kinds = [_without(block).get("type") for block in content] if isinstance(content, list) else ["text"]

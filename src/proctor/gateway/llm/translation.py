@@ -188,8 +188,10 @@ async def _chunks(request: ProviderRequest, answer: Any, transport: "LiteLLMTran
 async def _stream(api: Api, answer: Any, transport: "LiteLLMTransport") -> AsyncIterator[bytes]:
     """Yields the translated events.
 
-    litellm ends even a broken stream properly, so the last events wait until the provider's proves complete.
+    litellm ends even a broken stream properly, so the last events wait until the provider's proves complete. It
+    also finishes a tool call before the text that led to it, and Codex would store the turn in that order.
     """
+    calls: list[Json] = []
     last: list[Json] = []
     event: Json = {}
     async for piece in answer:
@@ -197,14 +199,16 @@ async def _stream(api: Api, answer: Any, transport: "LiteLLMTransport") -> Async
             if transport.fault or event.get("type") in ("error", "response.failed"):
                 raise ConnectionError(json.dumps(event)[:1000])
             event.pop("usage", None)
-            if last or _is_final(event):
+            if event.get("type") == "response.output_item.done" and "call_id" in event["item"]:
+                calls.append(event)
+            elif last or _is_final(event):
                 last.append(event)
             elif api != "chat" or event["choices"]:
                 yield encode_event(event)
     await transport.finish()
     if not last:
         raise ConnectionError("it has no end")
-    for each in last:
+    for each in calls + last:
         if each.get("type") == "message_delta":
             _with_usage(api, each, transport.usage)
             _with_refusal(api, each["delta"], transport.refusal)
