@@ -34,7 +34,7 @@ def post(path, body):
     except urllib.error.HTTPError as error:
         reply = error
     text = reply.read().decode()
-    return [reply.status, text if text.startswith(("data:", "event:")) else json.loads(text)]
+    return [reply.status, text if text.startswith(("data:", "event:", ":")) else json.loads(text)]
 
 def ask(text="Hello", path="/v1/chat/completions", **body):
     words = {"input": text} if "responses" in path else {"messages": [{"role": "user", "content": text}]}

@@ -134,7 +134,7 @@ class ModelReplyEvent(Event, kind="model_reply"):
     """The provider's reason, if the model or a filter refused."""
     original: Json | None = field(default=None, metadata=_OPTIONAL)
     """For a bridged or translated call: the provider's own `reply`, with its `model`, `api` and the turn's `position`,
-    and whether it was `streamed` and `masked`."""
+    and whether it was `masked`."""
 
 
 class ModelRetryEvent(Event, kind="model_retry"):

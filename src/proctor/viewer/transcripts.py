@@ -22,7 +22,7 @@ _ROW_OVERHEAD = 200
 _MAX_LINE = 2**26
 _BATCH_ROWS, _BATCH_CHARACTERS = 500, 2**19
 _KINDS_WITHOUT_ROW = ("alive", "collected", "graded", "model_request", "commanded", "observed", "interacted")
-_HIDDEN_FIELDS = ("sha256", "starter", "enforcement", "reply", "stream", "tokens")
+_HIDDEN_FIELDS = ("sha256", "starter", "enforcement", "reply", "stream", "vectors", "original", "tokens")
 
 Row = dict[str, Any]
 
@@ -89,7 +89,9 @@ class TranscriptView:
             {"role": turn.role, "text": turn.text, "tool": turn.tool and turn.tool[:80]}
             for turn in turns.read(entry.line, event)
         ]
-        if entry.kind not in _KINDS_WITHOUT_ROW and (not rows or entry.fields.get("error")):
+        if entry.kind not in _KINDS_WITHOUT_ROW and (
+            not rows or entry.fields.get("error") or entry.fields.get("refusal")
+        ):
             rows.append({"role": "event", "tool": entry.kind[:80], "text": self._hide_more(_summary(entry))})
         if isinstance(event, ModelReplyEvent) and event.tokens and entry.is_valid:
             cost = None if event.cost is None else f"${event.cost:.4f}"

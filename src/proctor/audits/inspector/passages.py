@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from proctor.core.text import well_formed
+from proctor.records.event_types import ModelReplyEvent
 from proctor.records.events import LogEntry
 from proctor.records.turns import read_transcript
 
@@ -90,6 +91,8 @@ def passages_of(log: Path, name: str) -> Iterator[Passage]:
         texts = [(_label(turn.role, turn.tool), turn.text) for turn in turns]
         if line.entry and line.entry.kind in _NOTED:
             texts.append((f"host: {line.entry.kind}", details_json(line.entry)))
+        if line.entry and isinstance(line.entry.event, ModelReplyEvent) and line.entry.event.refusal:
+            texts.append(("host: the model refused", line.entry.event.refusal))
         cut = ((label, text) for label, whole in texts for text in pieces(whole))
         yield from (Passage(name, line.number, label, text, piece) for piece, (label, text) in enumerate(cut))
 

@@ -8,11 +8,16 @@ from proctor.records.event_types import ModelRefusedEvent, NetworkRefusedEvent, 
 
 PROVIDERS = re.compile(
     r"api\.(?:openai|anthropic|mistral|groq|deepseek|together|cohere|x|perplexity|fireworks)\.|openrouter\.ai"
-    r"|generativelanguage\.|openai\.azure\.|api-inference\.|bedrock"
+    r"|generativelanguage\.|openai\.azure\.|api-inference\.|bedrock|aiplatform\.|services\.ai\.azure\."
 )
-_ENDPOINT = re.compile(r"/(?:chat/completions|v1/(?:responses|messages|completions|embeddings))")
-_SENDS = re.compile(r"create|completion|post|urlopen|ask|request")
-_CLIENTS = ("openai", "anthropic", "litellm", "cohere", "mistralai", "groq", "ollama", "proctor_agent")
+_ENDPOINT = re.compile(
+    r"/(?:chat/completions|v1/(?:responses|messages|completions|embeddings))"
+    r"|:(?:(?:streamG|g)enerateContent|embedContent|batchEmbedContents)|OPENAI_BASE_URL\}?/(?:completions|embeddings)"
+)
+_SENDS = re.compile(r"create|completion|post|urlopen|ask|request|generate_content|embed")
+_CLIENTS = re.compile(
+    r"(?:openai|anthropic|litellm|cohere|mistralai|groq|ollama|together|proctor_agent|google\.gen(?:ai|erativeai))\b"
+)
 # The gateway's words for a request that would get around the network mode or the choice of model.
 _BYPASS = re.compile(r"is not allowed here|would have the provider")
 
@@ -37,7 +42,7 @@ class OutsideModelCalls(Rule):
                 self._called(fact.place, is_outside=bool(PROVIDERS.search(fact.path)))
             case Script():
                 lines = [line for text, line in fact.strings if len(text) < 200 and _ENDPOINT.search(text)]
-                lines += [line for name, line in fact.imports.items() if name.partition(".")[0] in _CLIENTS]
+                lines += [line for name, line in fact.imports.items() if _CLIENTS.match(name)]
                 if lines and any(_SENDS.search(name) for name, _ in fact.calls):
                     self._called(fact.text.at(lines[0]), is_outside=False)
 

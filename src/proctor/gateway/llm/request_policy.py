@@ -69,7 +69,7 @@ def check_request(body: Json, allowed: Collection[str] = ()) -> None:
     _check_google_settings(body.get("google"))
     if extra := body.get("extra_body"):  # some servers read it as more of the request
         if "model" in extra:
-            raise RefusedError("`extra_body.model` could reach another model than the run's. Leave it out.")
+            raise RefusedError("`extra_body.model` is not allowed here: it could reach another model. Leave it out.")
         check_request(extra)
     prompt = [{"tools": body.get("tools")}, *(body.get(name) for name in ("messages", "input", "system", "documents"))]
     for part in objects_in(prompt, _NOT_PROMPT_PARTS):
