@@ -9,6 +9,7 @@ from dataclasses import replace
 from aiohttp import web
 
 from proctor.gateway.llm.apis.wire import PROBE_TEXT
+from proctor.gateway.llm.exchange import CHECK_TEXT
 from support import provider as package
 from support.provider import access, errors, turns
 from support.provider.exchange import READY, Request, either
@@ -28,7 +29,8 @@ class Provider:
     `models` lists the only names that exist, or maps each deployment's name to its model.
 
     The gateway's minimal requests are kept apart, in `probes`. They take nothing from the script: they get the latest
-    reply again if that was general, and else `ready`, after a call to their tool if they offer one.
+    reply again if that was general, and else `ready`, after a call to their tool if they offer one. Those of the
+    check before a run are in `checks`, and get `checked` in the same way, whatever the latest reply was.
     """
 
     def __init__(self, script, service=None, *, context=None, models=None):
@@ -38,6 +40,7 @@ class Provider:
         self.billed = []
         """The script's replies with status 200."""
         self.probes = []
+        self.checks = []
         self.violations = []
         """Each request that broke a rule, with the rule."""
         self.overflows = []
@@ -48,7 +51,7 @@ class Provider:
         """The assistant turns that it issued for the script."""
         self.grants = 0
         """How many tokens it gave to the service account."""
-        self.ready = self._state = READY
+        self.ready = self.checked = self._state = READY
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
@@ -134,7 +137,7 @@ class Provider:
 
     async def _describe_ollama(self, http):
         """Only `ps` tells the context in use, and only of a model that a request has loaded."""
-        loaded = {request.name for request in self.requests + self.probes}
+        loaded = {request.name for request in self.requests + self.probes + self.checks}
         names = [name if ":" in name else f"{name}:latest" for name in loaded]
         context = self.context or LARGE_CONTEXT
         answers = {
@@ -178,8 +181,8 @@ class Provider:
         if isinstance(self.models, dict):
             request.deployed = self.models.get(request.name)
         if PROBE_TEXT.encode() in raw:
-            request.probe = len(self.probes)
-            self.probes.append(request)
+            request.probe = len(self.probes) + len(self.checks)
+            (self.checks if CHECK_TEXT.encode() in raw else self.probes).append(request)
         if error := self._refusal(request):
             return web.json_response(error.body(request), status=error.status)
         if protocol == "models":
@@ -217,6 +220,7 @@ class Provider:
             reply = self._state = script(request) if callable(script) else script[min(request.number, len(script) - 1)]
         else:
             reply = self._state if self._state.is_general else self.ready
+            reply = self.checked if CHECK_TEXT.encode() in request.raw else reply
             reply = reply(request) if callable(reply) else reply
             if reply.text == READY.text and request.tools and not TOOL_RESULT.search(request.text):
                 reply = replace(reply, text="", calls=[_call_of_first_tool(request)])

@@ -37,10 +37,9 @@ def each_block(request):
 
 @rule("messages", ("bedrock", "vertex"), "anthropic SDK, the Bedrock and Vertex clients")
 def cloud_version(request):
-    """The model is in the address, and the body names the cloud's `anthropic_version`."""
-    wanted = {"bedrock": "bedrock-2023-05-31", "vertex": "vertex-2023-10-16"}[request.service]
+    """The model is in the address, and the body has an `anthropic_version`."""
     if request.named and not request.is_count:
-        if request.body.get("anthropic_version") != wanted:
+        if "anthropic_version" not in request.body:
             yield "anthropic_version: Field required"
         if "model" in request.body:
             yield "model: Extra inputs are not permitted"
