@@ -23,6 +23,7 @@ from proctor.cli.app import build_app
 from proctor.core.config import OPTIONS, RunConfig, flag
 from proctor.core.schemas import Bytes, Seconds
 from proctor.core.units import format_duration, format_size
+from proctor.gateway.llm.models import provider_variables
 from proctor.gateway.llm.providers import PROVIDERS
 from proctor.metrics.registry import BUILTIN_METRICS
 from proctor.records.event_types import EVENT_TYPES
@@ -119,10 +120,11 @@ def providers() -> str:
     """The built-in model providers."""
     rows = []
     for name in PROVIDERS.builtin_names():
-        provider, prefix = PROVIDERS.get(name), name.upper()
-        server = f"`{prefix}_BASE_URL`, by default `{provider.base_url}`"
-        rows.append([f"`{name}/NAME`", f"`{prefix}_API_KEY`", server, ", ".join(provider.apis)])
-    return table(["`--model`", "Key on the host", "Server", "APIs, streamed or not"], *rows)
+        provider = PROVIDERS.get(name)
+        urls, keys = (", ".join(f"`{each}`" for each in names) for names in provider_variables(name))
+        default = f"`{provider.base_url}`" if provider.base_url else f"[see below](#{name})"
+        rows.append([f"`{name}`", keys, urls, default, ", ".join(provider.apis)])
+    return table(["Provider", "Key", "Address", "Default address", "APIs"], *rows)
 
 
 def rules() -> str:

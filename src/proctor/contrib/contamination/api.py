@@ -18,7 +18,7 @@ from proctor.contrib.contamination.signs import Scales, compare_forms, correlate
 from proctor.core.errors import ProctorError, os_errors_explained
 from proctor.core.schemas import Record
 from proctor.gateway.llm.models import choose_model
-from proctor.gateway.llm.providers import PROVIDERS, PassThroughProvider
+from proctor.gateway.llm.providers import PROVIDERS, PassThroughProvider, Service
 from proctor.records.folder import PLAN, Run, read_run
 from proctor.records.regrades import with_fixed_grades
 from proctor.tasks.catalog import load_tasks
@@ -136,12 +136,15 @@ def _tasks(named: Sequence[Task], settings: Sequence[AgentSetting]) -> list[Task
 def _server(model: str, price: str | Sequence[float] | None, budget: float | None) -> Completions:
     provider = PROVIDERS.find(model.strip().partition("/")[0])
     apis = provider.apis if isinstance(provider, PassThroughProvider) else ()
-    if "chat" not in apis:
+    # A package's provider need not list the API, since many servers that speak chat have it too.
+    if ("completions" if isinstance(provider, Service) else "chat") not in apis:
         why = (
-            "Anthropic's API gives no log-probabilities" if "messages" in apis else f"'{model}' names no usable server"
+            "Anthropic's API gives no log-probabilities"
+            if apis == ("messages",)
+            else f"'{model}' names no usable server"
         )
         raise ProctorError(
-            f"{why}. Write --model openai/NAME for a server with OpenAI's completions API, or give a Hugging Face id "
-            "or a folder to --weights."
+            f"{why}. Write --model vllm/NAME, together/NAME or openai/NAME for a server with OpenAI's completions "
+            "API, or give a Hugging Face id or a folder to --weights."
         )
     return Completions(choose_model(model, price), budget)

@@ -1,4 +1,4 @@
-"""Calls to OpenAI's completions API, which the gateway does not carry, with a budget, retries and a cache."""
+"""Calls to OpenAI's completions API from the host, with a budget, retries and a cache."""
 
 import json
 import logging
@@ -14,8 +14,10 @@ from proctor.core.schemas import json_bytes
 from proctor.gateway.budget import BudgetExhaustedError, HostBudget
 from proctor.gateway.faults import ProviderFailure, account_fault, patience
 from proctor.gateway.llm.pricing import estimated_usage, reported_usage
+from proctor.gateway.llm.providers import PROVIDERS, PassThroughProvider
 from proctor.gateway.llm.reply_cache import ReplyCache
 from proctor.gateway.llm.run_models import route_to
+from proctor.gateway.types import ProviderRequest
 from proctor.records.access import ChosenModel
 from proctor.records.tokens import Json
 
@@ -65,7 +67,7 @@ class Completions:
         def send_once() -> HttpResponse:
             nonlocal reply
             with self._budget.holding(self._pricer.max_cost(body, size)):
-                response = self._post(f"{self._endpoint.base_url}/completions", body)
+                response = self._send(self._request(body))
                 if response.status == 200:
                     reply, self._has_worked = _json_object(response), True
                     usage = reported_usage("chat", reply) or estimated_usage(size, 1)
@@ -85,8 +87,14 @@ class Completions:
     def tokenize(self, text: str) -> Json:
         """Asks llama.cpp's free tokenizer route. Returns an empty object if the server has none."""
         url = f"{self._endpoint.base_url.removesuffix('/v1')}/tokenize"
-        response = self._post(url, {"content": text, "with_pieces": True, "parse_special": False})
+        body = {"content": text, "with_pieces": True, "parse_special": False}
+        response = self._send(HttpRequest(url, self._request({}).headers, body))
         return _json_object(response) if response.status == 200 else {}
+
+    def _request(self, body: Json) -> HttpRequest:
+        provider = PROVIDERS.get(self._endpoint.provider)
+        assert isinstance(provider, PassThroughProvider)
+        return provider.write(ProviderRequest(self._endpoint, "completions", body, {}))
 
     def _should_retry(self, response: HttpResponse) -> bool:
         """Raises at a refusal, which waiting cannot fix."""
@@ -108,10 +116,9 @@ class Completions:
             raise CompletionRefusedError(f"status {status}: {message[:300]}")
         return True
 
-    def _post(self, url: str, body: Json) -> HttpResponse:
+    def _send(self, request: HttpRequest) -> HttpResponse:
         """Sends a request once. The text of a refusal is put in `error`, without the key, which some servers quote."""
         key = self._endpoint.key
-        request = HttpRequest(url, {"authorization": f"Bearer {key}"} if key else {}, body)
         response = send(request, timeout=_TIMEOUT, max_size=_MAX_REPLY_SIZE)
         if response.status in (0, 200):
             return response

@@ -106,12 +106,23 @@ class PassThroughProvider(Provider):
     headers: Mapping[str, str] = field(default_factory=dict)
 
     def send(self, request: ProviderRequest, http: SendHttp) -> AbstractAsyncContextManager[ProviderResponse]:
+        return http(self.write(request))
+
+    def write(self, request: ProviderRequest) -> HttpRequest:
+        """Addresses a request, and adds the key.
+
+        Args:
+            request: The model, its address and key, and the body.
+
+        Returns:
+            The request to send.
+        """
         endpoint, headers = request.endpoint, {**self.headers, **request.headers}
         if endpoint.key:
             headers[self.key_header] = self.key_prefix + endpoint.key
         if request.api == "gemini":
-            return http(gemini_request(endpoint.base_url, request, headers))
-        return http(HttpRequest(endpoint.base_url + PATHS[request.api] + request.suffix, headers, request.body))
+            return gemini_request(endpoint.base_url, request, headers)
+        return HttpRequest(endpoint.base_url + PATHS[request.api] + request.suffix, headers, request.body)
 
 
 def gemini_request(root: str, request: ProviderRequest, headers: Mapping[str, str]) -> HttpRequest:

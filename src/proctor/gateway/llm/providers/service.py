@@ -63,7 +63,6 @@ class Service(PassThroughProvider):
         return {**version, **self.headers, **request.headers, **key}
 
     def write(self, request: ProviderRequest) -> HttpRequest:
-        """Addresses a request, and adds the key."""
         base, api, headers = request.endpoint.base_url, request.api, self.headers_for(request)
         if api == "gemini":
             return gemini_request(base.removesuffix("/openai"), request, headers)
