@@ -17,6 +17,7 @@ from proctor.gateway.llm.conversation import Message
 from proctor.gateway.llm.models import choose_model, endpoint_of
 from proctor.gateway.llm.providers import PROVIDERS
 from proctor.gateway.llm.translation import Translator
+from proctor.gateway.transport import HttpTransport, new_session
 from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.access import ChosenModel
 from support import commands
@@ -196,10 +197,14 @@ def test_a_reply_that_cannot_be_converted_is_charged_and_tried_again(acme):
 @pytest.mark.skipif(not find_spec("litellm"), reason="needs the extra `translate`")
 def test_another_api_is_translated_for_it(acme):
     body = {"model": "big", "max_tokens": 9, "messages": [{"role": "user", "content": "hello"}]}
-    request = ProviderRequest(endpoint_of(choose_model("acme/big", None)), "messages", body, {})
+    model = choose_model("acme/big", None)
+    request = ProviderRequest(endpoint_of(model), "messages", body, {})
 
     async def send():
-        async with Translator().send(request) as response:
+        async with (
+            new_session() as session,
+            Translator(model, HttpTransport(lambda: session)).send(request) as response,
+        ):
             return json.loads(await response.read())
 
     reply = asyncio.run(send())

@@ -29,11 +29,26 @@ def written(spec, api=None, alias=None):
     [
         ("gemini/g", "chat", {}, "https://generativelanguage.googleapis.com/v1beta/openai/chat/completions"),
         ("gemini/models/g", "gemini", {}, "https://generativelanguage.googleapis.com/v1beta/models/g:generateContent"),
-        ("gemini/g", "chat", {"GEMINI_BASE_URL": "https://p.test/v1beta/"}, "https://p.test/v1beta/openai/chat/completions"),
+        (
+            "gemini/g",
+            "chat",
+            {"GEMINI_BASE_URL": "https://p.test/v1beta/"},
+            "https://p.test/v1beta/openai/chat/completions",
+        ),
         ("openrouter/a/b", "messages", {}, "https://openrouter.ai/api/v1/messages"),
         ("deepseek/d", "responses", {}, "https://api.deepseek.com/responses"),
-        ("deepseek/d", "messages", {"DEEPSEEK_BASE_URL": "https://api.deepseek.com/v1"}, "https://api.deepseek.com/anthropic/v1/messages"),
-        ("groq/g", "chat", {"GROQ_BASE_URL": "https://api.groq.com"}, "https://api.groq.com/openai/v1/chat/completions"),
+        (
+            "deepseek/d",
+            "messages",
+            {"DEEPSEEK_BASE_URL": "https://api.deepseek.com/v1"},
+            "https://api.deepseek.com/anthropic/v1/messages",
+        ),
+        (
+            "groq/g",
+            "chat",
+            {"GROQ_BASE_URL": "https://api.groq.com"},
+            "https://api.groq.com/openai/v1/chat/completions",
+        ),
         ("mistral/m", "embeddings", {}, "https://api.mistral.ai/v1/embeddings"),
         ("together/a/b", "completions", {}, "https://api.together.ai/v1/completions"),
         ("openai/m", "chat", {"OPENAI_BASE_URL": "http://p.test:1"}, "http://p.test:1/chat/completions"),
@@ -44,7 +59,12 @@ def written(spec, api=None, alias=None):
         ("ollama/m", "chat", {"OLLAMA_HOST": "https://p.test"}, "https://p.test/v1/chat/completions"),
         ("azure/d", "chat", {"AZURE_OPENAI_ENDPOINT": f"{AZURE}/"}, f"{AZURE}/openai/v1/chat/completions"),
         ("azure/d", "responses", {"AZURE_BASE_URL": f"{AZURE}/openai/v1/"}, f"{AZURE}/openai/v1/responses"),
-        ("azure/d", "chat", {"AZURE_BASE_URL": f"{AZURE}/openai/responses?api-version=1"}, f"{AZURE}/openai/v1/chat/completions"),
+        (
+            "azure/d",
+            "chat",
+            {"AZURE_BASE_URL": f"{AZURE}/openai/responses?api-version=1"},
+            f"{AZURE}/openai/v1/chat/completions",
+        ),
         ("azure/d", "chat", {"AZURE_BASE_URL": f"{FOUNDRY}/api/projects/p"}, f"{FOUNDRY}/openai/v1/chat/completions"),
         ("azure/d", "chat", {"AZURE_BASE_URL": DEPLOYMENT}, DEPLOYMENT),
         ("azure/d", "responses", {"AZURE_BASE_URL": DEPLOYMENT}, f"{AZURE}/openai/v1/responses"),
@@ -52,16 +72,36 @@ def written(spec, api=None, alias=None):
         ("azure/claude-x", None, {"AZURE_BASE_URL": FOUNDRY}, f"{FOUNDRY}/anthropic/v1/messages"),
         ("azure/d", None, {"AZURE_BASE_URL": f"{FOUNDRY}/anthropic/v1/messages"}, f"{FOUNDRY}/anthropic/v1/messages"),
         ("bedrock/eu.anthropic.claude-x-v1:0", None, AWS, f"{RUNTIME}/model/eu.anthropic.claude-x-v1:0/invoke"),
-        ("bedrock/arn:aws:bedrock:eu-west-1:1:application-inference-profile/p", None, {}, f"{RUNTIME}/model/arn:aws:bedrock:eu-west-1:1:application-inference-profile%2Fp/invoke"),
+        (
+            "bedrock/arn:aws:bedrock:eu-west-1:1:application-inference-profile/p",
+            None,
+            {},
+            f"{RUNTIME}/model/arn:aws:bedrock:eu-west-1:1:application-inference-profile%2Fp/invoke",
+        ),
         ("bedrock/anthropic.claude-opus-5-5", None, AWS, f"{MANTLE}/anthropic/v1/messages"),
         ("bedrock/openai.gpt-5.6-sol", "responses", AWS, f"{MANTLE}/openai/v1/responses"),
         ("bedrock/openai.gpt-oss-120b", None, AWS, f"{MANTLE}/v1/chat/completions"),
         ("bedrock/openai.gpt-oss-120b-1:0", None, AWS, f"{RUNTIME}/openai/v1/chat/completions"),
-        ("vertex/g", "gemini", GOOGLE, "https://aiplatform.googleapis.com/v1beta1/projects/lab/locations/global/publishers/google/models/g:generateContent"),
-        ("vertex/g", None, GOOGLE | {"GOOGLE_CLOUD_LOCATION": "eu"}, "https://aiplatform.eu.rep.googleapis.com/v1/projects/lab/locations/eu/endpoints/openapi/chat/completions"),
-        ("vertex/claude-x@1", None, GOOGLE | {"CLOUD_ML_REGION": "us-east5"}, "https://us-east5-aiplatform.googleapis.com/v1/projects/lab/locations/us-east5/publishers/anthropic/models/claude-x@1:rawPredict"),
+        (
+            "vertex/g",
+            "gemini",
+            GOOGLE,
+            "https://aiplatform.googleapis.com/v1beta1/projects/lab/locations/global/publishers/google/models/g:generateContent",
+        ),
+        (
+            "vertex/g",
+            None,
+            GOOGLE | {"GOOGLE_CLOUD_LOCATION": "eu"},
+            "https://aiplatform.eu.rep.googleapis.com/v1/projects/lab/locations/eu/endpoints/openapi/chat/completions",
+        ),
+        (
+            "vertex/claude-x@1",
+            None,
+            GOOGLE | {"CLOUD_ML_REGION": "us-east5"},
+            "https://us-east5-aiplatform.googleapis.com/v1/projects/lab/locations/us-east5/publishers/anthropic/models/claude-x@1:rawPredict",
+        ),
     ],
-)  # fmt: skip
+)
 def test_the_address_of_a_request(variables, spec, api, given, url):
     variables(**given, **{f"{spec.partition('/')[0].upper()}_API_KEY": "key"})
     assert written(spec, api).url == url

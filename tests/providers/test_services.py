@@ -46,14 +46,14 @@ MARK = {"cache_control": {"type": "ephemeral"}}
     ],
 )
 def test_every_api_that_a_model_lists_is_answered(serve, call, spec, signs):
-    server = serve(spec.partition("/")[0], [Reply("Howdy")], signs=signs)
+    server = serve(spec.partition("/")[0], [Reply("Ж")], signs=signs)
     for api in choose_model(spec, None).apis:
         for stream in [{}] if api == "embeddings" else [{}, {"stream": True}]:
             status, text = call(spec, api, BODIES[api] | stream)
             assert status == 200, (api, text)
             assert server.requests[-1].protocol == api
             assert ("data: " in text) == bool(stream)
-            assert ("embedding" if api == "embeddings" else "How") in text
+            assert ("embedding" if api == "embeddings" else r"\u0416") in text
     assert not server.violations
 
 
@@ -182,12 +182,13 @@ def test_no_cloud_secret_reaches_an_agent_or_the_run(serve, variables, home, tas
     variables(AWS_SESSION_TOKEN=token)
     request = '{"model": "any", "max_tokens": 2000, "messages": [{"role": "user", "content": "Hi"}]}'
     code = (
-        "import http.client as h, os, sys; c = h.HTTPConnection('localhost', 5801); "
-        "c.request('POST', '/v1/messages', sys.argv[1]); print((c.getresponse().read().decode() + str(os.environ))[::-1])"
+        "import http.client as h, os; c = h.HTTPConnection('localhost', 5801); "
+        f"c.request('POST', '/v1/messages', {request!r}); "
+        "print((c.getresponse().read().decode() + str(os.environ))[::-1])"
     )
     agent = home / "asker"
     agent.mkdir()
-    (agent / "main.py").write_text(code.replace("sys.argv[1]", repr(request)))
+    (agent / "main.py").write_text(code)
     (agent / "agent.toml").write_text("schema = 1\nname = 'asker'\ncommand = 'python /home/agent/main.py'\n")
     run = proctor.run(task, agent=agent, model=ON_CLOUDS[0], steps=3, time=60)
     assert server.requests[0].headers["X-Amz-Security-Token"] == token
@@ -224,7 +225,8 @@ def test_claude_through_openrouter_gets_cache_marks(variables, prefix):
 def test_an_agents_own_marks_and_empty_texts_are_left(variables):
     variables(OPENROUTER_API_KEY=KEY)
     spec, part = "openrouter/anthropic/claude-fable-5.2", {"type": "text", "text": "a", **MARK}
-    for fields in (MARK, {"tools": [MARK]}, {"system": [part]}, {"messages": [{"role": "user", "content": [part]}, *HELLO]}):  # fmt: skip
+    marked = [{"role": "user", "content": [part]}, *HELLO]
+    for fields in (MARK, {"tools": [MARK]}, {"system": [part]}, {"messages": marked}):
         assert for_openrouter(spec, {"messages": HELLO} | fields, "messages") == {"messages": HELLO} | fields
     for odd in ([{"role": "tool", "content": ""}], [{"role": "user"}], [7], [], "text"):
         assert for_openrouter(spec, {"messages": odd}, "messages") == {"messages": odd}

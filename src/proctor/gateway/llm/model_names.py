@@ -3,7 +3,7 @@
 import re
 
 _GPT_VERSION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?![\d.])")
-_RESPONSES_ONLY = re.compile(r"(gpt-\d|o\d).*-(pro|codex|deep-research|healthcare)\b|codex-|gpt-daybreak|computer-use")
+_RESPONSES_ONLY = re.compile(r"(gpt-\d|o\d).*-(pro|codex|deep-research|healthcare)\b|codex-|gpt-daybreak")
 _BEFORE_OPENAI_NAME = re.compile(r"^(ft:|([a-z-]+\.)?openai\.)")
 """What precedes OpenAI's name in that of a fine-tuned model, or on Bedrock."""
 _SERVE_OPENAI_MODELS = ("openai", "azure", "bedrock")

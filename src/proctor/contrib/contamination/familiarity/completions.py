@@ -13,10 +13,11 @@ from proctor.core.http import HttpRequest, HttpResponse, send, with_retries
 from proctor.core.schemas import json_bytes
 from proctor.gateway.budget import BudgetExhaustedError, HostBudget
 from proctor.gateway.faults import ProviderFailure, account_fault, patience
-from proctor.gateway.llm.pricing import estimated_usage, reported_usage
+from proctor.gateway.llm.apis import reported_usage
 from proctor.gateway.llm.providers import PROVIDERS, PassThroughProvider
 from proctor.gateway.llm.reply_cache import ReplyCache
 from proctor.gateway.llm.run_models import route_to
+from proctor.gateway.llm.usage import estimated_usage
 from proctor.gateway.types import ProviderRequest
 from proctor.records.access import ChosenModel
 from proctor.records.tokens import Json

@@ -27,6 +27,7 @@ PROVIDERS = Registry[Provider](
             ("chat", "gemini", "embeddings"),
             key_variables=("GOOGLE_API_KEY",),
             url_variables=("GOOGLE_GEMINI_BASE_URL",),
+            chat_fields={"store": None},
         ),
         "azure": Azure(
             "",

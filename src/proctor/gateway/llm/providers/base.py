@@ -11,8 +11,9 @@ from urllib.parse import quote
 from proctor.core.http import HttpRequest
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import NoAnswerError
-from proctor.gateway.llm.pricing import estimated_usage
-from proctor.gateway.llm.streams import as_chat_stream, error_body
+from proctor.gateway.llm.apis import error_body
+from proctor.gateway.llm.streams import as_chat_stream
+from proctor.gateway.llm.usage import estimated_usage
 from proctor.gateway.types import Endpoint, ProviderRequest, ProviderResponse
 from proctor.records.access import Price
 from proctor.records.tokens import Api, Json
