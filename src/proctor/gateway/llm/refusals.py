@@ -17,12 +17,15 @@ IN_A_ROW = 3
 MOST_IN_A_ROW = 8
 """How often a model may refuse different conversations, or one conversation between answers to others."""
 
-_POLICY_CODE = re.compile(r"content_filter|content_policy\w*|ResponsibleAIPolicyViolation|\w+_policy(_violation)?")
+_POLICY_CODE = re.compile(
+    r"content_filter|ResponsibleAIPolicyViolation|(image_)?content_policy_violation"
+    r"|bio_policy|cyber_policy|misalignment_policy_violation"
+)
+"""Azure's and OpenAI's codes. Each is listed, since a policy of the account's is no refusal by the model."""
 _FLAGGED = re.compile(r"flagged|usage polic|safety reasons", re.IGNORECASE)
 """Tells OpenAI's `invalid_prompt` for a policy from that for a malformed prompt."""
-_POLICY_MESSAGE = re.compile(
-    r"Output blocked by content filtering policy|Content Exists Risk|Content blocked by guardrail"
-)
+_POLICY_MESSAGE = re.compile(r"Output blocked by content filtering policy|Content Exists Risk")
+"""Anthropic's and DeepSeek's, which have no code of their own."""
 _CORRECTABLE_CODES = ("tool_use_failed", "json_validate_failed", "output_parse_failed")
 """Groq's codes for output that the model got wrong."""
 
