@@ -35,7 +35,7 @@ class Cell:
         self.provider.context = self.provider.context or request.size + ROOM
         if self.script.summary_request and self.script.summary_request in request.text:
             self.summaries.append(request)
-            return Reply(SUMMARY)
+            return Reply(f"<summary>{SUMMARY}</summary>")
         if len(self.answered) == len(self.script.replies):
             return Reply("The script has ended.", status=400)
         reply = self.script.replies[len(self.answered)]
@@ -62,9 +62,22 @@ class Cell:
         assert [(each.request.number, each.rule.name, each.error) for each in self.provider.violations] == []
         assert self.provider.changed_turns()[:1] == []
 
+    def assert_only_dropped_thinking_after_its_summary(self):
+        """Claude Code keeps its last turn behind a summary. When Claude refuses that, it leaves the thinking out."""
+        (violation,) = self.provider.violations
+        assert (violation.rule.name, SUMMARY in violation.request.text) == ("thinking_is_bound", True)
+        for number, issued, returned in self.provider.changed_turns():
+            assert number >= violation.request.number
+            kept = [block for block in issued if "thinking" not in block["type"]]
+            assert [{key: block[key] for key in block if key != "cache_control"} for block in returned] == kept
+
+
+def last_words(log):
+    return "\n".join(line for line in log.splitlines() if "a straight one" not in line)[-3000:]
+
 
 def logs():
-    return [log.read_text(errors="replace")[-3000:] for log in Path("run").rglob("console.log")]
+    return [last_words(log.read_text(errors="replace")) for log in Path("run").rglob("console.log")]
 
 
 @pytest.fixture
@@ -89,9 +102,13 @@ def test_cell(start, tmp_path, agent, service):
     cell.run_until(line_task(tmp_path / "line"), marker)
     (attempt,) = proctor.resume("run").attempts
     calls = list(proctor.read_calls(attempt.path))
-    log = console(attempt)[-3000:]
+    log = last_words(console(attempt))
 
-    cell.assert_kept_the_rules()
+    is_refused_once = agent == "claude-code" and service in ("anthropic", "bedrock")
+    if is_refused_once:
+        cell.assert_only_dropped_thinking_after_its_summary()
+    else:
+        cell.assert_kept_the_rules()
     assert (attempt.tries, attempt.status) == (2, "scored"), log
     for kind in ("input", "output"):
         assert sum(getattr(call.tokens, kind) for call in calls) == provider.total(kind)
@@ -103,14 +120,15 @@ def test_cell(start, tmp_path, agent, service):
     if agent not in ("planner", "tree", "aide"):  # these hold no conversation
         for count, request in enumerate(cell.answered[: script.stop + 3]):
             expected = [each.number for each in cell.answered[:count]]
-            if agent == "mini-swe-agent" and count > script.stop:
-                del expected[script.stop]  # it saves a turn only with its result
+            if agent in ("mini-swe-agent", "openhands") and count > script.stop:
+                del expected[script.stop]  # they save a turn only with its result
             assert [turn.number for turn, _ in provider.returned(request)] == expected
 
-    # Its context filled up. Ollama would cut the prompt without a word, so the gateway must not send it there.
+    # Its context filled up. Ollama would cut the prompt without a word, so the gateway only has it rendered.
     failed = [call for call in calls if call.error]
     assert failed
-    assert len(provider.overflows) == (0 if service == "ollama" else len(failed)), [call.error for call in failed]
+    assert len(failed) == len(provider.overflows) + len(provider.violations), [call.error for call in failed]
+    assert service != "ollama" or {request.path for request in provider.overflows} == {"/api/chat"}
     if script.goes_on:
         assert (attempt.ended, attempt.score, len(cell.answered)) == ("finished", 0, len(script.replies)), log
         assert not script.summary_request or SUMMARY in cell.answered[-2].text
@@ -118,7 +136,7 @@ def test_cell(start, tmp_path, agent, service):
         assert (attempt.ended, attempt.score, failed) == ("agent_error", 1, calls[-1:]), log
         assert "The prompt is too long" in " ".join(log.split())
 
-    manual.check_cell(agent, service, outcome(provider, calls) + ("" if script.goes_on else " †"))
+    manual.check_cell(agent, service, outcome(provider, calls) + " †" * (not script.goes_on) + " ‡" * is_refused_once)
 
 
 def outcome(provider, calls):
