@@ -123,12 +123,13 @@ def test_one_process_at_a_time():
 def test_the_total_budget_holds_across_cells_and_resumes(provider):
     grid = f'{DOLLAR_A_CALL}budget = 2\nseeds = 2\ntime = ["1m", "2m"]\n'
     # An attempt may cost $2 and does cost $1. Both seeds of the first cell fit, then one of the second, then none.
+    # The check of the model costs $0.02, and is made again only when a seed can start.
     for _ in range(2):
         found = experiment(write(f"{grid}total_budget = 4.5"))
-        assert (found.cost, found.left.attempts, len(provider.billed)) == (3, 1, 3)
-        assert "can cost $2.00, and $1.50 is left" in found.cells[1].fault
-    found = experiment(write(f"{grid}total_budget = 5"))
-    assert (found.cost, found.complete) == (4, True)
+        assert (found.cost, found.left.attempts, len(provider.billed)) == (pytest.approx(3.02), 1, 3)
+        assert "can cost $2.00, and $1.48 is left" in found.cells[1].fault
+    found = experiment(write(f"{grid}total_budget = 5.1"))
+    assert (found.cost, found.complete, len(provider.checks)) == (pytest.approx(4.04), True, 4)
     runs = [proctor.read_run(path) for path in find_runs([OUT])]
     assert {attempt.ended for run in runs for attempt in run.attempts} == {"finished"}
     assert [group.attempts for group in proctor.report(*runs).groups] == [2, 2]

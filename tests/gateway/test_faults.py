@@ -2,7 +2,7 @@
 
 import os
 import signal
-import socket
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
@@ -11,8 +11,9 @@ import pytest
 import proctor
 from proctor.core.http import pause_before_retry
 from proctor.gateway import outages
+from proctor.runner import setup
 from support import commands
-from support.provider import Reply
+from support.provider import KEY, Provider, Reply
 from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE
 
 MODEL = ("--model", "openai/toy", "--price", "2,10")
@@ -90,24 +91,22 @@ def test_the_providers_word_on_a_bad_request_reaches_the_agent(episode):
 
 
 @pytest.mark.parametrize(
-    ("key", "reply", "cause"),
+    ("reply", "cause"),
     [
-        ("sk-wrong-key-123", Reply(), "Check OPENAI_API_KEY"),
-        (None, Reply("The model `toy` does not exist", status=404, general=True), "no model 'toy'"),
-        (None, Reply("insufficient_quota", status=429), "insufficient_quota"),
+        (Reply(f"Incorrect API key provided: {KEY[:12]}***", status=401), "Check OPENAI_API_KEY"),
+        (Reply("The model `toy` does not exist", status=404, general=True), "no model 'toy'"),
+        (Reply("insufficient_quota", status=429), "insufficient_quota"),
     ],
 )
-def test_a_fault_that_cannot_pass_stops_the_run_at_once(home, task, provider, client, key, reply, cause):
+def test_a_fault_that_cannot_pass_stops_the_run_at_once(home, task, provider, client, reply, cause):
     provider.script = [reply]
     agent = client("if ask()[0] != 200: time.sleep(60)")
-    done = commands.proctor(
-        "run", task, "--agent", agent, *MODEL, "--seeds", 3, "--out", "run", env=key and {"OPENAI_API_KEY": key}
-    )
+    done = commands.proctor("run", task, "--agent", agent, *MODEL, "--seeds", 3, "--out", "run")
     assert (done.status, len(provider.requests)) == (2, 1)
     assert cause in done.err
     stopped = proctor.read_run("run").attempts
     assert [attempt.ended for attempt in stopped] == ["infrastructure", None, None]
-    assert "sk-wrong" not in (stopped[0].path / "events.jsonl").read_text() + done.err
+    assert KEY[:12] not in (stopped[0].path / "events.jsonl").read_text() + done.err
     provider.script = [Reply()]
     assert proctor.resume("run").complete
 
@@ -126,9 +125,15 @@ def test_a_lasting_outage_is_resumed_and_its_spend_kept(episode, provider, monke
 
 
 def test_time_that_runs_out_in_an_outage_is_not_the_agents_fault(episode, monkeypatch):
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{unheard.getsockname()[1]}/v1")
+    stack, make_ready = ExitStack(), setup.make_all_ready
+    monkeypatch.setenv("OPENAI_BASE_URL", stack.enter_context(Provider([])).env["OPENAI_BASE_URL"])
+
+    def stop_the_server_after_the_check(*arguments, **options):
+        stack.close()
+        return make_ready(*arguments, **options)
+
+    monkeypatch.setattr(setup, "make_all_ready", stop_the_server_after_the_check)
+    with stack:
         attempt, _ = episode("ask()", [], time=4)
     assert (attempt.done, attempt.ended, attempt.cost) == (False, "infrastructure", 0)
 

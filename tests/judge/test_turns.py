@@ -1,4 +1,4 @@
-"""The host's own client against the strict mocks: turns go back unchanged, and each provider's errors are understood."""
+"""The host's own client against the strict mocks: turns go back unchanged, and errors are understood."""
 
 import json
 import random
