@@ -41,8 +41,8 @@ def events(attempt, kind):
     [
         (Reply("You have reached your specified API usage limits.", status=400), "usage limits"),
         (Reply("Key limit exceeded", status=403), "Key limit exceeded"),
-        (Reply(status=400, body=GEMINI), "API key not valid"),
-        (Reply(f"Konto gesperrt: {KEY[:9]}***{KEY[-4:]}", status=422), r"Konto gesperrt: \[key\]\""),
+        (Reply(status=400, body=GEMINI), "refused the key"),
+        (Reply(f"Konto gesperrt: {KEY[:9]}***{KEY[-4:]}", status=422), r"Konto gesperrt: \[key\]\)"),
     ],
 )
 def test_a_refusal_that_a_minimal_request_meets_too_stops_the_run(episode, reply, words):
