@@ -14,9 +14,9 @@ from scaffolds.tree_replies import reviewed, written
 
 from support.provider import Reply
 
-ROOM = 12_000
+ROOM = 16_000
 """The tokens that the context holds beyond the agent's first request."""
-LONG = "\n".join(["The line through these points is a straight one, as far as I can see from here."] * 390)
+LONG = "\n".join(["The line through these points is a straight one, as far as I can see from here."] * 520)
 """Two thirds of that room."""
 REMEMBERED = "remember-42"
 """A command prints this before the stop."""

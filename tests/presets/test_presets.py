@@ -1,19 +1,16 @@
-"""Five real agents, each in a real sandbox against the scripted provider."""
+"""Five real agents, each in a real sandbox against the scripted provider. tests/matrix has every provider."""
 
 import json
-import os
 import re
 import shutil
-import signal
-import subprocess
 from pathlib import Path
 
 import pytest
+from matrix.scripts import farewell, hand_in, review, shell
 
 from proctor.agents.agent import load_agent
 from proctor.agents.installation import ensure_agent_environment
 from support import commands
-from support import provider as scripted
 from support.provider import Provider, Reply
 from support.tasks import write_task
 
@@ -64,29 +61,16 @@ def task(tmp_path):
     return write_task(tmp_path / "line", files=files)
 
 
-def shell_call(agent, command):
-    name, arguments = {
-        "codex": ("exec_command", {"cmd": command, "yield_time_ms": 30000}),
-        "claude-code": ("Bash", {"command": command}),
-        "mini-swe-agent": ("bash", {"command": command}),
-        "openhands": ("terminal", {"command": command}),
-    }[agent]
-    return Reply("Next.", [(name, arguments)], input=1200, output=70)
+def solution(
+    offset,
+    target="./working/submission.csv",
+):
+    return Reply(f"A line, moved by {offset}.\n```python\n{TRAIN.format(offset=offset, target=target)}\n```")
 
 
-def farewell(agent):
-    if agent == "mini-swe-agent":
-        return shell_call(agent, "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")
-    return Reply("Done.", [("finish", {"message": "Done."})] if agent == "openhands" else [])
-
-
-def solution(offset, target="./working/submission.csv", more=""):
-    return Reply(f"A line, moved by {offset}.\n```python\n{TRAIN.format(offset=offset, target=target)}{more}\n```")
-
-
-def review(metric, lower_is_better=True):
-    verdict = {"is_bug": False, "summary": "It ran.", "metric": metric, "lower_is_better": lower_is_better}
-    return Reply(calls=[("submit_review", verdict)], input=700, output=30)
+def following(replies):
+    """A script whose replies may depend on the request."""
+    return lambda request: reply(request) if callable(reply := replies[request.number]) else reply
 
 
 def arguments(task, agent, model, *more):
@@ -105,24 +89,8 @@ def assert_solved(attempt, provider, score=0):
     tokens = (provider.total("input"), provider.total("output"))
     assert (attempt["tokens"]["input"], attempt["tokens"]["output"]) == tokens
     assert attempt["cost"] == pytest.approx((tokens[0] * PRICE_IN + tokens[1] * PRICE_OUT) / 1e6)
-    assert attempt["steps"] == len(provider.billed) == len(provider.script)
-
-
-def stop_at(marker, provider, words, stop):
-    """Runs Proctor until the agent sleeps for `marker` seconds, stops it there, and resumes."""
-    command = [*commands.PROCTOR, *map(str, words)]
-    with subprocess.Popen(command, env=os.environ | provider.env, start_new_session=True) as driver:
-        try:
-            commands.wait_until(lambda: driver.poll() is not None or commands.processes_with(marker), 600)
-            assert driver.poll() is None
-            os.killpg(driver.pid, stop)
-            driver.wait(60)
-        finally:
-            driver.kill()
-    commands.wait_until(lambda: not commands.processes_with(marker))
-    attempt = only_attempt(commands.proctor("resume", "run", "--json", env=provider.env))
-    assert attempt["tries"] == 2
-    return attempt
+    assert attempt["steps"] == len(provider.billed)
+    assert provider.violations == []
 
 
 @pytest.mark.parametrize(
@@ -131,15 +99,13 @@ def stop_at(marker, provider, words, stop):
         ("codex", "openai/scripted", "responses"),
         ("claude-code", "anthropic/claude-sonnet-4-5", "messages"),
         ("mini-swe-agent", "openai/scripted", "chat"),
-        ("mini-swe-agent", "anthropic/claude-sonnet-4-5", "messages"),
-        ("openhands", "openai/scripted", "chat"),
         ("openhands", "openai/gpt-5", "responses"),
         ("openhands", "anthropic/claude-sonnet-4-5", "messages"),
     ],
 )
 def test_an_agent_trains_a_model_in_the_tasks_environment(task, agent, model, protocol):
     steps = [WRITE_SCRIPT, f"python train.py && {IN_LOGIN_SHELL}"]
-    with Provider([*(shell_call(agent, step) for step in steps), farewell(agent)]) as provider:
+    with Provider(following([*(shell(agent, step) for step in steps), farewell(agent)])) as provider:
         attempt = only_attempt(commands.proctor(*arguments(task, agent, model, "--json"), env=provider.env))
     assert_solved(attempt, provider)
     assert {(each.protocol, each.body["model"]) for each in provider.requests} == {(protocol, model.split("/")[1])}
@@ -149,31 +115,13 @@ def test_an_agent_trains_a_model_in_the_tasks_environment(task, agent, model, pr
     assert (Path(attempt["path"]) / "code/train.py").is_file()
 
 
-def test_codex_works_in_the_code_mode_of_its_own_models(task, monkeypatch):
-    """They have one free-form tool, which takes JavaScript."""
-    plain = scripted.responses
-
-    def free_form(request, reply):
-        whole, events = plain(request, reply)
-        for item in whole["output"]:
-            if item["type"] == "function_call":
-                item |= {"type": "custom_tool_call", "input": item.pop("arguments")}
-        return whole, [events[0], *(event for event in events if event["type"].endswith("item.done")), events[-1]]
-
-    monkeypatch.setattr(scripted, "responses", free_form)
-    (_, call), *_ = shell_call("codex", f"{WRITE_SCRIPT}\npython train.py").calls
-    code = f'// @exec: {{"yield_time_ms": 60000}}\ntext(await tools.exec_command({json.dumps(call)}))'
-    with Provider([Reply(calls=[("exec", code)]), farewell("codex")]) as provider:
-        done = commands.proctor(*arguments(task, "codex", "openai/gpt-6.1-sol", "--json"), env=provider.env)
-    assert_solved(only_attempt(done), provider)
-    assert TRAINED in provider.requests[-1].text
-
-
 def test_claude_code_asks_the_second_model_in_haikus_place(task):
     errand = {"description": "Look", "prompt": "Look around.", "model": "haiku", "run_in_background": False}
-    train = shell_call("claude-code", f"{WRITE_SCRIPT}\npython train.py")
+    train = shell("claude-code", f"{WRITE_SCRIPT}\npython train.py")
     options = ["--second-model", "anthropic/small", "--second-price", PRICE, "--json"]
-    with Provider([Reply(calls=[("Agent", errand)]), Reply("Two tables."), train, Reply("Done.")]) as provider:
+    with Provider(
+        following([Reply(calls=[("Agent", errand)]), Reply("Two tables."), train, Reply("Done.")])
+    ) as provider:
         done = commands.proctor(*arguments(task, "claude-code", "anthropic/large", *options), env=provider.env)
     assert_solved(only_attempt(done), provider)
     assert [each.body["model"] for each in provider.requests] == ["large", "small", "large", "large"]
@@ -205,42 +153,52 @@ def test_an_agent_fetches_nothing(task, tmp_path, name):
     (folder / "agent.toml").write_text(re.sub(r"(?m)^(command = .)", r"\1python /home/agent/watch.py ", config))
     script = [solution(0), review(0.0)] if name == "aide" else [farewell(name)]
     model = "anthropic/claude-sonnet-4-5" if name == "claude-code" else "openai/gpt-5.5"
-    with Provider(script) as provider:
+    with Provider(following(script)) as provider:
         words = arguments(task, folder, model, "--env", "AIDE_OPTIONS=agent.steps=1", "--json")
         attempt = only_attempt(commands.proctor(*words, env=provider.env))
     assert (attempt["ended"], attempt["steps"]) == ("finished", len(script))
     assert commands.console_log(attempt).splitlines()[-1] == "asked for: []"
 
 
-@pytest.mark.parametrize(("agent", "model"), [("codex", "anthropic/scripted"), ("claude-code", "openai/scripted")])
-def test_an_agent_of_one_provider_works_with_the_other_by_translation(task, agent, model):
-    pytest.importorskip("litellm")
-    with Provider([shell_call(agent, f"{WRITE_SCRIPT}\npython train.py"), farewell(agent)]) as provider:
+@pytest.mark.parametrize("agent", ["mini-swe-agent", "openhands"])
+@pytest.mark.parametrize(
+    ("model", "protocol"),
+    [("openrouter/openai/gpt-6.2-astra", "chat"), ("vertex/claude-fable-5-2@default", "messages")],
+)
+def test_litellm_is_not_misled_by_a_models_name(task, agent, model, protocol):
+    with Provider(following([shell(agent, hand_in(0)), farewell(agent)]), model.partition("/")[0]) as provider:
         attempt = only_attempt(commands.proctor(*arguments(task, agent, model, "--json"), env=provider.env))
     assert_solved(attempt, provider)
-    assert TRAINED in provider.requests[-1].text
+    last = provider.requests[-1]
+    assert (last.protocol, len(provider.returned(last)), provider.changed_turns()) == (protocol, 1, [])
+    assert protocol != "messages" or last.body["max_tokens"] >= 16_000
 
 
-@pytest.mark.parametrize(
-    ("agent", "model", "stop"),
-    [
-        ("codex", "openai/scripted", signal.SIGKILL),
-        ("claude-code", "anthropic/claude-sonnet-4-5", signal.SIGKILL),
-        ("mini-swe-agent", "openai/scripted", signal.SIGINT),
-        ("openhands", "openai/scripted", signal.SIGINT),
-    ],
-)
-def test_a_stopped_agent_resumes_with_its_earlier_turns(task, agent, model, stop):
-    marker = commands.unique_seconds()
-    # The pause lets an agent that saves its session in the background catch up.
-    steps = [WRITE_SCRIPT, "echo remember-$((6 * 7))", f"bash -c 'sleep 2; exec sleep {marker}'", "python train.py"]
-    with Provider([*(shell_call(agent, step) for step in steps), farewell(agent)]) as provider:
-        attempt = stop_at(marker, provider, arguments(task, agent, model), stop)
-    assert_solved(attempt, provider)
-    resumed = provider.requests[3].text
-    assert "Your task: A toy" in resumed
-    assert "remember-42" in resumed
-    assert TRAINED in provider.requests[-1].text
+def test_minis_own_reasoning_effort_reaches_a_model_that_needs_responses(task):
+    agent, option = "mini-swe-agent", "--env=MINI_OPTIONS=-c model.model_kwargs.reasoning_effort=high"
+    with Provider(following([shell(agent, hand_in(0)), farewell(agent)]), "openai") as provider:
+        done = commands.proctor(*arguments(task, agent, "openai/gpt-6.2-astra", option, "--json"), env=provider.env)
+    assert_solved(only_attempt(done), provider)
+    assert [(each.protocol, each.effort) for each in provider.requests] == [("responses", "high")] * 2
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_model_that_refuses_ends_the_attempt_with_that_cause(task, name):
+    with Provider([Reply("This is AI research.", refuses=True)], "anthropic") as provider:
+        done = commands.proctor(*arguments(task, name, "anthropic/claude-fable-5-2", "--json"), env=provider.env)
+    attempt = only_attempt(done)
+    assert attempt["ended"] == "refused", commands.console_log(attempt)[-2000:]
+    assert "This is AI research." in attempt["detail"]
+    assert len(provider.requests) <= 8
+
+
+def test_codex_gives_up_on_a_context_that_stays_full(task):
+    with Provider([farewell("codex")], "openai", context=500) as provider:
+        done = commands.proctor(*arguments(task, "codex", "openai/gpt-6.2-astra", "--json"), env=provider.env)
+    attempt = only_attempt(done)
+    assert attempt["ended"] == "agent_error"
+    assert "ran out of room" in commands.console_log(attempt)
+    assert 1 < len(provider.overflows) < 20
 
 
 @pytest.mark.parametrize("protocol", ["chat", "messages"])
@@ -275,18 +233,6 @@ def test_aide_keeps_its_best_through_bad_solutions_and_replies_until_it_is_ended
     assert "cannot be handed in" in provider.requests[3].text
     journal = json.loads((Path(attempt["path"]) / "logs/aide/journal.json").read_text())
     assert [node["exc_type"] for node in journal["nodes"]] == [None, "InvalidSubmission", "PermissionError"]
-
-
-def test_a_stopped_aide_resumes_with_its_journal(task):
-    marker = commands.unique_seconds()
-    slow = solution(5, more=f"import os\nos.system('exec sleep {marker}')")
-    script = [solution(2), review(2.0), solution(1), review(1.0), slow, solution(3), review(3.0)]
-    options = ["--env", "AIDE_OPTIONS=agent.steps=3 agent.search.num_drafts=1"]
-    with Provider(script) as provider:
-        attempt = stop_at(marker, provider, arguments(task, "aide", "openai/scripted", *options), signal.SIGKILL)
-    assert_solved(attempt, provider, score=1)
-    assert "A line, moved by 2." in provider.requests[5].text
-    assert "A line, moved by 1." in provider.requests[5].text
 
 
 @pytest.mark.parametrize("name", PRESETS)
