@@ -47,7 +47,8 @@ def test_the_providers_key_never_goes_to_an_aliass_own_server(episode, other, mo
     monkeypatch.delenv("PROCTOR_MODEL_CRITIC_API_KEY")
     with pytest.raises(proctor.ProctorError, match="PROCTOR_MODEL_CRITIC_API_KEY"):  # the server wants a key
         episode('ask(model="critic")', [Reply()], extra_models={"critic": "openai/small"})
-    assert not any(KEY in str(dict(each.headers)) for each in (*other.requests, *other.probes))
+    assert other.probes
+    assert not any(KEY in str(dict(each.headers)) for each in other.probes)
 
 
 def test_the_agent_is_told_its_aliases_and_effort_but_no_key(episode, other):
@@ -65,11 +66,23 @@ show(json.load(send("/v1/models")))
     assert {each["id"] for each in listed["data"]} == {"toy", "small", "big", "critic", "claude"}
 
 
-def test_an_extra_models_key_is_masked(episode, provider, other):
-    other.script = [Reply(f"My key is {KEY}.")]
-    attempt, _ = episode('print(json.dumps(ask(model="critic")))', [], extra_models={"critic": "openai/small"})
-    assert other.requests
-    assert not [file for file in attempt.path.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
+def test_an_extra_models_key_is_masked(episode, other, monkeypatch):
+    own = "the-own-key-of-the-critic"
+    monkeypatch.setenv("PROCTOR_MODEL_CRITIC_API_KEY", own)
+    with Provider([Reply(f"My key is {own}.")], "ollama") as keyless:
+        monkeypatch.setenv("PROCTOR_MODEL_CRITIC_BASE_URL", f"{keyless.url}/v1")
+        attempt, shown = episode('show(ask(model="critic"))', [], extra_models={"critic": "openai/small"})
+    assert "My key is" in str(shown)
+    assert not [file for file in attempt.path.rglob("*") if file.is_file() and own.encode() in file.read_bytes()]
+
+
+def test_a_model_that_only_embeds_forces_no_translation(home, task, provider, client):
+    code = """show(send("/v1/embeddings", json.dumps({"model": "embed", "input": "Hi"})).status)"""
+    agent, extra = client(code, "protocols = ['messages']"), {"embed": "openai/text-embedding-3-small"}
+    provider.script = [Reply()]
+    run = proctor.run(task, agent=agent, model="anthropic/toy", extra_models=extra)
+    assert (run.attempts[0].path / "logs/console.log").read_text() == "200\n"
+    assert not proctor.report(run).groups[0].translated
 
 
 @pytest.mark.parametrize(
