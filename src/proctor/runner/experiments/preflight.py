@@ -65,7 +65,9 @@ def _cheapest_step(cell: CellState) -> float:
     return min(steps, default=0)
 
 
-def check_machine(folder: ExperimentFolder, jobs: int | None, checker: ModelChecker) -> None:
+def check_machine(
+    folder: ExperimentFolder, jobs: int | None, checker: ModelChecker, total_budget: float | None
+) -> None:
     """Checks that this machine has the secrets, sandboxes, images, GPUs and models that unfinished cells need."""
     refusals = Refusals()
     sandboxes: dict[tuple[str | None, ...], str] = {}
@@ -78,7 +80,9 @@ def check_machine(folder: ExperimentFolder, jobs: int | None, checker: ModelChec
         except ProctorError as error:
             refusals.add(cell.name, error)
     refusals.refuse(_CANNOT_RUN)
-    for cell in (cell for cell in folder.cells if cell.new_seeds):  # last, since it costs money
+    # Models come last, since their check costs money, and only those of cells that can start, which records it.
+    room = (total_budget or math.inf) - folder.cost
+    for cell in (cell for cell in folder.cells if cell.new_seeds and _cheapest_step(cell) <= room + 1e-9):
         agent, options = cell.setup.agent, cell.setup.options
         try:
             if access := model_access(agent, options):

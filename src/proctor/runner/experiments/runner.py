@@ -39,7 +39,7 @@ def run_experiment(
         say(f"Warning: {warning}")
     if not dry_run:
         checker = ModelChecker()
-        check_machine(folder, jobs, checker)
+        check_machine(folder, jobs, checker, config.total_budget)
         folder.path.mkdir(parents=True, exist_ok=True)
         with driving(folder.path):
             folder = read_folder(folder.path, config, setups)  # another process may have been at work
