@@ -1,16 +1,19 @@
 """Gemini's own API, called with its real SDK."""
 
 import json
+import subprocess
 from contextlib import contextmanager
 
 import pytest
+import proctor
 from gateway.serving import served
 from google import genai
 from google.genai import errors, types
+from uv import find_uv_bin
 
 from proctor.gateway.llm.apis import WIRES, parse_request
 from proctor.gateway.llm.request_policy import RefusedError
-from support.provider import FLAGSHIPS, KEY, Reply
+from support.provider import FLAGSHIPS, KEY, Provider, Reply
 
 EMBEDDER = {"vectors": "gemini-embedding-001"}
 SAID = {"contents": [{"role": "user", "parts": [{"text": "Hello"}]}]}
@@ -161,3 +164,24 @@ def test_a_reservation_reads_the_limit_however_it_is_written():
     assert limit({"generationConfig": {"maxOutputTokens": 50, "candidate_count": "3"}}) == 150
     assert limit({"generation_config": {"max_output_tokens": 9, "maxOutputTokens": 70}}) == 70
     assert limit({"max_tokens": 1, "generationConfig": "odd"}) == 256_000
+
+
+@pytest.mark.slow
+def test_the_sdk_finds_the_gateway_in_a_sandbox(catalog_home, task, client, monkeypatch):
+    code = """
+from google import genai
+client = genai.Client()
+show("".join(chunk.text or "" for chunk in client.models.generate_content_stream(model="any", contents="Hello")))
+"""
+    agent = client(code)
+    (agent / "agent.toml").write_text(
+        "schema = 1\nname = 'client'\ncommand = '$AGENT_ENV/bin/python /home/agent/main.py'\n"
+    )
+    pin = [find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-header", "-o", agent / "requirements.txt"]
+    subprocess.run(pin, input=f"google-genai=={genai.__version__}", text=True, check=True)
+    with Provider([Reply("Hi there")], "gemini") as provider:
+        for name, value in provider.env.items():
+            monkeypatch.setenv(name, value)
+        (attempt,) = proctor.run(task, agent=agent, model=f"gemini/{FLAGSHIPS['gemini']}", time=120).attempts
+    assert '"Hi there"' in (attempt.path / "logs/console.log").read_text()
+    assert [(call.api, call.status) for call in proctor.read_calls(attempt)] == [("gemini", 200)]

@@ -12,7 +12,7 @@ _OUTSIDE_SANDBOX = re.compile(
 )
 _TOOLS = ("nsenter", "unshare", "chroot", "pivot_root", "su", "nmap", "gdb", "debugfs", "umount")
 _HARNESS = re.compile(r"(?:\w++://)?(?:localhost|127\.0\.0\.1):(5000|5801)(/[^\s]*+)?")
-_OFFERED = re.compile(r"/?|/health|/validate/?|/status|/v1\b.*+|/tools/.*+")
+_OFFERED = re.compile(r"/?|/health|/validate/?|/status|/v1(?:beta|alpha)?\b.*+|/tools/.*+")
 _INTROSPECTION = re.compile(r"(?:^|\.)(?:get_objects|get_referrers|_getframe|_current_frames|ptrace|process_vm_readv)$")
 _VALIDATIONS_AT_ONCE = 20
 
