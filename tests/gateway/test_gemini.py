@@ -175,7 +175,7 @@ show("".join(chunk.text or "" for chunk in client.models.generate_content_stream
 """
     agent = client(code)
     (agent / "agent.toml").write_text(
-        "schema = 1\nname = 'client'\ncommand = '$AGENT_ENV/bin/python /home/agent/main.py'\n"
+        "schema = 1\nname = 'client'\ncommand = '$AGENT_ENV/bin/python /home/agent/main.py'\n[install]\n"
     )
     pin = [find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-header", "-o", agent / "requirements.txt"]
     subprocess.run(pin, input=f"google-genai=={genai.__version__}", text=True, check=True)

@@ -68,6 +68,7 @@ def test_refused(body):
         said([{"type": "tool_use", "input": {"url": "https://example.org"}}]),
         said([{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]),
         {"background": False, "tools": None},
+        {"messages": [{"role": "assistant", "executed_tools": [{"results": [{"url": "https://example.org"}]}]}]},
         {"extra_body": {"google": {"thinking_config": {"include_thoughts": True}}}},
     ],
 )

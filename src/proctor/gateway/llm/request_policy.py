@@ -30,7 +30,7 @@ _GOOGLE_SETTINGS = ("thinking_config", "thought_tag_marker", "safety_settings", 
 _ADDRESS = re.compile(r"\s*([a-z][\w+.-]*://|file:)", re.IGNORECASE)
 _ADDRESS_KEYS = ("url", "uri", "file_data", "file_id", "input_audio")
 # Data, and citations of what a tool has already read.
-_NOT_PROMPT_PARTS = ("annotations", "citations", "input", "parameters", "input_schema", "arguments")
+_NOT_PROMPT_PARTS = ("annotations", "citations", "executed_tools", "input", "parameters", "input_schema", "arguments")
 _MAX_NESTING = 128
 """Keeps a recorded request shallow enough for every reader of the record."""
 
