@@ -5,12 +5,12 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-import proctor
 from gateway.serving import served
 from google import genai
 from google.genai import errors, types
 from uv import find_uv_bin
 
+import proctor
 from proctor.gateway.llm.apis import WIRES, parse_request
 from proctor.gateway.llm.request_policy import RefusedError
 from support.provider import FLAGSHIPS, KEY, Provider, Reply

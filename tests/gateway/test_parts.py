@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proctor.gateway.llm.apis import parse_request
+from proctor.gateway.llm.apis import parse_request, reported_usage
 from proctor.gateway.llm.models import choose_model
-from proctor.gateway.llm.pricing import Pricer, reported_usage
+from proctor.gateway.llm.pricing import Pricer
 from proctor.gateway.llm.request_policy import RefusedError
 from proctor.gateway.llm.streams import StreamAccumulator, split_events
 from proctor.records.calls import Packer, unpack_calls

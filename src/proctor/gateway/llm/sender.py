@@ -13,15 +13,13 @@ from aiohttp import web
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import SILENCE, ProviderFailure
 from proctor.gateway.llm.apis import WIRES, wire_of
-from proctor.gateway.llm.apis.wire import PROBE_TEXT, Wire
+from proctor.gateway.llm.apis.wire import Wire
 from proctor.gateway.llm.replies import ReplyRelay, refusal
 from proctor.gateway.llm.run_models import Route
 from proctor.gateway.llm.streams import error_event
 from proctor.gateway.outages import FaultVerdict, Outages
 from proctor.gateway.types import ProviderRequest, Transport
-from proctor.records.tokens import Api, Json
-
-__all__ = ["PROBE_TEXT", "ModelCall", "minimal_bodies"]
+from proctor.records.tokens import Api
 
 _Mode = tuple[Wire, bool]
 """A format, and whether the reply is streamed."""
@@ -148,11 +146,6 @@ class ModelCall:
         if wire is WIRES[wire.api]:
             self.route.working_modes[wire.api, stream] = transport
         self.route.prober.answered = time.monotonic()
-
-
-def minimal_bodies(api: Api, model: str, *, stream: bool) -> list[Json]:
-    """Returns the bodies of probes. Any after the first is for a server that refuses a low limit on output."""
-    return WIRES[api].probes(model, stream=stream)
 
 
 def _mode(request: ProviderRequest) -> _Mode:
