@@ -64,6 +64,14 @@ def test_claudes_tokens_are_counted_on_the_clouds(serve, call, spec):
     assert (status, json.loads(text)) == (200, {"input_tokens": 42})
 
 
+@pytest.mark.parametrize(("spec", "first"), [(ON_CLOUDS[0], "bedrock-2023-05-31"), (ON_CLOUDS[5], "vertex-2023-10-16")])
+def test_a_cloud_gets_the_version_that_the_agent_asks_for(serve, call, spec, first):
+    server = serve(spec.partition("/")[0])
+    for version in ("2023-06-01", "2026-10-21"):
+        call(spec, "messages", BODIES["messages"], headers={"anthropic-version": version})
+    assert [request.body["anthropic_version"] for request in server.requests] == [first, "2026-10-21"]
+
+
 def test_bedrock_gets_betas_in_the_body(serve, call):
     server = serve("bedrock")
     call(ON_CLOUDS[0], "messages", BODIES["messages"], "?beta=true", {"anthropic-beta": "one, two"})

@@ -16,7 +16,7 @@ from proctor.core.schemas import json_bytes
 from proctor.gateway.llm.model_names import is_claude
 from proctor.gateway.llm.providers.base import PATHS, without
 from proctor.gateway.llm.providers.credentials import AWS_VARIABLES, AwsCredentials, require_library, shared
-from proctor.gateway.llm.providers.service import Service
+from proctor.gateway.llm.providers.service import Service, cloud_version
 from proctor.gateway.types import Endpoint, ProviderRequest, ProviderResponse
 from proctor.records.tokens import Api
 
@@ -114,7 +114,8 @@ def _region(name: str) -> str:
 
 def _invocation(request: ProviderRequest, headers: dict[str, str]) -> HttpRequest:
     """Writes messages for InvokeModel, which has the model in its path, and the version and betas in its body."""
-    body = {"anthropic_version": "bedrock-2023-05-31", **without(request.body, "model", "stream")}
+    version = cloud_version(headers, "bedrock-2023-05-31")
+    body = {"anthropic_version": version, **without(request.body, "model", "stream")}
     if betas := [beta.strip() for beta in headers.get("anthropic-beta", "").split(",") if beta.strip()]:
         body.setdefault("anthropic_beta", betas)
     method = "invoke-with-response-stream" if request.body.get("stream") else "invoke"

@@ -12,6 +12,8 @@ from proctor.gateway.llm.providers.base import PATHS, PassThroughProvider, SendH
 from proctor.gateway.types import Endpoint, ProviderRequest, ProviderResponse
 from proctor.records.tokens import Api, Json
 
+_ANTHROPIC_VERSION = "2023-06-01"
+
 
 @dataclass
 class Service(PassThroughProvider):
@@ -58,7 +60,7 @@ class Service(PassThroughProvider):
         return {self.key_header: self.key_prefix + endpoint.key}
 
     def headers_for(self, request: ProviderRequest) -> dict[str, str]:
-        version = {"anthropic-version": "2023-06-01"} if request.api == "messages" else {}
+        version = {"anthropic-version": _ANTHROPIC_VERSION} if request.api == "messages" else {}
         key = self.key_headers(request.endpoint, request.api) if request.endpoint.key else {}
         return {**version, **self.headers, **request.headers, **key}
 
@@ -103,3 +105,9 @@ class Service(PassThroughProvider):
 def with_model(request: ProviderRequest, name: str) -> ProviderRequest:
     """Copies a request, with the name by which the server knows its model."""
     return replace(request, body={**request.body, "model": name})
+
+
+def cloud_version(headers: Mapping[str, str], first: str) -> str:
+    """Returns the version of Anthropic's API that a request asks for. A cloud has its own name for the `first`."""
+    version = headers["anthropic-version"]
+    return first if version == _ANTHROPIC_VERSION else version

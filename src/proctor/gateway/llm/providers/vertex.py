@@ -10,7 +10,7 @@ from proctor.core.http import HttpRequest
 from proctor.gateway.llm.model_names import is_claude
 from proctor.gateway.llm.providers.base import gemini_request, without
 from proctor.gateway.llm.providers.credentials import GOOGLE_VARIABLES, GoogleCredentials, require_library, shared
-from proctor.gateway.llm.providers.service import Service, with_model
+from proctor.gateway.llm.providers.service import Service, cloud_version, with_model
 from proctor.gateway.types import Endpoint, ProviderRequest
 from proctor.records.access import is_official_host
 from proctor.records.tokens import Api
@@ -89,7 +89,7 @@ def _setting(variables: tuple[str, ...]) -> str:
 def _prediction(request: ProviderRequest, headers: dict[str, str]) -> HttpRequest:
     """Writes messages for Claude on Vertex, which has the model in its path and the version in its body."""
     name = request.endpoint.name.removeprefix("anthropic/")
-    body = {"anthropic_version": "vertex-2023-10-16", **without(request.body, "model")}
+    body = {"anthropic_version": cloud_version(headers, "vertex-2023-10-16"), **without(request.body, "model")}
     if request.suffix.startswith("/count_tokens"):
         method, body = "count-tokens:rawPredict", {**body, "model": name}
     else:
