@@ -440,12 +440,12 @@ def test_a_conversation_that_outgrows_the_context_drops_old_results(provider, sh
 
 def test_a_spent_budget_says_how_much_was_read_and_more_buys_only_the_rest(provider, long):
     provider.script = watching_for("nothing like this", "leakage")
-    partial = inspect(long, budget=0.33)
+    partial = inspect(long, budget=0.53)
     (finding,) = flagged(partial)
     assert finding.verdict == "needs_review"
     assert re.match(r"Only [1-9]\d% of the record was read: .* 'events.jsonl', line \d+\. The budget", finding.message)
     assert partial.cost == pytest.approx((2 * provider.total("input") + 10 * provider.total("output")) / 1e6)
-    assert 0 < partial.cost <= 0.33
+    assert 0 < partial.cost <= 0.53
     assert verdict(inspect(long, budget=5)) == "pass"
     parts = [request.text for request in provider.requests if is_sweep(request)]
     assert len(parts) == len(set(parts))
