@@ -23,6 +23,7 @@ from support.paths import ROOT
 
 PARTS = {"metrics": "brier", "sandboxes": "seeded", "providers": "ollama_native", "task_sources": "odds"}
 MODEL = "tiny:1b"
+READY = {"message": {"content": "ready"}, "done": True, "prompt_eval_count": 1, "eval_count": 1}
 SOLUTION = """
 import csv, os, random
 import numpy as np
@@ -41,10 +42,12 @@ class MockOllama(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(request)
+        is_check = "report_ready" in json.dumps(request)
+        if not is_check:
+            self.server.requests.append(request)
         try:
             self.check(request)
-            status, reply = 200, self.answer(request)
+            status, reply = 200, READY if is_check else self.answer(request)
         except (AssertionError, KeyError) as error:
             status, reply = 400, {"error": repr(error)}
         body = json.dumps(reply).encode()
