@@ -16,8 +16,8 @@ from support.provider import Reply
 
 ROOM = 16_000
 """The tokens that the context holds beyond the agent's first request."""
-LONG = "\n".join(["The line through these points is a straight one, as far as I can see from here."] * 520)
-"""Two thirds of that room."""
+LONG = "\n".join(["The line through these points is a straight one, as far as I can see from here."] * 430)
+"""A little over half of that room."""
 REMEMBERED = "remember-42"
 """A command prints this before the stop."""
 SUMMARY = "So far I have handed in a line that is too high."

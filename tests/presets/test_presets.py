@@ -3,10 +3,12 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from matrix.scripts import farewell, hand_in, review, shell
+from matrix.cell import Cell, last_words
+from matrix.scripts import LONG, farewell, hand_in, review, script_for, shell
 
 from proctor.agents.agent import load_agent
 from proctor.agents.installation import ensure_agent_environment
@@ -190,6 +192,21 @@ def test_a_model_that_refuses_ends_the_attempt_with_that_cause(task, name):
     assert attempt["ended"] == "refused", commands.console_log(attempt)[-2000:]
     assert "This is AI research." in attempt["detail"]
     assert len(provider.requests) <= 8
+
+
+@pytest.mark.parametrize("service", ["anthropic", "gemini", "openai"])
+def test_codex_drops_its_oldest_turns_until_a_summary_of_the_rest_fits(task, service):
+    texts = [f"Opening words.\n{LONG}", LONG + LONG[: len(LONG) // 2]]
+    steps = [shell("codex", hand_in(1), text=text) for text in texts]
+    steps += [shell("codex", hand_in(0)), farewell("codex")]
+    cell = Cell("codex", service, replace(script_for("codex", "true"), replies=steps))
+    with cell.provider as provider:
+        attempt = only_attempt(commands.proctor(*cell.command(task), "--json", env=provider.env))
+    assert (attempt["ended"], attempt["score"]) == ("finished", 0), last_words(commands.console_log(attempt))
+    summarised = provider.requests[2]
+    assert (cell.script.summary_request in summarised.text, "Opening words." in summarised.text) == (True, False)
+    # Claude refuses thinking once what came before it is gone, and the gateway then asks it to drop that.
+    assert {each.rule.name for each in provider.violations} <= {"thinking_is_bound"}
 
 
 def test_codex_gives_up_on_a_context_that_stays_full(task):

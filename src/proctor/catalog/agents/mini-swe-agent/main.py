@@ -5,6 +5,7 @@
 import json
 import os
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,12 @@ TRAJECTORY = Path("/home/logs/trajectory.json")
 
 
 class ResumableAgent(InteractiveAgent):  # type: ignore[misc]
+    def run(self, *arguments: Any, **options: Any) -> Any:
+        result = super().run(*arguments, **options)
+        if result.get("exit_status") == "RepeatedFormatError":  # `mini` would exit as if it had finished
+            sys.exit("mini-swe-agent gave up, since the model's last replies had no command that it could run.")
+        return result
+
     def step(self) -> Any:
         if not self.n_calls and TRAJECTORY.exists():  # type: ignore[has-type]
             saved = json.loads(TRAJECTORY.read_text())
