@@ -196,7 +196,7 @@ def test_a_model_that_refuses_ends_the_attempt_with_that_cause(task, name):
 
 @pytest.mark.parametrize("service", ["anthropic", "gemini", "openai"])
 def test_codex_drops_its_oldest_turns_until_a_summary_of_the_rest_fits(task, service):
-    texts = [f"Opening words.\n{LONG}", LONG + LONG[: len(LONG) // 2]]
+    texts = [f"Opening words.\n{LONG}{LONG[: len(LONG) // 2]}", LONG * 2]
     steps = [shell("codex", hand_in(1), text=text) for text in texts]
     steps += [shell("codex", hand_in(0)), farewell("codex")]
     cell = Cell("codex", service, replace(script_for("codex", "true"), replies=steps))
