@@ -14,9 +14,9 @@ from aiohttp import web
 import proctor
 from proctor.gateway.llm.client import Client
 from proctor.gateway.llm.conversation import Message
+from proctor.gateway.llm.conversion.translation import Translator
 from proctor.gateway.llm.models import choose_model, endpoint_of
 from proctor.gateway.llm.providers import PROVIDERS
-from proctor.gateway.llm.translation import Translator
 from proctor.gateway.transport import HttpTransport, new_session
 from proctor.gateway.types import ProviderRequest, ProviderResponse
 from proctor.records.access import ChosenModel

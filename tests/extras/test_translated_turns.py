@@ -4,7 +4,7 @@ import anthropic
 import openai
 import pytest
 
-from proctor.gateway.llm.turn_store import TurnStore
+from proctor.gateway.llm.conversion.turn_store import TurnStore
 from proctor.records.events import EVENTS, EventLog
 from support.conversations import AGENTS, SCHEMA, SCRIPT, assert_turns_came_back, gateway_to
 from support.provider import FLAGSHIPS, Provider, Reply

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 import pytest
 
 from proctor.gateway.llm.apis import reported_usage
+from proctor.gateway.llm.conversion.translation import Translator, require_translator
 from proctor.gateway.llm.providers import PROVIDERS
 from proctor.gateway.llm.streams import StreamAccumulator, split_events
-from proctor.gateway.llm.translation import Translator, require_translator
 from proctor.gateway.transport import HttpTransport, new_session
 from proctor.gateway.types import Endpoint, ProviderRequest
 from proctor.records.access import ChosenModel
@@ -308,7 +308,7 @@ def test_the_host_fetches_no_image(monkeypatch):
 
 def test_the_module_imports_without_litellm_and_names_the_extra():
     code = "import sys; sys.modules['litellm'] = sys.modules['httpx'] = None\n"
-    code += "from proctor.gateway.llm.translation import require_translator; require_translator()"
+    code += "from proctor.gateway.llm.conversion.translation import require_translator; require_translator()"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert done.stderr.endswith("ProctorError: Translating needs litellm. Run: pip install 'ml-proctor[translate]'\n")
 

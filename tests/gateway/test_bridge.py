@@ -10,8 +10,8 @@ import openai
 import pytest
 
 import proctor
-from proctor.gateway.llm.bridge import Bridge
-from proctor.gateway.llm.turn_store import AgentRequest
+from proctor.gateway.llm.conversion.bridge import Bridge
+from proctor.gateway.llm.conversion.turn_store import AgentRequest
 from proctor.gateway.types import Endpoint, ProviderResponse
 from support.conversations import SCRIPT, ChatAgent, MessagesAgent, ResponsesAgent, assert_turns_came_back, gateway_to
 from support.provider import FLAGSHIPS, Provider, Reply, Request, responses

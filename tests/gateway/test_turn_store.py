@@ -6,7 +6,7 @@ import random
 import pytest
 
 from proctor.core.masking import Masker
-from proctor.gateway.llm.turn_store import AgentRequest, TurnKeeper, TurnStore
+from proctor.gateway.llm.conversion.turn_store import AgentRequest, TurnKeeper, TurnStore
 from proctor.gateway.types import Endpoint, ProviderRequest
 from proctor.records.event_types import ModelReplyEvent
 from proctor.records.events import EVENTS, EventLog

@@ -13,9 +13,9 @@ from aiohttp import web
 
 from proctor.gateway.budget import Budget, Meter
 from proctor.gateway.llm.calls import Calls
+from proctor.gateway.llm.conversion.turn_store import TurnStore
 from proctor.gateway.llm.models import choose_model
 from proctor.gateway.llm.run_models import RunModels
-from proctor.gateway.llm.turn_store import TurnStore
 from proctor.gateway.routes import Routes
 from proctor.gateway.transport import HttpTransport, new_session
 from proctor.records.access import ModelAccess

@@ -176,7 +176,7 @@ hand_in([seen, post("/status", {})[1]["cost"], post("/v1/models", {})])
 def test_translated_calls_need_no_translator(task, tmp_path, monkeypatch):
     code = "hand_in([ask(path=p, stream=s) for p in ('/v1/responses', '/v1/messages') for s in (False, True)])"
     record(task, [Reply("Hi")], agent=asking(tmp_path, code), translate=True)
-    monkeypatch.delattr("proctor.gateway.llm.translation.Translator")
+    monkeypatch.delattr("proctor.gateway.llm.conversion.translation.Translator")
     assert replay().detail == "Reproduced byte for byte. Every request is as recorded (4 calls)."
 
 

@@ -27,7 +27,7 @@ from proctor.sandbox.protocol import Accept
 
 if TYPE_CHECKING:
     from proctor.gateway.llm.calls import Calls
-    from proctor.gateway.llm.turn_store import TurnStore
+    from proctor.gateway.llm.conversion.turn_store import TurnStore
     from proctor.gateway.outages import Outages
 
 VALIDATION_PORT, GATEWAY_PORT, PROXY_PORT, SESSION_PORT = 5000, 5801, 5802, 5803
@@ -59,7 +59,7 @@ class Services:
         access = context.plan.models
         self._turns: TurnStore | None = None
         if access and (access.translated or access.bridged) and space.continued:
-            from proctor.gateway.llm import turn_store
+            from proctor.gateway.llm.conversion import turn_store
 
             self._turns = turn_store.TurnStore.of_attempt(current.folder)  # here, so as not to block the event loop
         self.earlier_charge = used.charged

@@ -15,13 +15,13 @@ from proctor.core.schemas import json_bytes
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
 from proctor.gateway.faults import account_fault
 from proctor.gateway.llm.apis.wire import Target, Wire, without
+from proctor.gateway.llm.conversion.turn_store import AgentRequest, TurnStore
 from proctor.gateway.llm.effort import with_effort
 from proctor.gateway.llm.refusals import Refusals
 from proctor.gateway.llm.replies import ReplyRelay, refusal
 from proctor.gateway.llm.request_policy import RefusedError, parse_object
 from proctor.gateway.llm.run_models import Route, RunModels
 from proctor.gateway.llm.sender import ModelCall
-from proctor.gateway.llm.turn_store import AgentRequest, TurnStore
 from proctor.gateway.llm.usage import estimated_usage
 from proctor.gateway.outages import Outages
 from proctor.gateway.types import FinishedCall, ProviderRequest, Transport

@@ -11,10 +11,10 @@ from proctor.gateway.faults import SILENCE, ProviderFailure
 from proctor.gateway.llm.apis.wire import PROBE_TEXT
 from proctor.gateway.llm.client import result_of
 from proctor.gateway.llm.conversation import Message, Tool, read_reply
+from proctor.gateway.llm.conversion.turn_store import AgentRequest, TurnStore
 from proctor.gateway.llm.dialect import Dialect
 from proctor.gateway.llm.replies import ReplyRelay
 from proctor.gateway.llm.run_models import Route, RunModels
-from proctor.gateway.llm.turn_store import AgentRequest, TurnStore
 from proctor.gateway.server import Gateway, cancel_tasks
 from proctor.gateway.transport import HttpTransport
 from proctor.gateway.types import Transport

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from proctor.core.errors import ProctorError
 from proctor.gateway.faults import patience
-from proctor.gateway.llm.bridge import Bridge
-from proctor.gateway.llm.conversion import FullContextTransport
+from proctor.gateway.llm.conversion.bridge import Bridge
+from proctor.gateway.llm.conversion.errors import FullContextTransport
 from proctor.gateway.llm.effort import EffortTransport
 from proctor.gateway.llm.models import endpoint_of
 from proctor.gateway.llm.pricing import Pricer
@@ -75,7 +75,7 @@ class RunModels:
         for route in self.routes:
             self._by_name.setdefault(str(route.endpoint), route)
         if access.translated and not offline:
-            from proctor.gateway.llm.translation import require_translator
+            from proctor.gateway.llm.conversion.translation import require_translator
 
             require_translator()
 
@@ -120,7 +120,7 @@ class RunModels:
             return direct
         wire = EffortTransport(direct, route.reasoning_effort) if route.reasoning_effort else direct
         if way == "translated":
-            from proctor.gateway.llm.translation import Translator
+            from proctor.gateway.llm.conversion.translation import Translator
 
             return Translator(route.model, wire)
         if way == "bridged":

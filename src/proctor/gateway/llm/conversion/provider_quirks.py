@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
-from proctor.gateway.llm.turn_store import NOT_IN_IDS
+from proctor.gateway.llm.conversion.turn_store import NOT_IN_IDS
 from proctor.records.tokens import Json
 
 _MESSAGE_FIELDS = ("role", "content", "tool_calls", "tool_call_id")

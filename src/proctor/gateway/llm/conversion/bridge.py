@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import NoAnswerError
 from proctor.gateway.llm.apis import error_body, failure_in, reported_usage
-from proctor.gateway.llm.conversion import error_response, send_converted
+from proctor.gateway.llm.conversion.errors import error_response, send_converted
+from proctor.gateway.llm.conversion.turn_store import TurnKeeper
 from proctor.gateway.llm.streams import END_OF_CHAT, StreamAccumulator, encode_event, parse_reply, split_events
-from proctor.gateway.llm.turn_store import TurnKeeper
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
 from proctor.records.messages import SHAPE_ERRORS
 from proctor.records.tokens import Json

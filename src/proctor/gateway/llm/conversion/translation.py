@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 from proctor.core.errors import ProctorError
 from proctor.gateway.faults import NoAnswerError
 from proctor.gateway.llm.apis import error_body
-from proctor.gateway.llm.conversion import error_response
+from proctor.gateway.llm.conversion.errors import error_response
 from proctor.gateway.llm.streams import END_OF_CHAT, encode_event
 from proctor.gateway.llm.usage import Usage
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
@@ -27,7 +27,7 @@ from proctor.records.access import ChosenModel, sdk_for
 from proctor.records.tokens import Api, Json
 
 if TYPE_CHECKING:
-    from proctor.gateway.llm.litellm_transport import LiteLLMTransport
+    from proctor.gateway.llm.conversion.litellm_transport import LiteLLMTransport
 
 # litellm takes its own options as keywords beside these, so nothing else of a body may reach it.
 _PARAMETERS: dict[Api, tuple[str, ...]] = {
@@ -98,7 +98,7 @@ class Translator:
     @asynccontextmanager
     async def send(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
         require_translator()
-        from proctor.gateway.llm.litellm_transport import LiteLLMTransport
+        from proctor.gateway.llm.conversion.litellm_transport import LiteLLMTransport
 
         async with LiteLLMTransport(request, self._target(request), self.direct) as transport:
             try:

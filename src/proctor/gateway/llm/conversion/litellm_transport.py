@@ -8,12 +8,12 @@ from contextlib import AsyncExitStack
 import httpx
 
 from proctor.gateway.llm.apis import WIRES, failure_in, reported_usage
-from proctor.gateway.llm.conversion import send_converted
+from proctor.gateway.llm.conversion.errors import send_converted
+from proctor.gateway.llm.conversion.provider_quirks import fit_chat, fit_claude, plain_choices, wrap_broken_arguments
+from proctor.gateway.llm.conversion.turn_store import TurnKeeper
 from proctor.gateway.llm.effort import effort_in, with_effort
 from proctor.gateway.llm.model_names import is_claude
-from proctor.gateway.llm.provider_quirks import fit_chat, fit_claude, plain_choices, wrap_broken_arguments
 from proctor.gateway.llm.streams import StreamAccumulator, encode_event, split_events
-from proctor.gateway.llm.turn_store import TurnKeeper
 from proctor.gateway.llm.usage import Usage
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
 from proctor.records.tokens import Api, Json
