@@ -4,9 +4,9 @@ CATALOG := src/proctor/catalog
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PIN := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate
 # Not familiarity, whose torch is 3 GB.
-EXTRAS := inspect kaggle otel pdf ray translate weights
+EXTRAS := bedrock inspect kaggle otel pdf ray translate vertex weights
 
-.PHONY: demo setup system test test-fast test-slow check-tasks detection fuzz test-presets test-local-model test-upstream lint docs docs-tables benchmark pins
+.PHONY: demo setup system test test-fast test-slow check-tasks detection fuzz test-presets test-matrix test-local-model test-upstream lint docs docs-tables benchmark pins
 
 demo: setup  ## Run the automl agent on six real tasks, and grade it
 	@$(BIN)/proctor run quick --agent automl
@@ -36,10 +36,13 @@ fuzz: system .venv/.developing  ## Fuzz the readers of tables, the program pipe 
 test-presets: system .venv/.developing  ## Installs the five third-party agents, and runs each
 	$(BIN)/pytest -m presets
 
+test-matrix: system .venv/.developing  ## Every built-in agent on every provider's flagship, against strict mocks
+	$(BIN)/pytest -n auto --maxprocesses 4 -m matrix
+
 test-local-model: system .venv/.developing  ## Needs a running local server; see docs/models.md
 	$(BIN)/pytest -m local_model -s
 
-test-upstream: system .venv/.developing  ## Name MLEBENCH_CHECKOUT, TIMESERIESGYM_CHECKOUT or RESEARCHGYM_CHECKOUT
+test-upstream: system .venv/.developing  ## Name MLEBENCH_CHECKOUT, TIMESERIESGYM_CHECKOUT, RESEARCHGYM_CHECKOUT or PYDANTIC_AI_CHECKOUT
 	@sh scripts/make-test-image.sh
 	$(BIN)/pytest -m upstream
 

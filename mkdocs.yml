@@ -63,9 +63,17 @@ nav:
   - Agents:
       - agents.md
       - built-in-agents.md
-      - models.md
       - network.md
       - interactive.md
+  - Models:
+      - models.md
+      - providers.md
+      - compatibility.md
+      - model-check.md
+      - cost.md
+      - extra-models.md
+      - apis.md
+      - translation.md
   - Tasks:
       - catalogue.md
       - tasks.md

@@ -93,15 +93,15 @@ def test_the_cache_serves_the_same_model_only_and_can_be_cleaned(server, measure
 
 
 def test_a_budget_is_never_passed_and_the_next_command_goes_on(server, measure):
-    server.manner, tries = "llama.cpp", 0
-    while tries := tries + 1:
+    server.manner = "llama.cpp"
+    for tries in range(1, 100):  # noqa: B007
         server.tokens = 0
         try:
-            found = measure(12, budget=2, price="1000,1000")
+            found = measure(12, budget=3, price="1000,1000")
             break
         except ProctorError as error:
-            assert "budget of $2 has run out" in str(error)  # noqa: PT017
-            assert server.tokens / 1000 <= 2
+            assert "budget of $3 has run out" in str(error)  # noqa: PT017
+            assert server.tokens / 1000 <= 3
     assert tries > 1
     assert (found.cost, found.tasks[0].familiarity) == pytest.approx((server.tokens / 1000, FAMILIARITY))
     with pytest.raises(ProctorError, match=r"price of openai/toy at 127\.0\.0\.1 is not known"):

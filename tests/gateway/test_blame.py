@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import proctor
+from proctor.gateway.llm.apis import failure_in
 from proctor.gateway.llm.client import Client
 from proctor.gateway.llm.conversation import Message
 from proctor.gateway.llm.models import choose_model
-from proctor.gateway.llm.streams import failure_in
 from proctor.gateway.transport import new_session
 from support.events import read_events
 from support.provider import KEY, READY, Reply

@@ -5,15 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from proctor.gateway.llm.apis import reported_usage
-from proctor.gateway.llm.usage import Usage, estimated_usage, output_limit
+from proctor.gateway.llm.usage import Usage, output_limit
 from proctor.records.access import ChosenModel, Price
 from proctor.records.tokens import Json, Tokens
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
-
-__all__ = ["Pricer", "Usage", "estimated_usage", "reported_usage"]
 
 _MAX_CONTEXT = 2_000_000
 _CACHE_WRITE, _LONG_CACHE_WRITE = 1.25, 2.0

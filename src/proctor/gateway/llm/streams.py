@@ -6,20 +6,9 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from itertools import pairwise
 
-from proctor.gateway.llm.apis import WIRES, error_body, failure_in
+from proctor.gateway.llm.apis import WIRES
 from proctor.records.messages import SHAPE_ERRORS
 from proctor.records.tokens import Api, Json
-
-__all__ = [
-    "END_OF_CHAT",
-    "StreamAccumulator",
-    "as_chat_stream",
-    "encode_event",
-    "error_body",
-    "error_event",
-    "failure_in",
-    "split_events",
-]
 
 END_OF_CHAT = b"data: [DONE]\n\n"
 
