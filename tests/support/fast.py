@@ -12,7 +12,7 @@ MODULES = """
     grading/test_reading.py grading/test_standing.py
     gateway/test_blame.py gateway/test_prices.py network/test_rules.py network/test_research.py
     gateway/test_turn_store.py providers/test_addresses.py providers/test_model_names.py records/test_routing.py
-    scaffolds/test_kit_*
+    scaffolds/test_kit_* matrix/test_manual_tables.py
     runner/test_conditions.py runner/test_packing.py experiments/test_design.py
     verification/test_archives.py audits/test_audit.py judge/*
     reports/test_compare.py reports/test_damage.py reports/test_figures.py reports/test_tables.py
