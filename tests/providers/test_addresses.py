@@ -1,12 +1,15 @@
 """Where each provider's requests go, and with which key. Nothing is sent."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from proctor import ProctorError
-from proctor.gateway.llm.models import choose_model, endpoint_of, key_variables, require_allowed, variables_of
+from proctor.contrib.ray.spec import service_variables
+from proctor.gateway.llm.models import choose_model, endpoint_of, key_variables, require_allowed, variables_in_use
 from proctor.gateway.llm.providers import PROVIDERS
 from proctor.gateway.types import ProviderRequest
-from proctor.records.access import ChosenModel
+from proctor.records.access import ChosenModel, ModelAccess, Network
 from proctor.records.secrets import named_secrets
 
 AZURE = "https://lab.openai.azure.com"
@@ -52,6 +55,8 @@ def written(spec, api=None, alias=None):
         ("mistral/m", "embeddings", {}, "https://api.mistral.ai/v1/embeddings"),
         ("together/a/b", "completions", {}, "https://api.together.ai/v1/completions"),
         ("openai/m", "chat", {"OPENAI_BASE_URL": "http://p.test:1"}, "http://p.test:1/chat/completions"),
+        ("openai/m", "embeddings", {"OPENAI_BASE_URL": "http://p/embeddings"}, "http://p/embeddings/embeddings"),
+        ("gemini/m", "chat", {"GEMINI_BASE_URL": "http://p.test/v1"}, "http://p.test/v1/chat/completions"),
         ("vllm/m", "chat", {"VLLM_BASE_URL": "http://p.test:1"}, "http://p.test:1/v1/chat/completions"),
         ("ollama/m", "chat", {"OLLAMA_HOST": "0.0.0.0"}, "http://localhost:11434/v1/chat/completions"),
         ("ollama/m", "chat", {"OLLAMA_HOST": ":7"}, "http://localhost:7/v1/chat/completions"),
@@ -107,6 +112,61 @@ def test_the_address_of_a_request(variables, spec, api, given, url):
     assert written(spec, api).url == url
 
 
+@pytest.mark.parametrize("end", ["", "/"])
+@pytest.mark.parametrize(
+    ("spec", "host", "paths"),
+    [
+        ("openai/m", "https://api.openai.com", ["/v1", "/v1/chat/completions", "/v1/responses", "/v1/embeddings"]),
+        ("anthropic/m", "https://api.anthropic.com", ["/v1", "/v1/messages"]),
+        (
+            "gemini/m",
+            "https://generativelanguage.googleapis.com",
+            ["/v1beta", "/v1beta/openai", "/v1beta/openai/chat/completions", "/v1beta/models/m:generateContent"],
+        ),
+        ("openrouter/m", "https://openrouter.ai", ["/api", "/api/v1", "/api/v1/chat/completions", "/api/v1/messages"]),
+        ("deepseek/m", "https://api.deepseek.com", ["/chat/completions"]),
+        ("groq/m", "https://api.groq.com", ["/openai", "/openai/v1", "/openai/v1/chat/completions"]),
+        ("mistral/m", "https://api.mistral.ai", ["/v1", "/v1/chat/completions"]),
+        ("together/m", "https://api.together.ai", ["/v1", "/v1/completions"]),
+        ("vllm/m", "http://localhost:8000", ["/v1", "/v1/chat/completions"]),
+        ("ollama/m", "http://localhost:11434", ["/v1", "/api", "/api/chat", "/api/generate"]),
+        ("bedrock/eu.anthropic.claude-x", RUNTIME, ["/openai/v1/chat/completions", "/model/eu.anthropic.x/invoke"]),
+        ("bedrock/anthropic.claude-x", MANTLE, ["/v1", "/anthropic", "/anthropic/v1/messages"]),
+        (
+            "vertex/m",
+            "https://aiplatform.googleapis.com",
+            [
+                "/v1",
+                "/v1/projects/lab/locations/global/endpoints/openapi/chat/completions",
+                "/v1/projects/lab/locations/global/publishers/google/models/m:generateContent",
+            ],
+        ),
+    ],
+)
+def test_an_address_may_be_cut_anywhere_between_the_host_and_a_whole_endpoint(variables, spec, host, paths, end):
+    prefix = spec.partition("/")[0].upper()
+    variables(**AWS, **GOOGLE, **{f"{prefix}_API_KEY": "key"})
+    usual = written(spec).url
+    for path in ("", *paths):
+        variables(**{f"{prefix}_BASE_URL": host + path + end})
+        assert written(spec).url == usual, path
+
+
+@pytest.mark.parametrize(
+    ("variable", "path"),
+    [
+        ("GOOGLE_GEMINI_BASE_URL", ""),
+        ("GEMINI_BASE_URL", ""),
+        ("GEMINI_BASE_URL", "/v1beta"),
+        ("GEMINI_BASE_URL", "/v1beta/openai"),
+    ],
+)
+def test_gemini_behind_a_proxy_with_a_path(variables, variable, path):
+    variables(**{variable: f"https://p.test/gemini{path}"})
+    assert written("gemini/g", "chat").url == "https://p.test/gemini/v1beta/openai/chat/completions"
+    assert written("gemini/g", "gemini").url == "https://p.test/gemini/v1beta/models/g:generateContent"
+
+
 @pytest.mark.parametrize("provider", PROVIDERS.builtin_names())
 def test_a_provider_gets_its_own_key_alone(variables, provider):
     variables(**PLACE.get(provider, {}), GOOGLE_API_KEY="key-of-google")
@@ -124,10 +184,17 @@ def test_the_key_of_a_providers_sdk_is_read_forwarded_and_withheld(variables, pr
     variables(**PLACE.get(provider, {}), **{variable: "the-key"})
     model = choose_model(f"{provider}/m", None)
     assert (endpoint_of(model).key, endpoint_of(model).key_variable) == ("the-key", variable)
-    assert variable in variables_of(model)
-    assert "AWS_SECRET_ACCESS_KEY" not in variables_of(model)
+    assert variable in variables_in_use(model)
+    assert "AWS_SECRET_ACCESS_KEY" not in variables_in_use(model)
     with pytest.raises(ProctorError, match=f"The gateway holds {variable}"):
         named_secrets([variable], key_variables([model.id]))
+
+
+def test_a_cluster_is_sent_only_the_key_in_use(variables):
+    variables(GEMINI_API_KEY="used", GEMINI_API_KEY_OF_WORK="another", GOOGLE_API_KEY="unused")
+    plan = SimpleNamespace(models=ModelAccess(model=choose_model("gemini/m", None)), network=Network(), otel=False)
+    sent = service_variables(plan, variables_in_use)
+    assert {name: value for name, value in sent.items() if "KEY" in name} == {"GEMINI_API_KEY": "used"}
 
 
 def test_cloud_credentials_are_withheld_only_where_the_model_could_use_them():
@@ -200,6 +267,9 @@ def test_an_alias_with_its_own_address_never_gets_the_providers_key(variables, m
     variables(PROCTOR_MODEL_MY_FAST_BASE_URL="https://p.test/v1")
     assert written("groq/m", alias="my-fast").headers == {}
     assert endpoint_of(choose_model("bedrock/m", None, "my-fast")).secrets == []
+    for spec, name in (("groq/m", "GROQ_API_KEY"), ("bedrock/m", "AWS_SECRET_ACCESS_KEY")):
+        assert name in variables_in_use(choose_model(spec, None))
+        assert name not in variables_in_use(choose_model(spec, None, "my-fast"))
     variables(PROCTOR_MODEL_MY_FAST_API_KEY="own")
     assert written("groq/m", alias="my-fast").headers == {"authorization": "Bearer own"}
 

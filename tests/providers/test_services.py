@@ -11,7 +11,7 @@ import pytest
 
 import proctor
 from proctor.core.http import HttpRequest
-from proctor.gateway.llm.models import choose_model, endpoint_of, listed_models, provider_check, variables_of
+from proctor.gateway.llm.models import choose_model, endpoint_of, listed_models, provider_check, variables_in_use
 from proctor.gateway.llm.providers import PROVIDERS, credentials
 from proctor.gateway.types import ProviderRequest, ProviderResponse
 from support.provider import FLAGSHIPS, KEY, Reply, access
@@ -171,7 +171,7 @@ def test_aws_credentials_are_renewed_without_blocking_the_loop(variables, tmp_pa
     token, ticks = asyncio.run(sign())
     assert (token in before, token in endpoint.secrets, ticks > 3) == (False, True, True)
     assert model.server == "bedrock-runtime.eu-west-1.amazonaws.com"
-    assert {"AWS_REGION", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"} <= set(variables_of(model))
+    assert {"AWS_REGION", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"} <= set(variables_in_use(model))
 
 
 def test_a_missing_library_names_its_extra(variables, monkeypatch):

@@ -1,6 +1,7 @@
 """What the driver tells a node about one attempt, and the bundles of files that the node may then fetch."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from proctor.core.cache import cached
 from proctor.core.catalogs import folders_with
 from proctor.core.files import hash_file, hash_value, is_by_product
 from proctor.core.home import CATALOG, proctor_home
-from proctor.gateway.llm.models import variables_of
+from proctor.gateway.llm.models import variables_in_use
 from proctor.gateway.network.options import SERVICES
 from proctor.grading.programs.skills import grading_environments
+from proctor.records.access import ChosenModel
 from proctor.records.folder import AGENT
 from proctor.records.plan import Plan, PlannedTask
 from proctor.runner.context import ReadyTask, RunContext
@@ -102,19 +104,20 @@ def make_payload(context: RunContext, ready: ReadyTask) -> TaskPayload:
         ),
         image=context.resources.image,
         hidden=[context.run, proctor_home(), *task.secret_paths],
-        variables={name: value for name, value in os.environ.items() if name.startswith(variable_prefixes(plan))},
+        variables=service_variables(plan, variables_in_use),
         secrets=dict(context.resources.secrets),
         run_budget=context.funds.limit,
     )
     return TaskPayload(spec, contents)
 
 
-def variable_prefixes(plan: Plan) -> tuple[str, ...]:
-    """Returns the prefixes of the variables that say how to reach the services that this run uses."""
+def service_variables(plan: Plan, of_model: Callable[[ChosenModel], list[str]]) -> dict[str, str]:
+    """Returns this machine's variables that say how to reach the services that the run uses."""
     models = plan.models.all if plan.models else ()
-    names = [name for model in models for name in variables_of(model)]
+    names = ["PROCTOR_PATIENCE", *(name for model in models for name in of_model(model))]
     names += [f"{SERVICES[tool].prefix}_{what}" for tool in plan.network.tools for what in ("API_KEY", "BASE_URL")]
-    return (*names, "PROCTOR_PATIENCE", *["OTEL_"] * plan.otel)
+    names += [name for name in os.environ if plan.otel and name.startswith("OTEL_")]
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 def path_in_bundle(task: Task) -> str:

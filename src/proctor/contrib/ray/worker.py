@@ -12,13 +12,14 @@ from proctor.contrib.ray.budget import RemoteBudget
 from proctor.contrib.ray.connection import DriverConnection
 from proctor.contrib.ray.mirror import Mirror
 from proctor.contrib.ray.node_setup import NodeSetup, pieces_of
-from proctor.contrib.ray.spec import ATTEMPT, AttemptSpec, variable_prefixes
+from proctor.contrib.ray.spec import ATTEMPT, AttemptSpec, service_variables
 from proctor.contrib.ray.transfer import unpack
 from proctor.core.errors import ProctorError, explain
 from proctor.core.files import hash_folder
 from proctor.core.home import PACKAGE
 from proctor.core.scratch import scratch, sweep_scratch
 from proctor.gateway.budget import Budget
+from proctor.gateway.llm.models import variables_of
 from proctor.gateway.server import Gateway
 from proctor.gateway.tools.searches import SCHOLAR_RATE_LIMIT
 from proctor.records.events import EVENTS, read_milestones
@@ -98,9 +99,8 @@ class Worker(DriverConnection):
     def _make_try(self, spec: AttemptSpec, sandbox: Sandbox, node: str) -> Done:
         plan = spec.plan
         # The node's own key must not go to the driver's server.
-        while own := [name for name in os.environ if name.startswith(variable_prefixes(plan))]:
-            for name in own:  # once a key is gone, the variables for signing count too
-                del os.environ[name]
+        for name in service_variables(plan, variables_of):
+            del os.environ[name]
         os.environ.update(spec.variables)
         SCHOLAR_RATE_LIMIT.reserve_elsewhere = lambda: asyncio.wrap_future(self.ask("pace"))  # all nodes share one key
         funds = RemoteBudget(spec.run_budget, self) if spec.run_budget < math.inf else Budget()

@@ -24,6 +24,9 @@ from proctor.records.access import (
     is_official_host,
 )
 
+_WHOLE_ENDPOINT = re.compile(r"/chat/completions$|(?<=/v1)/(responses|completions|embeddings|messages)$")
+"""The end of an address that was copied from an example of a request."""
+
 _log = logging.getLogger(__name__)
 
 
@@ -120,11 +123,16 @@ def listed_models(endpoint: Endpoint) -> list[str]:
 
 
 def variables_of(model: ChosenModel) -> list[str]:
-    """Returns the host's variables that are read to call a model."""
-    service = _service(model.provider)
-    names = [*service.setting_variables, *(_alias_variables(model.alias) if model.alias else ())]
-    urls, keys = provider_variables(model.provider)
-    return [*names, *urls, *keys, *(() if _first_set(keys)[1] else service.credential_variables)]
+    """Returns the variables that may be read to call a model."""
+    names = [*_service(model.provider).setting_variables, *(_alias_variables(model.alias) if model.alias else ())]
+    return [*names, *provider_variables(model.provider)[0], *key_variables([model.id])]
+
+
+def variables_in_use(model: ChosenModel) -> list[str]:
+    """Returns `variables_of`, less the keys and credentials that this host does not call the model with."""
+    endpoint = endpoint_of(model)
+    used = _service(model.provider).credential_variables if endpoint.credentials else endpoint.variables
+    return [name for name in variables_of(model) if name in used or name not in key_variables([model.id])]
 
 
 def key_variables(specs: Iterable[str]) -> list[str]:
@@ -202,8 +210,9 @@ def _read_address(prefix: str, name: str, variables: Sequence[str]) -> tuple[str
     provider, service = PROVIDERS.get(prefix), _service(prefix)
     variable, given = _first_set(variables)
     given, _, query = given.partition("?")
+    given = _WHOLE_ENDPOINT.sub("", given.rstrip("/")) if service is provider else given
     try:
-        url = (service.address(name, variable, given.rstrip("/")) or provider.base_url).rstrip("/")
+        url = (service.address(name, variable, given) or provider.base_url).rstrip("/")
         parts = urlsplit(url)
         is_plain = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:

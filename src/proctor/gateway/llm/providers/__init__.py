@@ -4,6 +4,7 @@ from proctor.core.registry import Registry
 from proctor.gateway.llm.providers.azure import Azure
 from proctor.gateway.llm.providers.base import ChatAdapter, PassThroughProvider, Provider, SendHttp
 from proctor.gateway.llm.providers.bedrock import Bedrock
+from proctor.gateway.llm.providers.gemini import Gemini
 from proctor.gateway.llm.providers.ollama import Ollama
 from proctor.gateway.llm.providers.openai import OpenAI
 from proctor.gateway.llm.providers.openrouter import OpenRouter
@@ -22,7 +23,7 @@ PROVIDERS = Registry[Provider](
     {
         "openai": OpenAI("https://api.openai.com/v1", _OF_OPENAI),
         "anthropic": Service("https://api.anthropic.com", ("messages",), key_header="x-api-key", key_prefix=""),
-        "gemini": Service(
+        "gemini": Gemini(
             "https://generativelanguage.googleapis.com/v1beta/openai",
             ("chat", "gemini", "embeddings"),
             key_variables=("GOOGLE_API_KEY",),

@@ -12,7 +12,7 @@ from proctor.gateway.llm.providers.service import Service, with_model
 from proctor.gateway.types import Endpoint, ProviderRequest
 from proctor.records.tokens import Api
 
-_DEPLOYMENT = re.compile(r"(.*/deployments/([^/]+))(/chat/completions|/completions|/embeddings)?")
+_DEPLOYMENT = re.compile(r"(.*/deployments/([^/]+))(/completions|/embeddings)?")
 _BELOW_RESOURCE = re.compile(r"/(openai|anthropic|models|api/projects)(/.*)?$")
 
 

@@ -38,7 +38,7 @@ class Bedrock(Service):
 
     def address(self, name: str, variable: str, given: str) -> str:
         if given:
-            return re.sub(r"(/openai|/anthropic)(/v1)?$|/v1$", "", given)
+            return re.sub(r"(?<!/)((/openai|/anthropic)(/v1)?|/v1|/model/.+/(invoke|converse)[a-z-]*)$", "", given)
         if _RUNTIME_NAME.search(name):
             return f"https://bedrock-runtime.{_region(name)}.amazonaws.com"
         return f"https://bedrock-mantle.{_region(name)}.api.aws"

@@ -1,6 +1,7 @@
 """Ollama, which drops the start of a conversation that does not fit its context, and does not say so."""
 
 import json
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -26,7 +27,8 @@ _UNREAD = ("type", "role", "id", "call_id", "tool_call_id", "tool_use_id", "sign
 
 class Ollama(Service):
     def address(self, name: str, variable: str, given: str) -> str:
-        return super().address(name, variable, _from_host(given) if variable == "OLLAMA_HOST" else given)
+        url = _from_host(given) if variable == "OLLAMA_HOST" else given
+        return super().address(name, variable, re.sub(r"(?<!/)/api(/chat|/generate)?$", "", url))
 
     def check(self, endpoint: Endpoint) -> list[str]:
         if _is_hosted(endpoint):

@@ -17,8 +17,9 @@ class OpenAI(Service):
     takes_api_version = True
 
     def address(self, name: str, variable: str, given: str) -> str:
-        """Takes an address as it is, since another server may have no /v1."""
-        return given or self.base_url
+        """Takes another server's address as it is, since it may have no /v1."""
+        is_other = given and not is_official_host("openai", "api.openai.com", urlsplit(given).hostname or "")
+        return given if is_other else super().address(name, variable, given)
 
     def complete(self, endpoint: Endpoint, *, may_sign: bool) -> Endpoint:
         return openai_endpoint(endpoint) if endpoint.query else endpoint

@@ -42,6 +42,8 @@ class Service(PassThroughProvider):
         """Returns the address for a model, from what `variable` holds. That is empty if no variable is set."""
         if not given:
             return self.base_url
+        if self.apis[0] == "messages":  # whose path has the /v1
+            return given.removesuffix("/v1")
         # The provider's own SDK may take the host alone.
         path, usual = urlsplit(given).path, urlsplit(self.base_url).path
         return given + usual.removeprefix(path) if usual.startswith(f"{path}/") else given

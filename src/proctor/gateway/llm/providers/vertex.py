@@ -27,7 +27,7 @@ class Vertex(Service):
 
     def address(self, name: str, variable: str, given: str) -> str:
         if given:
-            return given.removesuffix("/endpoints/openapi")
+            return re.sub(r"/(endpoints/openapi|publishers/.*)$", "", given)
         location = _setting(_LOCATION) or "global"
         if location in ("us", "eu"):
             return f"https://aiplatform.{location}.rep.googleapis.com"
