@@ -89,6 +89,12 @@ def test_a_local_model_has_no_hosted_price(priced, name, url):
     assert priced(name, url)[1] is None
 
 
+@pytest.mark.parametrize("name", ["DeepSeek-V4-Pro", "gpt-oss-120b"])
+def test_an_open_model_on_azure_does_not_have_its_makers_price(priced, name):
+    """In litellm's table, Azure charges 2.6 and 3.8 times as much for their input."""
+    assert priced(f"azure/{name}", AZURE)[1] is None
+
+
 def tokens_at(fresh, cached, output):
     return pytest.approx((400 * fresh + 600 * cached + 50 * output) / 1e6)
 
@@ -115,6 +121,8 @@ CLAUDE = {"input_tokens": 400, "cache_read_input_tokens": 600, "output_tokens": 
         ("vertex/claude-opus-5-5", f"https://us-east5-{VERTEX}us-east5", CLAUDE, tokens_at(4.4, 0.22, 22)),
         ("vertex/claude-opus-4-1", f"https://us-east5-{VERTEX}us-east5", CLAUDE, tokens_at(15, 1.5, 75)),
         ("gemini/gemini-3.1-pro-preview", "", CHAT, tokens_at(2, 0.2, 12)),
+        ("gemini/models/gemini-3.1-pro-preview", "", CHAT, tokens_at(2, 0.2, 12)),
+        ("vertex/google/gemini-3.1-pro-preview", f"https://{VERTEX}global", CHAT, tokens_at(2, 0.2, 12)),
     ],
 )
 def test_list_prices_follow_the_tier_and_the_region(priced, monkeypatch, name, url, usage, cost):

@@ -116,10 +116,13 @@ def _list_price(model: ChosenModel, base_url: str) -> _ListPrice | None:
     from genai_prices.data_snapshot import get_snapshot
 
     snapshot = get_snapshot()
+    name = re.sub(r"^(models|google)/", "", model.name) if model.provider in ("gemini", "vertex") else model.name
     try:
         place = (model.provider, None) if model.is_official else (None, base_url)
-        _, entry = snapshot.find_provider_model(model.name, None, *place)
+        host, entry = snapshot.find_provider_model(name, None, *place)
     except LookupError:
+        return None
+    if host.id == "azure" and re.match(r"deepseek|gpt-oss", entry.id):  # it charges several times their makers' price
         return None
     # Azure takes its entries from OpenAI, and genai-prices applies a service tier only with the entry's own provider.
     owner = next(each for each in snapshot.providers if any(entry is listed for listed in each.models))
