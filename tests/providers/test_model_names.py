@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import proctor
 from proctor import ProctorError
 from proctor.gateway.llm.model_names import embeds_only, needs_responses
 from proctor.gateway.llm.models import choose_model, require_allowed
@@ -62,7 +63,11 @@ def test_the_rules_agree_with_litellms_table():
         ("openai/sonar-reasoning-pro", True),
         ("openrouter/openrouter/auto", True),
         ("openrouter/openai/gpt-6-sol@preset/mine", True),
+        ("openai/perplexity-sonar-pro", True),
+        ("openai/gemini-3-flash-preview-search", True),
         ("openai/gpt-rosalind-research", False),
+        ("openrouter/perplexity/pplx-embed-v1-4b", False),
+        ("ollama/lab/my-deep-research", False),
         ("vllm/Alibaba-NLP/Tongyi-DeepResearch-30B-A3B", False),
         ("vllm/lab/my-deep-research", False),
         ("vllm/lab/online-dpo", False),
@@ -80,3 +85,12 @@ def test_a_model_that_searches_needs_the_open_network(variables, spec, searches)
                 require_allowed(models, mode)
         else:
             require_allowed(models, mode)
+
+
+@pytest.mark.parametrize("role", ["model", "second_model", "extra_models"])
+def test_a_run_refuses_a_model_that_searches_before_any_request(home, task, serve, role):
+    server, searches = serve("groq"), "groq/groq/compound"
+    models = {"model": "groq/m", role: {"web": searches} if role == "extra_models" else searches}
+    with pytest.raises(ProctorError, match="groq/compound counts as network access"):
+        proctor.run(task, agent="react", steps=1, **models)
+    assert server.requests == []

@@ -13,8 +13,8 @@ _EMBEDS = re.compile(r"embed|minilm|(^|[/_.-])(bge|e5|gte)([/:_.-]|$)|mpnet|m2-b
 _SEARCHES = {
     r":online(:|$)": "`:online` adds a web search to each request",
     r"(^|/)compound(-(mini|beta|beta-mini))?(:|$)": "Groq's compound systems search the web and run code",
-    r"search-(preview|api)|deep-research": "it searches the web by itself",
-    r"(^|/)(perplexity/|sonar(-(pro|reasoning)|:|$))": "Perplexity's models search the web by themselves",
+    r"search-(preview|api)|-search(:|$)|deep-research": "it searches the web by itself",
+    r"/(perplexity[/-](?!.*embed)|sonar(-(pro|reasoning)|:|$))": "Perplexity's models search the web by themselves",
     r"(^|/)openrouter/(auto|fusion)": "this router may pick a model that searches the web",
     r"@preset/": "an OpenRouter preset can turn on web search",
 }
@@ -48,6 +48,6 @@ def embeds_only(name: str) -> bool:
 
 def why_it_searches(model_id: str) -> str | None:
     """Says how a model, given as PROVIDER/NAME, reaches the web with no tool in the request. None if it does not."""
-    if model_id.startswith("vllm/") and not model_id.endswith(":online"):  # it runs weights, whatever they are called
+    if model_id.startswith(("vllm/", "ollama/")) and not model_id.endswith(":online"):  # they only run weights
         return None
     return next((why for pattern, why in _SEARCHES.items() if re.search(pattern, model_id.lower())), None)
