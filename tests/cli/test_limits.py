@@ -19,8 +19,7 @@ from proctor.cli.app import build_app
 from proctor.contrib.benchmarks.common.yaml_files import read_yaml
 from proctor.core.errors import ProctorError
 from proctor.core.schemas import read_toml
-from proctor.gateway.llm.apis import parse_request
-from proctor.gateway.llm.request_policy import RefusedError
+from proctor.gateway.llm.request_policy import RefusedError, parse_object
 from support.forging import reseal
 from support.paths import SHARED_HOME
 from support.provider import Provider
@@ -208,10 +207,10 @@ def test_a_request_to_a_model_may_be_nested_128_deep():
     def request(depth):
         return b'{"messages":%b%b}' % (b"[" * (depth - 1), b"]" * (depth - 1))
 
-    assert parse_request("chat", request(128))
+    assert parse_object(request(128))
     for depth in (129, 100_000):
         with pytest.raises(RefusedError, match="nested over 128 deep"):
-            parse_request("chat", request(depth))
+            parse_object(request(depth))
 
 
 def far_cell(file):

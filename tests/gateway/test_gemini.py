@@ -11,7 +11,7 @@ from google.genai import errors, types
 from uv import find_uv_bin
 
 import proctor
-from proctor.gateway.llm.apis import WIRES, parse_request
+from proctor.gateway.llm.apis import WIRES
 from proctor.gateway.llm.request_policy import RefusedError
 from support.provider import FLAGSHIPS, KEY, Provider, Reply
 
@@ -141,7 +141,7 @@ def with_part(part):
 )
 def test_refused(body):
     with pytest.raises(RefusedError):
-        parse_request("gemini", json.dumps(SAID | body).encode())
+        WIRES["gemini"].check(SAID | body)
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_refused(body):
     ],
 )
 def test_allowed(body):
-    assert parse_request("gemini", json.dumps(SAID | body).encode()) == SAID | body
+    assert WIRES["gemini"].check(SAID | body) is None
 
 
 def test_a_reservation_reads_the_limit_however_it_is_written():

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proctor.gateway.llm.apis import parse_request, reported_usage
+from proctor.gateway.llm.apis import WIRES, reported_usage
 from proctor.gateway.llm.models import choose_model
 from proctor.gateway.llm.pricing import Pricer
-from proctor.gateway.llm.request_policy import RefusedError
+from proctor.gateway.llm.request_policy import RefusedError, parse_object
 from proctor.gateway.llm.streams import StreamAccumulator, split_events
 from proctor.records.calls import Packer, unpack_calls
 from proctor.records.event_types import ModelRequestEvent, parse_event
@@ -56,7 +56,7 @@ def said(content):
 )
 def test_refused(body):
     with pytest.raises(RefusedError):
-        parse_request("chat", json.dumps({"messages": [], **body}).encode())
+        WIRES["chat"].check(parse_object(json.dumps({"messages": [], **body}).encode()))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_refused(body):
     ],
 )
 def test_allowed(body):
-    assert parse_request("chat", json.dumps({"messages": [], **body}).encode()) == {"messages": [], **body}
+    assert WIRES["chat"].check({"messages": [], **body}) is None
 
 
 def recorded(bodies):

@@ -7,7 +7,6 @@ from proctor.gateway.llm.apis.gemini import Gemini, GeminiEmbeddings
 from proctor.gateway.llm.apis.messages import Messages
 from proctor.gateway.llm.apis.responses import Responses
 from proctor.gateway.llm.apis.wire import Target, Wire
-from proctor.gateway.llm.request_policy import parse_object
 from proctor.gateway.llm.usage import Usage
 from proctor.gateway.types import ProviderRequest
 from proctor.records.tokens import Api, Json
@@ -27,13 +26,6 @@ def target_of(path: str) -> Target | None:
 def wire_of(request: ProviderRequest) -> Wire:
     """Returns the format of a request that is on its way to a provider."""
     return ALL_WIRES[-1] if request.suffix in GeminiEmbeddings.methods else WIRES[request.api]
-
-
-def parse_request(api: Api, data: bytes) -> Json:
-    """Parses and screens a request's body. Raises RefusedError if it is not allowed."""
-    body = parse_object(data)
-    WIRES[api].check(body)
-    return body
 
 
 def reported_usage(api: Api, reply: Json | None) -> Usage | None:
