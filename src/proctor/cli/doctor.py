@@ -50,16 +50,19 @@ def doctor(
             if sandbox or environment or image or gpus:
                 raise ProctorError("--model checks only a model. Check the machine with a second `proctor doctor`.")
             checks = _of_model(model, agent, reasoning_effort, translate)
-            effort = ["--reasoning-effort", reasoning_effort] if reasoning_effort else []
-            flags = ["--agent", agent or "react", "--model", model, *effort, *["--translate"] * translate]
-            example = shlex.join([*flags, "--steps", "20"])
+            found = {check.name: check.status for check in checks}
+            flags = ["--agent", agent or "react", "--model", model, *["--translate"] * translate]
+            flags += ["--reasoning-effort", reasoning_effort] if reasoning_effort else []
+            flags += ["--network", "open"] if "network" in found else []
+            example = shlex.join([*flags, "--steps", "20"]) if agent or found.get("tools") == "ok" else ""
         works = all(check.status != "failed" for check in checks)
         if as_json:
             print_json({"passed": works, "checks": [asdict(check) for check in checks]})
         else:
             for check in checks:
                 print(f"{check.status:<8} {check.name:<12} {check.detail}".replace("\n", "\n" + " " * 22))
-            print(f"\nReady. Try: proctor run quick {example}" if works else "\nFix what failed, then run this again.")
+            ready = f"Ready. Try: proctor run quick {example}" if example else "Ready, but not shown to call tools."
+            print(f"\n{ready}" if works else "\nFix what failed, then run this again.")
         raise typer.Exit(0 if works else JUDGED_BAD)
 
 

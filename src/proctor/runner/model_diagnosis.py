@@ -8,6 +8,7 @@ from proctor.agents.agent import Agent, command_agent
 from proctor.core.config import RunConfig
 from proctor.core.errors import ProctorError
 from proctor.core.units import total_cost
+from proctor.gateway.llm.model_names import why_it_searches
 from proctor.gateway.llm.run_models import RunModels
 from proctor.records.routing import TRANSLATABLE
 from proctor.runner.model_check import Finding, ModelChecker
@@ -37,7 +38,7 @@ def diagnose_model(agent: Agent | None, options: RunConfig) -> list[Diagnostic]:
     records = checker.take_records()
     cost, tokens = total_cost(each.cost for each in records), sum(r.tokens.input + r.tokens.output for r in records)
     dollars = "" if cost is None else f", ${cost:.6f}"
-    return [*lines, Diagnostic("cost", "ok", f"this check took {tokens:,} tokens{dollars}")]
+    return [*lines, Diagnostic("cost", "ok", f"this check took {tokens:,} tokens{dollars}")] if tokens else lines
 
 
 def _findings(finding: Finding, options: RunConfig) -> Iterator[Diagnostic]:
@@ -63,6 +64,8 @@ def _findings(finding: Finding, options: RunConfig) -> Iterator[Diagnostic]:
         yield Diagnostic("reasoning", "ok", f"it takes the effort '{options.reasoning_effort}'")
     elif not options.reasoning_effort and _reasons_only_if_asked(finding):
         yield Diagnostic("reasoning", "warning", "it does not reason unless given an effort. Add --reasoning-effort.")
+    if why := why_it_searches(model.id):
+        yield Diagnostic("network", "warning", f"{why}, so a run needs --network open")
     for warning in finding.warnings:
         yield Diagnostic("model", "warning", warning)
 

@@ -177,7 +177,8 @@ def _warnings(request: RunRequest, resources: RunResources, jobs: int) -> Iterat
     if models and not models.knows_prices:
         unknown = [route.model for route in models.routes if not route.pricer.knows_price]
         flags = " or ".join(dict.fromkeys("--extra-price" if model.alias else "--price" for model in unknown))
-        yield f"A model's price is not known, so tokens are counted but dollars are not. {flags} gives one."
+        names = first_few(list(dict.fromkeys(map(str, unknown))))
+        yield f"The price of {names} is not known, so tokens are counted but dollars are not. {flags} gives one."
     if models and models.max_call_cost * (jobs - 1) >= (options.run_budget or math.inf):
         yield (
             f"A call can cost ${models.max_call_cost:.2f}, so this --run-budget lets fewer attempts run at once than "
