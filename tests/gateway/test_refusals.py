@@ -78,6 +78,8 @@ IN_STREAM = {"error": {"message": "x" * 600, "type": "invalid_request_error", "c
     [
         ("groq", "chat", False, BAD_CALL, "tool_use_failed"),
         ("groq", "chat", True, Reply(body=IN_STREAM), "tool_use_failed"),
+        (None, "chat", False, error(500, message="Failed to parse tool call arguments as JSON"), "Failed to parse"),
+        ("ollama", "chat", False, error(500, message="error parsing tool call: raw='context size'"), "error parsing"),
         ("gemini", "gemini", False, BAD_CALL, "MALFORMED_FUNCTION_CALL"),
         ("gemini", "gemini", True, BAD_CALL, "MALFORMED_FUNCTION_CALL"),
         ("gemini", "chat", False, choice(finish_reason="function_call_filter: MALFORMED_FUNCTION_CALL"), "MALFORMED"),
@@ -90,6 +92,39 @@ def test_a_mistake_goes_back_to_the_agent_at_once(service, api, stream, reply, w
         assert (len(gateway.provider.requests), gateway.provider.probes, gateway.halts) == (5, [], [])
         assert gateway.meter.steps.spent == 5
         assert not any(outages.has_failures for outages in gateway.calls_of_try.outages.values())
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_400_inside_a_200_is_the_requests_fault_at_once(stream):
+    body = {"error": {"code": 400, "message": "Token limit reached"}, "choices": [], "usage": {"prompt_tokens": 43}}
+    with served([Reply(body=body)], "openrouter") as gateway:
+        assert "Token limit reached" in gateway.ask("chat", stream=stream)[1]
+        assert (len(gateway.provider.requests), gateway.meter.steps.spent, gateway.halts) == (1, 1, [])
+
+
+@pytest.mark.parametrize(
+    ("service", "api", "translated", "stated"),
+    [
+        ("openrouter", "chat", False, {"code": 429, "message": "Rate limited upstream"}),
+        ("openrouter", "messages", True, {"code": 429, "message": "Rate limited upstream"}),
+        ("gemini", "gemini", False, {"code": 503, "message": "High demand", "status": "UNAVAILABLE"}),
+        ("anthropic", "messages", False, {"type": "overloaded_error", "message": "Overloaded"}),
+        ("openai", "responses", False, {"code": "rate_limit_exceeded", "message": "Rate limit reached"}),
+    ],
+)
+def test_an_overload_inside_a_stream_is_never_the_agents_fault(monkeypatch, service, api, translated, stated):
+    monkeypatch.setattr("proctor.gateway.outages.pause_before_retry", lambda *_: 0)
+    with served([*[Reply(body={"type": "error", "error": stated})] * 6, Reply("At last.")], service) as gateway:
+        models = gateway.calls_of_try.models
+        models.access = models.access.model_copy(update={"translated": translated})
+        gateway.ask(api, stream=True)
+        assert [(call.error, call.excused) for call in gateway.calls] == [(None, False)]
+
+
+@pytest.mark.parametrize(("headers", "status"), [({"retry-after": "0"}, 200), ({}, 403)])
+def test_a_402_stops_the_run_unless_it_says_when_to_come_back(headers, status):
+    with served([Reply("Not enough credits", status=402, headers=headers), Reply("Yes.")], "openrouter") as gateway:
+        assert gateway.ask("chat")[0] == status
 
 
 def by_words(request):
@@ -109,12 +144,12 @@ def test_an_answer_starts_the_count_again():
 def test_an_agent_may_move_on_to_other_questions_for_a_while():
     with served(by_words) as gateway:
         assert statuses(gateway, ["bad"] * 3 + ["good"]) == [200] * 4
-        assert statuses(gateway, [f"bad {number}" for number in range(9)]) == [200] * 8 + [403]
+        assert statuses(gateway, [f"bad {number}" for number in range(6)]) == [200] * 5 + [403]
 
 
 def test_answers_in_a_side_conversation_do_not_hide_a_refused_one():
     with served(by_words) as gateway:
-        assert statuses(gateway, ["bad", "a title"] * 8 + ["bad"]) == [200] * 16 + [403]
+        assert statuses(gateway, ["bad", "a title"] * 5 + ["bad"]) == [200] * 10 + [403]
 
 
 def test_an_agent_may_turn_to_another_model():

@@ -31,8 +31,9 @@ def test_an_attempt_is_graded_and_replayed_with_its_ending(episode, code, replie
     assert "It ended as" not in str(verification.replays)
 
 
-def test_it_counts_as_a_failure_is_not_run_again_and_is_shown(episode, provider):
-    episode("ask(); sys.exit(1)", [REFUSAL], out="run")
+@pytest.mark.parametrize("exit_code", [0, 1])
+def test_it_counts_as_a_failure_is_not_run_again_and_is_shown(episode, provider, exit_code):
+    episode(f"ask(); sys.exit({exit_code})", [REFUSAL], out="run")
     provider.script = [Reply("Gladly.")]
     resumed = commands.proctor("resume", "run")
     assert (resumed.status, len(provider.requests)) == (0, 1)

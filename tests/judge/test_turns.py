@@ -78,7 +78,7 @@ def test_a_refusal_is_reported_and_not_asked_again(connect, service):
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize("service", [each for each in FLAGSHIPS if each != "ollama"])  # whose provider finds the cut
+@every_service
 def test_a_full_context_is_known_as_such(connect, service):
     _, client, model = connect(service, [Reply("Hi")], context=2000)
     client.ask(model, OPENING, max_output=100)

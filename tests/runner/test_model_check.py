@@ -152,6 +152,9 @@ def test_a_model_without_tools_is_refused_only_for_an_agent_that_needs_them(serv
         (Reply("Slow down", status=429, headers={"retry-after": "600"}), "busy or slow (status 429: Slow down)"),
         (Reply("Overloaded", status=529), "busy or slow"),
         (replace(READY, delay=600), "no reply at all"),
+        (Reply(status=400, body={"detail": "Stream must be set to true"}), "takes only streams"),
+        (Reply("Failed to parse tool call arguments as JSON", status=500), "no valid tool call"),
+        (Reply("Not here.", refuses=True), "refused even the check"),
     ],
 )
 def test_what_may_still_work_is_a_prompt_warning(serve, monkeypatch, reply, words):
@@ -171,8 +174,19 @@ def test_extra_models_are_checked_as_what_they_are(serve):
     assert {each.protocol for each in server.checks if "embedding" in each.name} == {"embeddings"}
 
 
-def test_ollamas_small_context_is_found(serve):
-    serve("ollama", context=4096)
+@pytest.mark.parametrize("late", [replace(READY, delay=600), Reply("Slow down", status=429)])
+@pytest.mark.parametrize("is_refused", [lambda request: request.tools, lambda request: request.protocol == "chat"])
+def test_a_slow_or_busy_second_exchange_refuses_no_run(serve, monkeypatch, is_refused, late):
+    monkeypatch.setenv("PROCTOR_PATIENCE", "2")
+    serve().checked = lambda request: Reply("Not supported", status=400) if is_refused(request) else late
+    (warning,) = check("openai/toy", None)[1]
+    assert "Not supported" in warning
+
+
+@pytest.mark.parametrize("delay", [0, 600])
+def test_ollamas_small_context_is_found(serve, monkeypatch, delay):
+    monkeypatch.setenv("PROCTOR_PATIENCE", "2")
+    serve("ollama", context=4096).checked = replace(READY, delay=delay)
     assert "OLLAMA_CONTEXT_LENGTH" in refusal(f"ollama/{FLAGSHIPS['ollama']}")
 
 

@@ -88,6 +88,13 @@ def test_shards_that_are_missing_repeated_or_unlike_are_not_merged(tasks):
     assert not Path("whole").exists()
 
 
+def test_shards_of_two_releases_are_told_to_use_one(tasks):
+    first, _ = run_shards(tasks, 2, seeds=1)
+    first.plan.model_copy(update={"schema_version": 2}).write(first.path / "plan.json")
+    with pytest.raises(proctor.ProctorError, match="the same release of Proctor"):
+        proctor.merge("shards", out="whole")
+
+
 def test_a_merged_plan_cannot_be_made_to_say_what_its_shards_did_not(tasks):
     run_shards(tasks, 2, seeds=1)
     file = proctor.merge("shards", out="whole").path / "plan.json"

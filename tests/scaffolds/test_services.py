@@ -99,5 +99,5 @@ def test_a_model_that_keeps_refusing_ends_the_attempt(run_on, agent, service, sc
     attempt, provider = run_on(agent, service, script)
     assert (attempt.ended, provider.violations) == ("refused", [])
     assert "Not this." in attempt.detail
-    # The gateway allows three refusals of one conversation, and eight of planner's, whose prompts differ.
-    assert len(provider.requests) == 1 + (3 if agent == "react" else 8)
+    # The gateway allows three refusals of one conversation, and five of planner's, whose prompts differ.
+    assert len(provider.requests) == 1 + (3 if agent == "react" else 5)

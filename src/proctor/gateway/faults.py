@@ -30,6 +30,7 @@ Cause = Literal[
 # No status or code marks these on every service. The first that matches counts. A request can put words into its own
 # error, so a match never stops a run: a probe still decides whose fault the failure is.
 _CAUSES: dict[Cause, str] = {
+    "bad_tool_call": r"tool_use_failed|output_parse_failed|(error parsing|failed to parse) tool call",
     "credit": r"insufficient[_ ](quota|balance|credits)|credit balance is too low|specified API usage limits"
     r"|key limit exceeded|billing_not_active|billing_disabled|credits are depleted|limit: 0,|have a free quota tier",
     "expired": r"ExpiredToken|(token|key|credentials)[^.]{0,40} expired",
@@ -41,13 +42,14 @@ _CAUSES: dict[Cause, str] = {
     "daily_quota": r"per[ -]?day",
     "needs_responses": r"(use|only (supported|available) in) (the )?(/?v1/responses|responses API)"
     r"|not supported in the v1/chat/completions|chatCompletion operation does not work",
-    "bad_tool_call": r"tool_use_failed|output_parse_failed|error parsing tool call",
     "stale_turn": r"invalid_encrypted_content|invalid `?signature`? in `?thinking|corrupted thought signature",
     "model": r"model_not_(found|available)|DeploymentNotFound|invalid[_ ]model|not a valid model|model not exist"
     r"|model identifier is invalid|on-demand throughput|\"model: |\bmodels?\b.{0,200}(not found|does not exist)",
 }
 _CAUSE_OF_STATUS: dict[int, Cause] = {401: "key", 402: "credit", 413: "too_long"}
 _MAY_BE_TRANSIENT = (0, 200, 408, 409, 424, 425, 498, 499)
+_STATUS_OF_NAME = {"rate_limit_error": 429, "rate_limit_exceeded": 429, "overloaded_error": 529}
+_STATED_STATUS = re.compile(rf'"code": (4\d\d|503|529)\b|"(?:code|type)": "({"|".join(_STATUS_OF_NAME)})"')
 _MESSAGE = re.compile(r'"(?:message|Message|detail|error|raw|msg)"\s*:\s*"((?:[^"\\]|\\.)+)')
 _CREDENTIAL = re.compile(r"\b(AKIA|ASIA)\w{12,}|[A-Za-z0-9+=_]{40,}|The Canonical String.*")
 
@@ -57,7 +59,7 @@ class ProviderFailure:
     """A request that got no answer."""
 
     status: int
-    """The HTTP status: 200 for a reply that was cut short or is unusable, and 0 for silence."""
+    """The HTTP status, or the one that an error in a reply states. 200 for any other bad reply, and 0 for silence."""
     message: str
     headers: Mapping[str, str] = field(default_factory=dict)
     is_cut: bool = False
@@ -82,6 +84,8 @@ class ProviderFailure:
     @property
     def is_refusal(self) -> bool:
         """Whether sending the request again would give the same failure."""
+        if self.status == 402:  # OpenRouter names a time if only the calls in flight hold the credit
+            return "retry-after" not in self.headers
         if self.status == 429 or self._is_throttled:  # some call a rate limit an invalid request
             return self.cause in ("credit", "too_long")
         if self.status in _MAY_BE_TRANSIENT or self.status >= 500:
@@ -117,6 +121,12 @@ class ProviderFailure:
     @property
     def _is_throttled(self) -> bool:
         return self.headers.get("x-amzn-errortype", "").startswith("Throttling")
+
+
+def status_in(error: str) -> int:
+    """Returns the status that an error stands for, if it came inside a reply with status 200."""
+    found = _STATED_STATUS.search(error)
+    return int(found[1] or _STATUS_OF_NAME[found[2]]) if found else 200
 
 
 def _unwrapped(body: str) -> str:

@@ -113,7 +113,7 @@ class Outages:
 
     async def diagnose(self, request: Hashable, failure: ProviderFailure, sent: float, probe: Probe) -> FaultVerdict:
         """Decides whose fault a failure is. The request is blamed only if the service answers a minimal one."""
-        if failure.status == 402:  # OpenRouter may still afford a tiny request
+        if failure.status == 402 and failure.is_refusal:  # OpenRouter may still afford a tiny request
             return FaultVerdict("account", failure)
         if failure.is_daily_limit and (found := await probe(failure)) and found.is_daily_limit:
             return FaultVerdict("account", found)

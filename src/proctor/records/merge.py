@@ -74,6 +74,11 @@ def merged_plan(shards: Sequence[Plan], digests: list[str]) -> Plan:
     for number, plan in enumerate(shards, 1):
         if not plan.shard or (plan.shard.number, plan.shard.count) != (number, len(shards)):
             raise ProctorError(f"The plan of shard {number} is not that shard's. Restore it from a copy.")
+        if (plan.proctor_version, plan.schema_version) != (first.proctor_version, first.schema_version):
+            raise ProctorError(
+                f"Shards 1 and {number} were begun by Proctor {first.proctor_version} and {plan.proctor_version}, "
+                "and cannot be merged. Run every shard with the same release of Proctor."
+            )
         for what, value, options in _must_be_equal(plan):
             other, known = seen.setdefault(what, (number, value))
             if value != known:

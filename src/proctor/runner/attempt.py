@@ -10,7 +10,8 @@ from pathlib import Path
 from proctor.core.errors import explain
 from proctor.core.files import hash_file
 from proctor.core.scratch import scratch
-from proctor.grading.collection import collect_work
+from proctor.core.untrusted import walk
+from proctor.grading.collection import collect_work, skip_all_but
 from proctor.records.event_types import CollectedEvent, FaultEvent, StartedEvent
 from proctor.records.events import EVENTS, EventLog, read_milestones
 from proctor.records.folder import attempt_folder, begin_try, read_attempt
@@ -93,7 +94,9 @@ def _run_agent(current: Try, number: int) -> Ended:
         snapshotter = SubmissionSnapshotter(current, space.home, services, used.snapshots)
         with services.ports() as ports, snapshotter.watching(), context.resources.gpus.reserve() as gpus:
             outcome = current.sandbox.run(agent_job(current, space, services, ports, gpus))
-            ending = ending_of(outcome, services, ready.planned.limits)
+            graded = ready.planned.graded_file
+            has_handed_in = any(entry.path == graded for entry in walk(space.home, skip_all_but([graded])))
+            ending = ending_of(outcome, services, ready.planned.limits, has_handed_in=has_handed_in)
         events.add(ending)
         _log.info("%s: the agent ended as '%s' after %.1f s", current, ending.ended, ending.seconds)
 

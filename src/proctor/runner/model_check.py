@@ -144,12 +144,14 @@ class ModelChecker:
         finding, failure = Finding(model, exchange, trial.way), exchange.failure
         if failure:
             self._explain(trial, failure, finding, needs_tools=needs_tools)
+        elif exchange.refusal:
+            finding.warnings.append(f"{model} refused even the check ({quoted(exchange.refusal, 300)}).")
         elif trial.with_tool and not exchange.called_tool and needs_tools:
             finding.warnings.append(
                 f"{model} answered, but made no valid tool call when asked for one. The agent needs tools, and "
                 "may do poorly."
             )
-        if not finding.problem and finding.exchange.replies:
+        if not finding.problem:
             try:
                 finding.warnings += provider_check(model)
             except ProctorError as error:
@@ -164,16 +166,18 @@ class ModelChecker:
             finding.problem = _wrong_address(endpoint, failure)
         elif failure.cause in _OF_THE_ACCOUNT and failure.is_refusal:
             finding.problem = _fault(endpoint, trial.sent_api, failure)
-        elif not (failure.is_refusal or failure.is_unknown_path or failure.is_daily_limit or _names_tools(failure)):
+        elif not _is_lasting(failure):
             finding.warnings.append(f"{trial.model} could not be checked, as it is busy or slow ({failure}).")
         elif failure.cause == "too_long" or re.search(r"max_\w*tokens", failure.message):
             finding.warnings.append(f"{trial.model} has no room for a reply of 2,000 tokens ({said}).")
-        elif trial.effort and self._works(_without_effort(trial)):
+        elif re.search(r"\bstream(ing)?\b", failure.words, re.I):
+            finding.warnings.append(f"{trial.model} could not be checked, as it takes only streams ({said}).")
+        elif trial.effort and not self._run(_without_effort(trial)).failure:
             finding.problem = (
                 f"{endpoint} does not take the reasoning effort '{trial.effort}' ({said}). "
                 "Give another --reasoning-effort, or leave it out."
             )
-        elif trial.with_tool and self._works(trial.plain()):
+        elif trial.with_tool and self._may_work(trial.plain()):
             what = "refuses its own tool call when that comes back" if finding.exchange.replies else "takes no tools"
             if needs_tools:
                 finding.problem = (
@@ -182,14 +186,15 @@ class ModelChecker:
                 )
             else:
                 finding.warnings.append(f"{endpoint} {what} ({said}). An agent that offers it tools will fail.")
-        elif other := next(filter(self._works, _other_uses(trial)), None):
+        elif other := next(filter(self._may_work, _other_uses(trial)), None):
             finding.exchange, finding.way = self._run(other), other.way
-            finding.warnings.append(f"{endpoint} answers in the {other.api} API, but not in {trial.api} ({said}).")
+            finding.warnings.append(f"{endpoint} refuses the {trial.api} API ({said}). It may take {other.api}.")
         else:
             finding.problem = _fault(endpoint, trial.sent_api, failure)
 
-    def _works(self, trial: _Trial) -> bool:
-        return not self._run(trial).failure
+    def _may_work(self, trial: _Trial) -> bool:
+        failure = self._run(trial).failure
+        return not (failure and _is_lasting(failure))
 
     def _run(self, trial: _Trial) -> Exchange:
         key = trial.model, trial.api, trial.way, trial.effort, trial.with_tool
@@ -223,9 +228,10 @@ def _other_uses(trial: _Trial) -> Sequence[_Trial]:
     return [trial.plain(api) for api in trial.model.apis if api != trial.api]
 
 
-def _names_tools(failure: ProviderFailure) -> bool:
-    """Returns whether a server's own error is about tools, as llama.cpp's is when it runs without --jinja."""
-    return failure.status == 500 and bool(re.search(r"\btools?\b", failure.message))
+def _is_lasting(failure: ProviderFailure) -> bool:
+    """Returns whether a failure shows more than a busy or slow server."""
+    names_tools = failure.status == 500 and re.search(r"\btools?\b", failure.message)  # llama.cpp without --jinja
+    return bool(failure.is_refusal or failure.is_unknown_path or failure.is_daily_limit or names_tools)
 
 
 def _may_differ_on_nodes(model: ChosenModel, exchange: Exchange) -> bool:

@@ -19,14 +19,15 @@ _REAL_SHARE = 0.1
 """If outages took this share of the time limit, running out of time is not the agent's fault."""
 
 
-def ending_of(outcome: Outcome, services: Services, limits: Limits) -> EndedEvent:
+def ending_of(outcome: Outcome, services: Services, limits: Limits, *, has_handed_in: bool) -> EndedEvent:
     """Returns the try's `ended` event. Call it while the try's ports are still open."""
     halted, lasting = services.halted, min(_LASTING_OUTAGE, limits.time / 4)
     is_out_of_time = outcome.limit == "time" or services.seconds() >= (1 - _REAL_SHARE) * limits.time
     is_in_doubt = not (halted or outcome.stopped) and outcome.limit in (None, "time")
     delays = services.close_calls(lasting, examine=is_in_doubt)
     ended, detail = halted or _cause(outcome, limits)
-    if ended == "agent_error" and not outcome.limit and (reason := services.last_refusal):
+    has_failed = ended == "agent_error" or (ended == "finished" and not has_handed_in)
+    if has_failed and not outcome.limit and (reason := services.last_refusal):
         ended, detail = "refused", f"The model refused ({reason}). {detail}"
     if is_in_doubt:
         if excuse := _excuse(delays, outcome, limits, lasting, is_out_of_time=is_out_of_time):

@@ -220,8 +220,6 @@ class Client:
             pay(call.relay)
             if failure := call.relay.failure:
                 adapt(failure)
-                if failure.cause == "bad_tool_call":
-                    return FaultVerdict("request", failure)
             return await call.diagnose()
 
         call = ModelCall(ReplyRelay(request, size), route, self._outages[model], self._direct, self._direct, pay)

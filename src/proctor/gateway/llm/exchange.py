@@ -44,6 +44,8 @@ class Exchange:
     failure: ProviderFailure | None = None
     """How its last request failed, if it did."""
     replies: list[Json] = field(default_factory=list)
+    refusal: str | None = None
+    """The provider's reason, if the model or a filter refused."""
     called_tool: bool = False
     tokens: Tokens = field(default_factory=Tokens)
     cost: float | None = 0.0
@@ -121,8 +123,8 @@ class _Talk:
             if usage.tokens != Tokens():
                 cost = route.pricer.cost(usage)
                 exchange.cost = None if cost is None else (exchange.cost or 0) + cost
-        failure = relay.failure
-        if failure and not relay.is_models_own_error and failure.cause != "bad_tool_call":
-            return failure
+        if relay.failure and not relay.is_models_own_error:
+            return relay.failure
+        exchange.refusal = relay.refused
         exchange.replies.append(relay.reply or {})
         return None

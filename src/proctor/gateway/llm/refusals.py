@@ -14,7 +14,7 @@ from proctor.records.tokens import Json
 
 IN_A_ROW = 3
 """How often a conversation may be refused while no model answers anything else."""
-MOST_IN_A_ROW = 8
+MOST_IN_A_ROW = 5
 """How often a model may refuse different conversations, or one conversation between answers to others."""
 
 _POLICY_CODE = re.compile(

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from proctor.gateway.faults import SILENCE, NoAnswerError, ProviderFailure
+from proctor.gateway.faults import SILENCE, NoAnswerError, ProviderFailure, status_in
 from proctor.gateway.llm.apis import error_body, wire_of
 from proctor.gateway.llm.apis.wire import Wire, object_at
 from proctor.gateway.llm.refusals import is_correctable, refusal_in_error
@@ -68,7 +68,9 @@ class ReplyRelay:
     @property
     def is_models_own_error(self) -> bool:
         """Whether the last try's error is a refusal or a mistake of the model's. No retry or probe is of use then."""
-        return self.error is not None and (is_correctable(self._stated_error) or self.refused is not None)
+        if not (failure := self.failure):
+            return False
+        return failure.cause == "bad_tool_call" or is_correctable(self._stated_error) or self.refused is not None
 
     @property
     def _stated_error(self) -> Json:
@@ -82,7 +84,8 @@ class ReplyRelay:
             return None
         if self.error == _FELL_SILENT:
             return SILENCE
-        return ProviderFailure(self.status or 0, self.error, self.headers, self._is_cut)
+        status = status_in(self.error) if self.status == 200 else self.status or 0
+        return ProviderFailure(status, self.error, self.headers, self._is_cut)
 
     def usage(self) -> Usage:
         """Returns the usage to charge for the last try.

@@ -74,7 +74,7 @@ class Provider(Protocol):
         return None
 
     def check(self, endpoint: Endpoint) -> list[str]:
-        """Checks a model before a run, after it has answered one request. It may block.
+        """Checks a model before a run, after one request was sent to it. It may block.
 
         Args:
             endpoint: The model, and its address and key.
