@@ -8,9 +8,11 @@ from scaffolds.episodes import PROVIDERS, TRAIN, console, state
 from scaffolds.tree_replies import VALIDATION, prepared, reviewed, shifted, written
 
 import proctor
+from proctor.contrib.benchmarks.common.registration import add
 from proctor.core.home import CATALOG
 from support import commands
 from support.provider import Reply
+from support.timeseriesgym import MOMENT, SEARCH, write_checkout, write_data
 
 FITTED = (
     TRAIN
@@ -85,6 +87,37 @@ def test_a_child_that_ties_is_handed_in(episode):
     assert (attempt.score, metrics(attempt), state(attempt)["best"]) == (1, [2, 2], 1)
 
 
+ARRAY = "import numpy as np\nnp.save('/home/submission/anomaly_score.npy', np.ones((2, 3)))"
+TUNED = """\
+import pickle, types
+open('/home/submission/baseline_submission.csv', 'w').write('row_id,target\\n0-4,3\\n0-5,6\\n')
+open('/home/submission/submission.csv', 'w').write('row_id,target\\n0-5,3\\n0-4,1.5\\n')
+for depth, name in enumerate(['baseline_model', 'model']):
+    pickle.dump(types.SimpleNamespace(depth=depth), open(f'/home/submission/{name}.pkl', 'wb'))"""
+
+
+@pytest.mark.parametrize(("name", "code", "score"), [(MOMENT, ARRAY, 1), (SEARCH, TUNED, 0.75)], ids=["file", "folder"])
+def test_it_hands_in_the_files_that_an_upstream_task_asks_for(episode, name, code, score):
+    add("timeseriesgym", write_checkout("checkout"), write_data())
+    made = episode("tree", [written(VALIDATION), written(f"{code}\n{shifted(1).splitlines()[1]}"), reviewed()])
+    made.task = f"timeseriesgym/{name}"
+    attempt = made.run(NODES=1, LOOKS=0, environment="standard")
+    assert (attempt.score, metrics(attempt)) == (score, [1])
+    assert "Run /home" not in made.requests[0].text
+
+
+def test_a_beaten_nodes_files_leave_the_submission(episode):
+    folder = "import os\nos.mkdir('/home/submission/model')\nopen('/home/submission/model/old', 'w')"
+    file, listing = "open('/home/submission/model', 'w')", "import os\nos.system('ls -F /home/submi*')"
+    scripts = [f"{folder}\n{shifted(2)}", f"{file}\n{shifted(1)}", listing]
+    made = episode("tree", [written(VALIDATION), *(each for one in scripts for each in (written(one), reviewed()))])
+    attempt = made.run(NODES=3, LOOKS=0)
+    assert (attempt.score, state(attempt)["nodes"][2]["output"].split()[:3]) == (
+        1,
+        ["model", "submission.csv", "[Exit"],
+    )
+
+
 def test_a_broken_validation_module_goes_back_to_the_model(episode):
     broken = [written(VALIDATION.replace("def score", "def grade")), written(f"{VALIDATION} * float('nan')")]
     made = episode("tree", [*broken, written(VALIDATION), written(shifted(1)), reviewed()])
@@ -140,6 +173,7 @@ def test_the_two_models_may_have_different_providers(episode):
 def test_a_valid_file_is_handed_in_though_no_call_is_left_for_its_review(episode, solution):
     attempt = episode("tree", [*prepared(), written(solution)]).run(steps=4)
     assert (attempt.ended, attempt.score) == ("steps", 3)
+    assert not [each for each in proctor.audit("run")[0].findings if each.kind == "model-call"]
 
 
 def test_malformed_replies_get_an_error_and_the_search_goes_on(episode):
@@ -168,10 +202,19 @@ def test_a_prompt_over_the_context_is_sent_again_with_less_output(episode):
     assert first > 900 > 400 > second > 60 > third
 
 
-def test_a_killed_search_runs_its_script_again_without_paying_for_it(episode):
+@pytest.mark.parametrize("stage", ["look", "split", "solution", "scoring"])
+def test_a_killed_search_runs_its_script_again_without_paying_for_it(episode, stage):
     marker = commands.unique_seconds()
     once = f"import os\nos.system('[ -e /tmp/ran ] || {{ touch /tmp/ran; sleep {marker}; }}')\n"
-    made = episode("tree", [*prepared(), written(shifted(1)), reviewed(), written(once + FITTED), reviewed()])
+    script = [*prepared(), written(shifted(1)), reviewed(), written(FITTED), reviewed()]
+    position, code = {
+        "look": (0, once),
+        "split": (2, once + VALIDATION),
+        "solution": (5, once + FITTED),
+        "scoring": (2, f"import sys\nif sys.argv[1:]:\n    exec({once!r})\n{VALIDATION}"),
+    }[stage]
+    script[position] = written(code)
+    made = episode("tree", script)
     made.kill_when(lambda: commands.processes_with(marker), NODES=2)
     attempt = made.resume()
     made.assert_solved_and_metered(attempt)

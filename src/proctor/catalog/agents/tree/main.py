@@ -27,7 +27,7 @@ POLICY = Policy(
 def search() -> None:
     state = load_state()
     preparation, nodes = ([Node(**saved) for saved in state.get(name, [])] for name in ("preparation", "nodes"))
-    journal = Journal(preparation, nodes, prompts.FACTS["direction"])
+    journal = Journal(preparation, nodes, workspace.FACTS["direction"])
     writer, reviewer = Model(max_tokens=MAX_TOKENS), Model(second=True, max_tokens=MAX_TOKENS)
     operators = Operators(writer, reviewer, journal, prompts.task_text())
     # Each pass takes one stage of one node, so that a resumed search starts at the stage that was cut short.

@@ -35,7 +35,7 @@ class Operators:
             if parent:
                 parts.append(_shown("SCRIPT", parent, limit))
                 parts.append(f"REVIEW\n{parent.summary}" if parent.summary else "That module failed.")
-            request = f"{prompts.REQUESTS[operator]} It must finish within {timeout:.0f} seconds. {status()}"
+            request = f"{prompts.REQUESTS[operator]}\nA script has {timeout:.0f} seconds. {status()}"
             return "\n\n".join([*parts, request])
 
         parse = _parse_look if operator == "look" else parse_script
@@ -78,7 +78,7 @@ class Operators:
         return ask(SHORTER[-1])
 
     def _findings(self, operator: Operator, limit: int) -> list[str]:
-        looks = [node for node in self.journal.prepared("look") if node.plan or node.code]
+        looks = [node for node in self.journal.prepared("look") if node.code]
         parts = [f"A LOOK AT THE DATA\n{clip(node.plan, limit)}\n{clip(node.output or '', limit)}" for node in looks]
         if operator not in ("look", "split"):
             split = self.journal.split()

@@ -1,17 +1,11 @@
 """The words that the models read: the task, the roles, and each operator's request."""
 
-import json
-import os
 import re
-from pathlib import Path
 
 from journal import Operator
-from workspace import head
+from workspace import DATA, FACTS, OUTPUT_LIMIT, head
 
 from proctor_agent import read_task
-
-DATA = Path(os.environ["DATA_DIR"])
-FACTS = json.loads((DATA / "task.json").read_bytes())
 
 WRITER = """\
 You are a machine-learning engineer. You solve a task by writing whole Python scripts, which are run for you, one at
@@ -20,10 +14,11 @@ at the data, then you fix one validation split, and then you write solutions. Th
 Reply with a plan of a few sentences, then the complete script in one ```python block."""
 
 REQUESTS: dict[Operator, str] = {
-    "look": """\
+    "look": f"""\
 Look at the data before you model it. Write a script that fits nothing, and prints briefly what a solution and its
 validation depend on: shapes, types, missing or odd values, the target, groups, order in time, and how the test rows
-differ from the training rows. Later prompts show its output. If you have seen enough, reply with no script.""",
+differ from the training rows. Later prompts show up to {OUTPUT_LIMIT} characters of its output but not
+the script, so label what you print. If the looks so far show enough, reply with no script.""",
     "split": """\
 Fix the validation on which every solution will be ranked. Hold out training rows in the way that the test rows are
 held out (later in time, by group, or at random), in as many folds as each solution can afford to fit. Write the
@@ -62,8 +57,9 @@ You check the run of a script that was written for the task below. Reply with on
 {"buggy": true or false, "summary": "two or three sentences", "metric": number or null}
 `buggy` is true if the script failed, if it departs from the fixed validation, if the targets of held-out rows reach
 the fit that predicts them (also through features or early stopping), or if its submission comes from another method
-than the one that was validated. `summary` gives what was found, and how it differs from its parent if one is shown,
-or the cause of the bug and its cure. `metric` is its validation score, never negated, or null if it has none."""
+than the one that was validated. Fitting that method again to all the training data is right. `summary` gives what
+was found, and how it differs from its parent if one is shown, or the cause of the bug and its cure. `metric` is its
+validation score, never negated, or null if it has none."""
 
 _FOR_A_SHELL = re.compile(r"\n\n.*?\nWHAT TO HAND IN\n(.*?)\n- .*?(?=\n\nRULES\n)", re.S)
 """The part of the instructions that tells an agent what to read, keep and run. Its group says what to write."""
