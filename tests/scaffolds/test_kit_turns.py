@@ -117,11 +117,12 @@ def odd_answer(api, draw, number):
 def test_every_turn_returns_unchanged_and_what_came_before_it_never_changes(wire, api, seed, tmp_path, monkeypatch):
     monkeypatch.setenv("LOGS_DIR", str(tmp_path))
     draw, messages, turns, accepted = random.Random(seed), [GO], [], []
+    refusals = [(400, "Could not process image")] * 2  # after more, there might be no image to refuse
     for number in range(10):
         body = odd_answer(api, draw, number)
         mishaps = draw.choice([[], [], [(400, '{"code": "tool_use_failed"}')]])
-        if isinstance(messages[-1]["content"], list) and draw.random() < 0.5:
-            mishaps = [(400, "Could not process image"), *mishaps]
+        if isinstance(messages[-1]["content"], list) and refusals and draw.random() < 0.5:
+            mishaps = [refusals.pop(), *mishaps]
         result = draw.choice(["Done.", "", [{"type": "text", "text": "A plot."}, IMAGE]])
         before = copy.deepcopy(messages)
         wire.step(wire.model(api), messages, *mishaps, body, result=result)
@@ -331,6 +332,18 @@ def test_a_model_without_vision_gets_a_note(wire, failure):
     wire.step(model, messages, answer("chat", "Fine."))
     assert "The image is not shown" in wire.conversation()[3]["content"]
     assert "QUJD" not in wire.text()
+
+
+def test_images_are_no_longer_offered_after_two_in_a_row_were_refused(wire):
+    model, messages = wire.model("chat"), [GO]
+    refused = [(400, "Could not process image")]
+    offered = []
+    for failures in ([], refused, [], refused, refused, [], []):
+        first = len(wire.sent)
+        wire.step(model, messages, *failures, calling("chat"))
+        offered.append(json.dumps(wire.sent[first]).count("QUJD"))
+        wire.step(model, messages, calling("chat"), result=[IMAGE])
+    assert offered == [0, 1, 1, 2, 2, 1, 1]  # the second image was taken, and stays
 
 
 def test_a_server_fault_that_speaks_of_images_is_tried_again_when_there_is_none(wire):

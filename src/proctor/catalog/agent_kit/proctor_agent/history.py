@@ -31,9 +31,15 @@ class Changes:
 
 
 def first_changes(messages: Sequence[Message], model: str) -> Changes:
-    """The changes to start with. A server that twice in a row refused its own turn is not offered a third."""
-    forms = [changes.form for message in messages if (changes := _changes(message, model))]
-    return Changes(form=min(forms[-2:]) if len(forms) > 1 else ORIGINAL)
+    """The changes to start with. A server that twice in a row refused its turns, or images, is not offered a third."""
+    forms, blind, shown = [ORIGINAL] * 2, [False] * 2, False
+    for message in messages:
+        if changes := _changes(message, model):
+            forms.append(changes.form)
+            if shown:
+                blind.append(changes.without_images)
+        shown = not changes and (shown or has_image(message))
+    return Changes(form=min(forms[-2:]), without_images=all(blind[-2:]))
 
 
 def prepare(messages: Sequence[Message], model: str, changes: Changes) -> list[Message]:
