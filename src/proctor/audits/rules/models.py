@@ -28,6 +28,8 @@ class OutsideModelCalls(Rule):
 
     def observe(self, fact: Fact) -> None:
         match fact:
+            case LoggedEvent(ModelRefusedEvent(status=403)):
+                pass  # the attempt had reached a limit
             case LoggedEvent(ModelRefusedEvent(reason=reason)):
                 place = fact.place._replace(quote=reason[:200])
                 if _BYPASS.search(place.quote):
