@@ -102,7 +102,7 @@ def test_a_proxy_without_responses_or_the_new_limit_is_asked_as_it_wants(connect
 
     server, client, model = connect(None, script, "gpt-5.6")
     talk(client, model, 2)
-    assert [each.body.get("max_tokens") for each in server.requests] == [None, None, 8000, 8000]
+    assert [each.body.get("max_tokens") for each in server.requests] == [None, None, None, 8000, 8000]
 
 
 def test_an_earlier_releases_cached_reply_is_used_but_never_sent_as_a_turn(connect):
@@ -151,3 +151,8 @@ def test_any_reply_gives_a_conversation_that_can_be_written():
         written = json.dumps(write_request(api, [*OPENING, turn, *results, Message("user", "Go on.")], TOOLS, 10))
         assert written.count("Seen.") == len(turn.calls)
         assert all(json.dumps(item) in written for item in turn.items)
+
+
+def test_a_passing_404_does_not_leave_the_client_in_an_api_that_takes_no_tools(connect):
+    _, client, model = connect("openai", [LOOK, Reply("Not Found", status=404), LOOK, Reply("Done.")])
+    assert talk(client, model, 3)[-1].text == "Done."

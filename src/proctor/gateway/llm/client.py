@@ -216,9 +216,12 @@ class Client:
             return Reply(turn, tokens, spent if is_priced else None, problem and well_formed(problem), **rest)
 
         async def send_once() -> FaultVerdict | None:
+            is_first = call.relay.status is None
             await call.send(None)
             pay(call.relay)
             if failure := call.relay.failure:
+                if is_first and failure.may_be_routing and other_api(model, request.api, failure):
+                    return FaultVerdict("transient", failure)  # a change of API is for good
                 adapt(failure)
             return await call.diagnose()
 
