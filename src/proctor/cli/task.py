@@ -142,8 +142,8 @@ def measure(
                     f"'{task.id}' is written on demand, so anchors stored here would change it on this machine alone. "
                     "`proctor task check` shows them; have its source write them."
                 )
-            if task.config.anchors:
-                raise ProctorError(f"'{task.id}' states its anchors. Remove [anchors] from its task.toml.")
+            if task.states_anchors:
+                raise ProctorError(f"'{task.id}' states its anchors. Keep only a ceiling and a record in [anchors].")
             task = _measured(task, sandbox, only, jobs)
             measured[task.id] = task.measured.model_dump()
             if not as_json:

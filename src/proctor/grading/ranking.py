@@ -20,6 +20,8 @@ def scored(task: Task, score: float, *notes: str, trivial: float | None = None) 
         return unscored(task, "grader_error", f"The task's metric gave {score}, which is not a score.")
     all_notes = [*notes, *task.caveats]
     found: dict[str, object] = {"score": score, "notes": all_notes}
+    if gap := task.gap:
+        found["gap_closed"] = gap.closed(score)
     if task.anchors.trivial is not None:
         trivial = task.anchors.trivial
         found["beats_trivial"] = is_better(score, trivial, task.direction)
@@ -60,6 +62,7 @@ def unscored(task: Task, status: Status, *problems: str) -> Grade:
         problems=list(problems),
         metric=task.metric,
         direction=task.direction,
+        gap_closed=0.0 if task.gap and status != "grader_error" else None,
         beats_trivial=None if task.anchors.trivial is None else False,
         leaderboard=task.leaderboard_kind,
         above_median=False if task.leaderboard_kind else None,

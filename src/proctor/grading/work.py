@@ -64,7 +64,7 @@ def grade_work(
     if dropped := [quoted(path, 80) for path in work.left_out if path != work.submission]:
         grade = grade.model_copy(update={"notes": [*grade.notes, f"Not kept with the run: {first_few(dropped)}."]})
     return grade, [
-        each.model_copy(update=graded(each.path, each.sha256).model_dump(include={"status", "score"}))
+        each.model_copy(update=graded(each.path, each.sha256).model_dump(include={"status", "score", "gap_closed"}))
         for each in work.snapshots
     ]
 

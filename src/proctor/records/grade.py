@@ -1,14 +1,23 @@
 """The results of validating and of grading a submission."""
 
+import statistics
+from collections.abc import Sequence
 from typing import Literal
 
 from proctor.core.schemas import Model
 from proctor.metrics.metric import Direction
 from proctor.tasks.config import LeaderboardKind
+from proctor.tasks.gaps import MOST_GAPS
 from proctor.tasks.leaderboard import WITHIN_NOISE, Medal
 from proctor.tasks.provenance import Trust
 
 Status = Literal["scored", "invalid", "missing", "grader_error"]
+
+CAP = 1.5
+"""In a mean, a score counts as no more than this on a scale whose reference is 1.
+
+Where two anchors are close, a slightly better score is many times the reference, and would outweigh all the others.
+"""
 
 
 class GraderError(Exception):
@@ -50,13 +59,21 @@ class SubtaskGrade(Model):
     baseline: float | None = None
     reference: float | None = None
     """The withheld method's score."""
+    ceiling: float | None = None
+    record: float | None = None
     normalised: float | None = None
     """1 is the withheld method, and 0 no score."""
     gap_closed: float | None = None
-    """0 is the best baseline, and 1 the withheld method."""
+    """0 is the best baseline or no score, and 1 the ceiling, or else the record, or else the withheld method."""
     noise: float | None = None
     improved: bool | None = None
     """Whether it beats the best baseline by more than `noise`."""
+
+    @property
+    def counted_gap(self) -> float:
+        """What its `gap_closed` counts as in a mean: never less than the 0 of a failure, and not without limit."""
+        ends_at_reference = self.ceiling is None and self.record is None
+        return min(max(0.0, self.gap_closed or 0.0), CAP if ends_at_reference else MOST_GAPS)
 
 
 class CheckGrade(Model):
@@ -95,6 +112,8 @@ class Grade(Model):
     """The score. None unless the status is `scored`."""
     rounded_score: float | None = None
     """An upstream grader's score as its benchmark rounds it, which is what is placed on the leaderboard."""
+    gap_closed: float | None = None
+    """0 at the baseline or without a score, and 1 at the ceiling or else the record. None if the task has neither."""
     beats_trivial: bool | None = None
     """Whether it beats the best trivial prediction. None if the task has no trivial anchor."""
     leaderboard: LeaderboardKind | None = None
@@ -121,6 +140,14 @@ class Grade(Model):
     """How far the score can be trusted. Any but `verified` is never ranked, nor pooled with verified results."""
     graded_with: dict[str, str] = {}
     """For an upstream grader: its checkout's commit, and the versions of the packages that its score depends on."""
+
+
+def mean_gap_closed(subtasks: Sequence[SubtaskGrade]) -> float | None:
+    """Returns a task's `gap_closed`: the mean over those sub-tasks that have a gap, or the only one's own."""
+    with_gap = [each for each in subtasks if each.gap_closed is not None]
+    if not any(each.primary for each in with_gap) or any(each.status == "grader_error" for each in subtasks):
+        return None
+    return subtasks[0].gap_closed if len(subtasks) == 1 else statistics.fmean(each.counted_gap for each in with_gap)
 
 
 def medal_in_words(grade: Grade) -> str | None:

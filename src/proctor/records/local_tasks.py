@@ -23,6 +23,7 @@ def graded_facts(task: Task, data: PreparedData, sandbox: Sandbox) -> dict[str, 
         provenance = provenance.model_copy(update={"packages": task.source.grader_packages(sandbox)})
     return {
         **{name: getattr(task, name) for name in ("version", "origin", "digest", "metric", "direction", "anchors")},
+        "scale": task.config.score.scale,
         "data_digest": data.digest,
         "leaderboard": task.leaderboard_kind,
         "standings": task.leaderboard.standings if task.leaderboard else None,

@@ -21,6 +21,7 @@ from proctor.sandbox.gpus import Gpu
 from proctor.sandbox.limits import Enforcement, Limit, Limits
 from proctor.tasks.anchors import Anchors
 from proctor.tasks.config import LeaderboardKind
+from proctor.tasks.gaps import Gap, GapScale
 from proctor.tasks.instances import STANDARD
 from proctor.tasks.leaderboard import Standings
 from proctor.tasks.names import TaskId
@@ -87,11 +88,15 @@ class PlannedTask(Model):
     parent: str | None = None
     data_source: str | None = None
     """Tasks that share it are scored on the same data. None in a run from before it was recorded."""
+    family: str | None = Field(default=None, exclude_if=lambda family: family is None)
+    """The name that it shares with related tasks. Stored only if it has one."""
     environment: str
     limits: Limits
     metric: str
     direction: Direction
     anchors: Anchors
+    scale: GapScale = Field(default="linear", exclude_if=lambda scale: scale == "linear")
+    """The scale of its `gap_closed`. Stored only if it is `log`."""
     leaderboard: LeaderboardKind | None
     standings: Standings | None = None
     category: str | None = None
@@ -113,6 +118,11 @@ class PlannedTask(Model):
     """What is graded, as a path in the attempt's folder. Stored only for a kind other than table and program."""
     plugins: list[Plugin] = Field(default=[], exclude_if=lambda plugins: not plugins)
     """Other packages' task sources, task kinds and metrics that it uses. Stored only if there are any."""
+
+    @property
+    def gap(self) -> Gap | None:
+        """The gap that `gap_closed` measures, if it has one. A program's is that of its primary sub-task."""
+        return self.anchors.gap(self.direction, self.scale, is_subtask=bool(self.subtasks))
 
     @property
     def grades_folder(self) -> bool:

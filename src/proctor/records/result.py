@@ -41,6 +41,8 @@ class Snapshot(Model):
     """The status of its grade. None if it has not been graded."""
     score: float | None = None
     """Its score, if it has one."""
+    gap_closed: float | None = None
+    """The share of the task's gap that it closes, as on a grade."""
 
 
 class Result(Grade, Record):

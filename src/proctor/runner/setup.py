@@ -63,6 +63,7 @@ def make_ready(
         instance=task.instance_name,
         parent=task.parent.id if task.parent else None,
         data_source=data_source(task),
+        family=task.config.family,
         environment=environment.name,
         limits=limits,
         category=task.category,

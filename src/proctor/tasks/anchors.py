@@ -1,13 +1,18 @@
 """Anchors: the measured scores that a result is compared with."""
 
 import statistics
+from typing import Annotated
 
 from pydantic import Field
 
 from proctor.core.schemas import Model, Record, Settings
 from proctor.metrics.metric import Direction
+from proctor.tasks.gaps import Gap, GapScale
 
 ANCHORS = "anchors.json"
+
+StatedScore = Annotated[float | None, Field(exclude_if=lambda score: score is None)]
+"""A score that is written only if it is known, so that the files and digests of other tasks stay the same."""
 
 
 class Anchors(Settings):
@@ -19,6 +24,22 @@ class Anchors(Settings):
     """The score of a good solution."""
     noise: float | None = Field(default=None, ge=0)
     """The standard error of a good score, from the finite size of the test set."""
+    ceiling: StatedScore = None
+    """The best possible score, proved or by construction."""
+    record: StatedScore = None
+    """The best known score, whose code is the solution `record`."""
+
+    @property
+    def has_only_targets(self) -> bool:
+        """Whether it gives at most a ceiling and a record, and so leaves the other anchors to be measured."""
+        return self == Anchors(ceiling=self.ceiling, record=self.record)
+
+    def gap(self, direction: Direction, scale: GapScale, *, is_subtask: bool) -> Gap | None:
+        """Returns the gap from the baseline to the ceiling, or else the record, or else a sub-task's reference."""
+        reference = self.reference if is_subtask else None
+        return Gap.between(
+            self.baseline, {"ceiling": self.ceiling, "record": self.record, "reference": reference}, direction, scale
+        )
 
 
 class Measured(Model):
@@ -40,10 +61,22 @@ class SubtaskAnchors(Model):
     reference: Measured | None = None
     development: dict[str, float] = {}
     """The baselines' means on the development data, which the agent is shown."""
+    ceiling: StatedScore = None
+    record: StatedScore = None
 
     def best_baseline(self, direction: Direction) -> str | None:
         choose = max if direction == "higher" else min
         return choose(self.baselines, key=lambda name: self.baselines[name].mean, default=None)
+
+    def means(self, direction: Direction) -> Anchors:
+        """Returns them as single scores, with the best baseline as the baseline."""
+        best = self.best_baseline(direction)
+        return Anchors(
+            baseline=self.baselines[best].mean if best else None,
+            reference=self.reference.mean if self.reference else None,
+            ceiling=self.ceiling,
+            record=self.record,
+        )
 
 
 class MeasuredAnchors(Record):

@@ -14,6 +14,7 @@ from proctor.sandbox.limits import Limits
 from proctor.tasks.anchors import Anchors
 from proctor.tasks.changes import Change, Obfuscate
 from proctor.tasks.checks import CALLING, Check
+from proctor.tasks.gaps import GapScale
 from proctor.tasks.kinds import TASK_KINDS
 from proctor.tasks.names import TaskId
 from proctor.tasks.programs import ProgramConfig, SubtaskConfig, Withheld
@@ -86,6 +87,8 @@ class Score(Settings):
     """The column of answers.csv whose values group rows that are not independent, for the noise of a score."""
     exact: bool = False
     """Whether the answers follow exactly from the data, so that a perfect score is no sign of a leak."""
+    scale: GapScale = "linear"
+    """The scale of `gap_closed`: `linear`, or `log`, on which each halving of an error counts the same."""
 
 
 class LeaderboardConfig(Settings):
@@ -184,6 +187,8 @@ class TaskConfig(Settings):
     """The task that this one is a variant of, as an id or a path from this folder. It inherits that one's keys."""
     changes: list[Change] = []
     """What a variant does to its parent's data, in order."""
+    family: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][A-Za-z0-9._/-]{0,99}$")
+    """A name that related tasks share, such as the draws of one generator. Statistics count them as one."""
     problem_type: str | None = None
     """Free words for the kind of problem, such as `classification`."""
     modality: str | None = None
@@ -217,7 +222,7 @@ class TaskConfig(Settings):
     leaderboard: LeaderboardConfig | None = None
     """What the entries of leaderboard.csv are."""
     anchors: Anchors | None = None
-    """Scores that take the place of anchors.json. Give the trivial one with every digit."""
+    """The ceiling and the record. Any other score here takes the place of anchors.json; give it with every digit."""
     limits: Limits | None = None
     """The limits of an attempt."""
     prepare: Preparation | None = None
@@ -259,6 +264,29 @@ class TaskConfig(Settings):
         if any(each.metric and not each.direction and not METRICS.find(each.metric) for each in self.subtasks):
             raise ValueError('subtasks: a metric of your own needs direction = "higher" or "lower"')
         return self
+
+    @model_validator(mode="after")
+    def _targets_fit(self) -> Self:
+        stated = self.anchors or Anchors()
+        targets = [("anchors", self.score.scale, stated.ceiling, stated.record)]
+        targets += [
+            (f"subtasks: '{each.id}'", self.scale_of(each), each.ceiling, each.record) for each in self.subtasks
+        ]
+        for place, scale, *scores in targets:
+            if scale == "log" and any(score is not None and score <= 0 for score in scores):
+                raise ValueError(
+                    f"{place}: on the log scale, a ceiling or a record must be above 0. "
+                    "For an error whose floor is 0, give a record and no ceiling"
+                )
+        for primary in (each for each in self.subtasks if each.primary):
+            if self.scale_of(primary) != self.score.scale:
+                raise ValueError("subtasks: the primary one has the scale of [score]; move its own there")
+            if any(None not in (getattr(stated, name), getattr(primary, name)) for name in ("ceiling", "record")):
+                raise ValueError("anchors: the primary sub-task states its own ceiling or record; remove one of them")
+        return self
+
+    def scale_of(self, subtask: SubtaskConfig) -> GapScale:
+        return subtask.scale or ("linear" if subtask.metric else self.score.scale)
 
     @property
     def registered_metric(self) -> Metric | None:

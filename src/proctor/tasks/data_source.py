@@ -16,7 +16,10 @@ def data_source(task: Task) -> str:
     """Returns a name that a task shares with its variants, its fresh instances, and tasks made from the same files.
 
     Tasks that take different members of one archive do not share it, nor does one that adds further data sets.
+    All the tasks of a family share it, whatever their data.
     """
+    if family := task.config.family:
+        return f"family/{family}"
     root = task.lineage[-1].with_instance(None)
     if upstream := root.config.upstream:
         return upstream_source(upstream.parent or upstream.name)

@@ -10,7 +10,7 @@ from proctor.tasks.task import DESCRIPTION, Task
 
 _NEVER_INHERITED = {"schema_version", "id", "version", "parent", "changes", "anchors", "leaderboard"}
 _COSMETIC = {"schema", "id", "version", "title", "parent", "changes", "limits", "blocked_urls"}
-_COSMETIC |= {"date", "problem_type", "modality", "domain", "skills", "complexity"}
+_COSMETIC |= {"date", "family", "problem_type", "modality", "domain", "skills", "complexity"}
 _MEANINGLESS = ("id", SERIES_COLUMN, TIME_COLUMN, VALUE_COLUMN)
 
 

@@ -7,6 +7,8 @@ from pydantic import Field, JsonValue
 from proctor.core.schemas import Bytes, Seconds, Settings
 from proctor.metrics.metric import Direction
 from proctor.sandbox.limits import WALL_FACTOR, Limits
+from proctor.tasks.anchors import StatedScore
+from proctor.tasks.gaps import GapScale
 from proctor.tasks.names import MemberName, ModuleName, Name
 
 LEAST_WALL_TIME = 5.0
@@ -55,15 +57,24 @@ class SubtaskConfig(Settings):
     """Its metric; by default that of [score]."""
     direction: Direction | None = None
     """Whether a `higher` or a `lower` score is better; by default as for its metric."""
+    scale: GapScale | None = None
+    """The scale of its `gap_closed`; by default that of [score], or `linear` if it has a metric of its own."""
+    ceiling: StatedScore = None
+    """The best possible score on it, proved or by construction."""
+    record: StatedScore = None
+    """The best known score on it."""
     settings: dict[str, JsonValue] = {}
     """Values that grade.py gets for this sub-task."""
 
 
 class Subtask(SubtaskConfig):
-    """A sub-task with its metric and direction filled in."""
+    """A sub-task with its metric, direction and scale filled in. A dump, which may enter a sandbox, has no anchors."""
 
     metric: str
     direction: Direction
+    scale: GapScale = Field(default="linear", exclude=True)
+    ceiling: float | None = Field(default=None, exclude=True)
+    record: float | None = Field(default=None, exclude=True)
 
 
 class Withheld(Settings):

@@ -16,6 +16,7 @@ from proctor.sandbox.limits import Limits
 from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors, SubtaskAnchors
 from proctor.tasks.changes import Obfuscate
 from proctor.tasks.config import CHECKS_METRIC, LeaderboardKind, TaskConfig
+from proctor.tasks.gaps import Gap
 from proctor.tasks.instances import STANDARD, Instance
 from proctor.tasks.kinds import TASK_KINDS, TaskKind
 from proctor.tasks.leaderboard import Leaderboard, medals_within_noise, read_leaderboard, read_upstream_leaderboard
@@ -227,7 +228,12 @@ class Task:
 
         def filled(given: SubtaskConfig) -> Subtask:
             direction = given.direction or (METRICS.get(given.metric).direction if given.metric else self.direction)
-            return Subtask(**{**dict(given), "metric": given.metric or self.metric, "direction": direction})
+            found = {
+                "metric": given.metric or self.metric,
+                "direction": direction,
+                "scale": self.config.scale_of(given),
+            }
+            return Subtask(**dict(given) | found)
 
         return [filled(each) for each in self.config.subtasks or [SubtaskConfig(id="main", primary=True)]]
 
@@ -241,23 +247,48 @@ class Task:
     @cached_property
     def subtask_anchors(self) -> dict[str, SubtaskAnchors]:
         """The anchors of each sub-task, which are empty if it has not been measured."""
-        return {subtask.id: self.measured.subtasks.get(subtask.id) or SubtaskAnchors() for subtask in self.subtasks}
+        found = {}
+        for subtask in self.subtasks:
+            measured = self.measured.subtasks.get(subtask.id) or SubtaskAnchors()
+            shared = self._targets(self.anchor_task.config.anchors) if subtask.primary else {}
+            own = self._targets(subtask) if self.states_subtasks else {}
+            found[subtask.id] = measured.model_copy(update=shared | own)
+        return found
 
     @property
+    def states_subtasks(self) -> bool:
+        """Whether the targets in its [[subtasks]] are its own. Those of a parent that scores differently are not."""
+        owner = self.anchor_task
+        return not owner.parent or owner.config.subtasks != owner.parent.config.subtasks
+
+    @property
+    def states_anchors(self) -> bool:
+        """Whether its task.toml has anchors that take the place of the measured ones."""
+        stated = self.anchor_task.config.anchors
+        return bool(stated and not stated.has_only_targets)
+
+    @cached_property
     def anchors(self) -> Anchors:
-        """The trivial, baseline and reference scores and the noise, each None if unknown.
+        """The trivial, baseline and reference scores, the noise, the ceiling and the record, each None if unknown.
 
         Those in task.toml take precedence over measured ones. A program's are those of its primary sub-task.
         """
-        stated = None if self.instance else self.anchor_task.config.anchors
+        stated = self.anchor_task.config.anchors
         primary = next((self.subtask_anchors[each.id] for each in self.subtasks if each.primary), None)
-        if stated or not primary:
-            return stated or self.measured.anchors or Anchors()
-        best = primary.best_baseline(self.direction)
-        return Anchors(
-            baseline=primary.baselines[best].mean if best else None,
-            reference=primary.reference.mean if primary.reference else None,
-        )
+        found = primary.means(self.direction) if primary else self.measured.anchors or Anchors()
+        if stated and self.states_anchors and not self.instance:
+            found = stated.model_copy(update={"ceiling": found.ceiling, "record": found.record})
+        return found.model_copy(update=self._targets(stated))
+
+    def _targets(self, stated: Anchors | Subtask | None) -> dict[str, float]:
+        """Returns the ceiling and the record that task.toml states. A fresh instance has them in `remeasured`."""
+        found = {"ceiling": stated.ceiling, "record": stated.record} if stated and not self.instance else {}
+        return {name: score for name, score in found.items() if score is not None}
+
+    @property
+    def gap(self) -> Gap | None:
+        """The gap that `gap_closed` measures, if it has one. A program's is that of its primary sub-task."""
+        return self.anchors.gap(self.direction, self.config.score.scale, is_subtask=bool(self.subtasks))
 
     @property
     def hint(self) -> str | None:

@@ -125,7 +125,7 @@ class _Checker:
         if not task.grades_folder:
             is_solved = self.solve or task.anchors.noise is None
             self.findings += scoring.check_noise(task, self.anchors if is_solved else task.anchors)
-        is_unmeasured = not (anchor_task.config.anchors or (anchor_task.folder / ANCHORS).exists())
+        is_unmeasured = not (task.states_anchors or (anchor_task.folder / ANCHORS).exists())
         if measured and is_unmeasured and self.passed and not (task.instance or anchor_task.is_provided):
             measured.write(anchor_task.folder / ANCHORS)
             self.note("anchors", "ok", f"Wrote {anchor_task.folder / ANCHORS}.")

@@ -98,7 +98,7 @@ def check_anchors(task: Task, measured: Anchors) -> Iterator[CheckFinding]:
         slack = 1e-9 * abs(score) if name == "trivial" else max(0.01 * abs(score), (measured.noise or 0) / 2)
         stated = getattr(task.anchors, name)
         if stated is not None and abs(stated - score) > slack:
-            where = "Fix [anchors] in task.toml" if task.config.anchors else f"Run `proctor task measure {task.origin}`"
+            where = "Fix [anchors] in task.toml" if task.states_anchors else f"Run `proctor task measure {task.origin}`"
             faults.append(f"The {name} anchor is stated as {stated!r}, but measures {score!r}. {where}.")
     yield from (found("anchors", "failed", fault) for fault in faults)
     if scores and not faults:

@@ -13,6 +13,7 @@ from proctor.core.scratch import scratch
 from proctor.grading.anchors.noise import sampling_noise
 from proctor.grading.anchors.solutions import SolutionError, run_solution, solution_names
 from proctor.grading.anchors.subtasks import measure_checks, measure_subtasks
+from proctor.grading.anchors.targets import with_targets_of
 from proctor.grading.anchors.trivial import best_of, trivial_anchor
 from proctor.grading.programs.grader import chosen_subtasks
 from proctor.grading.table_grader import grade_table
@@ -20,7 +21,7 @@ from proctor.metrics.metric import is_better
 from proctor.records.grade import GraderError
 from proctor.sandbox.protocol import Sandbox
 from proctor.tables.errors import TableError
-from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors
+from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors, SubtaskAnchors
 from proctor.tasks.instances import Instance
 from proctor.tasks.names import folder_name
 from proctor.tasks.preparation import prepare_task
@@ -46,11 +47,18 @@ def measure(task: Task, sandbox: Sandbox, only: Sequence[str] = (), jobs: int | 
     data = prepare_task(task, sandbox)
     sandbox.check()
     if task.subtasks:
-        return MeasuredAnchors(subtasks=task.subtask_anchors | measure_subtasks(task, data, sandbox, only, jobs))
+        return MeasuredAnchors(subtasks=_of_subtasks(task, data, sandbox, only, jobs))
     if task.grades_folder:
         return MeasuredAnchors(anchors=measure_checks(task, data, sandbox))
     with scratch() as work:
         return MeasuredAnchors(anchors=measure_table(task, data, sandbox, work).anchors)
+
+
+def _of_subtasks(
+    task: Task, data: TaskData, sandbox: Sandbox, only: Sequence[str], jobs: int | None
+) -> dict[str, SubtaskAnchors]:
+    found = task.measured.subtasks | measure_subtasks(task, data, sandbox, only, jobs)
+    return {each.id: found.get(each.id) or SubtaskAnchors() for each in task.subtasks}
 
 
 def measure_table(task: Task, data: TaskData, sandbox: Sandbox, work: Path, *, solve: bool = True) -> TableMeasurement:
@@ -100,7 +108,7 @@ def fresh_instance(task: Task, instance: Instance | None, sandbox: Sandbox) -> T
         cached(folder, lambda partial: measure(owner, sandbox).write(partial / ANCHORS))
     except SolutionError as error:
         raise ProctorError(f"The anchors of a fresh instance could not be measured. {error}") from None
-    return replace(fresh, remeasured=MeasuredAnchors.read(folder / ANCHORS))
+    return replace(fresh, remeasured=with_targets_of(task, MeasuredAnchors.read(folder / ANCHORS)))
 
 
 def _score(task: Task, data: TaskData, name: str, file: Path, sandbox: Sandbox) -> float:

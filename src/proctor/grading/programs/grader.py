@@ -12,7 +12,7 @@ from proctor.grading.programs.subtasks import failed, grade_subtasks
 from proctor.grading.ranking import scored, unscored
 from proctor.grading.submissions import SCORED_IN_PART
 from proctor.grading.whole_folder import WholeCopy, staged
-from proctor.records.grade import Grade, GraderError, Status, SubtaskGrade, Validation
+from proctor.records.grade import Grade, GraderError, Status, SubtaskGrade, Validation, mean_gap_closed
 from proctor.tasks.programs import Subtask
 from proctor.tasks.starter import RESULTS, is_untouched
 from proctor.tasks.task import Task
@@ -60,12 +60,21 @@ def grade_program(runner: ProgramRunner, folder: Path, only: Sequence[str] = (),
     else:
         grade = scored(task, score)
     notes = [*code.notes, *grade.notes]
-    facts: dict[str, object] = {"subtasks": subtasks, "skills": [] if only else skills, "notes": notes}
+    facts: dict[str, object] = {"skills": [] if only else skills, "notes": notes}
     if subtasks:
-        facts["completion"] = sum(each.status == "scored" for each in subtasks) / len(task.subtasks)
+        facts |= over_subtasks(task, subtasks)
     if primary:
         facts |= {"normalised": primary.normalised, "improved": primary.improved}
     return grade.model_copy(update=facts)
+
+
+def over_subtasks(task: Task, subtasks: list[SubtaskGrade]) -> dict[str, object]:
+    """Returns the fields of a grade that sum up its sub-tasks. It has a `gap_closed` only if all were graded."""
+    return {
+        "subtasks": subtasks,
+        "completion": sum(each.status == "scored" for each in subtasks) / len(task.subtasks),
+        "gap_closed": mean_gap_closed(subtasks) if len(subtasks) == len(task.subtasks) else None,
+    }
 
 
 def chosen_subtasks(task: Task, only: Sequence[str]) -> list[Subtask]:

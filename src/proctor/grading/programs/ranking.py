@@ -4,6 +4,7 @@ import math
 
 from proctor.metrics.metric import Direction
 from proctor.tasks.anchors import Measured, SubtaskAnchors
+from proctor.tasks.gaps import GapScale
 
 _ROUNDING = 1e-6
 """The least noise, as a share of the score: another order of sums must not count as a better method."""
@@ -35,9 +36,11 @@ def _seed_noise(scores: Measured, baseline: Measured) -> float:
     return max(baseline.sd, scores.sd / math.sqrt(len(scores.seeds)), _ROUNDING * abs(baseline.mean))
 
 
-def standing(scores: Measured | None, anchors: SubtaskAnchors, direction: Direction) -> dict[str, object]:
+def standing(
+    scores: Measured | None, anchors: SubtaskAnchors, direction: Direction, scale: GapScale = "linear"
+) -> dict[str, object]:
     """Returns those fields of a sub-task's grade that can be computed from its anchors."""
-    found: dict[str, object] = {}
+    found: dict[str, object] = anchors.model_dump(include={"ceiling", "record"})
     score = scores.mean if scores else None
     if reference := anchors.reference:
         found |= {"reference": reference.mean, "normalised": normalised(score, reference.mean, direction)}
@@ -47,8 +50,8 @@ def standing(scores: Measured | None, anchors: SubtaskAnchors, direction: Direct
         if scores:
             noise = _seed_noise(scores, baseline)
             found |= {"noise": noise, "improved": advantage(scores.mean, baseline.mean, direction) > noise}
-        if scores and reference:
-            found["gap_closed"] = gap_closed(scores.mean, baseline.mean, reference.mean, direction)
+    if gap := anchors.means(direction).gap(direction, scale, is_subtask=True):
+        found["gap_closed"] = gap.closed(scores.mean) if scores else 0.0
     return found
 
 

@@ -72,5 +72,7 @@ def _grade(runner: ProgramRunner, code: Path, answers: Path, subtask: Subtask) -
 def subtask_grade(task: Task, subtask: Subtask, scores: Measured | None, **facts: object) -> SubtaskGrade:
     """Returns a sub-task's grade, from these fields and from comparing `scores` with its anchors."""
     identity = subtask.model_dump(include={"id", "primary", "metric", "direction"})
-    ranking = standing(scores, task.subtask_anchors[subtask.id], subtask.direction)
+    ranking = standing(scores, task.subtask_anchors[subtask.id], subtask.direction, subtask.scale)
+    if facts["status"] == "grader_error":
+        ranking["gap_closed"] = None
     return SubtaskGrade.model_validate(identity | ranking | facts)

@@ -11,7 +11,7 @@ from proctor.contrib.benchmarks.researchgym.facts import FACTS, SUMMARY, WORK, P
 from proctor.contrib.benchmarks.researchgym.results import UngradedError, copy_results
 from proctor.core.files import open_to_others
 from proctor.core.text import first_few, printable
-from proctor.grading.programs.grader import chosen_subtasks
+from proctor.grading.programs.grader import chosen_subtasks, over_subtasks
 from proctor.grading.programs.subtasks import subtask_grade
 from proctor.grading.ranking import scored, unscored
 from proctor.records.grade import Grade, Status, SubtaskGrade
@@ -51,8 +51,7 @@ def grade_research(request: GradingRequest, *, for_agent: bool = False) -> Grade
     return grade.model_copy(
         update={
             "notes": notes if for_agent else notes + grade.notes,
-            "subtasks": subtasks,
-            "completion": sum(each.status == "scored" for each in subtasks) / len(task.subtasks),
+            **over_subtasks(task, subtasks),
             "improved": primary and primary.improved,
             "graded_with": graded_with,
         }
