@@ -11,6 +11,7 @@ from proctor.core.units import format_duration, format_size
 from proctor.records.access import ModelAccess
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.routing import agent_api
+from proctor.sandbox.environments import environment_note
 from proctor.sandbox.limits import Limits
 from proctor.tasks.checks import CALLING
 from proctor.tasks.task import Task
@@ -87,13 +88,15 @@ class Provisions:
     tools: Sequence[str] = ()
     """The research tools that are on."""
     models: ModelAccess | None = None
+    environment_note: str = ""
 
     @classmethod
     def of(cls, plan: Plan, planned: PlannedTask, task: Task, threads: int, gpus: Sequence[str]) -> Self:
+        packages = plan.environments[planned.environment].packages
         return cls(
             limits=planned.limits,
             threads=threads,
-            packages=plan.environments[planned.environment].packages,
+            packages=packages,
             weights=[f"/home/weights/{weights.name}" for weights in plan.weights],
             network=plan.network.mode,
             allowed_hosts=plan.network.allow,
@@ -103,6 +106,8 @@ class Provisions:
             gpus=gpus,
             tools=plan.network.tools,
             models=plan.models,
+            # A user's own image replaces the environment, and its plan lists no packages.
+            environment_note=environment_note(planned.environment) if packages else "",
         )
 
 
@@ -179,6 +184,8 @@ def _provided(given: Provisions) -> list[str]:
         lines.append(f"You have {counted(len(given.gpus), 'GPU')} to yourself: {', '.join(given.gpus)}.")
     if packages := ", ".join(f"{name} {version}" for name, version in given.packages.items()):
         lines.append(f"`python` has: {packages}.")
+    if given.environment_note:
+        lines.append(given.environment_note)
     return lines
 
 

@@ -2,11 +2,12 @@
 
 import os
 import platform
+import shutil
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -23,12 +24,20 @@ from proctor.sandbox.pythons import Python, run_uv, running_python
 
 _RELOCATABLE = b"#!/bin/sh\n'''exec' \"$(dirname -- \"$0\")/python\" \"$0\" \"$@\"\n' '''\n"
 """The start of a script that is both sh and Python, and finds its interpreter beside it."""
+_COMMAND = '#!/bin/sh\nENVIRONMENT=$(dirname -- "$0")/..\nexec {line} "$@"\n'
+
+BUILD_SCRIPT, BUILT = "build.py", "built"
+"""A recipe's optional script, which is given a folder to fill, and the name of that folder in the environment."""
 
 
 class EnvironmentConfig(Settings):
     schema_version: Literal[1] = Field(alias="schema")
     remove: tuple[str, ...] = ()
     """Patterns under site-packages: bundled data sets, which could hold a task's answers."""
+    commands: dict[Annotated[str, Field(pattern=r"^\w[\w.+-]*$")], str] = {}
+    """Programs to put on PATH. Each is a shell command, in which `$ENVIRONMENT` is the environment's folder."""
+    note: str = ""
+    """A line for the agent's instructions, about what the environment has besides packages."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,8 @@ class Environment:
 def find_environment(name: str, python: Python | None = None) -> Environment:
     """Returns a task environment's digest and location, without building it."""
     recipe = _recipe(name)
-    digest = hash_value([hash_file(recipe / "requirements.txt"), hash_file(recipe / "environment.toml")])
+    files = [recipe / "requirements.txt", recipe / "environment.toml", *recipe.glob(BUILD_SCRIPT)]
+    digest = hash_value([hash_file(file) for file in files])
     return locate_environment(name, digest, python or running_python())
 
 
@@ -63,7 +73,13 @@ def ensure_environment(name: str, python: Python | None = None) -> Environment:
 
     def build(folder: Path) -> None:
         install_packages(environment, folder, _recipe(name) / "requirements.txt")
+        _add_programs(name, folder)
         finalize_environment(environment, folder, bundled_data(name))
+        # An image runs the script while it is built, since the host cannot run its Python.
+        if (folder / BUILD_SCRIPT).exists() and not environment.python.platform:
+            from proctor.sandbox.environment_build import run_build_script
+
+            run_build_script(replace(environment, folder=folder))
 
     cached(environment.folder, build)
     return environment
@@ -83,7 +99,12 @@ def empty_environment(python: Python) -> Environment:
 
 def bundled_data(name: str) -> tuple[str, ...]:
     """Returns the patterns of the bundled data sets that are removed from a task environment."""
-    return EnvironmentConfig.read(_recipe(name) / "environment.toml").remove
+    return _config(name).remove
+
+
+def environment_note(name: str) -> str:
+    """Returns what agents are told about a task environment besides its packages, which may be nothing."""
+    return _config(name).note
 
 
 def locate_environment(name: str, digest: str, python: Python) -> Environment:
@@ -148,6 +169,21 @@ def finalize_environment(environment: Environment, folder: Path, remove: Iterabl
 def site_packages(folder: Path) -> Path:
     (packages,) = folder.glob("lib/python*/site-packages")
     return packages
+
+
+def _add_programs(name: str, folder: Path) -> None:
+    """Puts a recipe's commands and its build script into the environment."""
+    for command, line in _config(name).commands.items():
+        file = folder / "bin" / command
+        file.unlink(missing_ok=True)  # it may be a link to the host's Python, or a hard link into uv's cache
+        file.write_text(_COMMAND.format(line=line.strip()))
+        file.chmod(0o755)
+    for script in _recipe(name).glob(BUILD_SCRIPT):
+        shutil.copyfile(script, folder / BUILD_SCRIPT)
+
+
+def _config(name: str) -> EnvironmentConfig:
+    return EnvironmentConfig.read(_recipe(name) / "environment.toml")
 
 
 def _recipe(name: str) -> Path:

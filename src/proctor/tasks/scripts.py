@@ -20,8 +20,8 @@ from proctor.sandbox.protocol import Job, Outcome, Sandbox
 from proctor.tasks.task import Task
 
 KIT = CATALOG / "kit"
-REPEATABLE = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-"""One thread and a fixed hash seed, so that sums and sets come out the same every time."""
+REPEATABLE = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PJRT_NPROC": "1"}
+"""One thread (the last name is JAX's) and a fixed hash seed, so that sums and sets come out the same every time."""
 
 _MAX_VERDICT_SIZE = 2**22
 

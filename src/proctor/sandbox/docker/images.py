@@ -17,7 +17,7 @@ from proctor.core.progress import activity
 from proctor.core.registry import Registry
 from proctor.core.text import last_lines
 from proctor.sandbox.docker.engine import LABEL, docker, engine
-from proctor.sandbox.environments import Environment
+from proctor.sandbox.environments import BUILD_SCRIPT, BUILT, Environment
 from proctor.sandbox.filesystem import LIBRARIES, SYSTEM_PATH
 from proctor.sandbox.pythons import Python
 
@@ -146,6 +146,8 @@ def with_tools(base: Image) -> Image:
 
 def with_environment(base: Image, environment: Environment, place: str) -> Image:
     steps = _ENVIRONMENT.format(place=place, python=environment.python.path)
+    if (environment.folder / BUILD_SCRIPT).exists():
+        steps += f"RUN mkdir {place}/{BUILT} && {place}/bin/python {place}/{BUILD_SCRIPT} {place}/{BUILT}\n"
     return _built(environment.name, base, steps, environment.folder)
 
 
