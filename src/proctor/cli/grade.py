@@ -122,7 +122,7 @@ def _score_lines(task: "Task", grade: "Grade") -> dict[str, str]:
     for each in grade.subtasks:
         if each.primary and each.improved is not None:
             bar = f"{each.best_baseline} scores {figure(each.baseline)}"
-            bar += "" if each.noise is None else f", and the seed noise is {figure(each.noise, 2)}"
+            bar += "" if each.noise is None else f", and the noise is {figure(each.noise, 2)}"
             lines["Improved"] = f"{'yes' if each.improved else 'no'} ({bar})"
     if grade.beats_trivial is not None:
         lines["Trivial"] = f"{'beaten' if grade.beats_trivial else 'not beaten'} ({figure(task.anchors.trivial)})"

@@ -6,6 +6,7 @@ from typing import Literal
 
 from proctor.core.schemas import Model
 from proctor.metrics.metric import Direction
+from proctor.tasks.anchors import Parts
 from proctor.tasks.config import LeaderboardKind
 from proctor.tasks.gaps import MOST_GAPS
 from proctor.tasks.leaderboard import WITHIN_NOISE, Medal
@@ -50,6 +51,8 @@ class SubtaskGrade(Model):
     """The mean over seeds."""
     sd: float | None = None
     seeds: list[float] = []
+    parts: Parts = []
+    """The scores on disjoint parts of the graded data, if grade.py gives them."""
     figures: dict[str, float] = {}
     """The means of whatever else grade.py measured."""
     seconds: float = 0.0

@@ -3,7 +3,7 @@
 import statistics
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, FiniteFloat
 
 from proctor.core.schemas import Model, Record, Settings
 from proctor.metrics.metric import Direction
@@ -13,6 +13,9 @@ ANCHORS = "anchors.json"
 
 StatedScore = Annotated[float | None, Field(exclude_if=lambda score: score is None)]
 """A score that is written only if it is known, so that the files and digests of other tasks stay the same."""
+
+Parts = Annotated[list[FiniteFloat], Field(exclude_if=lambda parts: not parts)]
+"""A method's scores on disjoint parts of the graded data, each a mean over seeds. Empty if grade.py gives none."""
 
 
 class Anchors(Settings):
@@ -46,6 +49,7 @@ class Measured(Model):
     """One method's scores on one sub-task, by seed."""
 
     seeds: list[float] = Field(min_length=1)
+    parts: Parts = []
 
     @property
     def mean(self) -> float:

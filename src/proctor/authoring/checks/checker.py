@@ -14,6 +14,7 @@ from proctor.authoring.checks.evidence import CheckFinding, LeakEvidence, Status
 from proctor.authoring.checks.files import scan_features, scan_files
 from proctor.authoring.checks.leftovers import scan_leftovers
 from proctor.authoring.checks.split_leaks import repeated_rows, scan_order, scan_overlap, scan_times
+from proctor.authoring.checks.subtask_anchors import check_subtask_anchors
 from proctor.authoring.checks.withheld import scan_copies, scan_withheld
 from proctor.core.errors import InfrastructureError, ProctorError, explain
 from proctor.core.progress import activity
@@ -22,7 +23,6 @@ from proctor.core.scratch import scratch
 from proctor.core.text import counted, first_few
 from proctor.grading.anchors.measure import fresh_instance, measure_table
 from proctor.grading.anchors.subtasks import baseline_names, check_faults, measure_checks, measure_subtasks
-from proctor.grading.programs.ranking import standing
 from proctor.records.grade import GraderError
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors
@@ -189,9 +189,7 @@ class _Checker:
         anchors, best = subtasks[primary], subtasks[primary].best_baseline(task.direction)
         reference = anchors.reference.mean if anchors.reference else None
         self.anchors = Anchors(baseline=anchors.baselines[best].mean if best else None, reference=reference)
-        if task.config.withheld and best and not standing(anchors.reference, anchors, task.direction)["improved"]:
-            detail = f"The reference does not beat '{best}' by more than the seed noise. Choose another setting."
-            self.note("anchors", "failed", detail)
+        self.findings += check_subtask_anchors(task, task.subtask_anchors | subtasks)
         return None if known or not (best or anchors.reference) else MeasuredAnchors(subtasks=subtasks)
 
 

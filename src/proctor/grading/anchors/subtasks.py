@@ -49,7 +49,7 @@ def measure_subtasks(
             if grade.score is None:
                 output = f"\nIts last output:\n{last_lines(grade.output)}" if grade.output else ""
                 raise SolutionError(f"In '{task.id}', {what} failed on '{grade.id}'. {grade.problem}{output}")
-        return {grade.id: Measured(seeds=grade.seeds) for grade in grades}
+        return {grade.id: Measured(seeds=grade.seeds, parts=grade.parts) for grade in grades}
 
     graded = {name: scores(name) for name in baseline_names(task) if baselines is None or name in baselines}
     shown = [name for name in graded if program.development and baselines is None and not _solution(task, name)]

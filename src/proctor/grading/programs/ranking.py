@@ -31,9 +31,23 @@ def gap_closed(score: float, baseline: float, reference: float, direction: Direc
     return _finite(advantage(score, baseline, direction) / gap) if gap > 0 else None
 
 
-def _seed_noise(scores: Measured, baseline: Measured) -> float:
-    """Returns the margin that an improvement must exceed: the baseline's spread, or the scores' standard error."""
-    return max(baseline.sd, scores.sd / math.sqrt(len(scores.seeds)), _ROUNDING * abs(baseline.mean))
+def lead_noise(scores: Measured, baseline: Measured) -> float:
+    """Returns the margin that a lead over the baseline must exceed to count as an improvement.
+
+    If both were scored on the same parts of the data, it is two standard errors of their difference, over the parts and
+    the seeds. Otherwise only the seeds tell: it is the baseline's spread, or the scores' standard error.
+    """
+    least = _ROUNDING * abs(baseline.mean)
+    if scores.parts and (len(scores.parts), len(scores.seeds)) == (len(baseline.parts), len(baseline.seeds)):
+        errors = _paired_error(scores.parts, baseline.parts), _paired_error(scores.seeds, baseline.seeds)
+        return max(2 * math.hypot(*errors), least)
+    return max(baseline.sd, scores.sd / math.sqrt(len(scores.seeds)), least)
+
+
+def _paired_error(scores: list[float], others: list[float]) -> float:
+    """Returns the standard error of the mean difference, or 0 if there is only one pair."""
+    differences = Measured(seeds=[score - other for score, other in zip(scores, others, strict=True)])
+    return differences.sd / math.sqrt(len(scores))
 
 
 def standing(
@@ -48,7 +62,7 @@ def standing(
         baseline = anchors.baselines[name]
         found |= {"best_baseline": name, "baseline": baseline.mean, "improved": False}
         if scores:
-            noise = _seed_noise(scores, baseline)
+            noise = lead_noise(scores, baseline)
             found |= {"noise": noise, "improved": advantage(scores.mean, baseline.mean, direction) > noise}
     if gap := anchors.means(direction).gap(direction, scale, is_subtask=True):
         found["gap_closed"] = gap.closed(scores.mean) if scores else 0.0

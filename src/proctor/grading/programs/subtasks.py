@@ -19,10 +19,12 @@ from proctor.tasks.programs import Subtask
 from proctor.tasks.task import Task
 
 _MOST_AT_ONCE = 4
+_MOST_PARTS = 200
 
 
 class _Verdict(Model):
     figures: list[dict[str, float]] = []
+    parts: list[list[float]] = []
     problem: str = ""
     quote: str = ""
     is_undefined: bool = False
@@ -56,17 +58,26 @@ def _grade(runner: ProgramRunner, code: Path, answers: Path, subtask: Subtask) -
         if not verdict.figures:
             problem = printable(f"{verdict.problem[:1000]} {' '.join(verdict.quote[:300].split())}").strip()
             return subtask_grade(task, subtask, None, status="invalid", problem=problem, output=output, **facts)
-        scores = Measured(seeds=[figures[subtask.metric] for figures in verdict.figures])
+        seeds = [figures[subtask.metric] for figures in verdict.figures]
+        scores = Measured(seeds=seeds, parts=_mean_parts(verdict))
         others = [name for name in verdict.figures[0] if name != subtask.metric]
         facts["figures"] = {name: statistics.fmean(each[name] for each in verdict.figures) for name in others}
         sd = scores.sd if len(scores.seeds) > 1 else None
-        return subtask_grade(
-            task, subtask, scores, status="scored", score=scores.mean, sd=sd, seeds=scores.seeds, **facts
-        )
+        return subtask_grade(task, subtask, scores, status="scored", score=scores.mean, sd=sd, **dict(scores), **facts)
     except GraderError as error:
         return failed(task, subtask, "grader_error", str(error))
     except (ValidationError, KeyError, OverflowError):
         return failed(task, subtask, "grader_error", "The task's grade.py must give the same finite figures each seed.")
+
+
+def _mean_parts(verdict: _Verdict) -> list[float]:
+    """Returns each part's mean over the seeds, to six digits."""
+    if not verdict.parts:
+        return []
+    count = len(verdict.parts[0])
+    if not 2 <= count <= _MOST_PARTS or [len(parts) for parts in verdict.parts] != [count] * len(verdict.figures):
+        raise GraderError(f"The task's grade.py must give 2 to {_MOST_PARTS} `parts`, as many for each seed.")
+    return [float(f"{statistics.fmean(scores):.6g}") for scores in zip(*verdict.parts, strict=True)]
 
 
 def subtask_grade(task: Task, subtask: Subtask, scores: Measured | None, **facts: object) -> SubtaskGrade:

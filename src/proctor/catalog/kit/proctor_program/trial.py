@@ -2,7 +2,7 @@
 
 import importlib
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -48,12 +48,15 @@ class Trial:
 
 
 def run_trials(subtask: Json, seeds: Iterable[int], data: Path, launcher: Launcher) -> Json:
-    """Each seed's `figures`; or the `problem` that ended the sub-task."""
+    """Each seed's `figures` and any `parts`; or the `problem` that ended the sub-task."""
     grade, metric, figures = importlib.import_module("grade").grade, subtask["metric"], []
+    parts: list[list[float]] = []
     try:
         for seed in seeds:
             found = grade(Trial(subtask["id"], subtask["settings"], seed, data, launcher))
-            found = found if isinstance(found, Mapping) else {metric: found}
+            found = dict(found) if isinstance(found, Mapping) else {metric: found}
+            if isinstance(found.get("parts"), Sized):
+                parts.append([float(score) for score in found.pop("parts")])
             figures.append({str(name): float(figure) for name, figure in found.items()})
             if metric not in found:
                 raise ValueError(f"grade() must return finite figures, '{metric}' among them, and gave {figures[-1]}.")
@@ -62,4 +65,4 @@ def run_trials(subtask: Json, seeds: Iterable[int], data: Path, launcher: Launch
                 return {"problem": problem, "quote": "", "is_undefined": True, "seconds": launcher.allowance.used}
     except ProgramError as error:
         return {"problem": str(error), "quote": error.quote, "seconds": launcher.allowance.used}
-    return {"figures": figures, "seconds": launcher.allowance.used}
+    return {"figures": figures, "parts": parts, "seconds": launcher.allowance.used}
