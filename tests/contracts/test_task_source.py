@@ -31,7 +31,7 @@ def test_it_can_be_asked_with_nothing_set_up_and_for_what_it_lacks(name):
 def test_its_tasks_are_found_again_by_their_ids(name):
     register_benchmarks()
     source = TASK_SOURCES.get(name)
-    names = list(itertools.islice(source.names() or source.suite("all") or (), 5))
+    names = list(itertools.islice(source.names() or source.suite("all") or source.suite("easy") or (), 5))
     tasks = [load_origin(full_id(name, each)) for each in names]
     assert tasks or source.why_unavailable()
     for each, task in zip(names, tasks, strict=True):

@@ -37,7 +37,7 @@ def derive_task(
     """Write a variant and prepare it, so that a change which cannot be made leaves no folder."""
     parent.require_authored("a parent")
     kinds = [str(change["kind"]) for change in changes]
-    default_name = "-".join([parent.id, *(_SUFFIXES.get(kind, kind) for kind in kinds)])
+    default_name = "-".join([parent.id.replace("/", "-"), *(_SUFFIXES.get(kind, kind) for kind in kinds)])
     name = name or (out.resolve().name if out else default_name)
     folder = out or Path(name)
     if name in (each.id for each in parent.lineage):
@@ -66,7 +66,7 @@ def derive_task(
 
 def _reference(parent: Task, folder: Path) -> str:
     """Return the value of `parent`: a built-in id, or a relative path, so that the two can be moved together."""
-    if parent.is_built_in and not (folder.resolve().parent / parent.id).exists():
+    if parent.is_provided and not (folder.resolve().parent / parent.id).exists():
         return parent.id
     path = os.path.relpath(parent.folder, folder.resolve())
     return path if os.sep in path else path + os.sep

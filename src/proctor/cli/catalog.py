@@ -17,7 +17,7 @@ def tasks(
     """List tasks: the whole catalogue, or those named."""
     with handling(as_json):
         from proctor.cli.tables import print_table
-        from proctor.tasks.catalog import load_origin, load_tasks, suite_names, task_ids
+        from proctor.tasks.catalog import load_origin, load_tasks, naming_notes, suite_names, task_ids
 
         found = load_tasks(names) if names else [load_origin(name) for name in task_ids(_warn)]
         if as_json:
@@ -30,7 +30,7 @@ def tasks(
             if reason := task.source.why_not_runnable(task):
                 print(f"{task.id} cannot be run. {reason}")
         if not names:
-            print(f"\nSuites: {', '.join(suite_names())}")
+            print(f"\nSuites: {', '.join(suite_names())}", *naming_notes(), sep="\n")
 
 
 def _warn(message: str) -> None:
@@ -44,6 +44,10 @@ def _row(task: "Task") -> list[str]:
 
 
 def _facts(task: "Task") -> dict[str, object]:
+    from proctor.tasks.anchors import Anchors
+    from proctor.tasks.drawn import DrawnTask
+
+    anchors = Anchors() if isinstance(task, DrawnTask) else task.anchors  # a listing makes no draw
     return {
         **task.config.model_dump(
             include={"id", "version", "title", "problem_type", "modality", "domain", "skills", "complexity"}
@@ -54,7 +58,7 @@ def _facts(task: "Task") -> dict[str, object]:
         "leaderboard": task.leaderboard_kind,
         "medals_within_noise": task.medals_within_noise,
         "parent": task.parent.id if task.parent else None,
-        "anchors": task.anchors.model_dump(),
+        "anchors": anchors.model_dump(),
         "limits": task.limits.model_dump(),
         "sources": [source.name for source in task.config.sources],
         "credits": [source.model_dump(include={"name", "credit", "licence"}) for source in task.config.sources],

@@ -153,12 +153,18 @@ def measure(
 
 
 def _measured(task: "Task", sandbox: str | None, only: list[str] | None = None, jobs: int | None = None) -> "Task":
+    from dataclasses import replace
+
     from proctor.grading.anchors.measure import measure
     from proctor.sandbox.registry import choose_sandbox
     from proctor.tasks.anchors import ANCHORS
     from proctor.tasks.catalog import load_task
+    from proctor.tasks.drawn import DrawnTask
 
-    measure(task, choose_sandbox(sandbox), only or (), jobs).write(task.folder / ANCHORS)
+    measured = measure(task, choose_sandbox(sandbox), only or (), jobs)
+    if isinstance(task, DrawnTask):  # its folder serves every draw, so nothing is stored
+        return replace(task, remeasured=measured)
+    measured.write(task.folder / ANCHORS)
     return load_task(task.folder)
 
 

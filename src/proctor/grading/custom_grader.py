@@ -1,11 +1,13 @@
-"""Scoring a table with the task's own grade.py, in a sandbox."""
+"""Scoring a table with the task's own grade.py: in a sandbox, unless it is a family's, which is trusted."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from proctor.core.errors import ProctorError
 from proctor.core.files import open_to_others
 from proctor.core.scratch import scratch
 from proctor.core.text import printable
@@ -17,6 +19,7 @@ from proctor.sandbox.protocol import Sandbox
 from proctor.sandbox.registry import choose_sandbox
 from proctor.tables.errors import TableError
 from proctor.tables.reader import read_table
+from proctor.tasks.drawn import DrawnTask
 from proctor.tasks.scripts import ScriptError, read_verdict, run_script, script_job
 from proctor.tasks.task import Task, TaskData
 
@@ -41,6 +44,9 @@ def score_with_own_grader(
     text_columns = submission.columns
     if not isinstance(values, pl.DataFrame):
         values, text_columns = pl.DataFrame(values, submission.targets, orient="row"), submission.id
+    owner = next(each for each in task.lineage if (each.folder / "grade.py").exists())
+    if isinstance(owner, DrawnTask):
+        return _score_on_host(owner, answers.select(submission.id).hstack(values), answers, text_columns, parts)
     sandbox = choose_sandbox(sandbox)
     sandbox.check()
     with scratch() as work:
@@ -65,3 +71,33 @@ def score_with_own_grader(
             return [float(score) for score in verdict["scores"]]
         except (ValueError, TypeError, KeyError):
             raise GraderError("The task's grade.py ended without a score. It must return a number.") from None
+
+
+def _score_on_host(
+    task: DrawnTask, submission: pl.DataFrame, answers: pl.DataFrame, text_columns: list[str], parts: Array | None
+) -> list[float]:
+    tables = [{column.name: _as_array(column, text_columns) for column in table} for table in (submission, answers)]
+
+    def score(rows: Array | slice) -> float:
+        try:
+            with np.errstate(all="ignore"):
+                return task.grade(*({name: column[rows] for name, column in table.items()} for table in tables))
+        except (TableError, ProctorError, MemoryError):
+            raise
+        except Exception as error:  # whose message could quote the answers
+            raise GraderError(f"{task.folder / 'grade.py'} failed with {type(error).__name__}.") from error
+
+    if parts is None:
+        return [score(slice(None))]
+    scores = []
+    for rows in parts:
+        with suppress(TableError, GraderError):  # it was written for the whole, and may not bear every part
+            scores.append(score(rows))
+    return scores
+
+
+def _as_array(column: pl.Series, text_columns: list[str]) -> Array:
+    numbers = column.cast(pl.Float64, strict=False)
+    if column.name in text_columns or numbers.null_count() > column.null_count():
+        return column.fill_null("").to_numpy()
+    return numbers.to_numpy()

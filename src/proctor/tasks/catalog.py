@@ -39,6 +39,15 @@ def suite_names() -> list[str]:
     return _listed(lambda source: source.suites())
 
 
+def naming_notes() -> list[str]:
+    """Returns how to name the tasks that the sources do not list."""
+    notes = []
+    for prefix in TASK_SOURCES.names():
+        with suppress(ProctorError):  # `task_ids` warns of a plugin that cannot be loaded
+            notes.append(TASK_SOURCES.get(prefix).naming())
+    return [note for note in notes if note]
+
+
 def _listed(names_of: Callable[[TaskSource], Iterable[str]], warn: Callable[[str], None] | None = None) -> list[str]:
     """Returns the full names from every source. A plugin that fails is left out, and `warn` is told why."""
     found = []
@@ -94,6 +103,8 @@ def load_task(name: TaskName) -> Task:
     source = _owner(str(path))
     if source and (reason := source.why_unavailable()):
         raise ProctorError(f"{quoted(name, 200)} {reason}")
+    if source and (naming := source.naming()):
+        raise ProctorError(f"Unknown task {quoted(name, 200)}. {naming}")
     raise ProctorError(
         f"Unknown task {quoted(name, 200)}: it is neither in the catalogue nor a folder."
         f"{did_you_mean(str(name), [*task_ids(), *suite_names()])} `proctor tasks` lists the tasks and suites."
@@ -174,6 +185,8 @@ def _owner(name: str) -> TaskSource | None:
 
 
 def _read(folder: Path, listed_as: str | None = None) -> Task:
+    if listed_as and (task := _from_source(listed_as, folder)):
+        return task
     task = _read_folder(folder)
     _log.debug("Read the task %r from %r", task.id, str(folder))
     if listed_as not in (None, task.id):
@@ -188,11 +201,19 @@ def _read(folder: Path, listed_as: str | None = None) -> Task:
     return task
 
 
-def _find_parent(name: str, variant: Path) -> Path:
-    """Returns the folder of a variant's parent. A task beside the variant takes precedence over a catalogue's."""
-    for folder in (variant.resolve().parent / name if os.sep not in name else variant / name, task_folder(name)):
+def _from_source(task_id: str, folder: Path) -> Task | None:
+    source = _owner(task_id)
+    return source.read(task_id.partition("/")[2], folder) if source else None
+
+
+def _read_parent(name: str, variant: Path, depth: int) -> Task:
+    """Reads a variant's parent. A task beside the variant takes precedence over a catalogue's."""
+    own = task_folder(name)
+    for folder in (variant.resolve().parent / name if os.sep not in name else variant / name, own):
         if folder and os.path.isfile(folder / "task.toml"):
-            return folder
+            return _read_folder(folder, depth)
+    if own and (task := _from_source(name, own)):
+        return task
     raise ProctorError(
         f"The parent of {variant}, {quoted(name, 200)}, is neither in the catalogue nor a task's folder."
         f"{did_you_mean(name, task_ids())} Fix `parent` in its task.toml."
@@ -261,7 +282,7 @@ def _read_folder(folder: Path, depth: int = 0) -> Task:
     if not isinstance(name, str):
         task = Task(folder.resolve(), TaskConfig.parse(keys, file))
     elif depth < _MOST_ANCESTORS:
-        task = variant_of(_read_folder(_find_parent(name, folder), depth + 1), folder.resolve(), keys)
+        task = variant_of(_read_parent(name, folder, depth + 1), folder.resolve(), keys)
     else:
         raise ProctorError(f"{file} is its own ancestor, or has over {_MOST_ANCESTORS}. Fix `parent`.")
     if mistake := task.kind.config_mistake(task) or _checks_mistake(task):

@@ -33,6 +33,10 @@ class Instance:
         """Returns a task's seed: never the standard instance's 0, and small enough for every library."""
         return 1 + int.from_bytes(self._digest(f"seed/{task_id}")) % (2**31 - 1)
 
+    def key(self, task_id: str) -> bytes:
+        """Returns the 256 bits that a generated task is drawn from. Its generator is public, so a seed would not do."""
+        return self._digest(f"draw/{task_id}")
+
     def _digest(self, purpose: str) -> bytes:
         return hmac.digest(self._key, purpose.encode(), "sha256")
 

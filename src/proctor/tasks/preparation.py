@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -24,6 +24,7 @@ from proctor.sandbox.protocol import Job, Sandbox
 from proctor.sandbox.wrapper import wrap_sandbox
 from proctor.tasks.config import Preparation
 from proctor.tasks.downloads import gather_sources
+from proctor.tasks.drawn import DrawnTask
 from proctor.tasks.names import folder_name
 from proctor.tasks.public_spec import public_description, task_json
 from proctor.tasks.scripts import KIT, run_script, script_job
@@ -111,6 +112,8 @@ def _prepared_in(folder: Path, task: Task, sandbox: Sandbox) -> PreparedData:
 
 
 def _cache_key(task: Task) -> str:
+    if isinstance(task, DrawnTask):
+        return task.cache_key
     inputs: list[object] = [task_json(task), public_description(task), task.kind.required_data(task), task.seed]
     if task.instance:
         inputs.append(task.instance.cache_salt)
@@ -135,7 +138,9 @@ def _base_task(task: Task) -> Task | None:
 
 
 def _build(task: Task, sandbox: Sandbox, folder: Path) -> None:
-    if base := _base_task(task):
+    if isinstance(task, DrawnTask):
+        task.write(folder)
+    elif base := _base_task(task):
         _derive(task, prepare_task(base, sandbox), folder)
     elif task.is_ready_made:
         with activity(f"Preparing {task.id}"):
@@ -187,6 +192,11 @@ def _store(task: Task, sides: dict[str, Path], folder: Path) -> None:
         if task.is_ready_made:
             raise ProctorError(f"{task.folder / name} is missing, and task.toml needs it. Add it.")
         raise ProctorError(f"{task.folder / 'prepare.py'} wrote no {name}. Make it write one.")
+    seal(task, folder, hashes, size)
+
+
+def seal(task: Task, folder: Path, hashes: Mapping[str, Mapping[str, str]], size: int) -> None:
+    """Finishes prepared data: adds the description and task.json, sets times and modes, and writes the manifest."""
     public = folder / "public"
     (public / DESCRIPTION).write_text(public_description(task), encoding="utf-8")
     (public / "task.json").write_text(task_json(task))

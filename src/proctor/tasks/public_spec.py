@@ -133,7 +133,7 @@ def table_description(task: Task) -> str:
     """Returns a table task's description, own or inherited unless obfuscated, with a note on each change."""
     lineage = task.lineage
     for each in lineage:
-        if (each.folder / DESCRIPTION).exists() and each.is_obfuscated == task.is_obfuscated:
+        if each.own_part(DESCRIPTION).exists() and each.is_obfuscated == task.is_obfuscated:
             text = each.description
             break
     else:

@@ -45,6 +45,14 @@ class TaskSource(ABC):
             ProctorError: If the task exists but cannot be built.
         """
 
+    def read(self, name: str, folder: Path) -> "Task | None":
+        """Returns the task `name` if `folder`, which `load` gave, serves many tasks; or None to read the folder."""
+        return None
+
+    def naming(self) -> str | None:
+        """Returns how to name the tasks that `names` does not list, for `proctor tasks` and for error messages."""
+        return None
+
     def suites(self) -> Mapping[str, Sequence[str]]:
         """Returns the suites that `proctor tasks` lists, each with the names of its tasks."""
         return {}
@@ -181,4 +189,8 @@ def suite_entries(file: Path) -> dict[str, int]:
 
 
 CATALOG_SOURCE = "catalog"
-TASK_SOURCES = Registry[TaskSource]("source of tasks", "proctor.task_sources", {CATALOG_SOURCE: CatalogSource()})
+TASK_SOURCES = Registry[TaskSource](
+    "source of tasks",
+    "proctor.task_sources",
+    {CATALOG_SOURCE: CatalogSource(), "generated": "proctor.generated.source:GENERATED"},
+)

@@ -55,7 +55,7 @@ def shown_modules(task: Task) -> list[Path]:
         for name in _imports(module):
             if name == "prepare":
                 raise ProctorError(f"{module} imports prepare.py, which no agent may see. Move what they share.")
-            if (file := task.part(f"{name}.py")).is_file() and file not in shown:
+            if (file := task.part(f"{name}.py")) in task.modules and file not in shown:
                 shown.append(file)
     return shown
 

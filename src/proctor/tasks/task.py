@@ -140,12 +140,20 @@ class Task:
 
     def part(self, name: str) -> Path:
         """Returns the task's file or folder `name`, or else its nearest ancestor's. It may not exist."""
-        paths = [task.folder / name for task in self.lineage]
+        paths = [task.own_part(name) for task in self.lineage]
         return next((path for path in paths if path.exists()), paths[0])
+
+    def own_part(self, name: str) -> Path:
+        """Returns where its own file or folder `name` is, if it has one."""
+        return self.folder / name
+
+    @property
+    def own_modules(self) -> list[Path]:
+        return list(self.folder.glob("*.py"))
 
     @property
     def modules(self) -> list[Path]:
-        return sorted({file.name: file for task in self.lineage[::-1] for file in task.folder.glob("*.py")}.values())
+        return sorted({file.name: file for task in self.lineage[::-1] for file in task.own_modules}.values())
 
     @property
     def solutions(self) -> Path | None:
@@ -239,7 +247,9 @@ class Task:
 
     @cached_property
     def measured(self) -> MeasuredAnchors:
-        file = self.anchor_task.folder / ANCHORS
+        if self.anchor_task is not self and not self.remeasured:
+            return self.anchor_task.measured
+        file = self.folder / ANCHORS
         if self.instance or not file.exists():
             return self.remeasured or MeasuredAnchors()
         return MeasuredAnchors.read(file)

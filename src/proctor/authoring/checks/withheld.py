@@ -49,8 +49,7 @@ def scan_withheld(task: Task, contents: Contents) -> Iterator[CheckFinding]:
             detail = f"The withheld method is named in {first_few(places)}. Reword or remove those."
             yield found("withheld", "leak", detail)
     secrets = {_content_hash(path): f"the solution {path}" for path in _secret_solutions(task)}
-    preparer = task.part("prepare.py")
-    if preparer.exists():
+    for preparer in filter(Path.exists, (task.part("prepare.py"), task.part("family.py"))):
         secrets[_content_hash(preparer)] = f"{preparer}, which makes the answers"
     for file in contents.files if secrets else ():
         if file.format == "text" and (secret := secrets.get(_content_hash(file.path))):

@@ -19,6 +19,7 @@ from proctor.records.access import ChosenModel
 from proctor.records.folder import AGENT
 from proctor.records.plan import Plan, PlannedTask
 from proctor.runner.context import ReadyTask, RunContext
+from proctor.tasks.drawn import DrawnTask
 from proctor.tasks.task import Task
 
 ATTEMPT, IMAGE = "attempt", "image"
@@ -137,6 +138,8 @@ def _definition(task: Task) -> Contents:
 
     def defines(path: Path) -> bool:
         is_aside = path.name in ("public", "private") or path.name.startswith(".") or path.resolve() in raw
+        if isinstance(task, DrawnTask):  # any of its family's files may be read to make it
+            return not (path.name.startswith(".") or is_by_product(path.name))
         return not is_aside and (path.is_file() or path.name in ("starter", "solutions"))
 
     own = children(task.folder, f"{path_in_bundle(task)}/", defines)

@@ -22,6 +22,7 @@ from proctor.records.grade import GraderError
 from proctor.sandbox.protocol import Sandbox
 from proctor.tables.errors import TableError
 from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors, SubtaskAnchors
+from proctor.tasks.drawn import DrawnTask
 from proctor.tasks.instances import Instance
 from proctor.tasks.names import folder_name
 from proctor.tasks.preparation import prepare_task
@@ -46,12 +47,26 @@ def measure(task: Task, sandbox: Sandbox, only: Sequence[str] = (), jobs: int | 
     chosen_subtasks(task, only)
     data = prepare_task(task, sandbox)
     sandbox.check()
+    if isinstance(task, DrawnTask):
+        return _of_draw(task, data, sandbox, only, jobs)
     if task.subtasks:
         return MeasuredAnchors(subtasks=_of_subtasks(task, data, sandbox, only, jobs))
     if task.grades_folder:
         return MeasuredAnchors(anchors=measure_checks(task, data, sandbox))
     with scratch() as work:
         return MeasuredAnchors(anchors=measure_table(task, data, sandbox, work).anchors)
+
+
+def _of_draw(task: Task, data: TaskData, sandbox: Sandbox, only: Sequence[str], jobs: int | None) -> MeasuredAnchors:
+    """Returns the anchors that a draw was made with, and beside them its reference's score and the noise."""
+    if task.subtasks:
+        subtasks = dict(task.measured.subtasks)
+        for name, found in measure_subtasks(task, data, sandbox, only, jobs, baselines=()).items():
+            subtasks[name] = subtasks[name].model_copy(update={"reference": found.reference})
+        return MeasuredAnchors(subtasks=subtasks)
+    with scratch() as work:
+        added = measure_table(task, data, sandbox, work).anchors.model_dump(include={"reference", "noise"})
+    return MeasuredAnchors(anchors=task.anchors.model_copy(update=added))
 
 
 def _of_subtasks(
@@ -93,6 +108,8 @@ def fresh_instance(task: Task, instance: Instance | None, sandbox: Sandbox) -> T
     if not instance or not task.kind.has_builtin_scoring:
         return task
     fresh = task.with_instance(instance)
+    if isinstance(fresh.anchor_task, DrawnTask):  # whose generator gives any instance its anchors
+        return fresh
     # Of the roots, since a variant's own changes would differ even where its answers do not.
     if prepare_task(fresh.lineage[-1], sandbox).digest == prepare_task(task.lineage[-1], sandbox).digest:
         _log.info("The secret does not change the data of %r, so its standard instance is used", task.id)

@@ -12,7 +12,7 @@ from proctor.metrics.inputs import Array
 from proctor.tables.cells import value_codes
 from proctor.tasks.changes import Dirty, FewLabels, LabelNoise, Sources
 from proctor.tasks.task import HISTORY, TEST, TRAIN, Task, TaskData
-from proctor.tasks.variants.data import SOURCE, UNLABELLED, VariantData
+from proctor.tasks.variants.data import SOURCE, UNLABELLED, RandomSource, VariantData
 from proctor.tasks.variants.missing import remove_values
 from proctor.tasks.variants.obfuscation import obfuscate
 
@@ -68,17 +68,22 @@ def apply_changes(variant: Task, data: TaskData) -> None:
 def _add_label_noise(draft: VariantData, change: LabelNoise) -> None:
     """Gives each chosen row the labels of a random row whose labels differ."""
     train, columns = draft.labelled_training_table(), draft.config.answer_columns
-    codes = _label_codes(train, columns)
+    donors = label_donors(draft.random, _label_codes(train, columns), change.share)
+    draft.write(TRAIN, train.with_columns(pl.col(name).gather(donors) for name in columns))
+
+
+def label_donors(random: RandomSource, codes: Array, share: float) -> Array:
+    """Returns the row whose label each row gets: its own, or for a share of them a row of another label's code."""
     counts = np.bincount(codes)
     if len(counts) < 2:
         raise ProctorError(f"Every row of {TRAIN} has the same label, so none can be made wrong.")
-    rows = draft.random.choice(train.height, round(change.share * train.height), replace=False)
+    rows = random.choice(len(codes), round(share * len(codes)), replace=False)
     # Among the rows sorted by label, a draw skips those of the row's own.
     own, starts = counts[codes[rows]], np.cumsum(counts) - counts
-    drawn = draft.random.integers(train.height - own)
-    donors = np.arange(train.height)
+    drawn = random.integers(len(codes) - own)
+    donors = np.arange(len(codes))
     donors[rows] = np.argsort(codes, kind="stable")[np.where(drawn >= starts[codes[rows]], drawn + own, drawn)]
-    draft.write(TRAIN, train.with_columns(pl.col(name).gather(donors) for name in columns))
+    return donors
 
 
 def _keep_few_labels(draft: VariantData, change: FewLabels) -> None:
@@ -145,14 +150,18 @@ def _corrupt(draft: VariantData, change: Dirty) -> None:
     """Injects the faults of records that people have typed and merged."""
     tables = draft.tables(change.files)
     for name, columns in draft.chosen(tables, change.columns).items():
-        table = tables[name]
-        table = table.with_columns(_corrupted(draft.random, table[each], change.share) for each in columns)
-        if name != TEST:
-            table = table[np.repeat(np.arange(table.height), 1 + (draft.random.random(table.height) < change.share))]
-        draft.write(name, table)
+        draft.write(name, dirty_table(draft.random, tables[name], columns, change.share, repeats=name != TEST))
 
 
-def _corrupted(random: np.random.Generator, column: pl.Series, share: float) -> pl.Series:
+def dirty_table(
+    random: RandomSource, table: pl.DataFrame, columns: Sequence[str], share: float, *, repeats: bool
+) -> pl.DataFrame:
+    """Returns a table of text with faults in a share of these columns' cells. If it `repeats`, rows are doubled."""
+    table = table.with_columns(_corrupted(random, table[each], share) for each in columns)
+    return table[np.repeat(np.arange(table.height), 1 + (random.random(table.height) < share))] if repeats else table
+
+
+def _corrupted(random: RandomSource, column: pl.Series, share: float) -> pl.Series:
     is_number = column.cast(pl.Float64, strict=False).is_not_null().to_numpy()
     # Most, and not all: an earlier change may have corrupted the column already.
     if is_number.sum() > column.count() / 2:

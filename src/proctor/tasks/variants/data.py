@@ -2,17 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
 from proctor.core.errors import ProctorError, did_you_mean
+from proctor.metrics.inputs import Array
 from proctor.tables.errors import TableError
 from proctor.tables.task_tables import read_keyed, write_whole
 from proctor.tasks.config import TaskConfig
 from proctor.tasks.task import TEST, TRAIN, TaskData
 
 UNLABELLED, SOURCE = "unlabelled.csv", "source_"
+
+
+class RandomSource(Protocol):
+    """What the changes need of numpy's generator. A generated task has another."""
+
+    def random(self, size: int) -> Array: ...
+    def integers(self, low: Any, *, size: Any = None) -> Any: ...
+    def permutation(self, count: int, /) -> Array: ...
+    def choice(self, count: int, size: int, /, replace: bool) -> Array: ...
 
 
 @dataclass(frozen=True)

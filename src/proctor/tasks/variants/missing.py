@@ -9,7 +9,7 @@ from proctor.core.errors import ProctorError
 from proctor.metrics.inputs import Array
 from proctor.tasks.changes import NUMBERED, Missing
 from proctor.tasks.config import SERIES_COLUMN
-from proctor.tasks.variants.data import VariantData
+from proctor.tasks.variants.data import RandomSource, VariantData
 
 _FEWEST_STEPS = 8
 
@@ -44,7 +44,7 @@ def _masks(
         values = pl.concat([table[name] for name in names]).gather(
             np.arange(table.height * len(names)).reshape(len(names), -1).T.ravel()
         )
-        mask = _mask(draft.random, change, values, np.full(table.height, len(names)))
+        mask = missing_mask(draft.random, change, values, np.full(table.height, len(names)))
         yield names, mask.reshape(table.height, -1)
     groups = table[by].fill_null("").rank("dense").to_numpy() - 1 if by else np.zeros(table.height, dtype=int)
     order, lengths = np.argsort(groups, kind="stable"), np.bincount(groups.astype(int))
@@ -56,11 +56,11 @@ def _masks(
             lost = round(table.height * change.share * len(turns) / failing) if turns[name] < failing else 0
             mask[table.height - lost :] = True
         else:
-            mask[order] = _mask(draft.random, change, table[name].gather(order), lengths)
+            mask[order] = missing_mask(draft.random, change, table[name].gather(order), lengths)
         yield [name], mask[:, None]
 
 
-def _mask(random: np.random.Generator, change: Missing, values: pl.Series, lengths: Array) -> Array:
+def missing_mask(random: RandomSource, change: Missing, values: pl.Series, lengths: Array) -> Array:
     """Returns which of `values` to remove. They are tracks of these `lengths`, one after another."""
     share, track = change.share, np.repeat(np.arange(len(lengths)), lengths)
     step, length = np.arange(len(values)) - (np.cumsum(lengths) - lengths)[track], lengths[track]
