@@ -3,8 +3,8 @@
 Usage: python scripts/manual/generate.py [--check]
 
 In a page, `<!-- generated: KIND [SUITE...] -->` and `<!-- end -->` enclose such a part. KIND names a function of
-code_reference.py or, if suites follow, of catalog_tables.py. With --check nothing is written, and the exit status is 1
-if a page is out of date.
+code_reference.py or, if suites follow, of catalog_tables.py; `curves` gives those of frontier_curves.py.
+With --check nothing is written, and the exit status is 1 if a page is out of date.
 """
 
 import re
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import catalog_tables
 import code_reference
+import frontier_curves
 
 from proctor.tasks.catalog import load_tasks
 
@@ -22,7 +23,9 @@ REGION = re.compile(r"(<!-- generated: (\w+)([\w -]*) -->\n).*?(<!-- end -->)", 
 
 def render(region: re.Match[str]) -> str:
     opening, kind, suites, closing = region.groups()
-    if suites:
+    if kind == "curves":
+        text = frontier_curves.tables(suites.split())
+    elif suites:
         text = code_reference.table(*getattr(catalog_tables, kind)(load_tasks(suites.split())))
     else:
         text = getattr(code_reference, kind)()

@@ -7,6 +7,7 @@ bootstrap's would be, and no row is repeated, which a task's own grade.py might 
 import math
 import statistics
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -29,8 +30,23 @@ _FEWEST_UNITS = 8
 _BLOCKS = 20
 
 
+@dataclass(frozen=True)
+class HalfScores:
+    """A submission's scores on random halves of the test set. Every submission gets the same halves."""
+
+    scores: list[float]
+    factor: float
+    """Turns their spread into the standard error of the whole, since a half of an odd number is a little small."""
+
+
 def sampling_noise(task: Task, data: TaskData, submission: Path, sandbox: Sandbox) -> float | None:
     """Returns the standard error of a submission's score, or None if the test set is too small to halve."""
+    halves = scores_on_halves(task, data, submission, sandbox)
+    return statistics.stdev(filter(math.isfinite, halves.scores)) * halves.factor if halves else None
+
+
+def scores_on_halves(task: Task, data: TaskData, submission: Path, sandbox: Sandbox) -> HalfScores | None:
+    """Scores a table on each half that can be scored. Returns None if those with a finite score are too few."""
     ids = read_own_table(task, data.answers, []).ids
     units, random = _units(task, data, ids), np.random.default_rng(0)
     count = int(units.max()) + 1
@@ -47,10 +63,9 @@ def sampling_noise(task: Task, data: TaskData, submission: Path, sandbox: Sandbo
         for rows in map(np.flatnonzero, halves):
             with suppress(GraderError):  # a half may lack a class
                 scores.append(answers.part(rows).score(predicted[rows]))
-    scores = list(filter(math.isfinite, scores))
-    if len(scores) < draws / 2:
+    if sum(map(math.isfinite, scores)) < draws / 2:
         return None
-    return statistics.stdev(scores) * math.sqrt((count // 2) / (count - count // 2))
+    return HalfScores(scores, math.sqrt((count // 2) / (count - count // 2)))
 
 
 def _units(task: Task, data: TaskData, ids: pl.DataFrame) -> Array:
