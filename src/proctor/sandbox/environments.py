@@ -38,6 +38,8 @@ class EnvironmentConfig(Settings):
     """Programs to put on PATH. Each is a shell command, in which `$ENVIRONMENT` is the environment's folder."""
     note: str = ""
     """A line for the agent's instructions, about what the environment has besides packages."""
+    speed_matters: bool = False
+    """Whether scores in it depend on the processor, so that runs on different ones are not pooled."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,11 @@ def bundled_data(name: str) -> tuple[str, ...]:
 def environment_note(name: str) -> str:
     """Returns what agents are told about a task environment besides its packages, which may be nothing."""
     return _config(name).note
+
+
+def speed_matters(name: str) -> bool:
+    """Returns whether a task environment says that scores in it depend on the processor."""
+    return _config(name).speed_matters
 
 
 def locate_environment(name: str, digest: str, python: Python) -> Environment:
