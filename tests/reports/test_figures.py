@@ -128,14 +128,14 @@ def test_subtasks(tmp_path):
         facts = {"metric": "m", "direction": "higher", "baseline": 5, "reference": 10}
         subtasks = [
             {"id": name, "primary": name == "main", "status": "scored" if score else "invalid", "score": score, **facts}
-            | {"normalised": (score or 0) / 10, "improved": (score or 0) > 5}
+            | {"normalised": (score or 0) / 10, "improved": (score or 0) > 5, "gap_closed": score and (score - 5) / 5}
             for name, score in (("main", main), ("side", side))
         ]
         return scored(main, subtasks=subtasks, normalised=main / 10, improved=main > 5, completion=1 if side else 0.5)
 
     research = {"subtasks": ["main", "side"], "anchors": {"baseline": 5, "reference": 10}}
     group = group_of(write_run(tmp_path / "run", {"a": [graded(9, 6), graded(3, None), "unrun"]}, each=research))
-    assert group.headline == "normalised"
+    assert (group.headline, group.gap_closed.mean) == ("gap_closed", pytest.approx((0.8 + 0.2) / 2 / 3))
     assert (group.normalised.mean, group.completion.mean, group.improved.mean) == pytest.approx((0.4, 0.5, 1 / 3))
     assert group.best_of_k["normalised"] == pytest.approx({"1": 0.4, "2": 0.7, "3": 0.9})
     found = [(e.id, e.score.mean, e.completed, e.improved, e.normalised.mean) for e in group.tasks[0].subtasks]

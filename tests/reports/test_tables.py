@@ -131,8 +131,14 @@ def test_researchgyms_tables_worked_by_hand():
     # The withheld method scores 80 and the baseline 40, and one of the two sub-tasks always fails.
     report = summarise([run_of("agent", [research_task("p"), research_task("q")], [[60, 20], [80, "missing"]])])
     (row,) = rows_of(report, "research")
-    assert list(row.values())[3:] == ["0.500 ± 0.375", "0.875", "37.5% ± 12.5", "50.0% ± 50.0"]
-    assert list(rows_of(report, "research_by_task")[0].values())[2:] == ["0.500 ± 0.250", "0.750", "50.0% ± 0.0", "1/2"]
+    assert list(row.values())[3:] == ["0.500 ± 0.375", "0.875", "37.5% ± 12.5", "50.0% ± 50.0", "0.188 ± 0.187"]
+    assert list(rows_of(report, "research_by_task")[0].values())[2:] == [
+        "0.125 ± 0.125",
+        "0.500 ± 0.250",
+        "0.750",
+        "50.0% ± 0.0",
+        "1/2",
+    ]
     subtasks = [(r["Task"], r["Sub-task"], r["Completed"], r["Score"]) for r in rows_of(report, "research_by_subtask")]
     assert subtasks[:3] == [("p", "main", "2/2", "40 ± 20"), ("p", "side", "0/2", "-"), ("q", "main", "1/2", "80")]
 

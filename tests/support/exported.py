@@ -17,6 +17,7 @@ HOSTILE = (
 )
 # A hundred entries, from 1 to 100: gold up to 10, silver up to 20, bronze up to 40.
 BOARD = Leaderboard(tuple(map(float, range(1, 101))), "lower")
+_WITH_GAP = {"trivial": 100, "baseline": 150, "reference": 0, "ceiling": 50}
 
 
 def planned(name, *, board=True, **fields):
@@ -57,13 +58,15 @@ def scored(task, score):
     result = {"status": "scored", "score": score}
     if task.subtasks:
         standing = {"normalised": score / 80, "improved": score > 40}
-        shared = {"metric": "accuracy", "direction": "higher", "baseline": 40, "reference": 80}
-        main = {"id": "main", "primary": True, **shared, **result, **standing}
-        side = {"id": "side", "primary": False, "status": "invalid", **shared}
+        shared = {"metric": "accuracy", "direction": "higher", "baseline": 40, "reference": 80, "record": 80}
+        main = {"id": "main", "primary": True, **shared, **result, **standing, "gap_closed": score / 40 - 1}
+        side = {"id": "side", "primary": False, "status": "invalid", **shared, "ceiling": 100}
         return result | standing | {"subtasks": [main, side], "completion": 0.5}
     if task.standings:
         medal = next((medal for medal, most in BOARD.thresholds.items() if score <= most), None)
         result |= {"medal": medal, "above_median": score < 50.5, "percentile": sum(score < s for s in BOARD.scores)}
+    if task.family:
+        result |= {"gap_closed": 1.5 - score / 100}
     return result | {"beats_trivial": score < 100}
 
 
@@ -113,6 +116,7 @@ def study(agents, *, tasks=12, seeds=3, text="energy"):
             metric=text,
             skills=[text],
             checked_skills=[text],
+            **({"family": text, "anchors": _WITH_GAP} if number < 5 else {}),
         )
         for number in range(tasks)
     ] + [research_task("paper")]

@@ -16,6 +16,7 @@ MODULES = """
     runner/test_conditions.py runner/test_packing.py experiments/test_design.py
     verification/test_archives.py audits/test_audit.py judge/*
     reports/test_compare.py reports/test_damage.py reports/test_figures.py reports/test_tables.py
+    reports/test_gap_closed.py grading/test_gap_closed.py
     authoring/test_new_splits.py authoring/test_refreshing.py
     test_manual.py test_public_docstrings.py cli/test_public_names.py fuzz/*
 """.split()  # noqa: SIM905

@@ -41,5 +41,7 @@ def describe_attempt(attempt: "Attempt") -> str:
     if attempt.score is None:
         verdict = f"{attempt.status}. {attempt.problems[0]}"
     else:
-        verdict = f"{attempt.metric} {figure(attempt.score)}{f', {medal_in_words(attempt)}' if attempt.medal else ''}."
+        gap = None if attempt.gap_closed is None else f"gap closed {attempt.gap_closed:z.3f}"
+        parts = [f"{attempt.metric} {figure(attempt.score)}", gap, medal_in_words(attempt)]
+        verdict = f"{', '.join(filter(None, parts))}."
     return verdict if attempt.ended == "finished" else f"{verdict} {attempt.detail}"

@@ -10,7 +10,7 @@ from proctor.cli.common import JUDGED_BAD, OUR_FAULT, Json, SandboxName, handlin
 from proctor.cli.competitions import competition_tools
 from proctor.cli.formatters import completed, figure, share
 from proctor.core.errors import ProctorError
-from proctor.core.text import printable
+from proctor.core.text import counted, printable
 
 if TYPE_CHECKING:
     from proctor.records.grade import Grade, Validation
@@ -112,6 +112,8 @@ def grade_sample(
 
 def _score_lines(task: "Task", grade: "Grade") -> dict[str, str]:
     done = {"Completed": f"{completed(grade)} sub-tasks"} if len(grade.subtasks) > 1 else {}
+    if grade.gap_closed is not None and (grade.score is not None or grade.gap_closed):
+        done["Gap closed"] = f"{grade.gap_closed:z.3f} ({_gap_in_words(task, grade)})"
     if grade.score is None:
         return done
     lines = {"Score": f"{grade.metric} {grade.score:.7g} ({grade.direction} is better)", **done}
@@ -134,6 +136,14 @@ def _score_lines(task: "Task", grade: "Grade") -> dict[str, str]:
         lines["Median"] = f"{'beaten' if grade.above_median else 'not beaten'} ({figure(board.median)})"
         lines["Percentile"] = f"{grade.percentile:.0f} among {len(board.scores):,} {grade.leaderboard} entries"
     return lines
+
+
+def _gap_in_words(task: "Task", grade: "Grade") -> str:
+    gap = task.gap
+    if len(grade.subtasks) > 1 or not gap:
+        return f"the mean over {counted(sum(each.gap_closed is not None for each in grade.subtasks), 'sub-task')}"
+    ends = f"0 at the baseline, {figure(gap.baseline)}, and 1 at the {gap.ends_at}, {figure(gap.target)}"
+    return ends + ", on a log scale" * (gap.scale == "log")
 
 
 def _show(task: "Task", verdict: "Grade | Validation", details: dict[str, str], as_json: bool) -> None:

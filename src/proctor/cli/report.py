@@ -16,13 +16,13 @@ def report(
     paths: flags.Runs,
     measure: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The measure to rank by, such as any_medal, percentile or anchored."),
+        typer.Option(metavar="NAME", help="The measure to rank by, such as gap_closed, any_medal or anchored."),
     ] = None,
     by: Annotated[
         list[str] | None,
         typer.Option(
             metavar="PROPERTY",
-            help="Break it down by complexity, category, problem_type, domain, skill or year. Can be repeated.",
+            help="Break it down by complexity, category, problem_type, domain, skill, family or year. Can be repeated.",
         ),
     ] = None,
     training_cutoff: Annotated[

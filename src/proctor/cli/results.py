@@ -17,7 +17,7 @@ from proctor.reports.tables import screen_tables
 from proctor.reports.tables.columns import task_row
 from proctor.reports.tables.model import shortened
 from proctor.reports.tables.peers import has_costs, peers_of
-from proctor.reports.tables.remarks import FRONTIER, remarks_on, remarks_on_many
+from proctor.reports.tables.remarks import FRONTIER, MILESTONES, remarks_on, remarks_on_many
 from proctor.runner.funds import is_spent
 from proctor.tasks.instances import STANDARD
 
@@ -94,7 +94,20 @@ def tell_damaged(damaged: Mapping[Path, str]) -> None:
 
 def _print_tasks(*groups: Group) -> None:
     names = "task metric score trivial valid standing"
-    print_rows([task_row(group, task, names) for group in groups for task in group.tasks])
+    tasks = [(group, task) for group in groups for task in group.tasks]
+    if len(tasks) > _MOST_ROWS and (families := screen_tables.families(groups)):
+        print_rows(families)
+        tasks = [(group, task) for group, task in tasks if not task.family]
+        print("--json and --export have each draw." + "\n" * bool(tasks))
+    if tasks:
+        print_rows([task_row(group, task, names) for group, task in tasks])
+
+
+def _print_milestones(groups: Sequence[Group]) -> None:
+    if rows := screen_tables.milestones(groups):
+        print()
+        print_rows(rows)
+        say_lines([MILESTONES])
 
 
 def _print_rates(group: Group, by: Sequence[str] = ()) -> None:
@@ -106,6 +119,8 @@ def _print_rates(group: Group, by: Sequence[str] = ()) -> None:
             print_rows(rows)
         else:
             print(_not_stated(group, name))
+    if group.attempts > 1:
+        _print_milestones([group])
     say_lines(["", *remarks_on(group)])
 
 
@@ -128,6 +143,8 @@ def _print_leaderboards(report: Report, by: Sequence[str]) -> None:
         print_rows(screen_tables.leaderboard(groups))
         if has_costs(groups) and any(group.on_frontier for group in groups):
             print(f"* {FRONTIER}")
+        if len(report.groups) > _MOST_IN_FULL:
+            _print_milestones(groups)
         print()
         for name in by:
             rows, values = screen_tables.groups_by(groups, name, _MOST_COLUMNS)

@@ -2,23 +2,19 @@
 
 import statistics
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from proctor.core.schemas import Model
 from proctor.metrics.metric import Direction
 from proctor.tasks.anchors import Parts
 from proctor.tasks.config import LeaderboardKind
-from proctor.tasks.gaps import MOST_GAPS
+from proctor.tasks.gaps import Gap, counted_share
 from proctor.tasks.leaderboard import WITHIN_NOISE, Medal
 from proctor.tasks.provenance import Trust
 
 Status = Literal["scored", "invalid", "missing", "grader_error"]
-
-CAP = 1.5
-"""In a mean, a score counts as no more than this on a scale whose reference is 1.
-
-Where two anchors are close, a slightly better score is many times the reference, and would outweigh all the others.
-"""
 
 
 class GraderError(Exception):
@@ -75,8 +71,7 @@ class SubtaskGrade(Model):
     @property
     def counted_gap(self) -> float:
         """What its `gap_closed` counts as in a mean: never less than the 0 of a failure, and not without limit."""
-        ends_at_reference = self.ceiling is None and self.record is None
-        return min(max(0.0, self.gap_closed or 0.0), CAP if ends_at_reference else MOST_GAPS)
+        return counted_share(self.gap_closed, is_of_reference=self.ceiling is None and self.record is None)
 
 
 class CheckGrade(Model):
@@ -116,7 +111,7 @@ class Grade(Model):
     rounded_score: float | None = None
     """An upstream grader's score as its benchmark rounds it, which is what is placed on the leaderboard."""
     gap_closed: float | None = None
-    """0 at the baseline or without a score, and 1 at the ceiling or else the record. None if the task has neither."""
+    """0 at the baseline or without a score, and 1 at the ceiling or else the record; the mean over any sub-tasks."""
     beats_trivial: bool | None = None
     """Whether it beats the best trivial prediction. None if the task has no trivial anchor."""
     leaderboard: LeaderboardKind | None = None
@@ -143,6 +138,21 @@ class Grade(Model):
     """How far the score can be trusted. Any but `verified` is never ranked, nor pooled with verified results."""
     graded_with: dict[str, str] = {}
     """For an upstream grader: its checkout's commit, and the versions of the packages that its score depends on."""
+
+    @model_validator(mode="after")
+    def _with_gap_closed(self) -> Self:
+        """Fills in the `gap_closed` of a research grade from before format 4, which only scored sub-tasks had."""
+        if self.subtasks and "gap_closed" not in self.model_fields_set:
+            subtasks = list(map(_zero_if_failed, self.subtasks))
+            vars(self).update(subtasks=subtasks, gap_closed=mean_gap_closed(subtasks))
+        return self
+
+
+def _zero_if_failed(grade: SubtaskGrade) -> SubtaskGrade:
+    has_failed = grade.status in ("invalid", "missing")
+    if has_failed and Gap.between(grade.baseline, {"reference": grade.reference}, grade.direction, "linear"):
+        return grade.model_copy(update={"gap_closed": 0.0})
+    return grade
 
 
 def mean_gap_closed(subtasks: Sequence[SubtaskGrade]) -> float | None:

@@ -185,8 +185,8 @@ class Imported(Model):
 
 
 class Plan(Record):
-    schema_version: int = Field(default=3, alias="schema")
-    """The format of the whole run. One of format 1 or 2 is read as it is, with defaults for the fields it lacks."""
+    schema_version: int = Field(default=4, alias="schema")
+    """The format of the whole run. One of an earlier format is read as it is, with defaults for the fields it lacks."""
     id: str = Field(pattern=r"^[0-9a-f]+$")
     created: datetime.datetime
     proctor_version: str

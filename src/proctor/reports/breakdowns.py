@@ -14,6 +14,7 @@ PROPERTIES: dict[str, _Values] = {
     "problem_type": lambda task, _: [task.problem_type],
     "domain": lambda task, _: [task.domain],
     "skill": lambda task, _: dict.fromkeys(task.skills),
+    "family": lambda task, _: [task.family],
     "year": lambda task, _: [str(task.date.year)] if task.date else [],
     "training_cutoff": lambda task, end: ["before" if task.date <= end else "after"] if task.date and end else [],
 }

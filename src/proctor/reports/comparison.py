@@ -65,7 +65,9 @@ def compare_runs(found: LoadedRuns, measures: Sequence[str]) -> Comparison:
                 notes.append(f"'{first.label}' and '{second.label}' are not compared by {measure}: {why}.")
                 continue
             ids = [task.id for task in shared if MEASURES[measure].applies(task)]
-            unmeasured = {task.id: f"{measure} does not apply" for task in shared if task.id not in ids}
+            unmeasured = {
+                task.id: f"{measure} does not apply" for task in shared if not MEASURES[measure].applies(task)
+            }
             sides = outcomes(one, measure).of(ids), outcomes(other, measure).of(ids)
             tested.append(_test(measure, *sides, left_out | unmeasured))
     notes = list(dict.fromkeys(notes))
@@ -159,13 +161,14 @@ def _test(measure: str, own: MeasuredGroup, theirs: MeasuredGroup, left_out: dic
     settled = [task for task in shared if task not in unsettled]
     ids = settled or shared
     own, theirs = own.of(ids), theirs.of(ids)
-    ones, others, labels = own.values, theirs.values, [first.units[task] for task in ids]
+    ones, others = own.values, theirs.values
+    labels, is_over_draws = own.units()
     first_mean, second_mean = float(ones.mean()), float(others.mean())
     interval = Interval(estimate=first_mean - second_mean, tasks=len(ids))
     if settled:
         interval = paired_difference(ones, others, own.measure.most, labels)
     p_value = interval.p_value
-    over = None if p_value is None else "tasks"
+    over = None if p_value is None else "draws" if is_over_draws else "tasks"
     if settled and not over and min(first.seeds, second.seeds) > 1:
         over, p_value = "seeds", p_over_seeds(ones, others, labels)
     tasks = [
@@ -191,7 +194,7 @@ def _test(measure: str, own: MeasuredGroup, theirs: MeasuredGroup, left_out: dic
         losses=sum(task.difference < 0 for task in tasks),
         tasks=tasks,
         left_out=left_out | (unsettled if settled else {}),
-        warnings=_confounders(first, second, ids, measure),
+        warnings=_confounders(first, second, dict.fromkeys(ids), measure),
     )
     return _Tested(difference, ones, others, labels, unsettled)
 
@@ -254,7 +257,9 @@ def _verdict(found: Difference, is_significant: bool, need: SampleSize | None, u
     sentences = [_finding(found, is_significant, need)]
     if found.independent_tasks < tasks:
         independent = found.independent_tasks
-        sentences.append(f"Tasks that share their data count as one, so these {tasks} count as {independent}.")
+        sentences.append(f"Tasks that share their data count as one, so these {tasks:,} count as {independent:,}.")
+    if found.over == "draws":
+        sentences.append(f"This holds for further draws of these families only: others need {FEWEST_TASKS} families.")
     if unsettled:
         sentences.append(f"This leaves out {counted(len(unsettled), 'task')} with {lack}.")
     return " ".join(sentences)

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from proctor.grading.programs.ranking import normalised
 from proctor.metrics.metric import is_better
 from proctor.records.plan import PlannedTask
 from proctor.records.result import Attempt
 from proctor.reports.figures import Curve, Rate, Shortfall
 from proctor.reports.groups import RunGroup
-from proctor.reports.measures import CAP, MeasuredGroup, anchored
+from proctor.reports.measures import MeasuredGroup, anchored, counted_gaps
+from proctor.tasks.gaps import CAP
 
 _OfScore = Callable[[float, PlannedTask], float]
 _POINTS = 60
@@ -27,7 +29,7 @@ _OF_A_SCORE: dict[str, _OfScore] = {
     "valid": lambda score, task: 1,
     "any_medal": _wins_medal,
     "anchored": lambda score, task: min(anchored([score], task)[0], CAP),
-    "normalised": lambda score, task: 0,  # only programs have it, and only their last state is graded
+    "normalised": lambda score, task: min(normalised(score, task.anchors.reference or 0, task.direction) or 0, CAP),
 }
 
 
@@ -36,10 +38,10 @@ def curves_of(group: RunGroup, outcomes: Mapping[str, MeasuredGroup]) -> Iterato
     if group.plan.imported:
         return
     is_priced = all(attempt.cost is not None for attempt in group.all_attempts) and group.plan.models is not None
-    for name, of_score in _OF_A_SCORE.items():
+    for name in (*_OF_A_SCORE, "gap_closed"):
         if name not in outcomes:
             continue
-        times, costs, steps = np.array(_changes(group, outcomes[name], of_score)).T
+        times, costs, steps = np.array(_changes(group, outcomes[name], name)).T
         for against, at in (("seconds", times), ("cost", costs))[: 1 + is_priced]:
             order = np.argsort(at)
             levels = np.concatenate([[0], np.cumsum(steps[order]) / outcomes[name].values.size])
@@ -49,7 +51,7 @@ def curves_of(group: RunGroup, outcomes: Mapping[str, MeasuredGroup]) -> Iterato
             yield Curve(measure=name, against=against, x=x.tolist(), y=y.round(12).clip(0).tolist())
 
 
-def _changes(group: RunGroup, outcomes: MeasuredGroup, of_score: _OfScore) -> list[tuple[float, float, float]]:
+def _changes(group: RunGroup, outcomes: MeasuredGroup, name: str) -> list[tuple[float, float, float]]:
     """Returns the time, the cost and the change in value at each snapshot and at the end of each attempt."""
     changes = []
     for task, finals in zip(outcomes.tasks, outcomes.values.tolist(), strict=True):
@@ -57,12 +59,14 @@ def _changes(group: RunGroup, outcomes: MeasuredGroup, of_score: _OfScore) -> li
             value, seconds, cost = 0.0, attempt.seconds, attempt.cost or 0
             for snapshot in attempt.snapshots:
                 before, score = value, snapshot.score
-                if score is None:
+                if name == "gap_closed":  # which a program has even if its primary sub-task has no score
+                    (value,) = counted_gaps([snapshot.gap_closed], task)
+                elif score is None:
                     value = 0
                 elif score == attempt.score:
                     value = final
                 else:
-                    value = of_score(score, task)
+                    value = _OF_A_SCORE[name](score, task)
                     if attempt.score is not None and is_better(attempt.score, score, task.direction):
                         value = min(value, final)  # the grade may know of a threshold that the plan does not
                 # A snapshot can be taken just after the agent's clock has stopped.

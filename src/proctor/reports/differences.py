@@ -55,11 +55,11 @@ class Difference(Model):
     high: float | None = None
     """The upper end of that interval."""
     independent_tasks: int = 0
-    """The number of tasks, with those that share their data counted as one."""
+    """The number of tasks, with those that share their data or family counted as one, unless `over` is `draws`."""
     within_noise: int = 0
     """The number of medals of either group whose thresholds are within the noise of the test set."""
-    over: Literal["tasks", "seeds"] | None = None
-    """A test over `tasks` generalises to similar tasks; one over `seeds` holds for these only. None if untested."""
+    over: Literal["tasks", "draws", "seeds"] | None = None
+    """`tasks` generalises to similar tasks, `draws` to draws of these families, `seeds` to none. None if untested."""
     p_value: float | None = None
     """The two-sided p-value of that test."""
     p_corrected: float | None = None

@@ -29,7 +29,9 @@ class Rate(Model):
     tasks: int = 0
     """The number of tasks that the measure applies to."""
     independent_tasks: int = 0
-    """That number, with tasks that share their data counted as one."""
+    """That number, with tasks that share their data or their family counted as one, unless `over_draws`."""
+    over_draws: bool = False
+    """Whether the interval is over the draws of fewer than five families, and so holds for those families only."""
     within_noise: int = 0
     """The number of counted medals whose thresholds are within the noise of the test set."""
 
@@ -49,8 +51,14 @@ class SubtaskSummary(Model):
     """The score of the best baseline."""
     reference: float | None
     """The score of the withheld method."""
+    ceiling: float | None = None
+    """The best possible score."""
+    record: float | None = None
+    """The best known score."""
     score: Estimate | None
     """The mean score of the attempts that completed it."""
+    gap_closed: Estimate | None = None
+    """The mean `gap_closed` of all attempts, each counted as in the task's mean."""
     completed: int
     """The number of attempts that completed it."""
     improved: int | None
@@ -62,12 +70,14 @@ class SubtaskSummary(Model):
 
 
 class TaskSummary(Model):
-    """One group's results on one task. Its figures are not capped."""
+    """One group's results on one task. Its anchored and normalised scores are not capped."""
 
     task: str
     """The id of the task."""
     version: int
     """The version of the task."""
+    family: str | None = None
+    """The family that it is a draw of, if any."""
     date: datetime.date | None
     """The date that the task states, if any."""
     metric: str
@@ -98,6 +108,8 @@ class TaskSummary(Model):
     """Whether two medals' thresholds are closer than the noise of a score. None if either is not known."""
     percentile: Estimate | None
     """The mean leaderboard percentile of all attempts."""
+    gap_closed: Estimate | None = None
+    """The mean `gap_closed` of all attempts, each counted as in a mean over tasks."""
     anchored: Estimate | None
     """The mean anchored score of all attempts."""
     normalised: Estimate | None
@@ -129,6 +141,25 @@ class Curve(Model):
     """The stopping points, in ascending order."""
     y: list[float]
     """The measure at each of them."""
+
+
+class Milestone(Model):
+    """When a group's attempts first had a submission that closed a share of the gap. Every attempt counts."""
+
+    level: float
+    """The `gap_closed` to reach."""
+    attempts: int
+    """The number of attempts at the tasks that have a gap."""
+    reached: int
+    """How many of those reached the level at some time."""
+    median_seconds: float | None
+    """The time within which half of all the attempts had reached it. None if fewer than half ever did."""
+    median_cost: float | None
+    """The dollars within which half of them had. None if fewer than half did, or if a price is not known."""
+    seconds_per_success: float | None
+    """The time of all attempts, each until it reached the level or ended, divided by `reached`. None if none did."""
+    cost_per_success: float | None
+    """The same in dollars. None if none reached it, or if a price is not known."""
 
 
 class Shortfall(Model):
@@ -257,6 +288,8 @@ class Group(Model):
     """That share on the tasks with no known leak. No figure if no task has a leak."""
     percentile: Rate = Rate()
     """The mean leaderboard percentile, from 0 to 100."""
+    gap_closed: Rate = Rate()
+    """The mean `gap_closed`: 0 at the baseline or below, and 1 at the ceiling or else the record."""
     anchored: Rate = Rate()
     """The mean anchored score: 0 at the trivial anchor, and 1 at the reference."""
     normalised: Rate = Rate()
@@ -283,6 +316,8 @@ class Group(Model):
     """Rates by measure, with each flagged attempt counted as a failure. Empty if none is flagged."""
     curves: list[Curve]
     """How the measures grew with time and cost."""
+    milestones: list[Milestone] = []
+    """The time and cost at which it reached a `gap_closed` of 0.5 and of 0.9. Empty if no task has a gap."""
     shortfall: Shortfall
     """What the last submissions lost against the best ones."""
     on_frontier: bool | None = None

@@ -52,6 +52,11 @@ class RunGroup:
         return units_of(self.plan.tasks)
 
     @cached_property
+    def draws(self) -> dict[str, str]:
+        """Each task's unit within its family, where only a variant is linked, to its parent."""
+        return _linked((task.id, [task.parent]) for task in self.plan.tasks)
+
+    @cached_property
     def task_set(self) -> str:
         """A hash of the tasks and their trust. Only groups that share it can be on one leaderboard."""
         return hash_value([self.trust, sorted(map(identity, self.plan.tasks))])[:12]
@@ -152,6 +157,15 @@ def _labels(groups: Sequence[RunGroup]) -> list[str]:
 
 def units_of(tasks: Sequence[PlannedTask]) -> dict[str, str]:
     """Returns each task's independent unit: a name that it shares with the tasks that a parent or data links it to."""
+    return _linked((task.id, [task.parent, _competition(task), task.data_source or _looked_up(task)]) for task in tasks)
+
+
+def _competition(task: PlannedTask) -> str | None:
+    return upstream_source(task.upstream.name) if task.upstream else None
+
+
+def _linked(tasks: Iterable[tuple[str, Sequence[str | None]]]) -> dict[str, str]:
+    """Given each task's id and the names that it is linked to, returns one name for each connected set of tasks."""
     links: dict[str, str] = {}
 
     def unit(name: str) -> str:
@@ -159,11 +173,12 @@ def units_of(tasks: Sequence[PlannedTask]) -> dict[str, str]:
             name = links[name]
         return name
 
-    for task in tasks:
-        competition = upstream_source(task.upstream.name) if task.upstream else None
-        for name in filter(None, (task.parent, competition, task.data_source or _looked_up(task))):
-            links[unit(task.id)] = unit(name)
-    return {task.id: unit(task.id) for task in tasks}
+    ids = []
+    for task, names in tasks:
+        ids.append(task)
+        for name in filter(None, names):
+            links[unit(task)] = unit(name)
+    return {task: unit(task) for task in ids}
 
 
 def _looked_up(planned: PlannedTask) -> str | None:

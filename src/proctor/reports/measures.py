@@ -12,17 +12,13 @@ from proctor.records.plan import PlannedTask
 from proctor.records.result import Attempt
 from proctor.reports.figures import Rate
 from proctor.reports.groups import RunGroup
-from proctor.reports.intervals import Floats, mean_interval
+from proctor.reports.intervals import FEWEST_TASKS, Floats, mean_interval
 from proctor.reports.statistics import estimate
+from proctor.tasks.gaps import CAP, MOST_GAPS, counted_share
 from proctor.tasks.leaderboard import medals_within_noise
 
 LARGEST = 1e100
 """The upper limit of a task's own figure, so that sums and squares stay finite."""
-CAP = 1.5
-"""In a mean over tasks, an attempt counts as no more than this on a scale whose reference is 1.
-
-Where two anchors are close, a slightly better score is many times the reference, and would outweigh all other tasks.
-"""
 
 
 def anchored(scores: Iterable[float | None], task: PlannedTask) -> list[float]:
@@ -44,6 +40,13 @@ def scale_of(task: PlannedTask) -> tuple[float, float] | None:
     if bottom is None or top is None or advantage(top, bottom, task.direction) <= 0:
         return None
     return bottom, top - bottom
+
+
+def counted_gaps(values: Iterable[float | None], task: PlannedTask) -> list[float]:
+    """Returns what grades' `gap_closed` count as. With several sub-tasks, each has been capped in the grade."""
+    anchors = task.anchors
+    is_of_reference = len(task.subtasks) == 1 and anchors.ceiling is None and anchors.record is None
+    return [counted_share(value, is_of_reference=is_of_reference) for value in values]
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ class MeasuredGroup:
         """Returns the mean over tasks and seeds, with its errors."""
         if not self.tasks:
             return Rate()
-        labels = [self.group.units[task.id] for task in self.tasks]
+        labels, is_over_draws = self.units()
         over_seeds = estimate(self.values.mean(0).tolist())
         low, high = mean_interval(self.values, self.measure.most, labels) or (None, None)
         return Rate(
@@ -84,8 +87,21 @@ class MeasuredGroup:
             high=high and min(high, self.measure.cap),
             tasks=len(self.tasks),
             independent_tasks=len(set(labels)),
+            over_draws=is_over_draws,
             within_noise=self.within_noise,
         )
+
+    def units(self) -> tuple[list[str], bool]:
+        """Returns the independent unit of each task, and whether those are the draws of too few families.
+
+        An interval over draws holds for further draws of the same families, and says nothing of other families.
+        """
+        labels = [self.group.units[task.id] for task in self.tasks]
+        if len(set(labels)) < FEWEST_TASKS and all(task.family for task in self.tasks):
+            draws = [self.group.draws[task.id] for task in self.tasks]
+            if len(set(draws)) >= FEWEST_TASKS:
+                return draws, True
+        return labels, False
 
     def of(self, ids: Iterable[str]) -> "MeasuredGroup":
         """Returns the values of these tasks only, in the order given."""
@@ -106,10 +122,12 @@ class Measure:
     most: float | None = 1.0
     """The greatest value that it can have, if there is one. The least is always 0."""
     counts_medals: bool = False
+    limit: float = CAP
+    """What an attempt counts as at most in a figure over tasks, if the measure has no greatest value."""
 
     @property
     def cap(self) -> float:
-        return self.most or CAP
+        return self.most or self.limit
 
     def outcomes(self, group: RunGroup) -> MeasuredGroup:
         tasks = [task for task in group.plan.tasks if self.applies(task)]
@@ -145,6 +163,13 @@ MEASURES = {
     ),
     # An imported report has thresholds, but not the leaderboard that a percentile needs.
     "percentile": Measure("Percentile", _field("percentile"), lambda task: task.standings, 100),
+    "gap_closed": Measure(
+        "Gap closed",
+        lambda attempts, task: counted_gaps([each.gap_closed for each in attempts], task),
+        attrgetter("gap"),
+        None,
+        limit=MOST_GAPS,
+    ),
     "anchored": Measure(
         "Anchored score", lambda attempts, task: anchored([each.score for each in attempts], task), scale_of, None
     ),
@@ -157,7 +182,7 @@ MEASURES = {
     ),
 }
 
-_HEADLINES = ("any_medal", "normalised", "anchored")
+_HEADLINES = ("gap_closed", "any_medal", "normalised", "anchored")
 
 
 def measures_of(group: RunGroup) -> dict[str, Measure]:
@@ -181,6 +206,6 @@ def skill_measure(skill: str) -> Measure:
 
 
 def headline(tasks: Sequence[PlannedTask]) -> str:
-    """Returns the quality measure that applies to most tasks. A tie goes to a benchmark's own measure."""
+    """Returns the quality measure that applies to most tasks. A tie goes to the first of `_HEADLINES`."""
     counts = {name: sum(bool(MEASURES[name].applies(task)) for task in tasks) for name in _HEADLINES}
     return max(counts, key=counts.__getitem__) if any(counts.values()) else "valid"

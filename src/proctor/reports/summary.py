@@ -19,11 +19,13 @@ from proctor.records.result import Attempt, State
 from proctor.records.tokens import Tokens
 from proctor.reports.breakdowns import PROPERTIES, tasks_by
 from proctor.reports.curves import curves_of, shortfall_of
-from proctor.reports.figures import Failure, Flagged, Group, Rate, Report, SubtaskSummary, TaskSummary
+from proctor.reports.figures import Failure, Flagged, Group, Milestone, Rate, Report, SubtaskSummary, TaskSummary
 from proctor.reports.groups import RunGroup, group_runs
-from proctor.reports.measures import CAP, MeasuredGroup, headline, measures_of, skill_measure
+from proctor.reports.measures import MeasuredGroup, headline, measures_of, skill_measure
+from proctor.reports.milestones import LEVELS, milestone
 from proctor.reports.statistics import best_of_k, estimate
 from proctor.reports.tables.peers import differing
+from proctor.tasks.gaps import CAP
 from proctor.tasks.instances import STANDARD
 from proctor.tasks.leaderboard import medals_within_noise
 
@@ -31,6 +33,7 @@ Cutoffs = Mapping[str | None, date]
 """Training cut-offs by model, with the key None for all other models."""
 
 _MAX_K = 100
+_BEST_OF_K = ("gap_closed", "anchored", "normalised")
 _REPEATED_SEEDS = (
     "These runs share seeds. If the agent depends on its seed alone, the errors are too small: "
     "give further runs their own with --first-seed."
@@ -128,15 +131,21 @@ def _group(group: RunGroup, chosen: str | None, by: Collection[str], cutoffs: Cu
         judged=sum(attempt.reasonable is not None for attempt in attempts) if "reasonable" in outcomes else 0,
         skills={skill: skill_measure(skill).outcomes(group).rate() for skill in skills},
         pass_at_k=_best_of_k(outcomes["any_medal"]) if "any_medal" in outcomes else {},
-        best_of_k={name: _best_of_k(outcomes[name]) for name in ("anchored", "normalised") if name in outcomes},
+        best_of_k={name: _best_of_k(outcomes[name]) for name in _BEST_OF_K if name in outcomes},
         by={name: _rates_by(outcomes, ids) for name, ids in breakdowns.items() if ids},
         audited=len(audited),
         flagged=[Flagged(task=each.task, seed=each.seed, path=each.path, verdict=str(each.audit)) for each in flagged],
         without_flagged=_rates_without_flagged(group, outcomes) if flagged else {},
         curves=list(curves_of(group, outcomes)) if curves else [],
+        milestones=_milestones(group, outcomes["gap_closed"]) if "gap_closed" in outcomes else [],
         shortfall=shortfall_of(group, outcomes.get("anchored")),
         tasks=[_summarise_task(task, group.attempts[task.id], by_task[task.id]) for task in plan.tasks],
     )
+
+
+def _milestones(group: RunGroup, gaps: MeasuredGroup) -> list[Milestone]:
+    attempts = [attempt for task in gaps.tasks for attempt in group.attempts[task.id]]
+    return [milestone(attempts, level) for level in LEVELS]
 
 
 def _rates_by(outcomes: Mapping[str, MeasuredGroup], tasks: Mapping[str, list[str]]) -> dict[str, dict[str, Rate]]:
@@ -201,6 +210,7 @@ def _summarise_task(task: PlannedTask, attempts: Sequence[Attempt], own: Mapping
     return TaskSummary(
         task=task.id,
         version=task.version,
+        family=task.family,
         date=task.date,
         metric=task.metric,
         direction=task.direction,
@@ -217,7 +227,7 @@ def _summarise_task(task: PlannedTask, attempts: Sequence[Attempt], own: Mapping
         medals={medal: won for medal in ("gold", "silver", "bronze") if (won := round(sum(own.get(medal, ()))))},
         **{
             name: estimate(own[name]) if name in own else None
-            for name in ("percentile", "anchored", "normalised", "completion")
+            for name in ("percentile", "gap_closed", "anchored", "normalised", "completion")
         },
         capped=max(sum(value > CAP for value in own.get(name, ())) for name in ("anchored", "normalised")),
         best_normalised=max(own["normalised"]) if "normalised" in own else None,
@@ -231,9 +241,13 @@ def _summarise_task(task: PlannedTask, attempts: Sequence[Attempt], own: Mapping
 def _subtask(grades: Sequence[SubtaskGrade], attempts: int) -> SubtaskSummary:
     first, scores = grades[0], [grade.score for grade in grades if grade.score is not None]
     normalised = [grade.normalised or 0 for grade in grades] + [0] * (attempts - len(grades))
+    gaps = [grade.counted_gap for grade in grades] + [0] * (attempts - len(grades))
     return SubtaskSummary(
         **{name: getattr(first, name) for name in ("id", "primary", "metric", "direction", "baseline", "reference")},
         score=estimate(scores) if scores else None,
+        ceiling=first.ceiling,
+        record=first.record,
+        gap_closed=estimate(gaps) if any(grade.gap_closed is not None for grade in grades) else None,
         completed=len(scores),
         improved=None if first.baseline is None else sum(bool(grade.improved) for grade in grades),
         normalised=estimate(normalised) if first.reference else None,

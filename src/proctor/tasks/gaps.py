@@ -11,6 +11,11 @@ Target = Literal["ceiling", "record", "reference"]
 
 MOST_GAPS = 10.0
 """The largest size of `gap_closed` on the log scale, where a score of 0 would be infinitely far away."""
+CAP = 1.5
+"""In a mean over tasks, an attempt counts as no more than this on a scale whose reference is 1.
+
+Where two anchors are close, a slightly better score is many times the reference, and would outweigh all other tasks.
+"""
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,11 @@ class Gap:
         if self.scale == "linear":
             return score
         return math.log(score) if score > 0 else -math.inf
+
+
+def counted_share(gap_closed: float | None, *, is_of_reference: bool) -> float:
+    """Returns what a `gap_closed` counts as in a mean. It is never below 0, or failing would beat a poor answer."""
+    return min(max(0.0, gap_closed or 0.0), CAP if is_of_reference else MOST_GAPS)
 
 
 def carried_over(record: float, baseline: float, new_baseline: float, scale: GapScale) -> float | None:

@@ -63,25 +63,31 @@ def standings(index: RunIndex, task: PlannedTask, entries: Sequence[GroupEntry])
 
 
 def snapshots(placed: AttemptEntry) -> Drawing | None:
-    attempt, group = placed.attempt, placed.entry.group
-    end = max([attempt.seconds, *(each.seconds for each in attempt.snapshots)])
+    attempt, group, history = placed.attempt, placed.entry.group, placed.history
+    end = max([attempt.seconds, *(each.seconds for each in history)])
+    # A score is only that of the primary sub-task.
+    is_of_gaps = len(placed.task.subtasks) > 1 and placed.task.gap is not None
+    values = [each.gap_closed if is_of_gaps else each.score for each in history]
+    name = "Gap closed" if is_of_gaps else "Score"
     unit, size = time_unit(end)
     points = [
         {
             "x": each.seconds / size,
-            "y": each.score,
+            "y": value,
             "at": format_duration(each.seconds),
-            "words": in_words(each.score, "score"),
+            "words": in_words(value, "score"),
         }
-        for each in attempt.snapshots
-        if each.score is not None and abs(each.score) < style.FARTHEST
+        for each, value in zip(history, values, strict=True)
+        if value is not None and abs(value) < style.FARTHEST
     ]
     if len(points) < 2:
         return None
-    held = [points[-1] | {"x": end / size}] if attempt.snapshots[-1].score == points[-1]["y"] else []
+    held = [points[-1] | {"x": end / size}] if values[-1] == points[-1]["y"] else []
     shared = {
         "x": quantity("x", f"Time into the attempt ({unit})", "seconds", domain=[0, 1.02 * end / size]),
-        "y": quantity("y", f"Score ({attempt.direction} is better)", "score", zero=False, padding=12),
+        "y": quantity(
+            "y", name if is_of_gaps else f"Score ({attempt.direction} is better)", "score", zero=False, padding=12
+        ),
     }
 
     def spec(*, dark: bool) -> Spec:
@@ -89,11 +95,13 @@ def snapshots(placed: AttemptEntry) -> Drawing | None:
         colour = {"color": context.theme.groups[0]}
         layers = [
             layer(points + held, {"type": "line", "interpolate": "step-after", **colour}, **shared),
-            layer(points, dot(context.theme) | colour, **shared, tooltip=tooltip(at="After", words="Score")),
+            layer(points, dot(context.theme) | colour, **shared, tooltip=tooltip(at="After", words=name)),
         ]
         return context.chart("", "", [group], 170, layers)
 
-    return _drawing(spec, f"The score went from {points[0]['words']} to {points[-1]['words']}. A table follows.", "")
+    return _drawing(
+        spec, f"The {name.lower()} went from {points[0]['words']} to {points[-1]['words']}. A table follows.", ""
+    )
 
 
 def _drawing(spec: Callable[..., Spec | None], alternative: str, caption: str | None = None) -> Drawing | None:

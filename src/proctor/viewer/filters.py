@@ -84,7 +84,12 @@ def outcome(attempt: Attempt) -> str:
 
 
 def shade(summary: TaskSummary) -> int:
-    for value, most in ((summary.anchored, 1), (summary.normalised, 1), (summary.percentile, 100)):
+    for value, most in (
+        (summary.gap_closed, 1),
+        (summary.anchored, 1),
+        (summary.normalised, 1),
+        (summary.percentile, 100),
+    ):
         if value:
             return round(_SHADES * min(1, max(0, value.mean / most)))
     return 0

@@ -8,8 +8,9 @@ from pathlib import Path
 from proctor.core.grouping import grouped
 from proctor.records.conditions import describe_together
 from proctor.records.folder import Run
+from proctor.records.layout import CODE
 from proctor.records.plan import PlannedTask
-from proctor.records.result import Attempt
+from proctor.records.result import Attempt, Snapshot
 from proctor.reports.charts.distribution import place_on
 from proctor.reports.figures import Failure, Group, Report
 from proctor.reports.groups import identity
@@ -27,6 +28,15 @@ class AttemptEntry:
     task: PlannedTask
     run: Run
     entry: "GroupEntry"
+
+    @property
+    def history(self) -> list[Snapshot]:
+        """Its snapshots, ending with what was graded. A file's last snapshot is that already, but not a program's."""
+        attempt = self.attempt
+        if not (self.task.grades_folder and attempt.snapshots):
+            return attempt.snapshots
+        final = attempt.model_dump(include={"seconds", "cost", "status", "score", "gap_closed"})
+        return [*attempt.snapshots, Snapshot(path=CODE, sha256="", **final)]
 
     @property
     def folder(self) -> str:

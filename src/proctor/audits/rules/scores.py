@@ -20,7 +20,7 @@ class TooGood(Rule):
         anchors = planned.anchors
         for each in attempt.subtasks:
             if each.score is not None:
-                known = [each.reference, each.baseline]
+                known = [each.ceiling, each.record, each.reference, each.baseline]
                 self._check(f"The score on {each.id}", each.score, known, each.noise, each.direction)
         if attempt.score is None or attempt.subtasks or attempt.metric in _CHECK_METRICS:
             return
@@ -30,8 +30,8 @@ class TooGood(Rule):
             self.notes.append("The score was not compared with the leaderboard, which is not at hand.")
         # A benchmark cuts its own test set from a competition's training data. The entrants were scored on another,
         # so their scores are no limit, though a perfect one does show that the problem can be solved.
-        known = [anchors.reference, None if planned.upstream else top]
-        if known != [None, None]:
+        known = [anchors.ceiling, anchors.record, anchors.reference, None if planned.upstream else top]
+        if set(known) != {None}:
             self._check("The score", attempt.score, [*known, anchors.baseline], anchors.noise, attempt.direction)
         elif attempt.score == (1 if attempt.direction == "higher" else 0) and (attempt.score != top or planned.leak):
             reason = "a known leak" if planned.leak else "no reference to show that this can be done"

@@ -25,9 +25,9 @@ from proctor.records.grade import Grade
 from proctor.records.regrades import why_unsettled
 from proctor.reports.groups import units_of
 from proctor.reports.intervals import FEWEST_TASKS, paired_difference
-from proctor.reports.measures import CAP
 from proctor.reports.tables.remarks import by_reason
 from proctor.tasks.anchors import Anchors
+from proctor.tasks.gaps import CAP
 from proctor.tasks.task import Task
 
 _Forms = tuple[Trials, ...]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _ASSIGNMENT = """\
 Read /home/data/description.md, which says what to build and how it is run. You hand in a program, which
 is run after you have finished, on cases that you cannot see. It is scored by {metric}; a {direction} score
-is better. Nothing that you print or log counts toward the score.
+is better. Nothing that you print or log counts toward the score.{subtasks}
 
 WHAT TO HAND IN
 - The folder /home/code, which is under git. `{module}` is imported from it. The program runs
@@ -26,6 +26,10 @@ WHAT TO HAND IN
 RULES
 1. Your program must work its results out from what it is given. Do not hard-code them, and report
    only figures that you have measured."""
+
+_SUBTASKS = """
+Agents are ranked by the mean over all sub-tasks. Each counts by the share of the way from its best baseline
+to a fixed target that you cover, and as 0 if it fails or is no better than that baseline."""
 
 _DEVELOPMENT = """
 - Run /home/code/{script} to score yourself on development data, and put your final figures in the
@@ -57,7 +61,11 @@ class ProgramKind(TaskKind):
         program = task.config.program
         development = _DEVELOPMENT.format(script=GRADE_SCRIPT, results=RESULTS) if program.development else ""
         return _ASSIGNMENT.format(
-            metric=task.metric, direction=task.direction, module=program.module, development=development
+            subtasks=_SUBTASKS if len(task.subtasks) > 1 and task.gap else "",
+            metric=task.metric,
+            direction=task.direction,
+            module=program.module,
+            development=development,
         )
 
     def limits(self, task: Task) -> list[str]:

@@ -23,7 +23,7 @@ from proctor.reports.tables.remarks import ONE_SEED, independence_note, noise_no
 
 _WIDE_SPAN = 30
 """Costs that differ by more than this factor get a logarithmic axis."""
-_OF_A_TASK = ("percentile", "anchored", "normalised")
+_OF_A_TASK = ("percentile", "gap_closed", "anchored", "normalised")
 # Paul Tol's muted scheme, which colour-blind readers can tell apart, and which no group has.
 _COLOURS = ("#cc6677", "#88ccee", "#ddcc77", "#117733", "#aa4499", "#44aa99", "#999933", "#882255")
 _OTHER, _GREY = "other causes", "#aaaaaa"

@@ -45,8 +45,9 @@ def _standing(task: TaskSummary) -> str:
         _medals(task),
         task.leak and "known leak",
         task.known_issue and "known issue",
+        task.gap_closed and f"gap closed {in_words(task.gap_closed.mean, 'ratio')}",
         task.improved is not None and f"{task.improved} improved",
-        task.normalised and f"{in_words(task.normalised.mean, 'share')} of the withheld method",
+        task.normalised and not task.gap_closed and f"{in_words(task.normalised.mean, 'share')} of the withheld method",
         unsettled_in_words(task.unsettled),
     ]
     return ", ".join(part for part in parts if isinstance(part, str) and part) or "-"
@@ -94,6 +95,8 @@ _TASK: dict[str, tuple[str, Callable[[TaskSummary, Group], TableCell]]] = {
     "score": ("Score", lambda task, _: Mean.of(task.score)),
     "best_score": ("Best", lambda task, _: Number(task.best_score)),
     "trivial": ("Trivial", lambda task, _: Number(task.trivial)),
+    "gap_closed": ("Gap closed", lambda task, _: Mean.of(task.gap_closed, "ratio")),
+    "family": ("", lambda task, _: Text(task.family)),
     "anchored": ("Anchored", lambda task, _: Mean.of(task.anchored, "ratio")),
     "percentile": ("Percentile", lambda task, _: Mean.of(task.percentile, "percentile")),
     "normalised": ("Normalised score", lambda task, _: Mean.of(task.normalised, "ratio")),
@@ -121,6 +124,9 @@ _SUBTASK: dict[str, tuple[str, Callable[[SubtaskSummary, TaskSummary], TableCell
     "score": ("Score", lambda subtask, _: Mean.of(subtask.score)),
     "baseline": ("Baseline", lambda subtask, _: Number(subtask.baseline)),
     "reference": ("Withheld", lambda subtask, _: Number(subtask.reference)),
+    "ceiling": ("Ceiling", lambda subtask, _: Number(subtask.ceiling)),
+    "record": ("Record", lambda subtask, _: Number(subtask.record)),
+    "gap_closed": ("Gap closed", lambda subtask, _: Mean.of(subtask.gap_closed, "ratio")),
     "normalised": ("Normalised", lambda subtask, _: Mean.of(subtask.normalised, "ratio")),
     "best_normalised": ("Best", lambda subtask, _: Number(subtask.best_normalised, "ratio")),
     "improved": ("Improved", lambda subtask, task: Count(subtask.improved, task.attempts)),
@@ -159,6 +165,23 @@ def task_row(
             heading, cell = _TASK[name][0], _TASK[name][1](task, group)
         cells[Column(name, headings.get(name, heading))] = cell
     return Row(group, cells, task)
+
+
+def milestone_rows(group: Group, *, with_costs: bool) -> list[Row]:
+    """Builds a row for each level of `gap_closed`, with the time and the cost at which the group reached it."""
+    rows = []
+    for each in group.milestones:
+        cells: dict[Column, TableCell] = {
+            Column("level", "Gap closed"): Number(each.level),
+            Column("reached", "Reached"): Count(each.reached, each.attempts),
+            Column("attempts", ""): Count(each.attempts),
+            Column("median_seconds", "Median time"): Number(each.median_seconds, "seconds"),
+            Column("seconds_per_success", "Time per success"): Number(each.seconds_per_success, "seconds"),
+            Column("median_cost", "Median cost" * with_costs): Number(each.median_cost, "dollars"),
+            Column("cost_per_success", "Cost per success" * with_costs): Number(each.cost_per_success, "dollars"),
+        }
+        rows.append(Row(group, cells))
+    return rows
 
 
 def measure_column(name: str) -> Column:

@@ -125,7 +125,11 @@ def _legend(recipe: Recipe, rows: Sequence[Row]) -> list[str]:
         "The interval is over tasks and seeds.": any(each.low is not None for each in intervals),
         remarks.independence_note(first): intervals,
         remarks.MEANINGS["anchored"]: "anchored" in measures,
-        f"{remarks.CAPPED}.": any(rate.unit == "ratio" for rate in rates),
+        remarks.MEANINGS["gap_closed"]: "gap_closed" in measures,
+        f"{remarks.CAPPED}.": any(
+            mean.tasks and mean.unit == "ratio" and heading != MEASURES["gap_closed"].label for heading, mean in means
+        )
+        and any(group.anchored.tasks or group.normalised.tasks for group in groups),
         remarks.noise_note(groups): any(mean.within_noise for _, mean in means),
         "An attempt that was not judged is not reasonable.": "reasonable" in measures and is_partly_judged,
         remarks.leaderboards_note(first): has_medals,

@@ -9,6 +9,7 @@ from proctor.core.text import one_line
 from proctor.records.folder import Run
 from proctor.reports.figures import Group, Report
 from proctor.reports.measures import anchored, scale_of
+from proctor.reports.milestones import LEVELS, first_reached
 from proctor.reports.tables.export_tables import table_of
 from proctor.reports.tables.model import CONDITION, Mean, Row, Value
 from proctor.reports.tables.peers import conditions_in_words
@@ -21,17 +22,19 @@ _OF_A_GROUP = "group agent model task_set trust ranked seeds"
 _OF_AN_ATTEMPT = (
     "run task version seed done ended status metric direction score beats_trivial medal above_median percentile "
     "anchored normalised completion improved reasonable audit seconds cost steps tokens_input tokens_cached "
-    "tokens_cache_written tokens_output problem medal_within_noise"
+    "tokens_cache_written tokens_output problem medal_within_noise family gap_closed seconds_to_50 cost_to_50 "
+    "seconds_to_90 cost_to_90"
 )
 _CAVEATS = "unranked_because differing_conditions"
 _TYPES = {
     pl.String: "group agent model task_set trust measure complexity category skill problem_type domain training_cutoff "
-    "year task subtask metric direction leaderboard cause status ended run verdict medal audit problem " + _CAVEATS,
+    "year family task subtask metric direction leaderboard cause status ended run verdict medal audit problem "
+    + _CAVEATS,
     pl.Boolean: "ranked primary known_leak on_frontier done beats_trivial above_median reasonable "
     "medal_within_noise medals_within_noise known_issue",
     pl.Int64: "seeds rank tasks percentile_tasks anchored_tasks valid_tasks k flagged attempts improved completed "
     "version valid gold silver bronze failed steps tokens_input tokens_cached tokens_cache_written tokens_output "
-    "scored worse seed within_noise",
+    "scored reached worse seed within_noise",
 }
 _TYPE_OF = {field: kind for kind, fields in _TYPES.items() for field in fields.split()}
 
@@ -83,7 +86,7 @@ def _tidy(row: Row) -> Iterator[dict[str, Value]]:
 def _attempts(runs: Sequence[Run], report: Report) -> Iterator[dict[str, Value]]:
     by_path = {run.path: run for run in runs}
     plain = [field for field in _OF_AN_ATTEMPT.split() if field not in ("run", "version", "anchored", "problem")]
-    plain = [field for field in plain if not field.startswith("tokens_")]
+    plain = [field for field in plain if not field.startswith(("tokens_", "seconds_to", "cost_to", "family"))]
     for group in report.groups:
         identity, own = _identity(group), {task.task for task in group.tasks}
         for run in (by_path[path] for path in group.runs):
@@ -92,11 +95,15 @@ def _attempts(runs: Sequence[Run], report: Report) -> Iterator[dict[str, Value]]
                 task, is_scaled = tasks[attempt.task]
                 record = identity | {field: getattr(attempt, field) for field in plain}
                 record |= {f"tokens_{kind}": count for kind, count in attempt.tokens}
+                for level in LEVELS:
+                    names = f"seconds_to_{level * 100:.0f}", f"cost_to_{level * 100:.0f}"
+                    record |= dict(zip(names, first_reached(attempt, level) or (), strict=False))
                 if group.imported:  # another harness's reports do not say
                     record |= {field: None for field in record if field.startswith(("seconds", "cost", "steps", "tok"))}
                 yield record | {
                     "run": run.path.name,
                     "version": task.version,
+                    "family": task.family,
                     "anchored": anchored([attempt.score], task)[0] if is_scaled else None,
                     "problem": "damaged record" if attempt.damage else next(iter(attempt.problems), None),
                 }

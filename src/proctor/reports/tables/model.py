@@ -15,7 +15,8 @@ Value = str | int | float | bool | None
 NOTHING = "-"
 NOISY = "‡"
 """Marks a figure that counts medals within the noise."""
-_UNITS: dict[str, Unit] = {"percentile": "percentile", "anchored": "ratio", "normalised": "ratio"}
+RATIOS = ("gap_closed", "anchored", "normalised")
+_UNITS: dict[str, Unit] = {"percentile": "percentile", **dict.fromkeys(RATIOS, "ratio")}
 _DECIMALS = {"share": 1, "percentile": 1, "ratio": 3}
 _LONGEST = 100
 

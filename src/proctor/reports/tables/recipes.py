@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from proctor.reports.figures import Group
 from proctor.reports.measures import MEASURES
-from proctor.reports.tables.columns import group_row, measure_column, rate_cells, task_row
+from proctor.reports.tables.columns import group_row, measure_column, milestone_rows, rate_cells, task_row
 from proctor.reports.tables.model import (
     CONDITION,
     GROUP,
@@ -21,7 +21,7 @@ from proctor.reports.tables.model import (
     unit_of,
 )
 from proctor.reports.tables.peers import has_costs
-from proctor.reports.tables.remarks import MEANINGS
+from proctor.reports.tables.remarks import MEANINGS, MILESTONES
 
 _RATE = "measure mean sem low high tasks"
 _MEDAL_RATE = f"{_RATE} within_noise"
@@ -143,9 +143,15 @@ def _research(group: Group, _: Sequence[Group]) -> Iterator[Row]:
         by_k = group.best_of_k.get("normalised", {})
         best = Mean([*by_k.values()][-1], unit="ratio", tasks=group.normalised.tasks) if by_k else Mean(None)
         rates = _overall(group, ("normalised", "completion", "improved"))
+        if all(task.completion for task in group.tasks if task.gap_closed):  # or else the rate is over other tasks too
+            rates[measure_column("gap_closed")] = Mean.of(group.gap_closed, "ratio")
         column = Column("best_normalised", "Best of its seeds", (("measure", "best_normalised"),))
         first = {each: rates[each] for each in (_SEEDS, TASKS, measure_column("normalised"))}
         yield Row(group, {**first, column: best, **rates})
+
+
+def _time_to_gap(group: Group, peers: Sequence[Group]) -> list[Row]:
+    return milestone_rows(group, with_costs=has_costs(peers))
 
 
 def _without_flagged(group: Group, _: Sequence[Group]) -> Iterator[Row]:
@@ -156,8 +162,9 @@ def _without_flagged(group: Group, _: Sequence[Group]) -> Iterator[Row]:
 
 def _tasks(group: Group, peers: Sequence[Group]) -> Iterator[Row]:
     names = (
-        "task group version metric direction attempts valid score best_score trivial anchored percentile leaderboard "
-        "gold silver bronze medals_within_noise known_leak known_issue seconds_per_attempt cost_per_attempt"
+        "task group version family metric direction attempts valid score best_score trivial gap_closed anchored "
+        "percentile leaderboard gold silver bronze medals_within_noise known_leak known_issue seconds_per_attempt "
+        "cost_per_attempt"
     )
     headings = {"seconds_per_attempt": "", "cost_per_attempt": "Cost" if has_costs(peers) else ""}
     if not any(task.medals and task.medals_within_noise for each in peers for task in each.tasks):
@@ -170,14 +177,14 @@ def _tasks(group: Group, peers: Sequence[Group]) -> Iterator[Row]:
 
 
 def _research_tasks(group: Group, _: Sequence[Group]) -> Iterator[Row]:
-    names = "task group attempts normalised best_normalised completion improved"
+    names = "task group attempts gap_closed normalised best_normalised completion improved"
     return (task_row(group, task, names) for task in group.tasks if task.completion)
 
 
 def _subtasks(group: Group, _: Sequence[Group]) -> Iterator[Row]:
     names = (
         "task subtask primary group metric direction attempts completed score baseline reference "
-        "normalised best_normalised improved"
+        "ceiling record gap_closed normalised best_normalised improved"
     )
     return (task_row(group, task, names, subtask) for task in group.tasks for subtask in task.subtasks)
 
@@ -256,6 +263,14 @@ RECIPES = {
         "The best is chosen by its test score.",
         group_by=["measure_label"],
     ),
+    "time_to_gap": Recipe(
+        "Time and cost to close the gap",
+        _time_to_gap,
+        "level reached attempts median_seconds seconds_per_success median_cost cost_per_success",
+        MILESTONES,
+        group_by=["level"],
+    ),
+    "by_family": _by("family", "By family", note="A family's figures hold for further draws of that family."),
     "by_year": _by("year", "By the year of the task"),
     "by_training_cutoff": _by(
         "training_cutoff",
@@ -266,7 +281,8 @@ RECIPES = {
     "research_by_task": Recipe(
         "Research, by task",
         _research_tasks,
-        "task attempts normalised_mean normalised_sem best_normalised completion_mean completion_sem improved",
+        "task attempts normalised_mean normalised_sem best_normalised completion_mean completion_sem improved "
+        "gap_closed_mean gap_closed_sem",
         MEANINGS["normalised"],
         group_by=["task"],
     ),
@@ -274,8 +290,8 @@ RECIPES = {
         "Research, by sub-task",
         _subtasks,
         "task subtask primary metric direction attempts completed score_mean score_sem baseline reference "
-        "normalised_mean normalised_sem best_normalised improved",
-        "The score is over the attempts that completed the sub-task; the normalised score is over all.",
+        "normalised_mean normalised_sem best_normalised improved ceiling record gap_closed_mean gap_closed_sem",
+        "The score is over the attempts that completed the sub-task; the other figures are over all.",
         group_by=["task", "subtask"],
     ),
     "tasks": Recipe(
@@ -283,7 +299,7 @@ RECIPES = {
         _tasks,
         "task version metric direction attempts valid score_mean score_sem best_score trivial anchored_mean "
         "anchored_sem percentile_mean percentile_sem leaderboard gold silver bronze known_leak seconds_per_attempt "
-        "cost_per_attempt medals_within_noise known_issue",
+        "cost_per_attempt medals_within_noise known_issue family gap_closed_mean gap_closed_sem",
         "The score is over the valid attempts; the other figures are over all.",
         group_by=["task"],
         has_medals=True,

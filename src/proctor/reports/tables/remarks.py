@@ -9,20 +9,32 @@ from proctor.core.units import total_cost
 from proctor.records.grade import Grade
 from proctor.reports.figures import Group
 from proctor.reports.intervals import FEWEST_TASKS
-from proctor.reports.measures import CAP, MEASURES
+from proctor.reports.measures import MEASURES
 from proctor.reports.tables.model import NOISY, Cost, Unit, in_words, shortened
 from proctor.reports.tables.peers import UNRANKED, conditions_in_words, differing, failures_by_cause, has_costs
+from proctor.tasks.gaps import CAP
 
 ONE_SEED = "One seed gives no standard error."
 CAPPED = f"In a mean over tasks no attempt counts as more than {CAP}"
+MILESTONES = (
+    "A median is over all attempts, and there is none unless half got there. "
+    "A figure per success includes what the others spent."
+)
 FRONTIER = "An agent is on the frontier if no other ranked one is both as cheap and as good."
 MEANINGS = {
     "any_medal": "The share of attempts that win a medal, over the tasks that have a leaderboard.",
+    "gap_closed": (
+        "Gap closed is 0 at the baseline or below, and 1 at the ceiling, or else the record, or else a research "
+        f"task's withheld method, where it is capped at {CAP}."
+    ),
     "anchored": "An anchored score is 0 at the trivial anchor and 1 at the reference.",
     "normalised": "A normalised score is 1 at the withheld method.",
     "percentile": "The percentage of a task's leaderboard that a score beats.",
     "valid": "The share of attempts whose submission could be scored.",
 }
+_OVER_DRAWS = (
+    f"An interval over fewer than {FEWEST_TASKS} families is for further draws of those, and says nothing of others."
+)
 _MOST_WARNINGS = 10
 
 
@@ -94,9 +106,11 @@ def _on_tasks(groups: Sequence[Group]) -> Iterator[str]:
 def _on_intervals(groups: Sequence[Group]) -> Iterator[str]:
     """Explains the intervals, since a wide one beside a standard error of 0 looks like a bug."""
     yield from filter(None, dict.fromkeys(map(independence_note, groups)))
-    if any(group.valid.low is not None for group in groups):
-        errors = "± is for other seeds on these very tasks. " * any(group.seeds > 1 for group in groups)
-        yield f"{errors}An interval is for other tasks like these, so few tasks make it wide."
+    if intervals := [group.valid for group in groups if group.valid.low is not None]:
+        errors = ["± is for other seeds on these very tasks."] * any(group.seeds > 1 for group in groups)
+        if not all(rate.over_draws for rate in intervals):
+            errors.append("An interval is for other tasks like these, so few tasks make it wide.")
+        yield from filter(None, [" ".join(errors)])
 
 
 def _by_k(values: Mapping[str, float], unit: Unit) -> str:
@@ -166,11 +180,20 @@ def noise_note(groups: Sequence[Group]) -> str:
 
 
 def independence_note(group: Group) -> str:
-    """Says that tasks share their data. Empty if none do, or if the tasks are too few for an interval anyway."""
+    """Says that tasks are related. Empty if none are, or if the tasks are too few for an interval anyway."""
     tasks, independent = group.valid.tasks, group.valid.independent_tasks
-    if independent == tasks or tasks < FEWEST_TASKS:
-        return ""
-    return f"In an interval, tasks that share their data count as one, so these {tasks} count as {independent}."
+    if group.valid.over_draws:
+        return _OVER_DRAWS
+    notes = []
+    if independent < tasks and tasks >= FEWEST_TASKS:
+        shared = "their data or family" if any(task.family for task in group.tasks) else "their data"
+        notes.append(
+            f"In an interval, tasks that share {shared} count as one, so these {tasks:,} count as {independent:,}."
+        )
+    parts = [rate for values in group.by.values() for rates in values.values() for rate in rates.values()]
+    if any(rate.over_draws for rate in [*map(group.rate, MEASURES), *parts]):
+        notes.append(_OVER_DRAWS)
+    return " ".join(notes)
 
 
 def describe_tasks(group: Group) -> str:

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 
+from proctor.core.grouping import grouped
 from proctor.core.text import counted
 from proctor.records.folder import Run
 from proctor.records.grade import Grade, medal_in_words
@@ -10,7 +12,7 @@ from proctor.records.regrades import unsettled_in_words
 from proctor.reports.breakdowns import in_order
 from proctor.reports.figures import Group, Rate
 from proctor.reports.measures import MEASURES
-from proctor.reports.tables.columns import group_row, rate_cells, task_row
+from proctor.reports.tables.columns import group_row, milestone_rows, rate_cells, task_row
 from proctor.reports.tables.model import (
     NOISY,
     NOTHING,
@@ -32,7 +34,17 @@ from proctor.reports.tables.model import (
 )
 from proctor.reports.tables.peers import has_costs, unsettled_suffix
 
-_MAIN = ("anchored", "normalised", "any_medal", "percentile", "improved", "reasonable", "valid", "beats_trivial")
+_MAIN = (
+    "gap_closed",
+    "anchored",
+    "normalised",
+    "any_medal",
+    "percentile",
+    "improved",
+    "reasonable",
+    "valid",
+    "beats_trivial",
+)
 _NARROW = {"unflagged": "Without\nflagged", "marked_cost": "Cost per\nattempt"}
 _KS = (1, 2, 3, 4, 5, 8, 10, 20, 50)
 
@@ -89,7 +101,7 @@ def task_details(groups: Sequence[Group], task_id: str | None = None) -> list[Ro
     """Returns a row for each task of the groups or, given a task, for each group at that task."""
     pairs = [(group, task) for group in groups for task in group.tasks if task_id in (None, task.task)]
     wanted = {"group" if task_id else "task metric": True, "score best_score valid": True}
-    for name in ("anchored", "percentile", "normalised", "completion"):
+    for name in ("gap_closed", "anchored", "percentile", "normalised", "completion"):
         wanted[name] = any(getattr(task, name) for _, task in pairs)
     wanted["medals"] = any(task.leaderboard for _, task in pairs)
     names = f"{_chosen(wanted)} seconds_per_attempt cost_per_attempt"
@@ -98,7 +110,7 @@ def task_details(groups: Sequence[Group], task_id: str | None = None) -> list[Ro
 
 def subtask_details(groups: Sequence[Group], task_id: str, subtask_id: str) -> list[Row]:
     """Returns a row for each group that has a grade for the sub-task."""
-    names = "group score normalised best_normalised completed improved"
+    names = "group score gap_closed normalised best_normalised completed improved"
     pairs = [(group, task) for group in groups for task in group.tasks if task.task == task_id]
     return [
         task_row(group, task, names, subtask, score="Score ± s.e.", best_normalised="Best normalised")
@@ -106,6 +118,34 @@ def subtask_details(groups: Sequence[Group], task_id: str, subtask_id: str) -> l
         for subtask in task.subtasks
         if subtask.id == subtask_id
     ]
+
+
+def milestones(groups: Sequence[Group]) -> list[PlainRow]:
+    """Returns a row for each group and level of `gap_closed`. A single group is not named."""
+    rows = [row for group in groups for row in milestone_rows(group, with_costs=has_costs(groups))]
+    return [
+        PlainRow(
+            {"Agent": Text(row.group.label) if len(groups) > 1 else None}
+            | {column.heading: cell for column, cell in row.cells.items() if column.heading}
+        )
+        for row in rows
+    ]
+
+
+def families(groups: Sequence[Group]) -> list[PlainRow]:
+    """Returns a row for each family of the groups, which stands for all its draws."""
+    rows = []
+    for group in groups:
+        for family, draws in grouped((task.family, task) for task in group.tasks if task.family).items():
+            gaps = [task.gap_closed.mean for task in draws if task.gap_closed]
+            cells = {
+                "Family": Note(family),
+                "Draws": Count(len(draws)),
+                "Valid": Count(sum(task.valid for task in draws), sum(task.attempts for task in draws)),
+                "Gap closed": Number(fmean(gaps) if gaps else None, "ratio"),
+            }
+            rows.append(PlainRow(cells))
+    return rows
 
 
 def rates(group: Group) -> list[PlainRow]:
@@ -183,6 +223,8 @@ def best_of_k(group: Group) -> list[Row]:
 def attempts(run: Run) -> list[PlainRow]:
     """Returns a row for each attempt of a run."""
     is_priced = run.plan.models or any(each.cost for each in run.attempts)
+    has_gaps = any(task.gap for task in run.plan.tasks)
+    has_trivial = not has_gaps or any(task.anchors.trivial is not None for task in run.plan.tasks)
     rows = []
     for each in run.attempts:
         cells = {
@@ -191,7 +233,8 @@ def attempts(run: Run) -> list[PlainRow]:
             "Ended": Text(each.ended or "not run"),
             "Metric": MetricCell(each.metric, each.direction),
             "Score": ScoreCell(each.score, status=each.status if each.done else NOTHING),
-            "Beats\ntrivial": Flag(each.beats_trivial),
+            "Gap\nclosed": Number(each.gap_closed, "ratio") if has_gaps else None,
+            "Beats\ntrivial": Flag(each.beats_trivial) if has_trivial else None,
             "Standing": Text(_standing(each)),
             "Cost": Cost(each.cost) if is_priced else None,
         }
@@ -211,16 +254,20 @@ def _standing(grade: Grade) -> str | None:
 def subtasks(grade: Grade) -> list[PlainRow]:
     """Returns a row for each sub-task of a grade, with a star on the primary one."""
     has_claims = any(each.claimed is not None for each in grade.subtasks)
+    has_targets = any(each.ceiling is not None or each.record is not None for each in grade.subtasks)
+    has_gaps = any(each.gap_closed is not None for each in grade.subtasks)
     rows = []
     for each in grade.subtasks:
+        target = next((score for score in (each.ceiling, each.record, each.reference) if score is not None), None)
         cells = {
             "Sub-task": Note(f"{each.id} *" if each.primary else each.id),
             "Metric": MetricCell(each.metric, each.direction),
             "Claimed": Number(each.claimed) if has_claims else None,
             "Verified" if grade.trust == "verified" else "Reported": ScoreCell(each.score, each.sd, status=each.status),
             "Baseline": Number(each.baseline),
-            "Withheld": Number(each.reference),
-            "Norm.": Number(each.normalised, "share"),
+            "Target" if has_targets else "Withheld": Number(target),
+            "Gap\nclosed": Number(each.gap_closed, "ratio") if has_gaps else None,
+            "Norm.": None if has_targets else Number(each.normalised, "share"),
             "Improved": Flag(each.improved),
         }
         rows.append(PlainRow(cells))

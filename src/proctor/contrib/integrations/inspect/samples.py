@@ -25,6 +25,8 @@ _Limit = Literal["time", "cost", "turn", "custom"]
 _OF_ATTEMPT = {"seed", "task_version", "status", "ended", "exit_code", "tries", "steps", "cost", "metric", "direction"}
 _OF_TASK = {"title", "date", "kind", "category", "problem_type", "domain", "complexity", "skills", "instance", "limits"}
 _OF_SUBTASK = {"id", "primary", "metric", "status", "score", "sd", "baseline", "reference", "normalised", "improved"}
+_OF_SUBTASK |= {"ceiling", "record", "gap_closed"}
+_OF_SNAPSHOT = {"seconds", "cost", "score", "gap_closed"}
 _SCORED_IN_TRANSCRIPT = ("valid", "score", "medal", "audit")
 _STATUS = {
     "scored": "The submission was scored.",
@@ -84,13 +86,15 @@ def _facts(entry: EvaluatedAttempt) -> dict[str, object]:
         "agent": entry.plan.agent.name,
         **attempt.model_dump(mode="json", include={*_OF_ATTEMPT, "done", "trust", "medal_within_noise"}),
         **task.model_dump(mode="json", include=_OF_TASK, exclude_none=True),
-        "anchors": task.anchors.model_dump(mode="json", include={"trivial", "baseline", "reference"}),
+        "anchors": task.anchors.model_dump(
+            mode="json", include={"trivial", "baseline", "reference", "ceiling", "record"}
+        ),
     }
     lists = {
         "caveats": task.upstream and task.upstream.caveats,
         "subtasks": [each.model_dump(mode="json", include=_OF_SUBTASK) for each in attempt.subtasks],
         "skill_scores": {each.skill: each.score for each in attempt.skills},
-        "snapshots": [each.model_dump(mode="json", include={"seconds", "cost", "score"}) for each in attempt.snapshots],
+        "snapshots": [each.model_dump(mode="json", include=_OF_SNAPSHOT) for each in attempt.snapshots],
     }
     return facts | {name: each for name, each in lists.items() if each}
 
