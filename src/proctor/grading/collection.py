@@ -43,7 +43,7 @@ def collect_work(
     """
     if only_graded:
         if aside:
-            _collect_code(task, home, aside, masker)
+            collect_code(task, home, aside, masker)
         return _collect_file(task, home, attempt, size_limit, masker)
     collected = collect_graded(task, home, attempt, size_limit, masker=masker)
     # The harness writes these, and takes nothing of the agent's under their names.
@@ -71,7 +71,7 @@ def collect_graded(task: Task, home: Path, target: Path, size_limit: int, *, mas
     for folder, copied in task.kind.collect(task, home, target, masker).items():
         collected.add(copied, folder)
     if grades_code(task) and task.kind.keeps_folder_whole:
-        collected.add(_collect_code(task, home, target / CODE, masker), CODE)
+        collected.add(collect_code(task, home, target / CODE, masker), CODE)
     return collected
 
 
@@ -109,7 +109,8 @@ def _collect_file(task: Task, home: Path, target: Path, size_limit: int, masker:
     return collected
 
 
-def _collect_code(task: Task, home: Path, target: Path, masker: Masker | None) -> WholeCopy:
+def collect_code(task: Task, home: Path, target: Path, masker: Masker | None) -> WholeCopy:
+    """Copies the code that is graded, with a mark that says why if it is not whole."""
     copy = copy_whole(task, home / CODE, target, in_sandbox=True, masker=masker and masker.cautious())
     if reason := misplaced(task, home).get(CODE):
         copy.problem = f"/home/{CODE} was not read: {reason}."

@@ -7,11 +7,12 @@ from pathlib import Path
 from polars.exceptions import PanicException
 
 from proctor.core.errors import ProctorError, explain
-from proctor.core.files import hash_file
+from proctor.core.files import hash_file, hash_folder
 from proctor.core.masking import Masker
 from proctor.core.scratch import scratch
 from proctor.core.text import first_few, quoted
 from proctor.grading.collection import collect_graded, why_unread
+from proctor.grading.packed_programs import unpacked
 from proctor.grading.ranking import unscored
 from proctor.grading.submissions import SCORED_IN_PART, grade_file, validate_submission, with_skills
 from proctor.grading.whole_folder import NOT_WHOLE
@@ -48,7 +49,10 @@ def grade_work(
         if digest not in grades:
             file = work.attempt / path
             require_unchanged(file, hash_file(file) == digest)
-            grades[digest] = _guarded(task, lambda: grade_file(replace(request, path=file)))
+            if task.grades_folder:
+                grades[digest] = _grade_packed(request, file, grade)
+            else:
+                grades[digest] = _guarded(task, lambda: grade_file(replace(request, path=file)))
         return grades[digest]
 
     if task.grades_folder:
@@ -67,6 +71,16 @@ def grade_work(
         each.model_copy(update=graded(each.path, each.sha256).model_dump(include={"status", "score", "gap_closed"}))
         for each in work.snapshots
     ]
+
+
+def _grade_packed(request: GradingRequest, archive: Path, final: Grade) -> Grade:
+    """Grades a program's snapshot on its sub-tasks alone. One that equals the final code gets no second draw."""
+    task = request.task
+    with unpacked(archive) as code:
+        if hash_folder(code) == hash_folder(request.path):
+            return final
+        earlier = replace(request, path=code, subtasks=[each.id for each in task.subtasks])
+        return _guarded(task, lambda: task.kind.grade(earlier))
 
 
 def require_unchanged(path: Path, is_unchanged: bool) -> None:

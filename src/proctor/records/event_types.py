@@ -377,6 +377,8 @@ class GradedEvent(Event, kind="graded"):
     """The SHA-256 of all of the log before this event."""
     agent: dict[str, str]
     """The SHA-256 of each of the agent's own files, by path."""
+    snapshot_gaps: list[float | None] | None = None
+    """The `gap_closed` of each snapshot. Earlier formats did not store it."""
 
     def stored_fields(self) -> Json:
         stored = super().stored_fields()

@@ -40,6 +40,7 @@ def grade_attempt(current: Try) -> Result:
     graded = GradedEvent(
         grade=grade.model_dump(),
         snapshots=[snapshot.score for snapshot in snapshots],
+        snapshot_gaps=[snapshot.gap_closed for snapshot in snapshots],
         used={**spent, "tokens": used.tokens.model_dump()},
         # The hash chain alone does not cover the files of a try that was killed, nor the line before a torn one.
         files=_hashes(folder, folder / TRIES) | _hashes(folder, folder / SNAPSHOTS),

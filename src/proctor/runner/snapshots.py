@@ -3,15 +3,20 @@
 import os
 import stat
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
+from proctor.core.files import hash_file
 from proctor.core.threads import repeating
 from proctor.core.untrusted import Entry, copy_file, open_handle
+from proctor.grading.packed_programs import SUFFIX
 from proctor.records.event_types import AliveEvent, SnapshotEvent
 from proctor.records.layout import SNAPSHOTS
 from proctor.records.result import Snapshot
 from proctor.runner.context import Try
+from proctor.runner.program_snapshots import ProgramWatcher, snapshot_moments
 from proctor.runner.services import Services
 
 MAX_SNAPSHOTS = 100
@@ -22,7 +27,10 @@ _SIGN_OF_LIFE_EVERY = 15
 
 
 class SubmissionSnapshotter:
-    """Copies each change of the submission until half the cap is used, and spreads the rest over the time limit."""
+    """Copies each change of a submitted file until half the cap is used, and spreads the rest over the time limit.
+
+    A program is copied only at a few set moments.
+    """
 
     def __init__(self, current: Try, home: Path, services: Services, taken: list[Snapshot]) -> None:
         self._try, self._ready, self._home, self._services, self._taken = current, current.ready, home, services, taken
@@ -32,24 +40,47 @@ class SubmissionSnapshotter:
         self._last_sign = time.monotonic()
 
     def watching(self) -> AbstractContextManager[None]:
-        # Grading each state of a program would take many times as long as grading the last.
-        # And a file that is graded with others beside it has no score alone.
-        task = self._ready.task
-        if task.grades_folder or task.kind.extra_files(task):
+        task, look = self._ready.task, self._look
+        if program := self._program_watcher():
+            look = partial(self._look_at_program, program)
+        elif task.grades_folder or task.kind.extra_files(task):  # a file that is graded with others has no score alone
             return nullcontext()
-        return repeating(self._watch, _LOOK_EVERY, "snapshots")
+        return repeating(partial(self._watch, look), _LOOK_EVERY, "snapshots")
 
     def add_final(self, digest: str, seconds: float) -> None:
         """Records the collected submission as the last snapshot, whatever the cap. It needs no second copy."""
         self._add(self._ready.planned.graded_file, digest, seconds)
 
-    def _watch(self) -> None:
+    def _watch(self, look: Callable[[], None]) -> None:
         with suppress(OSError):  # no file yet; or a full disk, which the attempt's own records will meet
             if time.monotonic() - self._last_sign > _SIGN_OF_LIFE_EVERY:
                 # From these, a try whose driver is killed can tell how much time it had used.
                 self._try.events.add(AliveEvent())
                 self._last_sign = time.monotonic()
-            self._look()
+            look()
+
+    def _program_watcher(self) -> ProgramWatcher | None:
+        context, ready, now = self._try.context, self._ready, self._services.seconds()
+        # A resumed run stays of its own format, and an earlier one has no snapshots of programs.
+        if self._try.withheld_code or context.plan.schema_version < 4:
+            return None
+        moments = [each for each in snapshot_moments(ready.task, ready.planned.limits.time) if each > now]
+        return ProgramWatcher(ready.task, self._home, moments, context.resources.masker) if moments else None
+
+    def _look_at_program(self, program: ProgramWatcher) -> None:
+        seconds = self._services.seconds()
+        if not program.is_due(seconds):
+            return
+        path, is_kept = f"{SNAPSHOTS}/{len(self._taken) + 1}{SUFFIX}", False
+        archive = self._try.folder / path
+        try:
+            if program.copy_to(archive, unless_untouched=not self._taken):
+                size = archive.stat().st_size
+                is_kept = self._size + size <= MAX_SIZE and self._add(path, hash_file(archive), seconds)
+                self._size += size * is_kept
+        finally:
+            if not is_kept:
+                archive.unlink(missing_ok=True)
 
     def _look(self) -> None:
         folder, name = self._ready.planned.graded_file.split("/")

@@ -34,6 +34,8 @@ class ProgramConfig(Settings):
     """How much one call may return."""
     development: bool = False
     """Whether the agent gets grade.py, and a grade.sh that runs it on public/dev."""
+    snapshots: int | None = Field(default=None, ge=0, le=12, exclude_if=lambda count: count is None)
+    """How often it is copied during an attempt, for curves; by default 8 with a ceiling or a record, else at most 3."""
 
     @property
     def grader_limits(self) -> Limits:

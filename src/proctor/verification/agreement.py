@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from proctor.core.text import quoted
-from proctor.records.grade import Grade
+from proctor.records.grade import Grade, SubtaskGrade
 from proctor.records.result import Snapshot
 from proctor.verification.results import Agreement
 
@@ -18,7 +18,7 @@ _DEVIATIONS = 11.5
 
 _OF_TASK = ("metric", "direction", "leaderboard", "trust")
 _OF_SCORE = ("rounded_score", "medal", "above_median", "percentile", "completion")
-_OF_ANCHORS = ("beats_trivial", "normalised", "improved")
+_OF_ANCHORS = ("beats_trivial", "normalised", "improved", "gap_closed")
 
 Value = float | str | bool | None
 
@@ -40,10 +40,20 @@ class Scores:
             found[f"the score of snapshot {snapshot_number}"] = snapshot.score
         return found
 
+    def gaps(self) -> dict[str, Value]:
+        """Returns the `gap_closed` of the grade and of each snapshot, which reports use as they are stored."""
+        found: dict[str, Value] = {"the gap closed": self.grade.gap_closed}
+        return found | {
+            f"the gap closed by snapshot {at}": each.gap_closed for at, each in enumerate(self.snapshots, 1)
+        }
+
     def noise(self) -> dict[str, float]:
         """Returns each score's spread over seeds, within which the task counts no score as better."""
         found = {f"the score on {quoted(each.id)}": each.noise or 0.0 for each in self.grade.subtasks}
-        return found | {"the score": next((each.noise or 0.0 for each in self.grade.subtasks if each.primary), 0.0)}
+        of_score = next((each.noise or 0.0 for each in self.grade.subtasks if each.primary), 0.0)
+        found |= {f"the score of snapshot {at}": of_score for at in range(1, len(self.snapshots) + 1)}
+        of_gaps = [_noise_of_gap(each) for each in self.grade.subtasks if each.gap_closed is not None]
+        return found | {"the score": of_score} | dict.fromkeys(self.gaps(), statistics.fmean(of_gaps or [0.0]))
 
     def derived(self, names: tuple[str, ...]) -> dict[str, Value]:
         found = {f"`{name}`": getattr(self.grade, name) for name in names}
@@ -51,6 +61,13 @@ class Scores:
             own = [name for name in names if hasattr(subtask, name)]
             found |= {f"`{name}` on {quoted(subtask.id)}": getattr(subtask, name) for name in own}
         return found
+
+
+def _noise_of_gap(grade: SubtaskGrade) -> float:
+    """Returns a sub-task's noise as a share of its gap, at the mean slope between the baseline and the score."""
+    if grade.score is None or grade.baseline is None or grade.score == grade.baseline:
+        return 0.0
+    return (grade.noise or 0.0) * abs((grade.gap_closed or 0.0) / (grade.score - grade.baseline))
 
 
 def compare(
@@ -61,18 +78,22 @@ def compare(
     `grade_again` is given if grading runs code, whose score may vary. Every tolerance comes from the new gradings,
     and none from the run, whose author could widen it.
     """
+
+    def measured(scores: Scores) -> dict[str, Value]:
+        return scores.measured() | (scores.gaps() if has_same_anchors else {})
+
     derived = _OF_SCORE + (_OF_ANCHORS if has_same_anchors else ())
     if wrong := _differences(stored.derived(_OF_TASK), fresh.derived(_OF_TASK)):
         return "different", _describe(wrong)
     placed = _differences(stored.derived(derived), fresh.derived(derived))
-    if not (differing := _differences(stored.measured(), fresh.measured())):
+    if not (differing := _differences(measured(stored), measured(fresh))):
         return ("different", _describe(placed)) if placed else ("same", "")
     if not grade_again:
         return "different", _describe(differing)
     noise = fresh.noise()
     beyond = {name: pair for name, pair in differing.items() if not _is_within(*pair, noise.get(name, 0.0))}
     if beyond:
-        samples = [each.measured() for each in (fresh, *(grade_again() for _ in range(_GRADINGS - 1)))]
+        samples = [measured(each) for each in (fresh, *(grade_again() for _ in range(_GRADINGS - 1)))]
         beyond = {name: pair for name, pair in beyond.items() if not _fits(pair[0], [s.get(name) for s in samples])}
     if beyond:
         return "different", _describe(beyond)

@@ -105,6 +105,7 @@ def _check_tries(found: Examined, result: Result, plan: Plan, digests: Sequence[
         raise BrokenError(EVENTS, f"has changed at its end, or {RESULT} was not written for it")
     number, found.cores = last.started.number, len(last.started.cores)
     snapshots, found.rerouted = dict(last.snapshots), last.rerouted
+    moments = set(last.moments)
     present = {int(match[1]) for path in files.entries if (match := _OF_A_TRY.match(path))}
     if absent := next((each for each in range(1, number) if each not in present), None):
         raise BrokenError(f"{TRIES}/{absent}", f"is missing: the result is that of try {number}, so a try was removed")
@@ -120,9 +121,14 @@ def _check_tries(found: Examined, result: Result, plan: Plan, digests: Sequence[
         found.retries.append(_why_tried_again(chain, kept, prefix, plan.withholds_code(found.task)))
         files.expect(chain.snapshots | (chain.collected.files if chain.collected else {}), prefix)
         snapshots |= {prefix + path: digest for path, digest in chain.snapshots.items()}
+        moments |= chain.moments
     for hashes in (last.snapshots, last.collected.files, last.graded.files):
         files.expect(hashes)
     _check_result(found, result, last, snapshots, files)
+    gaps = last.graded.snapshot_gaps or [None] * len(result.snapshots)
+    is_timed = all((each.sha256, each.seconds, each.cost) in moments for each in result.snapshots)
+    if not is_timed or [each.gap_closed for each in result.snapshots] != gaps:
+        raise BrokenError(RESULT, f"contradicts {EVENTS} on 'snapshots'")
     found.submission_digest = last.collected.files.get(found.task.graded_file)
     found.left_out, found.distinct_scores = last.collected.left_out, len(last.scores)
     if last.gradings > 1:

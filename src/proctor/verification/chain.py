@@ -34,6 +34,8 @@ class Chain:
     ending: EndedEvent | None = None
     collected: CollectedEvent | None = None
     snapshots: dict[str, str] = field(default_factory=dict)
+    moments: set[tuple[str, float, float | None]] = field(default_factory=set)
+    """The hash, the seconds and the cost of each snapshot."""
     fault: Ended | None = None
     graded: GradedEvent | None = None
     """The last grading, if nothing follows it."""
@@ -115,6 +117,7 @@ def _take(chain: Chain, line: LogLine, path: str, before: str) -> None:
             chain.collected = event
         case SnapshotEvent():
             chain.snapshots[event.path] = event.sha256
+            chain.moments.add((event.sha256, event.seconds, event.cost))
         case FaultEvent():
             chain.fault = event.ended
         case GradedEvent():
