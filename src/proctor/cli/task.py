@@ -22,6 +22,9 @@ Tasks = Annotated[list[str], typer.Argument(metavar="TASKS...", help=TASKS_HELP)
 def check(
     names: Tasks,
     solve: Annotated[bool, typer.Option(help="Run the solutions, or else automl, to measure the anchors.")] = True,
+    record: Annotated[
+        bool, typer.Option("--record", help="Run the record's code too, which may take as long as an attempt.")
+    ] = False,
     jobs: Annotated[int, typer.Option(metavar="N", min=1, help="Tasks to check at once.")] = 1,
     instance: flags.Instance = None,
     sandbox: SandboxName = None,
@@ -39,7 +42,7 @@ def check(
         chosen.check()
 
         def work(task: "Task") -> "TaskCheck":
-            done = check_task(task, chosen, fresh, solve=solve)
+            done = check_task(task, chosen, fresh, solve=solve, record=record)
             if not as_json:
                 _print_check(done, in_full=len(tasks) == 1)
             return done
@@ -196,12 +199,16 @@ def _print_anchors(task: "Task") -> None:
         print(f"Anchors of {task.id} ({task.metric}, {task.direction} is better): {shown or 'none yet'}.")
         return
     baselines = sorted({name for anchors in task.subtask_anchors.values() for name in anchors.baselines})
+    stated = task.subtask_anchors.values()
+    targets = [name for name in ("record", "ceiling") if any(getattr(each, name) is not None for each in stated)]
     rows = []
     for subtask in task.subtasks:
         anchors = task.subtask_anchors[subtask.id]
         methods = [*map(anchors.baselines.get, baselines), anchors.reference]
         improved = standing(anchors.reference, anchors, subtask.direction).get("improved")
         cells = [with_spread(each.mean, each.sd) if each else "-" for each in methods]
+        cells += [figure(getattr(anchors, name), 4) for name in targets]
         rows.append([subtask.id + " *" * subtask.primary, *cells, YES_NO[None if improved is None else bool(improved)]])
     print(f"\n{task.id}: means ± standard deviations over seeds; * is primary")
-    print_table(["Sub-task", *(f">{name}" for name in baselines), ">Reference", "Improved"], rows)
+    headings = [*baselines, "Reference", *map(str.capitalize, targets)]
+    print_table(["Sub-task", *(f">{name}" for name in headings), "Improved"], rows)

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from proctor.authoring.checks.files import scan_features, scan_files
 from proctor.authoring.checks.leftovers import scan_leftovers
 from proctor.authoring.checks.split_leaks import repeated_rows, scan_order, scan_overlap, scan_times
 from proctor.authoring.checks.subtask_anchors import check_subtask_anchors
+from proctor.authoring.checks.targets import check_targets
 from proctor.authoring.checks.withheld import scan_copies, scan_withheld
 from proctor.core.errors import InfrastructureError, ProctorError, explain
 from proctor.core.progress import activity
@@ -22,6 +23,7 @@ from proctor.core.schemas import Model
 from proctor.core.scratch import scratch
 from proctor.core.text import counted, first_few
 from proctor.grading.anchors.measure import fresh_instance, measure_table
+from proctor.grading.anchors.record import record_code
 from proctor.grading.anchors.subtasks import baseline_names, check_faults, measure_checks, measure_subtasks
 from proctor.records.grade import GraderError
 from proctor.sandbox.protocol import Sandbox
@@ -60,10 +62,12 @@ class TaskCheck(Model):
     """The anchors as this check measured them."""
 
 
-def check_task(task: Task, sandbox: Sandbox, instance: Instance | None = None, *, solve: bool = True) -> TaskCheck:
+def check_task(
+    task: Task, sandbox: Sandbox, instance: Instance | None = None, *, solve: bool = True, record: bool = False
+) -> TaskCheck:
     """Run every check on a task. If a user's task passes and has no anchors, the measured ones are written."""
     task.require_authored("checked")
-    checker = _Checker(sandbox, solve)
+    checker = _Checker(sandbox, solve, record)
     try:
         with activity(f"Checking {task.id}"):
             checker.check(fresh_instance(task, instance, sandbox))
@@ -90,6 +94,8 @@ def check_task(task: Task, sandbox: Sandbox, instance: Instance | None = None, *
 class _Checker:
     sandbox: Sandbox
     solve: bool
+    record: bool
+    """Whether to run the code that set the record."""
     stage: str = "preparation"
     findings: list[CheckFinding] = field(default_factory=list)
     anchors: Anchors = field(default_factory=Anchors)
@@ -119,12 +125,18 @@ class _Checker:
         anchor_task = task.anchor_task
         if anchor_task is not task:
             self.note("anchors", "ok", f"No information is lost, so they are those of '{anchor_task.id}'.")
-        measured = self._measure(anchor_task, prepare_task(anchor_task, self.sandbox))
+        anchor_data = prepare_task(anchor_task, self.sandbox)
+        measured = self._measure(anchor_task, anchor_data)
         self.findings += scoring.check_anchors(task, self.anchors)
         self.findings += scoring.scan_scores(task, data, self.anchors if self.solve else task.anchors, self.sandbox)
         if not task.grades_folder:
             is_solved = self.solve or task.anchors.noise is None
             self.findings += scoring.check_noise(task, self.anchors if is_solved else task.anchors)
+        if self.passed:
+            self._begin(task, "record")
+            # A variant's fresh instance holds the anchors that were measured for it.
+            owner = replace(anchor_task, remeasured=task.remeasured) if task.remeasured else anchor_task
+            self.findings += check_targets(owner, anchor_data, measured, self.sandbox, run_record=self.record)
         is_unmeasured = not (task.states_anchors or (anchor_task.folder / ANCHORS).exists())
         if measured and is_unmeasured and self.passed and not (task.instance or anchor_task.is_provided):
             measured.write(anchor_task.folder / ANCHORS)
@@ -168,7 +180,7 @@ class _Checker:
             return MeasuredAnchors(anchors=self.anchors) if self.solve else None
         if not self.solve:
             return None
-        if not (task.solutions and (task.solutions / "reference").is_dir()):
+        if not (record_code(task) or (task.solutions and (task.solutions / "reference").is_dir())):
             self.note("anchors", "warning", "Nothing proves that it can be solved: add solutions/reference/.")
         if not task.subtasks:
             self.anchors = measure_checks(task, data, self.sandbox)

@@ -52,9 +52,16 @@ def measure(task: Task, sandbox: Sandbox, only: Sequence[str] = (), jobs: int | 
     if task.subtasks:
         return MeasuredAnchors(subtasks=_of_subtasks(task, data, sandbox, only, jobs))
     if task.grades_folder:
-        return MeasuredAnchors(anchors=measure_checks(task, data, sandbox))
-    with scratch() as work:
-        return MeasuredAnchors(anchors=measure_table(task, data, sandbox, work).anchors)
+        anchors = measure_checks(task, data, sandbox)
+    else:
+        with scratch() as work:
+            anchors = measure_table(task, data, sandbox, work).anchors
+    return MeasuredAnchors(anchors=anchors.model_copy(update=_targets(task.measured.anchors)))
+
+
+def _targets(stored: Anchors | SubtaskAnchors | None) -> dict[str, float]:
+    """Returns any ceiling and record in anchors.json. Neither is measured, so they are kept."""
+    return stored.model_dump(include={"ceiling", "record"}) if stored else {}
 
 
 def _of_draw(task: Task, data: TaskData, sandbox: Sandbox, only: Sequence[str], jobs: int | None) -> MeasuredAnchors:
@@ -72,7 +79,9 @@ def _of_draw(task: Task, data: TaskData, sandbox: Sandbox, only: Sequence[str], 
 def _of_subtasks(
     task: Task, data: TaskData, sandbox: Sandbox, only: Sequence[str], jobs: int | None
 ) -> dict[str, SubtaskAnchors]:
-    found = task.measured.subtasks | measure_subtasks(task, data, sandbox, only, jobs)
+    found = dict(task.measured.subtasks)
+    for name, anchors in measure_subtasks(task, data, sandbox, only, jobs).items():
+        found[name] = anchors.model_copy(update=_targets(found.get(name)))
     return {each.id: found.get(each.id) or SubtaskAnchors() for each in task.subtasks}
 
 

@@ -42,7 +42,7 @@ def measure_subtasks(
         module = program.module if _solution(task, name) else f"baselines.{name}"
         config = task.config.model_copy(update={"program": program.model_copy(update={"module": module})})
         what = f"'{name}'" + " on the development data" * (answers != data.private)
-        with activity(f"Measuring {what} of {task.id}"), _solution_code(task, name) as code:
+        with activity(f"Measuring {what} of {task.id}"), solution_code(task, name) as code:
             runner = ProgramRunner(replace(task, config=config), data, sandbox)
             grades = grade_subtasks(runner, code, answers, subtasks, jobs)
         for grade in grades:
@@ -71,7 +71,7 @@ def measure_checks(task: Task, data: TaskData, sandbox: Sandbox) -> Anchors:
     def score(name: str) -> float | None:
         if name != "starter" and not _solution(task, name):
             return None
-        with activity(f"Measuring '{name}' of {task.id}"), _solution_code(task, name) as code:
+        with activity(f"Measuring '{name}' of {task.id}"), solution_code(task, name) as code:
             (code / ".touched").touch()  # or the starter would not be graded at all
             grade = grade_program(ProgramRunner(task, data, sandbox), code)
         if grade.score is None:
@@ -87,7 +87,7 @@ def check_faults(task: Task, data: TaskData, sandbox: Sandbox) -> list[str]:
     if not (checks and _solution(task, "reference")):
         return []
     runner = ProgramRunner(replace(task, config=task.config.model_copy(update={"checks": checks})), data, sandbox)
-    with _solution_code(task, "reference") as folder, staged(task, folder) as code:
+    with solution_code(task, "reference") as folder, staged(task, folder) as code:
         skills = grade_skills(runner, code, None)
     return [check.failures[0] for skill in skills for check in skill.checks if check.score is None]
 
@@ -97,7 +97,7 @@ def _solution(task: Task, name: str) -> Path | None:
 
 
 @contextmanager
-def _solution_code(task: Task, name: str) -> Iterator[Path]:
+def solution_code(task: Task, name: str) -> Iterator[Path]:
     """Gives a copy of the starter, overlaid with the solution of that name if there is one."""
     with scratch() as work:
         for folder in filter(None, (task.part("starter"), _solution(task, name))):
