@@ -48,7 +48,10 @@ def program_anchors(task: Task, made: ProgramDraw) -> MeasuredAnchors:
     for subtask in task.subtasks:
         scores, direction = made.subtasks[subtask.id], subtask.direction
         baselines = {
-            name: Measured(seeds=[_rounded(each, direction) for each in np.atleast_1d(seeds)])
+            name: Measured(
+                seeds=[_rounded(each, direction) for each in np.atleast_1d(seeds)],
+                parts=[_rounded(each, direction) for each in scores.parts.get(name, ())],
+            )
             for name, seeds in scores.baselines.items()
         }
         for baseline in baselines.values():

@@ -81,6 +81,8 @@ class SubtaskScores:
     baselines: Mapping[str, float | Sequence[float]]
     """The score of each of `starter/baselines/NAME.py` and `solutions/baseline/`: its mean, or one for each seed."""
     ceiling: float
+    parts: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """Each baseline's scores on the `parts` of the data that grade.py returns, as means over the seeds."""
     development: Mapping[str, float] = field(default_factory=dict)
     """The scores of the starter's baselines on `public/dev`, which the agent is shown."""
 

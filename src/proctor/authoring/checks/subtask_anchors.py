@@ -36,6 +36,7 @@ def check_subtask_anchors(task: Task, measured: Mapping[str, SubtaskAnchors]) ->
     if too_quiet:
         detail = f"The noise of {first_few(too_quiet)} is implausibly small, so any lead would count as improved."
         yield found("noise", "warning", f"{detail} Have grade.py return `parts`, its scores on parts of the data.")
-    if task.config.program.development and set(baseline_names(task)) <= {"baseline"}:
+    has_row = any(each.development for each in task.subtask_anchors.values())
+    if task.config.program.development and set(baseline_names(task)) <= {"baseline"} and not has_row:
         detail = "The agent's table of baselines is empty. Put the methods to beat in starter/baselines/."
         yield found("anchors", "warning", detail)
