@@ -265,6 +265,12 @@ def test_a_forecasts_future_in_a_wide_table(tmp_path):
     assert "wide.csv holds the values of 'y'" in leaks(task)
 
 
+def test_training_labels_on_a_coarse_scale_are_no_copy_of_the_answers(tmp_path):
+    table = examples("numbers", rows=6000)
+    table = table[["id", "colour"]].assign(y=(7000 + (table["y"] * 80).round() * 2.72114).round(1))
+    assert leaks(write_examples(tmp_path / "toy", *split(table))) == ""
+
+
 def test_a_test_table_of_ids_alone_and_rows_without_values_are_no_leak(tmp_path):
     assert leaks(write_examples(tmp_path / "bare", *split(examples()[["id", "y"]]))) == ""
     table = examples().assign(**{f"c{n}": RANDOM.random(900) for n in range(10)})

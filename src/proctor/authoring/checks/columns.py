@@ -190,7 +190,9 @@ def scan_values(evidence: LeakEvidence, name: str, table: pl.DataFrame) -> Itera
             continue
         columns = table.drop(evidence.task.config.honest_columns, strict=False).get_columns()
         if len(columns) > 2 and table.height * table.width <= _MAX_CELLS:  # the answers may be spread over them
-            cells = pl.concat(columns).rename("the cells")
+            # Without the ids, which all differ, and so would make coarse values look varied.
+            cells = pl.concat([each for each in columns if each.name not in evidence.ids] or columns)
+            cells = cells.rename("the cells")
             columns.append(cells.filter(cells.cast(pl.Float64, strict=False).is_not_null()))
         for column in columns:
             if column.count() < len(values) * 0.8 or (numbers := as_numbers(column)) is None:
