@@ -59,7 +59,8 @@ def check_tasks(tasks: list[Path]) -> int:
 def main() -> int:
     if sys.argv[1:]:
         return check_tasks([Path(name).resolve() for name in sys.argv[1:]])
-    statuses = [check_tasks(sorted([*CATALOG.glob("tasks/*/"), *CATALOG.glob("families/*/")]))]
+    candidates = ROOT.glob("benchmarks/frontier/candidates/*/")
+    statuses = [check_tasks(sorted([*CATALOG.glob("tasks/*/"), *CATALOG.glob("families/*/"), *candidates]))]
     statuses.append(mypy("agents", *CATALOG.glob("agent_kit/**/*.py")))
     statuses.append(mypy("agents", *CATALOG.glob("upstream_kit/*.py")))
     for agent in sorted([*CATALOG.glob("agents/*"), *CATALOG.glob("remotes/*")]):

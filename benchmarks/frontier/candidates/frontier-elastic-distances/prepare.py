@@ -12,7 +12,7 @@ from proctor_kit.sensors import draw_starts, join_groups, split_sensors, standar
 LENGTH = 1024
 SERIES = 4000
 KINDS = {"power": ["dtw", "msm"], "motion": ["dtw", "erp"], "voltage": ["twe"], "pressure": ["msm"]}
-SCORED_PAIRS = 16_000
+SCORED_PAIRS = 40_000
 
 
 def prepare(raw: Path, public: Path, private: Path, seed: int) -> None:

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from teacher import Teacher
 
 from proctor_kit.private_random import private_generator
-from proctor_kit.sensors import draw_starts, join_groups, split_sensors, standard_windows
+from proctor_kit.sensors import Group, draw_starts, join_groups, split_sensors, standard_windows
 
-LENGTH = 256
-WINDOWS = 100_000
-GRADED_WINDOWS, DEVELOPMENT_WINDOWS, EXAMPLES = 3600, 1000, 2000
+WINDOWS = {128: 36_000, 256: 18_000, 384: 12_000}
+"""By their length, how many each collection gives."""
+GRADED_WINDOWS, DEVELOPMENT_WINDOWS, EXAMPLES = 1600, 200, 600
 
 
 def prepare(raw: Path, public: Path, private: Path, seed: int) -> None:
@@ -29,21 +29,32 @@ def prepare(raw: Path, public: Path, private: Path, seed: int) -> None:
     (public / "dev").mkdir()
     development, graded = split_sensors(raw, rng)
     for pool, folder, count in ((development, public / "dev", DEVELOPMENT_WINDOWS), (graded, private, GRADED_WINDOWS)):
-        for name, groups in pool.items():
-            values, lengths = join_groups(groups)
-            starts = draw_starts(values, lengths, LENGTH, WINDOWS, rng)
-            scored = rng.choice(WINDOWS, count, replace=False)
-            scored = scored[np.argsort(starts[scored])]
-            truth = forecast(standard_windows(values, starts[scored], LENGTH))
-            np.savez(folder / f"{name}.npz", values=values, lengths=lengths, starts=starts, scored=scored, truth=truth)
+        values, lengths = join_groups([group for groups in pool.values() for group in groups])
+        sizes = [sum(map(len, groups)) for groups in pool.values()]
+        np.savez(folder / "recordings.npz", values=values, lengths=lengths, collections=np.repeat(list(pool), sizes))
+        for length, each in WINDOWS.items():
+            drawn = draw_from_each(pool, length, each, rng)
+            order = rng.permutation(drawn.size)
+            # A row for each collection, in the order of its recordings, which is how grade.py cuts its parts.
+            scored = np.argsort(order).reshape(drawn.shape)[:, :count]
+            scored = np.take_along_axis(scored, np.argsort(drawn[:, :count]), axis=1).ravel()
+            starts = drawn.ravel()[order]
+            windows = standard_windows(values, starts[scored], length)
+            np.savez(folder / f"window-{length}.npz", starts=starts, scored=scored, truth=forecast(windows))
+            if pool is development:
+                windows = standard_windows(values, draw_from_each(pool, length, EXAMPLES, rng).ravel(), length)
+                np.savez(public / f"examples-{length}.npz", windows=windows, forecasts=forecast(windows))
 
-    examples = np.concatenate(
-        [
-            standard_windows(values, draw_starts(values, lengths, LENGTH, EXAMPLES, rng), LENGTH)
-            for values, lengths in map(join_groups, development.values())
-        ]
-    )
-    np.savez(public / "examples.npz", windows=examples, forecasts=forecast(examples))
+
+def draw_from_each(
+    pool: dict[str, list[Group]], length: int, count: int, rng: np.random.Generator
+) -> NDArray[np.int64]:
+    """Draw a row of starts for each collection, counted through all the pool's recordings."""
+    rows, offset = [], 0
+    for values, lengths in map(join_groups, pool.values()):
+        rows.append(offset + draw_starts(values, lengths, length, count, rng))
+        offset += len(values)
+    return np.array(rows)
 
 
 def read_safetensors(path: Path) -> dict[str, NDArray[np.float32]]:

@@ -73,7 +73,7 @@ def _months(values: Recording) -> list[Group]:
     """Cut a series of minutes into spans of four weeks, and each span wherever a reading is missing."""
     groups = []
     for start in range(0, len(values), _FOUR_WEEKS):
-        month = np.ma.masked_invalid(values[start : start + _FOUR_WEEKS])
-        runs = [month.data[run] for run in np.ma.clump_unmasked(month)]
+        month = values[start : start + _FOUR_WEEKS]
+        runs = [run[~np.isnan(run)] for run in np.split(month, np.flatnonzero(np.isnan(month)))]
         groups.append([run for run in runs if len(run) >= _SHORTEST])
     return groups
