@@ -158,8 +158,9 @@ def test_each_level_passes_the_whole_check(family, level, home):
 def test_a_processor_without_simd_makes_the_same_bytes_and_anchors(family, tmp_path):
     names = [f"generated/{family}/{draw}" for draw in [*PINNED, "medium/0"]]
     script = (
-        "import sys, proctor; from proctor.tasks.preparation import prepare_task\n"
-        "for task in proctor.load_tasks(sys.argv[1:]): print(prepare_task(task, None).digest, repr(task.measured))\n"
+        "import sys; from proctor.tasks.catalog import load_tasks\n"
+        "from proctor.tasks.preparation import prepare_task\n"
+        "for task in load_tasks(sys.argv[1:]): print(prepare_task(task, None).digest, repr(task.measured))\n"
         "assert 'pandas' not in sys.modules"
     )
     other = {

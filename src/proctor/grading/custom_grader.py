@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from proctor.core.errors import ProctorError
-from proctor.core.files import open_to_others
+from proctor.core.files import hash_file, open_to_others
 from proctor.core.scratch import scratch
 from proctor.core.text import printable
 from proctor.grading.predictions import as_grader_fault
@@ -39,12 +41,15 @@ def score_with_own_grader(
     It gets both tables clean and in the same order, never the submitted file itself.
     """
     submission = task.config.submission
+    owner = next(each for each in task.lineage if (each.folder / "grade.py").exists())
     with as_grader_fault(data.answers):
-        answers = read_table(data.answers, submission.id, keep_others=True).frame
+        if isinstance(owner, DrawnTask):
+            answers = _read_once(data.answers, hash_file(data.answers), tuple(submission.id))
+        else:
+            answers = read_table(data.answers, submission.id, keep_others=True).frame
     text_columns = submission.columns
     if not isinstance(values, pl.DataFrame):
         values, text_columns = pl.DataFrame(values, submission.targets, orient="row"), submission.id
-    owner = next(each for each in task.lineage if (each.folder / "grade.py").exists())
     if isinstance(owner, DrawnTask):
         return _score_on_host(owner, answers.select(submission.id).hstack(values), answers, text_columns, parts)
     sandbox = choose_sandbox(sandbox)
@@ -71,6 +76,12 @@ def score_with_own_grader(
             return [float(score) for score in verdict["scores"]]
         except (ValueError, TypeError, KeyError):
             raise GraderError("The task's grade.py ended without a score. It must return a number.") from None
+
+
+@lru_cache(maxsize=1)
+def _read_once(answers: Path, digest: str, ids: tuple[str, ...]) -> pl.DataFrame:
+    """Making a draw scores several predictions, and reading the answers for each would take a fifth of its time."""
+    return read_table(answers, ids, keep_others=True).frame
 
 
 def _score_on_host(
