@@ -6,7 +6,7 @@ A value is replaced by the name of its type, so its key, its place and whether i
 import re
 from fnmatch import fnmatchcase
 
-ALWAYS = ("proctor_version", "proctor.version", "graded_with.*")
+ALWAYS = ("proctor_version", "proctor.version", "graded_with.*", "processor", "conditions.speed")
 """The ends of dotted paths of keys, in which lists leave no trace. A case names its own in `varying`."""
 
 TEXTS = {

@@ -92,11 +92,11 @@ class Provisions:
 
     @classmethod
     def of(cls, plan: Plan, planned: PlannedTask, task: Task, threads: int, gpus: Sequence[str]) -> Self:
-        packages = plan.environments[planned.environment].packages
+        environment = plan.environments[planned.environment]
         return cls(
             limits=planned.limits,
             threads=threads,
-            packages=packages,
+            packages=environment.packages,
             weights=[f"/home/weights/{weights.name}" for weights in plan.weights],
             network=plan.network.mode,
             allowed_hosts=plan.network.allow,
@@ -106,8 +106,8 @@ class Provisions:
             gpus=gpus,
             tools=plan.network.tools,
             models=plan.models,
-            # A user's own image replaces the environment, and its plan lists no packages.
-            environment_note=environment_note(planned.environment) if packages else "",
+            # A user's own image replaces the environment, and its plan names no Python.
+            environment_note=environment_note(planned.environment) if environment.python else "",
         )
 
 

@@ -9,6 +9,7 @@ from proctor.cli.subtasks import print_details
 from proctor.cli.tables import print_rows
 from proctor.core.text import SHOWN, counted, first_few, one_line
 from proctor.records.folder import Run
+from proctor.records.processor_conditions import PROCESSOR, SPEED
 from proctor.records.regrades import with_fixed_grades
 from proctor.records.result import RESULT
 from proctor.reports.figures import Group, Report
@@ -61,9 +62,14 @@ def print_report(report: Report, by: Sequence[str] = ()) -> None:
         extras += f", reasoning effort {effort}" * bool(effort and "reasoning effort" not in group.label)
         how = "imported and self-reported" if group.imported else f"sandbox {group.sandbox}, network {group.network}"
         runs = first_few([shown_path(path) for path in group.runs[:SHOWN]], len(group.runs))
-        say_lines([*["", ""] * bool(number), f"{group.label}: {size}, {how}{extras}", runs, ""])
+        say_lines([*["", ""] * bool(number), f"{group.label}: {size}, {how}{extras}", runs, *_machine(group), ""])
         _print_tasks(group)
         _print_rates(group, by)
+
+
+def _machine(group: Group) -> list[str]:
+    said = [f"{name} {group.conditions[name]}" for name in (PROCESSOR, SPEED) if name in group.conditions]
+    return [", ".join(said)] if said else []
 
 
 def tell_unfinished(*runs: Run, damaged: Mapping[Path, str] | None = None) -> None:

@@ -1,6 +1,7 @@
 """The conditions of a run: everything but its tasks that can change a score.
 
-This is the only list of them. Pooling, the labels of groups, the warnings of `compare`, the departures that `verify`
+This is the only list of those that a plan holds; `processor_conditions` has the two that attempts record.
+Pooling, the labels of groups, the warnings of `compare`, the departures that `verify`
 lists, the checks of `merge`, a replay's explanations and what the inspector is told all follow from it.
 A new option of `RunConfig` needs no entry here: the plan stores it under `options`, and it gets a condition by itself.
 """

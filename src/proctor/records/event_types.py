@@ -70,6 +70,8 @@ class StartedEvent(Event, kind="started"):
     """How each limit is enforced; `none` if it is not."""
     starter: dict[str, str] | None = None
     """The SHA-256 of each file of starter code, by path; null if the try is continued."""
+    processor: Json | None = field(default=None, metadata=_OPTIONAL)
+    """The machine's processor: its `name`, `model`, vector `extensions` and `speed` in GFLOP/s."""
 
 
 class AliveEvent(Event, kind="alive"):

@@ -3,7 +3,6 @@
 import datetime
 import platform
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -16,6 +15,7 @@ from proctor.core.threads import usable_cores
 from proctor.metrics.metric import Direction
 from proctor.records.access import ModelAccess, Network
 from proctor.records.layout import CODE, SUBMISSION
+from proctor.records.processors import identify_processor
 from proctor.records.shards import Shard
 from proctor.sandbox.gpus import Gpu
 from proctor.sandbox.limits import Enforcement, Limit, Limits
@@ -91,6 +91,8 @@ class PlannedTask(Model):
     family: str | None = Field(default=None, exclude_if=lambda family: family is None)
     """The name that it shares with related tasks. Stored only if it has one."""
     environment: str
+    speed_matters: bool = Field(default=False, exclude_if=lambda matters: not matters)
+    """Whether its environment says that scores depend on the processor. Stored only if so."""
     limits: Limits
     metric: str
     direction: Direction
@@ -304,12 +306,9 @@ class Plan(Record):
 
 
 def this_hardware(gpus: Sequence[Gpu] = ()) -> Hardware:
-    cpus = Path("/proc/cpuinfo")
-    lines = cpus.read_text().splitlines() if cpus.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return Hardware(
         system=f"{platform.system()} {platform.release()} {platform.machine()}",
-        processor=next(names, platform.machine()),
+        processor=identify_processor().name,
         cores=usable_cores(),
         memory=psutil.virtual_memory().total,
         gpus=[gpu.name for gpu in gpus],

@@ -7,6 +7,7 @@ from pydantic import Field, PlainValidator
 
 from proctor.core.schemas import Model, Record
 from proctor.records.grade import Grade, Status
+from proctor.records.processors import Processor
 from proctor.records.tokens import Tokens
 from proctor.sandbox.limits import Limit
 
@@ -78,6 +79,8 @@ class Result(Grade, Record):
     """A judge's verdict on whether it was a genuine attempt. None if not judged."""
     tries: int = 0
     """How many tries it took, the last included."""
+    processor: Processor | None = None
+    """The processor that ran its last try. None if that was not recorded, as before release 0.5.0."""
     events_digest: str | None = None
     """The hash of the last line of events.jsonl."""
 

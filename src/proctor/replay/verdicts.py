@@ -113,6 +113,10 @@ def _describe_calls(plan: Plan, stored: Attempt, again: Attempt, recording: Reco
         sentences.append(f"It ended as '{again.ended}', and the record says '{stored.ended}'.")
     if stored.tries > 1:
         sentences.append(f"Only its last try of {stored.tries} was replayed, which began from scratch.")
+    if stored.processor and again.processor and str(stored.processor) != str(again.processor):
+        sentences.append(
+            f"Its processor was {quoted(str(stored.processor), 100)}, and the replay's '{again.processor}'."
+        )
     return sentences
 
 

@@ -11,6 +11,7 @@ from proctor.core.errors import ProctorError
 from proctor.core.text import counted
 from proctor.records.conditions import CONDITIONS, Kind, describe_together
 from proctor.records.plan import Plan, PlannedTask
+from proctor.records.processor_conditions import describe_processors
 from proctor.records.regrades import count_unsettled, unsettled_in_words
 from proctor.reports.differences import Comparison, Difference, Side, TaskDifference
 from proctor.reports.groups import RunGroup, group_sides, identity_parts, trust_of
@@ -230,6 +231,11 @@ def _confounders(first: RunGroup, second: RunGroup, tasks: Collection[str], meas
         pairs = {each.name: (one.get(each.name, "none"), other.get(each.name, "none")) for each in CONDITIONS}
         if differences := [f"{name} {own} against {theirs}" for name, (own, theirs) in pairs.items() if own != theirs]:
             warnings.append(f"They did not have the same {_CONFOUNDING[kind]}: {'; '.join(differences)}.")
+    one, other = describe_processors([[each for task in tasks for each in g.attempts[task]] for g in (first, second)])
+    if differences := [
+        f"{name} {own} against {other[name]}" for name, own in one.items() if other.get(name, own) != own
+    ]:
+        warnings.append(f"They did not have the same machines: {'; '.join(differences)}.")
     for group in (first, second):
         attempts = [attempt for task in tasks for attempt in group.attempts[task]]
         if reasons := group.plan.unranked_because:

@@ -11,6 +11,7 @@ from proctor.core.grouping import grouped
 from proctor.records.conditions import describe_together, run_conditions, task_conditions
 from proctor.records.folder import Run
 from proctor.records.plan import Plan, PlannedTask
+from proctor.records.processor_conditions import PROCESSOR, SPEED, describe_processors, pooled_processors
 from proctor.records.result import Attempt
 from proctor.records.secrets import stored_agent
 from proctor.tasks.data_source import data_source, upstream_source
@@ -100,11 +101,13 @@ def group_runs(runs: Iterable[Run]) -> list[RunGroup]:
 
 def group_sides(sides: Iterable[Iterable[Run]]) -> list[RunGroup]:
     """Pools the runs of each side separately, so that runs of two sides never share a group."""
-    alike = grouped(((side, _pooling_key(run.plan)), run) for side, runs in enumerate(sides) for run in distinct(runs))
+    alike = grouped(((side, _pooling_key(run)), run) for side, runs in enumerate(sides) for run in distinct(runs))
     groups = [group for members in alike.values() for trust in get_args(Trust) if (group := _group(members, trust))]
     for peers in grouped((group.task_set, group) for group in groups).values():
-        for group, conditions in zip(peers, describe_together([each.plan for each in peers]), strict=True):
-            group.conditions = conditions
+        planned = describe_together([each.plan for each in peers])
+        machines = describe_processors([each.all_attempts for each in peers])
+        for group, conditions, machine in zip(peers, planned, machines, strict=True):
+            group.conditions = conditions | machine
     for group, label in zip(groups, _labels(groups), strict=True):
         group.label = label
     _log.info("Pooled %d runs into %d groups", sum(map(len, alike.values())), len(groups))
@@ -115,9 +118,10 @@ def _done(run: Run) -> int:
     return sum(attempt.done for attempt in run.attempts)
 
 
-def _pooling_key(plan: Plan) -> str:
+def _pooling_key(run: Run) -> str:
+    plan = run.plan
     tasks = {task.id: [*identity_parts(task).values(), *task_conditions(plan, task).values()] for task in plan.tasks}
-    return hash_value([run_conditions(plan), tasks])
+    return hash_value([run_conditions(plan), tasks, pooled_processors(plan.tasks, run.attempts)])
 
 
 def _group(runs: Sequence[Run], trust: Trust) -> RunGroup | None:
@@ -132,12 +136,18 @@ def _group(runs: Sequence[Run], trust: Trust) -> RunGroup | None:
     return RunGroup("", runs, whole.model_copy(update={"tasks": tasks}), trust, attempts)
 
 
+def _pooled_conditions(group: RunGroup) -> dict[str, str]:
+    """Returns the conditions that keep a group's runs apart from others."""
+    only_shown = {SPEED} if any(task.speed_matters for task in group.plan.tasks) else {PROCESSOR, SPEED}
+    return {name: words for name, words in group.conditions.items() if name not in only_shown}
+
+
 def _labels(groups: Sequence[RunGroup]) -> list[str]:
     """Returns the shortest unique labels: each names only what differs among groups of one agent and model."""
     labels = [f"{g.plan.agent.name} with {g.plan.models.model}" if g.plan.models else g.plan.agent.name for g in groups]
     distinctions: list[Callable[[RunGroup], dict[str, str]]] = [
         lambda group: {"": group.trust} if group.trust != "verified" else {},
-        lambda group: group.conditions | stored_agent(group.plan.agent).env,
+        lambda group: _pooled_conditions(group) | stored_agent(group.plan.agent).env,
         lambda group: {"in": group.runs[0].path.name},
         lambda group: {"under": group.runs[0].path.parent.name},
         lambda group: {"run": group.plan.id},

@@ -14,6 +14,7 @@ from proctor.core.units import total_cost
 from proctor.records.folder import Run
 from proctor.records.grade import SubtaskGrade
 from proctor.records.plan import PlannedTask
+from proctor.records.processor_conditions import processor_warnings
 from proctor.records.regrades import count_unsettled, unsettled_reasons
 from proctor.records.result import Attempt, State
 from proctor.records.tokens import Tokens
@@ -84,6 +85,7 @@ def _group(group: RunGroup, chosen: str | None, by: Collection[str], cutoffs: Cu
     warnings = [attempt.damage.partition("\n")[0] for attempt in attempts if attempt.damage and attempt.done]
     in_task_rows = {caveat for task in plan.tasks if task.upstream for caveat in task.upstream.caveats}
     warnings += dict.fromkeys(each for run in group.runs for each in run.plan.warnings if each not in in_task_rows)
+    warnings += processor_warnings(plan.tasks, attempts)
     conditions, tokens = group.conditions, [attempt.tokens for attempt in attempts]
     unscored = [attempt for attempt in attempts if attempt.status != "scored"]
     by_task: dict[str, dict[str, list[float]]] = {task.id: {} for task in plan.tasks}

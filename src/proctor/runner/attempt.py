@@ -17,6 +17,7 @@ from proctor.records.events import EVENTS, EventLog, read_milestones
 from proctor.records.folder import attempt_folder, begin_try, read_attempt
 from proctor.records.layout import CONSOLE_LOG, FOLDERS
 from proctor.records.plan import Plan, PlannedTask
+from proctor.records.processors import this_processor
 from proctor.records.result import RESULT, UNFINISHED, Attempt, Ended, Result
 from proctor.records.usage import read_usage
 from proctor.runner.context import ReadyTask, RunContext, Try
@@ -87,6 +88,7 @@ def _run_agent(current: Try, number: int) -> Ended:
             node=context.node.id if context.node else None,
             enforcement={str(limit): way for limit, way in current.sandbox.enforcement().items()},
             starter=space.starter,
+            processor=this_processor().model_dump(),
         )
         events.add(started)
 

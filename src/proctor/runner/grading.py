@@ -58,6 +58,7 @@ def grade_attempt(current: Try) -> Result:
             "task_version": task.version,
             "seed": last.started.seed,
             "tries": last.started.number,
+            "processor": last.started.processor,
             "tokens": used.tokens,
             "snapshots": snapshots,
             "events_digest": current.events.head,

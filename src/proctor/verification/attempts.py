@@ -168,6 +168,7 @@ def _check_result(found: Examined, result: Result, last: Chain, snapshots: dict[
         **{key: getattr(last.ending, key) for key in ("ended", "detail", "limit", "exit_code")},
         **last.graded.used,
         "tries": last.started.number,
+        "processor": last.started.processor,
         "task_version": found.task.version,
     }
     differing = [key for key, value in logged.items() if written.get(key) != value]

@@ -10,6 +10,7 @@ from proctor.records.conditions import describe_together
 from proctor.records.folder import Run
 from proctor.records.layout import CODE
 from proctor.records.plan import PlannedTask
+from proctor.records.processor_conditions import describe_processors
 from proctor.records.result import Attempt, Snapshot
 from proctor.reports.charts.distribution import place_on
 from proctor.reports.figures import Failure, Group, Report
@@ -143,7 +144,8 @@ class RunIndex:
 def groups_at(task: PlannedTask, entries: Sequence[GroupEntry]) -> list[Group]:
     """Returns the groups best first, each with only this task and the conditions that differ at it."""
     plans = [entry.runs[0].plan.model_copy(update={"tasks": [entry.tasks[task.id]]}) for entry in entries]
-    described = describe_together(plans)
+    machines = describe_processors([[each.attempt for each in entry.attempts[task.id]] for entry in entries])
+    described = [own | machine for own, machine in zip(describe_together(plans), machines, strict=True)]
     known = [own for own in described if own]
     groups = []
     for entry, own in zip(entries, described, strict=True):

@@ -11,6 +11,7 @@ from proctor.records.conditions import run_conditions, task_conditions
 from proctor.records.folder import Run
 from proctor.records.local_tasks import task_as_run, task_of_its_version
 from proctor.records.plan import Plan, PlannedTask
+from proctor.records.processor_conditions import PROCESSOR, pooled_processors
 from proctor.records.result import Attempt
 from proctor.reports.groups import distinct, identity, trust_of
 from proctor.tasks.instances import STANDARD
@@ -86,7 +87,7 @@ def settings_of(runs: Iterable[Run]) -> list[AgentSetting]:
             setting = settings.setdefault(key, AgentSetting(plan, trust_of(plan, task)))
             if run.path not in setting.runs:
                 setting.runs.append(run.path)
-            terms = task_conditions(plan, task)
+            terms = task_conditions(plan, task) | {PROCESSOR: pooled_processors([task], run.attempts)}
             form = hash_value([key, identity(task), terms])
             if form not in trials:
                 trials[form] = Trials(task, terms)
