@@ -339,3 +339,11 @@ def test_a_loss_that_is_recorded_a_day_later_costs_its_money_and_no_time(tmp_pat
     ]
     (tmp_path / "events.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     assert (read_usage(tmp_path).seconds, unsettled_by(tmp_path)) == (15, 0.25)
+
+
+@pytest.mark.slow
+def test_generated_tasks_are_drawn_alike_on_a_node(cluster):
+    names = ("generated/fraud/easy/0", "generated/silent-bugs/easy/0")
+    assert commands.proctor(*on_ray(*names, "--agent", "reference", "--instance", "a secret")).status == 0
+    assert [attempt.gap_closed > 0.7 for attempt in proctor.read_run("run").attempts] == [True, True]
+    assert proctor.verify("run", instance="a secret").verdict == "verified"

@@ -34,6 +34,7 @@ from proctor.runner.preflight import RunRequest
 from proctor.runner.scheduler import Packing
 from proctor.sandbox.environments import Environment
 from proctor.sandbox.registry import SANDBOXES
+from proctor.tasks.drawn import DrawnTask
 from proctor.tasks.instances import choose_instance
 from proctor.tasks.names import folder_name
 from proctor.tasks.task import Task
@@ -217,6 +218,8 @@ def _planned(environment: Environment, resources: RunResources) -> PlannedEnviro
 
 def _fault_of(ready: ReadyTask) -> str | None:
     """Returns what is wrong with the task's data. Finding out reads all the answers, so a pass is remembered."""
+    if isinstance(ready.task, DrawnTask):  # its sample was graded when it was made
+        return None
     planned = ready.planned
     key = hash_value([planned.digest, planned.data_digest, __version__, *map(astuple, planned.plugins)])[:16]
     mark = proctor_home() / "prepared" / folder_name(ready.task.id) / f"valid-{key}"

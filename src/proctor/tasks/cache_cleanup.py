@@ -68,7 +68,7 @@ def clean(
     Raises:
         ProctorError: A process on any machine may be using the home.
     """
-    home, names = proctor_home(), [folder_name(task_id) for task_id in task_ids or ["*"]]
+    home, names = proctor_home(), dict.fromkeys(map(folder_name, task_ids or ["*"]))
     patterns = [f"prepared/{name}" for name in names]
     patterns += [] if task_ids else [RECEIVED]
     patterns += ["downloads", "environments", "weights"] if everything else []
@@ -89,6 +89,7 @@ def clean(
                 removed[folder] = _size(folder)
             evict(folder)
             remove_tree(folder.with_name(f"{folder.name}.partial"))  # what a killed process of an earlier release left
+        _remove_emptied_draws({folder.parent for folder in caches})
         if unfinished:
             for folder in workspaces:
                 removed[folder] = _size(folder)
@@ -99,6 +100,13 @@ def clean(
     kept = [*needed, *(workspaces if everything and not unfinished else [])]
     runs = sorted({run for each in needed.values() for run in each})
     return Cleaned(removed, kept, runs, everything and any(map(Path.is_dir, _cached_in(["replies"]))))
+
+
+def _remove_emptied_draws(folders: Iterable[Path]) -> None:
+    """Removes the folders of generated tasks that hold only locks. Other tasks keep theirs, but draws are endless."""
+    for folder in folders:
+        if folder.name.startswith("generated+") and all(path.suffix == ".lock" for path in folder.iterdir()):
+            remove_tree(folder)
 
 
 def _require_unused(in_use: Sequence[InUse]) -> None:

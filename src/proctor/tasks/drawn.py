@@ -1,7 +1,13 @@
 """A task that is one draw of a generator. Its folder is its family's, and all that is its own is made when needed."""
 
 import hashlib
+import os
+import pickle
+import subprocess
+import sys
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +16,9 @@ from typing import TYPE_CHECKING
 from proctor.core.cache import cached
 from proctor.core.files import files_in, hash_file, hash_value
 from proctor.core.home import proctor_home
+from proctor.core.progress import activity, pause
+from proctor.core.scratch import scratch
+from proctor.core.threads import usable_cores
 from proctor.tasks.anchors import ANCHORS, MeasuredAnchors
 from proctor.tasks.names import folder_name
 from proctor.tasks.task import DESCRIPTION, Task
@@ -18,6 +27,10 @@ if TYPE_CHECKING:
     from proctor.metrics.inputs import Array
 
 _DRAWN_PARTS = (DESCRIPTION, ANCHORS, "starter")
+_DRAWS_PER_PROCESS = 25
+"""Starting a process takes about as long as making ten easy draws."""
+_MOST_PROCESSES = 16
+_MAKE = "import pickle, sys\nfor task in pickle.load(sys.stdin.buffer): task.made()"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -54,7 +67,11 @@ class DrawnTask(Task, ABC):
 
     def made(self) -> Path:
         """Returns the folder of its data, description, starter and anchors, which are made now unless cached."""
-        return self.made_in or cached(proctor_home() / "prepared" / folder_name(self.id) / self.cache_key, self.write)
+        return self.made_in or cached(self.cache_folder, self.write)
+
+    @property
+    def cache_folder(self) -> Path:
+        return proctor_home() / "prepared" / folder_name(self.id) / self.cache_key
 
     def own_part(self, name: str) -> Path:
         return self.made() / name if name in _DRAWN_PARTS else self.folder / name
@@ -76,3 +93,28 @@ class DrawnTask(Task, ABC):
     @property
     def is_ready_made(self) -> bool:
         return False
+
+
+def make_in_processes(tasks: Sequence[Task]) -> None:
+    """Makes the draws that the cache lacks on all cores, if they are many. Threads would wait for each other.
+
+    A draw that fails here is left unmade, and so fails again, with its message, where it is needed.
+    """
+    missing = [task for task in tasks if isinstance(task, DrawnTask) and not task.cache_folder.is_dir()]
+    count = min(usable_cores(), _MOST_PROCESSES, len(missing) // _DRAWS_PER_PROCESS)
+    if count < 2:
+        return
+    variables = {**os.environ, "POLARS_MAX_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with scratch(), activity(f"Making {len(missing):,} draws"), ExitStack() as stack:
+        processes = []
+        for first in range(count):
+            # A file in memory, since the tasks hold an instance's key.
+            with open(os.memfd_create("draws"), "w+b") as given:  # noqa: PTH123
+                pickle.dump(missing[first::count], given)
+                given.seek(0)
+                command = [sys.executable, "-P", "-c", _MAKE]
+                process = subprocess.Popen(command, stdin=given, stderr=subprocess.DEVNULL, env=variables)
+            processes.append(stack.enter_context(process))
+            stack.callback(process.kill)
+        while any(process.poll() is None for process in processes):
+            pause(0.05)

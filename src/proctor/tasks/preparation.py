@@ -24,7 +24,7 @@ from proctor.sandbox.protocol import Job, Sandbox
 from proctor.sandbox.wrapper import wrap_sandbox
 from proctor.tasks.config import Preparation
 from proctor.tasks.downloads import gather_sources
-from proctor.tasks.drawn import DrawnTask
+from proctor.tasks.drawn import DrawnTask, make_in_processes
 from proctor.tasks.names import folder_name
 from proctor.tasks.public_spec import public_description, task_json
 from proctor.tasks.scripts import KIT, run_script, script_job
@@ -71,7 +71,8 @@ def prepare_in_parallel(work: Callable[[Task, Sandbox], T], tasks: Sequence[Task
     The caches are locked, so a parent, a download or an environment that tasks share is still made once. On Ctrl-C
     or an error the other tasks stop, and leave nothing half made.
     """
-    small = [task for task in tasks if not task.source.needs_download(task)]
+    make_in_processes(tasks)
+    small = [task for task in tasks if not (isinstance(task, DrawnTask) or task.source.needs_download(task))]
     results: dict[str, T] = {}
     if (jobs := _preparations_at_once(small)) > 1:
         _log.info("Preparing %d tasks, %d at a time", len(small), jobs)

@@ -376,7 +376,7 @@ class Task:
     @property
     def medals_within_noise(self) -> bool | None:
         """Whether two medals' thresholds are closer than a score's noise. None without both."""
-        return medals_within_noise(self.leaderboard.standings if self.leaderboard else None, self.anchors)
+        return medals_within_noise(self.leaderboard.standings, self.anchors) if self.leaderboard else None
 
     @property
     def trust(self) -> Trust:

@@ -56,7 +56,21 @@ def measure(task: Task, sandbox: Sandbox, only: Sequence[str] = (), jobs: int | 
     else:
         with scratch() as work:
             anchors = measure_table(task, data, sandbox, work).anchors
-    return MeasuredAnchors(anchors=anchors.model_copy(update=_targets(task.measured.anchors)))
+    return MeasuredAnchors(
+        anchors=anchors.model_copy(update=_drawn_gap(task, anchors) | _targets(task.measured.anchors))
+    )
+
+
+def _drawn_gap(variant: Task, measured: Anchors) -> dict[str, float | None]:
+    """Returns the ends of the gap for a variant of a draw. Changes leave the answers alone, so the ceiling holds."""
+    root = variant.lineage[-1]
+    has_new_grader = any((each.folder / "grade.py").exists() for each in variant.lineage[:-1])
+    if not isinstance(root, DrawnTask) or has_new_grader or variant.metric != root.metric:
+        return {}
+    return {
+        "ceiling": root.anchors.ceiling,
+        "baseline": measured.trivial if measured.baseline is None else measured.baseline,
+    }
 
 
 def _targets(stored: Anchors | SubtaskAnchors | None) -> dict[str, float]:
