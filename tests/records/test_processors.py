@@ -41,7 +41,8 @@ def test_a_processor_is_told_by_its_name_its_model_and_its_extensions(tmp_path, 
 def write(path, *machines, speed_matters=True):
     """A run with a seed for each of these names and speeds."""
     results = [made_up.scored(1, processor=name and {"name": name, "speed": speed}) for name, speed in machines]
-    return made_up.write_run(path, {"a": results}, agent="mine", each={"speed_matters": speed_matters})
+    environment = {"digest": "d", "python": "3", "packages": {}, "speed_matters": speed_matters}
+    return made_up.write_run(path, {"a": results}, agent="mine", environments={"standard": environment})
 
 
 def test_noise_in_the_speed_neither_splits_runs_nor_shows_as_a_difference(tmp_path):

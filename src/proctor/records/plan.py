@@ -91,8 +91,6 @@ class PlannedTask(Model):
     family: str | None = Field(default=None, exclude_if=lambda family: family is None)
     """The name that it shares with related tasks. Stored only if it has one."""
     environment: str
-    speed_matters: bool = Field(default=False, exclude_if=lambda matters: not matters)
-    """Whether its environment says that scores depend on the processor. Stored only if so."""
     limits: Limits
     metric: str
     direction: Direction
@@ -153,6 +151,8 @@ class PlannedEnvironment(Model):
     packages: dict[str, str]
     image: str | None = None
     """The digest of the image that attempts run in."""
+    speed_matters: bool = Field(default=False, exclude_if=lambda matters: not matters)
+    """Whether scores in it depend on the processor. Stored only if so."""
 
 
 class Hardware(Model):
@@ -283,6 +283,10 @@ class Plan(Record):
     def withholds_code(self, task: PlannedTask) -> bool:
         """Whether the code is graded but not kept, as the reference agent's is: no solution may leave with a run."""
         return self.agent.gets_solutions and (task.grades_folder or bool(task.checked_skills))
+
+    def speed_matters(self, task: PlannedTask) -> bool:
+        """Whether the task's environment says that scores depend on the processor."""
+        return task.environment in self.environments and self.environments[task.environment].speed_matters
 
     def cores_for(self, task: str) -> int:
         return self.needs[task].cores if task in self.needs else 1

@@ -6,7 +6,7 @@ A cluster, shards or `resume` may put the attempts of one run on several machine
 import statistics
 from collections.abc import Iterable, Sequence
 
-from proctor.records.plan import PlannedTask
+from proctor.records.plan import Plan
 from proctor.records.processors import Processor
 from proctor.records.result import Result
 
@@ -16,9 +16,9 @@ _SAME_SPEED = 1.25
 """Speeds within this ratio count as equal. Measures of one busy machine differ by a few percent."""
 
 
-def pooled_processors(tasks: Iterable[PlannedTask], attempts: Iterable[Result]) -> list[str]:
+def pooled_processors(plan: Plan, attempts: Iterable[Result]) -> list[str]:
     """Returns the processors that ran the tasks at which speed matters. Runs pool only if these are equal."""
-    return _names(_where_speed_matters(tasks, attempts))
+    return _names(_where_speed_matters(plan, attempts))
 
 
 def describe_processors(sides: Sequence[Iterable[Result]]) -> list[dict[str, str]]:
@@ -39,9 +39,9 @@ def describe_processors(sides: Sequence[Iterable[Result]]) -> list[dict[str, str
     return described
 
 
-def processor_warnings(tasks: Iterable[PlannedTask], attempts: Iterable[Result]) -> list[str]:
+def processor_warnings(plan: Plan, attempts: Iterable[Result]) -> list[str]:
     """Returns a warning if attempts that are pooled had unlike machines at tasks where speed matters."""
-    processors = _where_speed_matters(tasks, attempts)
+    processors = _where_speed_matters(plan, attempts)
     if len(names := _names(processors)) > 1:
         return [f"Its scores depend on speed, and its attempts ran on {len(names)} processors: {'; '.join(names)}."]
     if _differ(speeds := _speeds(processors)):
@@ -49,8 +49,8 @@ def processor_warnings(tasks: Iterable[PlannedTask], attempts: Iterable[Result])
     return []
 
 
-def _where_speed_matters(tasks: Iterable[PlannedTask], attempts: Iterable[Result]) -> list[Processor]:
-    wanted = {task.id for task in tasks if task.speed_matters}
+def _where_speed_matters(plan: Plan, attempts: Iterable[Result]) -> list[Processor]:
+    wanted = {task.id for task in plan.tasks if plan.speed_matters(task)}
     return [each.processor for each in attempts if each.task in wanted and each.processor] if wanted else []
 
 

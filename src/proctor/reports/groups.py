@@ -121,7 +121,7 @@ def _done(run: Run) -> int:
 def _pooling_key(run: Run) -> str:
     plan = run.plan
     tasks = {task.id: [*identity_parts(task).values(), *task_conditions(plan, task).values()] for task in plan.tasks}
-    return hash_value([run_conditions(plan), tasks, pooled_processors(plan.tasks, run.attempts)])
+    return hash_value([run_conditions(plan), tasks, pooled_processors(plan, run.attempts)])
 
 
 def _group(runs: Sequence[Run], trust: Trust) -> RunGroup | None:
@@ -138,7 +138,7 @@ def _group(runs: Sequence[Run], trust: Trust) -> RunGroup | None:
 
 def _pooled_conditions(group: RunGroup) -> dict[str, str]:
     """Returns the conditions that keep a group's runs apart from others."""
-    only_shown = {SPEED} if any(task.speed_matters for task in group.plan.tasks) else {PROCESSOR, SPEED}
+    only_shown = {SPEED} if any(map(group.plan.speed_matters, group.plan.tasks)) else {PROCESSOR, SPEED}
     return {name: words for name, words in group.conditions.items() if name not in only_shown}
 
 

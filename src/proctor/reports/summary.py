@@ -85,7 +85,7 @@ def _group(group: RunGroup, chosen: str | None, by: Collection[str], cutoffs: Cu
     warnings = [attempt.damage.partition("\n")[0] for attempt in attempts if attempt.damage and attempt.done]
     in_task_rows = {caveat for task in plan.tasks if task.upstream for caveat in task.upstream.caveats}
     warnings += dict.fromkeys(each for run in group.runs for each in run.plan.warnings if each not in in_task_rows)
-    warnings += processor_warnings(plan.tasks, attempts)
+    warnings += processor_warnings(plan, attempts)
     conditions, tokens = group.conditions, [attempt.tokens for attempt in attempts]
     unscored = [attempt for attempt in attempts if attempt.status != "scored"]
     by_task: dict[str, dict[str, list[float]]] = {task.id: {} for task in plan.tasks}

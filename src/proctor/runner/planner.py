@@ -32,7 +32,7 @@ from proctor.runner.context import ReadyTask, RunResources
 from proctor.runner.executor import EXECUTORS
 from proctor.runner.preflight import RunRequest
 from proctor.runner.scheduler import Packing
-from proctor.sandbox.environments import Environment
+from proctor.sandbox.environments import Environment, speed_matters
 from proctor.sandbox.registry import SANDBOXES
 from proctor.tasks.drawn import DrawnTask
 from proctor.tasks.instances import choose_instance
@@ -213,6 +213,7 @@ def _planned(environment: Environment, resources: RunResources) -> PlannedEnviro
         python="" if resources.image else environment.python.version,
         packages={} if resources.image else environment.packages(),
         image=resources.image_for(environment),
+        speed_matters=speed_matters(environment.name),
     )
 
 

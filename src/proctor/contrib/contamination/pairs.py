@@ -87,12 +87,13 @@ def settings_of(runs: Iterable[Run]) -> list[AgentSetting]:
             setting = settings.setdefault(key, AgentSetting(plan, trust_of(plan, task)))
             if run.path not in setting.runs:
                 setting.runs.append(run.path)
-            terms = task_conditions(plan, task) | {PROCESSOR: pooled_processors([task], run.attempts)}
+            attempts = [attempt for attempt in run.attempts if attempt.task == task.id]
+            terms = task_conditions(plan, task) | {PROCESSOR: pooled_processors(plan, attempts)}
             form = hash_value([key, identity(task), terms])
             if form not in trials:
                 trials[form] = Trials(task, terms)
                 setting.trials.append(trials[form])
-            trials[form].attempts += (attempt for attempt in run.attempts if attempt.task == task.id)
+            trials[form].attempts += attempts
     return list(settings.values())
 
 
