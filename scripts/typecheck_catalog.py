@@ -19,6 +19,8 @@ UNTYPED = {
     CATALOG / "tasks/heartbeat-refactoring/starter/utils.py",
     # It imports torch, which is not installed.
     CATALOG / "tasks/speaker-network-to-numpy/starter/network.py",
+    # It imports a module that each draw writes.
+    CATALOG / "families/silent-bugs/starter/method.py",
 }
 
 
