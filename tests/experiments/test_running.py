@@ -189,7 +189,7 @@ def test_a_cell_of_format_2_keeps_the_price_that_it_ran_at(provider):
     with pytest.raises(ProctorError, match="price was"):
         experiment(write(keys + 'price = "2,10"'), dry_run=True)
     (plan,) = OUT.glob("*/plan.json")
-    plan.write_text(plan.read_text().replace('"schema": 3', '"schema": 2', 1))
+    plan.write_text(plan.read_text().replace('"schema": 4', '"schema": 2', 1))
     before = results()
     assert experiment(write(keys + 'price = "2,10"\nseeds = 2')).complete
     assert before.items() < results().items()

@@ -98,7 +98,8 @@ def test_a_run_reports_normalised_completion_and_improved(measured):
     (group,) = proctor.report(run).groups
     assert (group.completion.mean, group.improved.mean, group.reasonable.mean) == (0.25, 0.5, None)
     assert group.normalised.mean == pytest.approx(1.5 / 2)  # capped, unlike the task's own row
-    assert "1 improved, 97.6% of the withheld method" in commands.proctor("report", run.path).out
+    assert group.tasks[0].normalised.mean == pytest.approx((1 + 1 / 1.05) / 2)
+    assert "gap closed 0.375, 1 improved" in commands.proctor("report", run.path).out
 
 
 def test_a_baseline_completes_but_does_not_improve_and_its_claims_are_shown(measured):

@@ -48,7 +48,7 @@ def timed(tmp_path):
         closed(0.7, seconds=60, cost=5),
         closed(None, seconds=200, cost=16),
     ]
-    return write_run(tmp_path / "a", {"t": attempts}, each=_GAP, models=model("m"))
+    return write_run(tmp_path / "a", {"t": attempts}, each=_GAP | {"family": "f"}, models=model("m"))
 
 
 def test_the_time_to_a_level_counts_the_attempts_that_never_got_there(timed):
@@ -72,6 +72,7 @@ def test_its_curve_follows_the_snapshots(timed):
 def test_the_site_shows_it(timed, tmp_path):
     proctor.report(timed, html=tmp_path / "site")
     assert "Time per success" in (tmp_path / "site/curves.html").read_text()
+    assert any("Draws" in page.read_text() for page in (tmp_path / "site").rglob("*.html"))
     assert "1 at the ceiling" in next((tmp_path / "site/attempts").glob("*/t/0/index.html")).read_text()
 
 
@@ -85,6 +86,13 @@ def test_more_draws_of_the_same_families_do_not_narrow_the_interval(tmp_path):
     )
     assert (many.tasks, many.independent_tasks, many.over_draws) == (120, 6, False)
     assert (many.low, many.high) == pytest.approx((few.low, few.high))
+
+
+def test_a_comparison_of_many_draws_has_a_row_for_each_family(tmp_path):
+    first = draws(tmp_path / "a", {"f": [0.2, 0.4] * 10, "g": [0.9] * 10})
+    second = draws(tmp_path / "b", {"f": [0.1] * 20, "g": [1] * 10})
+    rows = [line for line in lines_of(command("compare", first, second).out) if "draws)" in line]
+    assert rows == ["f (20 draws) 0.300 0.100 +0.200", "g (10 draws) 0.900 1.000 -0.100"]
 
 
 def test_one_family_has_an_interval_over_its_draws_and_says_so(tmp_path):

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 
 from proctor.cli.common import say, say_lines
 from proctor.cli.formatters import p_in_words
 from proctor.cli.tables import print_rows
 from proctor.core.grouping import grouped
 from proctor.core.text import counted
-from proctor.reports.differences import Comparison, Difference
+from proctor.reports.differences import Comparison, Difference, TaskDifference
 from proctor.reports.measures import MEASURES
 from proctor.reports.tables.model import (
     Count,
@@ -79,16 +80,28 @@ def _print_pair(differences: Sequence[Difference], *, is_corrected: bool) -> Non
 def _print_task_differences(difference: Difference) -> None:
     tasks, unit = difference.tasks, unit_of(difference.measure)
     if len(tasks) > _MOST_TASKS:
+        tasks = _by_family(tasks)
+    count = len(tasks)
+    if count > _MOST_TASKS:
         tasks = sorted((task for task in tasks if task.difference), key=lambda task: -abs(task.difference))
         tasks = tasks[:_MOST_TASKS]
-    if len(difference.tasks) == 1 or not tasks:
+    if count == 1 or not tasks:
         return
     heading = f"{MEASURES[difference.measure].label} by task"
     tasks = sorted(tasks, key=lambda task: -task.difference)
     print_rows([PlainRow({heading: Note(t.task), **_sides(t.first, t.second, t.difference, unit)}) for t in tasks])
-    if len(tasks) < len(difference.tasks):
+    if len(tasks) < count:
         print(f"These are the {len(tasks)} that differ most. --json has all {len(difference.tasks)}.")
     print()
+
+
+def _by_family(tasks: Sequence[TaskDifference]) -> list[TaskDifference]:
+    """Replaces the draws of each family with their mean, since those that differ most are only the luckiest."""
+    rows = [task for task in tasks if not task.family]
+    for family, draws in grouped((task.family, task) for task in tasks if task.family).items():
+        means = {name: fmean(getattr(each, name) for each in draws) for name in ("first", "second", "difference")}
+        rows.append(TaskDifference(task=f"{family} ({counted(len(draws), 'draw')})", **means))
+    return rows
 
 
 def _sides(first: float, second: float, difference: float, unit: Unit) -> dict[str, TableCell]:

@@ -173,8 +173,14 @@ def _test(measure: str, own: MeasuredGroup, theirs: MeasuredGroup, left_out: dic
     if settled and not over and min(first.seeds, second.seeds) > 1:
         over, p_value = "seeds", p_over_seeds(ones, others, labels)
     tasks = [
-        TaskDifference(task=task, first=one, second=other, difference=0 if math.isclose(one, other) else one - other)
-        for task, one, other in zip(ids, ones.mean(1).tolist(), others.mean(1).tolist(), strict=True)
+        TaskDifference(
+            task=task.id,
+            family=task.family,
+            first=one,
+            second=other,
+            difference=0 if math.isclose(one, other) else one - other,
+        )
+        for task, one, other in zip(own.tasks, ones.mean(1).tolist(), others.mean(1).tolist(), strict=True)
     ]
     difference = Difference(
         first=first.label,
@@ -263,7 +269,8 @@ def _verdict(found: Difference, is_significant: bool, need: SampleSize | None, u
     sentences = [_finding(found, is_significant, need)]
     if found.independent_tasks < tasks:
         independent = found.independent_tasks
-        sentences.append(f"Tasks that share their data count as one, so these {tasks:,} count as {independent:,}.")
+        shared = "their data or family" if any(task.family for task in found.tasks) else "their data"
+        sentences.append(f"Tasks that share {shared} count as one, so these {tasks:,} count as {independent:,}.")
     if found.over == "draws":
         sentences.append(f"This holds for further draws of these families only: others need {FEWEST_TASKS} families.")
     if unsettled:

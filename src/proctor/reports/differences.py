@@ -31,6 +31,8 @@ class TaskDifference(Model):
     """The second group's mean over seeds."""
     difference: float
     """The first minus the second."""
+    family: str | None = Field(default=None, exclude_if=lambda family: family is None)
+    """The family that the task is a draw of. Present only if it has one."""
 
 
 class Difference(Model):
