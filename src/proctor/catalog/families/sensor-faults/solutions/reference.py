@@ -16,7 +16,8 @@ Term = tuple[int, int, float]
 
 def hinges(x: Array, knots: int) -> Array:
     """The basis of the curves that are straight between this many knots."""
-    places = np.linspace(*np.quantile(x[::7], [0.003, 0.997]), knots)
+    low, high = np.quantile(x[::7], [0.003, 0.997])
+    places = np.linspace(low, high, knots)
     return np.column_stack([np.ones(len(x)), x, np.maximum(x[:, None] - places, 0)])
 
 
@@ -27,7 +28,7 @@ def weights_of(x: Array, y: Array, is_kept: Array) -> Array:
 
 def felt(values: Array, term: Term) -> Array:
     sensor, lag, inertia = term
-    return np.roll(lfilter([1 - inertia], [1, -inertia], values[:, sensor]), lag)
+    return np.roll(np.asarray(lfilter([1 - inertia], [1, -inertia], values[:, sensor]), dtype=float), lag)
 
 
 def fit(y: Array, inputs: list[Array], recipes: Array, is_kept: Array) -> tuple[Array, list[Array]]:
