@@ -62,7 +62,7 @@ def assert_valid(family, draws):
         assert not re.search(r"\[\[\D|\D\]\]", task.description), "an alternative was not chosen"
         assert size_of(task) < 10**6 or not draw.startswith("easy"), draw
         if not task.grades_folder:
-            assert grade_table(task, data, data.sample).gap_closed <= 0, draw
+            assert grade_table(task, data, data.sample).gap_closed < 1e-9, draw  # anchors keep ten digits
         traps.append(json.loads((task.made() / TRAPS).read_text()))
         descriptions.add(task.description)
         digests.add(data.digest)
