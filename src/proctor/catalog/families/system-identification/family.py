@@ -33,7 +33,7 @@ def make(draw: Draw) -> TableDraw:
     rest, span = random.whole(120, 400), random.between(8, 25)
     truth, noise = rest + span * output, span * random.between(0.035, 0.06)
     reading, gauge = _readings(draw, truth[:known] + random.normal(0, noise, (known, steps)), rest + span / 4)
-    measured = random.sample(range(len(stages)), draw.by_level(0, 1, 4))
+    measured = random.sample(range(len(stages)), draw.by_level(0, 1, 5))
     probes = {
         f"probe_{number}": (random.whole(10, 90) + 5 * stages[index][:known] + random.normal(0, 0.4, (known, steps)))
         for number, index in enumerate(sorted(measured), 1)
@@ -62,9 +62,7 @@ def make(draw: Draw) -> TableDraw:
             "test.csv": table(slice(known, None), ids | logged),
             "runs.csv": {"run": names, "date": days, "logger": np.where(is_portable[:, 0], "portable", "fixed")},
         },
-        {"train.csv": list(sensors)},
-        patterns=("random", "blocks"),
-        by="run",
+        {"train.csv": [*logged, *probes]},
     )
     clock = "by its own clock, which is set by hand" if skew else "by the controller's clock"
     collection = [

@@ -105,8 +105,9 @@ def main() -> None:
     is_later = runs[["date"]].to_numpy() >= re.findall(r"the run on (\S+)\.", description)[0]
     sources = []
     for name in test.columns[2:]:
-        x = rows[name].to_numpy(float).reshape(-1, steps)
-        sources.append(x / x[:, :1] - 1)  # every run starts at 50%, whatever the logger's unit
+        x = pd.DataFrame(numbers(rows[name]).to_numpy().reshape(-1, steps))
+        x = x.div(x[0].groupby(is_portable).transform("median"), axis=0) - 1  # runs start at 50%, in any unit
+        sources.append(x.where(x < 1.001).interpolate(axis=1, limit_direction="both").to_numpy())
 
     gauges = []
     for name in train.columns[len(test.columns) :]:
@@ -124,6 +125,10 @@ def main() -> None:
     for y in gauges:
         simulated = identified(sources, y, is_later, chosen, 50 if y is gauges[-1] else 10)
         sources.append((simulated - simulated[0, 0]) / (2 * simulated.std()))
+    if len(gauges) > 1:  # errors add up from stage to stage, and a linear model of all the signals removes a part
+        columns = [response(x, delay, time, 1) for x in sources for delay in (0, 4, 9, 15) for time in (0.5, 4)]
+        x, is_known = np.stack([np.ones(simulated.shape), simulated, *columns], axis=-1), np.isfinite(gauges[-1])
+        simulated = x @ np.linalg.lstsq(x[:known][is_known], gauges[-1][is_known], rcond=1e-6)[0]
     submit(test[["run", "step"]], y=simulated[known:].ravel())
 
 
