@@ -192,6 +192,21 @@ def test_malformed_replies_get_an_error_and_the_search_goes_on(episode):
     assert metrics(attempt) == [None, 4, 0]
 
 
+def test_a_quotation_is_not_taken_for_the_script(episode):
+    quoted = "It failed with:\n```\n" + "  File 'solution.py', line 1\n" * 20 + "```"
+    cut = Reply("This is slow:\n```python\nfit(x)\n```\nSo:\n```python\nimport nu")
+    made = episode("tree", [written(VALIDATION), cut, written(shifted(1), quoted), reviewed()])
+    assert metrics(made.run(NODES=1, LOOKS=0)) == [1]
+    assert "no complete ```python block" in made.requests[2].text
+
+
+def test_an_empty_reply_does_not_end_the_looks_at_the_data(episode):
+    made = episode("tree", [Reply(""), *prepared()])
+    made.run(steps=3)
+    assert "no complete ```python block" in made.requests[1].text
+    assert all(part in made.requests[2].text for part in ("rows: 3", "Look at the data"))
+
+
 def test_a_prompt_over_the_context_is_sent_again_with_less_output(episode):
     too_long = Reply("This model's maximum context length is 4096 tokens.", status=400)
     script = [written(VALIDATION), written(f"{shifted(1)}\nprint('noise ' * 900)"), too_long, too_long, reviewed()]

@@ -20,6 +20,7 @@ REMEMBERED = 20
 """Earlier nodes that a prompt describes."""
 SHORTER = (2000, 300)
 """The characters that each output and the list of earlier nodes keep, after one and two prompts were too long."""
+_BLOCK = re.compile(r"^(`{3,})[ \t]*(\w*)[^\n`]*\n(.*?)^\1[ \t\r]*$", re.M | re.S)
 
 
 @dataclass
@@ -35,8 +36,8 @@ class Operators:
             if parent:
                 parts.append(_shown("SCRIPT", parent, limit))
                 parts.append(f"REVIEW\n{parent.summary}" if parent.summary else "That module failed.")
-            request = f"{prompts.REQUESTS[operator]}\nA script has {timeout:.0f} seconds. {status()}"
-            return "\n\n".join([*parts, request])
+            time = f"A script has {timeout:.0f} seconds at most, and only half of the time that is left when it starts."
+            return "\n\n".join([*parts, f"{prompts.REQUESTS[operator]}\n{time} {status()}"])
 
         parse = _parse_look if operator == "look" else parse_script
         plan, code = self._ask(self.writer, prompts.WRITER, operator, question, parse) or ("", "")
@@ -97,12 +98,13 @@ class Operators:
 
 
 def parse_script(text: str) -> tuple[str, str]:
-    """The plan and the code. Of several blocks the longest is the script, and the others quote from it."""
-    blocks = re.finditer(r"^(`{3,})[ \t]*(\w*)[^\n`]*\n(.*?)^\1[ \t\r]*$", text, re.M | re.S)
+    """The plan and the code. The script is the longest Python block; the others quote from it or its output."""
+    blocks = _BLOCK.finditer(text)
     scripts = [block for block in blocks if block[2].lower() in ("", "py", "python", "python3") and block[3].strip()]
-    if not scripts:
+    is_open = re.search(r"^`{3,}[ \t]*py", _BLOCK.sub("", text), re.M | re.I)
+    if is_open or not scripts:
         raise ValueError("It has no complete ```python block, with each fence on a line of its own.")
-    script = max(scripts, key=lambda block: len(block[3]))
+    script = max(scripts, key=lambda block: (bool(block[2]), len(block[3])))
     return text.replace(script[0], "").strip(), script[3]
 
 
@@ -119,7 +121,8 @@ def parse_review(text: str) -> tuple[bool, str, float | None]:
 
 
 def _parse_look(text: str) -> tuple[str, str]:
-    return parse_script(text) if "```" in text else (text.strip(), "")
+    """Words without a script say that the looks are over. An empty reply says nothing."""
+    return parse_script(text) if "```" in text or not text.strip() else (text.strip(), "")
 
 
 def _shown(heading: str, node: Node, limit: int) -> str:

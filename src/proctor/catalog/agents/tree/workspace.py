@@ -14,7 +14,7 @@ from proctor_agent import Finished, run_command, setting, submission_problem
 OUTPUT_LIMIT = setting("OUTPUT_LIMIT", int, 200)
 DATA = Path(os.environ["DATA_DIR"])
 FACTS = json.loads((DATA / "task.json").read_bytes())
-FILE = FACTS.get("file", "submission.csv")
+FILE: str = FACTS.get("file", "submission.csv")
 SUBMISSION = Path(os.environ["SUBMISSION_DIR"])
 CODE = Path(os.environ["CODE_DIR"])
 WORK = Path(os.environ["AGENT_DIR"], "work")
