@@ -20,6 +20,14 @@ def test_a_refusal_that_persists_ends_the_agent_with_its_cause(episode, agent):
     assert "Traceback" not in console(attempt)
 
 
+@pytest.mark.parametrize(("agent", "has_them"), [("react", True), ("tree", False), ("planner", False)])
+def test_a_prompt_offers_research_tools_only_if_the_scaffold_has_them(episode, agent, has_them):
+    made = episode(agent, [Reply("Hm.")])
+    made.run(tools=["papers"], steps=1)
+    assert ("You may call each research tool" in made.requests[0].text) == has_them
+    assert "There is no network" in made.requests[0].text
+
+
 def test_a_wrong_setting_is_named_before_any_call(episode):
     made = episode("tree", [Reply()])
     attempt = made.run(DEBUG_PROBABILITY="1.5")

@@ -37,6 +37,7 @@ def test_it_trains_a_model_one_action_at_a_time(episode, provider):
     assert made.models() == ["big"] * len(script)
     texts = [request.text for request in made.requests]
     assert all("lighthouse keepers" in text for text in texts)
+    assert "runs validate_submission.sh for you" in texts[0]
     assert ["The oldest plan." in text for text in texts] == [False, True, True, True, False, False, False]
     assert "test.csv" in texts[1]
     assert r"Observation:\n5,10,5\n" in texts[2]

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import sys
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -48,10 +49,12 @@ def research(tool: str, **arguments: str) -> list[Json]:
     return results
 
 
-def read_task() -> str:
-    """The instructions and the task's description, for a prompt."""
+def read_task(*, research_tools: bool = True) -> str:
+    """The instructions and the task's description, for a prompt. Without `research_tools` they offer none."""
     files = (_home() / "instructions.txt", Path(os.environ["DATA_DIR"], "description.md"))
     instructions, description = (file.read_text(encoding="utf-8", errors="replace").strip() for file in files)
+    if not research_tools:
+        instructions = re.sub(r"\n- You may call each research tool .*", "", instructions)
     return f"{instructions}\n\nTHE TASK'S description.md\n{description}"
 
 

@@ -44,7 +44,7 @@ run_script.__doc__ = (
 
 
 def validate() -> str:
-    """Check the form of your submission."""
+    """Check the form of your submission. This runs validate_submission.sh for you."""
     return submission_problem() or "The submission is valid."
 
 

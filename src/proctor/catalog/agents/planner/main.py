@@ -52,7 +52,7 @@ class Agent:
             over=SUMMARISE_OVER,
             actions="\n".join(f"- {each.__name__}{inspect.signature(each)}: {each.__doc__}" for each in self.actions),
             fields="\n".join(f"{name}: {meaning}." for name, meaning in FIELDS.items()),
-            task=read_task(),
+            task=read_task(research_tools=False),
         )
         saved = load_state()
         self.steps = [Step(**step) for step in saved.get("steps", [])]

@@ -21,7 +21,8 @@ differ from the training rows. Later prompts show up to {OUTPUT_LIMIT} character
 the script, so label what you print. If the looks so far show enough, reply with no script.""",
     "split": """\
 Fix the validation on which every solution will be ranked. Hold out training rows in the way that the test rows are
-held out (later in time, by group, or at random), in as many folds as each solution can afford to fit. Write the
+held out (later in time, by group, or at random), in as many folds as each solution can afford to fit. If the data has
+no targets, make examples whose answers you know, and put what a solution needs to predict them in the split. Write the
 module validation.py, with three functions that take paths:
 - `make_split(split)` writes a CSV file with a line for each held-out row: what identifies it, its `fold`, and not
   its target. It is called once.
@@ -68,7 +69,8 @@ _FOR_A_SHELL = re.compile(r"\n\n.*?\nWHAT TO HAND IN\n(.*?)\n- .*?(?=\n\nRULES\n
 def task_text() -> str:
     """The task's rules, limits and description, and a list of its files."""
     goal = f"Your predictions are scored by {FACTS['metric']}; a {FACTS['direction']} score is better."
-    task = _FOR_A_SHELL.sub(lambda part: f"\n{goal}\n\nWHAT A SOLUTION WRITES\n{part[1]}", read_task(), count=1)
+    task = read_task(research_tools=False)
+    task = _FOR_A_SHELL.sub(lambda part: f"\n{goal}\n\nWHAT A SOLUTION WRITES\n{part[1]}", task, count=1)
     lines = [task, "", f"THE FILES IN {DATA}"]
     for path in sorted(DATA.iterdir())[:30]:
         if path.is_dir():
