@@ -68,3 +68,13 @@ def test_reading_on_from_where_it_says_gives_every_line_once(tmp_path, seed):
         assert len("\n".join(piece)) <= 300
         read += piece
     assert (read, ending) == (lines, "[End of the file.]")
+
+
+@pytest.mark.usefixtures("kit")
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+def test_lines_can_be_replaced_as_they_were_shown_and_keep_their_endings(tmp_path, ending):
+    from proctor_agent.files import read_lines, replace_text
+
+    (path := tmp_path / "a.py").write_bytes(ending.join([b"a", b"b", b"c", b""]))
+    replace_text(str(path), read_lines(str(path), 1, 2, 300).rpartition("\n")[0], "x\ny\nz")
+    assert path.read_bytes() == ending.join([b"x", b"y", b"z", b"c", b""])

@@ -1,6 +1,7 @@
 """Reading and changing text files for a model. Each function gives the text that the model is shown."""
 
 import itertools
+import re
 from pathlib import Path
 
 from proctor_agent.commands import clip
@@ -36,6 +37,8 @@ def write_text(path: str, content: str) -> str:
 
 def replace_text(path: str, old: str, new: str) -> str:
     text = Path(path).read_bytes().decode()  # bytes keep its line endings
+    if "\r\n" in text and old not in text:  # read_lines shows every line ending as \n
+        old, new = (re.sub(r"\r?\n", "\r\n", piece) for piece in (old, new))
     if (count := text.count(old)) != 1:
         raise ValueError(f"`old` occurs {count} times in {path}. Quote it exactly, with enough around it to be unique.")
     Path(path).write_bytes(text.replace(old, new).encode())
