@@ -153,6 +153,48 @@ def test_an_address_may_be_cut_anywhere_between_the_host_and_a_whole_endpoint(va
 
 
 @pytest.mark.parametrize(
+    ("spec", "pasted"),
+    [
+        ("openai/m", "https://api.openai.com/v1/models"),
+        ("gemini/m", "https://generativelanguage.googleapis.com/v1"),
+        ("gemini/m", "https://generativelanguage.googleapis.com/v1/models/m:generateContent"),
+        ("azure/m", f"{AZURE}/v1"),
+        ("openrouter/m", "https://openrouter.ai/v1"),
+        ("groq/m", "https://api.groq.com/v1/"),
+        ("deepseek/m", "https://api.deepseek.com/anthropic"),
+        ("deepseek/m", "https://api.deepseek.com/anthropic/v1/messages"),
+        ("deepseek/m", "https://api.deepseek.com/beta"),
+        ("deepseek/m", "https://api.deepseek.com/beta/completions"),
+    ],
+)
+def test_another_address_on_the_providers_own_host_reaches_every_api(variables, spec, pasted):
+    provider = spec.partition("/")[0]
+    variables(**PLACE.get(provider, {}), **{f"{provider.upper()}_API_KEY": "key"})
+    usual = {api: written(spec, api).url for api in choose_model(spec, None).apis}
+    variables(**{f"{provider.upper()}_BASE_URL": pasted})
+    assert {api: written(spec, api).url for api in usual} == usual
+
+
+@pytest.mark.parametrize(
+    ("spec", "path"),
+    [
+        ("bedrock/anthropic.claude-x", "/anthropic/v1/messages"),
+        ("bedrock/eu.anthropic.claude-x", "/model/eu.anthropic.claude-x/invoke"),
+        ("bedrock/openai.gpt-oss-120b", "/v1/chat/completions"),
+        ("vertex/g", "/v1/projects/lab/locations/global/endpoints/openapi/chat/completions"),
+        ("vertex/claude-x", "/v1/projects/lab/locations/global/publishers/anthropic/models/claude-x:rawPredict"),
+        ("groq/m", "/v1/chat/completions"),
+        ("azure/m", "/v1/chat/completions"),
+    ],
+)
+@pytest.mark.parametrize("proxy", ["https://p.test", "https://p.test/cloud"])
+def test_a_proxys_address_may_end_in_v1(variables, spec, proxy, path):
+    prefix = spec.partition("/")[0].upper()
+    variables(**GOOGLE, **{f"{prefix}_BASE_URL": f"{proxy}/v1", f"{prefix}_API_KEY": "key"})
+    assert written(spec).url == proxy + path
+
+
+@pytest.mark.parametrize(
     ("variable", "path"),
     [
         ("GOOGLE_GEMINI_BASE_URL", ""),

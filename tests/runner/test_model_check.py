@@ -120,13 +120,54 @@ def test_a_misspelt_model_gets_the_close_name(serve, service):
 def test_a_wrong_address_and_a_closed_port_name_the_variable(serve, monkeypatch):
     server = serve()
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    assert "no chat API at OPENAI_BASE_URL" in refusal("openai/toy")
+    said = refusal("openai/toy")
+    assert "no chat API at OPENAI_BASE_URL" in said
+    assert "need /v1 at the end" in said
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{unused.getsockname()[1]}/v1")
         assert "Start the server, or check OPENAI_BASE_URL" in refusal("openai/toy")
         (warning,) = check("openai/toy", executor="ray")[1]
     assert "may work on the nodes" in warning
+
+
+@pytest.mark.parametrize("service", ["openai", "gemini", "vllm"])
+def test_a_key_that_is_not_set_is_not_called_wrong(serve, service, monkeypatch):
+    serve(service)
+    monkeypatch.delenv(f"{service.upper()}_API_KEY")
+    said = refusal(f"{service}/{FLAGSHIPS[service]}")
+    assert "a request that has no key" in said
+    assert said.endswith(f"Set {service.upper()}_API_KEY.")
+
+
+@pytest.mark.parametrize(
+    ("service", "advice"),
+    [("ollama", "`ollama pull absent`"), ("azure", "name of your deployment"), ("vertex", "GOOGLE_CLOUD_LOCATION")],
+)
+def test_an_unknown_model_gets_its_providers_next_step(serve, service, advice):
+    serve(service, models=[FLAGSHIPS[service]])
+    assert advice in refusal(f"{service}/absent")
+
+
+def test_a_proxy_of_vertex_that_needs_a_project_names_the_variable(serve, monkeypatch):
+    monkeypatch.setenv("VERTEX_BASE_URL", serve("vertex").url)
+    monkeypatch.delenv("GOOGLE_CLOUD_PROJECT", raising=False)
+    assert "set GOOGLE_CLOUD_PROJECT" in refusal(f"vertex/{FLAGSHIPS['vertex']}")
+
+
+@pytest.mark.parametrize(("name", "api"), [("text-embedding-3-small", "embeddings"), ("base", "completions")])
+def test_a_model_that_holds_no_conversation_is_offered_as_an_extra_one(serve, name, api):
+    serve().checked = lambda request: READY if request.protocol == api else Reply("Not a chat model", status=400)
+    assert f"--extra-model ALIAS=openai/{name}" in refusal(f"openai/{name}")
+    done = commands.proctor("doctor", "--model", f"openai/{name}")
+    assert (done.status, f"answers in the {api} API" in done.out) == (0, True)
+    assert done.out.endswith(f"--extra-model extra=openai/{name}\n")
+
+
+def test_doctor_suggests_an_agent_without_tools_for_a_model_without_them(serve):
+    serve().checked = lambda request: Reply("toy does not support tools", status=400) if request.tools else READY
+    done = commands.proctor("doctor", "--model", "openai/toy")
+    assert done.out.endswith("Try: proctor run quick --agent tree --model openai/toy --steps 20\n")
 
 
 def test_an_effort_that_the_model_lacks_is_refused(serve):

@@ -45,25 +45,35 @@ def doctor(
                 raise ProctorError(
                     "--agent, --reasoning-effort and --translate need a model. Add --model PROVIDER/NAME."
                 )
-            checks, example = _of_machine(sandbox, environment, image, gpus), "--agent automl"
+            checks = _of_machine(sandbox, environment, image, gpus)
+            ready = "Ready. Try: proctor run quick --agent automl"
         else:
             if sandbox or environment or image or gpus:
                 raise ProctorError("--model checks only a model. Check the machine with a second `proctor doctor`.")
             checks = _of_model(model, agent, reasoning_effort, translate)
-            found = {check.name: check.status for check in checks}
-            flags = ["--agent", agent or "react", "--model", model, *["--translate"] * translate]
-            flags += ["--reasoning-effort", reasoning_effort] if reasoning_effort else []
-            flags += ["--network", "open"] if "network" in found else []
-            example = shlex.join([*flags, "--steps", "20"]) if agent or found.get("tools") == "ok" else ""
+            ready = _next_step(checks, model, agent, reasoning_effort, translate)
         works = all(check.status != "failed" for check in checks)
         if as_json:
             print_json({"passed": works, "checks": [asdict(check) for check in checks]})
         else:
             for check in checks:
                 print(f"{check.status:<8} {check.name:<12} {check.detail}".replace("\n", "\n" + " " * 22))
-            ready = f"Ready. Try: proctor run quick {example}" if example else "Ready, but not shown to call tools."
             print(f"\n{ready}" if works else "\nFix what failed, then run this again.")
         raise typer.Exit(0 if works else JUDGED_BAD)
+
+
+def _next_step(checks: list["Diagnostic"], model: str, agent: str | None, effort: str | None, translate: bool) -> str:
+    """Suggests how to use a model that has passed its checks."""
+    found = {check.name: check.status for check in checks}
+    if "conversation" in found:
+        return f"Ready. Add to a run: --extra-model {shlex.quote(f'extra={model}')}"
+    verdict = "Ready"
+    if not agent and found.get("tools") != "ok":
+        verdict, agent = "Ready, but not shown to call tools, which tree does not need", "tree"
+    flags = ["--agent", agent or "react", "--model", model, *["--translate"] * translate]
+    flags += ["--reasoning-effort", effort] if effort else []
+    flags += ["--network", "open"] if "network" in found else []
+    return f"{verdict}. Try: proctor run quick {shlex.join(flags)} --steps 20"
 
 
 def _of_machine(sandbox: str | None, environment: str | None, image: str | None, gpus: int) -> list["Diagnostic"]:

@@ -161,6 +161,8 @@ def account_fault(endpoint: Endpoint, api: Api, refusal: ProviderFailure) -> str
     key, url, cause = endpoint.key_variable, endpoint.url_variable, refusal.cause
     said = server_words(endpoint, refusal)
     shown = f"status {refusal.status}" if endpoint.key else said  # words about a key often hold a part of it
+    if not (endpoint.key or endpoint.credentials) and (cause == "key" or (refusal.status, cause) == (403, None)):
+        return f"The server for {endpoint} refuses a request that has no key ({said}). Set {key}."
     if cause == "key":
         return f"The provider refused the key for {endpoint} ({shown}). Check {key}."
     if cause == "expired":

@@ -11,7 +11,7 @@ from proctor.core.text import first_few, quoted
 from proctor.gateway.faults import ProviderFailure, account_fault, server_words
 from proctor.gateway.llm.dialect import other_api
 from proctor.gateway.llm.exchange import Exchange, run_exchange
-from proctor.gateway.llm.models import endpoint_of, listed_models, provider_check
+from proctor.gateway.llm.models import endpoint_of, listed_models, provider_advice, provider_check
 from proctor.gateway.llm.run_models import RunModels
 from proctor.gateway.types import Endpoint
 from proctor.records.access import ChosenModel, ModelAccess
@@ -35,6 +35,8 @@ class Finding:
     problem: str | None = None
     """Why the run cannot work, and what to change."""
     warnings: list[str] = field(default_factory=list)
+    is_only_extra: bool = False
+    """Whether its problem is that it holds no conversation. `exchange` is then the one that it answered."""
 
 
 @dataclass(frozen=True)
@@ -189,8 +191,22 @@ class ModelChecker:
         elif other := next(filter(self._may_work, _other_uses(trial)), None):
             finding.exchange, finding.way = self._run(other), other.way
             finding.warnings.append(f"{endpoint} refuses the {trial.api} API ({said}). It may take {other.api}.")
+        elif other := self._without_conversation(trial):
+            finding.exchange, finding.way, finding.is_only_extra = self._run(other), other.way, True
+            finding.problem = (
+                f"{endpoint} answers in the {other.api} API, but holds no conversation ({said}). Choose another "
+                f"--model. The agent can have this one too, with --extra-model ALIAS={endpoint}."
+            )
         else:
             finding.problem = _fault(endpoint, trial.sent_api, failure)
+
+    def _without_conversation(self, trial: _Trial) -> _Trial | None:
+        """Returns the trial that a model answers, if it only embeds or only completes text."""
+        trial, apis = _without_effort(trial), trial.model.apis
+        others = [trial.plain(api) for api in _WITHOUT_TOOLS if api in apis]
+        if not others or self._may_work(trial.plain(apis[0])):
+            return None
+        return next((other for other in others if not self._run(other).failure), None)
 
     def _may_work(self, trial: _Trial) -> bool:
         failure = self._run(trial).failure
@@ -248,7 +264,7 @@ def _wrong_address(endpoint: Endpoint, failure: ProviderFailure) -> str:
 
 def _fault(endpoint: Endpoint, api: Api, failure: ProviderFailure) -> str:
     """Words a fault. Where the model may be unknown, it adds what the server's list of models shows."""
-    fault = account_fault(endpoint, api, failure)
+    fault = f"{account_fault(endpoint, api, failure)} {provider_advice(endpoint, failure)}".rstrip()
     names = listed_models(endpoint) if failure.cause == "model" or failure.is_unknown_path else []
     if not names or endpoint.name in names:
         return fault

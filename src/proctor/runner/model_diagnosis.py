@@ -20,6 +20,7 @@ _REASONS_ONLY_IF_ASKED = re.compile(r"gpt-5\.(1(?!-codex)|[2-4])(?!\d|-pro|-chat
 
 def diagnose_model(agent: Agent | None, options: RunConfig) -> list[Diagnostic]:
     """Checks `options.model` for an agent, or else for one that speaks whichever API suits the model."""
+    is_for_anyone = agent is None
     if agent is None:
         anyone = command_agent("true")
         agent = replace(anyone, config=anyone.config.model_copy(update={"protocols": list(TRANSLATABLE)}))
@@ -31,9 +32,12 @@ def diagnose_model(agent: Agent | None, options: RunConfig) -> list[Diagnostic]:
         knows_price = RunModels(access).knows_prices
     except ProctorError as error:
         return [Diagnostic("model", "failed", str(error))]
+    if finding.is_only_extra and is_for_anyone:
+        finding.problem = None
     lines = list(_findings(finding, options))
     if not finding.problem:
-        unknown = "not known, so dollars are not counted. A dollar budget needs --price IN,OUT."
+        flag = "--extra-price ALIAS=" if finding.is_only_extra else "--price "
+        unknown = f"not known, so dollars are not counted. A dollar budget needs {flag}IN,OUT."
         lines.append(Diagnostic("price", "ok", "known") if knows_price else Diagnostic("price", "warning", unknown))
     records = checker.take_records()
     cost, tokens = total_cost(each.cost for each in records), sum(r.tokens.input + r.tokens.output for r in records)
@@ -50,6 +54,9 @@ def _findings(finding: Finding, options: RunConfig) -> Iterator[Diagnostic]:
         return
     if exchange.replies:
         yield Diagnostic("model", "ok", f"{model.id} answers in the {exchange.api} API")
+    if finding.is_only_extra:
+        yield Diagnostic("conversation", "warning", "it holds none, so it can only be an extra model")
+        return
     only = "; it takes tools only in responses" if model.needs_responses else ""
     yield Diagnostic("apis", "ok", f"{model.provider} offers {', '.join(model.apis)}{only}")
     if finding.way != "direct":

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from proctor.core.errors import ProctorError, did_you_mean
 from proctor.core.http import LOOPBACK_HOSTS, send
+from proctor.gateway.faults import ProviderFailure
 from proctor.gateway.llm import model_names
 from proctor.gateway.llm.providers import PROVIDERS, Provider, Service
 from proctor.gateway.llm.providers.azure import deployment_of
@@ -24,7 +25,7 @@ from proctor.records.access import (
     is_official_host,
 )
 
-_WHOLE_ENDPOINT = re.compile(r"/chat/completions$|(?<=/v1)/(responses|completions|embeddings|messages)$")
+_WHOLE_ENDPOINT = re.compile(r"/chat/completions$|(?<=/v1)/(responses|completions|embeddings|messages|models)$")
 """The end of an address that was copied from an example of a request."""
 
 _log = logging.getLogger(__name__)
@@ -107,6 +108,11 @@ def provider_check(model: ChosenModel) -> list[str]:
     """Runs the provider's own check of a model, which blocks. Returns warnings, and raises ProctorError."""
     check = getattr(PROVIDERS.get(model.provider), "check", None)  # a provider need not inherit from `Provider`
     return list(check(endpoint_of(model))) if check and not model.embeds_only else []
+
+
+def provider_advice(endpoint: Endpoint, failure: ProviderFailure) -> str:
+    """Returns a sentence on what commonly causes this failure at a built-in provider, or an empty text."""
+    return _service(endpoint.provider).advice(endpoint, failure)
 
 
 def listed_models(endpoint: Endpoint) -> list[str]:

@@ -6,10 +6,12 @@ from urllib.parse import unquote, urlsplit
 
 from proctor.core.errors import ProctorError
 from proctor.core.http import HttpRequest
+from proctor.gateway.faults import ProviderFailure
 from proctor.gateway.llm.model_names import is_claude
 from proctor.gateway.llm.providers.base import PATHS
 from proctor.gateway.llm.providers.service import Service, with_model
 from proctor.gateway.types import Endpoint, ProviderRequest
+from proctor.records.access import is_official_host
 from proctor.records.tokens import Api
 
 _DEPLOYMENT = re.compile(r"(.*/deployments/([^/]+))(/completions|/embeddings)?")
@@ -34,6 +36,9 @@ class Azure(Service):
         if is_claude(endpoint.name) or "/anthropic/" in f"{path}/":
             return replace(endpoint, base_url=f"{_resource(url)}/anthropic", query="")
         return openai_endpoint(endpoint)
+
+    def advice(self, endpoint: Endpoint, failure: ProviderFailure) -> str:
+        return "Give the name of your deployment, which may not be the model's." if failure.cause == "model" else ""
 
     def apis_for(self, endpoint: Endpoint) -> tuple[Api, ...]:
         if endpoint.base_url.endswith("/anthropic"):
@@ -70,6 +75,8 @@ def openai_endpoint(endpoint: Endpoint) -> Endpoint:
             f"{endpoint.url_variable} names a deployment, and lacks its ?api-version=. Copy the whole Target URI "
             "in quotes, or give only the resource's address."
         )
+    if path == "/v1" and is_official_host("azure", None, urlsplit(url).hostname or ""):
+        url, path = url.removesuffix(path), ""
     if not path or _BELOW_RESOURCE.search(path):
         return replace(endpoint, base_url=f"{_resource(url)}/openai/v1", query="")
     return endpoint  # a proxy with paths of its own

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from proctor.core.errors import ProctorError
 from proctor.core.http import HttpRequest, send
+from proctor.gateway.faults import ProviderFailure
 from proctor.gateway.llm.providers.base import SendHttp, error_response
 from proctor.gateway.llm.providers.service import Service
 from proctor.gateway.types import Endpoint, ProviderRequest, ProviderResponse
@@ -29,6 +30,9 @@ class Ollama(Service):
     def address(self, name: str, variable: str, given: str) -> str:
         url = _from_host(given) if variable == "OLLAMA_HOST" else given
         return super().address(name, variable, re.sub(r"(?<!/)/api(/chat|/generate)?$", "", url))
+
+    def advice(self, endpoint: Endpoint, failure: ProviderFailure) -> str:
+        return f"To download it, run `ollama pull {endpoint.name}`." if failure.cause == "model" else ""
 
     def check(self, endpoint: Endpoint) -> list[str]:
         if _is_hosted(endpoint):

@@ -3,6 +3,7 @@
 from urllib.parse import urlsplit
 
 from proctor.core.http import HttpRequest
+from proctor.gateway.faults import ProviderFailure
 from proctor.gateway.llm.providers import ollama
 from proctor.gateway.llm.providers.azure import Azure, openai_endpoint
 from proctor.gateway.llm.providers.openrouter import for_openrouter
@@ -23,6 +24,11 @@ class OpenAI(Service):
 
     def complete(self, endpoint: Endpoint, *, may_sign: bool) -> Endpoint:
         return openai_endpoint(endpoint) if endpoint.query else endpoint
+
+    def advice(self, endpoint: Endpoint, failure: ProviderFailure) -> str:
+        if failure.is_unknown_path and not urlsplit(endpoint.base_url).path:
+            return "Most servers need /v1 at the end of the address."
+        return ""
 
     def check(self, endpoint: Endpoint) -> list[str]:
         if urlsplit(endpoint.base_url).port != ollama.PORT:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from proctor.core.errors import ProctorError
 from proctor.core.http import HttpRequest
+from proctor.gateway.faults import ProviderFailure
 from proctor.gateway.llm.providers.base import PATHS, PassThroughProvider, SendHttp, error_response, gemini_request
 from proctor.gateway.types import Endpoint, ProviderRequest, ProviderResponse
 from proctor.records.tokens import Api, Json
@@ -44,9 +45,15 @@ class Service(PassThroughProvider):
             return self.base_url
         if self.apis[0] == "messages":  # whose path has the /v1
             return given.removesuffix("/v1")
-        # The provider's own SDK may take the host alone.
-        path, usual = urlsplit(given).path, urlsplit(self.base_url).path
-        return given + usual.removeprefix(path) if usual.startswith(f"{path}/") else given
+        parts, usual = urlsplit(given), urlsplit(self.base_url)
+        if usual.path.startswith(f"{parts.path}/"):  # the provider's own SDK may take the host alone
+            return given + usual.path.removeprefix(parts.path)
+        is_own = (parts.scheme, parts.netloc) == ("https", usual.netloc)
+        return self.base_url if is_own and self._is_other_root(parts.path) else given
+
+    def advice(self, endpoint: Endpoint, failure: ProviderFailure) -> str:
+        """Returns a sentence on what commonly causes a failed check at this provider, or an empty text."""
+        return ""
 
     def complete(self, endpoint: Endpoint, *, may_sign: bool) -> Endpoint:
         """Adds what else is needed to call a model. Cloud credentials are looked for only if `may_sign`."""
@@ -95,6 +102,10 @@ class Service(PassThroughProvider):
     async def read(self, request: ProviderRequest, response: ProviderResponse) -> ProviderResponse:
         """Returns the response as the request's API has it."""
         return response
+
+    def _is_other_root(self, path: str) -> bool:
+        """Returns whether a path starts that of a moved API, as DeepSeek's /anthropic does, or is a bare /v1."""
+        return path == "/v1" or any(f"{whole}/".startswith(f"{path}/") for whole in self.root_paths.values())
 
     def _chat(self, body: Json) -> Json:
         if self.chat_fields.keys().isdisjoint(body):

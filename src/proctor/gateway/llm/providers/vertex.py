@@ -7,6 +7,7 @@ from urllib.parse import quote, urlsplit
 
 from proctor.core.errors import ProctorError
 from proctor.core.http import HttpRequest
+from proctor.gateway.faults import ProviderFailure
 from proctor.gateway.llm.model_names import is_claude
 from proctor.gateway.llm.providers.base import gemini_request, without
 from proctor.gateway.llm.providers.credentials import GOOGLE_VARIABLES, GoogleCredentials, require_library, shared
@@ -50,6 +51,11 @@ class Vertex(Service):
         location = (in_host[1] or in_host[2]) if in_host else _setting(_LOCATION) or "global"
         version = "" if re.search(r"/v1(beta1)?$", parts.path) else "/v1"
         return replace(endpoint, base_url=f"{endpoint.base_url}{version}/projects/{project}/locations/{location}")
+
+    def advice(self, endpoint: Endpoint, failure: ProviderFailure) -> str:
+        if failure.is_unknown_path and "/projects/" not in endpoint.base_url:
+            return "Unless the proxy adds a project to the path, set GOOGLE_CLOUD_PROJECT."
+        return "Not every GOOGLE_CLOUD_LOCATION has every model." if failure.cause == "model" else ""
 
     def apis_for(self, endpoint: Endpoint) -> tuple[Api, ...]:
         if is_claude(endpoint.name):
