@@ -47,8 +47,8 @@ def test_the_providers_key_never_goes_to_an_aliass_own_server(episode, other, mo
     monkeypatch.delenv("PROCTOR_MODEL_CRITIC_API_KEY")
     with pytest.raises(proctor.ProctorError, match="PROCTOR_MODEL_CRITIC_API_KEY"):  # the server wants a key
         episode('ask(model="critic")', [Reply()], extra_models={"critic": "openai/small"})
-    assert other.probes
-    assert not any(KEY in str(dict(each.headers)) for each in other.probes)
+    assert other.checks
+    assert not any(KEY in str(dict(each.headers)) for each in other.checks + other.probes)
 
 
 def test_the_agent_is_told_its_aliases_and_effort_but_no_key(episode, other):
