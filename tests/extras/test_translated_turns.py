@@ -8,6 +8,7 @@ from proctor.gateway.llm.conversion.turn_store import TurnStore
 from proctor.records.events import EVENTS, EventLog
 from support.conversations import AGENTS, SCHEMA, SCRIPT, assert_turns_came_back, gateway_to
 from support.provider import FLAGSHIPS, Provider, Reply
+from support.provider.turns import is_same, returned
 
 CLAUDE = ("anthropic", "bedrock")
 PAIRS = [
@@ -72,6 +73,56 @@ def test_a_full_context_is_reported_as_the_agent_expects(monkeypatch, api, servi
             with pytest.raises((anthropic.BadRequestError, openai.BadRequestError), match=words):
                 agent.ask(gateway.url)
     assert (len(model.overflows), gateway.halts) == (1, [])
+
+
+@pytest.mark.parametrize("service", ["mistral", "groq"])
+@pytest.mark.parametrize("api", ["messages", "responses"])
+def test_a_provider_that_refuses_unknown_fields_takes_all_that_is_translated(monkeypatch, api, service):
+    form = {"type": "json_schema", "schema": SCHEMA}
+    fields = {
+        "messages": {
+            "stop_sequences": ["END"],
+            "thinking": {"type": "adaptive"},
+            "output_config": {"effort": "high", "format": form},
+            "metadata": {"user_id": "me"},
+        },
+        "responses": {
+            "max_output_tokens": 99,
+            "reasoning": {"effort": "high", "summary": "auto"},
+            "text": {"verbosity": "low", "format": {"name": "answer", **form}},
+            "include": ["reasoning.encrypted_content"],
+            "parallel_tool_calls": True,
+            "prompt_cache_key": "mine",
+        },
+    }[api]
+    with Provider(SCRIPT, service) as model, gateway_to(model, monkeypatch, translated=True) as gateway:
+        AGENTS[api](stream=True, **fields).talk(gateway, 2)
+    assert model.violations == []
+
+
+@pytest.mark.parametrize(
+    ("name", "api"), [("gpt-4.1", "chat"), ("gpt-5-chat-latest", "chat"), ("gpt-5.4", "responses")]
+)
+def test_openais_own_server_gets_responses_only_for_a_model_that_reasons(monkeypatch, name, api):
+    """Others answer "Encrypted content is not supported with this model" (pydantic-ai 2865)."""
+    monkeypatch.setattr("proctor.records.access.ChosenModel.is_official", True)
+    with Provider(SCRIPT, "openai") as model, gateway_to(model, monkeypatch, name, translated=True) as gateway:
+        agent = AGENTS["messages"](stop_sequences=["END"], thinking={"type": "adaptive"}).talk(gateway, len(SCRIPT))
+    assert_turns_came_back(model, agent)
+    assert {request.protocol for request in model.requests} == {api}
+
+
+@pytest.mark.parametrize("service", ["anthropic", "gemini", "deepseek"])
+def test_two_conversations_that_get_the_same_answers_keep_their_own_thinking(monkeypatch, service):
+    with Provider([Reply("Yes")], service) as model, gateway_to(model, monkeypatch, translated=True) as gateway:
+        agents = AGENTS["responses"](), AGENTS["responses"]()
+        agents[1].history[0]["content"] = "Another question"
+        for agent in agents * 3:
+            agent.talk(gateway, 1)
+    assert (model.violations, len(model.requests)) == ([], 6)
+    for which in (0, 1):
+        pairs = zip(model.turns[which:4:2], returned(model.requests[4 + which]), strict=True)
+        assert all(is_same(turn, items, exact=True) for turn, items in pairs)
 
 
 def test_claude_may_drop_its_thinking_once_the_agent_has_shortened_the_conversation(monkeypatch):

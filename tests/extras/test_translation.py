@@ -280,7 +280,8 @@ def test_only_openai_itself_is_asked_by_responses_to_reason_with_tools(stream, h
 def test_faults_of_openai_itself_come_back_too(stream):
     with Provider([Reply("Wait", status=429), Reply("Half", cut=True), Reply("Free", usage=False)]) as model:
         refused, cut, free = (
-            ask(model.url, "messages", "openai", server="api.openai.com", stream=stream) for _ in range(3)
+            ask(model.url, "messages", "openai", name="gpt-5.2", server="api.openai.com", stream=stream)
+            for _ in range(3)
         )
     assert [request.protocol for request in model.requests] == ["responses"] * 3
     assert (refused.status, cut.status, cut.complete, bool(cut.broke)) == (429, 200, False, True)

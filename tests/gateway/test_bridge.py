@@ -1,6 +1,7 @@
 """OpenAI's chat SDK, served through the responses API of the strict mock."""
 
 import asyncio
+import copy
 import json
 import random
 from contextlib import asynccontextmanager
@@ -11,8 +12,9 @@ import pytest
 
 import proctor
 from proctor.gateway.llm.conversion.bridge import Bridge
-from proctor.gateway.llm.conversion.turn_store import AgentRequest
+from proctor.gateway.llm.conversion.turn_store import AgentRequest, TurnStore
 from proctor.gateway.types import Endpoint, ProviderResponse
+from proctor.records.events import EVENTS, EventLog
 from support.conversations import SCRIPT, ChatAgent, MessagesAgent, ResponsesAgent, assert_turns_came_back, gateway_to
 from support.provider import FLAGSHIPS, Provider, Reply, Request, responses
 
@@ -108,9 +110,14 @@ def test_a_stream_that_breaks_does_not_end_like_an_answer(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("fields", "cause"), [({"n": 2}, "`n`"), ({"stop": "x"}, "`stop`"), ({"messages": [{}]}, "role")]
+    ("fields", "cause"),
+    [
+        ({"n": 2}, "Unsupported parameter: 'n'"),
+        ({"stop": "x"}, "Unsupported parameter: 'stop' is not supported with this model"),  # as OpenAI words it
+        ({"messages": [{}]}, "role"),
+    ],
 )
-def test_what_responses_cannot_do_is_refused_unsent(monkeypatch, fields, cause):
+def test_what_neither_api_can_do_is_refused_unsent(monkeypatch, fields, cause):
     with (
         Provider(SCRIPT, "openai") as model,
         gateway_to(model, monkeypatch) as gateway,
@@ -118,6 +125,75 @@ def test_what_responses_cannot_do_is_refused_unsent(monkeypatch, fields, cause):
     ):
         ChatAgent(**fields).ask(gateway.url)
     assert model.requests == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "api"),
+    [({"n": 2}, "chat"), ({"stop": ["x"]}, "chat"), ({"n": 1, "stop": [], "max_tokens": 99}, "responses")],
+)
+def test_a_request_without_tools_stays_on_chat_if_responses_lacks_a_field(monkeypatch, fields, api):
+    with Provider([Reply("Yes")], "openai") as model, gateway_to(model, monkeypatch, effort="low") as gateway:
+        ChatAgent(tools=openai.omit, **fields).ask(gateway.url)
+    assert [(request.protocol, request.effort) for request in model.requests] == [(api, "low")]
+    assert bool(gateway.of_kind("model_request")[0].bridged) == (api == "responses")
+
+
+@both_ways
+def test_replies_with_no_message_between_them_go_back_unchanged(monkeypatch, stream):
+    script = [Reply("First."), Reply("Second."), Reply("", [("read", {"path": "a"})]), Reply("Third."), *SCRIPT]
+    with Provider(script, "openai") as model, gateway_to(model, monkeypatch) as gateway:
+        agent = ChatAgent(stream)
+        for _ in range(6):
+            agent.history += agent.turn(*agent.ask(gateway.url))
+    sent = [item for item in model.requests[-1].history if "id" in item]
+    assert (sent, model.violations) == ([item for turn in model.turns[:5] for item in turn.items], [])
+
+
+def test_two_conversations_that_get_the_same_answers_keep_their_own_reasoning(monkeypatch):
+    with Provider([Reply("Yes")], "openai") as model, gateway_to(model, monkeypatch) as gateway:
+        agents = ChatAgent(), ChatAgent()
+        agents[1].history[0]["content"] = "Another question"
+        for agent in agents * 3:
+            agent.talk(gateway, 1)
+    for which in (0, 1):
+        sent = [item for item in model.requests[4 + which].history if "id" in item]
+        assert sent == model.turns[which].items + model.turns[2 + which].items
+
+
+def test_turns_go_back_after_a_stop_from_the_record_alone(monkeypatch, tmp_path):
+    with Provider(SCRIPT, "openai") as model:
+        with gateway_to(model, monkeypatch) as gateway:
+            agent = ChatAgent(stream=True).talk(gateway, 3)
+        with EventLog(tmp_path / EVENTS, "") as log:
+            for event in gateway.events:
+                log.add(event)
+        with gateway_to(model, monkeypatch, turns=TurnStore.of_attempt(tmp_path)) as gateway:
+            agent.talk(gateway, 2)
+    assert_turns_came_back(model, agent)
+
+
+def test_a_trimmed_conversation_keeps_the_turns_that_remain(monkeypatch):
+    with Provider(SCRIPT, "openai") as model, gateway_to(model, monkeypatch) as gateway:
+        agent = ChatAgent().talk(gateway, 4)
+        agent.history[:4] = [{"role": "user", "content": "A summary"}]
+        agent.talk(gateway, 1)
+    sent = [item for item in model.requests[-1].history if "id" in item]
+    assert (sent, model.violations) == ([item for turn in model.turns[1:4] for item in turn.items], [])
+
+
+@both_ways
+def test_reasoning_that_the_provider_can_no_longer_read_is_left_out(monkeypatch, stream):
+    """That happens if an attempt is resumed with another organization's key."""
+    turns = TurnStore()
+    with Provider(SCRIPT, "openai") as model, gateway_to(model, monkeypatch, turns=turns) as gateway:
+        agent = ChatAgent(stream).talk(gateway, 1)
+        foreign = copy.deepcopy(gateway.of_kind("model_reply")[0].original)
+        foreign["reply"]["output"][0]["encrypted_content"] = "of-another-account"
+        turns.add(foreign)
+        agent.talk(gateway, 1)
+    assert [violation.rule.name for violation in model.violations] == ["encrypted_content_unchanged"]
+    assert not any("id" in item for item in model.requests[-1].history)  # each id would ask for its reasoning
+    assert (agent.paths, gateway.halts) == (["a.csv", "b.csv", "c.csv"], [])
 
 
 def test_turns_that_are_passed_through_are_never_rewritten(monkeypatch):
@@ -165,7 +241,8 @@ def test_a_damaged_request_is_refused_and_a_damaged_reply_is_the_providers_failu
 
     async def ask_often():
         for _ in range(500):
-            request = AgentRequest(Endpoint("openai", "x", "", ""), "chat", damaged(body, chance), {})
+            fields = {name: damaged(value, chance) for name, value in body.items()}
+            request = AgentRequest(Endpoint("openai", "x", "", ""), "chat", fields, {})
             try:
                 async with Bridge(Damaging()).send(request) as response:
                     await response.read()
@@ -186,12 +263,14 @@ for _ in range(2):
 """
 
 
-def test_a_run_is_bridged_and_marked(home, task, client, monkeypatch):
+@pytest.mark.parametrize("protocols", ["", "protocols = ['responses']"], ids=["foreseen", "unforeseen"])
+def test_a_run_is_bridged_and_marked(home, task, client, monkeypatch, protocols):
     with Provider(SCRIPT, "openai") as model:
         for name, value in model.env.items():
             monkeypatch.setenv(name, value)
-        run = proctor.run(task, agent=client(TWO_CALLS), model=f"openai/{FLAGSHIPS['openai']}", time=60)
+        run = proctor.run(task, agent=client(TWO_CALLS, protocols), model=f"openai/{FLAGSHIPS['openai']}", time=60)
     (attempt,) = run.attempts
     assert (attempt.ended, attempt.steps, model.violations, model.changed_turns()) == ("finished", 2, [], [])
     assert "encrypted_content" in json.dumps(model.requests[1].history)
-    assert json.loads((run.path / "plan.json").read_text())["models"]["bridged"] is True
+    assert json.loads((run.path / "plan.json").read_text())["models"].get("bridged", False) is (not protocols)
+    assert [each.kind for each in proctor.verify(run.path).departures].count("bridge") == 1

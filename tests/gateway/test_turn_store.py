@@ -72,6 +72,14 @@ def test_turns_that_read_alike_keep_their_own_reasoning(seed):
         seen, own = [*seen, turn(*visible), USER], [*own, turn(*visible, thought=number), USER]
 
 
+def test_an_answer_that_is_asked_for_again_and_again_takes_no_more_room():
+    store = TurnStore(max_size=25_000)
+    exchange(store, [USER], turn("", "kept", thought="mine"))
+    for _ in range(100):
+        exchange(store, [USER], turn("Yes", thought="x" * 10_000))
+    assert exchange(store, [USER, turn("", "kept")])[1][1]["thought"] == "mine"
+
+
 def test_a_full_store_forgets_the_turn_that_is_longest_unused():
     store = TurnStore(max_size=25_000)
     exchange(store, [USER], turn("", "kept", thought="x" * 10_000))
@@ -92,6 +100,15 @@ def test_turns_are_read_back_from_earlier_tries_unless_they_were_masked(tmp_path
     sent = exchange(TurnStore.of_attempt(tmp_path), [turn("", "plain"), USER, turn("", "masked")])[1]
     assert sent == [turn("", "plain", thought="mine"), USER, turn("", "masked")]
     assert "a-secret-value" not in (first / EVENTS).read_text()
+
+
+def test_what_a_reply_repeats_of_the_request_is_not_recorded_and_spoils_no_turn():
+    request = AgentRequest(MODEL, "messages", {}, {})
+    reply = {"id": "resp_1", "output": [turn("Yes")]}
+    keeper = TurnKeeper(request, ProviderRequest(MODEL, "responses", {"input": [USER]}, {}))
+    keeper.keep(reply | {"instructions": "Log in with a-secret-value.", "tools": [{"name": "read"}]})
+    recorded = request.recorded_original(Masker(["a-secret-value"]))
+    assert (recorded["reply"], recorded["masked"]) == (reply, False)
 
 
 def test_a_key_that_the_provider_quotes_is_not_recorded():

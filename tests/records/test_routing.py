@@ -45,6 +45,13 @@ def test_the_agent_is_told_its_best_api(protocols, model, forced, api, way):
     assert (access.bridged, access.translated) == (way == "bridged", forced or way == "translated")
 
 
+@pytest.mark.parametrize("protocols", [THREE, ("responses",), ("messages",)])
+@pytest.mark.parametrize("forced", [False, True])
+def test_chat_is_bridged_though_the_agent_was_told_another_api(protocols, forced):
+    access = planned(protocols, NEW_GPT, forced=forced)
+    assert (way_of(access, NEW_GPT, "chat"), access.bridged) == ("bridged", False)
+
+
 def test_translation_for_one_model_leaves_another_its_own_api():
     access = planned(("responses",), GPT, critic=CLAUDE)
     assert [way_of(access, model, "responses") for model in (GPT, CLAUDE)] == ["direct", "translated"]

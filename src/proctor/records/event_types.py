@@ -133,8 +133,8 @@ class ModelReplyEvent(Event, kind="model_reply"):
     refusal: str | None = field(default=None, metadata=_OPTIONAL)
     """The provider's reason, if the model or a filter refused."""
     original: Json | None = field(default=None, metadata=_OPTIONAL)
-    """For a bridged or translated call: the provider's own `reply`, with its `model`, `api` and the turn's `position`,
-    and whether it was `masked`."""
+    """For a bridged or translated call: the provider's own `reply`, with its `model` and `api`, the turn's `position`,
+    a checksum of the `history` before it, and whether it was `masked`."""
 
 
 class ModelRetryEvent(Event, kind="model_retry"):

@@ -48,7 +48,7 @@ def agent_api(access: ModelAccess, model: ChosenModel) -> Api:
 
 def way_of(access: ModelAccess, model: ChosenModel, api: Api) -> Way | None:
     """Returns how a request in an API reaches a model, or None if it cannot."""
-    if api == "chat" and model.needs_responses and access.bridged:
+    if api == "chat" and model.needs_responses:  # even if the agent was told another API
         return "bridged"
     is_passed_on = api == model.main_api if _is_forced(access) else api in model.apis
     if access.translated and api in TRANSLATABLE and not is_passed_on:

@@ -58,7 +58,7 @@ class Services:
         """Why the host wants the try ended, if it does."""
         access = context.plan.models
         self._turns: TurnStore | None = None
-        if access and (access.translated or access.bridged) and space.continued:
+        if access and space.continued and (access.translated or any(model.needs_responses for model in access.all)):
             from proctor.gateway.llm.conversion import turn_store
 
             self._turns = turn_store.TurnStore.of_attempt(current.folder)  # here, so as not to block the event loop

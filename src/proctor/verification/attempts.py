@@ -60,6 +60,8 @@ class Examined:
     unenforced: set[str] = field(default_factory=set)
     rerouted: int = 0
     """How many requests of its last try named a model that the run did not have."""
+    bridged: int = 0
+    """How many chat requests of its last try were sent as responses."""
     cores: int = 0
     """How many cores its last try had."""
 
@@ -104,7 +106,7 @@ def _check_tries(found: Examined, result: Result, plan: Plan, digests: Sequence[
     if last.head != result.events_digest or not (last.started and last.collected and last.graded):
         raise BrokenError(EVENTS, f"has changed at its end, or {RESULT} was not written for it")
     number, found.cores = last.started.number, len(last.started.cores)
-    snapshots, found.rerouted = dict(last.snapshots), last.rerouted
+    snapshots, found.rerouted, found.bridged = dict(last.snapshots), last.rerouted, last.bridged
     present = {int(match[1]) for path in files.entries if (match := _OF_A_TRY.match(path))}
     if absent := next((each for each in range(1, number) if each not in present), None):
         raise BrokenError(f"{TRIES}/{absent}", f"is missing: the result is that of try {number}, so a try was removed")

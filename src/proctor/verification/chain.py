@@ -42,6 +42,8 @@ class Chain:
     """The scores of all its gradings, as JSON."""
     rerouted: int = 0
     """How many requests named a model that the run did not have."""
+    bridged: int = 0
+    """How many chat requests were sent as responses."""
     is_torn: bool = False
     """Whether it ends in the middle of a line."""
 
@@ -87,8 +89,9 @@ def _why_broken(line: LogLine, rest: Iterator[LogLine]) -> str:
 def _take(chain: Chain, line: LogLine, path: str, before: str) -> None:
     """Adds one line to what is known. `before` is the hash of all of the log before it."""
     kind, number = line.kind, line.number
-    if kind == ModelRequestEvent.kind and b'"rerouted":true' in line.data:
-        chain.rerouted += 1
+    if kind == ModelRequestEvent.kind:
+        chain.rerouted += b'"rerouted":true' in line.data
+        chain.bridged += b'"bridged":true' in line.data
     is_in_order = {
         StartedEvent.kind: number == 1,
         EndedEvent.kind: chain.started and not chain.ending,

@@ -80,6 +80,9 @@ def _of_attempts(plan: Plan, attempts: Sequence[Examined]) -> _Found:
     if plan.models and (rerouted := sum(each.rerouted for each in attempts)):
         requests = counted(rerouted, "request")
         yield "model", f"{requests} asked for a model that the run did not have, and got {plan.models.model}."
+    if plan.models and not plan.models.bridged and (bridged := sum(each.bridged for each in attempts)):
+        requests = counted(bridged, "request")
+        yield "bridge", f"{requests} came as chat, though the agent was told another API, and went as responses."
     if names := [f"({each.name})" for each in attempts if each.distinct_scores > 1]:
         yield "grading", f"Graded more than once with different scores, of which the last counts: {first_few(names)}."
     if tries := [f"({each.name}) try {n} {why}" for each in attempts for n, why in enumerate(each.retries, 1)]:

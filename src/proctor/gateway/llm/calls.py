@@ -15,6 +15,7 @@ from proctor.core.schemas import json_bytes
 from proctor.gateway.budget import Halt, LimitReachedError, Meter
 from proctor.gateway.faults import account_fault
 from proctor.gateway.llm.apis.wire import Target, Wire, without
+from proctor.gateway.llm.conversion.bridge import stays_on_chat
 from proctor.gateway.llm.conversion.turn_store import AgentRequest, TurnStore
 from proctor.gateway.llm.effort import with_effort
 from proctor.gateway.llm.refusals import Refusals
@@ -233,7 +234,7 @@ class Calls:
             asked_for=None if call.asked_for is None else str(call.asked_for)[:200],
             rerouted=self.models.reroutes(call.asked_for),
             translated=way == "translated",
-            bridged=way == "bridged" or None,
+            bridged=(way == "bridged" and not stays_on_chat(request.body)) or None,
             tokens=expected.tokens,
             cost=route.pricer.cost(expected),
             waited=round(waited, 3),

@@ -4,12 +4,11 @@ A level that an API has no word for becomes the nearest that it has. One that on
 so that the provider's refusal reaches the user before the run.
 """
 
-import re
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from proctor.gateway.llm.model_names import is_claude
+from proctor.gateway.llm.model_names import is_claude, is_openai_reasoner, takes_thinking_budget
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
 from proctor.records.tokens import Json
 
@@ -24,9 +23,6 @@ _NEAREST = {
 _BUDGETS = {"none": 0, "minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 24576}
 """Tokens of thinking, for models that take no level. Gemini 2.5 Flash allows no more."""
 _MIN_CLAUDE_BUDGET = 1024
-
-_CLAUDE_WITH_BUDGET = re.compile(r"claude-(3|(opus|sonnet|haiku)-4([-.][015](?!\d)|-20\d{6}|@|$))")
-_OPENAI_REASONER = re.compile(r"(^|[/.])(gpt-([5-9]|\d\d(?!-turbo))|o\d)")
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ def with_effort(request: ProviderRequest, effort: str | None) -> ProviderRequest
     if effort is None or write is None or "count" in request.suffix.lower():
         return request
     body = dict(request.body)
-    write(body, request.endpoint.provider, request.endpoint.name.lower(), effort)
+    write(body, request.endpoint.provider, request.endpoint.name, effort)
     return replace(request, body=body)
 
 
@@ -92,7 +88,7 @@ def _responses(body: Json, provider: str, name: str, effort: str) -> None:
 def _messages(body: Json, provider: str, name: str, effort: str) -> None:
     thinking, config = _without(body.get("thinking"), "type", "budget_tokens"), _without(body.get("output_config"))
     level = "low" if effort in ("none", "minimal") else effort
-    takes_budget = bool(_CLAUDE_WITH_BUDGET.search(name))
+    takes_budget = takes_thinking_budget(name)
     budget = _claude_budget(body, effort) if takes_budget else None
     if effort == "none" or budget == 0:
         body["thinking"] = {"type": "disabled"}
@@ -159,7 +155,7 @@ def _gemini(body: Json, provider: str, name: str, effort: str) -> None:
     thinking = _without(thinking, "thinkingBudget", "thinking_budget", "thinkingLevel", "thinking_level")
     if effort == "none":
         thinking = {"thinkingBudget": 0}
-    elif "gemini-2" in name:
+    elif takes_thinking_budget(name):
         thinking["thinkingBudget"] = _BUDGETS[effort]
     else:
         thinking["thinkingLevel"] = _nearest("gemini", effort).upper()
@@ -179,7 +175,7 @@ def _override_in_turns(body: Json, turns: str, field: str, level: str) -> None:
 
 def _drop_sampling(body: Json, name: str, effort: str) -> None:
     """Removes the fields that OpenAI's models take only while they do not reason."""
-    if effort != "none" and _OPENAI_REASONER.search(name):
+    if effort != "none" and is_openai_reasoner(name):
         for field in ("temperature", "top_p", "logprobs", "top_logprobs"):
             body.pop(field, None)
 

@@ -8,6 +8,10 @@ _BEFORE_OPENAI_NAME = re.compile(r"^(ft:|([a-z-]+\.)?openai\.)")
 """What precedes OpenAI's name in that of a fine-tuned model, or on Bedrock."""
 _SERVE_OPENAI_MODELS = ("openai", "azure", "bedrock")
 
+_OPENAI_REASONER = re.compile(r"(^|[/.:])(gpt-([5-9]|\d\d(?!-turbo))(?!.*-chat)|o\d)")
+_CLAUDE = re.compile(r"claude-[a-z0-9-]+?(?=(-v\d+)?([:@]|$))")
+_WITH_BUDGET = re.compile(r"claude-(3|(opus|sonnet|haiku)-4([-.][015](?!\d)|-20\d{6}|@|$))|gemini-2")
+
 _EMBEDS = re.compile(r"embed|minilm|(^|[/_.-])(bge|e5|gte)([/:_.-]|$)|mpnet|m2-bert")
 
 _SEARCHES = {
@@ -39,6 +43,21 @@ def needs_responses(provider: str, name: str, effort: str | None = None) -> bool
 
 def is_claude(name: str) -> bool:
     return "claude" in name.lower()
+
+
+def anthropics_name(name: str) -> str:
+    """Returns Anthropic's own name within Bedrock's or Vertex's. Any other name is returned as it is."""
+    match = _CLAUDE.search(name)
+    return match[0] if match else name
+
+
+def is_openai_reasoner(name: str) -> bool:
+    return bool(_OPENAI_REASONER.search(name.lower()))
+
+
+def takes_thinking_budget(name: str) -> bool:
+    """Returns whether a model is told how much to think in tokens, and not by a level."""
+    return bool(_WITH_BUDGET.search(name.lower()))
 
 
 def embeds_only(name: str) -> bool:

@@ -1,12 +1,13 @@
 """Serving an agent that speaks chat completions through OpenAI's responses API."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import NoAnswerError
 from proctor.gateway.llm.apis import error_body, failure_in, reported_usage
+from proctor.gateway.llm.apis.wire import MIN_OUTPUT_TOKENS
 from proctor.gateway.llm.conversion.errors import error_response, send_converted
 from proctor.gateway.llm.conversion.turn_store import TurnKeeper
 from proctor.gateway.llm.streams import END_OF_CHAT, StreamAccumulator, encode_event, parse_reply, split_events
@@ -18,9 +19,8 @@ _SAME_FIELDS = (
     *("model", "stream", "temperature", "top_p", "parallel_tool_calls", "service_tier", "metadata", "user"),
     *("safety_identifier", "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
 )
-_NO_COUNTERPART = ("stop", "audio", "functions", "logit_bias", "logprobs")
-"""Fields that would change the reply, and so are refused rather than dropped."""
-_MIN_OUTPUT_TOKENS = 16
+_ONLY_IN_CHAT = ("n", "stop", "audio", "functions", "logit_bias", "logprobs")
+"""Fields that responses lacks and that would change the reply, so they are never dropped."""
 _CALLS = {"function_call": ("function", "arguments"), "custom_tool_call": ("custom", "input")}
 """For each kind of call in responses, its type in chat and the field that holds what the model wrote."""
 _TEXT_DELTAS = {"response.output_text.delta": "content", "response.refusal.delta": "refusal"}
@@ -34,8 +34,18 @@ class Bridge:
 
     direct: Transport
 
+    def send(self, request: ProviderRequest) -> AbstractAsyncContextManager[ProviderResponse]:
+        return self.direct.send(request) if stays_on_chat(request.body) else self._send_as_responses(request)
+
     @asynccontextmanager
-    async def send(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
+    async def _send_as_responses(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
+        if name := _field_only_in_chat(request.body):
+            # At OpenAI's own words, agents such as CrewAI's ask again without the field.
+            reason = f"Unsupported parameter: '{name}' is not supported with this model in a request with tools."
+            body = error_body("chat", 400, f"{reason} Leave it out.")
+            body["error"] |= {"code": "unsupported_parameter", "param": name}
+            yield ProviderResponse.of(400, json_bytes(body))
+            return
         try:
             converted = ProviderRequest(request.endpoint, "responses", as_responses(request.body), request.headers)
             keeper = TurnKeeper(request, converted)
@@ -52,13 +62,17 @@ class Bridge:
                 yield ProviderResponse(200, response.headers, (_stream if is_stream else _whole)(response, keeper))
 
 
+def stays_on_chat(chat: Json) -> bool:
+    """Returns whether a request is passed on as it is: only chat has one of its fields, and it offers no tools."""
+    return not chat.get("tools") and _field_only_in_chat(chat) is not None
+
+
+def _field_only_in_chat(chat: Json) -> str | None:
+    return next((name for name in _ONLY_IN_CHAT if chat.get(name) and (name, chat[name]) != ("n", 1)), None)
+
+
 def as_responses(chat: Json) -> Json:
     """Converts a request. Raises one of `SHAPE_ERRORS` if it cannot be."""
-    for name in _NO_COUNTERPART:
-        if chat.get(name):
-            raise ValueError(f"it has no `{name}`. Leave that out.")
-    if chat.get("n") not in (None, 1):
-        raise ValueError("it gives one choice. Leave `n` out.")
     body = {name: chat[name] for name in _SAME_FIELDS if chat.get(name) is not None}
     body |= {"input": list(_items(chat["messages"])), "store": False, "include": ["reasoning.encrypted_content"]}
     if chat.get("tools"):
@@ -66,7 +80,7 @@ def as_responses(chat: Json) -> Json:
     if choice := chat.get("tool_choice"):
         body["tool_choice"] = choice if isinstance(choice, str) else _flat(choice)
     if limit := chat.get("max_completion_tokens") or chat.get("max_tokens"):
-        body["max_output_tokens"] = max(limit, _MIN_OUTPUT_TOKENS)
+        body["max_output_tokens"] = max(limit, MIN_OUTPUT_TOKENS)
     if chat.get("reasoning_effort"):
         body["reasoning"] = {"effort": chat["reasoning_effort"]}
     if chat.get("response_format"):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from proctor.core.schemas import json_bytes
 from proctor.gateway.faults import ProviderFailure
 from proctor.gateway.llm.apis import error_body
+from proctor.gateway.llm.apis.wire import without
 from proctor.gateway.llm.streams import StreamAccumulator, encode_event, split_events
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
 from proctor.records.messages import SHAPE_ERRORS
@@ -22,8 +23,8 @@ _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 async def send_converted(direct: Transport, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
     """Sends a converted request. A refusal that comes in the start of a stream is given an error status.
 
-    Claude refuses its thinking once the agent has shortened what came before it. The agent cannot know of that
-    thinking, so the request, which cost nothing, is sent again with leave to drop it.
+    Claude refuses its thinking once the agent has shortened what came before it, and OpenAI refuses reasoning that it
+    encrypted for another account. The agent cannot know of either, so the request, which cost nothing, is sent again.
     """
     async with direct.send(request) as response:
         if response.status == 200:
@@ -31,15 +32,25 @@ async def send_converted(direct: Transport, request: ProviderRequest) -> AsyncIt
             return
         data = await response.read()
     failure = ProviderFailure(response.status, data.decode(errors="replace"))
-    if request.api == "messages" and failure.cause == "stale_turn":
-        binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
-        body = request.body | {"thinking": (request.body.get("thinking") or {"type": "adaptive"}) | binding}
-        betas = ",".join(filter(None, (request.headers.get("anthropic-beta"), _BINDING_BETA)))
-        headers = {**request.headers, "anthropic-beta": betas}
-        async with direct.send(replace(request, body=body, headers=headers)) as again:
-            yield again
+    if failure.cause == "stale_turn" and request.api != "chat":
+        retry = _with_leave_to_drop_thinking(request) if request.api == "messages" else _without_reasoning(request)
+        async with direct.send(retry) as again:
+            yield await _opened(retry, again) if again.status == 200 else again
     else:
         yield replace(response, chunks=ProviderResponse.of(response.status, data).chunks)
+
+
+def _with_leave_to_drop_thinking(request: ProviderRequest) -> ProviderRequest:
+    binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+    body = request.body | {"thinking": (request.body.get("thinking") or {"type": "adaptive"}) | binding}
+    betas = ",".join(filter(None, (request.headers.get("anthropic-beta"), _BINDING_BETA)))
+    return replace(request, body=body, headers={**request.headers, "anthropic-beta": betas})
+
+
+def _without_reasoning(request: ProviderRequest) -> ProviderRequest:
+    """Also removes the other items' ids, by which OpenAI would know that their reasoning is missing."""
+    items = [without(item, ("id",)) for item in request.body["input"] if item.get("type") != "reasoning"]
+    return replace(request, body=request.body | {"input": items})
 
 
 async def _opened(request: ProviderRequest, response: ProviderResponse) -> ProviderResponse:

@@ -10,11 +10,6 @@ from proctor.gateway.llm.conversion.turn_store import NOT_IN_IDS
 from proctor.records.tokens import Json
 
 _MESSAGE_FIELDS = ("role", "content", "tool_calls", "tool_call_id")
-_MISTRAL_FIELDS = (
-    *("model", "messages", "stream", "max_tokens", "temperature", "top_p", "stop", "response_format", "tools"),
-    *("tool_choice", "parallel_tool_calls", "presence_penalty", "frequency_penalty", "reasoning_effort"),
-    "max_completion_tokens",
-)
 _MISTRAL_ID = re.compile(r"[A-Za-z0-9]{9}")
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 """What Gemini takes for a call that it did not write itself."""
@@ -58,9 +53,7 @@ def _fit_message(message: Json, provider: str) -> None:
 
 
 def _fit_mistral(body: Json, is_own: Callable[[Json], bool]) -> None:
-    """Mistral refuses unknown fields, ids of another shape than its own, and some orders of roles."""
-    for name in body.keys() - _MISTRAL_FIELDS:
-        del body[name]
+    """Mistral refuses ids of another shape than its own, and some orders of roles."""
     renamed: dict[str, str] = {}
     messages: list[Json] = []
     for message in body["messages"]:

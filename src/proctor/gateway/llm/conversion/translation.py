@@ -20,6 +20,7 @@ from proctor.core.errors import ProctorError
 from proctor.gateway.faults import NoAnswerError
 from proctor.gateway.llm.apis import error_body
 from proctor.gateway.llm.conversion.errors import error_response
+from proctor.gateway.llm.model_names import anthropics_name, is_openai_reasoner
 from proctor.gateway.llm.streams import END_OF_CHAT, encode_event
 from proctor.gateway.llm.usage import Usage
 from proctor.gateway.types import ProviderRequest, ProviderResponse, Transport
@@ -45,8 +46,6 @@ _AGENTS_OWN_TOOLS = re.compile(r"function|custom|namespace|(bash|text_editor|com
 
 _NOWHERE = "https://provider.invalid/v1"
 """The address that litellm is given. Only our transport knows the real one."""
-_CLAUDE = re.compile(r"claude-[a-z0-9-]+?(?=(-v\d+)?([:@]|$))")
-"""Anthropic's own name within Bedrock's or Vertex's, by which litellm knows what the model takes."""
 
 _VARIABLES = {
     "LITELLM_MODE": "PRODUCTION",  # or it loads a .env file into this process
@@ -113,9 +112,9 @@ class Translator:
             yield incoming
 
     def _target(self, request: ProviderRequest) -> Api:
-        # OpenAI's later models reason with tools only in responses, which has no stop sequences.
+        # OpenAI's later models reason with tools only in responses. Its others refuse to return encrypted reasoning.
         is_openai = self.model.provider in ("openai", "azure") and self.model.is_official
-        if is_openai and request.api == "messages" and not request.body.get("stop_sequences"):
+        if is_openai and request.api == "messages" and is_openai_reasoner(self.model.name):
             return "responses"
         return self.model.main_api
 
@@ -150,9 +149,8 @@ async def _call(request: ProviderRequest, transport: "LiteLLMTransport") -> Any:
     # litellm changes what it is given, and the record must show what the agent sent.
     options = copy.deepcopy({name: request.body[name] for name in names if request.body.get(name) is not None})
     target, name = transport.api, request.endpoint.name
-    claude = _CLAUDE.search(name) if target == "messages" else None
     options |= {
-        "model": f"{sdk_for(target)}/{claude[0] if claude else name}",
+        "model": f"{sdk_for(target)}/{anthropics_name(name) if target == 'messages' else name}",
         "api_base": _NOWHERE,
         "api_key": "added-by-the-transport",
         "client": AsyncHTTPHandler(transport=transport, follow_redirects=False),

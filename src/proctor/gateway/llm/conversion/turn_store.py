@@ -7,6 +7,7 @@ the agent has edited is not found, and goes as the agent wrote it.
 import hashlib
 import json
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from typing import Any
 
 from proctor.core.masking import Masker
 from proctor.core.schemas import json_bytes
+from proctor.gateway.llm.apis.wire import without
 from proctor.gateway.types import ProviderRequest
 from proctor.records.event_types import ModelReplyEvent
 from proctor.records.events import EVENTS, read_entries
@@ -28,23 +30,30 @@ NOT_IN_IDS = re.compile(r"[^\w-]", re.ASCII)
 _SHORTEST_KEY = 16
 """A shorter key, as local servers have, may be a common word."""
 _MAX_SIZE = 2**25
-_OVERHEAD = 300
+_OVERHEAD = 2000
 """Roughly the bytes that a stored turn takes besides its JSON."""
+_ECHOED = ("instructions", "tools")
+"""What a reply of the responses API repeats of its request."""
+_encode_sorted = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 @dataclass(eq=False)
 class _Turn:
     key: bytes
+    history: int
+    """A checksum of the conversation that it answered. This tells apart turns that read the same."""
     position: int
-    """How many of the model's turns came before it. This tells apart turns that read the same."""
-    items: bytes
+    """How many of the model's turns came before it. This tells them apart once the agent has changed its history."""
+    items: list[Json]
+    call_ids: list[str]
+    size: int
 
 
 class TurnStore:
     """One attempt's turns. When it is full, it forgets those that have gone unused the longest."""
 
     def __init__(self, max_size: int = _MAX_SIZE) -> None:
-        self._by_key: dict[bytes, list[_Turn]] = {}
+        self._by_key: dict[bytes, dict[int, _Turn]] = {}
         self._by_use: dict[_Turn, None] = {}
         self._room = max_size
 
@@ -63,61 +72,30 @@ class TurnStore:
         """Keeps the turn of a reply, given as `ModelReplyEvent.original` holds it."""
         with suppress(*SHAPE_ERRORS):
             items = _items_of(original["api"], original["reply"])
-            if key := _key(original["model"], original["api"], items):
-                turn = _Turn(key, int(original["position"]), json_bytes(items))
-                self._by_key.setdefault(key, []).append(turn)
+            key, call_ids = _key(original["model"], original["api"], items)
+            size = len(json_bytes(items)) + _OVERHEAD
+            turn = _Turn(key, int(original["history"]), int(original["position"]), items, call_ids, size)
+            if earlier := self._by_key.get(key, {}).get(turn.history):  # the agent has asked again
+                self._forget(earlier)
+            if key:
+                self._by_key.setdefault(key, {})[turn.history] = turn
                 self._by_use[turn] = None
-                self._room -= len(turn.items) + _OVERHEAD
+                self._room -= size
         while self._room < 0:
-            oldest = next(iter(self._by_use))
-            del self._by_use[oldest]
-            self._by_key[oldest.key].remove(oldest)
-            if not self._by_key[oldest.key]:
-                del self._by_key[oldest.key]
-            self._room += len(oldest.items) + _OVERHEAD
+            self._forget(next(iter(self._by_use)))
 
-    def restore(self, request: ProviderRequest) -> tuple[int, list[Json]]:
-        """Puts the provider's turns in place of the rebuilt ones. Returns the number of turns, and the items put in."""
-        name = "input" if request.api == "responses" else "messages"
-        conversation: list[Json] = []
-        own: list[Json] = []
-        used: set[_Turn] = set()
-        ids: dict[str, str] = {}
-        position = 0
-        for is_models, group in groupby(request.body[name], _is_models):
-            items = list(group)
-            if not is_models:
-                conversation += [_with_ids(item, ids) for item in items]
-                continue
-            ids = {}
-            whole = self._find(request, items, position, used)
-            # Messages with nothing between them are one turn that was split, or else several turns.
-            for turn in [items] if whole or request.api == "responses" else [[item] for item in items]:
-                found = whole or (self._find(request, turn, position, used) if len(turn) < len(items) else None)
-                if found:
-                    ids.update(zip(_call_ids(turn), _call_ids(found), strict=True))
-                    own += found
-                conversation += found or turn
-            position += 1
-        request.body[name] = conversation
-        return position, own
+    def alike(self, key: bytes) -> dict[int, _Turn]:
+        """Returns the turns that read the same, by their history, with the oldest first."""
+        return self._by_key.get(key, {})
 
-    def _find(self, request: ProviderRequest, items: list[Json], position: int, used: set[_Turn]) -> list[Json] | None:
-        try:
-            key = _key(str(request.endpoint), request.api, items)
-        except SHAPE_ERRORS:
-            return None
-        # A conversation that is shortened moves a turn forward, never back. A text that stands later is another one.
-        has_calls = any(not isinstance(part, str) for part in _parts(items))
-        alike = [turn for turn in self._by_key.get(key, ()) if has_calls or turn.position >= position]
-        unused = [turn for turn in reversed(alike) if turn not in used]
-        if not unused:
-            return None
-        turn = min(unused, key=lambda each: abs(each.position - position))
-        used.add(turn)
+    def note_use(self, turn: _Turn) -> None:
         self._by_use[turn] = self._by_use.pop(turn)
-        own: list[Json] = json.loads(turn.items)
-        return own
+
+    def _forget(self, turn: _Turn) -> None:
+        del self._by_use[turn], self._by_key[turn.key][turn.history]
+        if not self._by_key[turn.key]:
+            del self._by_key[turn.key]
+        self._room += turn.size
 
 
 @dataclass(frozen=True)
@@ -144,9 +122,15 @@ class TurnKeeper:
 
     def __init__(self, request: ProviderRequest, converted: ProviderRequest) -> None:
         self._request = request if isinstance(request, AgentRequest) else None  # a probe has no conversation
-        position, own = self._request.turns.restore(converted) if self._request else (0, [])
-        self._own = {id(item): item for item in own}
-        self._place = {"model": str(converted.endpoint), "api": converted.api, "position": position}
+        self._model, self._api = str(converted.endpoint), converted.api
+        self._history = self._position = 0
+        self._used: set[_Turn] = set()
+        self._own: set[int] = set()
+        self._renamed: dict[str, str] = {}
+        """The provider's own ids for the latest turn's calls, where litellm respelled them for the agent."""
+        if self._request:
+            name = "input" if converted.api == "responses" else "messages"
+            converted.body[name] = self._restore(self._request.turns, converted.body[name])
 
     @property
     def has_restored(self) -> bool:
@@ -158,8 +142,58 @@ class TurnKeeper:
 
     def keep(self, reply: Json) -> None:
         if self._request:
-            self._request.original.update(self._place, reply=reply)
+            place = {"model": self._model, "api": self._api, "position": self._position, "history": self._history}
+            self._request.original.update(place, reply=without(reply, _ECHOED))
             self._request.turns.add(self._request.original)
+
+    def _restore(self, store: TurnStore, conversation: list[Json]) -> list[Json]:
+        restored: list[Json] = []
+        for is_models, group in groupby(conversation, _is_models):
+            items = list(group)
+            if is_models:
+                self._renamed = {}
+                restored += self._restore_turns(store, items)
+                self._position += 1
+                continue
+            restored += [_with_ids(item, self._renamed) for item in items] if self._renamed else items
+            for text in _parts(items):  # not their JSON, in which cache marks move
+                self._history = zlib.crc32(str(text).encode(errors="replace"), self._history)
+        return restored
+
+    def _restore_turns(self, store: TurnStore, items: list[Json]) -> list[Json]:
+        """Restores items that have nothing between them, which are one turn or else several."""
+        try:
+            key, call_ids = _key(self._model, self._api, items)
+        except SHAPE_ERRORS:
+            return items
+        turn = self._choose(store.alike(key), has_calls=bool(call_ids))
+        if not turn and (pieces := _split(items)):
+            return [item for piece in pieces for item in self._restore_turns(store, piece)]
+        self._history = zlib.crc32(key, self._history)
+        if not turn:
+            return items
+        store.note_use(turn)
+        self._used.add(turn)
+        self._own.update(map(id, turn.items))
+        self._renamed |= {seen: own for seen, own in zip(call_ids, turn.call_ids, strict=True) if seen != own}
+        return turn.items
+
+    def _choose(self, alike: dict[int, _Turn], *, has_calls: bool) -> _Turn | None:
+        if (turn := alike.get(self._history)) and turn not in self._used:
+            return turn
+        # A conversation that is shortened moves a turn forward, never back. A text that stands later is another one.
+        possible = (turn for turn in reversed(alike.values()) if has_calls or turn.position >= self._position)
+        unused = (turn for turn in possible if turn not in self._used)
+        return min(unused, key=lambda turn: abs(turn.position - self._position), default=None)
+
+
+def _split(items: list[Json]) -> list[list[Json]]:
+    """Divides items that may be several turns. Only the last can have calls, since results follow those."""
+    last = max((index for index, item in enumerate(items) if "role" in item), default=None)
+    if last is None or len(items) == 1:
+        return []
+    cut = last or 1
+    return [*([item] for item in items[:cut]), items[cut:]]
 
 
 def _is_models(item: object) -> bool:
@@ -167,12 +201,7 @@ def _is_models(item: object) -> bool:
     return isinstance(item, dict) and (item.get("role") == "assistant" or item.get("type") in kinds)
 
 
-def _call_ids(items: list[Json]) -> list[str]:
-    return [part[0] for part in _parts(items) if not isinstance(part, str)]
-
-
 def _with_ids(result: Json, ids: dict[str, str]) -> Json:
-    """Points a tool's result at the provider's own id, which litellm may have respelled for the agent."""
     return result | {name: ids[result[name]] for name in ("tool_call_id", "call_id") if result.get(name) in ids}
 
 
@@ -186,13 +215,19 @@ def _items_of(api: Api, reply: Json) -> list[Json]:
     return [message if "role" in message else {"role": "assistant", **message}]
 
 
-def _key(model: str, api: Api, items: list[Json]) -> bytes:
-    """Digests what an agent sees of a turn, apart from white space and the order of text among calls. Empty if none."""
+def _key(model: str, api: Api, items: list[Json]) -> tuple[bytes, list[str]]:
+    """Returns a digest of what an agent sees of a turn, empty if it sees nothing, and the ids of the turn's calls.
+
+    White space and the order of text among calls do not count.
+    """
     parts = list(_parts(items))
-    text = "".join("".join(part for part in parts if isinstance(part, str)).split())
-    calls = [[NOT_IN_IDS.sub("_", part[0]), *part[1:]] for part in parts if not isinstance(part, str)]
-    seen = json.dumps([model, api, text, calls], sort_keys=True)
-    return hashlib.sha256(seen.encode()).digest() if text or calls else b""
+    text = "".join(part for part in parts if isinstance(part, str)).strip()
+    calls = [part for part in parts if not isinstance(part, str)]
+    if not (text or calls):
+        return b"", []
+    seen = _encode_sorted([model, api, *([NOT_IN_IDS.sub("_", call[0]), *call[1:]] for call in calls)]).encode()
+    seen += text.encode(errors="replace").translate(None, b" \t\r\n")
+    return hashlib.sha256(seen).digest(), [call[0] for call in calls]
 
 
 def _parts(items: Iterable[Json]) -> Iterator[str | list[Any]]:
