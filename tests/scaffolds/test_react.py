@@ -220,6 +220,26 @@ def test_it_is_offered_the_research_tools_that_are_on(episode):
     assert "paper_search" not in made.requests[0].text
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "image input is not supported - hint: if this is unexpected, you may need to provide the mmproj",  # llama.cpp
+        "failed to process inputs: this model is missing data required for image input",  # Ollama
+    ],
+    ids=["llama.cpp", "ollama"],
+)
+def test_a_local_server_that_fails_on_an_image_is_at_once_sent_a_note_in_its_place(episode, monkeypatch, words):
+    monkeypatch.setenv("PROCTOR_PATIENCE", "2")
+    plot = call("python", code="from PIL import Image\nImage.new('L', (9, 9)).save('a.png')")
+    replies = iter([plot, call("view_image", path="a.png"), SOLVE, END])
+    blind = Reply(words, status=500, general=False)
+    made = episode("react", lambda request: blind if "data:image/" in request.text else next(replies))
+    attempt = made.run()
+    assert (attempt.ended, attempt.status) == ("finished", "scored")
+    assert "The image is not shown" in made.requests[-1].text
+    assert sum("data:image/" in request.text for request in made.requests) == 1
+
+
 def test_a_task_that_never_fits_the_context_ends_it(episode):
     made = episode("react", [call("shell", command="seq 1000"), Reply("context_length_exceeded", status=400)])
     attempt = made.run()

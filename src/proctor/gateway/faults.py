@@ -23,6 +23,7 @@ Cause = Literal[
     "too_long",
     "needs_responses",
     "bad_tool_call",
+    "no_vision",
     "stale_turn",
     "model",
 ]
@@ -31,6 +32,7 @@ Cause = Literal[
 # error, so a match never stops a run: a probe still decides whose fault the failure is.
 _CAUSES: dict[Cause, str] = {
     "bad_tool_call": r"tool_use_failed|output_parse_failed|(error parsing|failed to parse) tool call",
+    "no_vision": r"image input is not supported|(does not support|missing data required for) image input",
     "credit": r"insufficient[_ ](quota|balance|credits)|credit balance is too low|specified API usage limits"
     r"|key limit exceeded|billing_not_active|billing_disabled|credits are depleted|limit: 0,|have a free quota tier",
     "expired": r"ExpiredToken|(token|key|credentials)[^.]{0,40} expired",
@@ -90,7 +92,7 @@ class ProviderFailure:
             return self.cause in ("credit", "too_long")
         if self.status in _MAY_BE_TRANSIENT or self.status >= 500:
             is_invalid = re.search("invalid_request|invalid_prompt", self.message)
-            return bool(is_invalid) or self.cause in ("credit", "too_long", "bad_tool_call")
+            return bool(is_invalid) or self.cause in ("credit", "too_long", "bad_tool_call", "no_vision")
         return True
 
     @property
