@@ -135,6 +135,19 @@ def test_claude_may_drop_its_thinking_once_the_agent_has_shortened_the_conversat
     assert model.changed_turns() == []
 
 
+@pytest.mark.parametrize(
+    ("api", "own"), [("chat", {"reasoning_effort": "xhigh"}), ("responses", {"reasoning": {"effort": "xhigh"}})]
+)
+def test_the_runs_effort_replaces_one_that_the_model_lacks(monkeypatch, api, own):
+    with (
+        Provider(SCRIPT, "anthropic") as model,
+        gateway_to(model, monkeypatch, "claude-opus-4-6", translated=True, effort="medium") as gateway,
+    ):
+        agent = AGENTS[api](**own).talk(gateway, len(SCRIPT))
+    assert_turns_came_back(model, agent)
+    assert {request.effort for request in model.requests} == {"medium"}
+
+
 @pytest.mark.parametrize("effort", [None, "high"])
 def test_an_older_claude_goes_on_thinking_between_tool_calls(monkeypatch, effort):
     with (

@@ -19,7 +19,9 @@ from typing import TYPE_CHECKING, Any
 from proctor.core.errors import ProctorError
 from proctor.gateway.faults import NoAnswerError
 from proctor.gateway.llm.apis import error_body
+from proctor.gateway.llm.apis.wire import without
 from proctor.gateway.llm.conversion.errors import error_response
+from proctor.gateway.llm.effort import EffortTransport
 from proctor.gateway.llm.model_names import anthropics_name, is_openai_reasoner
 from proctor.gateway.llm.streams import END_OF_CHAT, encode_event
 from proctor.gateway.llm.usage import Usage
@@ -101,7 +103,7 @@ class Translator:
 
         async with LiteLLMTransport(request, self._target(request), self.direct) as transport:
             try:
-                answer = await _call(request, transport)
+                answer = await _call(request, transport, has_runs_effort=isinstance(self.direct, EffortTransport))
             except Exception as error:  # litellm's have no common base, and it raises plain ones too
                 incoming = _failure(request, transport, error)
             else:
@@ -139,7 +141,7 @@ def _tools(holder: Json) -> Iterator[Json]:
                 yield from (each, *_tools(each)) if key == "tools" else _tools(each)
 
 
-async def _call(request: ProviderRequest, transport: "LiteLLMTransport") -> Any:
+async def _call(request: ProviderRequest, transport: "LiteLLMTransport", *, has_runs_effort: bool) -> Any:
     import litellm
     from litellm.llms.anthropic.messages.responses_adapters.handler import LiteLLMMessagesToResponsesAPIHandler
     from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
@@ -161,6 +163,8 @@ async def _call(request: ProviderRequest, transport: "LiteLLMTransport") -> Any:
     }
     if target == "messages":
         options["enable_prompt_caching"] = True  # an agent written for OpenAI counts on caching without asking
+        if has_runs_effort:  # litellm would refuse a level that Claude lacks, although it is about to be replaced
+            options = without(options, ("reasoning", "reasoning_effort"))
     if request.api == "responses":
         return await litellm.aresponses(**options, use_chat_completions_api=True, _skip_responses_api_bridge=True)
     if request.api == "chat":
