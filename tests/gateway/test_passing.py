@@ -114,7 +114,7 @@ for path, data in ((PATHS["chat"], "{not json"), ("/v1/files", "{}")):
     reply = send(path, data); show([reply.status, reply.read().decode()])
 """
     attempt, shown = episode(code, [Reply()])
-    causes = ["'web_search' is not allowed", "--translate", "not valid JSON", "not offered"]
+    causes = ["'web_search' is not allowed", "Use chat, at OPENAI_BASE_URL", "not valid JSON", "not offered"]
     assert [status for status, _ in shown] == [400, 400, 400, 404]
     assert all(cause in json.loads(text)["error"]["message"] for cause, (_, text) in zip(causes, shown, strict=True))
     assert (provider.requests, attempt.steps, attempt.ended) == ([], 0, "finished")

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,6 +12,7 @@ import pytest
 import proctor
 from proctor.agents.agent import command_agent, load_agent
 from proctor.core.config import RunConfig
+from proctor.gateway.llm.conversion import translation
 from proctor.records.model_checks import read_checks
 from proctor.runner.model_check import ModelChecker
 from proctor.runner.planner import model_access
@@ -74,6 +76,15 @@ def test_it_goes_through_the_bridge_and_the_translator(serve, service, agent, se
     access, warnings = check(f"{service}/{FLAGSHIPS[service]}", agent)
     assert (access.bridged, access.translated) == (agent is None, agent is not None)
     assert ([each.protocol for each in server.checks], warnings, server.violations) == ([sent] * 2, [], [])
+
+
+def test_a_missing_translator_is_explained_by_the_api_that_the_model_lacks(serve, monkeypatch):
+    serve("anthropic")
+    monkeypatch.setitem(sys.modules, "litellm", None)
+    monkeypatch.setattr(translation, "require_translator", translation.require_translator.__wrapped__)
+    said = refusal("anthropic/toy", "codex")
+    assert said.startswith("The agent speaks the responses API, which anthropic/toy does not.")
+    assert said.endswith("pip install 'ml-proctor[translate]'")
 
 
 def test_an_agent_that_speaks_geminis_api_is_checked_in_it(serve, tmp_path):

@@ -214,7 +214,7 @@ class Calls:
             return route, self.direct if wire.embeds else transport
         advice = f"It speaks {', '.join(route.apis)}. Use one of those, or add a model with --extra-model."
         if wire.is_translated:
-            advice = f"Use {sdk_for(route.apis[0]).upper()}_BASE_URL, or run with --translate."
+            advice = f"Use {route.apis[0]}, at {sdk_for(route.apis[0]).upper()}_BASE_URL, or run with --translate."
         raise RefusedError(f"This run's model is {route.endpoint}, which does not speak the {api} API. {advice}")
 
     def _way(self, route: Route, api: Api) -> Way | None:

@@ -13,7 +13,7 @@ from proctor.gateway.llm.pricing import Pricer
 from proctor.gateway.outages import Prober
 from proctor.gateway.types import Endpoint, Transport
 from proctor.records.access import ChosenModel, ModelAccess
-from proctor.records.routing import way_of
+from proctor.records.routing import agent_api, way_of
 from proctor.records.tokens import Api
 
 SECOND = "second"
@@ -54,6 +54,19 @@ def route_to(
     return Route(model, endpoint, pricer)
 
 
+def _load_translator(access: ModelAccess) -> None:
+    """Raises ProctorError if litellm cannot be used, and says why a run without --translate needs it."""
+    from proctor.gateway.llm.conversion.translation import require_translator
+
+    try:
+        require_translator()
+    except ProctorError as error:
+        for model in access.all:
+            if (api := agent_api(access, model)) not in model.apis:
+                raise ProctorError(f"The agent speaks the {api} API, which {model.id} does not. {error}") from error
+        raise
+
+
 class RunModels:
     """The run's models, shared by all its attempts. Creating this raises ProctorError if one cannot be called."""
 
@@ -75,9 +88,7 @@ class RunModels:
         for route in self.routes:
             self._by_name.setdefault(str(route.endpoint), route)
         if access.translated and not offline:
-            from proctor.gateway.llm.conversion.translation import require_translator
-
-            require_translator()
+            _load_translator(access)
 
     @property
     def knows_prices(self) -> bool:
