@@ -19,7 +19,7 @@ from proctor.records.conditions import run_conditions
 from proctor.records.plugins import plugin_changes
 from proctor.tasks.task import TaskData, plugins_of
 from support import commands, sums_plugin
-from support.provider import Provider
+from support.provider import KEY, Provider
 from support.tasks import ANSWERS, HAND_IN_SAMPLE, SAMPLE, write_task
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -136,7 +136,7 @@ def test_a_provider_a_source_and_a_kind_are_recorded(install, monkeypatch):
     with Provider([]) as server:
         source = Path(sums_plugin.__file__).read_text() + acme.format(server.env["OPENAI_BASE_URL"])
         install("sums", entries, {"sums": source}, version="3.1")
-        monkeypatch.setenv("ACME_API_KEY", "unused")
+        monkeypatch.setenv("ACME_API_KEY", KEY)
         plan = proctor.read_run(proctor.run("sums/upto/3", command="true", model="acme/m").path).plan
     assert plan.plugins == [Plugin("proctor.providers", "acme", "sums", "3.1")]
     assert plan.tasks[0].plugins == [

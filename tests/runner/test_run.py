@@ -30,7 +30,8 @@ def write_agent(folder, command, files=None):
 
 
 def test_json_is_alone_on_standard_output(task, tmp_path):
-    done = commands.proctor("run", task, "--command", f"echo noise; {hand_in(ANSWERS)}", "--out", "run", "--json")
+    command = f"echo noise; sleep 0.5; {hand_in(ANSWERS)}"
+    done = commands.proctor("run", task, "--command", command, "--out", "run", "--json")
     assert (done.status, done.json["run"]) == (0, str(tmp_path / "run"))
     expected = {
         "task": "toy",
@@ -98,7 +99,7 @@ def test_the_run_folder_is_whole_and_chained(task):
     }
     result = json.loads((folder / "result.json").read_text())
     assert (result["schema"], result["events_digest"]) == (1, previous)
-    assert json.loads((run.path / "plan.json").read_text())["schema"] == 2
+    assert json.loads((run.path / "plan.json").read_text())["schema"] == 3
 
 
 def test_a_moved_run_reads_without_its_task_or_home(task, home):
