@@ -346,4 +346,5 @@ def test_generated_tasks_are_drawn_alike_on_a_node(cluster):
     names = ("generated/fraud/easy/0", "generated/silent-bugs/easy/0")
     assert commands.proctor(*on_ray(*names, "--agent", "reference", "--instance", "a secret")).status == 0
     assert [attempt.gap_closed > 0.7 for attempt in proctor.read_run("run").attempts] == [True, True]
-    assert proctor.verify("run", instance="a secret").verdict == "verified"
+    # No run keeps the code of a reference program, so only the table is graded again.
+    assert proctor.verify("run", instance="a secret").verdict == "intact"
