@@ -99,7 +99,7 @@ def test_the_run_folder_is_whole_and_chained(task):
     }
     result = json.loads((folder / "result.json").read_text())
     assert (result["schema"], result["events_digest"]) == (1, previous)
-    assert json.loads((run.path / "plan.json").read_text())["schema"] == 3
+    assert json.loads((run.path / "plan.json").read_text())["schema"] == 4
 
 
 def test_a_moved_run_reads_without_its_task_or_home(task, home):

@@ -106,7 +106,6 @@ def _check_tries(found: Examined, result: Result, plan: Plan, digests: Sequence[
     if last.head != result.events_digest or not (last.started and last.collected and last.graded):
         raise BrokenError(EVENTS, f"has changed at its end, or {RESULT} was not written for it")
     number, found.cores = last.started.number, len(last.started.cores)
-    moments = set(last.moments)
     snapshots, found.rerouted, found.bridged = dict(last.snapshots), last.rerouted, last.bridged
     moments = set(last.moments)
     present = {int(match[1]) for path in files.entries if (match := _OF_A_TRY.match(path))}
