@@ -14,6 +14,7 @@ from proctor.tasks.catalog import TaskName, load_origin, load_task, load_tasks, 
 from proctor.tasks.preparation import PreparedData
 from proctor.tasks.sources import TASK_SOURCES
 from proctor.tasks.task import Task, plugins_of
+from proctor.version import __version__
 
 
 def graded_facts(task: Task, data: PreparedData, sandbox: Sandbox) -> dict[str, Any]:
@@ -71,7 +72,7 @@ class Definitions:
     """Finds a run's tasks, and runs nothing. One that came with the run is read only if named: it is untrusted."""
 
     def __init__(self, run: Path, plan: Plan, named: TaskName | Iterable[TaskName]) -> None:
-        self._run = run
+        self._run, self._release = run, plan.proctor_version
         self._named = {task.id: task for task in load_tasks(named)} if named else {}
         planned = [task.id for task in plan.tasks]
         if foreign := sorted(self._named.keys() - set(planned)):
@@ -84,11 +85,12 @@ class Definitions:
         tasks = list(self._candidates(planned, lambda task: task.digest == planned.digest))
         if tasks[-1].digest == planned.digest:
             return tasks[-1]
+        advice = "Name that one with --task."
+        if tasks[0].is_built_in and self._release != __version__:
+            advice = f"Use Proctor {quoted(self._release)}, or name that one with --task."
         if (version := tasks[0].version) != planned.version:
-            raise UnavailableError(
-                f"The task here is version {version}, and the run's was {planned.version}. Name that one with --task."
-            )
-        raise UnavailableError("The task here is not the same as the run's. Name that one with --task.")
+            raise UnavailableError(f"The task here is version {version}, and the run's was {planned.version}. {advice}")
+        raise UnavailableError(f"The task here is not the same as the run's. {advice}")
 
     def current(self, planned: PlannedTask) -> Task:
         """The task as it is now. A catalogue's does not stand in for a folder's that only shares its id."""

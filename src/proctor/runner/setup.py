@@ -187,7 +187,13 @@ def restore_resources(
         instance = None if task.instance == STANDARD else choose_instance(secret)
         if task.instance != (instance.name if instance else STANDARD):
             raise ProctorError(f"{run} is on a fresh instance. Give --instance the secret that it began with.")
-        loaded.append(fresh_instance(load_origin(task.origin), instance, sandbox))
+        current = load_origin(task.origin)
+        if current.is_built_in and current.version != task.version:
+            raise ProctorError(
+                f"The task '{task.id}' is now version {current.version}, and this run began on version {task.version}. "
+                f"Resume it with Proctor {plan.proctor_version}, or start a new run."
+            )
+        loaded.append(fresh_instance(current, instance, sandbox))
         require((loaded[-1].id, loaded[-1].digest) == (task.id, task.digest), f"The definition of task '{task.id}'")
 
     def make(task: Task, stoppable: Sandbox) -> ReadyTask:
