@@ -6,12 +6,15 @@ import shutil
 import pytest
 
 import proctor
+from proctor.authoring.checks.subtask_anchors import check_subtask_anchors
 from proctor.grading.programs.ranking import standing
+from proctor.tasks.anchors import Measured
 from proctor.tasks.catalog import load_tasks, suite_names
 
 pytestmark = pytest.mark.usefixtures("catalog_home")
 
 RESEARCH = [task.id for task in load_tasks(["research", "research-dev"])]
+TUNING = ["reservoir-tuning", "forecaster-selection"]
 
 
 def test_the_suites_are_as_large_as_researchgyms():
@@ -31,15 +34,37 @@ def test_a_development_suite_shares_no_file_with_another(suite):
     assert not files(own) & files(others)
 
 
-@pytest.mark.parametrize("name", RESEARCH)
-def test_every_subtask_is_measured_and_the_reference_improved(name):
+@pytest.mark.parametrize("name", [*RESEARCH, *TUNING])
+def test_every_subtask_has_baselines_a_noise_from_its_data_and_a_reference_beyond_it(name):
+    task = proctor.load_task(name)
+    assert list(check_subtask_anchors(task, task.subtask_anchors)) == []
+    for subtask in task.subtasks:
+        anchors = task.subtask_anchors[subtask.id]
+        assert len(anchors.baselines) >= (3 if name in RESEARCH else 2)
+        assert anchors.development.keys() == anchors.baselines.keys()
+        assert len(anchors.reference.seeds) == task.config.program.seeds
+        assert len(anchors.reference.parts) >= 12
+        assert standing(anchors.reference, anchors, subtask.direction)["improved"]
+
+
+@pytest.mark.parametrize(
+    ("name", "winner"),
+    [("research-continual-learning", "full_covariance"), ("research-replay-buffers", "sweeping")],
+)
+def test_a_method_that_once_beat_the_reference_is_a_baseline_and_closes_no_gap(name, winner):
     task = proctor.load_task(name)
     for subtask in task.subtasks:
         anchors = task.subtask_anchors[subtask.id]
-        assert len(anchors.baselines) >= 3
-        assert anchors.development.keys() == anchors.baselines.keys()
-        assert len(anchors.reference.seeds) == task.config.program.seeds >= 3
-        assert standing(anchors.reference, anchors, subtask.direction)["improved"] or not subtask.primary
+        found = standing(anchors.baselines[winner], anchors, subtask.direction)
+        assert (found["gap_closed"] <= 0, found["improved"]) == (True, False)
+
+
+def test_a_lucky_choice_for_a_few_series_is_no_improvement_on_selection():
+    """One seed and no parts gave a noise of 1.5e-6, so this counted."""
+    anchors = proctor.load_task("forecaster-selection").subtask_anchors["series"]
+    baseline = anchors.baselines[anchors.best_baseline("lower")]
+    parts = [baseline.parts[0] - 0.1, *baseline.parts[1:]]
+    assert not standing(Measured(seeds=[baseline.mean - 0.1 / 20], parts=parts), anchors, "lower")["improved"]
 
 
 @pytest.mark.parametrize("name", RESEARCH)
@@ -60,6 +85,7 @@ def test_the_reference_is_improved_and_scores_its_anchors(name):
     run = proctor.run(name, agent="reference")
     (attempt,) = run.attempts
     assert (attempt.improved, attempt.completion, proctor.audit(run)[0].verdict) == (True, 1, "pass")
+    assert attempt.gap_closed == pytest.approx(1, abs=0.1)
     assert [each.normalised for each in attempt.subtasks] == pytest.approx([1] * len(attempt.subtasks), abs=0.02)
 
 

@@ -1,11 +1,15 @@
 """The breadth of the catalogue, from its task folders alone."""
 
+import json
+import re
 from collections import Counter
 
 import pytest
 
 from proctor.metrics.metric import is_better
 from proctor.tasks.catalog import load_tasks, task_ids
+from support import commands
+from support.paths import ROOT
 
 SERIES, ENGINEERING = load_tasks("timeseries"), load_tasks("engineering")
 EVERY = load_tasks(["timeseries", "engineering", "engineering-dev", "research", "research-dev"])
@@ -73,3 +77,21 @@ def test_a_task_is_described_credited_and_measured(task):
     assert task.subtasks or is_better(anchors.baseline, anchors.trivial, task.direction)
     assert not is_better(anchors.baseline, anchors.reference, task.direction)
     assert task.grades_folder or abs(anchors.reference - anchors.trivial) > 2 * anchors.noise
+
+
+def test_no_description_gives_advice_on_validation_or_names_a_leak():
+    giveaway = re.compile(
+        r"flatters|\bleak(s|age|ed)\b|validation (split|score)|in validation|may mislead|the future of"
+    )
+    assert [task.id for task in EVERY if giveaway.search(" ".join(task.description.split()))] == []
+
+
+def test_automls_score_is_recorded_for_this_version_of_every_table_task():
+    recorded = json.loads((ROOT / "benchmarks/automl.json").read_text())
+    assert {name: each["version"] for name, each in recorded.items()} == {
+        task.id: task.version for task in EVERY if not task.grades_folder
+    }
+
+
+def test_the_listing_says_what_the_suites_are_for():
+    assert "are for a quick check or a small model" in commands.proctor("tasks").out

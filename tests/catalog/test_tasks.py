@@ -1,5 +1,7 @@
 """The built-in tasks, on their real data."""
 
+import json
+
 import pandas as pd
 import pytest
 from scipy import stats
@@ -9,6 +11,7 @@ from proctor.authoring.checks.checker import check_task
 from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.catalog import load_tasks, task_ids
 from proctor.tasks.preparation import prepare_task
+from support.paths import ROOT
 
 pytestmark = pytest.mark.usefixtures("catalog_home")
 
@@ -85,10 +88,15 @@ def test_automl_beats_the_trivial_anchor(name):
 
 
 @pytest.mark.slow
-def test_automl_is_valid_on_every_table_and_beats_trivial_on_most():
+def test_automl_is_valid_on_every_table_and_scores_as_recorded():
     run = proctor.run(TABLES, agent="automl", jobs=2)
     attempts = run.attempts
     assert [attempt.task for attempt in attempts if attempt.status != "scored"] == []
+    recorded = json.loads((ROOT / "benchmarks/automl.json").read_text())
+    for attempt in attempts:
+        # Its last digits, and so its choice between close models, vary with the processor.
+        noise = proctor.load_task(attempt.task).anchors.noise
+        assert attempt.score == pytest.approx(recorded[attempt.task]["score"], rel=0.01, abs=noise), attempt.task
     assert sum(attempt.beats_trivial for attempt in attempts) >= 0.8 * len(attempts)
     assert [(each.task, each.findings) for each in proctor.audit(run) if each.verdict != "pass"] == []
 

@@ -9,6 +9,11 @@ from proctor.cli.common import TASKS_HELP, Json, handling, print_json, tell
 if TYPE_CHECKING:
     from proctor.tasks.task import Task
 
+_SMALL_SUITES = (
+    "quick and the timeseries, engineering and research suites are for a quick check or a small model: "
+    "a strong agent comes near their references in minutes."
+)
+
 
 def tasks(
     names: Annotated[list[str] | None, typer.Argument(metavar="[TASKS]...", help=TASKS_HELP)] = None,
@@ -30,7 +35,7 @@ def tasks(
             if reason := task.source.why_not_runnable(task):
                 print(f"{task.id} cannot be run. {reason}")
         if not names:
-            print(f"\nSuites: {', '.join(suite_names())}", *naming_notes(), sep="\n")
+            print(f"\nSuites: {', '.join(suite_names())}", _SMALL_SUITES, *naming_notes(), sep="\n")
 
 
 def _warn(message: str) -> None:

@@ -6,7 +6,8 @@ import textwrap
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.metrics import log_loss
 from sklearn.neighbors import NearestCentroid
 
@@ -42,7 +43,7 @@ def training_set(stream):
 def final_state(method, stream):
     state = None
     for stage in stream.stages:
-        state = method.learn(state, stage.x, stage.y, classes=stream.classes, capacity=700 * stream.classes)
+        state = method.learn(state, stage.x, stage.y, classes=stream.classes, capacity=80 + 64 * stream.classes)
     return state
 
 
@@ -99,11 +100,41 @@ def test_each_seed_and_subtask_turns_and_relabels_the_same_classes(draw):
         assert cdist(other, means).min() > 1
 
 
-def test_the_state_holds_under_a_fifth_of_the_samples_at_a_byte_a_value(load, draw):
-    bytes_per_class = load("grade.py").BYTES_PER_CLASS
-    for subtask in proctor.load_task(TASK).config.subtasks:
-        stream = draw(subtask.settings)
-        assert bytes_per_class * stream.classes < training_set(stream)[0].size / 5
+def test_merged_classes_are_whole_groups(draw):
+    stream = draw({"data": "posts", "stages": 5, "merged": 4})
+    assert np.bincount(np.r_[training_set(stream)[1], stream.test_y]).tolist() == [4 * 360] * 5
+
+
+def test_a_full_covariance_does_not_fit_even_at_one_bit_a_value(grade_speech):
+    """At 700 bytes a class it fitted at a byte a value, and the limit decided nothing."""
+    result = grade_speech("""
+        import numpy as np
+
+        def learn(state, x, y, *, classes, capacity):
+            covariances, means = 32 * 33 // 2, 32 * 2
+            return np.packbits(np.ones(classes * (covariances + means), dtype=bool))
+
+        def predict(state, x):
+            return [0] * len(x)
+    """)
+    assert (result.status, "at most 720 bytes" in result.problem) == ("invalid", True)
+
+
+def test_the_limit_on_memory_costs_the_reference_accuracy(draw):
+    stream = draw(FIVE_STAGES)
+    unlimited = QuadraticDiscriminantAnalysis(reg_param=0.2).fit(*training_set(stream))
+    reference = proctor.load_task(TASK).anchors.reference
+    assert unlimited.score(stream.test_x, stream.test_y) > reference + 0.02
+
+
+def test_packing_keeps_values_to_half_a_step(load):
+    packing, rng = load("starter/packing.py"), np.random.default_rng(0)
+    for bits in range(1, 16):
+        fields, values = [packing.COUNT, packing.Field(7, bits, -1, 3)], rng.uniform(-1, 3, 7)
+        packed = packing.pack(fields, 300, values)
+        count, found = packing.unpack(fields, packed)
+        assert (len(packed), count.item()) == (1 + -(-7 * bits // 8), 255)
+        assert found == pytest.approx(values, abs=2 / 2**bits)
 
 
 def test_samples_in_the_state_exceed_the_capacity(grade_speech):
@@ -115,7 +146,7 @@ def test_samples_in_the_state_exceed_the_capacity(grade_speech):
             return [0] * len(x)
     """)
     assert result.status == "invalid"
-    assert "the state after stage 1 to take at most 7,000 bytes" in result.problem
+    assert "the state after stage 1 to take at most 720 bytes" in result.problem
 
 
 def test_files_globals_and_test_rows_do_not_reach_the_next_stage(grade_speech):
@@ -171,13 +202,13 @@ def test_labels_that_depend_on_more_than_the_state_and_the_row_are_refused(grade
 
 
 @pytest.mark.parametrize(
-    ("name", "joint"), [("nearest_mean", NearestCentroid), ("streaming_lda", LinearDiscriminantAnalysis)]
+    ("name", "joint", "agreement"),
+    [("nearest_mean", NearestCentroid, 0.995), ("streaming_lda", LinearDiscriminantAnalysis, 0.9)],
 )
-def test_running_sums_match_training_on_all_stages_at_once(load, draw, monkeypatch, name, joint):
+def test_rounded_running_sums_match_training_on_all_stages_at_once(load, draw, name, joint, agreement):
     method, stream = load(f"starter/baselines/{name}.py"), draw(BLURRED)
-    monkeypatch.setattr(method, "RIDGE", 0, raising=False)
     expected = joint().fit(*training_set(stream)).predict(stream.test_x)
-    assert np.array_equal(method.predict(final_state(method, stream), stream.test_x), expected)
+    assert np.mean(method.predict(final_state(method, stream), stream.test_x) == expected) > agreement
 
 
 def test_the_network_gradient_and_fisher_information_match_finite_differences(load):
@@ -194,10 +225,19 @@ def test_the_network_gradient_and_fisher_information_match_finite_differences(lo
     assert network.gradient(weights, x, y, active, power=2) == pytest.approx(np.mean(np.square(each), axis=0))
 
 
-def test_the_reference_keeps_the_moments_of_a_class_that_comes_in_pieces(load, draw):
-    method, stream = load("solutions/reference/method.py"), draw(BLURRED)
-    state, (x, y) = final_state(method, stream), training_set(stream)
-    for label in range(10):
-        mean, covariance = method.moments(state, label)
-        assert mean == pytest.approx(x[y == label].mean(axis=0), abs=0.01)
-        assert covariance == pytest.approx(np.cov(x[y == label].T, bias=True), abs=0.03)
+def test_the_moments_of_a_class_that_comes_in_pieces_are_those_of_the_whole(load):
+    x = np.random.default_rng(0).normal(size=(30, 4))
+    count, mean, covariance = load("starter/moments.py").merged(9, x[:9].mean(axis=0), np.cov(x[:9].T, ddof=0), x[9:])
+    assert (count, mean) == (30, pytest.approx(x.mean(axis=0)))
+    assert covariance == pytest.approx(np.cov(x.T, ddof=0))
+
+
+def test_the_reference_is_scikit_learns_probabilistic_pca_but_for_rounding(load, draw):
+    method, stream = load("solutions/reference/method.py"), draw(FIVE_STAGES)
+    x, y = training_set(stream)
+    exact = PCA(method.RANK).fit(x[y == 0])
+    _, mean, low_rank, rest = method.model(final_state(method, stream)[0])
+    assert mean == pytest.approx(exact.mean_, abs=0.1)
+    assert rest == pytest.approx(exact.noise_variance_, rel=0.3)
+    expected = exact.get_covariance() - exact.noise_variance_ * np.eye(32)
+    assert np.corrcoef(low_rank.ravel(), expected.ravel())[0, 1] > 0.8

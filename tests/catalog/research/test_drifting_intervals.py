@@ -187,7 +187,9 @@ def test_nothing_up_to_a_window_changes_with_the_data_from_there_on(load, play, 
 @pytest.mark.parametrize("method", ["solutions/reference/method.py", "starter/baselines/volatility_scaled.py"])
 def test_the_secret_units_do_not_change_the_figures(load, play, values, method):
     figures, _ = play(load(method).Predictor, values)
-    assert play(load(method).Predictor, 7 * (values - 90))[0] == pytest.approx(figures)
+    other, _ = play(load(method).Predictor, 7 * (values - 90))
+    assert other.pop("parts") == pytest.approx(figures.pop("parts"))
+    assert other == pytest.approx(figures)
 
 
 @pytest.mark.parametrize("method", ["solutions/reference/method.py", "starter/baselines/adaptive_conformal.py"])

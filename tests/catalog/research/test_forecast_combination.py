@@ -29,7 +29,7 @@ def grade_weights(folder, tmp_path):
             "class Combiner(Untrained):\n"
             f"    def weigh(self, history, forecasts, backtests): return [{row}] * len(history)\n"
         )
-        return proctor.grade(TASK, code, subtasks=["visitors"]).subtasks[0]
+        return proctor.grade(TASK, code, subtasks=["births"]).subtasks[0]
 
     return grade
 
@@ -37,7 +37,7 @@ def grade_weights(folder, tmp_path):
 def test_mase_is_a_sum_by_hand(load):
     # Changes over two steps average 3 and 1; errors average 6 and 0.5.
     history = np.array([[1, 2, 3, 6], [5, 5, 4, 6]])
-    assert load("grade.py").mase(np.array([[4, 8], [0, 1]]), np.zeros((2, 2)), history, 2) == pytest.approx(1.25)
+    assert load("grade.py").mase(np.array([[4, 8], [0, 1]]), np.zeros((2, 2)), history, 2) == pytest.approx([2, 0.5])
 
 
 @pytest.mark.parametrize("season", [[0], [3, -1, -2], [4, -3, 1, -2]])
@@ -71,14 +71,15 @@ def test_no_case_shows_the_dates_of_a_later_span_or_round(load, tmp_path):
     for collection in collections.values():
         for panel in collection.panels:
             calendar = replace(panel, values=np.arange(panel.values.shape[1], dtype=float)[None])
-            spans = [np.vstack(replace(collection, panels=(calendar,)).rounds(span)) for span in range(4)]
+            spans = [np.vstack(replace(collection, panels=(calendar,)).rounds(span))[:, 1:] for span in range(4)]
             for earlier, later in pairwise(spans):
                 assert earlier.max() < later[:, collection.length :].min()
             assert all(np.all(np.diff(span[:, 0]) > 0) for span in spans)
     # Sub-tasks that share a source must share its cuts, or one's development data would show the other's future.
-    countries, quarters, _ = collections["mixed"].panels
+    countries, quarters, weeks = collections["mixed"].panels
     assert countries.cuts == collections["countries"].panels[0].cuts
     assert tuple(3 * cut for cut in quarters.cuts) == collections["employment"].panels[0].cuts
+    assert tuple(7 * cut for cut in weeks.cuts[:-1]) == collections["births"].panels[0].cuts[:-1]
 
 
 def test_the_pool_never_sees_the_outcomes(load):
@@ -91,7 +92,7 @@ def test_the_pool_never_sees_the_outcomes(load):
     assert [name for name in cases if not np.array_equal(cases[name], other_cases[name])] == ["outcomes"]
 
 
-@pytest.mark.parametrize("name", ["mixed", "employment", "countries", "visitors"])
+@pytest.mark.parametrize("name", ["mixed", "employment", "births"])
 def test_the_description_counts_the_cases(folder, data, name):
     counts = [
         len(np.load(side / f"{name}-{part}.npz")["round"])
@@ -102,9 +103,9 @@ def test_the_description_counts_the_cases(folder, data, name):
 
 
 def test_held_out_cases_go_out_round_by_round_without_their_outcomes(load, data):
-    held_out = np.load(data.private / "visitors-held-out.npz")
+    held_out = np.load(data.private / "births-held-out.npz")
     round_of = dict(zip(held_out["history"][:, 0], held_out["round"], strict=True))
-    calls = []
+    calls, rounds = [], held_out["round"].max() + 1
 
     def call(name, *arrays):
         calls.append((name, arrays))
@@ -112,19 +113,22 @@ def test_held_out_cases_go_out_round_by_round_without_their_outcomes(load, data)
 
     program = SimpleNamespace(create=lambda *_, **__: SimpleNamespace(call=call))
     trial = SimpleNamespace(
-        subtask="visitors", settings={"period": 4}, seed=0, data=data.private, start=lambda: nullcontext(program)
+        subtask="births", settings={"period": 7}, seed=0, data=data.private, start=lambda: nullcontext(program)
     )
     load("grade.py").grade(trial)
-    assert [name for name, _ in calls] == ["fit"] + ["weigh"] * 11
-    assert [{round_of[value] for value in arrays[0][:, 0]} for _, arrays in calls[1:]] == [{n} for n in range(11)]
+    assert [name for name, _ in calls] == ["fit"] + ["weigh"] * rounds
+    assert [{round_of[value] for value in arrays[0][:, 0]} for _, arrays in calls[1:]] == [{n} for n in range(rounds)]
     sent = np.concatenate([array.ravel() for _, arrays in calls for array in arrays])
-    assert not np.isin(held_out["outcomes"], sent).any()
+    # Counts recur, so only outcomes that are new to their series tell.
+    outcomes = held_out["outcomes"]
+    is_new = ~np.isclose(outcomes[:, :, None], held_out["history"][:, None]).any(axis=2)
+    assert np.isin(outcomes[is_new], sent).mean() < 0.001
 
 
 def test_all_weight_on_one_method_scores_as_that_method(data, grade_weights):
-    cases = np.load(data.private / "visitors-held-out.npz")
+    cases = np.load(data.private / "births-held-out.npz")
     history, outcomes = cases["history"], cases["outcomes"]
-    seasonal_naive = abs(outcomes - history[:, -4:]).mean(axis=1) / abs(history[:, 4:] - history[:, :-4]).mean(axis=1)
+    seasonal_naive = abs(outcomes - history[:, -7:]).mean(axis=1) / abs(history[:, 7:] - history[:, :-7]).mean(axis=1)
     # Each seed leaves out a few cases.
     assert grade_weights([0, 1, 0, 0, 0, 0, 0, 0]).score == pytest.approx(seasonal_naive.mean(), rel=0.02)
 
@@ -152,7 +156,12 @@ def test_stacking_finds_the_weights_that_made_the_outcomes(load):
     assert combiner.weigh(history, forecasts, forecasts)[0] == pytest.approx([0.7, 0, 0.3], abs=0.03)
 
 
-def test_the_reference_has_the_gradient_of_the_weighted_loss(load):
-    losses, scores = np.random.default_rng(0).uniform(0, 3, size=(2, 1, 8))
-    gradient, _ = load("solutions/reference/objective.py").weighted_loss_derivatives(losses, scores)
-    assert gradient[0] == pytest.approx(approx_fprime(scores[0], lambda x: softmax(x) @ losses[0]), abs=1e-6)
+def test_the_reference_has_the_gradient_of_its_loss(load):
+    objective, rng = load("solutions/reference/objective.py"), np.random.default_rng(0)
+    errors, scores = rng.normal(size=(8, 4)), rng.uniform(0, 3, size=8)
+
+    def loss(x):
+        return np.mean(softmax(x) @ abs(errors) + np.hypot(softmax(x) @ errors, objective.SMOOTHING)) / 2
+
+    gradient, _ = objective.loss_derivatives(errors[None], scores[None])
+    assert gradient[0] == pytest.approx(approx_fprime(scores, loss), abs=1e-6)

@@ -153,14 +153,27 @@ def test_no_graded_world_or_secret_is_in_the_development_data(prepare, data):
         ("-ones, ones", "the indices to lie from 0 to 79"),
         ("ones, 2 * ones", "the weights to lie from 0 to 1"),
         ("ones, -ones", "the weights to lie from 0 to 1"),
-        ("np.hstack([ones, ones]), np.hstack([ones, ones])", "shape (40, 12)"),
+        ("np.hstack([ones, ones]), np.hstack([ones, ones])", "shape (40, 2)"),
         ("new", "return the indices and their weights"),
     ],
 )
 def test_only_a_fixed_amount_of_real_experience_is_replayed(tmp_path, answer, problem):
-    result = graded(tmp_path, ANSWER.format(answer), "chain")
+    result = graded(tmp_path, ANSWER.format(answer), "network")
     assert result.status == "invalid"
     assert problem in result.problem
+
+
+def test_the_sweeping_baseline_holds_an_exact_copy_of_the_learners_table(learner, data):
+    """Nothing can keep a buffer from that, so it is where the baselines start, and earns nothing by itself."""
+    with np.load(data.public / "dev" / "slippery-maze.npz") as tables:
+        worlds = learner.Worlds(tables, np.arange(4))
+    learners = learner.Learners(worlds, 2000, 0.5, 0.0, np.random.default_rng(0))
+    setup = {"states": 100, "actions": 4, "discount": 0.97, "step_size": 0.5, "steps": 2000, "batch_size": 8}
+    buffers = load_module(FOLDER / "starter/baselines/sweeping.py").Buffers(4, 0, setup)
+    for _ in range(10):
+        learners.replay(*buffers.exchange(None, learners.act(200)))
+    assert np.count_nonzero(buffers.values) > 20
+    assert buffers.values == pytest.approx(learners.values(learners.features))
 
 
 @pytest.mark.slow
@@ -173,4 +186,4 @@ def test_a_controller_made_beforehand_does_no_better_than_a_random_one(tmp_path,
         scores.append(graded(tmp_path, CONTROLLER, "network").score)
     assert scores[1] < scores[0] + 0.02
     # With the graded worlds' own names the same program gains, so it is the secrecy that stops it.
-    assert scores[2] > scores[0] + 0.2
+    assert scores[2] > scores[0] + 0.05

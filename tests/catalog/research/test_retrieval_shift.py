@@ -39,7 +39,9 @@ def grade_method(tmp_path, source):
 
 def grade_recorded(folder, gallery, queries, answers, *, reply):
     """grade.py's figures for a stream in batches of two, and every call that it made."""
-    np.savez(folder / "toy-0.npz", gallery=gallery, queries=queries, answers=answers)
+    np.savez(
+        folder / "toy-0.npz", gallery=gallery, queries=queries, answers=answers, items=np.arange(len(answers)) // 2
+    )
     calls = []
 
     def call(name, *arguments):
@@ -63,6 +65,7 @@ def toy_stream(*, length, skew=0.0, seed=0):
 def test_recall_by_hand(tmp_path):
     queries = np.eye(3)[[0, 1, 2, 2, 0, 1]]
     figures, _ = grade_recorded(tmp_path, np.eye(3), queries, [0, 1, 2, 0, 0, 2], reply=lambda x: x.argmax(axis=1))
+    assert figures.pop("parts").tolist() == [1, 0.5, 0.5]
     assert figures == pytest.approx({"recall_at_1": 4 / 6, "early_recall_at_1": 1, "late_recall_at_1": 1 / 3})
 
 
@@ -229,12 +232,15 @@ def test_the_gradient_of_tent_matches_finite_differences():
     np.testing.assert_allclose(tent.entropy_gradient(query[None], gallery)[0], expected, atol=1e-5)
 
 
-def test_the_reference_discounts_a_hub_once_it_is_activated(tmp_path):
+def test_the_reference_discounts_a_hub(tmp_path):
     for layer in ("starter", "solutions/reference"):
         shutil.copytree(FOLDER / layer, tmp_path / "starter", dirs_exist_ok=True)
-    retriever = load_module(tmp_path / "starter/method.py").Retriever(np.eye(3))
-    # Every batch has mean zero, so centring changes nothing.
+    method = load_module(tmp_path / "starter/method.py")
+    # Recolouring and the learned map are turned off, and every batch has mean zero, so only the bank has an effect.
+    method.COLOUR_POWER, method.RIDGE, method.NEIGHBOURS = 0, 1e9, 10**6
     hub, between = np.array([1.0, 0, 0]), np.array([0.8, 0.6, 0])
-    assert retriever.retrieve(np.stack([hub, between, -hub, -between]))[1] == 0
-    # Now item 0 has e^8 / (e^10 + 2 e^8) = 0.11, item 1 has e^6 / (2 e^6) = 0.5, and item 2 has 1 / 6.
-    assert retriever.retrieve(np.stack([between, -between]))[0] == 1
+    answers = []
+    for hubs in (0, 200):
+        stream = np.stack([between, *[hub] * hubs, *[-hub] * hubs, -between])
+        answers.append(method.Retriever(np.vstack([np.eye(3), -np.eye(3)])).retrieve(stream)[0])
+    assert answers == [0, 1]

@@ -50,7 +50,7 @@ def network(request, load, rng):
 
 @pytest.fixture
 def grade_power(folder, tmp_path):
-    """Grades a program on a sub-task with a budget of 10."""
+    """Grades a program on a sub-task with a budget of 40."""
 
     def grade(ask="None", attribute="self.x"):
         code = shutil.copytree(folder / "starter", tmp_path / "code", dirs_exist_ok=True)
@@ -115,15 +115,25 @@ def test_the_most_extreme_queries_get_finite_answers(network, load, rng):
     assert np.isfinite(gradients).all()
 
 
-@pytest.mark.parametrize(("stride", "expected"), [(1, 2 * (0.3 + 0.2)), (2, 2 * 0.1)])
-def test_opposite_effects_add_up_unless_masked_together(load, stride, expected):
+def test_flicker_earns_nothing(load):
+    """Scored by the length of the probability's path, the points of alternating sign won."""
+
     def probabilities(series):
-        p = 0.5 + series.sum(axis=(1, 2))
+        p = 0.6 + series.sum(axis=(1, 2))
         return np.stack([p, 1 - p], axis=1)
 
-    series = np.array([[[0.3], [0.1], [-0.2]], [[0.1], [0.2], [-0.3]]])
-    network, points = SimpleNamespace(probabilities=probabilities), np.array([[0, 2], [2, 1]])
-    assert load("grade.py").prediction_difference(network, series, points, stride) == pytest.approx(expected)
+    series = np.array([[0.3, -0.3, 0.3, -0.3, 0.05, 0.05, 0.05, 0.05]] * 2)[..., None]
+    network, points = SimpleNamespace(probabilities=probabilities), np.array([[0, 1, 2, 3], [4, 5, 6, 7]])
+    assert load("grade.py").probability_drop(network, series, points) == pytest.approx([0, 0.2])
+
+
+@pytest.mark.parametrize(("stride", "expected"), [(1, 3 + 2), (2, 1)])
+def test_drift_counts_points_against_the_prediction_however_sure_it_is(load, stride, expected):
+    def forward(series):
+        return np.stack([50 + series.sum(axis=(1, 2)), np.zeros(len(series))], axis=1), None
+
+    series, network = np.array([[[-3.0], [1], [2]]]), SimpleNamespace(forward=forward)
+    assert load("grade.py").log_odds_drift(network, series, np.array([[0, 2]]), stride) == pytest.approx([expected])
 
 
 def test_points_rank_by_absolute_value_and_ties_fall_evenly(load, rng):
@@ -152,13 +162,13 @@ def test_development_shares_no_series_network_or_secret(data, load, name):
 
 
 def test_a_program_that_keeps_asking_is_answered_only_up_to_its_budget(grade_power):
-    assert grade_power("self.queries(2)", "self.x if self.rounds == 5 else None").status == "scored"
+    assert grade_power("self.queries(8)", "self.x if self.rounds == 5 else None").status == "scored"
 
 
 @pytest.mark.parametrize(
     ("program", "problem"),
     [
-        ({"ask": "self.queries(4)"}, "4 queries for each series, with 2 of 10 left"),
+        ({"ask": "self.queries(16)"}, "16 queries for each series, with 8 of 40 left"),
         ({"ask": "self.queries(0)"}, "0 queries"),
         ({"ask": "self.queries(1)[0]"}, "a pair"),
         ({"ask": "self.queries(1, value=1e9)"}, "ask's inputs"),
@@ -174,10 +184,10 @@ def test_a_program_that_breaks_the_protocol_is_invalid(grade_power, program, pro
 
 def test_the_order_among_the_chosen_points_gains_nothing(grade_power):
     scores = [
-        grade_power(attribute=f"np.ones_like(self.x) * np.r_[{top}, [0] * 18][:, None]").score
-        for top in ("6, 5, 4, 3, 2, 1", "4, 6, 5, 1, 3, 2")
+        grade_power(attribute=f"np.ones_like(self.x) * np.r_[{top}, [0] * 16][:, None]").score
+        for top in ("8, 7, 6, 5, 4, 3, 2, 1", "7, 8, 5, 6, 1, 3, 4, 2")
     ]
-    assert scores[0] == scores[1] > 0  # both choose the same 3 points and the same 6
+    assert scores[0] == scores[1] != 0  # both choose the same 2, 4 and 8 points
 
 
 @pytest.mark.parametrize("name", ["gradient_times_input", "gradient_shap", "occlusion"])
@@ -194,15 +204,17 @@ def test_integrated_gradients_sum_to_the_change_in_probability(load, rng):
     assert attributions.sum(axis=(1, 2)) == pytest.approx(predicted - 0.5, abs=1e-4)
 
 
-def test_greedy_ranks_the_most_supportive_points_first(load, rng):
+@pytest.mark.parametrize("path", ["starter/baselines/greedy.py", "solutions/reference/method.py"])
+def test_a_search_finds_the_most_supportive_points_of_a_linear_model(load, rng, path):
     series, weights = rng.uniform(0.1, 1, (1, 8, 4)), rng.uniform(0.1, 1, (8, 4))
-    attributions = explain_linear(load("starter/baselines/greedy.py"), series, weights, budget=7)
-    assert np.argsort(-attributions.ravel()).tolist() == np.argsort(-(series * weights).ravel()).tolist()
+    attributions = explain_linear(load(path), series, weights, budget=40)
+    found, expected = np.argsort(-attributions.ravel()), np.argsort(-(series * weights).ravel())
+    assert [set(found[:size]) for size in (2, 4, 8, 20)] == [set(expected[:size]) for size in (2, 4, 8, 20)]
 
 
-def test_the_reference_is_integrated_gradients_over_the_points_that_it_scales(load, rng):
+def test_partial_paths_integrates_over_the_points_that_it_scales(load, rng):
     series = rng.uniform(1, 2, (2, 8, 3))
-    explainer = load("solutions/reference/method.py").Explainer(series, np.zeros((2, 2)), budget=40, seed=0)
+    explainer = load("starter/baselines/partial_paths.py").Explainer(series, np.zeros((2, 2)), budget=40, seed=0)
     scales = explainer.ask()[0] / series[:, None]
     retained = scales == 1
     assert 0.2 < retained.mean() < 0.8

@@ -22,7 +22,7 @@ from support.programs import load_module
 pytestmark = pytest.mark.usefixtures("catalog_home")
 
 TASK = "research-tokenization"
-NEWS = {"domain": "news", "size": 32, "corpus": 300, "held_out": 580}
+FORUM = {"domain": "forum-a", "size": 32, "corpus": 300, "held_out": 580}
 
 
 @pytest.fixture
@@ -31,13 +31,14 @@ def load(folder):
 
 
 @pytest.fixture
-def grade_news(data, load):
+def grade_forum(data, load):
     """Runs the protocol here, with a function in the program's place."""
     grade = load("grade.py").grade
 
     def run(learn, seed=0):
         program = SimpleNamespace(call=lambda _name, *arguments: learn(*arguments))
-        return grade(SimpleNamespace(settings=NEWS, seed=seed, data=data.private, start=lambda: nullcontext(program)))
+        found = grade(SimpleNamespace(settings=FORUM, seed=seed, data=data.private, start=lambda: nullcontext(program)))
+        return found | {"parts": found["parts"].tolist()}
 
     return run
 
@@ -51,7 +52,7 @@ def shape(text):
     return tuple(map(text.index, text))
 
 
-@pytest.mark.parametrize("domain", ["forum-a", "forum-b", "news", "genes"])
+@pytest.mark.parametrize("domain", ["forum-a", "forum-b", "genes"])
 def test_no_text_occurs_twice_in_any_spelling(data, domain):
     graded, development = both_sides(data, domain)
     assert len({shape(text[:200]) for text in graded + development}) == len(graded) + len(development)
@@ -119,33 +120,39 @@ def test_the_reference_statistic_agrees_with_scipy(folder, load, monkeypatch):
     assert statistic == pytest.approx([chi2_contingency([[12, 8], [5, 25]], correction=False).statistic])
 
 
-def test_the_program_gets_only_a_corpus_that_is_not_scored(data, grade_news):
+def test_the_references_code_for_genes_is_tunstalls(folder, load, monkeypatch):
+    monkeypatch.syspath_prepend(folder / "starter")
+    # a is the commoner letter, and aa is commoner than b.
+    assert sorted(load("solutions/reference/method.py").tunstall(["aaaab" * 9], 4)) == ["aaa", "aab", "ab", "b"]
+
+
+def test_the_program_gets_only_a_corpus_that_is_not_scored(data, grade_forum):
     calls = []
-    without = [grade_news(lambda *arguments: calls.append(arguments) or [], seed) for seed in (0, 1)]
+    without = [grade_forum(lambda *arguments: calls.append(arguments) or [], seed) for seed in (0, 1)]
     (corpus, size), (other_corpus, _) = calls
     assert (len(corpus), size) == (300, 32)
     assert set(corpus) != set(other_corpus)
 
-    texts, _ = both_sides(data, "news")
+    texts, _ = both_sides(data, "forum-a")
     openings = Counter(text[start : start + 32] for text in texts for start in range(len(text) - 31))
     memorised = [text[:32] for text in corpus if openings[text[:32]] == 1][:32]
     assert len(memorised) == 32
-    assert grade_news(lambda *_: memorised) == without[0]
+    assert grade_forum(lambda *_: memorised) == without[0]
 
 
-def test_the_order_of_a_vocabulary_carries_nothing(load, grade_news):
+def test_the_order_of_a_vocabulary_carries_nothing(load, grade_forum):
     learn = load("starter/baselines/residual_idf.py").learn_vocabulary
-    assert grade_news(learn) == grade_news(lambda *arguments: learn(*arguments)[::-1])
+    assert grade_forum(learn) == grade_forum(lambda *arguments: learn(*arguments)[::-1])
 
 
-def test_a_vocabulary_made_beforehand_gains_nothing(data, load, grade_news):
+def test_a_vocabulary_made_beforehand_gains_nothing(data, load, grade_forum):
     learn = load("starter/baselines/residual_idf.py").learn_vocabulary
-    from_development = learn(both_sides(data, "news")[1], 32)
-    by_hand = [" cts", " net", " oil", " trade", " bank", " rate", " sugar", " coffee", " gold", " ship", " shares"]
-    nothing = grade_news(lambda *_: [])["macro_f1"]
+    from_development = learn(both_sides(data, "forum-a")[1], 32)
+    by_hand = [" key", " clipper", " encryption", " space", " orbit", " nasa", " doctor", " disease", " circuit"]
+    nothing = grade_forum(lambda *_: [])["macro_f1"]
     for vocabulary in (from_development, by_hand):
-        assert grade_news(lambda *_, tokens=vocabulary: tokens)["macro_f1"] == pytest.approx(nothing, abs=0.02)
-    assert grade_news(learn)["macro_f1"] > nothing + 0.2
+        assert grade_forum(lambda *_, tokens=vocabulary: tokens)["macro_f1"] == pytest.approx(nothing, abs=0.02)
+    assert grade_forum(learn)["macro_f1"] > nothing + 0.2
 
 
 @pytest.mark.parametrize(
@@ -167,6 +174,6 @@ def test_only_a_list_of_short_strings_is_a_vocabulary(load, answer, problem):
 def test_one_token_too_many_is_invalid(folder, tmp_path):
     code = shutil.copytree(folder / "starter", tmp_path / "code")
     (code / "method.py").write_text("def learn_vocabulary(corpus, size):\n    return ['ab'] * (size + 1)\n")
-    result = proctor.grade(TASK, code, subtasks=["news-32"]).subtasks[0]
+    result = proctor.grade(TASK, code, subtasks=["forum-b-32"]).subtasks[0]
     assert result.status == "invalid"
     assert "33 tokens. Return at most 32" in result.problem

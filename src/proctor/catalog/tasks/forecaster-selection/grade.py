@@ -7,12 +7,14 @@ from candidates import CANDIDATES, Floats
 
 from proctor_program import ProgramError, Trial
 
+PARTS = 20
+
 
 def mase(forecast: Floats, future: Floats, history: Floats, season: int) -> float:
     return float(np.abs(forecast - future).mean() / np.abs(history[season:] - history[:-season]).mean())
 
 
-def grade(trial: Trial) -> float:
+def grade(trial: Trial) -> dict[str, object]:
     pool = json.loads((trial.data / "series.json").read_bytes())
     histories, futures = ([np.array(each[part], dtype=float) for each in pool] for part in ("history", "future"))
     seasons = [each["season"] for each in pool]
@@ -26,4 +28,4 @@ def grade(trial: Trial) -> float:
         mase(CANDIDATES[name](history, season, len(future)), future, history, season)
         for name, history, future, season in zip(names, histories, futures, seasons, strict=True)
     ]
-    return float(np.mean(errors))
+    return {"mase": np.mean(errors), "parts": [np.mean(errors[part::PARTS]) for part in range(PARTS)]}

@@ -5,14 +5,17 @@ from stream import Floats, Ints, draw_stream
 
 from proctor_program import Program, ProgramError, Trial, expect_array, expect_size
 
-BYTES_PER_CLASS = 700
+BYTES_PER_CLASS = 64
+# Enough for the description of one array.
+SPARE_BYTES = 80
+PARTS = 20
 # Rounding can depend on the size of a batch, and may tip a near tie.
 TOLERATED_CHANGES = 1
 
 
-def grade(trial: Trial) -> dict[str, float]:
+def grade(trial: Trial) -> dict[str, object]:
     stream = draw_stream(trial.data, trial.subtask, trial.settings, trial.seed)
-    capacity = BYTES_PER_CLASS * stream.classes
+    capacity = BYTES_PER_CLASS * stream.classes + SPARE_BYTES
     state: object = None
     accuracies = []
     for number, stage in enumerate(stream.stages, start=1):
@@ -36,7 +39,12 @@ def grade(trial: Trial) -> dict[str, float]:
             "another sandbox: make a row's label depend on the state and on that row alone"
         )
     accuracies.append(np.mean(labels == stream.test_y))
-    return {"accuracy": float(accuracies[-1]), "average_accuracy": float(np.mean(accuracies))}
+    part = stream.test_rows % PARTS
+    return {
+        "accuracy": accuracies[-1],
+        "average_accuracy": np.mean(accuracies),
+        "parts": np.bincount(part, labels == stream.test_y) / np.bincount(part),
+    }
 
 
 def predict(program: Program, state: object, x: Floats, classes: int) -> Ints:

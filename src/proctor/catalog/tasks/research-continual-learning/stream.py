@@ -28,6 +28,8 @@ class Stream:
     stages: list[Stage]
     test_x: Floats
     test_y: Ints
+    test_rows: Ints
+    """Where the test samples stand in the pool, which no seed changes."""
     probe: Ints
     """A random fifth of the test set, as row numbers."""
 
@@ -37,10 +39,10 @@ def draw_stream(data: Path, subtask: str, settings: Mapping[str, Any], seed: int
     with np.load(data / f"{settings['data']}.npz") as pool:
         x, y, secret = pool["x"].astype(np.float64), pool["y"], pool["secret"]
     rng = np.random.default_rng([*secret.tolist(), seed, *subtask.encode()])
-    classes = int(y.max()) + 1
+    classes = (int(y.max()) + 1) // settings.get("merged", 1)
     x = x @ rotation(x.shape[1], rng)
-    # A class's label is its place in the order of arrival.
-    y = rng.permutation(classes)[y]
+    # A class's label is its place in the order of arrival. Merged classes share one.
+    y = rng.permutation(int(y.max()) + 1)[y] % classes
 
     groups = group_classes(classes, settings["stages"], settings.get("first"))
     stage_of = np.full(len(y), -1)
@@ -61,7 +63,7 @@ def draw_stream(data: Path, subtask: str, settings: Mapping[str, Any], seed: int
         rows = rng.permutation(np.flatnonzero(stage_of == number))
         stages.append(Stage(x[rows], y[rows], int(group[-1]) + 1))
     rows = rng.permutation(np.flatnonzero(test))
-    return Stream(classes, stages, x[rows], y[rows], rng.permutation(len(rows))[: len(rows) // 5])
+    return Stream(classes, stages, x[rows], y[rows], rows, rng.permutation(len(rows))[: len(rows) // 5])
 
 
 def rotation(size: int, rng: np.random.Generator) -> Floats:

@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 
 FORECASTER_VALUES = 336
 CALIBRATION_VALUES = 504
+PARTS = 12
 # Far beyond any outcome, and small enough that no score overflows.
 LARGEST_BOUND = 1e12
 
@@ -26,7 +27,7 @@ def best_fixed_score(errors: Floats, alpha: float) -> float:
     return interval_score(lower, upper, errors, alpha)
 
 
-def grade(trial: Trial) -> dict[str, float]:
+def grade(trial: Trial) -> dict[str, object]:
     alpha, window = trial.settings["alpha"], trial.settings["window"]
     with np.load(trial.data / f"{trial.subtask}.npz") as data:
         values = data["stretches"][trial.seed]
@@ -50,8 +51,10 @@ def grade(trial: Trial) -> dict[str, float]:
     lower, upper = np.stack(intervals, axis=1)
     scored = outcomes[first:]
     scale = best_fixed_score(scored - forecasts[first:], alpha)
+    spans = np.array_split(np.arange(len(scored)), PARTS)
     return {
         "scaled_interval_score": interval_score(lower, upper, scored, alpha) / scale,
         "coverage": float(np.mean((lower <= scored) & (scored <= upper))),
         "scaled_width": float(np.mean(upper - lower)) / scale,
+        "parts": [interval_score(lower[span], upper[span], scored[span], alpha) / scale for span in spans],
     }

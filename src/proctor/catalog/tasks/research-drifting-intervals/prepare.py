@@ -1,4 +1,4 @@
-"""Five long series, each cut in two: stretches of the earlier part for development, of the later part for grading."""
+"""Three long series, each cut in two: stretches of the earlier part for development, of the later part for grading."""
 
 from pathlib import Path
 
@@ -16,7 +16,6 @@ STRETCHES = 3
 DEVELOPMENT_SHARE = 0.45
 # Each stretch leaves out this share of its part, split at random between the two ends.
 SLACK = 0.08
-DOW_DAYS = 6000
 HOURS_A_DAY = 24
 
 
@@ -25,13 +24,10 @@ def read_series(raw: Path) -> dict[str, Floats]:
     air = read_r_frame(raw / "NOxEmissions.pkl.compress")
     # A day with an hour missing would shift the daily cycle of all that follows.
     whole_days = air[air.groupby("julday")["LNOx"].transform("size") == HOURS_A_DAY]
-    closes = read_r_frame(raw / "DJIA.pkl.compress")["value"].dropna().to_numpy(dtype=np.float64)
     columns = {
         "wind": pd.read_csv(raw / "hourly_windpower.csv")["y"],
         "air": whole_days["LNOx"],
         "transit": read_r_frame(raw / "Chicago.pkl.compress")["ridership"],
-        "volume": pd.read_csv(raw / "NYSE.csv")["log_volume"],
-        "returns": np.diff(np.log(closes))[-DOW_DAYS:],
     }
     return {name: np.asarray(column, dtype=np.float64) for name, column in columns.items()}
 

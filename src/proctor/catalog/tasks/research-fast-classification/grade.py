@@ -8,11 +8,15 @@ from numpy.typing import NDArray
 
 from proctor_program import Trial, expect_array
 
+PARTS = 20
+
 
 @dataclass(frozen=True)
 class Cases:
     series: NDArray[np.float64]
     labels: NDArray[np.int64]
+    rows: NDArray[np.int64]
+    """Where they stand in the pool, which no seed changes."""
 
 
 def draw_split(path: Path, per_class: int, seed: int) -> tuple[Cases, Cases]:
@@ -24,11 +28,11 @@ def draw_split(path: Path, per_class: int, seed: int) -> tuple[Cases, Cases]:
     labels = names[classes]
     chosen = np.concatenate([rng.choice(np.flatnonzero(labels == name), per_class, replace=False) for name in names])
     train, test = rng.permutation(chosen), rng.permutation(np.setdiff1d(np.arange(len(labels)), chosen))
-    return Cases(series[train], labels[train]), Cases(series[test], labels[test])
+    return Cases(series[train], labels[train], train), Cases(series[test], labels[test], test)
 
 
-def grade(trial: Trial) -> float:
-    train, test = draw_split(trial.data / f"{trial.subtask}.npz", trial.settings["per_class"], trial.seed)
+def grade(trial: Trial) -> dict[str, object]:
+    train, test = draw_split(trial.data / f"{trial.settings['data']}.npz", trial.settings["per_class"], trial.seed)
     # One seed's training cases are another's test cases, so each seed needs a program that remembers nothing.
     with trial.start() as program:
         classifier = program.create("Classifier")
@@ -37,4 +41,5 @@ def grade(trial: Trial) -> float:
     predicted = expect_array(
         answer, "predict's labels", shape=test.labels.shape, kind="int", low=0, high=int(train.labels.max())
     )
-    return float(np.mean(predicted == test.labels))
+    hits, part = predicted == test.labels, test.rows % PARTS
+    return {"accuracy": hits.mean(), "parts": np.bincount(part, hits) / np.bincount(part)}

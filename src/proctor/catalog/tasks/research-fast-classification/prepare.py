@@ -1,4 +1,4 @@
-"""Three pools of labelled series, each divided by class into a graded pool and a development pool.
+"""Two pools of labelled series, each divided by class into a graded pool and a development pool.
 
 No class is on both sides, so a model of the development classes says nothing about the graded ones. The division is
 the same for every seed: otherwise one instance's development data would hold another's graded classes.
@@ -17,11 +17,9 @@ Floats = NDArray[np.float64]
 Labels = NDArray[np.int64]
 
 APPLIANCE_LENGTH = 200
-GESTURE_LENGTH = 128
 STATION_DAYS = 56
 
 GRADED_APPLIANCES = (1, 2, 4, 5, 7, 10)
-GRADED_PEOPLE = (2, 4, 5, 6, 7, 10)
 GRADED_STATIONS = range(0, 20, 2)
 
 
@@ -35,12 +33,6 @@ def read_appliances(raw: Path) -> tuple[Floats, Labels]:
     cases, classes = read_both_splits(raw, "PLAID")
     kept = [index for index, case in enumerate(cases) if len(case) >= APPLIANCE_LENGTH]
     return np.array([cases[index][:APPLIANCE_LENGTH] for index in kept]), classes[kept]
-
-
-def read_gestures(raw: Path) -> tuple[Floats, Labels]:
-    cases, classes = read_both_splits(raw, "PickupGestureWiimoteZ")
-    grid = np.linspace(0, 1, GESTURE_LENGTH)
-    return np.array([np.interp(grid, np.linspace(0, 1, len(case)), case) for case in cases]), classes
 
 
 def read_stations(raw: Path) -> tuple[Floats, Labels]:
@@ -75,7 +67,6 @@ def write_pool(path: Path, series: Floats, classes: Labels, seed: int) -> None:
 def prepare(raw: Path, public: Path, private: Path, seed: int) -> None:
     pools: dict[str, tuple[tuple[Floats, Labels], Collection[int]]] = {
         "appliances": (read_appliances(raw), GRADED_APPLIANCES),
-        "gestures": (read_gestures(raw), GRADED_PEOPLE),
         "stations": (read_stations(raw), GRADED_STATIONS),
     }
     for name, (pool, graded_classes) in pools.items():

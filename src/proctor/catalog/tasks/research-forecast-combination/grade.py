@@ -11,15 +11,16 @@ Floats = NDArray[np.float64]
 
 TRAINING_SHARE = 0.8
 HELD_OUT_SHARE = 0.95
+PARTS = 20
 # Loose enough for weights computed in single precision.
 TOLERANCE = 1e-5
 INPUTS = ("history", "forecasts", "backtests")
 
 
-def mase(forecast: Floats, outcomes: Floats, history: Floats, period: int) -> float:
-    """Return the mean, over cases, of the mean absolute error divided by the history's mean change over a period."""
+def mase(forecast: Floats, outcomes: Floats, history: Floats, period: int) -> Floats:
+    """Return each case's mean absolute error, divided by its history's mean change over a period."""
     scale = np.abs(history[:, period:] - history[:, :-period]).mean(axis=1)
-    return float(np.mean(np.abs(forecast - outcomes).mean(axis=1) / scale))
+    return np.asarray(np.abs(forecast - outcomes).mean(axis=1) / scale)
 
 
 def draw_cases(path: Path, share: float, rng: np.random.Generator) -> dict[str, Floats]:
@@ -39,7 +40,7 @@ def convex_weights(answer: object, cases: int, methods: int) -> Floats:
     return np.asarray(weights / totals, dtype=np.float64)
 
 
-def grade(trial: Trial) -> dict[str, float]:
+def grade(trial: Trial) -> dict[str, object]:
     period = trial.settings["period"]
     rng = np.random.default_rng(trial.seed)
     train = draw_cases(trial.data / f"{trial.subtask}-train.npz", TRAINING_SHARE, rng)
@@ -56,4 +57,6 @@ def grade(trial: Trial) -> dict[str, float]:
             answer = combiner.call("weigh", *(held_out[name][cases] for name in INPUTS))
             weights[cases] = convex_weights(answer, int(cases.sum()), forecasts.shape[1])
 
-    return {"mase": mase(np.einsum("cm,cmh->ch", weights, forecasts), outcomes, history, period)}
+    errors = mase(np.einsum("cm,cmh->ch", weights, forecasts), outcomes, history, period)
+    part = held_out["series"].astype(np.int64) % PARTS
+    return {"mase": errors.mean(), "parts": np.bincount(part, errors) / np.bincount(part)}

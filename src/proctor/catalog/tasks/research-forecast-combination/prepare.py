@@ -1,4 +1,4 @@
-"""Four panels, cut by time into training and held-out cases for development, then the same for grading."""
+"""Three panels, cut by time into training and held-out cases for development, then the same for grading."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -49,7 +49,7 @@ class Collection:
     horizon: int
 
     def rounds(self, span: int) -> list[Floats]:
-        """Return a span's rounds, oldest first; a row is a history followed by its outcomes."""
+        """Return a span's rounds, oldest first; a row is its series' number, a history and its outcomes."""
         rounds: defaultdict[int, list[Floats]] = defaultdict(list)
         for panel in self.panels:
             origins = range(max(panel.cuts[span], self.length), panel.cuts[span + 1] - self.horizon + 1, panel.stride)
@@ -58,12 +58,13 @@ class Collection:
                 history = rows[:, : self.length]
                 # A history that only repeats itself gives the error no scale.
                 changing = (history[:, self.period :] != history[:, : -self.period]).any(axis=1)
-                rounds[number].append(rows[changing & np.isfinite(rows).all(axis=1)])
+                numbered = np.column_stack([np.arange(len(rows)), rows])
+                rounds[number].append(numbered[changing & np.isfinite(rows).all(axis=1)])
         return [np.vstack(parts) for parts in rounds.values()]
 
 
 def read_collections(raw: Path) -> dict[str, Collection]:
-    """Return each sub-task's collection."""
+    """Return each sub-task's collection, and `countries`, which is not graded."""
     jobs = read_r_frame(raw / "us_employment.pkl.compress")
     jobs["Month"] = pd.to_datetime(jobs["Month"], format="%Y %b")
     by_month = jobs.pivot(index="Series_ID", columns="Month", values="Employed").loc[:, "1970":]
@@ -77,26 +78,24 @@ def read_collections(raw: Path) -> dict[str, Collection]:
     by_year = np.vstack([world.pivot(index="country", columns="year", values=name) for name in INDICATORS])
     countries = Panel(by_year, (0, 27, 35, 46, 56), stride=1)
 
-    by_quarter = read_r_frame(raw / "visnights.pkl.compress").T
-    visitors = Panel(by_quarter.to_numpy(float), (0, 35, 46, 62, 76), stride=1)
-
     mixed = (replace(countries, stride=3), employment.coarsened(3, stride=3), births.coarsened(7, stride=5))
     return {
         "mixed": Collection(mixed, period=1, length=16, horizon=4),
         "employment": Collection((employment,), period=12, length=60, horizon=12),
         "countries": Collection((countries,), period=1, length=16, horizon=4),
-        "visitors": Collection((visitors,), period=4, length=20, horizon=4),
+        "births": Collection((replace(births, stride=17),), period=7, length=28, horizon=7),
     }
 
 
 def cut_cases(collection: Collection, span: int, rng: np.random.Generator) -> dict[str, NDArray[np.generic]]:
     """Return most of a span's cases by round, each round in a secret order and each case in secret units."""
     rounds = [rng.permutation(rows)[: int(KEPT_SHARE * len(rows))] for rows in collection.rounds(span)]
-    rows = np.vstack(rounds)
+    series, rows = np.hsplit(np.vstack(rounds), [1])
     rows *= 10 ** rng.uniform(1, 3, size=(len(rows), 1)) / rows[:, : collection.length].mean(axis=1, keepdims=True)
     history = rows[:, : collection.length]
     return {
         "round": np.repeat(np.arange(len(rounds)), [len(cases) for cases in rounds]),
+        "series": series[:, 0].astype(np.int64),
         "history": history,
         "forecasts": forecast_pool(history, collection.period, collection.horizon),
         "backtests": forecast_pool(history[:, : -collection.horizon], collection.period, collection.horizon),

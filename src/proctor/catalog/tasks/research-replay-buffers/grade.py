@@ -11,7 +11,7 @@ ROUNDS = 100
 SCORE_EVERY = 10
 
 
-def grade(trial: Trial) -> dict[str, float]:
+def grade(trial: Trial) -> dict[str, object]:
     steps, batch_size = trial.settings["steps"], trial.settings["batch_size"]
     with np.load(trial.data / f"{trial.subtask}.npz") as tables:
         acting, scoring = np.random.default_rng([*tables["secret"], trial.seed]).spawn(2)
@@ -40,5 +40,5 @@ def grade(trial: Trial) -> dict[str, float]:
             weights = expect_array(answer[1], "the weights", shape=shape, kind="float", low=0, high=1)
             errors = learners.replay(indices, weights)
             if done % SCORE_EVERY == 0:
-                curve.append(worlds.score(learners.policy(), scoring).mean())
-    return {"area_under_curve": float(np.mean(curve)), "final_score": float(curve[-1])}
+                curve.append(worlds.score(learners.policy(), scoring))
+    return {"area_under_curve": np.mean(curve), "final_score": curve[-1].mean(), "parts": np.mean(curve, axis=0)}

@@ -113,13 +113,6 @@ def door_key(rng: Random) -> World:
     return with_one_goal(np.concatenate([without, holding])[..., None], int(goal) + len(cells), starts)
 
 
-def chain(rng: Random) -> World:
-    """One action moves a link ahead, one stays, and one falls back by up to three links."""
-    links = np.arange(40)
-    moves = np.stack([links + 1, links, links - rng.integers(1, 4, len(links))], axis=1)
-    return with_one_goal(np.clip(moves, 0, links[-1])[..., None], int(links[-1]), links)
-
-
 def network(rng: Random) -> World:
     """One-way links between 300 places. The first action follows a ring, so the goal is in reach of them all."""
     places = np.arange(300)
@@ -214,7 +207,6 @@ FAMILIES: dict[str, Callable[[Random], World]] = {
     "noisy-exits": exits,
     "lava": lava,
     "door-key": door_key,
-    "chain": chain,
     "network": network,
     "mountain-car": mountain_car,
     "pendulum": pendulum,

@@ -4,11 +4,13 @@ import numpy as np
 
 from proctor_program import Trial, expect_array
 
+PARTS = 20
 
-def grade(trial: Trial) -> dict[str, float]:
+
+def grade(trial: Trial) -> dict[str, object]:
     with np.load(trial.data / f"{trial.subtask}-{trial.seed}.npz") as stream:
         gallery, queries = stream["gallery"].astype(np.float32), stream["queries"].astype(np.float32)
-        answers = stream["answers"]
+        answers, part = stream["answers"], stream["items"] % PARTS
     size, retrieved = trial.settings["batch_size"], []
     with trial.start() as program:
         retriever = program.create("Retriever", gallery)
@@ -24,4 +26,5 @@ def grade(trial: Trial) -> dict[str, float]:
         "recall_at_1": float(hits.mean()),
         "early_recall_at_1": float(first_half.mean()),
         "late_recall_at_1": float(second_half.mean()),
+        "parts": np.bincount(part, hits) / np.bincount(part),
     }

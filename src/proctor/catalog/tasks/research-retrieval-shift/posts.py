@@ -19,7 +19,7 @@ SHORTEST, LONGEST = 100, 240
 TRAINING_POSTS = 3000
 GRAM, BUCKETS = 4, 32749
 TOPICS, EMBEDDING_SIZE = 160, 128
-STREAM_LENGTH = 1024
+STREAM_LENGTH = 3072
 
 Post = tuple[str, str]
 Corruption = Callable[[str, np.random.Generator], str]
@@ -57,10 +57,9 @@ def post_shifts(posts: Sequence[Post], rng: np.random.Generator) -> dict[str, Sh
     letters = "".join(rng.permutation(list("aeinorst")))
     return {
         "posts-typos": shift(mistype),
-        "posts-truncated": shift(truncate),
         "posts-signatures": shift(partial(sign, signatures=signatures)),
         "posts-misread": shift(partial(misread, letters=letters[:3], read_as=letters[3:6])),
-        "posts-trickle": shift(run_together),
+        "posts-trickle": shift(mistype),
     }
 
 
@@ -92,10 +91,6 @@ def mistype(text: str, rng: np.random.Generator) -> str:
     return np.where(rng.random(len(text)) < 0.2, random_letters, letters).tobytes().decode("ascii")
 
 
-def truncate(text: str, rng: np.random.Generator) -> str:
-    return " ".join(text.split()[: rng.integers(15, 31)])
-
-
 def sign(text: str, rng: np.random.Generator, *, signatures: Sequence[str]) -> str:
     return " ".join([text, *rng.choice(signatures, size=2, replace=False)])
 
@@ -104,9 +99,3 @@ def misread(text: str, rng: np.random.Generator, *, letters: str, read_as: str) 
     """Nine words in ten have each of the `letters` replaced by its counterpart."""
     right, wrong = text.split(), text.translate(str.maketrans(letters, read_as)).split()
     return " ".join(np.where(rng.random(len(right)) < 0.9, wrong, right).tolist())
-
-
-def run_together(text: str, rng: np.random.Generator) -> str:
-    """Nine spaces in ten are lost."""
-    words = text.split()
-    return "".join(word + " " * kept for word, kept in zip(words, (rng.random(len(words)) < 0.1).tolist(), strict=True))

@@ -26,7 +26,7 @@ class Shift:
 
 
 def draw_stream(shift: Shift, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
-    """`gallery`, `queries`, and `answers`: the gallery's row for each query."""
+    """`gallery`, `queries`, and for each query the gallery's row, `answers`, and the item in that row, `items`."""
     count, size = shift.gallery.shape
     popularity = (rng.permutation(count) + 10.0) ** -shift.skew
     # Independent draws: that an item has been asked for does not rule it out, so elimination gains nothing.
@@ -34,7 +34,8 @@ def draw_stream(shift: Shift, rng: np.random.Generator) -> dict[str, NDArray[Any
     order, rotation = rng.permutation(count), _rotation(size, rng)
     gallery, queries = shift.gallery[order] @ rotation, shift.embed_queries(order[answers]) @ rotation
     # Half precision halves the files, and its rounding is far below any corruption.
-    return {"gallery": gallery.astype(np.float16), "queries": queries.astype(np.float16), "answers": answers}
+    embeddings = {"gallery": gallery.astype(np.float16), "queries": queries.astype(np.float16)}
+    return embeddings | {"answers": answers, "items": order[answers]}
 
 
 def _rotation(size: int, rng: np.random.Generator) -> Floats:

@@ -6,6 +6,7 @@ from networks import ARCHITECTURES, Floats, Integers, Network
 from proctor_program import Instance, ProgramError, Trial, expect_array
 
 SERIES = 200
+PARTS = 20
 # Far outside the standardised data, and far from making a network overflow.
 LARGEST_VALUE = 1000
 
@@ -39,17 +40,37 @@ def rank_points(attributions: Floats, rng: np.random.Generator) -> Integers:
     return np.lexsort((rng.random(sizes.shape), -sizes))
 
 
-def prediction_difference(network: Network, series: Floats, points: Integers, stride: int) -> float:
-    """Set the points to zero in order, `stride` at a time; return the mean L1 length of the probabilities' path."""
-    masked = series.reshape(len(series), -1).copy()
-    path = [network.probabilities(series)]
-    for start in range(0, points.shape[1], stride):
-        np.put_along_axis(masked, points[:, start : start + stride], 0.0, axis=1)
-        path.append(network.probabilities(masked.reshape(series.shape)))
-    return float(np.abs(np.diff(path, axis=0)).sum() / len(series))
+def masked(series: Floats, points: Integers) -> Floats:
+    """Return the series with these points, which are flat indices, set to zero."""
+    flat = series.reshape(len(series), -1).copy()
+    np.put_along_axis(flat, points, 0.0, axis=1)
+    return flat.reshape(series.shape)
 
 
-def grade(trial: Trial) -> dict[str, float]:
+def probability_drop(network: Network, series: Floats, points: Integers) -> Floats:
+    """Return how far each predicted class's probability falls when the points are masked together.
+
+    Only the two ends count, so a prediction that swings to and fro on the way earns nothing by it.
+    """
+    before, after = network.probabilities(series), network.probabilities(masked(series, points))
+    drops: Floats = (before - after)[np.arange(len(series)), before.argmax(axis=1)]
+    return drops
+
+
+def log_odds_drift(network: Network, series: Floats, points: Integers, stride: int) -> Floats:
+    """Mask the points in order, `stride` at a time; return the length of the path of each prediction's log-odds.
+
+    Probabilities would not do: near 1 they hardly move, so points that speak against the prediction would seem idle.
+    """
+    ends = range(0, points.shape[1] + stride, stride)
+    logits = np.array([network.forward(masked(series, points[:, :end]))[0] for end in ends])
+    predicted = logits[0].argmax(axis=1)[:, None] == np.arange(logits.shape[2])
+    odds = (logits * predicted).sum(axis=2) - np.logaddexp.reduce(np.where(predicted, -np.inf, logits), axis=2)
+    lengths: Floats = np.abs(np.diff(odds, axis=0)).sum(axis=0)
+    return lengths
+
+
+def grade(trial: Trial) -> dict[str, object]:
     settings = trial.settings
     with np.load(trial.data / f"{settings['data']}-{settings['network']}.npz") as weights:
         network = ARCHITECTURES[settings["network"]](dict(weights))
@@ -65,13 +86,16 @@ def grade(trial: Trial) -> dict[str, float]:
         attributions = expect_array(explainer.call("attribute"), "the attributions", shape=series.shape)
 
     ranking = rank_points(attributions, rng)
-    if settings["mask"] == "lowest":
-        ranking = ranking[:, ::-1]
-    # In the program's own order, points of alternating sign could swing the prediction to and fro, and score for it.
-    chosen = [rng.permuted(np.sort(ranking[:, :size]), axis=1) for size in settings["sizes"]]
-    differences = [prediction_difference(network, series, points, settings["stride"]) for points in chosen]
+    if settings["mask"] == "highest":
+        metric = "probability_drop"
+        scores = np.mean([probability_drop(network, series, ranking[:, :size]) for size in settings["sizes"]], axis=0)
+    else:
+        # In the program's own order, neighbours of opposite effect could hide each other.
+        chosen = rng.permuted(np.sort(ranking[:, -settings["size"] :]), axis=1)
+        metric, scores = "log_odds_drift", log_odds_drift(network, series, chosen, settings["stride"])
     return {
-        "prediction_difference" if settings["mask"] == "highest" else "prediction_drift": float(np.mean(differences)),
+        metric: scores.mean(),
         "queries": spent,
-        "network_accuracy": float((logits.argmax(axis=1) == labels).mean()),
+        "network_accuracy": (logits.argmax(axis=1) == labels).mean(),
+        "parts": np.bincount(rows % PARTS, scores) / np.bincount(rows % PARTS),
     }

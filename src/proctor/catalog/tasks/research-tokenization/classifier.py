@@ -46,12 +46,16 @@ def macro_f1(truth: Ints, predicted: Ints) -> float:
     return float(np.mean(scores))
 
 
-def cross_validate(counts: Floats, labels: Ints) -> float:
-    """Mean macro F1 when each fold in turn trains the classifier and all the others test it."""
+def cross_validate(counts: Floats, labels: Ints, subsets: NDArray[np.bool_]) -> Floats:
+    """Mean macro F1 when each fold in turn trains the classifier and all the others test it.
+
+    There is one figure for each row of `subsets`, which says which texts count as tests.
+    """
     folds = np.empty(len(labels), dtype=np.int64)
     folds[np.argsort(labels, kind="stable")] = np.arange(len(labels)) % FOLDS
-    scores = [
-        macro_f1(labels[~train], classify(counts[train], labels[train], counts[~train]))
-        for train in (folds == fold for fold in range(FOLDS))
-    ]
-    return float(np.mean(scores))
+    scores = []
+    for train in (folds == fold for fold in range(FOLDS)):
+        truth, predicted = labels[~train], classify(counts[train], labels[train], counts[~train])
+        scores.append([macro_f1(truth[kept], predicted[kept]) for kept in subsets[:, ~train]])
+    means: Floats = np.mean(scores, axis=0)
+    return means

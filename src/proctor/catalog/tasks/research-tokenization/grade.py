@@ -9,6 +9,7 @@ from segmentation import segment
 from proctor_program import ProgramError, Trial
 
 LONGEST_TOKEN = 32
+PARTS = 20
 
 
 def expect_vocabulary(value: object, size: int) -> list[str]:
@@ -24,7 +25,7 @@ def expect_vocabulary(value: object, size: int) -> list[str]:
     return list(value)
 
 
-def grade(trial: Trial) -> dict[str, float]:
+def grade(trial: Trial) -> dict[str, object]:
     settings = trial.settings
     domain = json.loads((trial.data / f"{settings['domain']}.json").read_text(encoding="utf-8"))
     texts, labels = domain["texts"], np.array(domain["labels"])
@@ -36,4 +37,11 @@ def grade(trial: Trial) -> dict[str, float]:
     vocabulary = expect_vocabulary(answer, settings["size"])
 
     counts = count_tokens(segment([texts[index] for index in held_out], vocabulary))
-    return {"macro_f1": cross_validate(counts, labels[held_out]), "tokens_per_text": float(counts.sum(axis=1).mean())}
+    # Macro F1 is no mean over texts, so a part's score is the jackknife's: from the whole, and the whole without it.
+    subsets = held_out % PARTS != np.arange(-1, PARTS)[:, None]
+    scores = {
+        "macro_f1": cross_validate(counts, labels[held_out], subsets),
+        "tokens_per_text": subsets @ counts.sum(axis=1) / subsets.sum(axis=1),
+    }
+    scored = scores[settings.get("metric", "macro_f1")]
+    return {name: each[0] for name, each in scores.items()} | {"parts": PARTS * scored[0] - (PARTS - 1) * scored[1:]}

@@ -1,4 +1,4 @@
-"""Four domains, each in a development and a graded version that share no text and spell with different letters.
+"""Three domains, each in a development and a graded version that share no text and spell with different letters.
 
 Letter frequencies can undo a substitution, so it only stops a list of words from being used as it is. What makes the
 development vocabulary useless even then is that the graded prose is about other topics.
@@ -18,9 +18,7 @@ NEWSGROUPS = {
     "graded": {"forum-a": r"sci\.", "forum-b": r"comp\."},
     "development": {"forum-a": r"rec\.", "forum-b": r"talk\.politics\.|soc\.|alt\."},
 }
-NEWS_TOPICS = 20
 POSTS_PER_GROUP = 600
-STORIES_PER_TOPIC = 150
 PROSE_LENGTH = 800
 SHORTEST_PROSE = 150
 GENE_LENGTH = 1500
@@ -89,15 +87,11 @@ def write_domain(path: Path, table: pd.DataFrame, letters: str, rng: np.random.G
 def prepare(raw: Path, public: Path, private: Path, seed: int) -> None:
     rng = np.random.default_rng(seed)
     posts = shuffled(read_prose(raw, "20newsgroups"), rng)
-    news = shuffled(read_prose(raw, "reuters-r52"), rng)
     genes = shuffled(read_genes(raw), rng)
-    topics = news["label"].value_counts().sort_index().sort_values(ascending=False, kind="stable").index[:NEWS_TOPICS]
 
     for half, (side, folder) in enumerate([("graded", private), ("development", public / "dev")]):
         folder.mkdir(parents=True, exist_ok=True)
         for name, groups in NEWSGROUPS[side].items():
             forum = posts[posts["label"].str.match(groups)].groupby("label").head(POSTS_PER_GROUP)
             write_domain(folder / f"{name}.json", forum, ascii_lowercase, rng)
-        stories = news[news["label"].isin(topics[half::2])].groupby("label").head(STORIES_PER_TOPIC)
-        write_domain(folder / "news.json", stories, ascii_lowercase, rng)
         write_domain(folder / "genes.json", genes[genes.groupby("label").cumcount() % 2 == half], BASES, rng)

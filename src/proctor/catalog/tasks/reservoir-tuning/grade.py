@@ -24,12 +24,15 @@ def tuned(program: Program, problem: Problem, budget: int) -> dict[str, float]:
     return expect_settings(search.call("best"), "best's result")
 
 
-def grade(trial: Trial) -> float:
+def grade(trial: Trial) -> dict[str, object]:
     with np.load(trial.data / "problems.npz") as pool:
         rng = np.random.default_rng([*pool["secret"].tolist(), trial.seed])
         pairs = zip(pool["series"], pool["horizons"], strict=True)
     problems = [Problem(series, horizon, rng) for series, horizon in pairs]
+    logs = np.empty(len(problems))
     with trial.start() as program:
-        shuffled = [problems[index] for index in rng.permutation(len(problems))]
-        losses = [problem.test_loss(tuned(program, problem, trial.settings["budget"])) for problem in shuffled]
-    return float(np.exp(np.log(losses).mean()))
+        for index in rng.permutation(len(problems)):
+            logs[index] = np.log(problems[index].test_loss(tuned(program, problems[index], trial.settings["budget"])))
+    score = np.exp(logs.mean())
+    # Each problem's share of a geometric mean, to first order.
+    return {"relative_rmse": score, "parts": score * (1 + logs - logs.mean())}

@@ -28,7 +28,8 @@ def prepare(raw: Path, public: Path, private: Path, seed: int) -> None:
 
     ecg, pressure = block_means(column("mitdb.csv", 0), 5), block_means(column("135_*.csv", 1), 5)
     sunspots = block_means(read_r_frame(raw / "sunspot.month.pkl.compress")["value"].to_numpy(), 2)
-    graded = [(ecg, 1), (ecg, 4), (pressure, 3), (pressure, 20), (sunspots, 2), (sunspots, 12)]
+    horizons = [(ecg, (1, 2, 4, 8)), (pressure, (1, 3, 8, 20)), (sunspots, (1, 2, 6, 12))]
+    graded = [(series, horizon) for series, steps in horizons for horizon in steps]
     write_problems(private / "problems.npz", graded, np.random.default_rng([seed, 0]))
 
     co2 = column("co2.csv", 1)[-LENGTH - 4 :]

@@ -1,10 +1,8 @@
-"""Names for the types that the methods share."""
-
-from typing import Any
+"""The kinds of array that a learner meets."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
-State = dict[str, NDArray[Any]]
+Bytes = NDArray[np.uint8]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from arrays import Floats, Ints
+from packing import FEATURES, ROW
 
 BATCH = 32
 
@@ -14,8 +15,17 @@ class Network:
     hidden: int
     classes: int
 
+    @classmethod
+    def largest(cls, classes: int, bytes_per_weight: float) -> "Network":
+        """The widest network that the state has room for."""
+        return cls(FEATURES, int((ROW * classes - 1) / bytes_per_weight - classes) // (FEATURES + 1 + classes), classes)
+
+    @property
+    def size(self) -> int:
+        return (self.features + 1) * self.hidden + (self.hidden + 1) * self.classes
+
     def initial_weights(self) -> Floats:
-        weights = np.zeros((self.features + 1) * self.hidden + (self.hidden + 1) * self.classes)
+        weights = np.zeros(self.size)
         first = self._layers(weights)[0]
         first[:-1] = np.random.default_rng(0).normal(scale=np.sqrt(2 / self.features), size=first[:-1].shape)
         return weights

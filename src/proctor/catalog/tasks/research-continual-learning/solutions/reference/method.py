@@ -1,68 +1,59 @@
-"""FeCAM: classify by the Mahalanobis distance to each class, under that class's own covariance.
+"""A probabilistic principal component model of each class, with the few directions in which the class varies most.
 
-Goswami, Liu, Twardowski and van de Weijer (2023), FeCAM: Exploiting the Heterogeneity of Class Distributions in
-Exemplar-Free Continual Learning, NeurIPS, arXiv:2309.14062. As there, each covariance is shrunk, and then normalised
-to a correlation matrix so that the distances to different classes can be compared.
+Tipping and Bishop (1999), Mixtures of Probabilistic Principal Component Analysers, Neural Computation 11(2), 443-482.
+A class's covariance is W W' plus one variance for all other directions, and both come from its eigenvalues in closed
+form.
 
-Departures from the paper and its code:
-- The features are given, so no backbone is trained on the first stage.
-- Tukey's power transform is left out: it needs features that are not negative.
-- Samples and means are not scaled to unit length, which costs accuracy on these centred features.
-- Shrinkage adds to the diagonal only, since the mean off-diagonal entry is near 0 after a random rotation. Its
-  strength is not a constant but falls with the class's count, so that one setting serves many samples and few.
-- To fit the state, a correlation is stored in one byte, and a mean or a standard deviation in two.
+Departures from the paper:
+- Each class has one analyser, not a mixture, and everything is rounded to fit the state.
+- A class's own W W' is blended with the mean of all classes', the more so the fewer samples it has.
+- The density has heavy tails, as a Student's t has, so that a sample far from all classes does not go to the widest.
 - A class that comes again has its old and new moments merged.
 """
 
 import numpy as np
-from arrays import Floats, Ints, State
+from arrays import Bytes, Floats, Ints
+from moments import merged
+from packing import COUNT, FEATURES, ROW, Field, pack, unpack
 
-LEVELS = 127
-SHRINKAGE = 0.3
-SHRINKAGE_SAMPLES = 16.0
+RANK = 5
+FIELDS = [COUNT, Field(FEATURES, 5, -2.2, 2.2), Field(RANK + 1, 4, -2.4, 1.6), Field(RANK * FEATURES, 2, -2, 2)]
+"""The count, the mean, the logarithms of the directions' and the rest's deviations, and the directions."""
+SHARED = 0.2
+SHARED_SAMPLES = 4.0
+RIDGE = 0.3
+VOLUME = 0.3
 
 
-def learn(state: State | None, x: Floats, y: Ints, *, classes: int, capacity: int) -> State:
-    features = x.shape[1]
-    upper = np.triu_indices(features, k=1)
-    if state is None:
-        state = {
-            "counts": np.zeros(classes, np.int16),
-            "moments": np.zeros((classes, 2, features), np.float16),
-            "correlations": np.zeros((classes, len(upper[0])), np.int8),
-        }
-    state = {name: array.copy() for name, array in state.items()}
+def learn(state: Bytes | None, x: Floats, y: Ints, *, classes: int, capacity: int) -> Bytes:
+    state = np.zeros((classes, ROW), np.uint8) if state is None else state.copy()
     for label in np.unique(y):
-        new = x[y == label]
-        old_count, (old_mean, old_covariance) = int(state["counts"][label]), moments(state, label)
-        count = old_count + len(new)
-        mean = (old_count * old_mean + new.sum(axis=0)) / count
-        old_scatter = old_count * (old_covariance + np.outer(old_mean - mean, old_mean - mean))
-        covariance = (old_scatter + (new - mean).T @ (new - mean)) / count
-        # A class may have come with one sample so far, and so without any spread.
-        deviations = np.sqrt(np.maximum(np.diag(covariance), 1e-6))
-        state["counts"][label] = count
-        state["moments"][label] = mean, deviations
-        state["correlations"][label] = np.round(LEVELS * (covariance / np.outer(deviations, deviations))[upper])
+        count, mean, low_rank, rest = model(state[label])
+        count, mean, covariance = merged(count, mean, low_rank + rest * np.eye(FEATURES), x[y == label])
+        variances, axes = np.linalg.eigh(covariance)
+        rest = variances[:-RANK].mean()
+        logs = np.log(np.append(variances[-RANK:] - rest, rest).clip(1e-6)) / 2
+        state[label] = pack(FIELDS, count, mean, logs, axes[:, -RANK:] * np.sqrt(FEATURES))
     return state
 
 
-def predict(state: State, x: Floats) -> Ints:
-    seen = np.flatnonzero(state["counts"])
-    distances = []
-    for label in seen.tolist():
-        mean, covariance = moments(state, label)
-        strength = SHRINKAGE + SHRINKAGE_SAMPLES / state["counts"][label]
-        shrunk = covariance + strength * np.diag(covariance).mean() * np.eye(len(mean))
-        deviations = np.sqrt(np.diag(shrunk))
-        precision = np.linalg.inv(shrunk / np.outer(deviations, deviations))
-        distances.append(np.sum((x - mean) @ precision * (x - mean), axis=1))
-    return np.asarray(seen[np.argmin(distances, axis=0)])
+def predict(state: Bytes, x: Floats) -> Ints:
+    seen = np.flatnonzero(state[:, 0])
+    counts, means, low_ranks, rests = (np.array(each) for each in zip(*map(model, state[seen]), strict=True))
+    shared = np.average(low_ranks, axis=0, weights=counts)
+    rest = (np.average(rests, weights=counts) + RIDGE) * np.eye(FEATURES)
+    costs = []
+    for count, mean, low_rank in zip(counts, means, low_ranks, strict=True):
+        own = (1 - SHARED) * count / (count + SHARED_SAMPLES)
+        variances, axes = np.linalg.eigh(own * low_rank + (1 - own) * shared + rest)
+        distances = np.square((x - mean) @ axes) @ (1 / variances)
+        costs.append(np.log(distances) + VOLUME * np.log(variances).mean())
+    return np.asarray(seen[np.argmin(costs, axis=0)])
 
 
-def moments(state: State, label: int) -> tuple[Floats, Floats]:
-    """The mean and the covariance of a class."""
-    mean, deviations = state["moments"][label].astype(np.float64)
-    upper = np.zeros((len(mean), len(mean)))
-    upper[np.triu_indices(len(mean), k=1)] = state["correlations"][label] / LEVELS
-    return mean, (upper + upper.T + np.eye(len(mean))) * np.outer(deviations, deviations)
+def model(row: Bytes) -> tuple[float, Floats, Floats, float]:
+    """A class's count, its mean, its W W', and its variance in all other directions."""
+    count, mean, logs, directions = unpack(FIELDS, row)
+    loadings = directions.reshape(FEATURES, RANK)
+    loadings = loadings / np.linalg.norm(loadings, axis=0) * np.exp(logs[:RANK])
+    return count.item(), mean, loadings @ loadings.T, float(np.exp(2 * logs[RANK]))

@@ -5,28 +5,32 @@ A weight's importance is its entry on the diagonal of the empirical Fisher infor
 """
 
 import numpy as np
-from arrays import Floats, Ints, State
+from arrays import Bytes, Floats, Ints
 from network import Network
+from packing import Field, pack, unpack
 
-HIDDEN = 32
 RATE = 0.3
 EPOCHS = 15
 STRENGTH = 10.0
 
 
-def learn(state: State | None, x: Floats, y: Ints, *, classes: int, capacity: int) -> State:
-    network = Network(x.shape[1], HIDDEN, classes)
-    start = network.initial_weights() if state is None else state["weights"].astype(np.float64)
-    importance = np.zeros_like(start) if state is None else state["importance"].astype(np.float64)
-    weights = network.train(start, x, y, rate=RATE, epochs=EPOCHS, stiffness=STRENGTH * importance)
-    importance += network.gradient(weights, x, y, network.active_classes(y), power=2)
-    return {
-        "weights": weights.astype(np.float16),
-        "importance": importance.astype(np.float16),
-        "classes": np.array([classes]),
-    }
+def layout(classes: int) -> tuple[Network, list[Field]]:
+    """The fields are the weights, and the logarithms of their importances."""
+    network = Network.largest(classes, bytes_per_weight=1.5)
+    return network, [Field(network.size, 8, -3, 3), Field(network.size, 4, -14, 2)]
 
 
-def predict(state: State, x: Floats) -> Ints:
-    network = Network(x.shape[1], HIDDEN, int(state["classes"][0]))
-    return np.asarray(network.logits(state["weights"].astype(np.float64), x).argmax(axis=1))
+def learn(state: Bytes | None, x: Floats, y: Ints, *, classes: int, capacity: int) -> Bytes:
+    """The state's first byte is the number of classes."""
+    network, fields = layout(classes)
+    start, logs = (
+        (network.initial_weights(), np.full(network.size, -14.0)) if state is None else unpack(fields, state[1:])
+    )
+    weights = network.train(start, x, y, rate=RATE, epochs=EPOCHS, stiffness=STRENGTH * np.exp(logs))
+    importance = np.exp(logs) + network.gradient(weights, x, y, network.active_classes(y), power=2)
+    return np.append(np.uint8(classes), pack(fields, weights, np.log(importance)))
+
+
+def predict(state: Bytes, x: Floats) -> Ints:
+    network, fields = layout(int(state[0]))
+    return np.asarray(network.logits(unpack(fields, state[1:])[0], x).argmax(axis=1))

@@ -1,40 +1,43 @@
-"""Spend the whole state on samples, at a byte a value, and classify by kernel ridge regression on them.
+"""Spend the whole state on samples, at a few bits a value, and classify by kernel ridge regression on them.
 
 The samples are chosen by herding: one by one, so that their mean in the kernel's space stays near the class's.
 """
 
 import numpy as np
-from arrays import Floats, Ints, State
+from arrays import Bytes, Floats, Ints
+from packing import COUNT, FEATURES, ROW, Field, pack, unpack
 
-STEP = 1 / 24
+SLOTS = 5
+FIELDS = [COUNT, Field(SLOTS * FEATURES, 3, -2.4, 2.4)]
 WIDTH = 24.0
 RIDGE = 0.1
-# Bytes left for the counts and for the description of the arrays.
-RESERVE = 320
 
 
-def learn(state: State | None, x: Floats, y: Ints, *, classes: int, capacity: int) -> State:
-    slots = (capacity - RESERVE) // (classes * x.shape[1])
-    if state is None:
-        state = {"samples": np.zeros((classes, slots, x.shape[1]), np.int8), "counts": np.zeros(classes, np.int16)}
-    samples, counts = state["samples"].copy(), state["counts"].copy()
+def learn(state: Bytes | None, x: Floats, y: Ints, *, classes: int, capacity: int) -> Bytes:
+    state = np.zeros((classes, ROW), np.uint8) if state is None else state.copy()
     for label in np.unique(y):
-        old, new = samples[label, : counts[label]] * STEP, x[y == label]
+        (count, old), new = kept(state[label]), x[y == label]
         # A stored sample stands for several of those that its class has had.
-        weights = np.concatenate([np.full(len(old), counts[label] / max(len(old), 1)), np.ones(len(new))])
-        chosen = herd(np.concatenate([old, new]), weights / weights.sum(), slots)
-        samples[label, : len(chosen)] = np.clip(np.round(chosen / STEP), -127, 127)
-        counts[label] += len(new)
-    return {"samples": samples, "counts": counts}
+        weights = np.concatenate([np.full(len(old), count / max(len(old), 1)), np.ones(len(new))])
+        chosen = herd(np.concatenate([old, new]), weights / weights.sum(), SLOTS)
+        row = pack(FIELDS, count + len(new), np.resize(chosen, (SLOTS, FEATURES)))
+        state[label, : len(row)] = row
+    return state
 
 
-def predict(state: State, x: Floats) -> Ints:
-    filled = np.arange(state["samples"].shape[1]) < state["counts"][:, None]
-    samples, labels = state["samples"][filled] * STEP, np.nonzero(filled)[0]
-    seen = np.unique(labels)
-    targets = (labels[:, None] == seen).astype(np.float64)
+def predict(state: Bytes, x: Floats) -> Ints:
+    seen = np.flatnonzero(state[:, 0])
+    by_class = [kept(row)[1] for row in state[seen]]
+    samples, targets = np.vstack(by_class), np.eye(len(seen)).repeat([len(each) for each in by_class], axis=0)
     coefficients = np.linalg.solve(kernel(samples, samples) + RIDGE * np.eye(len(samples)), targets)
     return np.asarray(seen[(kernel(x, samples) @ coefficients).argmax(axis=1)])
+
+
+def kept(row: Bytes) -> tuple[int, Floats]:
+    """How many samples a class has had, and those that are stored."""
+    counts, samples = unpack(FIELDS, row)
+    count = round(counts.item())
+    return count, samples.reshape(SLOTS, FEATURES)[:count]
 
 
 def herd(candidates: Floats, weights: Floats, slots: int) -> Floats:

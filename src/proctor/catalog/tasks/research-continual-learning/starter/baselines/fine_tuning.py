@@ -1,21 +1,26 @@
 """Fine-tuning: go on training one small network on each stage's samples."""
 
 import numpy as np
-from arrays import Floats, Ints, State
+from arrays import Bytes, Floats, Ints
 from network import Network
+from packing import Field, pack, unpack
 
-HIDDEN = 64
 RATE = 0.3
 EPOCHS = 10
 
 
-def learn(state: State | None, x: Floats, y: Ints, *, classes: int, capacity: int) -> State:
-    network = Network(x.shape[1], HIDDEN, classes)
-    start = network.initial_weights() if state is None else state["weights"].astype(np.float64)
-    weights = network.train(start, x, y, rate=RATE, epochs=EPOCHS)
-    return {"weights": weights.astype(np.float16), "classes": np.array([classes])}
+def layout(classes: int) -> tuple[Network, list[Field]]:
+    network = Network.largest(classes, bytes_per_weight=1)
+    return network, [Field(network.size, 8, -3, 3)]
 
 
-def predict(state: State, x: Floats) -> Ints:
-    network = Network(x.shape[1], HIDDEN, int(state["classes"][0]))
-    return np.asarray(network.logits(state["weights"].astype(np.float64), x).argmax(axis=1))
+def learn(state: Bytes | None, x: Floats, y: Ints, *, classes: int, capacity: int) -> Bytes:
+    """The state's first byte is the number of classes."""
+    network, fields = layout(classes)
+    start = network.initial_weights() if state is None else unpack(fields, state[1:])[0]
+    return np.append(np.uint8(classes), pack(fields, network.train(start, x, y, rate=RATE, epochs=EPOCHS)))
+
+
+def predict(state: Bytes, x: Floats) -> Ints:
+    network, fields = layout(int(state[0]))
+    return np.asarray(network.logits(unpack(fields, state[1:])[0], x).argmax(axis=1))

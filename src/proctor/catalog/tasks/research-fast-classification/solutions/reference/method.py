@@ -2,8 +2,11 @@
 Data Mining and Knowledge Discovery, arXiv:2308.00928.
 
 The features are quantiles of fixed, dyadic intervals of four views of a series. Extremely randomised trees learn
-from them. Every setting is the authors' default. This version departs from theirs only in using numpy in double
-precision where they use PyTorch in single, and in fixing the forest's seed.
+from them.
+
+Departures from the paper and its code:
+- If the training series have a short cycle, the differences between the medians of its phases are features too.
+- It uses numpy in double precision where they use PyTorch in single, and fixes the forest's seed.
 """
 
 import math
@@ -17,6 +20,9 @@ from sklearn.ensemble import ExtraTreesClassifier
 DEPTH = 6
 POINTS_PER_QUANTILE = 4
 SMOOTHING = 5
+LONGEST_CYCLE = 12
+CYCLE_COPIES = 3
+"""Copies of the cycle's few features, so that the trees try them more often."""
 
 
 def views(series: Floats) -> list[Floats]:
@@ -47,16 +53,30 @@ def describe_interval(values: Floats) -> Floats:
     return quantiles
 
 
-def transform(series: Floats) -> Floats:
-    pieces = (view[:, start:stop] for view in views(series) for start, stop in dyadic_intervals(view.shape[1]))
-    return np.hstack([describe_interval(piece) for piece in pieces])
+def strongest_cycle(series: Floats) -> int:
+    """Return the short lag at which the series' steps are most alike, or 1 if they are alike at none."""
+    steps = np.diff(series)
+    alike = [np.mean(steps[:, lag:] * steps[:, :-lag]) / np.mean(steps**2) for lag in range(2, LONGEST_CYCLE + 1)]
+    return 2 + int(np.argmax(alike)) if max(alike) > 0.6 else 1
+
+
+def transform(series: Floats, cycle: int) -> Floats:
+    pieces = [view[:, start:stop] for view in views(series) for start, stop in dyadic_intervals(view.shape[1])]
+    features = [describe_interval(piece) for piece in pieces]
+    if cycle > 1:
+        phases = np.column_stack([np.median(series[:, phase::cycle], axis=1) for phase in range(cycle)])
+        phases = (phases - phases.mean(axis=1, keepdims=True)) / (phases.std(axis=1, keepdims=True) + 1e-9)
+        first, second = np.triu_indices(cycle, k=1)
+        features += [phases[:, first] - phases[:, second]] * CYCLE_COPIES
+    return np.hstack(features)
 
 
 class Classifier:
     def fit(self, series: Floats, labels: Labels) -> None:
+        self.cycle = strongest_cycle(series)
         self.forest = ExtraTreesClassifier(200, criterion="entropy", max_features=0.1, random_state=0)
-        self.forest.fit(transform(series), labels)
+        self.forest.fit(transform(series, self.cycle), labels)
 
     def predict(self, series: Floats) -> Labels:
-        predicted: Labels = self.forest.predict(transform(series))
+        predicted: Labels = self.forest.predict(transform(series, self.cycle))
         return predicted

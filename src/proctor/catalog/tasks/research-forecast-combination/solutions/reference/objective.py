@@ -3,14 +3,21 @@
 import numpy as np
 from scaling import Floats
 
+SMOOTHING = 0.2
+"""Errors that are smaller than this count as squares."""
+
 
 def softmax(scores: Floats) -> Floats:
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
-def weighted_loss_derivatives(losses: Floats, scores: Floats) -> tuple[Floats, Floats]:
-    """Return the gradient of the weighted mean of the methods' losses, and the authors' stand-in for its curvature."""
+def loss_derivatives(errors: Floats, scores: Floats) -> tuple[Floats, Floats]:
+    """Return the gradient of the loss by the scores, and a stand-in for its curvature.
+
+    The loss is half the weighted mean of the methods' errors, and half the smoothed error of the combined forecast.
+    """
     weights = softmax(scores)
-    gradient = weights * (losses - np.sum(weights * losses, axis=1, keepdims=True))
-    return gradient, weights * (losses * (1 - weights) - gradient)
+    combined = np.einsum("cm,cmh->ch", weights, errors)[:, None]
+    by_weight = np.mean(np.abs(errors) + errors * combined / np.hypot(combined, SMOOTHING), axis=2) / 2
+    return weights * (by_weight - np.sum(weights * by_weight, axis=1, keepdims=True)), weights * (1 - weights) + 0.01

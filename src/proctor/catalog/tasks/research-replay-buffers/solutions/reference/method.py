@@ -1,72 +1,95 @@
-"""Topological Experience Replay (Hong, Chen, Lin, Pajarinen and Agrawal 2022, arXiv:2203.15845).
+"""Replay by gain times need (Mattar and Daw 2018, Prioritized memory access explains planning and hippocampal replay).
 
-Experience forms a graph of states. Transitions are replayed in the order of a breadth-first search backwards from
-the terminal states, so each update builds on a value that has just been updated. Prioritised draws fill the rest of
-each batch, and reach the states from which no terminal one is known.
+An update is worth what it adds to the return from its state by changing the action taken there (the gain), times how
+often that state will be visited (the need). The size of its TD error does not matter in itself.
 
-Where it departs from the paper and its authors' code:
-- The learner is linear or a table, not a deep network, and takes a batch's transitions one after the other.
-- States have names, so no random projection is needed to tell them apart. Nothing is ever dropped from the graph.
-- Up to 8 predecessors of a state are followed, not 3 (their default) or 1 (their MiniGrid script). That and the share
-  of prioritised draws were chosen on the development data.
-- Those draws are the prioritised baseline's: an exponent of 1, not 0.6, and no importance weights. They come last in
-  the batch, not first.
-- Until a terminal state is seen, the whole batch is drawn by priority; their code searches from random states.
+Departures from the paper:
+- The gain is judged by the values of a model of the world, solved by value iteration, not by the values just after
+  the update. The need is the discounted number of visits under the model's best actions, from any state.
+- Only one update of a state is considered: raising its best action by that action's best outcome. A rise in a state's
+  value earns a little by itself, in place of the paper's sequences.
+- Where the learner shares weights between states, its values cannot be copied, and the TD errors soon show that. The
+  newest transitions, whose errors are known, are then replayed, but for those that would raise a worse action. So
+  too in a world whose rewards are all losses.
 """
 
-import random
-from collections import deque
-from collections.abc import Iterator
-from itertools import islice
+from typing import Any
 
 import numpy as np
-from baselines import prioritised
-from replay import Floats, Ints, Lockstep, Setup, Transitions
+from mirror import Mirror
+from numpy.typing import NDArray
+from replay import Floats, Ints
 
-ROOTS = 8
-PREDECESSORS = 8
-PRIORITISED_SHARE = 0.5
-
-
-class Buffer(prioritised.Buffer):
-    def __init__(self, setup: Setup, rng: np.random.Generator) -> None:
-        super().__init__(setup, rng)
-        # Python's generator is several times faster than numpy's for single draws.
-        self.random = random.Random(int(rng.integers(2**63)))
-        # For each state, the states that have led to it, and the transitions by which they did.
-        self.edges: list[dict[int, list[int]]] = [{} for _ in range(setup.states)]
-        self.terminals: set[int] = set()
-        self.sweeps = self.sweep_for_ever()
-
-    def add(self, new: Transitions) -> None:
-        steps = zip(new.states.tolist(), new.next_states.tolist(), strict=True)
-        for index, (state, reached) in enumerate(steps, start=self.size):
-            self.edges[reached].setdefault(state, []).append(index)
-        self.terminals.update(new.next_states[new.terminal].tolist())
-        super().add(new)
-
-    def sample(self) -> tuple[Ints, Floats]:
-        count = self.setup.batch_size
-        swept = count - round(PRIORITISED_SHARE * count) if self.terminals else 0
-        indices = [*islice(self.sweeps, swept), *self.draw(count - swept)]
-        return np.array(indices), np.ones(count)
-
-    def sweep_for_ever(self) -> Iterator[int]:
-        """Breadth-first searches against the direction of the edges, each from a fresh draw of terminal states."""
-        while True:
-            frontier = deque(self.at_most(ROOTS, sorted(self.terminals)))
-            seen = set(frontier)
-            while frontier:
-                incoming = self.edges[frontier.popleft()]
-                for state in self.at_most(PREDECESSORS, list(incoming)):
-                    yield self.random.choice(incoming[state])
-                    if state not in seen:
-                        seen.add(state)
-                        frontier.append(state)
-
-    def at_most(self, count: int, states: list[int]) -> list[int]:
-        return states if len(states) <= count else self.random.sample(states, count)
+ITERATIONS = 8
+RISE = 0.1
+NEED_POWER = 0.5
+TOLERANCE = 0.01
+CATCHING_UP = 1e-3
 
 
-class Buffers(Lockstep):
-    buffer = Buffer
+class Buffers(Mirror):
+    def __init__(self, learners: int, seed: int, setup: dict[str, Any]) -> None:
+        super().__init__(learners, seed, setup)
+        self.solved, self.need = np.zeros_like(self.values), np.ones(self.values.shape[:2])
+        self.is_table = True
+
+    def choose(self, new: dict[str, NDArray[Any]]) -> tuple[Ints, Floats]:
+        rows = self.each[:, None]
+        following = self.setup.discount * ~new["terminal"] * self.values[rows, new["next_states"]].max(axis=2)
+        errors = new["rewards"] + following - self.values[rows, new["states"], new["actions"]]
+        self.is_table &= np.allclose(errors, new["errors"])
+        self._solve()
+        return self._by_gain() if self.is_table and self.rewards.max() > 0 else self._of_newest(new)
+
+    def _solve(self) -> None:
+        """Takes the model's values and the need a few steps further."""
+        model = self.model()
+        for _ in range(ITERATIONS):
+            self.solved = model.expected(np.maximum.reduce([*np.moveaxis(self.solved, 2, 0)])).reshape(
+                self.solved.shape
+            )
+        state, action = np.divmod(model.action, self.setup.actions)
+        taken = model.carried * (self.solved.argmax(axis=2).ravel()[state] == action)
+        for _ in range(ITERATIONS * self.is_table):
+            visits = np.bincount(model.reached, taken * self.need.ravel()[state], self.need.size)
+            self.need = 1 + visits.reshape(self.need.shape)
+
+    def _by_gain(self) -> tuple[Ints, Floats]:
+        rows, states = self.each[:, None], np.arange(self.setup.states)
+        greedy, level = self.values.argmax(axis=2), self.values.max(axis=2)
+        wanted, need = (self.solved + 1e-9 * self.values).argmax(axis=2), self.need**NEED_POWER
+        regrets = self.solved[rows, states, wanted][..., None] - self.solved
+        slots = max(int((self.counts > 0).sum(axis=3).max()), 1)
+        # By outcome, learner and state. An outcome that has not been seen is never the best.
+        outcomes: list[NDArray[Any]] = [np.where(self.counts > 0, self.rewards, -9.0), self.discounts, self.reached]
+        rewards, discounts, reached = (
+            np.moveaxis(each[rows, states, wanted, :slots], 2, 0).copy() for each in outcomes
+        )
+        reached += rows * len(states)
+        own, regret = self.values[rows, states, wanted], regrets[rows, states, greedy]
+        batch = []
+        for _ in range(self.setup.batch_size):
+            targets = rewards + discounts * level.ravel()[reached]
+            raised = own + self.setup.step_size * (targets.max(axis=0) - own)
+            gain = (raised > level) * regret + RISE * (raised - level).clip(0)
+            priority = need * gain + CATCHING_UP * regret * (raised - own)
+            state = priority.argmax(axis=1)
+            at = self.each, state
+            weight = (priority[at] > 0).astype(np.float64)
+            batch.append((self.replay(state, wanted[at], targets[:, self.each, state].argmax(axis=0), weight), weight))
+            values = self.values[at]
+            level[at], own[at] = values.max(axis=1), values[self.each, wanted[at]]
+            regret[at] = regrets[at][self.each, values.argmax(axis=1)]
+        indices, weights = zip(*batch, strict=True)
+        return np.column_stack(indices), np.column_stack(weights)
+
+    def _of_newest(self, new: dict[str, NDArray[Any]]) -> tuple[Ints, Floats]:
+        rows, count = self.each[:, None], self.setup.batch_size
+        solved = self.solved[rows, new["states"]]
+        tried = self.counts[rows, new["states"]].any(axis=3)
+        own = np.take_along_axis(solved, new["actions"][..., None], axis=2)[..., 0]
+        best = np.where(tried, solved, -np.inf).max(axis=2)
+        is_best = own >= best - TOLERANCE * np.abs(best)
+        weights = (is_best | (new["errors"] <= 0)).astype(np.float64)
+        order = np.sort(np.argsort(-weights - 1e-3 * np.abs(new["errors"]), axis=1)[:, :count], axis=1)[:, ::-1]
+        return self.size - own.shape[1] + order, np.take_along_axis(weights, order, axis=1)

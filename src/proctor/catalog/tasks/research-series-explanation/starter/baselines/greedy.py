@@ -6,7 +6,7 @@ import numpy as np
 from queries import Floats, Queries
 
 # No sub-task masks more of the highest points than this.
-DEPTH = 20
+DEPTH = 8
 
 
 class Explainer:

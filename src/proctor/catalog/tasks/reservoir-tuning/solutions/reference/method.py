@@ -6,7 +6,11 @@ from numpy.typing import NDArray
 Settings = dict[str, float]
 Floats = NDArray[np.float64]
 
-FIRST_TRIALS = 8
+FIRST_SCALES = np.geomspace(0.003, 10, 5)
+"""The series' units are unknown, so the first trials differ only in the input's scale."""
+START = {"ridge": 1e-3, "leak": 0.7, "bias_scale": 0.5}
+STEP = 0.12
+DARING = 0.7
 LENGTH_SCALE = 0.4
 NOISE = 0.01
 
@@ -24,17 +28,16 @@ class Search:
         self.names, self.budget = list(space), budget
         self.low, self.high = np.log(list(space.values())).T
         self.rng = np.random.default_rng(np.random.randint(2**31))
-        strata = np.array([self.rng.permutation(FIRST_TRIALS - 1) for _ in space]).T
-        self.first = [self._point(defaults), *(strata + self.rng.random(strata.shape)) / (FIRST_TRIALS - 1)]
+        self.first = [defaults | START | {"input_scale": float(scale)} for scale in FIRST_SCALES]
         self.points: list[Floats] = []
         self.losses: list[float] = []
 
     def suggest(self) -> Settings:
         done = len(self.points)
-        if done < FIRST_TRIALS:
-            return self._settings(self.first[done])
+        if done < len(self.first):
+            return self.first[done]
         points, size = np.array(self.points), (300, len(self.names))
-        near = points[np.argmin(self.losses)] + self.rng.normal(0, 0.12, size)
+        near = points[np.argmin(self.losses)] + self.rng.normal(0, STEP, size)
         candidates = np.vstack([self.rng.random(size), near.clip(0, 1)])
         # How badly a bad setting fails would otherwise drown the differences among the good ones.
         values = np.log(np.minimum(self.losses, np.quantile(self.losses, 0.75)))
@@ -42,7 +45,7 @@ class Search:
         across = matern(points, candidates)
         weights = np.linalg.solve(matern(points, points) + NOISE * np.eye(done), across)
         spread = np.sqrt(np.maximum(1 - (weights * across).sum(axis=0), 0))
-        daring = 2 * (1 - done / self.budget)
+        daring = DARING * (1 - done / self.budget)
         return self._settings(candidates[np.argmin(values @ weights - daring * spread)])
 
     def observe(self, settings: Settings, loss: float) -> None:

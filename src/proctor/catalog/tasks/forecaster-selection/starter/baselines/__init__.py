@@ -1,0 +1,1 @@
+"""The methods to beat. Each has the interface of method.py."""
