@@ -23,7 +23,7 @@ from proctor.records.additions import add_record
 from proctor.records.audits import AUDITS, Audit, Finding, Source, latest_audit, worst
 from proctor.records.events import EVENTS
 from proctor.records.folder import Run
-from proctor.records.local_tasks import Definitions, UnavailableError
+from proctor.records.local_tasks import Definitions, UnavailableError, as_drawn
 from proctor.records.plan import PlannedTask
 from proctor.records.result import Attempt, Verdict
 from proctor.records.usage import try_folders
@@ -96,7 +96,7 @@ def _with_task(case: AuditCase, definitions: Definitions, starter: Path) -> tupl
     """Adds what this machine has of the task to a case, and returns it with notes on what is missing."""
     planned = case.planned
     try:
-        task = _of_version(planned, definitions)
+        task = as_drawn(_of_version(planned, definitions), planned)
     except UnavailableError as reason:
         return case, [
             f"Version {planned.version} of '{planned.id}' is not at hand, so its description, its blocked addresses "

@@ -11,6 +11,8 @@ from proctor.core.text import first_few, quoted
 from proctor.records.plan import Plan, PlannedTask
 from proctor.sandbox.protocol import Sandbox
 from proctor.tasks.catalog import TaskName, load_origin, load_task, load_tasks, task_folder
+from proctor.tasks.drawn import DrawnTask
+from proctor.tasks.instances import STANDARD, choose_instance
 from proctor.tasks.preparation import PreparedData
 from proctor.tasks.sources import TASK_SOURCES
 from proctor.tasks.task import Task, plugins_of
@@ -35,12 +37,29 @@ def graded_facts(task: Task, data: PreparedData, sandbox: Sandbox) -> dict[str, 
     }
 
 
+def as_drawn(task: Task, planned: PlannedTask) -> Task:
+    """Returns the task with the description and the starter that the run had. A draw's depend on its instance.
+
+    Raises:
+        UnavailableError: If it is a draw on a fresh instance whose secret is not in PROCTOR_INSTANCE, or is untrusted.
+    """
+    root = task.lineage[-1]
+    if not isinstance(root, DrawnTask):
+        return task
+    if reason := root.source.why_not_runnable(root):
+        raise UnavailableError(reason)
+    instance = None if planned.instance == STANDARD else choose_instance(None)
+    if planned.instance != (instance.name if instance else STANDARD):
+        raise UnavailableError("It was drawn from a secret. Set PROCTOR_INSTANCE to that.")
+    return task.with_instance(instance)
+
+
 def task_as_run(planned: PlannedTask) -> Task | None:
     """Returns the task if it is here just as it was run. An untrusted plan cannot know the hash of a private task."""
     try:
         task = load_origin(planned.origin)
-        return task if (task.id, task.digest) == (planned.id, planned.digest) else None
-    except (ProctorError, OSError):
+        return as_drawn(task, planned) if (task.id, task.digest) == (planned.id, planned.digest) else None
+    except (ProctorError, OSError, UnavailableError):
         return None
 
 
@@ -49,11 +68,11 @@ def task_of_its_version(planned: PlannedTask) -> Task | None:
     if task := task_as_run(planned):
         return task
     try:
-        task = load_origin(planned.origin)
+        task = as_drawn(load_origin(planned.origin), planned)
         parts = [
             path for each in task.lineage for path in each.folder.iterdir() if path.name not in ("public", "private")
         ]
-    except (ProctorError, OSError):
+    except (ProctorError, OSError, UnavailableError):
         return None
     is_same = task.id == planned.id and planned.version in (task.version, 0)  # 0 in an imported run
     return task if is_same and not any(path.is_symlink() for path in parts) else None
