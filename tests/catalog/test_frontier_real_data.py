@@ -103,7 +103,7 @@ def test_spectrograms_agree_with_scipy():
 
 
 @pytest.mark.slow
-def test_elastic_distances_agree_with_aeon(monkeypatch):
+def test_elastic_distances_agree_with_aeon(catalog_home, monkeypatch):
     environment = ensure_environment("frontier", choose_sandbox().python())
     monkeypatch.setenv("PATH", str(environment.folder / "bin"), prepend=os.pathsep)
     exact = part("elastic-distances", "starter/elastic.py").exact
