@@ -53,7 +53,7 @@ def simulate(catchment: str, rain: Bytes, infiltration: Bytes, roughness: Bytes)
     """Return the depth in metres at each gauge, every 7.5 minutes."""
     inputs = [np.ascontiguousarray(each, dtype=np.uint8) for each in (rain, infiltration, roughness)]
     out = np.empty((len(rain), FRAMES, ZONES * ZONES), dtype=np.float32)
-    arrays = *terrain(catchment), *inputs, out
+    arrays: tuple[NDArray[np.generic], ...] = *terrain(catchment), *inputs, out
     library(Path(__file__).with_suffix(".c")).simulate(len(rain), *(each.ctypes for each in arrays))
     return out
 

@@ -34,6 +34,6 @@ def simulate(
     table = np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]).round(10).astype(np.float32)
     codes = [np.ascontiguousarray(each, dtype=np.uint8) for each in (couplings, fields, kicks, down)]
     out = np.empty((len(down), FRAMES, SPINS), dtype=np.float32)
-    arrays = table, np.array(LATTICES[lattice], dtype=np.int32), *codes, out
+    arrays: tuple[NDArray[np.generic], ...] = table, np.array(LATTICES[lattice], dtype=np.int32), *codes, out
     library(source).simulate(len(out), *(each.ctypes for each in arrays))
     return out
