@@ -40,6 +40,7 @@ class Retriever:
         self._gallery, self._target = unit(gallery), covariance / np.trace(covariance)
         self._centre = Centring(MEMORY)
         self._bank = self._whitened = gallery[:0]
+        self._sums: Floats = np.zeros(len(gallery))
         self._fitted = 0
 
     def retrieve(self, queries: Floats) -> Rows:
@@ -67,8 +68,8 @@ class Retriever:
     def _count_bank(self) -> Floats:
         """Sums each item's affinities over the bank, and returns them normalised."""
         affinities = self._affinities(self._bank)
-        self._sums: Floats = affinities.sum(axis=0) + PRIOR_BANK * affinities.mean()
-        return affinities / self._sums**HUB_POWER
+        self._sums = affinities.sum(axis=0) + PRIOR_BANK * affinities.mean()
+        return np.asarray(affinities / self._sums**HUB_POWER)
 
     def _fit(self) -> None:
         self._fitted, size = self._bank.shape
