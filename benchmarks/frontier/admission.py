@@ -10,6 +10,8 @@ from proctor.metrics.metric import Direction
 from proctor.tasks.gaps import Gap
 
 LEAST_FALL, TIMES_NOISE, MOST_GAP_NOISE = 0.1, 5, 0.01
+EARLY, LATE = 15, 45
+"""The minutes between which the test runs."""
 
 
 @dataclass(frozen=True)
@@ -63,16 +65,18 @@ class Admission(Model):
 
 
 def admit(changes: Sequence[Change]) -> Admission:
-    """Applies the test. A sub-task that had no early score adds no fall: finishing late is not improving."""
+    """Applies the test. A sub-task adds no fall if it had no early score, or ends at its ceiling."""
     if reasons := [reason for change in changes if (reason := _obstacle(change))]:
         return Admission(passed=False, reasons=reasons)
     falls, noises, gap_noises, is_short = [], [], [], False
     for change in changes:
         assert change.late is not None
         left = change.removable(change.late)
-        is_short |= left > change.noise()
+        has_room = left > change.noise()
+        is_short |= has_room
         if change.early is not None and (before := change.removable(change.early)) > 0:
-            falls.append(1 - left / before)
+            # The only one has its true fall, and fails for reaching the ceiling.
+            falls.append(1 - left / before if has_room or len(changes) == 1 else 0.0)
             noises.append(change.noise() / before)
             gap_noises += [change.noise(change.gap.closed)] if change.gap else []
     if not falls:

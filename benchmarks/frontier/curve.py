@@ -1,19 +1,19 @@
 """Grades the submission of an attempt that serve.py held as it stood at each minute, and applies the admission test.
 
-The test runs from the best point up to the second minute (15) to the last (45), so that a passing setback at the
-15th minute does not count as progress afterwards. The curve is stored as JSON, by default in curves/.
+The test runs from each sub-task's best graded score up to minute 15 to its score at 45, so that a passing setback at
+minute 15 does not count as progress afterwards. The curve is stored as JSON, by default in curves/.
 """
 
 import argparse
 import datetime
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from admission import Admission, Change, Replicates, admit
+from admission import EARLY, LATE, Admission, Change, Replicates, admit
 from states import STATES, States
 
 import proctor
@@ -97,19 +97,26 @@ class BlindAttempt:
 
     def at(self, minute: float) -> Graded:
         """Returns the newest copy up to this minute that scores in full, or else the one that scores most fully."""
+        return max(self.tried_for(minute), key=lambda each: each.completion)
+
+    def tried_for(self, minute: float) -> list[Graded]:
+        """Grades the copies up to this minute, newest first, until one scores in full."""
         tried = []
         for seconds, home in self._copies_until(round(60 * minute, 3)):
             tried.append(Graded(seconds, home, self._grade(home)))
             if tried[-1].completion == 1:
                 break
-        return max(tried, key=lambda each: each.completion)
+        return tried
 
-    def changes(self, early: Graded, late: Graded) -> Iterator[Change]:
+    def changes(self, earlier: Sequence[Graded], late: Graded) -> Iterator[Change]:
+        """Yields the change of the task, or of each sub-task, from its best score among the `earlier` copies."""
         task = self.task
-        for subtask, before, after in zip(task.subtasks, early.grade.subtasks, late.grade.subtasks, strict=False):
+        for at, (subtask, after) in enumerate(zip(task.subtasks, late.grade.subtasks, strict=True)):
+            before = max((each.grade.subtasks[at] for each in earlier), key=_merit)
             anchors = task.subtask_anchors[subtask.id].means(subtask.direction)
             yield _change(subtask.id, before, after, anchors, subtask.scale, _over_trials(before, after))
         if not task.subtasks:
+            early = max(earlier, key=lambda each: _merit(each.grade))
             replicates = self._over_halves(early, late)
             yield _change(task.id, early.grade, late.grade, task.anchors, task.config.score.scale, replicates)
 
@@ -166,10 +173,18 @@ def _change(
     return Change(name, late.direction, early.score, late.score, anchors.ceiling, gap, replicates)
 
 
-def _merit(graded: Graded) -> tuple[float, float, float]:
-    grade = graded.grade
-    score = -math.inf if grade.score is None else grade.score * (1 if grade.direction == "higher" else -1)
-    return graded.completion, grade.gap_closed or 0.0, score
+def _merit(grade: Grade | SubtaskGrade) -> float:
+    return -math.inf if grade.score is None else grade.score * (1 if grade.direction == "higher" else -1)
+
+
+def _admission(blind: BlindAttempt) -> Admission:
+    """An attempt that lacks the test's minutes is measured from its first to its last, and cannot pass."""
+    is_standard = {EARLY, LATE} <= set(blind.minutes)
+    early, late = (EARLY, LATE) if is_standard else (blind.minutes[0], blind.minutes[-1])
+    earlier = [each for minute in blind.minutes if minute <= early for each in blind.tried_for(minute)]
+    found = admit(list(blind.changes(earlier, blind.at(late))))
+    reasons = [*found.reasons, f"The test needs the minutes {EARLY} and {LATE}."]
+    return found if is_standard else found.model_copy(update={"passed": False, "reasons": reasons})
 
 
 def measure_curve(blind: BlindAttempt, model: str) -> Curve:
@@ -193,7 +208,7 @@ def measure_curve(blind: BlindAttempt, model: str) -> Curve:
         conditions=group_runs([blind.run])[0].conditions,
         ended=blind.attempt.ended,
         points=points,
-        admission=admit(list(blind.changes(max(graded[:2], key=_merit), graded[-1]))),
+        admission=_admission(blind),
     )
 
 

@@ -83,6 +83,7 @@ def test_an_attempt_that_is_left_alone_ends_at_its_limit_and_has_a_curve(task, t
     assert curve.ended == "time"
     assert [(point.seconds, point.score) for point in curve.points] == [(4.8, SAMPLE_SCORE), (6, SAMPLE_SCORE)]
     assert "The removable error fell by 0.0%, less than a tenth." in curve.admission.reasons
+    assert "The test needs the minutes 15 and 45." in curve.admission.reasons
 
 
 def test_only_what_is_graded_is_copied_and_only_when_it_has_changed(tmp_path, load):
@@ -187,3 +188,23 @@ def test_a_subtask_that_is_first_scored_late_adds_no_fall(load):
     admission = load("admission")
     verdict = admission.admit([change(admission, 1.0, 0.85), change(admission, None, 0.1)])
     assert (verdict.passed, verdict.fall) == (False, pytest.approx(0.075))
+
+
+@pytest.mark.parametrize("late", [0.5, 0.3])
+def test_a_subtask_that_ends_at_its_ceiling_does_not_carry_others_that_stand_still(load, late):
+    admission = load("admission")
+    verdict = admission.admit([change(admission, 0.6, late, ceiling=0.5), change(admission, 1.0, 1.0)])
+    assert (verdict.passed, verdict.fall) == (False, 0)
+
+
+@pytest.mark.usefixtures("home")
+def test_each_subtask_starts_from_its_best_early_score_at_the_minutes_of_the_test(tmp_path, load):
+    """By minute 15 `double` is as good as it gets, while `triple` is broken. Nothing improves after that."""
+    task = write_program_task(tmp_path / "toy", program="seeds = 2")
+    factors = ({"double": 1, "triple": 1}, {"double": 1.5}, {"double": 1.5, "triple": 1})
+    first, partial, last = ({"code/method.py": f"def predict(name, x):\n    return x * {by}[name]\n"} for by in factors)
+    out = attempt_with(task, tmp_path / "out", {300: first, 600: first, 900: partial, 1800: partial}, last)
+    states = json.loads((out / "states.json").read_text())
+    for minutes in ([5, 15, 45], [5, 10, 15, 45]):
+        (out / "states.json").write_text(json.dumps(states | {"minutes": minutes}))
+        assert load("curve").measure_curve(load("curve").BlindAttempt(out, None), "a script").admission.fall == 0
