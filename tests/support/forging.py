@@ -27,7 +27,8 @@ def reseal(file, change):
 
 def rechain(attempt, change=lambda event: None):
     """Writes an attempt's log anew from the plan, with `change` made to each event, and ties the result to it."""
-    head, log = sha256((attempt.parents[2] / "plan.json").read_bytes()), b""
+    run = next(folder for folder in attempt.parents if folder.name == "attempts").parent
+    head, log = sha256((run / "plan.json").read_bytes()), b""
     for event in map(json.loads, (attempt / "events.jsonl").read_bytes().splitlines()):
         change(event)
         event |= {"log": sha256(log)} if event["event"] == "graded" else {}
@@ -47,5 +48,5 @@ def forge_grade(attempt, **facts):
 def forge_plan(run, change):
     """For a run without earlier tries."""
     reseal(run / "plan.json", change)
-    for attempt in run.glob("attempts/*/*"):
-        rechain(attempt)
+    for result in run.glob("attempts/**/result.json"):
+        rechain(result.parent)

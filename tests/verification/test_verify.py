@@ -8,6 +8,8 @@ import pytest
 import proctor
 from proctor.records.grade import Grade, SubtaskGrade
 from proctor.records.regrades import as_regraded
+from proctor.tasks.anchors import Anchors, MeasuredAnchors
+from proctor.tasks.cache_cleanup import clean
 from proctor.verification.agreement import Scores, compare
 from proctor.verification.integrity import check_integrity
 from support import commands
@@ -180,6 +182,41 @@ def test_a_fresh_instance_needs_its_secret(tmp_path):
     assert "fresh instance" in reason(proctor.verify(run))
     assert "another secret" in reason(proctor.verify(run, instance="wrong horse"))
     assert proctor.verify(run, instance="correct horse").verdict == "verified"
+
+
+def test_a_gap_on_a_fresh_instance_is_verified_only_if_the_anchors_here_confirm_it(tmp_path, monkeypatch):
+    task = write_task(tmp_path / "toy", answers=None, files={"prepare.py": PREPARE}, extra="[anchors]\nceiling = 0")
+
+    def measure_baseline_as(share):
+        """The sample's error is the seed, so it closes 1 - 1 / share of the gap."""
+        clean(None)
+        monkeypatch.setattr(
+            "proctor.grading.anchors.measure.measure",
+            lambda task, sandbox: MeasuredAnchors(anchors=Anchors(baseline=share * task.seed)),
+        )
+
+    measure_baseline_as(2)
+    run = proctor.run(task, command=HAND_IN_SAMPLE, instance="correct horse").path
+    forged = shutil.copytree(run, tmp_path / "forged")
+    forge_grade(forged / FIRST, gap_closed=0.9)
+    assert blamed(proctor.verify(forged, instance="correct horse")) == [f"{FIRST}/result.json"]
+    forge_plan(forged, lambda plan: plan["tasks"][0]["anchors"].update(baseline=1e12))
+    assert "stored as 0.9, and grading again gives 0.5" in reason(proctor.verify(forged, instance="correct horse"))
+    measure_baseline_as(2.001)
+    assert proctor.verify(run, instance="correct horse").verdict == "verified"
+    forge_plan(run, lambda plan: plan["tasks"][0]["anchors"].pop("ceiling"))
+    assert "has a gap" in reason(proctor.verify(run, instance="correct horse"))
+
+
+def test_a_score_within_the_noise_does_not_cover_a_subtasks_forged_gap():
+    def graded(score, gap):
+        found = scores(score, noise=0.1)
+        subtask = found.grade.subtasks[0].model_copy(update={"baseline": 2.0, "gap_closed": gap})
+        return Scores(found.grade.model_copy(update={"subtasks": [subtask]}), [])
+
+    fresh = graded(1.0, 0.5)
+    for gap, agreement in ((0.475, "within_noise"), (0.9, "different")):
+        assert compare(graded(1.05, gap), fresh, lambda: fresh, has_same_anchors=True)[0] == agreement
 
 
 def scores(score, noise=None):

@@ -167,7 +167,12 @@ def _labels(groups: Sequence[RunGroup]) -> list[str]:
 
 def units_of(tasks: Sequence[PlannedTask]) -> dict[str, str]:
     """Returns each task's independent unit: a name that it shares with the tasks that a parent or data links it to."""
-    return _linked((task.id, [task.parent, _competition(task), task.data_source or _looked_up(task)]) for task in tasks)
+    return _linked((task.id, [task.parent, _competition(task), _data_source(task)]) for task in tasks)
+
+
+def _data_source(task: PlannedTask) -> str | None:
+    # The family comes first, since `verify` checks it.
+    return f"family/{task.family}" if task.family else task.data_source or _looked_up(task)
 
 
 def _competition(task: PlannedTask) -> str | None:

@@ -12,6 +12,7 @@ from proctor.verification.results import Agreement
 
 _SAME = 1e-9
 """The relative tolerance. Another processor may add in another order."""
+_SAME_GAP = 0.01
 _GRADINGS = 3
 _DEVIATIONS = 11.5
 """The 99% prediction interval from three values: Student's t with 2 degrees of freedom, 9.925, times sqrt(4/3)."""
@@ -41,8 +42,9 @@ class Scores:
         return found
 
     def gaps(self) -> dict[str, Value]:
-        """Returns the `gap_closed` of the grade and of each snapshot, which reports use as they are stored."""
+        """Returns the `gap_closed` of the grade, each sub-task and each snapshot, which reports use as they are stored."""
         found: dict[str, Value] = {"the gap closed": self.grade.gap_closed}
+        found |= {f"the gap closed on {quoted(each.id)}": each.gap_closed for each in self.grade.subtasks}
         return found | {
             f"the gap closed by snapshot {at}": each.gap_closed for at, each in enumerate(self.snapshots, 1)
         }
@@ -53,7 +55,11 @@ class Scores:
         of_score = next((each.noise or 0.0 for each in self.grade.subtasks if each.primary), 0.0)
         found |= {f"the score of snapshot {at}": of_score for at in range(1, len(self.snapshots) + 1)}
         of_gaps = [_noise_of_gap(each) for each in self.grade.subtasks if each.gap_closed is not None]
-        return found | {"the score": of_score} | dict.fromkeys(self.gaps(), statistics.fmean(of_gaps or [0.0]))
+        found |= {"the score": of_score} | dict.fromkeys(self.gaps(), statistics.fmean(of_gaps or [0.0]))
+        return found | {f"the gap closed on {quoted(each.id)}": _noise_of_gap(each) for each in self.grade.subtasks}
+
+    def subtask_anchors(self) -> list[tuple[float | None, ...]]:
+        return [(each.baseline, each.reference, each.ceiling, each.record) for each in self.grade.subtasks]
 
     def derived(self, names: tuple[str, ...]) -> dict[str, Value]:
         found = {f"`{name}`": getattr(self.grade, name) for name in names}
@@ -99,6 +105,14 @@ def compare(
         return "different", _describe(beyond)
     flipped = {name: pair for name, pair in placed.items() if not any(isinstance(each, float) for each in pair)}
     return "within_noise", _describe(differing) + (f"; {_describe(flipped)}" if flipped else "")
+
+
+def unconfirmed_gap(stored: Scores, fresh: Scores) -> str | None:
+    """Describes a `gap_closed` that is further off than anchors which were measured on two machines can explain."""
+    noise = fresh.noise()
+    differing = _differences(stored.gaps(), fresh.gaps())
+    beyond = {name: pair for name, pair in differing.items() if not _is_within(*pair, noise.get(name, 0) + _SAME_GAP)}
+    return _describe(beyond) if beyond else None
 
 
 def is_same(one: Scores, other: Scores) -> bool:

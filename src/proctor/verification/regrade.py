@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from proctor.core.errors import ProctorError, explain
+from proctor.core.grouping import grouped
 from proctor.core.progress import activity
 from proctor.core.scratch import scratch
 from proctor.core.text import counted, first_few
@@ -81,8 +82,9 @@ def regrade_run(
             raise ProctorError(f"{run} was imported, and holds no submission to grade. Regrade a run of your own.")
         locator = TaskLocator(run, plan, tasks, secret, sandbox)
         rows: list[RegradedAttempt] = []
+        by_task = grouped((each.task.id, each) for each in examined.attempts)
         for planned in plan.tasks:
-            attempts = [each for each in examined.attempts if each.task is planned]
+            attempts = by_task[planned.id]
             try:
                 found = _later_task(plan, planned, locator)
             except UnavailableError as reason:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from proctor.core.grouping import grouped
 from proctor.core.progress import activity
 from proctor.core.text import counted, first_few
 from proctor.core.threads import in_threads
@@ -16,10 +17,10 @@ from proctor.records.local_tasks import UnavailableError
 from proctor.records.plan import Plan, PlannedTask
 from proctor.records.plugins import plugin_changes
 from proctor.records.regrades import LaterGrade
-from proctor.records.result import RESULT
-from proctor.tasks.instances import STANDARD
+from proctor.records.result import RESULT, Snapshot
+from proctor.tasks.drawn import DrawnTask
 from proctor.tasks.task import Task
-from proctor.verification.agreement import Scores, compare, is_same
+from proctor.verification.agreement import Scores, compare, is_same, unconfirmed_gap
 from proctor.verification.attempts import Examined
 from proctor.verification.departures import departures_from_tasks
 from proctor.verification.integrity import Examination, examine
@@ -51,7 +52,8 @@ def verify_run(
     if plan:
         # A run whose own records cannot be trusted is not worth hours of grading, nor a download.
         checker = _Checker(examined, plan, locator_for(plan), jobs, is_intact=not examined.faults)
-        attempts = [row for planned in plan.tasks for row in checker.check(planned)]
+        by_task = grouped((each.task.id, each) for each in examined.attempts)
+        attempts = [row for planned in plan.tasks for row in checker.check(planned, by_task[planned.id])]
         departures = departures + departures_from_tasks(checker.tasks)
         examined.notes += checker.notes()
         if replay and examined.faults:
@@ -82,8 +84,7 @@ class _Checker:
     """The tasks that were found here exactly as they were planned."""
     _later_checked: int = 0
 
-    def check(self, planned: PlannedTask) -> list[VerifiedAttempt]:
-        attempts = [each for each in self.examined.attempts if each.task is planned]
+    def check(self, planned: PlannedTask, attempts: list[Examined]) -> list[VerifiedAttempt]:
         if not self.is_intact:
             return [_row(each, detail="The run has faults.") for each in attempts]
         try:
@@ -127,8 +128,10 @@ class _Checker:
         earlier, board = earlier_leaderboard(found.task), found.task.leaderboard
         if not earlier or planned.standings != earlier.standings:
             own |= {"standings": board.standings if board else None}
-        own |= {"trust": task.trust}
-        own |= {"anchors": found.task.anchors} if planned.instance == STANDARD else {}
+        own |= {"trust": task.trust, "scale": task.config.score.scale}
+        own |= {"subtasks": [each.id for each in task.subtasks]}
+        own |= {"family": task.config.family} if record == PLAN else {}
+        own |= {"anchors": found.task.anchors} if _has_fixed_anchors(found.task) else {}
         wrong = [name for name, value in own.items() if getattr(planned, name) != value]
         # A later grade is of the file that the plan names, whatever its task calls that file now.
         is_other_file = record == PLAN and not task.kind.grades_folder and planned.graded_file != task.graded_file
@@ -145,6 +148,7 @@ class _Checker:
         assert attempt.result
         stored = Scores(later.grade, later.snapshots) if later else Scores(attempt.result, attempt.result.snapshots)
         latest = Scores(attempt.later[1].grade, attempt.later[1].snapshots) if attempt.later else stored
+        planned = later.graded_under if later else attempt.task
 
         def again() -> Scores:
             scores = grade_again(attempt, found, self.locator.sandbox, stop.is_set)
@@ -157,12 +161,14 @@ class _Checker:
             if stored.grade.status == "grader_error" and fresh.grade.status != "grader_error":
                 raise UnavailableError("Its grader failed then, and works now. `proctor regrade` adds the grade.")
             replaced = corrected(stored, found, self.locator.sandbox)
-            agreement, detail = compare(
-                replaced or stored,
-                fresh,
-                again if runs_code(found.task) else None,
-                has_same_anchors=attempt.task.instance == STANDARD,
+            has_same_anchors = _has_fixed_anchors(found.task) or (
+                planned.anchors == found.task.anchors and stored.subtask_anchors() == fresh.subtask_anchors()
             )
+            agreement, detail = compare(
+                replaced or stored, fresh, again if runs_code(found.task) else None, has_same_anchors=has_same_anchors
+            )
+            if not has_same_anchors and agreement != "different":
+                _require_close_gaps(stored, fresh, planned, found.task)
             if replaced and agreement != "different" and not is_same(replaced, latest):
                 raise UnavailableError(
                     "Its score is confirmed, but was placed on the leaderboard by an earlier rule. "
@@ -174,7 +180,7 @@ class _Checker:
         if agreement == "different" and fresh.grade.status != stored.grade.status and fresh.grade.problems:
             detail += f" ({fresh.grade.problems[0][:300].rstrip('.')})"
         if agreement == "different":
-            changes = plugin_changes((later.graded_under if later else attempt.task).plugins)
+            changes = plugin_changes(planned.plugins)
             detail = ". ".join([detail, *(each.rstrip(".") for each in changes)])
         return _row(attempt, regraded=agreement, regraded_score=fresh.grade.score, detail=detail)
 
@@ -187,6 +193,10 @@ class _Checker:
         if (under.id, under.instance) != (attempt.task.id, attempt.task.instance):
             self.examined.faults.append(Fault(path=f"{attempt.place}/{path}", problem="is for another task"))
             return
+        assert attempt.result
+        if _moments(later.snapshots) != _moments(attempt.result.snapshots):
+            self.examined.faults.append(Fault(path=f"{attempt.place}/{path}", problem="has other snapshots"))
+            return
         with suppress(UnavailableError):
             found = self._locate(under, self.locator.matching(under), f"{attempt.place}/{path}")
             row = self._compared(attempt, found, threading.Event(), later)
@@ -197,6 +207,22 @@ class _Checker:
         if row.regraded == "different":
             problem = f"is not confirmed: {row.detail}"
             self.examined.faults.append(Fault(path=f"{attempt.place}/{record}", problem=problem))
+
+
+def _has_fixed_anchors(task: Task) -> bool:
+    """Whether its anchors are the same on every machine. A fresh instance's are measured, unless it is a draw."""
+    return not task.instance or isinstance(task.anchor_task, DrawnTask)
+
+
+def _require_close_gaps(stored: Scores, fresh: Scores, planned: PlannedTask, task: Task) -> None:
+    """Raises UnavailableError unless a fresh instance's anchors, as measured here, give about the stored gaps."""
+    problem = "only one of the two has a gap" if bool(planned.gap) != bool(task.gap) else unconfirmed_gap(stored, fresh)
+    if problem:
+        raise UnavailableError(f"Its score is confirmed, but its anchors are not those measured here: {problem}.")
+
+
+def _moments(snapshots: list[Snapshot]) -> list[tuple[str, float, float | None]]:
+    return [(each.sha256, each.seconds, each.cost) for each in snapshots]
 
 
 def _row(attempt: Examined, **facts: object) -> VerifiedAttempt:
