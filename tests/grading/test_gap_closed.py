@@ -12,7 +12,7 @@ from proctor.core.errors import ProctorError
 from proctor.records.grade import Grade
 from proctor.tasks.gaps import Gap, carried_over
 from support.commands import proctor as command
-from support.programs import EXACT, write_program, write_program_task
+from support.programs import EXACT, GRADER, write_program, write_program_task
 from support.tasks import csv_text, write_task
 
 
@@ -100,6 +100,15 @@ def test_a_program_has_the_mean_over_subtasks_in_which_failing_never_pays(tmp_pa
     grade = proctor.grade(task, write_program(tmp_path / "mine", f"def predict(name, x):\n    {method}\n"))
     assert [subtask.gap_closed for subtask in grade.subtasks] == pytest.approx(each)
     assert grade.gap_closed == pytest.approx(mean)
+
+
+def test_a_score_that_overflows_its_gap_does_not_drop_its_subtask_from_the_mean(tmp_path, home):
+    narrow = _BASELINES | {"triple": {"baselines": {"same": {"seeds": [1.001]}}}}
+    grader = GRADER.replace('"mae": abs', '"mae": 1e306 * abs')
+    files = {"anchors.json": json.dumps({"schema": 1, "subtasks": narrow}), "grade.py": grader}
+    task = write_program_task(tmp_path / "toy", extra=_TARGETS.replace("log", "linear"), files=files)
+    method = "def predict(name, x):\n    return x * {'double': 2, 'triple': 1}[name]\n"
+    assert proctor.grade(task, write_program(tmp_path / "mine", method)).gap_closed == 0.5
 
 
 def test_a_program_that_is_graded_in_part_has_no_mean(tmp_path, home):

@@ -16,6 +16,8 @@ CAP = 1.5
 
 Where two anchors are close, a slightly better score is many times the reference, and would outweigh all other tasks.
 """
+_LARGEST = 1e100
+"""The largest size of `gap_closed` on the linear scale, so that sums and squares stay finite."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,11 @@ class Gap:
         """The distance from the baseline to the target on its scale, which is negative if lower is better."""
         return self._position(self.target) - self._position(self.baseline)
 
-    def closed(self, score: float) -> float | None:
-        """Returns the share that a score closes: negative if it is worse than the baseline, and None on overflow."""
+    def closed(self, score: float) -> float:
+        """Returns the share that a score closes, which is finite, and negative if it is worse than the baseline."""
         share = (self._position(score) - self._position(self.baseline)) / self.width + 0.0  # never -0.0
-        if self.scale == "log":
-            return min(MOST_GAPS, max(-MOST_GAPS, share))
-        return share if math.isfinite(share) else None
+        most = MOST_GAPS if self.scale == "log" else _LARGEST
+        return min(most, max(-most, share))
 
     def spread(self, noise: float, score: float) -> float | None:
         """Returns the standard error `noise` of `score` as a share of the gap, if the scale has such a score."""

@@ -150,8 +150,8 @@ def _describe(parts: Sequence[_Part]) -> Iterator[CheckFinding]:
             said = f"It runs{part.place} from the baseline, {gap.baseline:.5g}, to the {gap.ends_at}, {gap.target:.5g}"
             said += ", on a log scale" * (gap.scale == "log") + "."
             reference = part.anchors.reference
-            if reference is not None and gap.ends_at != "reference" and (closed := gap.closed(reference)) is not None:
-                said += f" The reference closes {closed:.3f}."
+            if reference is not None and gap.ends_at != "reference":
+                said += f" The reference closes {gap.closed(reference):.3f}."
             yield found("gap", "ok", said)
 
 
@@ -160,14 +160,14 @@ def _confirm(part: _Part, score: float, spread: float, *, is_fresh: bool) -> Che
     gap, record, ceiling = part.gap, part.anchors.record, part.anchors.ceiling
     said = f"Its code scores {score:.7g}{part.place}"
     slack = max(_SLACK, _ERRORS * math.sqrt(2) * spread)
-    closed = (gap.closed(score) or 0) if gap else 0
+    closed = gap.closed(score) if gap else 0
     if ceiling is not None and closed > 1 + slack:
         return found("record", "failed", f"{said}, which beats the ceiling. Correct that, or look for a leak.")
     if record is None or not gap:
         if is_fresh:
             return found("record", "ok", f"{said}, and closes {closed:.3f}." if gap else f"{said}.")
         return found("record", "warning", f"{said}. State that in task.toml as record = {score:.7g}.")
-    expected = gap.closed(record) or 0
+    expected = gap.closed(record)
     said += f" and closes {closed:.3f}, where the record, {record:.7g}, closes {expected:.3f}."
     if closed < expected - slack:
         return found("record", "failed", f"{said} Correct it, unless this machine was too slow for its code.")
