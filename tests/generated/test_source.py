@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +14,7 @@ from proctor import ProctorError
 from proctor.authoring.checks.checker import check_task
 from proctor.core.files import files_in
 from proctor.generated.writer import TRAPS
+from proctor.records.local_tasks import task_as_run
 from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks import drawn
 from proctor.tasks.cache_cleanup import clean
@@ -19,6 +22,7 @@ from proctor.tasks.catalog import load_tasks
 from proctor.tasks.instances import choose_instance
 from proctor.tasks.preparation import prepare_task, prepare_uncached
 from support import commands
+from support.forging import blamed, forge_grade, forge_plan
 from support.paths import ROOT
 from support.tasks import HAND_IN_SAMPLE
 
@@ -149,7 +153,9 @@ def test_clean_leaves_nothing_of_the_draws_that_it_removes(family, empty_home):
     for task in load_tasks("generated/yields/easy/0-2"):
         task.made()
     assert len(clean(ids("generated/yields/easy/1-50")).removed) == 2
-    assert [path.name for path in (empty_home / "prepared").iterdir()] == ["generated+yields+easy+0"]
+    assert list((empty_home / "prepared").iterdir()) == [
+        proctor.load_task("generated/yields/easy/0").cache_folder.parent
+    ]
     clean(None)
     assert not any((empty_home / "prepared").iterdir())
 
@@ -180,6 +186,9 @@ def test_a_run_on_an_instance_shows_no_seed_and_is_resumed_verified_and_regraded
     assert proctor.resume(run.path, instance=SECRET).attempts[0].score == attempt.score
     assert proctor.verify(run.path, instance=SECRET).verdict == "verified"
     assert [each.score for each in proctor.regrade(run.path, instance=SECRET)] == [attempt.score]
+    assert task_as_run(planned) is None  # or the judge would read another draw's description
+    monkeypatch.setenv("PROCTOR_INSTANCE", SECRET)
+    assert task_as_run(planned).anchors == planned.anchors
 
 
 @pytest.mark.slow
@@ -219,3 +228,49 @@ def test_variants_and_experiments_keep_a_draws_ceiling(family, home):
     runs = [proctor.read_run(plan.parent) for plan in Path("grid").glob("*/plan.json")]
     assert [run.plan.tasks[0].anchors.ceiling for run in runs] == [0, 0]
     assert all(run.attempts[0].gap_closed <= 0 for run in runs)
+
+
+@pytest.mark.parametrize("is_variant", [False, True])
+def test_nothing_in_the_sandbox_names_the_draw(family, home, is_variant):
+    """The name of a standard draw is its seed. The agent can resume, so that its workspace is a kept one."""
+    Path("agent").mkdir()
+    look = "(env; cat /proc/self/mountinfo /home/data/task.json /home/instructions.txt) > /home/logs/seen"
+    Path("agent/agent.toml").write_text(f'schema = 1\nname = "agent"\ncommand = "{look}"\nresume = "true"\n')
+    if is_variant:
+        assert commands.proctor("task", "derive", DRAW, "--sources", "1").status == 0
+    (attempt,) = proctor.run(next(Path().glob("generated-*")) if is_variant else DRAW, agent="./agent").attempts
+    seen = (attempt.path / "logs/seen").read_text()
+    assert "/home/data" in seen
+    assert not re.findall(r"\S*(?:yields|easy)\S*", seen)
+
+
+def test_verify_finds_a_forged_gap_on_an_instance_and_a_plan_that_misstates_a_draw(family, home):
+    honest = proctor.run(DRAW, command=HAND_IN_SAMPLE, instance=SECRET).path
+    place = f"attempts/{DRAW}/0"
+    run = shutil.copytree(honest, Path("gap").resolve())
+    forge_grade(run / place, gap_closed=0.99)
+    assert blamed(proctor.verify(run, instance=SECRET)) == [f"{place}/result.json"]
+    for name, value in {"anchors": {}, "scale": "log", "subtasks": ["a"], "family": "mine"}.items():
+        run = shutil.copytree(honest, Path(name).resolve())
+        forge_plan(run, lambda plan, name=name, value=value: plan["tasks"][0].update({name: value}))
+        faults = proctor.verify(run, instance=SECRET).faults
+        assert [each.problem for each in faults] == [f"misstates the {name} of '{DRAW}'"]
+
+
+def test_a_report_makes_no_draw_and_counts_a_family_as_one(family, home, monkeypatch):
+    run = proctor.run("generated/yields/easy/0-1", command=HAND_IN_SAMPLE).path
+    forge_plan(run, lambda plan: plan["tasks"][0].update(data_source="elsewhere"))
+    forge_plan(run, lambda plan: plan["tasks"][1].update(data_source=None))
+    monkeypatch.setattr(drawn.DrawnTask, "made", lambda task: pytest.fail("a draw was made"))
+    assert proctor.report(run).groups[0].gap_closed.independent_tasks == 1
+
+
+def test_a_draw_that_many_want_at_once_is_made_once(family, empty_home):
+    edit(
+        family / "family.py",
+        "    random, rows =",
+        "    with open('made', 'a') as file: file.write('x')\n    random, rows =",
+    )
+    with ThreadPoolExecutor(4) as pool:
+        found = set(pool.map(lambda _: prepare_task(proctor.load_task(DRAW), None), range(4)))
+    assert (len(found), Path("made").read_text()) == (1, "x")

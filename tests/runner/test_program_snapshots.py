@@ -73,6 +73,16 @@ def test_a_program_is_copied_graded_afterwards_and_verified(tmp_path, home, at_1
     assert blamed(proctor.verify(run.path, tasks=task)) == ["attempts/toy/0/snapshots/1.tar"]
 
 
+def test_a_snapshot_holds_no_secret(tmp_path, home, monkeypatch):
+    monkeypatch.setattr("proctor.runner.snapshots.snapshot_moments", lambda task, limit: [0.5])
+    monkeypatch.setenv("MY_TOKEN", "made-up-0123456789")
+    command = f'{writes(2)}; echo "# $MY_TOKEN" >> method.py; echo $MY_TOKEN > .env; sleep 2'
+    (attempt,) = proctor.run(toy(tmp_path / "toy"), command=command, secrets=["MY_TOKEN"]).attempts
+    packed = (attempt.path / "snapshots/1.tar").read_bytes()
+    assert b"def predict" in packed
+    assert b"0123456789" not in packed
+
+
 def test_neither_the_starter_nor_a_solution_is_copied(tmp_path, home, monkeypatch):
     monkeypatch.setattr("proctor.runner.snapshots.snapshot_moments", lambda task, limit: [0.5])
     task = toy(tmp_path / "toy")

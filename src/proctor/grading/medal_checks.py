@@ -18,7 +18,7 @@ from proctor.records.grade import Grade, GraderError
 from proctor.tables.errors import TableError
 from proctor.tasks.leaderboard import LeaderboardError
 from proctor.tasks.leaderboard_scale import perfect_mistake
-from proctor.tasks.names import folder_name
+from proctor.tasks.names import cache_name
 from proctor.tasks.task import LEADERBOARD, Task, TaskData, plugins_of
 from proctor.version import __version__
 
@@ -66,7 +66,7 @@ def _bounds(task: Task, data: TaskData, sandbox: "str | Sandbox | None") -> _Bou
     """Returns the trivial and the perfect score, which are cached for each state of the task and its data."""
     files = [hash_file(file) for file in (data.answers, data.sample, data.history) if file.is_file()]
     key = hash_value([task.digest, files, __version__, *map(astuple, plugins_of(task))])[:16]
-    folder = proctor_home() / "prepared" / folder_name(task.id) / f"bounds-{key}"
+    folder = proctor_home() / "prepared" / cache_name(task.id) / f"bounds-{key}"
     try:
         cached(folder, lambda partial: _measure(task, data, sandbox).write(partial / "bounds.json"))
     except (GraderError, TableError):  # grading names what is wrong with the task, if it matters to a submission

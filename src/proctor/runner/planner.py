@@ -36,7 +36,7 @@ from proctor.sandbox.environments import Environment, speed_matters
 from proctor.sandbox.registry import SANDBOXES
 from proctor.tasks.drawn import DrawnTask
 from proctor.tasks.instances import choose_instance
-from proctor.tasks.names import folder_name
+from proctor.tasks.names import cache_name
 from proctor.tasks.task import Task
 from proctor.version import __version__
 
@@ -223,7 +223,7 @@ def _fault_of(ready: ReadyTask) -> str | None:
         return None
     planned = ready.planned
     key = hash_value([planned.digest, planned.data_digest, __version__, *map(astuple, planned.plugins)])[:16]
-    mark = proctor_home() / "prepared" / folder_name(ready.task.id) / f"valid-{key}"
+    mark = proctor_home() / "prepared" / cache_name(ready.task.id) / f"valid-{key}"
     if not mark.is_dir() and (fault := ready.task.kind.data_fault(ready.task, ready.data)):
         return fault
     cached(mark, lambda _: None)

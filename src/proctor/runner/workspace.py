@@ -17,7 +17,7 @@ from proctor.records.layout import CODE, FOLDERS
 from proctor.records.plan import Plan
 from proctor.records.usage import last_start
 from proctor.runner.context import ReadyTask, RunContext, Try
-from proctor.tasks.names import folder_name
+from proctor.tasks.names import cache_name
 from proctor.tasks.starter import write_development_grader, write_solutions, write_starter
 
 
@@ -69,7 +69,7 @@ def discard_workspace(plan: Plan, task: str, seed: int) -> None:
 
 
 def _kept_folder(plan: Plan, task: str, seed: int) -> Path:
-    return proctor_home() / "unfinished" / plan.id / f"{folder_name(task)}-{seed}"
+    return proctor_home() / "unfinished" / plan.id / f"{cache_name(task)}-{seed}"
 
 
 def _fill_home(context: RunContext, ready: ReadyTask, home: Path) -> None:

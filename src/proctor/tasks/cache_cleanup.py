@@ -16,7 +16,7 @@ from proctor.core.schemas import Record
 from proctor.core.scratch import InUse, cleaning, sweep_scratch
 from proctor.core.units import format_duration
 from proctor.core.untrusted import space_used
-from proctor.tasks.names import folder_name
+from proctor.tasks.names import DRAW_FOLDERS, cache_name
 
 _UNFINISHED = "unfinished"
 
@@ -68,7 +68,7 @@ def clean(
     Raises:
         ProctorError: A process on any machine may be using the home.
     """
-    home, names = proctor_home(), dict.fromkeys(map(folder_name, task_ids or ["*"]))
+    home, names = proctor_home(), dict.fromkeys(map(cache_name, task_ids or ["*"]))
     patterns = [f"prepared/{name}" for name in names]
     patterns += [] if task_ids else [RECEIVED]
     patterns += ["downloads", "environments", "weights"] if everything else []
@@ -105,7 +105,7 @@ def clean(
 def _remove_emptied_draws(folders: Iterable[Path]) -> None:
     """Removes the folders of generated tasks that hold only locks. Other tasks keep theirs, but draws are endless."""
     for folder in folders:
-        if folder.name.startswith("generated+") and all(path.suffix == ".lock" for path in folder.iterdir()):
+        if folder.name.startswith(DRAW_FOLDERS) and all(path.suffix == ".lock" for path in folder.iterdir()):
             remove_tree(folder)
 
 

@@ -20,7 +20,7 @@ from proctor.core.progress import activity, pause
 from proctor.core.scratch import scratch
 from proctor.core.threads import usable_cores
 from proctor.tasks.anchors import ANCHORS, MeasuredAnchors
-from proctor.tasks.names import folder_name
+from proctor.tasks.names import cache_name
 from proctor.tasks.task import DESCRIPTION, Task
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class DrawnTask(Task, ABC):
 
     @property
     def cache_folder(self) -> Path:
-        return proctor_home() / "prepared" / folder_name(self.id) / self.cache_key
+        return proctor_home() / "prepared" / cache_name(self.id) / self.cache_key
 
     def own_part(self, name: str) -> Path:
         return self.made() / name if name in _DRAWN_PARTS else self.folder / name

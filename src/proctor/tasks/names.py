@@ -1,5 +1,6 @@
 """Validated types for the names and paths in task.toml."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
@@ -12,6 +13,9 @@ from proctor.core.errors import ProctorError
 _MOST_SLASHES = 3
 _LONGEST_ID = 201
 """A whole id, with a suffix, must fit in one file name."""
+_OF_A_DRAW = re.compile(r"generated[/-].+[/-](easy|medium|hard)[/-][0-9]")
+DRAW_FOLDERS = "generated+"
+"""How the `cache_name` of every draw begins."""
 
 
 def is_plain_name(name: str) -> bool:
@@ -23,8 +27,18 @@ def is_task_id(name: str) -> bool:
 
 
 def folder_name(task_id: str) -> str:
-    """Returns the name of a task's folder in a cache, which is one level deep even if its id has slashes."""
+    """Returns a file name for a task, which is one level deep even if its id has slashes."""
     return task_id.replace("/", "+")
+
+
+def cache_name(task_id: str) -> str:
+    """Returns the name of a task's folders in PROCTOR_HOME, which a sandbox can read among its mounts.
+
+    The id of a draw, or of a variant that is named after one, holds its seed, and so is hashed.
+    """
+    if _OF_A_DRAW.match(task_id):
+        return DRAW_FOLDERS + hashlib.sha256(task_id.encode()).hexdigest()[:24]
+    return folder_name(task_id)
 
 
 def require_separate_attempts(task_ids: Iterable[str]) -> None:

@@ -25,7 +25,7 @@ from proctor.sandbox.wrapper import wrap_sandbox
 from proctor.tasks.config import Preparation
 from proctor.tasks.downloads import gather_sources
 from proctor.tasks.drawn import DrawnTask, make_in_processes
-from proctor.tasks.names import folder_name
+from proctor.tasks.names import cache_name
 from proctor.tasks.public_spec import public_description, task_json
 from proctor.tasks.scripts import KIT, run_script, script_job
 from proctor.tasks.task import DESCRIPTION, Task, TaskData
@@ -62,7 +62,7 @@ def prepare_task(task: Task, sandbox: Sandbox) -> PreparedData:
 
 def prepare_folder(task: Task, sandbox: Sandbox) -> PreparedData:
     """Prepares an ordinary task folder: from its prepare.py, from its parent, or from the data that it holds."""
-    return _prepared_in(proctor_home() / "prepared" / folder_name(task.id) / _cache_key(task), task, sandbox)
+    return _prepared_in(proctor_home() / "prepared" / cache_name(task.id) / _cache_key(task), task, sandbox)
 
 
 def prepare_in_parallel(work: Callable[[Task, Sandbox], T], tasks: Sequence[Task], sandbox: Sandbox) -> list[T]:

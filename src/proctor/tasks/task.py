@@ -168,10 +168,11 @@ class Task:
 
     @property
     def public_id(self) -> str:
-        """The id that the agent is told, which does not give an obfuscated task away."""
+        """The id that the agent is told, which does not give away an obfuscated task, a draw, or a variant of one."""
         if upstream := self.config.upstream:
             return "task" if upstream.obfuscated else upstream.name
-        return "task" if self.is_obfuscated else self.id
+        is_of_a_draw = self.parent and self.parent.public_id == "task"
+        return "task" if self.is_obfuscated or is_of_a_draw else self.id
 
     @property
     def description(self) -> str:

@@ -24,7 +24,7 @@ from proctor.tables.errors import TableError
 from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors, SubtaskAnchors
 from proctor.tasks.drawn import DrawnTask
 from proctor.tasks.instances import Instance
-from proctor.tasks.names import folder_name
+from proctor.tasks.names import cache_name
 from proctor.tasks.preparation import prepare_task
 from proctor.tasks.task import Task, TaskData, plugins_of
 from proctor.version import __version__
@@ -143,7 +143,7 @@ def fresh_instance(task: Task, instance: Instance | None, sandbox: Sandbox) -> T
     owner = fresh.anchor_task
     solutions = owner.solutions and hash_folder(owner.solutions)
     key = hash_value([data.digest, task.digest, solutions, __version__, *map(astuple, plugins_of(task))])
-    folder = proctor_home() / "prepared" / folder_name(task.id) / f"anchors-{key[:16]}"
+    folder = proctor_home() / "prepared" / cache_name(task.id) / f"anchors-{key[:16]}"
     try:
         cached(folder, lambda partial: measure(owner, sandbox).write(partial / ANCHORS))
     except SolutionError as error:
