@@ -42,7 +42,7 @@ class Scores:
         return found
 
     def gaps(self) -> dict[str, Value]:
-        """Returns the `gap_closed` of the grade, each sub-task and each snapshot, which reports use as they are stored."""
+        """Returns the `gap_closed` of the grade, each sub-task and each snapshot, which reports use as stored."""
         found: dict[str, Value] = {"the gap closed": self.grade.gap_closed}
         found |= {f"the gap closed on {quoted(each.id)}": each.gap_closed for each in self.grade.subtasks}
         return found | {
