@@ -1,0 +1,1 @@
+"""Simple methods, each with the interface of method.py."""
