@@ -90,7 +90,7 @@ def _quantiles(shape: int, shares: Array) -> Array:
     for _ in range(10):
         excess = (1 - shares) * maths.exp(x) - maths.polynomial(x, terms)
         x -= excess / (terms[-1] * maths.power(x, shape - 1))
-    return x / shape
+    return np.asarray(x / shape)
 
 
 def _history(

@@ -24,7 +24,9 @@ SCATTER = {"routine": 0.55, "faint": 0.85, "gaps": 0.5}
 
 
 def make(draw: Draw) -> ProgramDraw:
-    public, private, subtasks = {}, {}, {}
+    public: dict[str, Array] = {}
+    private: dict[str, Array] = {}
+    subtasks = {}
     for subtask in SCATTER:
         kinds = draw.random.sample(KINDS, draw.by_level(1, 2, 3))
         shown, hidden = _data(draw, subtask, kinds, is_graded=False), _data(draw, subtask, kinds, is_graded=True)
