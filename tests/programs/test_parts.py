@@ -60,6 +60,14 @@ def test_unusable_parts_are_the_graders_fault(tmp_path, home, parts):
     assert (grade.status, "2 to 200 `parts`" in grade.problem) == ("grader_error", True)
 
 
+@pytest.mark.parametrize("part", ["np.nan", "np.inf"])
+def test_a_part_that_the_program_leaves_undefined_is_its_own_failure(tmp_path, home, part):
+    task = with_parts(tmp_path / "toy", f"[1, 2 if (predicted != y).any() else {part}]")
+    commands.proctor("task", "measure", task)
+    grade = proctor.grade(task, write_program(tmp_path / "mine", EXACT), subtasks=["double"]).subtasks[0]
+    assert (grade.status, "no finite score on a part" in grade.problem) == ("invalid", True)
+
+
 def test_the_check_fails_a_withheld_method_that_loses_a_minor_subtask(tmp_path, home):
     files = {
         "solutions/reference/method.py": "def predict(name, x):\n    return x * (1.5 if name == 'double' else 0.5)"

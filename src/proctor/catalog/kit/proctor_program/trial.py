@@ -60,8 +60,10 @@ def run_trials(subtask: Json, seeds: Iterable[int], data: Path, launcher: Launch
             figures.append({str(name): float(figure) for name, figure in found.items()})
             if metric not in found:
                 raise ValueError(f"grade() must return finite figures, '{metric}' among them, and gave {figures[-1]}.")
-            if not all(map(math.isfinite, figures[-1].values())):
-                problem = f"The program's results have no finite score: {figures[-1]}."
+            is_whole_finite = all(map(math.isfinite, figures[-1].values()))
+            if not is_whole_finite or not all(math.isfinite(score) for each in parts for score in each):
+                where = " on a part of the data" if is_whole_finite else ""
+                problem = f"The program's results have no finite score{where}: {figures[-1]}."
                 return {"problem": problem, "quote": "", "is_undefined": True, "seconds": launcher.allowance.used}
     except ProgramError as error:
         return {"problem": str(error), "quote": error.quote, "seconds": launcher.allowance.used}
