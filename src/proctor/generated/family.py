@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
+from typing import Literal
+
+from pydantic import Field
 
 from proctor.core.catalogs import folder_with, folders_with
 from proctor.core.errors import ProctorError
@@ -39,8 +42,9 @@ _importing = threading.Lock()
 
 
 class _OwnKeys(Settings):
-    """The keys of family.toml that task.toml lacks."""
+    """The keys of family.toml that task.toml lacks, and its own schema."""
 
+    schema_version: Literal[1] = Field(alias="schema")
     traps: dict[str, str] = {}
     giveaways: list[str] = []
     easy: dict[str, object] = {}
@@ -100,10 +104,12 @@ def _parsed(folder: Path, content: bytes) -> Family:
     """`content` is only the cache's key: thousands of draws share one reading, until the file is edited."""
     file = folder / FAMILY_FILE
     keys = read_toml(file)
-    own = _OwnKeys.parse({name: keys.pop(name) for name in _OwnKeys.model_fields if name in keys}, file)
+    own_names = [field.alias or name for name, field in _OwnKeys.model_fields.items()]
+    own = _OwnKeys.parse({name: keys.pop(name) for name in own_names if name in keys}, file)
     configs, name_of_family = {}, f"{PREFIX}/{folder.name}"
     for level in LEVELS:
         merged: dict[str, object] = {
+            "schema": 1,
             "complexity": _COMPLEXITY[level],
             "limits": {"time": _TIME[level], "memory": "4GB"},
         }

@@ -379,7 +379,7 @@ class GradedEvent(Event, kind="graded"):
     """The SHA-256 of all of the log before this event."""
     agent: dict[str, str]
     """The SHA-256 of each of the agent's own files, by path."""
-    snapshot_gaps: list[float | None] | None = None
+    snapshot_gaps: list[float | None] | None = field(default=None, metadata=_OPTIONAL)
     """The `gap_closed` of each snapshot. Earlier formats did not store it."""
 
     def stored_fields(self) -> Json:
