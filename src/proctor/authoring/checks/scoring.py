@@ -20,6 +20,7 @@ from proctor.metrics.registry import METRICS
 from proctor.sandbox.protocol import Sandbox
 from proctor.tables.reader import read_table
 from proctor.tasks.anchors import Anchors
+from proctor.tasks.drawn import DrawnTask
 from proctor.tasks.preparation import prepare_task, prepare_uncached
 from proctor.tasks.task import Task, TaskData
 
@@ -140,7 +141,9 @@ def scan_scores(task: Task, data: TaskData, anchors: Anchors, sandbox: Sandbox) 
     for name, score in scores.items():
         if score is not None and (left := abs(perfect - score)) <= _SUSPECT * whole:
             # A program's test set is of unknown size, and honest_columns already says why a score is so good.
-            is_leak = left <= _PERFECT * whole and not (task.grades_folder or task.config.honest_columns)
+            # A family is meant to keep its ceiling within reach, so its reference comes very near on some draws.
+            is_expected = name == "reference" and isinstance(task, DrawnTask)
+            is_leak = left <= _PERFECT * whole and not (task.grades_folder or task.config.honest_columns or is_expected)
             detail = (
                 f"The {name} scores {score:.5g}, where {perfect:.5g} is perfect, so the answers may be leaking. "
                 "Find what it uses; or, if the answers do follow exactly from the data, set exact = true in [score]."
