@@ -134,6 +134,7 @@ def measure(
     """Measure tasks' anchors, and write each one's anchors.json."""
     with handling(as_json):
         from proctor.core.home import proctor_home
+        from proctor.tasks.anchor_merging import states_anchors
         from proctor.tasks.catalog import load_tasks
 
         measured = {}
@@ -145,7 +146,7 @@ def measure(
                     f"'{task.id}' is written on demand, so anchors stored here would change it on this machine alone. "
                     "`proctor task check` shows them; have its source write them."
                 )
-            if task.states_anchors:
+            if states_anchors(task):
                 raise ProctorError(f"'{task.id}' states its anchors. Keep only a ceiling and a record in [anchors].")
             task = _measured(task, sandbox, only, jobs)
             measured[task.id] = task.measured.model_dump()

@@ -13,6 +13,7 @@ from proctor.core.schemas import read_prose
 from proctor.metrics.metric import SHARE, Direction, Scale
 from proctor.metrics.registry import METRICS
 from proctor.sandbox.limits import Limits
+from proctor.tasks.anchor_merging import merged_anchors, merged_subtask_anchors
 from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors, SubtaskAnchors
 from proctor.tasks.changes import Obfuscate
 from proctor.tasks.config import CHECKS_METRIC, LeaderboardKind, TaskConfig
@@ -258,25 +259,7 @@ class Task:
     @cached_property
     def subtask_anchors(self) -> dict[str, SubtaskAnchors]:
         """The anchors of each sub-task, which are empty if it has not been measured."""
-        found = {}
-        for subtask in self.subtasks:
-            measured = self.measured.subtasks.get(subtask.id) or SubtaskAnchors()
-            shared = self._targets(self.anchor_task.config.anchors) if subtask.primary else {}
-            own = self._targets(subtask) if self.states_subtasks else {}
-            found[subtask.id] = measured.model_copy(update=shared | own)
-        return found
-
-    @property
-    def states_subtasks(self) -> bool:
-        """Whether the targets in its [[subtasks]] are its own. Those of a parent that scores differently are not."""
-        owner = self.anchor_task
-        return not owner.parent or owner.config.subtasks != owner.parent.config.subtasks
-
-    @property
-    def states_anchors(self) -> bool:
-        """Whether its task.toml has anchors that take the place of the measured ones."""
-        stated = self.anchor_task.config.anchors
-        return bool(stated and not stated.has_only_targets)
+        return {each.id: merged_subtask_anchors(self, each) for each in self.subtasks}
 
     @cached_property
     def anchors(self) -> Anchors:
@@ -284,17 +267,7 @@ class Task:
 
         Those in task.toml take precedence over measured ones. A program's are those of its primary sub-task.
         """
-        stated = self.anchor_task.config.anchors
-        primary = next((self.subtask_anchors[each.id] for each in self.subtasks if each.primary), None)
-        found = primary.means(self.direction) if primary else self.measured.anchors or Anchors()
-        if stated and self.states_anchors and not self.instance:
-            found = stated.model_copy(update={"ceiling": found.ceiling, "record": found.record})
-        return found.model_copy(update=self._targets(stated))
-
-    def _targets(self, stated: Anchors | Subtask | None) -> dict[str, float]:
-        """Returns the ceiling and the record that task.toml states. A fresh instance has them in `remeasured`."""
-        found = {"ceiling": stated.ceiling, "record": stated.record} if stated and not self.instance else {}
-        return {name: score for name, score in found.items() if score is not None}
+        return merged_anchors(self)
 
     @property
     def gap(self) -> Gap | None:

@@ -27,6 +27,7 @@ from proctor.grading.anchors.record import record_code
 from proctor.grading.anchors.subtasks import baseline_names, check_faults, measure_checks, measure_subtasks
 from proctor.records.grade import GraderError
 from proctor.sandbox.protocol import Sandbox
+from proctor.tasks.anchor_merging import states_anchors
 from proctor.tasks.anchors import ANCHORS, Anchors, MeasuredAnchors
 from proctor.tasks.instances import Instance
 from proctor.tasks.preparation import prepare_task
@@ -137,7 +138,7 @@ class _Checker:
             # A variant's fresh instance holds the anchors that were measured for it.
             owner = replace(anchor_task, remeasured=task.remeasured) if task.remeasured else anchor_task
             self.findings += check_targets(owner, anchor_data, measured, self.sandbox, run_record=self.record)
-        is_unmeasured = not (task.states_anchors or (anchor_task.folder / ANCHORS).exists())
+        is_unmeasured = not (states_anchors(task) or (anchor_task.folder / ANCHORS).exists())
         if measured and is_unmeasured and self.passed and not (task.instance or anchor_task.is_provided):
             measured.write(anchor_task.folder / ANCHORS)
             self.note("anchors", "ok", f"Wrote {anchor_task.folder / ANCHORS}.")

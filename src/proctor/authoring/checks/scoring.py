@@ -19,6 +19,7 @@ from proctor.metrics.metric import is_better
 from proctor.metrics.registry import METRICS
 from proctor.sandbox.protocol import Sandbox
 from proctor.tables.reader import read_table
+from proctor.tasks.anchor_merging import states_anchors
 from proctor.tasks.anchors import Anchors
 from proctor.tasks.drawn import DrawnTask
 from proctor.tasks.preparation import prepare_task, prepare_uncached
@@ -99,7 +100,8 @@ def check_anchors(task: Task, measured: Anchors) -> Iterator[CheckFinding]:
         slack = 1e-9 * abs(score) if name == "trivial" else max(0.01 * abs(score), (measured.noise or 0) / 2)
         stated = getattr(task.anchors, name)
         if stated is not None and abs(stated - score) > slack:
-            where = "Fix [anchors] in task.toml" if task.states_anchors else f"Run `proctor task measure {task.origin}`"
+            measure = f"Run `proctor task measure {task.origin}`"
+            where = "Fix [anchors] in task.toml" if states_anchors(task) else measure
             faults.append(f"The {name} anchor is stated as {stated!r}, but measures {score!r}. {where}.")
     yield from (found("anchors", "failed", fault) for fault in faults)
     if scores and not faults:

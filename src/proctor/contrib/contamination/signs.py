@@ -19,7 +19,6 @@ from proctor.contrib.contamination.figures import (
 from proctor.contrib.contamination.pairs import AgentSetting, Pair, Trials, find_pairs
 from proctor.core.errors import ProctorError
 from proctor.core.text import counted, first_few
-from proctor.grading.programs.ranking import gap_closed
 from proctor.grading.submissions import grade_submission
 from proctor.records.grade import Grade
 from proctor.records.regrades import why_unsettled
@@ -27,7 +26,7 @@ from proctor.reports.groups import units_of
 from proctor.reports.intervals import FEWEST_TASKS, paired_difference
 from proctor.reports.tables.remarks import by_reason
 from proctor.tasks.anchors import Anchors
-from proctor.tasks.gaps import CAP
+from proctor.tasks.gaps import CAP, Gap, counted_share
 from proctor.tasks.task import Task
 
 _Forms = tuple[Trials, ...]
@@ -46,11 +45,9 @@ def progress_to_top(grade: Grade, anchors: Anchors, gold: float | None = None) -
     if anchors.trivial is None:
         is_research = anchors.reference and (grade.normalised is not None or grade.score is None)
         return min(grade.normalised or 0.0, CAP) if is_research else None
-    if top is None or gap_closed(top, anchors.trivial, top, grade.direction) is None:
+    if not (gap := Gap.between(anchors.trivial, {"reference": top}, grade.direction, "linear")):
         return None
-    if grade.score is None:
-        return 0.0
-    return min(max(0.0, gap_closed(grade.score, anchors.trivial, top, grade.direction) or 0.0), CAP)
+    return 0.0 if grade.score is None else counted_share(gap.closed(grade.score), is_of_reference=True)
 
 
 class Scales:

@@ -25,12 +25,6 @@ def normalised(score: float | None, reference: float, direction: Direction) -> f
     return 0.0 if score is None else _finite(max(0.0, 1 + advantage(score, reference, direction) / abs(reference)))
 
 
-def gap_closed(score: float, baseline: float, reference: float, direction: Direction) -> float | None:
-    """Returns 0 at the baseline and 1 at the reference; or None unless the reference is the better of the two."""
-    gap = advantage(reference, baseline, direction)
-    return _finite(advantage(score, baseline, direction) / gap) if gap > 0 else None
-
-
 def lead_noise(scores: Measured, baseline: Measured) -> float:
     """Returns the margin that a lead over the baseline must exceed to count as an improvement.
 

@@ -8,12 +8,13 @@ from proctor.core.caps import CHECK_MEMORY, CHECK_TIME
 from proctor.core.files import hash_file
 from proctor.core.scratch import scratch
 from proctor.core.text import printable
-from proctor.grading.programs.ranking import advantage, gap_closed
+from proctor.grading.programs.ranking import advantage
 from proctor.grading.programs.runner import ProgramRunner
 from proctor.grading.whole_folder import WholeCopy
 from proctor.records.grade import CheckGrade, GraderError, SkillGrade
 from proctor.sandbox.limits import Limits
 from proctor.tasks.checks import CALLING, Check
+from proctor.tasks.gaps import Gap
 from proctor.tasks.scripts import ScriptError, read_verdict, run_script, script_job
 from proctor.tasks.task import Task
 
@@ -83,14 +84,14 @@ def _run_static_check(runner: ProgramRunner, code: WholeCopy, check: Check) -> d
 
 def _tuning_gain(task: Task, score: float | None) -> dict[str, Any]:
     """Scores how far `score` is from the task's baseline toward its reference, so that a weak start earns nothing."""
-    baseline, reference = task.anchors.baseline, task.anchors.reference
-    if baseline is None or reference is None or advantage(reference, baseline, task.direction) <= 0:
+    gap = Gap.between(task.anchors.baseline, {"reference": task.anchors.reference}, task.direction, "linear")
+    if not gap:
         raise GraderError("Tuning gain needs the task's baseline anchor, and a better reference. Measure them.")
     if score is None:
         return {"score": 0.0, "failures": ["There is no score to compare with the baseline's."]}
-    lead = advantage(score, baseline, task.direction)
+    baseline, lead = gap.baseline, advantage(score, gap.baseline, task.direction)
     return {
-        "score": min(1.0, max(0.0, gap_closed(score, baseline, reference, task.direction) or 0.0)),
+        "score": min(1.0, max(0.0, gap.closed(score))),
         "gain": lead / abs(baseline) if baseline else None,
         "failures": [] if lead > 0 else [f"{score:.5g} is no better than the baseline's {baseline:.5g}."],
     }
