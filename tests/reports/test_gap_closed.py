@@ -69,6 +69,16 @@ def test_its_curve_follows_the_snapshots(timed):
     assert dict(zip(curve.x, 4 * np.array(curve.y), strict=True)) == pytest.approx(sums)
 
 
+@pytest.mark.parametrize("fault", [{"status": "grader_error"}, {"status": "scored", "score": 8}])
+def test_a_graders_fault_on_a_snapshot_or_one_of_its_subtasks_is_no_setback(tmp_path, fault):
+    attempt = closed(0.9, (10, 1, 0.5), seconds=100)
+    attempt["snapshots"].append({"path": "s", "sha256": "0", "seconds": 40, "cost": 2, **fault})
+    curves = proctor.report(write_run(tmp_path / "a", {"t": [attempt]}, each=_GAP)).groups[0].curves
+    (curve,) = (each for each in curves if each.measure == "gap_closed")
+    assert np.interp([10, 100], curve.x, curve.y) == pytest.approx([0.5, 0.9])
+    assert curve.y == sorted(curve.y)
+
+
 def test_the_site_shows_it(timed, tmp_path):
     proctor.report(timed, html=tmp_path / "site")
     assert "Time per success" in (tmp_path / "site/curves.html").read_text()

@@ -59,6 +59,9 @@ def _changes(group: RunGroup, outcomes: MeasuredGroup, name: str) -> list[tuple[
             value, seconds, cost = 0.0, attempt.seconds, attempt.cost or 0
             for snapshot in attempt.snapshots:
                 before, score = value, snapshot.score
+                lacks_a_subtask = name == "gap_closed" and score is not None and snapshot.gap_closed is None
+                if snapshot.status == "grader_error" or lacks_a_subtask:  # the grader's fault is no setback
+                    continue
                 if name == "gap_closed":  # which a program has even if its primary sub-task has no score
                     (value,) = counted_gaps([snapshot.gap_closed], task)
                 elif score is None:
