@@ -12,7 +12,7 @@ from proctor.grading.programs.claims import read_claims
 from proctor.grading.programs.ranking import normalised, standing
 from proctor.tasks.anchors import Measured, SubtaskAnchors
 from support import commands
-from support.programs import EXACT, write_program, write_program_task
+from support.programs import EXACT, write_files, write_program, write_program_task
 
 SCORES = st.floats(-1e6, 1e6)
 
@@ -138,8 +138,22 @@ def test_the_command_line_grades_a_folder(measured, tmp_path):
     assert commands.proctor("tasks", measured, "--json").json[0]["subtasks"] == ["double", "triple"]
 
 
-def test_an_agent_for_tables_fails_a_program_without_being_started(toy):
-    run = proctor.run(toy, agent="automl")
+def test_automl_hands_in_the_baseline_that_is_best_on_the_development_data(measured):
+    write_files(measured / "starter/baselines", {"broken.py": "def predict(name, x):\n    raise ValueError\n"})
+    (attempt,) = proctor.run(measured, agent="automl").attempts
+    assert [each.score for each in attempt.subtasks] == pytest.approx([2.05, 4.05])  # those of `same`
+    assert (attempt.ended, attempt.gap_closed) == ("finished", pytest.approx(0))
+
+
+def test_automl_says_when_a_program_has_no_baseline(tmp_path, home):
+    files = {"starter/baselines/same.py": None, "starter/baselines/zero.py": None}
+    (attempt,) = proctor.run(write_program_task(tmp_path / "toy", files=files), agent="automl").attempts
+    assert "has no baselines to choose from" in (attempt.path / "logs/console.log").read_text()
+
+
+def test_an_agent_for_tables_fails_a_program_without_being_started(toy, tmp_path):
+    config = 'schema = 1\nname = "tables"\ncommand = "true"\nsubmits = ["table"]\n'
+    run = proctor.run(toy, agent=write_files(tmp_path / "tables", {"agent.toml": config}))
     assert "hands in only a table" in run.plan.warnings[0]
     assert (run.attempts[0].path / "logs/console.log").read_text() == "This agent cannot hand in a program.\n"
 
