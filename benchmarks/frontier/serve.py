@@ -19,8 +19,10 @@ from states import MINUTES, Copier
 
 import proctor
 from proctor.core.errors import ProctorError
+from proctor.core.scratch import scratch
 from proctor.core.units import parse_duration
 from proctor.records.folder import read_plan
+from proctor.records.layout import CODE
 from proctor.sandbox.environments import ensure_environment
 from proctor.sandbox.protocol import Job
 from proctor.sandbox.registry import choose_sandbox
@@ -30,6 +32,8 @@ from proctor.tasks.catalog import load_task
 _OVER = "The attempt is over."
 _TIMED_OUT = 124
 _PATIENCE = 0.2
+_LOOKS = 180
+"""How often in its time limit an attempt with --until is looked at."""
 
 
 class Episode:
@@ -50,7 +54,7 @@ class Episode:
         )
         self._over = threading.Event()
         self._copying: threading.Thread | None = None
-        self._instructions, self._deadline = "", float("inf")
+        self._instructions, self._deadline, self._commands = "", float("inf"), 0
 
     def answer(self, request: dict[str, str]) -> tuple[str, int]:
         """Returns the text and the exit status for the client. Neither ever tells a score."""
@@ -65,7 +69,8 @@ class Episode:
             return "The attempt is finished.", 0
         seen = self._gym.step(request["command"], timeout=request["timeout"])
         output = seen.output.removesuffix("\n") + "\n" if seen.output else ""
-        if seen.done:
+        self._commands += 1
+        if seen.done or self._commands == self._options.commands or self._over.is_set():
             self._over.set()
             return f"{output}[{_OVER}]", 1
         if seen.exit_code is None:
@@ -89,6 +94,21 @@ class Episode:
         copier = Copier(self._task, planned.graded_file, self._home, out, self._options.minutes)
         self._copying = threading.Thread(target=copier.run, args=(began, self._over), daemon=True)
         self._copying.start()
+        if self._options.until is not None:
+            graded = CODE if self._task.grades_folder else planned.graded_file
+            threading.Thread(target=self._end_when_solved, args=(copier, graded), daemon=True).start()
+
+    def _end_when_solved(self, copier: Copier, graded: str) -> None:
+        options, seen = self._options, copier.listing()
+        while not self._over.wait(self._limit / _LOOKS):
+            before, seen = seen, copier.listing()
+            with scratch() as work:
+                if seen != before:
+                    copier.copy_to(work)
+                if (work / graded).exists():
+                    grade = proctor.grade(self._task, work / graded, sandbox=options.sandbox, instance=options.instance)
+                    if (grade.gap_closed or 0) >= options.until:
+                        self._over.set()
 
     def _note_home(self, job: Job) -> Job:
         if "/home/instructions.txt" in job.texts:  # the agent's job, and not a validator's
@@ -155,6 +175,8 @@ def main() -> None:
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--minutes", type=float, nargs="+", default=MINUTES, help="when the submission is copied")
+    parser.add_argument("--until", type=float, metavar="SHARE", help="end the attempt once it has this gap_closed")
+    parser.add_argument("--commands", type=int, metavar="N", help="end the attempt after so many commands")
     for name in ("memory", "instance", "environment", "sandbox"):
         parser.add_argument(f"--{name}", help="as for `proctor run`")
     try:

@@ -60,26 +60,30 @@ class Copier:
                     break
             self._write()
 
+    def copy_to(self, folder: Path) -> None:
+        copy_plain_files(self._home, folder, max_size=4 * MAX_PROGRAM_SIZE, skip=self._skips)
+
+    def listing(self) -> list[tuple[str, int, int]]:
+        """Returns what changes whenever the submission does."""
+        return sorted((each.path, each.info.st_size, each.info.st_mtime_ns) for each in walk(self._home, self._skips))
+
     def _copy(self, due: float) -> bool:
         """Returns false if the submission changed while it was copied."""
-        if (before := self._listing()) == self._copied:
+        if (before := self.listing()) == self._copied:
             self._states.append(State(due=due, path=self._states[-1].path))
             return True
         folder = self._out / "states" / f"{due:g}"
         remove_tree(folder)
         folder.mkdir(parents=True)
-        copy_plain_files(self._home, folder, max_size=4 * MAX_PROGRAM_SIZE, skip=self._skips)
+        self.copy_to(folder)
         # A log that never stands still must not cost the copy, so the last try is kept whatever happens.
         self._states = [*(each for each in self._states if each.due != due), State(due=due, path=f"states/{due:g}")]
-        self._copied = before if before == self._listing() else None
+        self._copied = before if before == self.listing() else None
         return self._copied is not None
 
     def _skips(self, path: str) -> bool:
         is_wanted = any(Path(path).is_relative_to(each) or Path(each).is_relative_to(path) for each in self._wanted)
         return is_by_product(path) or not is_wanted
-
-    def _listing(self) -> list[tuple[str, int, int]]:
-        return sorted((each.path, each.info.st_size, each.info.st_mtime_ns) for each in walk(self._home, self._skips))
 
     def _write(self) -> None:
         States(minutes=self._minutes, states=self._states).write(self._out / STATES)

@@ -86,6 +86,21 @@ def test_an_attempt_that_is_left_alone_ends_at_its_limit_and_has_a_curve(task, t
     assert "The test needs the minutes 15 and 45." in curve.admission.reasons
 
 
+@pytest.mark.usefixtures("home", "short_temporary")
+def test_an_attempt_can_be_ended_after_one_command_or_once_it_is_solved(tmp_path):
+    task = write_task(tmp_path / "toy", extra="[anchors]\nbaseline = 4.0\nceiling = 0.0")
+    with serving(task, tmp_path / "a", "--commands", "1") as (server, client):
+        assert call(client, "run", "echo only") == ("only\n[The attempt is over.]\n", 1)
+        assert server.wait(60) == 0
+    exact = "printf 'id,y\\n1,1\\n2,2\\n3,3\\n4,4\\n' > /home/submission/submission.csv"
+    with serving(task, tmp_path / "b", "--until", "0.9", "--time", "60s") as (server, client):
+        assert call(client, "run", f"{HAND_IN_SAMPLE}; sleep 2")[1] == 0
+        call(client, "run", exact)
+        assert server.wait(60) == 0
+    (attempt,) = proctor.read_run(tmp_path / "b/run/1").attempts
+    assert (attempt.ended, attempt.gap_closed) == ("finished", 1)
+
+
 def test_only_what_is_graded_is_copied_and_only_when_it_has_changed(tmp_path, load):
     files = {"code/method.py": "x", "code/.git/HEAD": "", "logs/log": "", "submission/submission.csv": ""}
     home = write_files(tmp_path / "home", files)
