@@ -91,3 +91,31 @@ def test_a_program_needs_no_reference_and_has_its_noise_as_a_share_of_the_gap(tm
     found = findings(task, "anchors gap record noise", record=True)
     assert {status for status, _ in found} == {"ok"}
     assert ("ok", "In units of gap_closed it is ± 0.05, and at most ± 0.071 for a difference.") in found
+
+
+def test_a_tables_record_can_be_a_folder_with_a_build_script(tmp_path, home):
+    folder = {"solutions/record/build.py": "import model", "solutions/record/model.py": off_by(4)}
+    task = table(tmp_path, "record = 4", **folder)
+    (task / "solutions/record.py").unlink()
+    assert findings(task, "record", record=True) == [
+        ("ok", "Its code scores 4 and closes 1.000, where the record, 4, closes 1.000.")
+    ]
+    assert proctor.run(task, agent="reference", env={"SOLUTION": "record"}).attempts[0].score == 4
+    (task / "solutions/record/build.py").unlink()
+    ((status, detail),) = findings(task, "record", record=True)
+    assert (status, "needs a build.py" in detail) == ("failed", True)
+
+
+def test_a_programs_record_is_built_before_it_is_graded(tmp_path, home):
+    files = {
+        "solutions/reference/method.py": None,
+        "solutions/record/build.py": "open('weights.py', 'w').write('FACTOR = 1.5')",
+        "solutions/record/method.py": "from weights import FACTOR\ndef predict(name, x):\n    return FACTOR * x\n",
+    }
+    extra = '[[subtasks]]\nid = "double"\nprimary = true\nrecord = 1.0'
+    task = write_program_task(tmp_path / "toy", extra=extra, files=files)
+    assert [status for status, _ in findings(task, "record", record=True)] == ["ok"]
+    assert not (task / "solutions/record/weights.py").exists()
+    assert proctor.run(task, agent="reference", env={"SOLUTION": "record"}).attempts[0].gap_closed == 1
+    with pytest.raises(proctor.ProctorError, match=r"no solution 'reference'\. Give --env SOLUTION=record"):
+        proctor.run(task, agent="reference")

@@ -53,8 +53,8 @@ def check_request(agent: Agent, tasks: Sequence[Task], options: RunConfig) -> Ru
     if options.image:
         choose_sandbox(options.sandbox, image=options.image)  # refuses one that runs no images
     for task in tasks:
-        if agent.gets_solutions and not task.solutions:
-            raise ProctorError(f"Task '{task.id}' has no solution. Add {task.folder / 'solutions/reference.py'}.")
+        if agent.gets_solutions:
+            _require_solution(task, variables["SOLUTION"])
         is_elsewhere = options.image or options.environment not in (None, task.config.environment)
         if task.kind.runs_submission and is_elsewhere:
             raise ProctorError(
@@ -68,6 +68,16 @@ def check_request(agent: Agent, tasks: Sequence[Task], options: RunConfig) -> Ru
     settings = separate_secrets(agent.config.command, agent.config.resume, variables, named, declared)
     every_kind = dict.fromkeys(["table", "program", *(task.config.submission.kind for task in tasks)])
     return RunRequest(agent, options, limits, network, settings, list(agent.config.submits or every_kind))
+
+
+def _require_solution(task: Task, wanted: str) -> None:
+    if not task.solutions:
+        raise ProctorError(f"Task '{task.id}' has no solution. Add {task.folder / 'solutions/reference.py'}.")
+    found = {path.name.removesuffix(".py") for path in task.solutions.iterdir()}
+    if wanted not in found:
+        other = next((name for name in ("reference", "record", "baseline") if name in found), None)
+        advice = f"Give --env SOLUTION={other}." if other else f"Add it to {task.solutions}."
+        raise ProctorError(f"Task '{task.id}' has no solution '{wanted}'. {advice}")
 
 
 def limits_for(task: Task, options: RunConfig) -> Limits:
