@@ -6,6 +6,7 @@ minute 15 does not count as progress afterwards. The curve is stored as JSON, by
 
 import argparse
 import datetime
+import filecmp
 import math
 import sys
 from collections.abc import Iterator, Sequence
@@ -34,8 +35,10 @@ from proctor.tasks.anchors import Anchors
 from proctor.tasks.gaps import Gap, GapScale
 from proctor.tasks.names import folder_name
 from proctor.tasks.preparation import prepare_task
+from proctor.tasks.starter import GRADE_SCRIPT, RESULTS
 
 CURVES = Path(__file__).with_name("curves")
+_GRADINGS, _CORES = 3, "2"
 
 
 class Point(Model):
@@ -89,6 +92,7 @@ class BlindAttempt:
         self._data = prepare_task(self.task, self._sandbox)
         if self._data.digest != self._planned.data_digest:
             raise ProctorError(f"The data of '{self.task.id}' has changed since the attempt. Restore the task.")
+        self.conditions = group_runs([self.run])[0].conditions
         self._grade = cache(self._grade_anew)
 
     @property
@@ -103,7 +107,7 @@ class BlindAttempt:
         """Grades the copies up to this minute, newest first, until one scores in full."""
         tried = []
         for seconds, home in self._copies_until(round(60 * minute, 3)):
-            tried.append(Graded(seconds, home, self._grade(home)))
+            tried.append(Graded(seconds, home, self._grade(home, 0)))
             if tried[-1].completion == 1:
                 break
         return tried
@@ -112,9 +116,11 @@ class BlindAttempt:
         """Yields the change of the task, or of each sub-task, from its best score among the `earlier` copies."""
         task = self.task
         for at, (subtask, after) in enumerate(zip(task.subtasks, late.grade.subtasks, strict=True)):
-            before = max((each.grade.subtasks[at] for each in earlier), key=_merit)
-            anchors = task.subtask_anchors[subtask.id].means(subtask.direction)
-            yield _change(subtask.id, before, after, anchors, subtask.scale, _over_trials(before, after))
+            early = max(earlier, key=lambda each: _merit(each.grade.subtasks[at]))
+            before, anchors = early.grade.subtasks[at], task.subtask_anchors[subtask.id].means(subtask.direction)
+            if replicates := _over_trials(before, after):
+                replicates += self._over_gradings(early, late, at)
+            yield _change(subtask.id, before, after, anchors, subtask.scale, replicates)
         if not task.subtasks:
             early = max(earlier, key=lambda each: _merit(each.grade))
             replicates = self._over_halves(early, late)
@@ -133,8 +139,8 @@ class BlindAttempt:
             if state.due <= second and state.due < end:
                 yield state.due, self._out / state.path
 
-    def _grade_anew(self, home: Path) -> Grade:
-        if home == self.attempt.path and self.task.digest == self._planned.digest:
+    def _grade_anew(self, home: Path, repeat: int) -> Grade:
+        if home == self.attempt.path and not repeat and self.task.digest == self._planned.digest:
             grade: Grade = self.attempt
         else:
             print(f"Grading {home.relative_to(self._out)}", file=sys.stderr)
@@ -144,6 +150,14 @@ class BlindAttempt:
         if has_grader_fault(grade):  # an earlier copy in its place would understate the point
             raise ProctorError(f"The task's grader failed on {home}. See `proctor grade`.")
         return grade
+
+    def _over_gradings(self, early: Graded, late: Graded, at: int) -> list[Replicates]:
+        """A program that paces itself by the clock scores differently each time that it is graded."""
+        pairs = [
+            [self._grade(each.home, turn).subtasks[at].score for each in (early, late)] for turn in range(_GRADINGS)
+        ]
+        scored = [(a, b) for a, b in pairs if a is not None and b is not None]
+        return [Replicates([a for a, _ in scored], [b for _, b in scored], 1)] if len(scored) > 1 else []
 
     def _over_halves(self, early: Graded, late: Graded) -> list[Replicates]:
         if self._planned.kind != "table" or self._planned.upstream or not (early.completion and late.completion):
@@ -183,8 +197,9 @@ def _admission(blind: BlindAttempt) -> Admission:
     early, late = (EARLY, LATE) if is_standard else (blind.minutes[0], blind.minutes[-1])
     earlier = [each for minute in blind.minutes if minute <= early for each in blind.tried_for(minute)]
     found = admit(list(blind.changes(earlier, blind.at(late))))
-    reasons = [*found.reasons, f"The test needs the minutes {EARLY} and {LATE}."]
-    return found if is_standard else found.model_copy(update={"passed": False, "reasons": reasons})
+    unmet = [f"The test needs the minutes {EARLY} and {LATE}."] * (not is_standard)
+    unmet += [f"The test needs {_CORES} cores."] * (blind.conditions["cores"] != _CORES)
+    return found.model_copy(update={"passed": False, "reasons": found.reasons + unmet}) if unmet else found
 
 
 def measure_curve(blind: BlindAttempt, model: str) -> Curve:
@@ -205,7 +220,7 @@ def measure_curve(blind: BlindAttempt, model: str) -> Curve:
         direction=blind.attempt.direction,
         model=model,
         date=blind.run.plan.created.date(),
-        conditions=group_runs([blind.run])[0].conditions,
+        conditions=blind.conditions,
         ended=blind.attempt.ended,
         points=points,
         admission=_admission(blind),
@@ -213,9 +228,16 @@ def measure_curve(blind: BlindAttempt, model: str) -> Curve:
 
 
 def copy_record(blind: BlindAttempt, target: Path) -> None:
-    """Copies the code behind the last point. For a table, that is the code as the attempt left it."""
-    home = blind.at(blind.minutes[-1]).home if blind.task.grades_folder else blind.attempt.path
-    for path, reason in copy_plain_files(home / CODE, target, skip=is_by_product).left_out.items():
+    """Copies the code behind the last point, without what the starter has, and without compiled libraries."""
+    code = (blind.at(blind.minutes[-1]).home if blind.task.grades_folder else blind.attempt.path) / CODE
+    starter = blind.task.part("starter")
+
+    def is_left_out(path: str) -> bool:
+        is_given = (starter / path).is_file() and filecmp.cmp(starter / path, code / path, shallow=False)
+        return is_given or is_by_product(path) or path in (GRADE_SCRIPT, RESULTS) or path.endswith(".so")
+
+    target.parent.mkdir(parents=True, exist_ok=True)
+    for path, reason in copy_plain_files(code, target, skip=is_left_out).left_out.items():
         print(f"Left out {path}: {reason}", file=sys.stderr)
 
 

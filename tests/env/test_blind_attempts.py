@@ -83,7 +83,7 @@ def test_an_attempt_that_is_left_alone_ends_at_its_limit_and_has_a_curve(task, t
     assert curve.ended == "time"
     assert [(point.seconds, point.score) for point in curve.points] == [(4.8, SAMPLE_SCORE), (6, SAMPLE_SCORE)]
     assert "The removable error fell by 0.0%, less than a tenth." in curve.admission.reasons
-    assert "The test needs the minutes 15 and 45." in curve.admission.reasons
+    assert curve.admission.reasons[-2:] == ["The test needs the minutes 15 and 45.", "The test needs 2 cores."]
 
 
 @pytest.mark.usefixtures("home", "short_temporary")
@@ -115,7 +115,7 @@ def test_only_what_is_graded_is_copied_and_only_when_it_has_changed(tmp_path, lo
 
 def attempt_with(task, out, copies, last):
     """A real run that hands in `last`, said to have taken 45 minutes, and the files that were copied at each second."""
-    with proctor.Gym(task, out=out / "run") as gym:
+    with proctor.Gym(task, out=out / "run", cores=2) as gym:
         gym.reset()
         for path, text in last.items():
             gym.step(f"cat > /home/{path} <<'END'\n{text}END")
@@ -166,9 +166,21 @@ def test_a_programs_curve_has_the_noise_of_its_parts_and_gives_a_record(tmp_path
     # The errors go from 1 and 3 to 0.5 and 1.5, so the differences have a standard error of 0.5.
     assert (curve.admission.fall, curve.admission.noise) == pytest.approx((0.5, 0.25))
     assert "The fall of 50.0% is under 5 times its noise of 25.0%." in curve.admission.reasons
-    load("curve").copy_record(blind, tmp_path / "record")
-    assert (tmp_path / "record/method.py").read_text() == late["code/method.py"]
-    assert not (tmp_path / "record/.git").exists()
+    load("curve").copy_record(blind, tmp_path / "solutions/record")
+    assert (tmp_path / "solutions/record/method.py").read_text() == late["code/method.py"]
+    assert [path.name for path in (tmp_path / "solutions/record").rglob("*.*")] == ["method.py"]
+
+
+@pytest.mark.usefixtures("home")
+def test_a_program_whose_score_varies_between_gradings_has_that_as_noise(tmp_path, load):
+    grader = GRADER.replace('"rows": len(x)', '"parts": [1, 1]')
+    subtask = '[[subtasks]]\nid = "double"\nprimary = true'
+    task = write_program_task(tmp_path / "toy", program="seeds = 1", extra=subtask, files={"grade.py": grader})
+    early = {"code/method.py": "def predict(name, x):\n    return x\n"}
+    late = {"code/method.py": "import random\ndef predict(name, x):\n    return 2 * x + random.uniform(0.1, 1)\n"}
+    out = attempt_with(task, tmp_path / "out", dict.fromkeys((300, 900, 1800), early), late)
+    admission = load("curve").measure_curve(load("curve").BlindAttempt(out, None), "a script").admission
+    assert 0 < admission.noise < 0.3  # three values from 0.1 to 1 deviate by 0.52 at most, and the early error is 2
 
 
 def change(admission, early, late, *, noise=1e-4, direction="lower", ceiling=None, gap=(2, 0)):
