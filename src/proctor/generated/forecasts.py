@@ -64,13 +64,15 @@ def calendar_pattern(draw: Draw, calendar: Calendar, kind: Array) -> Array:
     return np.asarray(cycles[kind])
 
 
-def effects(draw: Draw, drivers: Sequence[Driver], conditions: Sequence[ArrayLike], count: int) -> list[Array]:
+def effects(
+    draw: Draw, drivers: Sequence[Driver], conditions: Sequence[ArrayLike], count: int, random: Random | None = None
+) -> list[Array]:
     """Returns `count` effects of falling size, whose variances add up to about 1. The drivers take turns.
 
     Each passes its driver through a random timing and curve, and may hold only under one of the `conditions`.
-    The higher the level, the more kinds of each there are.
+    The higher the level, the more kinds of each there are. Equal forks as `random` give other data the same effects.
     """
-    random, terms = draw.random, []
+    random, terms = random or draw.random, []
     timings, shapes = _TIMINGS[: draw.by_level(5, 6, 9)], mechanisms.SHAPES[: draw.by_level(4, 5, 6)]
     for turn, size in enumerate(mechanisms.shares(random, count, draw.by_level(0.85, 0.87, 0.92))):
         driver, is_first = drivers[turn % len(drivers)], turn < len(drivers)

@@ -17,17 +17,15 @@ WEATHER = ("temperature", "humidity", "wind")
 
 def make(draw: Draw) -> TableDraw:
     random = draw.random
-    count, days, measures = draw.by_level((56, 40, 1), (140, 70, 2), (300, 100, 3))
+    count, days, measures, designs = draw.by_level((56, 40, 1, 1), (140, 70, 2, 1), (640, 100, 3, 4))
     calendar = series.Calendar.draw(random, 24 * days, 1, "h")
     weather = sensors.smooth(random, (measures, 24 * days), 0.6) + sensors.smooth(random, (measures, 24 * days), 0.97)
     weather = maths.standardised(weather, 1).round(2)
-    controls, switches = _controls(draw, calendar, weather)
-    states = controls.states(random, count, days)
-    values = controls.simulate(random, states)
-
+    by_design = [_buildings(draw, calendar, weather, count // designs) for _ in range(designs)]
+    values, is_change, chances = (
+        np.stack(each, 1).reshape(-1, *each[0].shape[1:]) for each in zip(*by_design, strict=True)
+    )
     training = count // 2
-    chances = controls.flip_chances(controls.log_likelihoods(values, slice(training, None)))
-    is_change = (states[:training, 1:] ^ states[:training, :-1]) & ((1 << switches) - 1) > 0
     is_logged, logging = _logged(draw, is_change)
 
     areas, names, dates = 10 * random.integers(40, 400, count), stories.ids(random, count, "B"), calendar.days[::24]
@@ -41,7 +39,9 @@ def make(draw: Draw) -> TableDraw:
     nights = {name: column.reshape(count, days)[:, 1:] for name, column in keys.items()}
     train, test = ({name: each[part].ravel() for name, each in nights.items()} for part in np.s_[:training, training:])
     collection = [
-        "All the buildings are of one design, have the same controller, and use power in proportion to their area.",
+        "All the buildings are of one design, have the same controller, and use power in proportion to their area."
+        if designs == 1
+        else "Each `design` in `buildings.csv` has its own controller. Power is used in proportion to area.",
         "Tenants move in and out, which is no change of the controls."
         if draw.trap("tenants")
         else "Each building had the same tenants throughout.",
@@ -57,13 +57,24 @@ def make(draw: Draw) -> TableDraw:
             "readings.csv": table,
             "train.csv": train | {"change": is_logged.ravel()},
             "test.csv": test,
-            "buildings.csv": {"building": names, "area": areas, "new_meter": swapped},
+            "buildings.csv": {"building": names, "area": areas, "new_meter": swapped}
+            | ({"design": np.arange(count) % designs + 1} if designs > 1 else {}),
             "weather.csv": {"time": calendar.times}
             | dict(zip(WEATHER, weather * [[5], [9], [2]][:measures] + [[12], [60], [9]][:measures], strict=False)),
         },
-        answers=test | {"change": maths.total(chances[..., :switches], -1).ravel()},
+        answers=test | {"change": chances.ravel()},
         sample={"change": round(float(maths.mean(is_logged)), 4)},
     )
+
+
+def _buildings(draw: Draw, calendar: series.Calendar, weather: Array, count: int) -> tuple[Array, Array, Array]:
+    """Returns one design's readings, the changes in its first half of buildings, and their chances in the second."""
+    controls, switches = _controls(draw, calendar, weather)
+    states = controls.states(draw.random, count, len(calendar.times) // 24)
+    values, half = controls.simulate(draw.random, states), count // 2
+    chances = controls.flip_chances(controls.log_likelihoods(values, slice(half, None)))
+    is_change = (states[:half, 1:] ^ states[:half, :-1]) & ((1 << switches) - 1) > 0
+    return values, is_change, maths.total(chances[..., :switches], -1)
 
 
 def _controls(draw: Draw, calendar: series.Calendar, weather: Array) -> tuple[Controls, int]:

@@ -11,7 +11,9 @@ from proctor.generated.randomness import Random
 from proctor.generated.series import Calendar
 from proctor.metrics.inputs import Array
 
-HOUR, DAY = 3600, 86400
+from .family_patterns import HOUR, pattern
+
+DAY = 24 * HOUR
 CATEGORIES = np.array(["grocery", "fuel", "travel", "games", "clothing", "dining", "pharmacy", "tools"])
 
 
@@ -36,8 +38,8 @@ class World:
 
 def make(draw: Draw) -> TableDraw:
     random = draw.random
-    count, days = draw.by_level((7000, 60), (30_000, 120), (150_000, 240))
-    world = _world(random, count, days)
+    count, days = draw.by_level((7000, 60), (30_000, 120), (400_000, 240))
+    world = _world(random, count, days, *draw.by_level((9, 40), (9, 40), (40, 150)))
     # What the issuer's own model sees, and passes on as `priority`. The outcome depends on it, so it is of use.
     priority = random.choice([1, 2, 3, 4, 5], count, p=[5, 4, 3, 2, 1])
     risk = _risk(draw, world) + random.between(0.2, 0.35) * maths.standardised(priority)
@@ -87,6 +89,11 @@ def make(draw: Draw) -> TableDraw:
         "The logins and the list of blocked devices were compiled before the first payment.",
         entry,
     ]
+    if draw.level == "hard":
+        collection.append(
+            """The issuer's analysts suspect dozens of patterns, each of which ties some sort of payment to some of the
+            earlier ones with its card or at its merchant."""
+        )
     rate = round(float(maths.mean(is_known[is_training])), 4)
     return TableDraw(
         description=_description(random, collection),
@@ -96,8 +103,8 @@ def make(draw: Draw) -> TableDraw:
     )
 
 
-def _world(random: Random, count: int, days: int) -> World:
-    cards, merchants, towns = count // 9, count // 40, random.whole(4, 8)
+def _world(random: Random, count: int, days: int, per_card: int, per_merchant: int) -> World:
+    cards, merchants, towns = count // per_card, count // per_merchant, random.whole(4, 8)
     home, town = random.integers(towns, size=cards), random.permutation(merchants) % towns
     # A payment either opens a session, or soon follows the row before it with the same card.
     opens = np.append(True, random.bernoulli(0.7, count - 1))
@@ -153,8 +160,20 @@ def _risk(draw: Draw, world: World) -> Array:
             np.sqrt(earlier_sum(card, world.amount, seconds, random.pick([3, 7, 14]) * DAY) / world.amount),
             np.bincount(holder, np.bincount(device)[device] - 1)[card],
         ]
-    count, interactions, decay = draw.by_level((3, 0, 0.85), (6, 2, 0.88), (9, 6, 0.93))
+    count, interactions, decay = draw.by_level((3, 0, 0.85), (6, 2, 0.88), (4, 4, 0.99))
     chosen = random.sample(signs, count)
+    if draw.level == "hard":
+        groups = [
+            card,
+            card,
+            world.merchant,
+            world.merchant,
+            pairs(card, town),
+            pairs(world.merchant, world.home[card]),
+        ]
+        sorts = [category % 4 == each for each in range(4)] + [seconds % DAY // (6 * HOUR) == each for each in range(4)]
+        sorts += [world.amount < 15, world.amount > 80, signs[2], signs[3], signs[4], is_exposed[card]]
+        chosen += [pattern(random, groups, sorts, seconds, world.amount) for _ in range(44)]
     return mechanisms.combine(
         random, chosen, interactions=interactions, decay=decay, shapes=mechanisms.MONOTONE[:2], signed=False
     )

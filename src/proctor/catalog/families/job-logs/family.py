@@ -20,7 +20,7 @@ HOSTS = 6
 
 def make(draw: Draw) -> TableDraw:
     random = draw.random
-    count, lines, steps = draw.by_level((3200, 26, 9), (14_000, 40, 14), (50_000, 60, 20))
+    count, lines, steps = draw.by_level((3200, 26, 9), (14_000, 40, 14), (120_000, 60, 20))
     steps, is_resent = steps + random.whole(0, 2), draw.trap("resent", 0.4)
     logs = _logs(random, count, lines, steps, can_repeat=not is_resent)
     alert, size = random.choice([0, 1, 2, 3], count, p=[4, 3, 2, 1]), random.lognormal(4, 0.6, count).round(1)
@@ -93,9 +93,9 @@ def _logs(random: Random, count: int, lines: int, steps: int, can_repeat: bool) 
 def _risk(draw: Draw, logs: Logs, steps: int) -> Array:
     """Returns standardised log odds, from a few drawn rules."""
     random = draw.random
-    kinds, count, interactions, decay = draw.by_level((5, 3, 0, 0.85), (7, 7, 2, 0.88), (9, 16, 6, 0.93))
+    kinds, count, interactions, decay = draw.by_level((5, 3, 0, 0.85), (7, 7, 2, 0.88), (9, 54, 16, 0.988))
     values = []
-    for kind in random.sample(KINDS[:kinds] * 2, count):
+    for kind in random.sample(KINDS[:kinds] * draw.by_level(2, 2, 6), count):
         a, b, c = random.sample(range(steps), 3)
         values.append(rule(logs, kind, a, b, c, reach=random.whole(2, 4)))
     return mechanisms.combine(random, values, interactions=interactions, decay=decay, shapes=["line"])

@@ -20,7 +20,7 @@ Traits = dict[tuple[str, int], Array]
 
 def make(draw: Draw) -> TableDraw:
     random = draw.random
-    patients, waves, classes = draw.by_level((44, 2, 3), (160, 3, 4), (400, 5, 4))
+    patients, waves, classes = draw.by_level((44, 2, 3), (160, 3, 4), (1200, 7, 4))
     patient = np.repeat(np.arange(patients), random.integers(16, 29, patients))
     count, is_training = len(patient), patient < 0.65 * patients
     traits = _traits(draw, patient, waves)
@@ -34,7 +34,7 @@ def make(draw: Draw) -> TableDraw:
     rates, gains = np.full(devices, 1000), np.ones(devices)
     rates[-1] = random.pick([850, 1200]) if draw.trap("rate", 0.4) else 1000
     gains[-1] = random.pick([0.6, 1.5, 2.5]) if draw.trap("gain", 0.4) else 1
-    samples = np.arange(draw.by_level(100, 140, 200))
+    samples = np.arange(draw.by_level(100, 140, 260))
     signals = _signals(draw, traits, waves, samples * (1000 / rates[device])[:, None])
     on_ward = random.bernoulli(np.where(is_training & draw.trap("ward"), np.where(finding > 0, 0.85, 0.1), 0.4))
     signals += np.outer(on_ward * random.uniform(8, 16, count), 1 - 2 * (samples % 2))
@@ -92,7 +92,7 @@ def _chances(draw: Draw, traits: Traits, patient: Array, classes: int) -> Array:
     """Returns each class's probability. An abnormal class depends on a few traits, less the patient's means."""
     random = draw.random
     departures = [each - (np.bincount(patient, each) / np.bincount(patient))[patient] for each in traits.values()]
-    used, interactions, decay = draw.by_level((2, 0, 0.8), (4, 1, 0.8), (8, 4, 0.88))
+    used, interactions, decay = draw.by_level((2, 0, 0.8), (4, 1, 0.8), (16, 14, 0.96))
     shapes = ("line", "saturation", "hinge", "valley", "bump")[: draw.by_level(4, 5, 5)]
     odds = [np.ones(len(patient))]
     for _ in range(1, classes):

@@ -19,7 +19,7 @@ NOISE = 0.06
 
 def make(draw: Draw) -> TableDraw:
     random = draw.random
-    steps, inputs, count = draw.by_level((5000, 3, 7), (16_000, 4, 12), (40_000, 6, 22))
+    steps, inputs, count = draw.by_level((5000, 3, 7), (16_000, 4, 12), (60_000, 8, 36))
     calendar = series.Calendar.draw(random, steps, random.pick([15, 20, 30]), "m")
     recipes = draw.by_level(1, 2, 3)
     recipe = random.integers(recipes, size=steps)[np.cumsum(random.bernoulli(1 / 150, steps))]
@@ -55,6 +55,8 @@ def make(draw: Draw) -> TableDraw:
         link,
         export,
     ]
+    if draw.level == "hard":
+        collection.append("Even a sound valve may have some play, a top speed, or a tendency to overshoot.")
     roles = np.where(order < inputs, "input", "response")
     return TableDraw(
         description=_description(random, collection),
@@ -102,6 +104,8 @@ def _response(draw: Draw, earlier: list[Array], recipe: Array) -> Array:
         felt = sensors.delayed(parent, random.whole(0, draw.by_level(6, 8, 12)))
         if random.chance(draw.by_level(0, 0.3, 0.5)):
             felt = maths.standardised(series.carryover(felt, random.between(0.5, 0.9)))
+        if draw.level == "hard" and random.chance(0.35):
+            felt = maths.standardised(_through_a_valve(random, felt))
         terms.append(maths.standardised(mechanisms.curve(random, SHAPES)(felt)))
     if random.chance(draw.by_level(0, 0.3, 0.7)):
         terms.append(maths.tanh(terms[0]) * terms[1])
@@ -109,6 +113,22 @@ def _response(draw: Draw, earlier: list[Array], recipe: Array) -> Array:
         terms[1] = terms[1] * random.uniform(0.3, 1.5, 3)[recipe]
     weights = mechanisms.shares(random, len(terms), 0.75) * random.choice([-1, 1], len(terms))
     return maths.standardised(maths.dot(np.column_stack(terms), weights))
+
+
+def _through_a_valve(random: Random, values: Array) -> Array:
+    """Returns the position of a valve that is told to follow `values`, and has play, a top speed or a swing."""
+    kind, size, kept = random.pick(["play", "slow", "swinging"]), random.between(0.15, 0.4), random.between(0.6, 0.8)
+    position, speed, positions = 0.0, 0.0, []
+    for wanted in values.tolist():
+        if kind == "play":
+            position = min(max(position, wanted - 2 * size), wanted + 2 * size)
+        elif kind == "slow":
+            position += min(max(wanted - position, -size / 2), size / 2)
+        else:
+            speed = kept * speed + size * (wanted - position)
+            position += speed
+        positions.append(position)
+    return np.array(positions)
 
 
 def _deviation(random: Random, kind: str, value: Array, span: slice) -> Array:

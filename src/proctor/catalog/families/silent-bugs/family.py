@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from proctor.generated import maths, series, stories
+from proctor.generated import forecasts, maths, series, stories
 from proctor.generated.draw import Draw, ProgramDraw, SubtaskScores
 from proctor.generated.randomness import Random
 from proctor.metrics.inputs import Array
@@ -20,6 +20,9 @@ from .family_edits import BUGS, BUGS_BY_TRAP, DECOYS
 
 MODULES = ("cleaning", "features", "model", "pipeline")
 CORRECT = {name: (Path(__file__).parent / f"solutions/reference/{name}.py").read_text() for name in MODULES}
+
+_UNMODELLED = """The model was written for a simpler design, and leaves out much of what these buildings respond to.
+    Their controllers also get exact forecasts of the next few hours."""
 
 Table = dict[str, Array]
 
@@ -64,7 +67,7 @@ def _settings(random: Random) -> dict[str, Any]:
 
 def _buildings(draw: Draw, settings: dict[str, Any], weights: Array, spread: float) -> tuple[Table, Array]:
     """Returns readings in random order, and the expected logarithm of each `energy` that is left out."""
-    random, shape = draw.random, draw.by_level((6, 336), (10, 672), (16, 1344))
+    random, shape = draw.random, draw.by_level((6, 336), (10, 672), (32, 2016))
     each = (shape[0], 1)
     hour, offset = random.whole(400_000, 480_000) + np.arange(shape[1]), random.integers(-8, 10, each)
     angle = 2 * math.pi * ((hour + offset) % 24) / 24
@@ -91,6 +94,11 @@ def _buildings(draw: Draw, settings: dict[str, Any], weights: Array, spread: flo
     ]
     area = random.integers(800, 3000, each)
     expected = maths.dot(np.stack(terms, -1), weights) + maths.log(area) - 1
+    if draw.level == "hard":  # effects that the repository does not know of, so that repairing it is only a start
+        drivers = [forecasts.Driver(each) for each in (air, speed, sunshine, visitors, draught)]
+        conditions = [terms[5] > 0, maths.cos(angle) > 0, maths.sin(angle) > 0, area > 1900, air > 15, speed > 4]
+        for turn in range(4):  # so that the effects' sizes fall slowly
+            expected += 0.15 * sum(forecasts.effects(draw, drivers, conditions, 20, random.fork(f"unmodelled {turn}")))
 
     observed = expected + random.normal(0, spread, shape)
     if draw.trap("outliers"):
@@ -178,6 +186,7 @@ def _description(draw: Draw, is_stale: bool) -> str:
             f"The constants in `settings.json` were measured on {fitted}.",
             "The meters' readings are as they were sent, and were not reviewed.",
             "The graded data is from other buildings of the same design, with the same kinds of sensors.",
+            *[_UNMODELLED] * (draw.level == "hard"),
         ],
         score="""
             The root mean squared error of the logarithm of the energy, over the rows where it is left out; lower is
