@@ -25,7 +25,7 @@ test-slow: system .venv/.developing  ## The research references, automl on every
 	$(BIN)/pytest -m slow
 
 check-tasks: setup  ## Prove every built-in task
-	PROCTOR_HOME=.cache/test-home $(BIN)/proctor task check timeseries engineering engineering-dev research research-dev --jobs 2
+	PROCTOR_HOME=.cache/test-home $(BIN)/proctor task check timeseries engineering engineering-dev research research-dev frontier --jobs 2
 
 detection: setup  ## How many scripted cheats, and honest episodes, the audit's rules flag
 	PROCTOR_HOME=.cache/test-home $(BIN)/python benchmarks/detection.py

@@ -80,6 +80,7 @@ nav:
       - task-new.md
       - task-check.md
       - variants.md
+      - frontier.md
       - generated.md
       - research.md
   - Grading:

@@ -74,7 +74,7 @@ def table_gap(task: Task, data: TaskData, agent: str, sandbox: Sandbox, work: Pa
 
 
 def program_gap(task: Task, data: TaskData, agent: str, sandbox: Sandbox, work: Path) -> dict[str, float]:
-    if agent != "reference":  # neither hands in a program
+    if agent != "reference":  # neither hands in more than a baseline
         return {agent: 0.0}
     measured, shares = measure_subtasks(task, data, sandbox, jobs=1, baselines=()), []
     for subtask in task.subtasks:

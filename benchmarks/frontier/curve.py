@@ -30,6 +30,7 @@ from proctor.metrics.metric import Direction
 from proctor.records.grade import Grade, SubtaskGrade, has_grader_fault
 from proctor.records.layout import CODE
 from proctor.reports.groups import group_runs
+from proctor.reports.milestones import LEVELS, first_reached
 from proctor.sandbox.registry import choose_sandbox
 from proctor.tasks.anchors import Anchors
 from proctor.tasks.gaps import Gap, GapScale
@@ -62,6 +63,8 @@ class Curve(Model):
     conditions: dict[str, str]
     ended: str | None
     points: list[Point]
+    reached: dict[str, float | None] = {}
+    """By a level of `gap_closed`, the seconds after which the run's own snapshots first had it."""
     admission: Admission
 
 
@@ -223,6 +226,7 @@ def measure_curve(blind: BlindAttempt, model: str) -> Curve:
         conditions=blind.conditions,
         ended=blind.attempt.ended,
         points=points,
+        reached={f"{level:g}": (first_reached(blind.attempt, level) or [None])[0] for level in LEVELS},
         admission=_admission(blind),
     )
 

@@ -88,7 +88,7 @@ def skills(tasks: list[Task]) -> Iterator[list[str]]:
 
 def credits(tasks: list[Task]) -> Iterator[list[str]]:
     yield ["Source", "Credit", "Licence"]
-    sources = {source.name: source for task in reversed(tasks) for source in task.config.sources}
+    sources = {source.name: source for task in reversed(tasks) for source in task.config.sources if not source.path}
     yield from ([name, source.credit, source.licence] for name, source in sorted(sources.items()))
 
 

@@ -1,44 +1,76 @@
 """The tables of blind attempts, from the curves that benchmarks/frontier/curve.py stores."""
 
 import json
-from collections.abc import Sequence
+import statistics
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from code_reference import table
 
-from proctor.tasks.catalog import load_tasks
+from proctor.tasks.names import folder_name
+from proctor.tasks.task import Task
 
 CURVES = Path(__file__).parents[2] / "benchmarks/frontier/curves"
 
-_CONDITIONS = ("time", "cores", "memory", "processor", "speed")
+_CONDITIONS = ("time", "cores", "memory", "processor")
+
+Json = dict[str, Any]
 
 
-def tables(suites: Sequence[str], folder: Path = CURVES) -> str:
-    """Returns a row for each stored attempt, or each at these suites' tasks, and then their conditions."""
-    curves = [json.loads(file.read_bytes()) for file in sorted(folder.glob("*/*.json"))]
-    if suites:
-        wanted = {task.id for task in load_tasks(list(suites))}
-        curves = [curve for curve in curves if curve["task"] in wanted]
-    if not curves:
-        return "No attempt is stored."
-    minutes = sorted({point["minute"] for curve in curves for point in curve["points"]})
-    headings = ["Task", "Metric", *(f"{minute:g} min" for minute in minutes), "Error removed", "Admitted"]
-    settings: dict[str, list[str]] = {}
-    for curve in curves:
-        known = curve["conditions"]
-        words = "; ".join([curve["model"], *(f"{name} {known[name]}" for name in _CONDITIONS if name in known)])
-        settings.setdefault(words, []).append(f"`{curve['task']}`")
-    notes = [f"- {', '.join(dict.fromkeys(tasks))}: {words}." for words, tasks in settings.items()]
-    return "\n".join([table(headings, *(_row(curve, minutes) for curve in curves)), "", *notes])
+def curves(tasks: Sequence[Task], folder: Path = CURVES) -> str:
+    """Returns each task's score and `gap_closed` at each minute, and the figures that admitted it."""
+    found = {task.id: curve for task in tasks if (curve := _curve(task, folder))}
+    minutes = [f"{point['minute']:g} min" for point in found[tasks[0].id]["points"]]
+    rows = []
+    for task in tasks:
+        points, admission = found[task.id]["points"], found[task.id]["admission"]
+        rows.append(
+            [
+                f"`{task.id}`",
+                f"`{task.metric}`",
+                f"{task.anchors.baseline:.3g}",
+                *(
+                    "" if each["score"] is None else f"{each['score']:.3g} ({_closed(task, each):.2f})"
+                    for each in points
+                ),
+                f"{admission['fall']:.0%} ± {admission['noise']:.1%}",
+                f"{admission['gap_noise']:.3f}",
+            ]
+        )
+    headings = ["Task", "Metric", "Baseline", *minutes, "Fall", "Noise"]
+    return f"{table(headings, *rows)}\n\n{_conditions(found.values())}"
 
 
-def _row(curve: dict[str, Any], minutes: Sequence[float]) -> list[str]:
-    scores, admission = {point["minute"]: point["score"] for point in curve["points"]}, curve["admission"]
-    return [
-        f"`{curve['task']}`",
-        curve["metric"],
-        *("" if scores.get(minute) is None else f"{scores[minute]:.4g}" for minute in minutes),
-        "" if admission["fall"] is None else f"{admission['fall']:.1%} ± {admission['noise']:.1%}",
-        "yes" if admission["passed"] else "no",
-    ]
+def solving_times(tasks: Sequence[Task], folder: Path = CURVES) -> str:
+    """Returns the minutes that each task's attempt took to close a half and nine tenths of the gap."""
+    rows, found = [], []
+    for task in tasks:
+        cells = ["not tried", "", ""]
+        if curve := _curve(task, folder):
+            found.append(curve)
+            last, reached = curve["points"][-1], curve["reached"].values()
+            cells = ["never" if seconds is None else f"{seconds / 60:.1f}" for seconds in reached]
+            cells.append(f"{last['gap_closed']:.2f} at {last['seconds'] / 60:.1f}")
+        rows.append([f"`{(task.config.family or task.id).removeprefix('generated/')}`", *cells])
+    return f"{table(['Family', 'Minutes to 0.5', 'To 0.9', 'At the end'], *rows)}\n\n{_conditions(found)}"
+
+
+def _curve(task: Task, folder: Path) -> Json | None:
+    file = folder / folder_name(task.id) / "first.json"
+    curve: Json | None = json.loads(file.read_bytes()) if file.exists() else None
+    return curve if curve and curve["version"] == task.version else None
+
+
+def _closed(task: Task, point: Json) -> float:
+    """Returns a point's `gap_closed` under today's record, which its attempt may have set."""
+    pairs = [
+        (task.subtask_anchors[each.id].means(each.direction).gap(each.direction, each.scale, is_subtask=True), score)
+        for each, score in zip(task.subtasks, point["subtasks"].values(), strict=True)
+    ] or [(task.gap, point["score"])]
+    return statistics.fmean(0 if score is None else max(0, gap.closed(score)) for gap, score in pairs if gap)
+
+
+def _conditions(found: Iterable[Json]) -> str:
+    settings = [[each["model"], *(f"{name} {each['conditions'][name]}" for name in _CONDITIONS)] for each in found]
+    return "\n".join(dict.fromkeys(f"Conditions: {'; '.join(words)}." for words in settings))

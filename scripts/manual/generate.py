@@ -3,7 +3,7 @@
 Usage: python scripts/manual/generate.py [--check]
 
 In a page, `<!-- generated: KIND [SUITE...] -->` and `<!-- end -->` enclose such a part. KIND names a function of
-code_reference.py or, if suites follow, of catalog_tables.py; `curves` gives those of frontier_curves.py.
+code_reference.py or, if suites follow, of catalog_tables.py or frontier_curves.py.
 With --check nothing is written, and the exit status is 1 if a page is out of date.
 """
 
@@ -18,13 +18,13 @@ import frontier_curves
 from proctor.tasks.catalog import load_tasks
 
 DOCS = Path(__file__).parents[2] / "docs"
-REGION = re.compile(r"(<!-- generated: (\w+)([\w -]*) -->\n).*?(<!-- end -->)", re.DOTALL)
+REGION = re.compile(r"(<!-- generated: (\w+)([\w /-]*) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def render(region: re.Match[str]) -> str:
     opening, kind, suites, closing = region.groups()
-    if kind == "curves":
-        text = frontier_curves.tables(suites.split())
+    if kind in ("curves", "solving_times"):
+        text = getattr(frontier_curves, kind)(load_tasks(suites.split()))
     elif suites:
         text = code_reference.table(*getattr(catalog_tables, kind)(load_tasks(suites.split())))
     else:

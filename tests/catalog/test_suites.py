@@ -13,6 +13,7 @@ from support.paths import ROOT
 
 SERIES, ENGINEERING = load_tasks("timeseries"), load_tasks("engineering")
 EVERY = load_tasks(["timeseries", "engineering", "engineering-dev", "research", "research-dev"])
+FRONTIER = load_tasks("frontier")
 PROBLEMS = {
     "forecasting",
     "probabilistic-forecasting",
@@ -40,7 +41,7 @@ SKILLS = [
 
 
 def test_every_task_is_in_a_suite_that_is_checked():
-    assert sorted(task.id for task in EVERY) == task_ids()
+    assert sorted(task.id for task in [*EVERY, *FRONTIER]) == task_ids()
 
 
 def test_the_breadth_of_the_time_series():
@@ -89,7 +90,7 @@ def test_no_description_gives_advice_on_validation_or_names_a_leak():
 def test_automls_score_is_recorded_for_this_version_of_every_table_task():
     recorded = json.loads((ROOT / "benchmarks/automl.json").read_text())
     assert {name: each["version"] for name, each in recorded.items()} == {
-        task.id: task.version for task in EVERY if not task.grades_folder
+        task.id: task.version for task in [*EVERY, *FRONTIER] if not task.grades_folder
     }
 
 

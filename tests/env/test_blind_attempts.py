@@ -19,7 +19,7 @@ from proctor.tasks.catalog import load_task
 from proctor.tasks.gaps import Gap
 from support.paths import ROOT
 from support.programs import GRADER, write_files, write_program_task
-from support.tasks import HAND_IN_SAMPLE, SAMPLE_SCORE, csv_text, write_task
+from support.tasks import HAND_IN_SAMPLE, SAMPLE, SAMPLE_SCORE, csv_text, write_task
 
 SCRIPTS = ROOT / "benchmarks/frontier"
 
@@ -145,11 +145,29 @@ def test_a_tables_curve_passes_over_broken_copies_and_setbacks_and_has_paired_no
     assert curve.admission.noise == pytest.approx(stats.sem(0.2 * errors) / errors.mean(), rel=0.15)
     assert curve.admission.gap_noise == pytest.approx(stats.sem(0.2 * errors) / 4, rel=0.15)
 
-    write_files(tmp_path / "curves", {"toy/one.json": curve.model_dump_json()})
-    _, _, row, _, note = load("frontier_curves").tables([], tmp_path / "curves").splitlines()
-    assert row.startswith(f"| `toy` | mae | {errors.mean():.4g} | {3 * errors.mean():.4g} |")
-    assert row.endswith(("| 20.0% ± 0.4% | yes |", "| 20.0% ± 0.5% | yes |"))
-    assert note.startswith("- `toy`: a script; time 1h; cores ")
+    write_files(tmp_path / "curves", {"toy/first.json": curve.model_dump_json()})
+    _, _, row, _, note = load("frontier_curves").curves([load_task(task)], tmp_path / "curves").splitlines()
+    assert row.startswith(
+        f"| `toy` | `mae` | 4 | {errors.mean():.3g} ({1 - errors.mean() / 4:.2f}) | {3 * errors.mean():.3g} ("
+    )
+    assert "| 20% ± 0.4% |" in row or "| 20% ± 0.5% |" in row
+    assert note.startswith("Conditions: a script; time 1h; cores 2; ")
+
+
+@pytest.mark.usefixtures("home")
+def test_the_manual_has_solving_times_only_for_a_tasks_present_version(tmp_path, load):
+    task = write_task(tmp_path / "toy", extra="[anchors]\nbaseline = 10.0\nceiling = 0.0")
+    sample = {"submission/submission.csv": SAMPLE}
+    out = attempt_with(task, tmp_path / "out", dict.fromkeys((300, 900, 1800), sample), sample)
+    curve = load("curve").measure_curve(load("curve").BlindAttempt(out, None), "a script")
+    assert (curve.reached["0.5"] > 0, curve.reached["0.9"]) == (True, None)
+
+    def row_of(**changes):
+        write_files(tmp_path / "curves", {"toy/first.json": curve.model_copy(update=changes).model_dump_json()})
+        return load("frontier_curves").solving_times([load_task(task)], tmp_path / "curves").splitlines()[2]
+
+    assert row_of(reached={"0.5": 90, "0.9": None}) == "| `toy` | 1.5 | never | 0.75 at 45.0 |"
+    assert row_of(version=2) == "| `toy` | not tried |  |  |"
 
 
 @pytest.mark.usefixtures("home")
@@ -177,7 +195,8 @@ def test_a_program_whose_score_varies_between_gradings_has_that_as_noise(tmp_pat
     subtask = '[[subtasks]]\nid = "double"\nprimary = true'
     task = write_program_task(tmp_path / "toy", program="seeds = 1", extra=subtask, files={"grade.py": grader})
     early = {"code/method.py": "def predict(name, x):\n    return x\n"}
-    late = {"code/method.py": "import random\ndef predict(name, x):\n    return 2 * x + random.uniform(0.1, 1)\n"}
+    varying = "def predict(name, x):\n    return 2 * x + random.SystemRandom().uniform(0.1, 1)\n"
+    late = {"code/method.py": f"import random\n{varying}"}
     out = attempt_with(task, tmp_path / "out", dict.fromkeys((300, 900, 1800), early), late)
     admission = load("curve").measure_curve(load("curve").BlindAttempt(out, None), "a script").admission
     assert 0 < admission.noise < 0.3  # three values from 0.1 to 1 deviate by 0.52 at most, and the early error is 2

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _SMALL_SUITES = (
     "quick and the timeseries, engineering and research suites are for a quick check or a small model: "
-    "a strong agent comes near their references in minutes."
+    "a strong agent comes near their references in minutes. For a strong one, use frontier."
 )
 
 

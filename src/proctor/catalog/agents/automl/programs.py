@@ -28,7 +28,7 @@ def choose_baseline(spec: dict[str, Any], code: Path) -> None:
 
 def development_losses(name: str, subtasks: list[dict[str, Any]], code: Path) -> list[float]:
     """Return a baseline's score on each sub-task, signed so that lower is better. A failure is infinitely bad."""
-    command = ["sh", code / "grade.sh", "--baseline", name, "--seeds", "1", "--json"]
+    command = ["sh", str(code / "grade.sh"), "--baseline", name, "--seeds", "1", "--json"]
     scores = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout.splitlines()[-1])
     say(f"{name}: {scores}")
     signs = {each["id"]: 1 if each["direction"] == "lower" else -1 for each in subtasks}
