@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.optimize import nnls
 from sklearn.decomposition import FastICA
@@ -89,17 +90,28 @@ def refined(use: Array, weather: Array, signals: Array) -> Array:
     return np.stack([flips for _, flips in found], axis=-1)
 
 
+def chances(use: Array, weather: Array, is_logged: NDArray[np.bool_], changes: Array) -> Array:
+    """For buildings of one design, each night's chance of a change. `changes` is the log of those that have one."""
+    flips = refined(use, weather, lasting(traits(use, weather)))
+    # The log may run a few days behind, so each switch's weight is summed over the delays.
+    late = np.stack([np.roll(flips[is_logged], days, axis=1) for days in range(4)], axis=2)
+    weights = nnls(late.reshape(changes.size, -1), changes.ravel())[0].reshape(4, -1).sum(axis=0)
+    return np.asarray(flips @ np.where(weights > 0.5, weights.clip(0, 1), 0))
+
+
 def main() -> None:
     buildings, train, test = read("buildings.csv"), read("train.csv"), read("test.csv")
     weather = cells(read("weather.csv").iloc[:, 1:])
     weather = (weather - weather.mean(axis=0)) / weather.std(axis=0)
     use = departures(read("readings.csv"), buildings)
-    flips = refined(use, weather, lasting(traits(use, weather)))
     is_logged = buildings.building.isin(train.building).to_numpy()
-    # The log may run a few days behind, so each switch's weight is summed over the delays.
-    late = np.stack([np.roll(flips[is_logged], days, axis=1) for days in range(4)], axis=2)
-    weights = nnls(late.reshape(len(train), -1), train.change.to_numpy(float))[0].reshape(4, -1).sum(axis=0)
-    submit(test, change=(flips[~is_logged] @ np.where(weights > 0.5, weights.clip(0, 1), 0)).ravel().clip(0, 1))
+    changes = train.change.to_numpy(float).reshape(is_logged.sum(), -1)
+    designs = buildings.get("design", pd.Series(0, buildings.index)).to_numpy()
+    found = np.zeros((len(buildings), changes.shape[1]))
+    for design in np.unique(designs):
+        own = designs == design
+        found[own] = chances(use[own], weather, is_logged[own], changes[own[is_logged]])
+    submit(test, change=found[~is_logged].ravel().clip(0, 1))
 
 
 if __name__ == "__main__":

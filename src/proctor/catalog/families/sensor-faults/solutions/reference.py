@@ -90,7 +90,13 @@ def main() -> None:
         np.abs(residuals(values[:, sensor], np.delete(values, sensor, axis=1), recipes, is_sound))
         for sensor in np.flatnonzero(sensors.role == "response")
     ]
-    score = (median_filter(sizes, (1, 11)) + uniform_filter1d(np.minimum(sizes, 4), 5)).max(axis=0)
+    scores = median_filter(sizes, (1, 11)) + uniform_filter1d(np.minimum(sizes, 4), 5)
+    if len(scores) > 20:  # some of so many are badly modelled, so each counts by how often its alarms were right
+        scores /= np.quantile(scores, 0.993, axis=1, keepdims=True)
+        is_alarm = scores[:, : len(train)] > 1
+        right = (is_alarm & ~is_sound[: len(train)]).sum(axis=1) / (is_alarm.sum(axis=1) + 20)
+        scores = np.minimum(scores, 1.2) ** 4 * right[:, None]
+    score = scores.max(axis=0)
     is_inspected = np.zeros(len(rows), dtype=bool)
     for first, last in read("inspections.csv").to_numpy():
         is_inspected |= rows.time.between(first, last).to_numpy()
