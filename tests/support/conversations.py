@@ -19,6 +19,7 @@ from proctor.gateway.llm.run_models import RunModels
 from proctor.gateway.routes import Routes
 from proctor.gateway.transport import HttpTransport, new_session
 from proctor.records.access import ModelAccess
+from support.commands import wait_until
 from support.provider import FLAGSHIPS, Reply
 from support.provider.turns import is_same
 from support.provider.turns import returned as turns_in
@@ -38,8 +39,10 @@ class Gateway:
     url: str = ""
     events: list = field(default_factory=list)
     halts: list = field(default_factory=list)
+    open_calls: int = 0
 
     def of_kind(self, kind):
+        wait_until(lambda: not self.open_calls)  # a client can have read a stream's end before it is recorded
         return [event for event in self.events if event.kind == kind]
 
 
@@ -61,7 +64,16 @@ def gateway_to(provider, monkeypatch, name=None, *, effort=None, translated=Fals
 
         direct = HttpTransport(lambda: session)
         calls = Calls(models, meter, direct, gateway.events.append, halt, lambda call: None, turns=turns or TurnStore())
-        runner = web.ServerRunner(web.Server(Routes(calls, None, meter, lambda: 60, halt)), shutdown_timeout=1)
+        routes = Routes(calls, None, meter, lambda: 60, halt)
+
+        async def counted(request):
+            gateway.open_calls += 1
+            try:
+                return await routes(request)
+            finally:
+                gateway.open_calls -= 1
+
+        runner = web.ServerRunner(web.Server(counted), shutdown_timeout=1)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
         gateway.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
