@@ -78,8 +78,8 @@ def program_gap(task: Task, data: TaskData, agent: str, sandbox: Sandbox, work: 
         return {agent: 0.0}
     measured, shares = measure_subtasks(task, data, sandbox, jobs=1, baselines=()), []
     for subtask in task.subtasks:
-        anchors, reference = task.subtask_anchors[subtask.id].means(subtask.direction), measured[subtask.id].reference
-        gap = anchors.gap(subtask.direction, subtask.scale, is_subtask=True)
+        gap = task.subtask_anchors[subtask.id].gap(subtask.direction, subtask.scale)
+        reference = measured[subtask.id].reference
         assert gap and reference  # noqa: PT018
         shares.append(max(0.0, gap.closed(reference.mean) or 0.0))
     return {agent: statistics.fmean(shares)}

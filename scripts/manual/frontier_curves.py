@@ -65,7 +65,7 @@ def _curve(task: Task, folder: Path) -> Json | None:
 def _closed(task: Task, point: Json) -> float:
     """Returns a point's `gap_closed` under today's record, which its attempt may have set."""
     pairs = [
-        (task.subtask_anchors[each.id].means(each.direction).gap(each.direction, each.scale, is_subtask=True), score)
+        (task.subtask_anchors[each.id].gap(each.direction, each.scale), score)
         for each, score in zip(task.subtasks, point["subtasks"].values(), strict=True)
     ] or [(task.gap, point["score"])]
     return statistics.fmean(0 if score is None else max(0, gap.closed(score)) for gap, score in pairs if gap)

@@ -30,9 +30,7 @@ def test_a_task_was_admitted_by_a_blind_attempt_at_this_version(task):
 
 @each_task
 def test_a_task_has_a_record_with_its_source_and_no_binary(task):
-    gaps = [
-        task.subtask_anchors[each.id].means("lower").gap("lower", each.scale, is_subtask=True) for each in task.subtasks
-    ]
+    gaps = [task.subtask_anchors[each.id].gap("lower", each.scale) for each in task.subtasks]
     assert {(gap.ends_at, gap.scale) for gap in gaps or [task.gap]} == {("record", "log")}
     assert task.config.environment == "frontier"
     assert (record_code(task) / "build.py").is_file()

@@ -82,6 +82,9 @@ class SubtaskAnchors(Model):
             record=self.record,
         )
 
+    def gap(self, direction: Direction, scale: GapScale) -> Gap | None:
+        return self.means(direction).gap(direction, scale, is_subtask=True)
+
 
 class MeasuredAnchors(Record):
     """anchors.json, which `proctor task measure` writes."""

@@ -58,7 +58,7 @@ def standing(
         if scores:
             noise = lead_noise(scores, baseline)
             found |= {"noise": noise, "improved": advantage(scores.mean, baseline.mean, direction) > noise}
-    if gap := anchors.means(direction).gap(direction, scale, is_subtask=True):
+    if gap := anchors.gap(direction, scale):
         found["gap_closed"] = gap.closed(scores.mean) if scores else 0.0
     return found
 
