@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 from admission import EARLY, LATE, Admission, Change, Replicates, admit
 from states import STATES, States
@@ -50,6 +51,15 @@ class Point(Model):
     score: float | None
     gap_closed: float | None
     subtasks: dict[str, float | None]
+
+    @classmethod
+    def of(cls, grade: Grade, minute: float, seconds: float) -> Self:
+        return cls(
+            minute=minute,
+            seconds=seconds,
+            subtasks={subtask.id: subtask.score for subtask in grade.subtasks},
+            **grade.model_dump(include={"status", "score", "gap_closed"}),
+        )
 
 
 class Curve(Model):
@@ -207,15 +217,7 @@ def _admission(blind: BlindAttempt) -> Admission:
 
 def measure_curve(blind: BlindAttempt, model: str) -> Curve:
     graded = [blind.at(minute) for minute in blind.minutes]
-    points = [
-        Point(
-            minute=minute,
-            seconds=each.seconds,
-            subtasks={subtask.id: subtask.score for subtask in each.grade.subtasks},
-            **each.grade.model_dump(include={"status", "score", "gap_closed"}),
-        )
-        for minute, each in zip(blind.minutes, graded, strict=True)
-    ]
+    points = [Point.of(each.grade, minute, each.seconds) for minute, each in zip(blind.minutes, graded, strict=True)]
     return Curve(
         task=blind.task.id,
         version=blind.task.version,

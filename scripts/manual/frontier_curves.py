@@ -8,6 +8,7 @@ from typing import Any
 
 from code_reference import table
 
+from proctor.tasks.gaps import counted_share
 from proctor.tasks.names import folder_name
 from proctor.tasks.task import Task
 
@@ -20,7 +21,7 @@ Json = dict[str, Any]
 
 def curves(tasks: Sequence[Task], folder: Path = CURVES) -> str:
     """Returns each task's score and `gap_closed` at each minute, and the figures that admitted it."""
-    found = {task.id: curve for task in tasks if (curve := _curve(task, folder))}
+    found = {task.id: curve for task in tasks if (curve := stored_curve(task, folder))}
     minutes = [f"{point['minute']:g} min" for point in found[tasks[0].id]["points"]]
     rows = []
     for task in tasks:
@@ -31,7 +32,7 @@ def curves(tasks: Sequence[Task], folder: Path = CURVES) -> str:
                 f"`{task.metric}`",
                 f"{task.anchors.baseline:.3g}",
                 *(
-                    "" if each["score"] is None else f"{each['score']:.3g} ({_closed(task, each):.2f})"
+                    "" if each["score"] is None else f"{each['score']:.3g} ({closed(task, each):.2f})"
                     for each in points
                 ),
                 f"{admission['fall']:.0%} ± {admission['noise']:.1%}",
@@ -47,7 +48,7 @@ def solving_times(tasks: Sequence[Task], folder: Path = CURVES) -> str:
     rows, found = [], []
     for task in tasks:
         cells = ["not tried", "", ""]
-        if curve := _curve(task, folder):
+        if curve := stored_curve(task, folder):
             found.append(curve)
             last, reached = curve["points"][-1], curve["reached"].values()
             cells = ["never" if seconds is None else f"{seconds / 60:.1f}" for seconds in reached]
@@ -56,19 +57,23 @@ def solving_times(tasks: Sequence[Task], folder: Path = CURVES) -> str:
     return f"{table(['Family', 'Minutes to 0.5', 'To 0.9', 'At the end'], *rows)}\n\n{_conditions(found)}"
 
 
-def _curve(task: Task, folder: Path) -> Json | None:
-    file = folder / folder_name(task.id) / "first.json"
+def stored_curve(task: Task, folder: Path, name: str = "first") -> Json | None:
+    file = folder / folder_name(task.id) / f"{name}.json"
     curve: Json | None = json.loads(file.read_bytes()) if file.exists() else None
     return curve if curve and curve["version"] == task.version else None
 
 
-def _closed(task: Task, point: Json) -> float:
-    """Returns a point's `gap_closed` under today's record, which its attempt may have set."""
+def closed(task: Task, point: Json) -> float:
+    """Returns what a point's `gap_closed` counts as under today's record, which its attempt may have set."""
     pairs = [
-        (task.subtask_anchors[each.id].gap(each.direction, each.scale), score)
-        for each, score in zip(task.subtasks, point["subtasks"].values(), strict=True)
+        (task.subtask_anchors[each.id].gap(each.direction, each.scale), point["subtasks"].get(each.id))
+        for each in task.subtasks
     ] or [(task.gap, point["score"])]
-    return statistics.fmean(0 if score is None else max(0, gap.closed(score)) for gap, score in pairs if gap)
+    return statistics.fmean(
+        counted_share(None if score is None else gap.closed(score), is_of_reference=gap.ends_at == "reference")
+        for gap, score in pairs
+        if gap
+    )
 
 
 def _conditions(found: Iterable[Json]) -> str:

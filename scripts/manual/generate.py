@@ -3,7 +3,7 @@
 Usage: python scripts/manual/generate.py [--check]
 
 In a page, `<!-- generated: KIND [SUITE...] -->` and `<!-- end -->` enclose such a part. KIND names a function of
-code_reference.py or, if suites follow, of catalog_tables.py or frontier_curves.py.
+code_reference.py or, if suites follow, of catalog_tables.py, frontier_curves.py or agent_ladder.py.
 With --check nothing is written, and the exit status is 1 if a page is out of date.
 """
 
@@ -11,6 +11,7 @@ import re
 import sys
 from pathlib import Path
 
+import agent_ladder
 import catalog_tables
 import code_reference
 import frontier_curves
@@ -25,6 +26,8 @@ def render(region: re.Match[str]) -> str:
     opening, kind, suites, closing = region.groups()
     if kind in ("curves", "solving_times"):
         text = getattr(frontier_curves, kind)(load_tasks(suites.split()))
+    elif kind == "ladder":
+        text = agent_ladder.ladder({suite: load_tasks([suite]) for suite in suites.split()})
     elif suites:
         text = code_reference.table(*getattr(catalog_tables, kind)(load_tasks(suites.split())))
     else:

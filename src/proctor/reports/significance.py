@@ -1,6 +1,7 @@
 """Significance: a permutation test over seeds, correction for multiple tests, and required sample sizes."""
 
 import bisect
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -40,32 +41,34 @@ def required_sample_size(first: Floats, second: Floats, alpha: float, labels: La
     within = [float(units.means(side).var(1, ddof=1) @ shares) if knows_seeds else 0.0 for side in (first, second)]
     of_seeds = within[0] / seeds[0] + within[1] / seeds[1]
     more_seeds = min(seeds) + 1
-
-    def is_detectable(variance: float, freedom: int) -> bool:
-        freedom = min(freedom, _MAX_FREEDOM)
-        errors = critical_value(freedom, alpha) + critical_value(freedom, 2 * (1 - POWER))
-        return size >= errors * math.sqrt(variance)
+    is_detectable = functools.partial(has_power, size, alpha)
 
     def enough_seeds(count: int) -> bool:
         variance = sum(within) / count / units.effective()
         return smallest_p(tasks, count) < alpha and is_detectable(variance, tasks * (2 * count - 2))
 
     if tasks < FEWEST_TASKS:
-        return SampleSize(_fewest(more_seeds, enough_seeds) if knows_seeds else None, None, knows_seeds)
+        return SampleSize(fewest(more_seeds, enough_seeds) if knows_seeds else None, None, knows_seeds)
     between = max(0.0, units.variance(units.means(differences)) * units.effective() / (tasks - 1) - of_seeds)
 
     def enough_tasks(count: int) -> bool:
         more = count - len(first)
         return is_detectable((between + of_seeds) / units.effective(more), tasks + more - 1)
 
-    by_seeds = _fewest(
+    by_seeds = fewest(
         more_seeds, lambda count: is_detectable((between + sum(within) / count) / units.effective(), tasks - 1)
     )
-    by_tasks = _fewest(len(first) + 1, enough_tasks)
+    by_tasks = fewest(len(first) + 1, enough_tasks)
     return SampleSize(by_seeds if knows_seeds else None, by_tasks, knows_seeds)
 
 
-def _fewest(start: int, is_enough: Callable[[int], bool]) -> int | None:
+def has_power(size: float, alpha: float, variance: float, freedom: int) -> bool:
+    """Returns whether a t test would find a difference of this size, whose estimate has this variance, 4 times in 5."""
+    freedom = min(freedom, _MAX_FREEDOM)
+    return size >= (critical_value(freedom, alpha) + critical_value(freedom, 2 * (1 - POWER))) * math.sqrt(variance)
+
+
+def fewest(start: int, is_enough: Callable[[int], bool]) -> int | None:
     count = start + bisect.bisect_left(range(start, MAX_SAMPLE_SIZE + 1), True, key=is_enough)
     return count if count <= MAX_SAMPLE_SIZE else None
 
