@@ -92,7 +92,8 @@ def make(draw: Draw) -> TableDraw:
     if draw.level == "hard":
         collection.append(
             """The issuer's analysts suspect dozens of patterns, each of which ties some sort of payment to some of the
-            earlier ones with its card or at its merchant."""
+            earlier ones with its card or at its merchant, or to the order in which those came. Some signs are thought
+            to show one payment before the card is abused."""
         )
     rate = round(float(maths.mean(is_known[is_training])), 4)
     return TableDraw(
