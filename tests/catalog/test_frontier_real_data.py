@@ -25,7 +25,8 @@ def kit(monkeypatch):
 
 
 def part(task, file):
-    return load_module(CANDIDATES / f"frontier-{task}" / file)
+    (found,) = (each for folder in (CATALOG / "tasks", CANDIDATES) for each in folder.glob(f"frontier-{task}/{file}"))
+    return load_module(found)
 
 
 def cell(numbers):

@@ -50,3 +50,21 @@ def test_steady_rain_on_a_slope_settles_at_the_depth_of_darcy_and_weisbach(simul
     discharge = rain / 3.6e6 * 30 * rows  # all that fell uphill, for each metre of width
     assert depths[7] == pytest.approx((friction * discharge**2 / (8 * 9.81 * slope)) ** (1 / 3), rel=0.1)
     assert (depths[15] < 0.2 * depths[7]).all()
+
+
+@pytest.mark.parametrize("lattice", ["square", "ladder", "honeycomb"])
+def test_the_spins_follow_the_operators_of_the_description(simulator_of, lattice):
+    simulator = simulator_of("spin-dynamics")
+    *codes, down = simulator.draw(1, np.random.default_rng(0))
+    couplings, fields, kicks = ((each[0] - 128.0) / 400 for each in codes)
+    z = 1.0 - 2 * np.indices((2,) * 16, dtype=np.int8)
+    bonds = zip(couplings, simulator.LATTICES[lattice], strict=True)
+    phases = np.exp(-1j * (sum(each * z[i] * z[j] for each, (i, j) in bonds) + np.tensordot(fields, z, 1)))
+    state, expected = np.zeros((2,) * 16, complex), []
+    state[tuple(down[0])] = 1
+    for _ in range(48):
+        state = state * phases
+        for spin, kick in enumerate(kicks):
+            state = np.cos(kick) * state - 1j * np.sin(kick) * np.flip(state, spin)
+        expected.append(np.tensordot(z, np.abs(state) ** 2, 16))
+    assert simulator.simulate(lattice, *codes, down)[0] == pytest.approx(np.array(expected)[3::4], abs=1e-4)
