@@ -1,1 +1,0 @@
-"""The methods to beat. Each has the interface of method.py."""
