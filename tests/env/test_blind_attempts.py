@@ -1,6 +1,5 @@
 """The scripts of benchmarks/frontier: holding a model's attempt, grading its curve, and the admission test."""
 
-import importlib
 import json
 import math
 import subprocess
@@ -22,13 +21,6 @@ from support.programs import GRADER, write_files, write_program_task
 from support.tasks import HAND_IN_SAMPLE, SAMPLE, SAMPLE_SCORE, csv_text, write_task
 
 SCRIPTS = ROOT / "benchmarks/frontier"
-
-
-@pytest.fixture
-def load(monkeypatch):
-    for folder in (SCRIPTS, ROOT / "scripts/manual"):
-        monkeypatch.syspath_prepend(folder)
-    return importlib.import_module
 
 
 @contextmanager

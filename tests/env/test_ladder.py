@@ -1,6 +1,5 @@
 """The ladder of agents: storing its lower steps, and the statistics of its tables."""
 
-import importlib
 import json
 import math
 import re
@@ -10,16 +9,8 @@ import pytest
 from scipy import stats
 
 from proctor.tasks.catalog import load_task
-from support.paths import ROOT
 from support.programs import write_files
 from support.tasks import SAMPLE_SCORE, write_task
-
-
-@pytest.fixture
-def load(monkeypatch):
-    for folder in ("benchmarks/frontier", "scripts/manual"):
-        monkeypatch.syspath_prepend(ROOT / folder)
-    return importlib.import_module
 
 
 def power(effect, count):
